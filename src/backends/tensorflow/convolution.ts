@@ -1,0 +1,69 @@
+import type { Convolution } from '../../graph/program.ts';
+import { mapAxes, type Shape } from '../../graph/shape.ts';
+import type { GraphWriter } from './graph-def.ts';
+import { planPadding } from './padding.ts';
+
+/** A convolution of one geometry, with its two gradients. */
+export interface ConvolutionLowering {
+  forward(x: string, filter: string): string;
+  inputGradient(dy: string, filter: string): string;
+  filterGradient(dy: string, x: string): string;
+}
+
+function direct(graph: GraphWriter, op: string, input: Shape, filter: Shape, window: Convolution): ConvolutionLowering {
+  // TensorFlow does not give oneDNN a convolution with explicit padding, and its own CPU kernels are slower.
+  const plan = planPadding(graph, input, window, graph.isCpu ? ['SAME'] : ['SAME', 'EXPLICIT']);
+  return {
+    forward: (x, weights) => graph.float(op, [plan.pad(x), weights], plan.attributes),
+    inputGradient: (dy, weights) =>
+      plan.crop(
+        graph.float(`${op}BackpropInput`, [graph.integers(plan.shape(input)), weights, dy], plan.attributes),
+        input,
+      ),
+    filterGradient: (dy, x) =>
+      graph.float(`${op}BackpropFilter`, [plan.pad(x), graph.integers(filter), dy], plan.attributes),
+  };
+}
+
+function depthwise(graph: GraphWriter, input: Shape, filter: Shape, window: Convolution): ConvolutionLowering {
+  const native = [...window.kernel, window.groups, filter[3]! / window.groups];
+  const inner = direct(graph, 'DepthwiseConv2dNative', input, native, window);
+  return {
+    forward: (x, weights) => inner.forward(x, graph.reshape(weights, native)),
+    inputGradient: (dy, weights) => inner.inputGradient(dy, graph.reshape(weights, native)),
+    filterGradient: (dy, x) => graph.reshape(inner.filterGradient(dy, x), filter),
+  };
+}
+
+/** TensorFlow has no CPU gradient for grouped convolution. */
+function groupByGroup(graph: GraphWriter, input: Shape, filter: Shape, window: Convolution): ConvolutionLowering {
+  const { groups } = window;
+  const narrow = (shape: Shape): Shape => shape.with(3, shape[3]! / groups);
+  const inner = direct(graph, 'Conv2D', narrow(input), narrow(filter), window);
+  const eachGroup =
+    (lower: (a: string, b: string) => string) =>
+    (a: string, b: string): string => {
+      const partsOfB = graph.split(b, groups);
+      return graph.concat(graph.split(a, groups).map((part, group) => lower(part, partsOfB[group]!)));
+    };
+  return {
+    forward: eachGroup(inner.forward),
+    inputGradient: eachGroup(inner.inputGradient),
+    filterGradient: eachGroup(inner.filterGradient),
+  };
+}
+
+export function lowerConvolution(
+  graph: GraphWriter,
+  input: Shape,
+  filter: Shape,
+  window: Convolution,
+): ConvolutionLowering {
+  const { groups, stride } = window;
+  // TensorFlow's depthwise kernels take one stride for both axes.
+  if (groups > 1 && groups === mapAxes(input).channels && stride[0] === stride[1]) {
+    return depthwise(graph, input, filter, window);
+  }
+  if (groups > 1 && graph.isCpu) return groupByGroup(graph, input, filter, window);
+  return direct(graph, 'Conv2D', input, filter, window);
+}

@@ -1,0 +1,73 @@
+import { type Expression, isCall, type Operator } from '../../graph/expression.ts';
+import type { Value } from '../../graph/program.ts';
+import { broadcast, type Shape, sameShape, sizeOf } from '../../graph/shape.ts';
+import { MIX } from '../../random.ts';
+import { attribute, type GraphWriter } from './graph-def.ts';
+
+const OPS: Record<Operator, string> = {
+  add: 'AddV2',
+  subtract: 'Sub',
+  multiply: 'Mul',
+  divide: 'RealDiv',
+  power: 'Pow',
+  exp: 'Exp',
+  log: 'Log',
+  sqrt: 'Sqrt',
+  sigmoid: 'Sigmoid',
+  relu: 'Relu',
+  relu6: 'Relu6',
+  reluGradient: 'ReluGrad',
+  relu6Gradient: 'Relu6Grad',
+  greater: 'Greater',
+  equal: 'Equal',
+  detach: 'Identity',
+};
+
+interface Lowered {
+  readonly tensor: string;
+  readonly shape: Shape;
+}
+
+export function lowerExpression(
+  graph: GraphWriter,
+  root: Expression,
+  resultShape: Shape,
+  tensorOf: (value: Value) => string,
+): string {
+  const stretch = ({ tensor, shape }: Lowered, to: Shape): string =>
+    sameShape(shape, to) ? tensor : graph.float('BroadcastTo', [tensor, graph.integers(to)]);
+
+  const lower = (expression: Expression): Lowered => {
+    if (typeof expression === 'number') return { tensor: graph.scalar(expression), shape: [] };
+    if (!isCall(expression)) {
+      return { tensor: graph.cast(tensorOf(expression), expression.type, 'float32'), shape: expression.shape };
+    }
+    const { operator } = expression;
+    const operands = expression.operands.map(lower);
+    const shape = broadcast(operands.map((operand) => operand.shape));
+    const broadcasts = operator !== 'reluGradient' && operator !== 'relu6Gradient';
+    const inputs = operands.map((operand) => (broadcasts ? operand.tensor : stretch(operand, shape)));
+    const tensor = graph.float(OPS[operator], inputs);
+    const isComparison = operator === 'greater' || operator === 'equal';
+    return { tensor: isComparison ? graph.cast(tensor, 'bool', 'float32') : tensor, shape };
+  };
+  return stretch(lower(root), resultShape);
+}
+
+/** `uniformAt` in TensorFlow's integer operations. */
+export function lowerUniform(graph: GraphWriter, keys: string, salt: number, shape: Shape): string {
+  const word = (op: string, a: string, b: string | number): string =>
+    graph.node(op, [a, typeof b === 'number' ? graph.scalar(b, 'uint32') : b], { T: attribute.type('uint32') });
+  const fold = (x: string, shift: number): string => word('BitwiseXor', x, word('RightShift', x, shift));
+  const mix = (x: string): string => {
+    const first = word('Mul', fold(x, MIX.shifts[0]), MIX.multipliers[0]);
+    return fold(word('Mul', fold(first, MIX.shifts[1]), MIX.multipliers[1]), MIX.shifts[2]);
+  };
+
+  const batch = shape[0]!;
+  const limits = [0, sizeOf(shape) / batch, 1].map((limit) => graph.scalar(limit, 'int32'));
+  const indices = graph.cast(graph.node('Range', limits), 'int32', 'uint32');
+  const salted = word('BitwiseXor', graph.cast(graph.reshape(keys, [batch, 1], 'int32'), 'int32', 'uint32'), salt);
+  const bits = word('RightShift', mix(word('BitwiseXor', salted, mix(indices))), 8);
+  return graph.reshape(graph.float('Mul', [graph.cast(bits, 'uint32', 'float32'), graph.scalar(2 ** -24)]), shape);
+}

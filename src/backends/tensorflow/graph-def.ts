@@ -1,0 +1,116 @@
+import type { Shape } from '../../graph/shape.ts';
+
+/** TensorFlow's `DataType`. */
+export const TYPES = { float32: 1, int32: 3, uint8: 4, bool: 10, uint32: 22 } as const;
+export type TypeName = keyof typeof TYPES;
+
+export const CPU = '/device:CPU:0';
+
+export type Attribute = Readonly<Record<string, unknown>>;
+export type Attributes = Readonly<Record<string, Attribute>>;
+
+export interface NodeDef {
+  readonly name: string;
+  readonly op: string;
+  readonly input: readonly string[];
+  readonly device: string;
+  readonly attr: Attributes;
+}
+
+function shapeProto(shape: Shape): Attribute {
+  return { dim: shape.map((size) => ({ size })) };
+}
+
+export const attribute = {
+  type: (name: TypeName): Attribute => ({ type: TYPES[name] }),
+  integer: (i: number): Attribute => ({ i }),
+  integers: (i: readonly number[]): Attribute => ({ list: { i } }),
+  float: (f: number): Attribute => ({ f }),
+  flag: (b: boolean): Attribute => ({ b }),
+  text: (s: string): Attribute => ({ s }),
+  shape: (shape: Shape): Attribute => ({ shape: shapeProto(shape) }),
+};
+
+const ARRAYS = { float32: Float32Array, int32: Int32Array, uint8: Uint8Array, uint32: Uint32Array };
+
+/** Collects TensorFlow nodes. A tensor is its name: a node's for its first output, `node:1` for the next. */
+export class GraphWriter {
+  readonly nodes: NodeDef[] = [];
+  /** Begins the names of the nodes that follow, so that TensorFlow's errors and profiles name the layer. */
+  scope = 'shared';
+  private readonly written = new Map<string, string>();
+
+  constructor(readonly device: string) {}
+
+  get isCpu(): boolean {
+    return this.device === CPU;
+  }
+
+  /** Asking twice for the same node gives the first: a gradient shares its forward pass's padding this way. */
+  node(op: string, input: readonly string[], attr: Attributes = {}, device = this.device): string {
+    const key = JSON.stringify([op, input, attr, device]);
+    const name = this.written.get(key) ?? this.distinctNode(op, input, attr, device);
+    this.written.set(key, name);
+    return name;
+  }
+
+  distinctNode(op: string, input: readonly string[], attr: Attributes, device = this.device): string {
+    const name = `${this.scope.replace(/[^\w./]/g, '_')}/${op}_${this.nodes.length}`;
+    this.nodes.push({ name, op, input, attr, device });
+    return name;
+  }
+
+  /** A node whose type attribute `T` is float32. */
+  float(op: string, input: readonly string[], attr: Attributes = {}): string {
+    return this.node(op, input, { T: attribute.type('float32'), ...attr });
+  }
+
+  constant(
+    type: keyof typeof ARRAYS,
+    values: readonly number[],
+    shape: Shape = [values.length],
+    device = this.device,
+  ): string {
+    const tensorContent = new Uint8Array(ARRAYS[type].from(values).buffer);
+    const tensor = { dtype: TYPES[type], tensorShape: shapeProto(shape), tensorContent };
+    return this.node('Const', [], { dtype: attribute.type(type), value: { tensor } }, device);
+  }
+
+  integers(values: readonly number[]): string {
+    return this.constant('int32', values);
+  }
+
+  scalar(value: number, type: keyof typeof ARRAYS = 'float32'): string {
+    return this.constant(type, [value], []);
+  }
+
+  cast(x: string, from: TypeName, to: TypeName): string {
+    return from === to ? x : this.node('Cast', [x], { SrcT: attribute.type(from), DstT: attribute.type(to) });
+  }
+
+  reshape(x: string, shape: Shape, type: TypeName = 'float32'): string {
+    return this.node('Reshape', [x, this.integers(shape)], { T: attribute.type(type) });
+  }
+
+  slice(x: string, begin: Shape, shape: Shape): string {
+    return this.float('Slice', [x, this.integers(begin), this.integers(shape)], { Index: attribute.type('int32') });
+  }
+
+  /** Along the last axis. */
+  concat(parts: readonly string[]): string {
+    if (parts.length === 1) return parts[0]!;
+    return this.float('ConcatV2', [...parts, this.scalar(-1, 'int32')], { N: attribute.integer(parts.length) });
+  }
+
+  /** Along the last axis, into equal parts. */
+  split(x: string, count: number): string[] {
+    if (count === 1) return [x];
+    const node = this.float('Split', [this.scalar(-1, 'int32'), x], { num_split: attribute.integer(count) });
+    return Array.from({ length: count }, (_, index) => `${node}:${index}`);
+  }
+}
+
+/** An input that only orders a node after the one that makes `tensor`. */
+export function after(tensor: string): string {
+  return `^${tensor.split(':')[0]}`;
+}

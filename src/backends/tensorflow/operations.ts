@@ -1,0 +1,73 @@
+import type { Node, NodeOf, Value } from '../../graph/program.ts';
+import { sizeOf } from '../../graph/shape.ts';
+import { lowerConvolution } from './convolution.ts';
+import { lowerExpression, lowerUniform } from './elementwise.ts';
+import { type Attributes, attribute, type GraphWriter } from './graph-def.ts';
+import { lowerAveragePool, lowerMaxPool } from './pooling.ts';
+
+function batchNormAttributes(epsilon: number): Attributes {
+  return { U: attribute.type('float32'), epsilon: attribute.float(epsilon), is_training: attribute.flag(true) };
+}
+
+/** Writes one operation as TensorFlow nodes, and gives the tensors of its outputs. */
+export function lowerOperation(
+  graph: GraphWriter,
+  node: Exclude<Node, NodeOf<'input' | 'state'>>,
+  tensorOf: (value: Value) => string,
+): string[] {
+  const inputs = node.inputs.map(tensorOf);
+  const [a, b, c, d] = inputs as [string, string, string, string];
+  const [first, second] = node.inputs as [Value, Value];
+  const { shape } = node.outputs[0]!;
+  switch (node.kind) {
+    case 'constant':
+      return [graph.constant('float32', node.values, shape)];
+    case 'uniform':
+      return [lowerUniform(graph, a, node.salt, shape)];
+    case 'map':
+      return [lowerExpression(graph, node.expression, shape, tensorOf)];
+    case 'reduce': {
+      const op = node.reduction === 'sum' ? 'Sum' : 'Max';
+      return [graph.float(op, [a, graph.integers(node.axes)], { keep_dims: attribute.flag(true) })];
+    }
+    case 'reshape':
+      return [graph.reshape(a, shape)];
+    case 'transpose':
+      return [graph.float('Transpose', [a, graph.integers(node.order)])];
+    case 'concat':
+      return [graph.concat(inputs)];
+    case 'slice':
+      return [graph.slice(a, shape.map(() => 0).with(-1, node.start), shape)];
+    case 'matmul': {
+      const transposes = { transpose_a: attribute.flag(node.transposeA), transpose_b: attribute.flag(node.transposeB) };
+      return [graph.float('MatMul', inputs, transposes)];
+    }
+    case 'conv':
+      return [lowerConvolution(graph, first.shape, second.shape, node.window).forward(a, b)];
+    case 'convInputGradient':
+      return [lowerConvolution(graph, shape, second.shape, node.window).inputGradient(a, b)];
+    case 'convFilterGradient':
+      return [lowerConvolution(graph, second.shape, shape, node.window).filterGradient(a, b)];
+    case 'batchNorm': {
+      const none = graph.constant('float32', []);
+      const fused = graph.float('FusedBatchNormV3', [a, b, c, none, none], batchNormAttributes(node.epsilon));
+      // TensorFlow gives the unbiased variance.
+      const count = sizeOf(shape) / shape.at(-1)!;
+      return [fused, `${fused}:1`, graph.float('Mul', [`${fused}:2`, graph.scalar((count - 1) / count)])];
+    }
+    case 'batchNormGradient': {
+      // It takes what the forward node kept for it, which differs by device. The mean leads to that node.
+      const kept = [3, 4, 5].map((output) => d.replace(/:1$/, `:${output}`));
+      const fused = graph.float('FusedBatchNormGradV3', [a, b, c, ...kept], batchNormAttributes(node.epsilon));
+      return [fused, `${fused}:1`, `${fused}:2`];
+    }
+    case 'maxPool':
+      return [lowerMaxPool(graph, first.shape, node.window).forward(a)];
+    case 'maxPoolGradient':
+      return [lowerMaxPool(graph, shape, node.window).gradient(a, b, c)];
+    case 'averagePool':
+      return [lowerAveragePool(graph, first.shape, node.window).forward(a)];
+    case 'averagePoolGradient':
+      return [lowerAveragePool(graph, shape, node.window).gradient(a)];
+  }
+}

@@ -1,0 +1,30 @@
+import type { Shape, Window } from '../../graph/shape.ts';
+import { attribute, type GraphWriter } from './graph-def.ts';
+import { planPadding } from './padding.ts';
+
+export function lowerMaxPool(
+  graph: GraphWriter,
+  input: Shape,
+  window: Window,
+): { forward(x: string): string; gradient(dy: string, x: string, y: string): string } {
+  const plan = planPadding(graph, input, window, graph.isCpu ? ['SAME'] : ['SAME', 'EXPLICIT'], -Infinity);
+  const attributes = { ...plan.attributes, ksize: attribute.integers([1, ...window.kernel, 1]) };
+  return {
+    forward: (x) => graph.float('MaxPool', [plan.pad(x)], attributes),
+    gradient: (dy, x, y) => plan.crop(graph.float('MaxPoolGrad', [plan.pad(x), y, dy], attributes), input),
+  };
+}
+
+export function lowerAveragePool(
+  graph: GraphWriter,
+  input: Shape,
+  window: Window,
+): { forward(x: string): string; gradient(dy: string): string } {
+  // TensorFlow leaves its own padding out of the divisor.
+  const plan = planPadding(graph, input, window, []);
+  const attributes = { ...plan.attributes, ksize: attribute.integers([1, ...window.kernel, 1]) };
+  return {
+    forward: (x) => graph.float('AvgPool', [plan.pad(x)], attributes),
+    gradient: (dy) => plan.crop(graph.float('AvgPoolGrad', [graph.integers(plan.shape(input)), dy], attributes), input),
+  };
+}

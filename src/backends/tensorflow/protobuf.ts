@@ -1,0 +1,57 @@
+// The part of TensorFlow's protocol buffers that we write. Field numbers are from its .proto files.
+
+import protobuf from 'protobufjs';
+import type { NodeDef } from './graph-def.ts';
+
+const { root } = protobuf.parse(`
+  syntax = "proto3";
+  message TensorShapeProto {
+    message Dim { int64 size = 1; }
+    repeated Dim dim = 2;
+  }
+  message TensorProto { int32 dtype = 1; TensorShapeProto tensor_shape = 2; bytes tensor_content = 4; }
+  message AttrValue {
+    message ListValue { repeated int64 i = 3; }
+    oneof value {
+      ListValue list = 1; string s = 2; int64 i = 3; float f = 4; bool b = 5; int32 type = 6;
+      TensorShapeProto shape = 7; TensorProto tensor = 8;
+    }
+  }
+  message NodeDef {
+    string name = 1; string op = 2; repeated string input = 3; string device = 4; map<string, AttrValue> attr = 5;
+  }
+  message VersionDef { int32 producer = 1; }
+  message GraphDef { repeated NodeDef node = 1; VersionDef versions = 4; }
+  message MetaInfoDef { repeated string tags = 4; }
+  message MetaGraphDef { MetaInfoDef meta_info_def = 1; GraphDef graph_def = 2; }
+  message SavedModel { int64 saved_model_schema_version = 1; repeated MetaGraphDef meta_graphs = 2; }
+
+  message RewriterConfig { bool disable_meta_optimizer = 19; }
+  message GraphOptions { RewriterConfig rewrite_options = 10; }
+  message ConfigProto {
+    int32 intra_op_parallelism_threads = 2; int32 inter_op_parallelism_threads = 5; bool allow_soft_placement = 7;
+    GraphOptions graph_options = 10;
+  }
+`);
+
+export const SAVED_MODEL_TAG = 'serve';
+
+/** Before graph version 22, an empty shape meant an unknown one rather than a scalar. */
+const GRAPH_VERSION = 1000;
+
+/** A `saved_model.pb`. With no saver in it, TensorFlow loads it without a `variables/` folder. */
+export function encodeSavedModel(nodes: readonly NodeDef[]): Uint8Array {
+  const graphDef = { node: nodes, versions: { producer: GRAPH_VERSION } };
+  const metaGraphs = [{ metaInfoDef: { tags: [SAVED_MODEL_TAG] }, graphDef }];
+  return root.lookupType('SavedModel').encode({ savedModelSchemaVersion: 1, metaGraphs }).finish();
+}
+
+export interface SessionConfig {
+  readonly intraOpParallelismThreads?: number;
+  readonly interOpParallelismThreads?: number;
+  readonly graphOptions?: { readonly rewriteOptions: { readonly disableMetaOptimizer: boolean } };
+}
+
+export function encodeSessionConfig(config: SessionConfig): Uint8Array {
+  return root.lookupType('ConfigProto').encode(config).finish();
+}

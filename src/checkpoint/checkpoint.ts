@@ -1,0 +1,65 @@
+// Tandem's checkpoint: a safetensors file whose metadata explains it. docs/checkpoints.md describes the format.
+
+import { z } from 'zod';
+import type { Preprocessing } from '../augment/transform.ts';
+import { UserError } from '../errors.ts';
+import { progressSchema } from '../train/progress.ts';
+import { settingsSchema } from '../train/settings.ts';
+import { toFileLayout } from './layout.ts';
+import { decodeSafetensors, encodeSafetensors, type StoredTensor } from './safetensors.ts';
+import type { Weights } from './weights.ts';
+
+const FORMAT_VERSION = 1;
+
+export const preprocessingSchema = settingsSchema.pick({
+  size: true,
+  cropFraction: true,
+  interpolation: true,
+  mean: true,
+  std: true,
+});
+
+const trainingSchema = z.object({
+  settings: settingsSchema,
+  progress: progressSchema,
+  data: z.object({ sources: z.array(z.string()), fingerprint: z.string(), train: z.number(), val: z.number() }),
+});
+
+const descriptionSchema = z.object({
+  model: z.string(),
+  classes: z.array(z.string()).min(1),
+  preprocessing: preprocessingSchema,
+  training: trainingSchema.optional(),
+});
+
+export interface Description {
+  readonly model: string;
+  readonly classes: readonly string[];
+  readonly preprocessing: Preprocessing;
+  /** Only in a checkpoint that can be resumed. */
+  readonly training?: z.infer<typeof trainingSchema>;
+}
+
+/** A file that Tandem did not write has only its tensors. */
+export type Checkpoint = Weights & Partial<Description>;
+
+/** `tensors` are laid out as on the device. */
+export function encodeCheckpoint(tensors: ReadonlyMap<string, StoredTensor>, description: Description): Uint8Array {
+  return encodeSafetensors({
+    tensors: new Map([...tensors].map(([name, tensor]) => [name, toFileLayout(tensor)])),
+    metadata: { format: 'pt', tandem: JSON.stringify({ version: FORMAT_VERSION, ...description }) },
+  });
+}
+
+export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint {
+  const { tensors, metadata } = decodeSafetensors(bytes, source);
+  if (metadata.tandem === undefined) return { source, tensors };
+  try {
+    const content: unknown = JSON.parse(metadata.tandem);
+    const { version } = z.object({ version: z.number().int().min(1) }).parse(content);
+    if (version <= FORMAT_VERSION) return { source, tensors, ...descriptionSchema.parse(content) };
+  } catch {
+    throw new UserError(`${source} is damaged: its description cannot be read. Copy or download it again.`);
+  }
+  throw new UserError(`${source} was written by a newer Tandem. Update tandem-train to open it.`);
+}

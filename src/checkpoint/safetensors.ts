@@ -1,0 +1,117 @@
+// The safetensors format: a length, a JSON header, and the tensors' little-endian bytes with no gaps.
+
+import { z } from 'zod';
+import { UserError } from '../errors.ts';
+import { type Shape, sizeOf } from '../graph/shape.ts';
+
+export interface StoredTensor {
+  readonly shape: Shape;
+  readonly values: Float32Array;
+}
+
+export interface Safetensors {
+  readonly tensors: ReadonlyMap<string, StoredTensor>;
+  readonly metadata: Readonly<Record<string, string>>;
+}
+
+/** The format's own limit. */
+const MAX_HEADER_BYTES = 100_000_000;
+
+function halfToFloat(bits: number): number {
+  const exponent = (bits >> 10) & 31;
+  const fraction = (bits & 1023) / 1024;
+  const magnitude =
+    exponent === 31
+      ? fraction
+        ? Number.NaN
+        : Infinity
+      : exponent
+        ? (1 + fraction) * 2 ** (exponent - 15)
+        : fraction * 2 ** -14;
+  return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+/** Each is given a buffer of its own, since a file promises no alignment. */
+const DTYPES = new Map<string, { width: number; read(buffer: ArrayBuffer): Float32Array }>([
+  ['F32', { width: 4, read: (buffer) => new Float32Array(buffer) }],
+  ['F64', { width: 8, read: (buffer) => new Float32Array(new Float64Array(buffer)) }],
+  ['F16', { width: 2, read: (buffer) => new Float32Array(new Uint16Array(buffer)).map(halfToFloat) }],
+  [
+    'BF16',
+    {
+      width: 2,
+      read: (buffer) => new Float32Array(new Uint32Array(new Uint16Array(buffer)).map((bits) => bits << 16).buffer),
+    },
+  ],
+  ['I64', { width: 8, read: (buffer) => Float32Array.from(new BigInt64Array(buffer), Number) }],
+  ['U8', { width: 1, read: (buffer) => new Float32Array(new Uint8Array(buffer)) }],
+]);
+
+const natural = z.number().int().min(0);
+const headerSchema = z
+  .object({ __metadata__: z.record(z.string(), z.string()).nullish() })
+  .catchall(z.object({ dtype: z.string(), shape: z.array(natural), data_offsets: z.tuple([natural, natural]) }));
+
+function parseHeader(bytes: Uint8Array): z.infer<typeof headerSchema> | null {
+  try {
+    return headerSchema.parse(JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes)));
+  } catch {
+    return null;
+  }
+}
+
+/** Reads every tensor as float32. `source` names the file in errors. */
+export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensors {
+  const damaged = (reason: string): UserError =>
+    new UserError(`${source} is damaged: ${reason}. Copy or download it again.`);
+  if (bytes.length < 10 || bytes[8] !== '{'.charCodeAt(0)) {
+    throw new UserError(
+      `${source} is not a safetensors file. Give a run's best.safetensors or last.safetensors, or weights that ` +
+        'PyTorch saved with safetensors.torch.save_file.',
+    );
+  }
+  const headerLength = Number(new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0, true));
+  if (headerLength > Math.min(MAX_HEADER_BYTES, bytes.length - 8)) throw damaged('its header is cut short or too long');
+  const header = parseHeader(bytes.subarray(8, 8 + headerLength));
+  if (!header) throw damaged('its header cannot be read');
+
+  const { __metadata__: metadata, ...entries } = header;
+  const data = bytes.subarray(8 + headerLength);
+  const inOrder = Object.entries(entries).sort(
+    ([, { data_offsets: a }], [, { data_offsets: b }]) => a[0] - b[0] || a[1] - b[1],
+  );
+  const tensors = new Map<string, StoredTensor>();
+  let position = 0;
+  for (const [name, { dtype, shape, data_offsets: offsets }] of inOrder) {
+    const type = DTYPES.get(dtype);
+    if (!type) throw new UserError(`${source}: ${name} has type ${dtype}, which cannot be read. Save it as float32.`);
+    const end = position + sizeOf(shape) * type.width;
+    if (offsets[0] !== position || offsets[1] !== end) throw damaged(`the place of ${name} does not fit its shape`);
+    if (end > data.length) throw damaged(`it ends before ${name} does`);
+    tensors.set(name, { shape, values: type.read(new Uint8Array(data.subarray(position, end)).buffer) });
+    position = end;
+  }
+  if (position !== data.length) throw damaged('it goes on after its last tensor');
+  return { tensors, metadata: metadata ?? {} };
+}
+
+export function encodeSafetensors({ tensors, metadata }: Safetensors): Uint8Array {
+  let dataLength = 0;
+  const entries = [...tensors].map(([name, { shape, values }]) => {
+    dataLength += values.byteLength;
+    return [name, { dtype: 'F32', shape, data_offsets: [dataLength - values.byteLength, dataLength] }];
+  });
+  const header = new TextEncoder().encode(JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) }));
+  const headerLength = Math.ceil(header.length / 8) * 8;
+
+  const bytes = new Uint8Array(8 + headerLength + dataLength);
+  new DataView(bytes.buffer).setBigUint64(0, BigInt(headerLength), true);
+  bytes.fill(' '.charCodeAt(0), 8, 8 + headerLength).set(header, 8);
+  const data = new Float32Array(bytes.buffer, 8 + headerLength);
+  let position = 0;
+  for (const { values } of tensors.values()) {
+    data.set(values, position);
+    position += values.length;
+  }
+  return bytes;
+}

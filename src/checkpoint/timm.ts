@@ -1,0 +1,56 @@
+// The config.json that lies beside a timm model's weights.
+
+import { z } from 'zod';
+import { decodeText } from '../data/files.ts';
+import { IMAGENET_CLASSES } from '../data/imagenet.ts';
+import { messageOf, UserError } from '../errors.ts';
+import { type Description, preprocessingSchema } from './checkpoint.ts';
+
+const MAX_CLASSES = 1_000_000;
+const classCount = z.number().int().min(1).max(MAX_CLASSES);
+const labelNames = z.union([z.array(z.string()), z.record(z.string(), z.string())]);
+
+/** The defaults are timm's. */
+const pretrainedSchema = z.object({
+  input_size: z.tuple([z.literal(3), z.number(), z.number()]).default([3, 224, 224]),
+  crop_pct: z.number().default(0.875),
+  crop_mode: z.literal('center').optional(),
+  interpolation: z.string().default('bicubic'),
+  mean: z.array(z.number()).default([0.485, 0.456, 0.406]),
+  std: z.array(z.number()).default([0.229, 0.224, 0.225]),
+  num_classes: classCount.default(1000),
+  label_names: labelNames.optional(),
+});
+
+const configSchema = z.looseObject({
+  architecture: z.string(),
+  num_classes: classCount.optional(),
+  label_names: labelNames.optional(),
+});
+
+function describe(content: unknown): Description {
+  const config = configSchema.parse(content);
+  // Old files have these fields at the top.
+  const pretrained = pretrainedSchema.parse(config.pretrained_cfg ?? config);
+  const count = config.num_classes ?? pretrained.num_classes;
+  const names = config.label_names ?? pretrained.label_names ?? (count === 1000 ? IMAGENET_CLASSES : []);
+  const byIndex = new Map(Object.entries(names));
+  const { input_size, crop_pct: cropFraction } = pretrained;
+  return {
+    model: config.architecture,
+    classes: Array.from({ length: count }, (_, index) => byIndex.get(String(index)) ?? String(index)),
+    preprocessing: preprocessingSchema.parse({ ...pretrained, size: input_size.slice(1), cropFraction }),
+  };
+}
+
+export function parseTimmConfig(bytes: Uint8Array, source: string): Description {
+  try {
+    return describe(JSON.parse(decodeText(bytes, source)));
+  } catch (error) {
+    const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
+    const reason = issue ? `${issue.path.join('.')}: ${issue.message}` : messageOf(error);
+    throw new UserError(
+      `${source} is not a timm model that Tandem can use (config.json, ${reason}). Try one such as timm/resnet18.a1_in1k.`,
+    );
+  }
+}

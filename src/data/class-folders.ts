@@ -1,0 +1,109 @@
+// One folder per class, either at the top or inside train, val and test folders.
+
+import { FORMAT_NAMES, SIGNATURE_LENGTH, sniffFormat } from '../augment/picture.ts';
+import type { Dataset, Problem, Sample } from './dataset.ts';
+import { compareNames, type Entry, type Files, findEntry, listVisible } from './files.ts';
+
+const TRAIN_NAMES = ['train', 'training'];
+/** In order of preference. */
+const VAL_NAMES = ['val', 'valid', 'validation', 'test', 'testing'];
+
+/** These are taken without being opened, which keeps a scan quick. Decoding goes by content all the same. */
+export const PICTURE_EXTENSION = /\.(jpe?g|jfif|png|webp|gif|bmp)$/i;
+
+type Folder = Extract<Entry, { kind: 'folder' }>;
+type PathsByClass = Map<string, string[]>;
+
+function isFolder(entry: Entry): entry is Folder {
+  return entry.kind === 'folder';
+}
+
+/** Walks a data set's folders, noting what it passes over. Paths are from the root. */
+class Scan {
+  readonly problems: Problem[] = [];
+
+  constructor(
+    private readonly files: Files,
+    private readonly root: string,
+  ) {}
+
+  report(path: string, problem: string): void {
+    this.problems.push({ file: `${this.root}/${path}`, problem });
+  }
+
+  async hasFolders({ name }: Entry): Promise<boolean> {
+    return (await listVisible(this.files, `${this.root}/${name}`)).some(isFolder);
+  }
+
+  /** `prefix` is empty, or a split's folder and a slash. */
+  async classes(prefix: string): Promise<PathsByClass> {
+    const found: PathsByClass = new Map();
+    for (const entry of await listVisible(this.files, `${this.root}/${prefix}`)) {
+      const path = prefix + entry.name;
+      if (entry.kind === 'unusable') this.report(path, entry.reason);
+      else if (entry.kind === 'file') {
+        if (PICTURE_EXTENSION.test(path)) this.report(path, 'is in no class folder, so it is left out');
+      } else {
+        const name = entry.name.normalize();
+        const paths = found.get(name) ?? [];
+        await this.collectPictures(path, new Set([entry.identity]), paths);
+        if (paths.length > 0) found.set(name, paths);
+        else this.report(path, 'holds no pictures, so it is left out');
+      }
+    }
+    return found;
+  }
+
+  private async collectPictures(folder: string, visited: Set<string>, paths: string[]): Promise<void> {
+    for (const entry of await listVisible(this.files, `${this.root}/${folder}`)) {
+      const path = `${folder}/${entry.name}`;
+      if (entry.kind === 'unusable') this.report(path, entry.reason);
+      else if (entry.kind === 'file') {
+        if (await this.isPicture(path)) paths.push(path);
+        else this.report(path, `is not a ${FORMAT_NAMES} picture, so it is left out`);
+      } else if (visited.has(entry.identity)) this.report(path, 'leads to a folder already read, so it is left out');
+      else await this.collectPictures(path, visited.add(entry.identity), paths);
+    }
+  }
+
+  private async isPicture(path: string): Promise<boolean> {
+    if (PICTURE_EXTENSION.test(path)) return true;
+    return sniffFormat(await this.files.read(`${this.root}/${path}`, { offset: 0, length: SIGNATURE_LENGTH })) !== null;
+  }
+}
+
+/** The split folders, if the data has any. A split holds folders, which tells it from a class named "train". */
+async function findSplits(scan: Scan, folders: readonly Folder[]): Promise<{ train?: Entry; val?: Entry }> {
+  const named = folders.filter(({ name }) => [...TRAIN_NAMES, ...VAL_NAMES].includes(name.toLowerCase()));
+  if (named.length < 2 && named.length < folders.length) return {};
+  const splits: Entry[] = [];
+  for (const folder of named) if (await scan.hasFolders(folder)) splits.push(folder);
+  return { train: findEntry(splits, 'folder', TRAIN_NAMES), val: findEntry(splits, 'folder', VAL_NAMES) };
+}
+
+export async function readClassFolders(files: Files, root: string, entries: readonly Entry[]): Promise<Dataset> {
+  const scan = new Scan(files, root);
+  const folders = entries.filter(isFolder);
+  const splits = await findSplits(scan, folders);
+  const used = [splits.train, splits.val].filter((split) => split !== undefined);
+
+  const read = async (split?: Entry): Promise<PathsByClass> => (split ? scan.classes(`${split.name}/`) : new Map());
+  const train = used.length === 0 ? await scan.classes('') : await read(splits.train);
+  const val = await read(splits.val);
+  for (const folder of used.length === 0 ? [] : folders) {
+    // A test split beside a validation split is meant to be left alone.
+    const isSpare = splits.val !== undefined && VAL_NAMES.includes(folder.name.toLowerCase());
+    if (!used.includes(folder) && !isSpare)
+      scan.report(folder.name, 'is not a split of class folders, so it is left out');
+  }
+
+  const classes = [...new Set([...train.keys(), ...val.keys()])].sort(compareNames);
+  for (const name of splits.val ? classes : []) {
+    if (!val.has(name)) scan.report(splits.val!.name, `has no pictures of ${name}, so that class is not scored`);
+  }
+  const samples = (split: PathsByClass): Sample[] =>
+    classes.flatMap((name, label) => (split.get(name) ?? []).map((path) => ({ file: `${root}/${path}`, label })));
+  const layout =
+    used.length === 0 ? 'class folders' : `class folders in ${used.map(({ name }) => `${name}/`).join(' and ')}`;
+  return { layout, root, classes, train: samples(train), val: samples(val), problems: scan.problems };
+}

@@ -1,0 +1,53 @@
+import { UserError } from '../errors.ts';
+
+export type Entry =
+  | { readonly kind: 'file'; readonly name: string }
+  /** Two entries that lead to one folder have one identity. */
+  | { readonly kind: 'folder'; readonly name: string; readonly identity: string }
+  | { readonly kind: 'unusable'; readonly name: string; readonly reason: string };
+
+/** What a runtime supplies for reading data. Paths are joined with `/`. Failures are `UserError`s that name the path. */
+export interface Files {
+  list(folder: string): Promise<Entry[]>;
+  /** The whole file, or as much of a range as it has. */
+  read(path: string, range?: { readonly offset: number; readonly length: number }): Promise<Uint8Array>;
+}
+
+/** What operating systems and archivers leave in folders. */
+const CLUTTER = /^(\..*|__MACOSX|Thumbs\.db|desktop\.ini|@eaDir|\$RECYCLE\.BIN)$/i;
+
+/** Orders names as Python's `sorted` does, whatever the locale and the Unicode form. */
+export function compareNames(a: string, b: string): number {
+  const [first, second] = [a.normalize(), b.normalize()];
+  return first < second ? -1 : first > second ? 1 : 0;
+}
+
+/** A folder's entries in a fixed order, without hidden files and clutter. */
+export async function listVisible(files: Files, folder: string): Promise<Entry[]> {
+  const entries = await files.list(folder);
+  return entries.filter(({ name }) => !CLUTTER.test(name)).sort((a, b) => compareNames(a.name, b.name));
+}
+
+export function findEntry(entries: readonly Entry[], kind: Entry['kind'], names: readonly string[]): Entry | undefined {
+  for (const wanted of names) {
+    const entry = entries.find((candidate) => candidate.kind === kind && candidate.name.toLowerCase() === wanted);
+    if (entry) return entry;
+  }
+  return undefined;
+}
+
+export function decodeText(bytes: Uint8Array, path: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new UserError(`${path} is not UTF-8 text. Save it again with the UTF-8 encoding.`);
+  }
+}
+
+/** The lines that hold something, trimmed, each with its number. */
+export async function readLines(files: Files, path: string): Promise<{ text: string; number: number }[]> {
+  return decodeText(await files.read(path), path)
+    .split(/\r\n?|\n/)
+    .map((line, index) => ({ text: line.trim().normalize(), number: index + 1 }))
+    .filter(({ text }) => text !== '');
+}

@@ -1,0 +1,72 @@
+// Element-wise expressions. Everything in one is float32; comparisons give 0 or 1.
+
+import type { Value } from './program.ts';
+
+export type Operator =
+  | 'add'
+  | 'subtract'
+  | 'multiply'
+  | 'divide'
+  | 'power'
+  | 'exp'
+  | 'log'
+  | 'sqrt'
+  | 'sigmoid'
+  | 'relu'
+  | 'relu6'
+  | 'reluGradient'
+  | 'relu6Gradient'
+  | 'greater'
+  | 'equal'
+  | 'detach';
+
+export interface Call {
+  readonly operator: Operator;
+  readonly operands: readonly Expression[];
+}
+
+export type Expression = number | Value | Call;
+
+export function isCall(expression: Expression): expression is Call {
+  return typeof expression !== 'number' && 'operator' in expression;
+}
+
+/** The distinct values that an expression reads. */
+export function valuesIn(expression: Expression): Value[] {
+  if (typeof expression === 'number') return [];
+  return isCall(expression) ? [...new Set(expression.operands.flatMap(valuesIn))] : [expression];
+}
+
+type Unary = (x: Expression) => Call;
+type Binary = (a: Expression, b: Expression) => Call;
+
+function operator(name: Operator): (...operands: Expression[]) => Call {
+  return (...operands) => ({ operator: name, operands });
+}
+
+export const add: Binary = operator('add');
+export const subtract: Binary = operator('subtract');
+export const multiply: Binary = operator('multiply');
+export const divide: Binary = operator('divide');
+export const exp: Unary = operator('exp');
+export const log: Unary = operator('log');
+export const sqrt: Unary = operator('sqrt');
+export const sigmoid: Unary = operator('sigmoid');
+export const relu: Unary = operator('relu');
+export const relu6: Unary = operator('relu6');
+export const greater: Binary = operator('greater');
+export const equal: Binary = operator('equal');
+/** Its operand, with no gradient flowing back. */
+export const detach: Unary = operator('detach');
+/** These take the upstream gradient and the activation's output, so that its input need not be kept. */
+export const reluGradient: Binary = operator('reluGradient');
+export const relu6Gradient: Binary = operator('relu6Gradient');
+
+export function power(base: Expression, exponent: number): Call {
+  return { operator: 'power', operands: [base, exponent] };
+}
+
+/** Moves `from` the given share of the way to `to`: one step of a running average. */
+export function blend(from: Expression, to: Expression, share: number): Call {
+  return add(multiply(from, 1 - share), multiply(to, share));
+}

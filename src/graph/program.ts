@@ -1,0 +1,100 @@
+// What the core hands to a back end: plain data, which can be sent to a worker.
+
+import type { Expression } from './expression.ts';
+import type { Shape, Window } from './shape.ts';
+
+/** Only inputs have a type other than float32. */
+export type DataType = 'float32' | 'int32' | 'uint8';
+
+export interface Value {
+  readonly id: number;
+  readonly shape: Shape;
+  readonly type: DataType;
+}
+
+export interface Convolution extends Window {
+  readonly groups: number;
+}
+
+/**
+ * Each comment gives inputs → outputs. Maps are [batch, height, width, channels] and filters are
+ * [height, width, input channels / groups, output channels].
+ */
+export type Operation =
+  /** → the array of this name that the caller passes */
+  | { readonly kind: 'input'; readonly name: string }
+  /** → the tensor of this name, as it was before the program began */
+  | { readonly kind: 'state'; readonly name: string }
+  /** → these values */
+  | { readonly kind: 'constant'; readonly values: readonly number[] }
+  /** int32 keys[batch] → element i of sample n is `uniformAt(keys[n] ^ salt, i)` */
+  | { readonly kind: 'uniform'; readonly salt: number }
+  /** the values that the expression reads → its result, broadcast to the output's shape */
+  | { readonly kind: 'map'; readonly expression: Expression }
+  /** x → x reduced over the axes, which stay with a length of one */
+  | { readonly kind: 'reduce'; readonly reduction: 'sum' | 'max'; readonly axes: readonly number[] }
+  /** x → the same elements in the output's shape */
+  | { readonly kind: 'reshape' }
+  /** x → x with axis `order[i]` in place i */
+  | { readonly kind: 'transpose'; readonly order: readonly number[] }
+  /** parts → the parts joined along the last axis */
+  | { readonly kind: 'concat' }
+  /** x → as much of the last axis as the output holds, from `start` */
+  | { readonly kind: 'slice'; readonly start: number }
+  /** a, b → their matrix product */
+  | { readonly kind: 'matmul'; readonly transposeA: boolean; readonly transposeB: boolean }
+  /** x, filter → y */
+  | { readonly kind: 'conv'; readonly window: Convolution }
+  /** dy, filter → dx */
+  | { readonly kind: 'convInputGradient'; readonly window: Convolution }
+  /** dy, x → dfilter */
+  | { readonly kind: 'convFilterGradient'; readonly window: Convolution }
+  /** x, scale, shift → y, the batch's mean, its biased variance */
+  | { readonly kind: 'batchNorm'; readonly epsilon: number }
+  /** dy, x, scale, and the mean and variance that `batchNorm` gave → dx, dscale, dshift */
+  | { readonly kind: 'batchNormGradient'; readonly epsilon: number }
+  /** x → y. Padding never wins. */
+  | { readonly kind: 'maxPool'; readonly window: Window }
+  /** dy, x, y → dx. Among equals, the first in its window takes the gradient. */
+  | { readonly kind: 'maxPoolGradient'; readonly window: Window }
+  /** x → y. Padding counts in the divisor. */
+  | { readonly kind: 'averagePool'; readonly window: Window }
+  /** dy → dx */
+  | { readonly kind: 'averagePoolGradient'; readonly window: Window };
+
+export type Node = Operation & {
+  readonly inputs: readonly Value[];
+  readonly outputs: readonly Value[];
+  /** The layer or parameter that it was made for. */
+  readonly origin: string;
+};
+
+export type NodeOf<Kind extends Node['kind']> = Extract<Node, { kind: Kind }>;
+
+export interface Program {
+  /** Each node comes after those that make its inputs. */
+  readonly nodes: readonly Node[];
+  readonly outputs: Readonly<Record<string, Value>>;
+  /** New values of state tensors. They take effect together, after everything else. */
+  readonly writes: Readonly<Record<string, Value>>;
+}
+
+/** Programs that share one state of named float32 tensors. */
+export interface ProgramSet {
+  readonly state: Readonly<Record<string, Shape>>;
+  readonly programs: Readonly<Record<string, Program>>;
+}
+
+export function nodesOfKind<Kind extends Node['kind']>(program: Program, kind: Kind): NodeOf<Kind>[] {
+  return program.nodes.filter((node): node is NodeOf<Kind> => node.kind === kind);
+}
+
+/** Gathers programs into a set whose state is every tensor that one of them reads or writes. */
+export function programSet(programs: Readonly<Record<string, Program>>): ProgramSet {
+  const state: Record<string, Shape> = {};
+  for (const program of Object.values(programs)) {
+    for (const node of nodesOfKind(program, 'state')) state[node.name] = node.outputs[0]!.shape;
+    for (const [name, value] of Object.entries(program.writes)) state[name] = value.shape;
+  }
+  return { state, programs };
+}

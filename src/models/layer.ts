@@ -1,0 +1,98 @@
+// The layer graph: what a model is before it has a batch size, a mode or a back end.
+
+import { ProgramBuilder } from '../graph/builder.ts';
+import type { Expression } from '../graph/expression.ts';
+import type { Value } from '../graph/program.ts';
+import { type Shape, ShapeError } from '../graph/shape.ts';
+
+/** What a tensor is for. Its first value, its weight decay and its layout in a file follow from this. */
+export type Role = 'filter' | 'matrix' | 'bias' | 'scale' | 'shift' | 'mean' | 'variance';
+
+export interface TensorSpec {
+  readonly role: Role;
+  /** As it lies on the device. */
+  readonly shape: Shape;
+  /** A filter's groups. */
+  readonly groups?: number;
+}
+
+export interface NamedTensor extends TensorSpec {
+  readonly name: string;
+}
+
+export interface ForwardContext<Key extends string = string> {
+  readonly builder: ProgramBuilder;
+  readonly inputs: readonly [Value, ...Value[]];
+  readonly tensors: Readonly<Record<Key, Value>>;
+  /** False in evaluation and in frozen layers. */
+  readonly training: boolean;
+  update(tensor: Key, value: Expression): void;
+  /** Uniform values that depend only on the seed, the step, this layer and each sample's place in the batch. */
+  uniform(shape: Shape): Value;
+}
+
+export interface LayerSpec<Key extends string = string> {
+  /** Empty for an activation or a sum, which nobody needs to refer to. */
+  readonly name?: string;
+  readonly inputs: readonly Layer[];
+  readonly tensors?: Readonly<Record<Key, TensorSpec>>;
+  forward(context: ForwardContext<Key>): Value;
+}
+
+export interface Layer extends Required<LayerSpec> {
+  /** Of one sample. */
+  readonly shape: Shape;
+}
+
+/** Makes a layer. Its shape comes from tracing it once, so shape rules exist only for operations. */
+export function defineLayer<Key extends string>(spec: LayerSpec<Key>): Layer {
+  const layer = { name: '', tensors: {}, ...spec } as Required<LayerSpec>;
+  const builder = new ProgramBuilder();
+  const inputs = spec.inputs.map((input, index) => builder.input(String(index), [1, ...input.shape]));
+  try {
+    return { ...layer, shape: traceLayer(builder, layer, inputs, null).shape.slice(1) };
+  } catch (error) {
+    throw error instanceof ShapeError ? new ShapeError(`in ${layer.name || 'a layer'}, ${error.message}`) : error;
+  }
+}
+
+/** The layer that stands for a model's input. A trace supplies its value. */
+export function inputLayer(shape: Shape): Layer {
+  return { name: '', inputs: [], tensors: {}, shape, forward: ({ inputs }) => inputs[0] };
+}
+
+/** Writes one layer into a program: in training mode if `noise` is given. */
+export function traceLayer(
+  builder: ProgramBuilder,
+  layer: Required<LayerSpec>,
+  inputs: readonly Value[],
+  noise: { readonly keys: Value; readonly salt: number } | null,
+): Value {
+  if (layer.name) builder.origin = layer.name;
+  const tensors = Object.entries(layer.tensors).map(([key, { shape }]) => [
+    key,
+    builder.state(`${layer.name}.${key}`, shape),
+  ]);
+  return layer.forward({
+    builder,
+    inputs: inputs as [Value, ...Value[]],
+    tensors: Object.fromEntries(tensors),
+    training: noise !== null,
+    update: (key, value) => builder.write(`${layer.name}.${key}`, value),
+    uniform: (shape) => {
+      if (!noise) throw new Error(`${layer.name} asks for random values outside training`);
+      return builder.uniform(noise.keys, noise.salt, shape);
+    },
+  });
+}
+
+export function tensorsOf(layers: readonly Layer[]): NamedTensor[] {
+  return layers.flatMap((layer) =>
+    Object.entries(layer.tensors).map(([key, spec]) => ({ ...spec, name: `${layer.name}.${key}` })),
+  );
+}
+
+/** Running statistics are tensors but not parameters. */
+export function isParameter({ role }: TensorSpec): boolean {
+  return role !== 'mean' && role !== 'variance';
+}

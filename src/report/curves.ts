@@ -1,0 +1,49 @@
+// A run's learning curves, as SVG.
+
+import { LineChart } from 'echarts/charts';
+import { GridComponent, LegendComponent, TitleComponent } from 'echarts/components';
+import { init, use } from 'echarts/core';
+import { SVGRenderer } from 'echarts/renderers';
+import type { LogRow } from '../train/progress.ts';
+
+use([LineChart, GridComponent, LegendComponent, TitleComponent, SVGRenderer]);
+
+const CURVES = {
+  loss: { title: 'Loss', training: 'loss', validation: 'valLoss', scale: 1 },
+  accuracy: { title: 'Top-1 accuracy (%)', training: 'top1', validation: 'valTop1', scale: 100 },
+} as const;
+
+export function curveSvg(kind: keyof typeof CURVES, log: readonly LogRow[], fontFamily: string): string {
+  const curve = CURVES[kind];
+  const series = (['training', 'validation'] as const).map((name) => ({
+    name,
+    type: 'line',
+    symbol: 'circle',
+    symbolSize: log.length > 40 ? 2 : 7,
+    data: log.flatMap((row) => (row[curve[name]] === null ? [] : [[row.epoch, row[curve[name]]! * curve.scale]])),
+  }));
+  const chart = init(null, null, { renderer: 'svg', ssr: true, width: 800, height: 500 });
+  chart.setOption({
+    animation: false,
+    backgroundColor: '#fff',
+    color: ['#0072b2', '#d55e00'],
+    textStyle: { fontFamily },
+    title: { text: curve.title, left: 56, top: 14, textStyle: { fontFamily } },
+    legend: { right: 30, top: 18 },
+    grid: { left: 60, right: 30, top: 60, bottom: 56 },
+    xAxis: {
+      type: 'value',
+      name: 'epoch',
+      nameLocation: 'middle',
+      nameGap: 30,
+      min: 1,
+      max: Math.max(2, log.length),
+      minInterval: 1,
+    },
+    yAxis: { type: 'value', min: 0 },
+    series: series.filter(({ data }) => data.length > 0),
+  });
+  const svg = chart.renderToSVGString();
+  chart.dispose();
+  return svg;
+}

@@ -1,0 +1,43 @@
+import type { Preprocessing } from '../augment/transform.ts';
+import type { Backend, Compiled, Tensors } from '../backends/backend.ts';
+import { fitWeights, type Weights } from '../checkpoint/weights.ts';
+import { type Batch, type Loader, prefetch } from '../data/batches.ts';
+import type { Sample } from '../data/dataset.ts';
+import { evaluationRequests } from '../data/order.ts';
+import { programSet } from '../graph/program.ts';
+import { buildNetwork, type Model } from '../models/network.ts';
+import { evaluateProgram } from './programs.ts';
+
+/** A compiled `evaluate` program, and how to make its batches. */
+export interface Evaluator {
+  readonly compiled: Compiled;
+  readonly preprocessing: Preprocessing;
+  readonly batchSize: number;
+}
+
+export async function compileEvaluator(
+  backend: Backend,
+  model: Model,
+  weights: Weights & { readonly classes: readonly string[] },
+  preprocessing: Preprocessing,
+  batchSize: number,
+): Promise<Evaluator> {
+  const network = buildNetwork(model, preprocessing.size, { classes: weights.classes.length, dropout: 0 });
+  const state = fitWeights(weights, model, network.tensors);
+  const evaluate = evaluateProgram({ network, ...preprocessing }, batchSize);
+  const compiled = await backend.compile(programSet({ evaluate }));
+  await compiled.writeState(state);
+  return { compiled, preprocessing, batchSize };
+}
+
+/** Runs the model on every sample once, in order. */
+export async function* evaluateBatches(
+  { compiled, preprocessing, batchSize }: Evaluator,
+  loader: Loader,
+  samples: readonly Sample[],
+): AsyncGenerator<{ batch: Batch; outputs: Tensors }> {
+  for await (const batch of prefetch(loader, evaluationRequests(samples, preprocessing, batchSize))) {
+    const { pixels, labels, weights } = batch;
+    yield { batch, outputs: await compiled.run('evaluate', { pixels, labels, weights }) };
+  }
+}

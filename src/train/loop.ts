@@ -1,0 +1,154 @@
+import type { Transform } from '../augment/transform.ts';
+import type { Tensors } from '../backends/backend.ts';
+import { type Loader, prefetch } from '../data/batches.ts';
+import type { Problem } from '../data/dataset.ts';
+import { stepsPerEpoch, trainingRequests } from '../data/order.ts';
+import { UnreadableTally } from '../data/unreadable.ts';
+import { UserError } from '../errors.ts';
+import { evaluateBatches } from './evaluate.ts';
+import { addBatch, type Metrics, metricsOf } from './metrics.ts';
+import { countOf, stepInputs } from './programs.ts';
+import { bestRow, type LogRow, NO_TOTALS, type Progress } from './progress.ts';
+import { preprocessingOf } from './recipes.ts';
+import { checkpointOf, type Run, stepProgramName } from './run.ts';
+import { learningRate } from './schedules.ts';
+import type { Settings } from './settings.ts';
+
+export type TrainEvent =
+  /** `waited` is the part of `seconds` spent waiting for the batch. `epoch` has the epoch's means so far. */
+  | { type: 'step'; step: number; loss: number; count: number; seconds: number; waited: number; epoch: Metrics }
+  | { type: 'validation'; done: number; seconds: number }
+  | { type: 'unreadable'; problem: Problem }
+  /** Its checkpoints are saved by now. */
+  | { type: 'epoch'; log: readonly LogRow[]; isBest: boolean }
+  | { type: 'end'; progress: Progress; isFinished: boolean };
+
+export interface LoopOptions {
+  readonly loader: Loader;
+  /** Replaces a checkpoint whole, or not at all. */
+  save(name: 'last' | 'best', bytes: Uint8Array): Promise<void>;
+  /** Where the data came from, in the runtime's own terms. `last` keeps it. */
+  readonly sources: readonly string[];
+  /** Saves and stops, within one batch. */
+  readonly signal?: AbortSignal;
+  /** Saves and stops when the run has done this many steps in all. */
+  readonly stopAfter?: number;
+}
+
+export class DivergenceError extends UserError {
+  constructor(what: string, step: number, { lr }: Settings) {
+    super(`${what} no longer finite at step ${step}, so the run stopped. Train again with a lower --lr than ${lr}.`);
+  }
+}
+
+const secondsSince = (start: number): number => (performance.now() - start) / 1000;
+
+export function trainingTransform(settings: Settings): Transform {
+  const { cropArea, cropAspect, flip } = settings;
+  return { ...preprocessingOf(settings), augmentation: { cropArea, cropAspect, flip } };
+}
+
+/** A step can spoil the weights while its own loss is still finite, and they must not replace a good checkpoint. */
+async function readFiniteState({ compiled, programs, settings }: Run, step: number): Promise<Tensors> {
+  const state = await compiled.readState(Object.keys(programs.state));
+  for (const [name, values] of Object.entries(state)) {
+    let sum = 0;
+    for (let i = 0; i < values.length; i++) sum += values[i]!;
+    if (!Number.isFinite(sum)) throw new DivergenceError(`The values of ${name} are`, step, settings);
+  }
+  return state;
+}
+
+/** Scores the validation split. Null if there is none, or if the signal cuts it short. */
+async function* validate(
+  { compiled, settings, dataset }: Run,
+  { loader, signal }: LoopOptions,
+  unreadable: UnreadableTally,
+): AsyncGenerator<TrainEvent, Metrics | null> {
+  const evaluator = { compiled, preprocessing: preprocessingOf(settings), batchSize: settings.batchSize };
+  const start = performance.now();
+  let totals = NO_TOTALS;
+  for await (const { batch, outputs } of evaluateBatches(evaluator, loader, dataset.val)) {
+    if (signal?.aborted) return null;
+    for (const problem of unreadable.add(batch.unreadable)) yield { type: 'unreadable', problem };
+    totals = addBatch(totals, batch, outputs);
+    yield { type: 'validation', done: totals.count, seconds: secondsSince(start) };
+  }
+  return totals.count > 0 ? metricsOf(totals, dataset.classes.length) : null;
+}
+
+export async function* train(run: Run, options: LoopOptions): AsyncGenerator<TrainEvent, void> {
+  const { settings, dataset, spec, compiled } = run;
+  const { loader, save, sources, signal, stopAfter = Infinity } = options;
+  const steps = stepsPerEpoch(dataset.train.length, settings);
+  const unreadable = { train: new UnreadableTally(dataset.train.length), val: new UnreadableTally(dataset.val.length) };
+  let { step, log, totals, seconds } = run.progress;
+  const progress = (): Progress => ({ step, log, totals, seconds });
+  const batches = prefetch(loader, trainingRequests(dataset.train, trainingTransform(settings), settings, step));
+  const mustStop = (): boolean => signal?.aborted === true || step >= stopAfter;
+  let savedStep: number | undefined;
+
+  while (log.length < settings.epochs) {
+    const epochEnd = (log.length + 1) * steps;
+    while (step < epochEnd && !mustStop()) {
+      const start = performance.now();
+      const batch = (await batches.next()).value!;
+      const waited = secondsSince(start);
+      for (const problem of unreadable.train.add(batch.unreadable)) yield { type: 'unreadable', problem };
+
+      const rate = learningRate(settings, steps, step);
+      const inputs = stepInputs(spec.optimizer, batch, { seed: settings.seed, step, rate });
+      const outputs = await compiled.run(stepProgramName(batch.labels.length, settings), inputs);
+      step++;
+      const count = countOf(batch);
+      const loss = outputs.loss![0]! / Math.max(1, count);
+      if (!Number.isFinite(loss)) throw new DivergenceError('The loss is', step, settings);
+
+      totals = addBatch(totals, batch, outputs);
+      const took = secondsSince(start);
+      seconds += took;
+      yield {
+        type: 'step',
+        step,
+        loss,
+        count,
+        seconds: took,
+        waited,
+        epoch: metricsOf(totals, dataset.classes.length),
+      };
+    }
+    if (step < epochEnd) break;
+
+    const start = performance.now();
+    const val = yield* validate(run, options, unreadable.val);
+    if (signal?.aborted) break;
+    if (val && !Number.isFinite(val.loss)) throw new DivergenceError('The validation loss is', step, settings);
+    const { loss, top1 } = metricsOf(totals, dataset.classes.length);
+    const row = {
+      epoch: log.length + 1,
+      step,
+      lr: learningRate(settings, steps, step - 1),
+      loss,
+      top1,
+      valLoss: val?.loss ?? null,
+      valTop1: val?.top1 ?? null,
+      valTop5: val?.top5 ?? null,
+      imagesPerSecond: totals.count / seconds,
+      seconds: seconds + secondsSince(start),
+    };
+    [log, totals, seconds] = [[...log, row], NO_TOTALS, 0];
+
+    // `best` goes first: a crash between the two then repeats this epoch, rather than losing its weights.
+    const state = await readFiniteState(run, step);
+    const isBest = bestRow(log) === row;
+    if (isBest) await save('best', checkpointOf(run, state));
+    await save('last', checkpointOf(run, state, { progress: progress(), sources }));
+    savedStep = step;
+    yield { type: 'epoch', log, isBest };
+  }
+
+  if (savedStep !== step) {
+    await save('last', checkpointOf(run, await readFiniteState(run, step), { progress: progress(), sources }));
+  }
+  yield { type: 'end', progress: progress(), isFinished: log.length >= settings.epochs };
+}

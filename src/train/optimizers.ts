@@ -1,0 +1,62 @@
+// Optimizers as element-wise expressions, written once for every back end. The updates are PyTorch's.
+
+import type { ProgramBuilder } from '../graph/builder.ts';
+import { add, blend, divide, type Expression, multiply, sqrt, subtract } from '../graph/expression.ts';
+import type { Value } from '../graph/program.ts';
+import type { Settings } from './settings.ts';
+
+export interface UpdateContext {
+  readonly builder: ProgramBuilder;
+  readonly weight: Value;
+  readonly gradient: Value;
+  /** This parameter's weight decay. */
+  readonly decay: number;
+  /** One of the numbers that `scalars` gives for the step. */
+  scalar(name: string): Value;
+  /** Changes the named piece of this parameter's optimizer state, which starts as zeros, and gives its new value. */
+  slot(name: string, change: (before: Value) => Expression): Value;
+}
+
+export interface Optimizer {
+  /** The numbers that change with the step, counted from 0. They are worked out here in double precision and fed. */
+  scalars(rate: number, step: number): Record<string, number>;
+  /** The parameter's new value. */
+  update(context: UpdateContext): Expression;
+}
+
+type OptimizerSettings = Pick<Settings, 'optimizer' | 'momentum' | 'nesterov' | 'betas' | 'epsilon'>;
+
+function sgd({ momentum, nesterov }: OptimizerSettings): Optimizer {
+  return {
+    scalars: (rate) => ({ rate }),
+    update({ builder, weight, gradient, decay, scalar, slot }) {
+      const descend = (direction: Expression): Expression => subtract(weight, multiply(direction, scalar('rate')));
+      const decayed = decay === 0 ? gradient : builder.map(add(gradient, multiply(weight, decay)));
+      if (momentum === 0) return descend(decayed);
+      const velocity = slot('velocity', (before) => add(multiply(before, momentum), decayed));
+      return descend(nesterov ? add(decayed, multiply(velocity, momentum)) : velocity);
+    },
+  };
+}
+
+function adamw({ betas: [beta1, beta2], epsilon }: OptimizerSettings): Optimizer {
+  return {
+    // Both bias corrections are folded into the scalars, which saves two passes over each tensor.
+    scalars(rate, step) {
+      const correction = Math.sqrt(1 - beta2 ** (step + 1));
+      return { rate, stepSize: (rate * correction) / (1 - beta1 ** (step + 1)), epsilon: epsilon * correction };
+    },
+    update({ weight, gradient, decay, scalar, slot }) {
+      const mean = slot('mean', (before) => blend(before, gradient, 1 - beta1));
+      const square = slot('square', (before) => blend(before, multiply(gradient, gradient), 1 - beta2));
+      const decayed = decay === 0 ? weight : multiply(weight, subtract(1, multiply(scalar('rate'), decay)));
+      return subtract(decayed, multiply(divide(mean, add(sqrt(square), scalar('epsilon'))), scalar('stepSize')));
+    },
+  };
+}
+
+const OPTIMIZERS: Record<Settings['optimizer'], (settings: OptimizerSettings) => Optimizer> = { sgd, adamw };
+
+export function createOptimizer(settings: OptimizerSettings): Optimizer {
+  return OPTIMIZERS[settings.optimizer](settings);
+}

@@ -1,0 +1,129 @@
+// Turns a network, the loss and an optimizer into the programs that a back end compiles, and makes their inputs.
+
+import type { Preprocessing } from '../augment/transform.ts';
+import type { Inputs } from '../backends/backend.ts';
+import type { Batch } from '../data/batches.ts';
+import { ProgramBuilder } from '../graph/builder.ts';
+import { add, multiply } from '../graph/expression.ts';
+import { differentiate } from '../graph/gradients.ts';
+import type { Program, Value } from '../graph/program.ts';
+import { isParameter, type Layer, type NamedTensor, tensorsOf } from '../models/layer.ts';
+import { type Network, traceNetwork } from '../models/network.ts';
+import { hash } from '../random.ts';
+import { mapValues } from '../records.ts';
+import { type Scores, score } from './loss.ts';
+import type { Optimizer } from './optimizers.ts';
+import type { Settings } from './settings.ts';
+
+type Normalisation = Pick<Preprocessing, 'mean' | 'std'>;
+
+export interface TrainingSpec extends Normalisation, Pick<Settings, 'weightDecay' | 'decayNormsAndBiases'> {
+  readonly network: Network;
+  /** The layers that are not frozen. */
+  readonly layers: readonly Layer[];
+  readonly optimizer: Optimizer;
+}
+
+export function trainedParameters({ layers }: Pick<TrainingSpec, 'layers'>): NamedTensor[] {
+  return tensorsOf(layers).filter(isParameter);
+}
+
+/** Where `gradients` leaves a parameter's gradient for `apply`. */
+export function gradientName(parameter: string): string {
+  return `gradient/${parameter}`;
+}
+
+function forward(
+  builder: ProgramBuilder,
+  { network, mean, std }: Normalisation & { readonly network: Network },
+  batch: number,
+  trainingLayers?: readonly Layer[],
+): Scores & { logits: Value } {
+  builder.origin = 'input';
+  const pixels = builder.input('pixels', [batch, ...network.size, 3], 'uint8');
+  const scale = builder.constant(std.map((deviation) => 1 / (255 * deviation)));
+  const shift = builder.constant(std.map((deviation, channel) => -mean[channel]! / deviation));
+  const pictures = builder.map(add(multiply(pixels, scale), shift));
+  const training = trainingLayers && { layers: trainingLayers, keys: builder.input('keys', [batch], 'int32') };
+  const logits = traceNetwork(builder, network, pictures, training);
+  const labels = builder.input('labels', [batch], 'int32');
+  return { logits, ...score(builder, logits, labels, builder.input('weights', [batch])) };
+}
+
+function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): { scores: Scores; gradients: Value[] } {
+  const { loss, top1, top5 } = forward(builder, spec, batch, spec.layers);
+  const parameters = trainedParameters(spec).map(({ name, shape }) => builder.state(name, shape));
+  const gradients = differentiate(builder, loss, builder.input('lossScale', []), parameters);
+  return { scores: { loss, top1, top5 }, gradients };
+}
+
+function update(builder: ProgramBuilder, spec: TrainingSpec, gradients: readonly Value[]): void {
+  for (const [index, { name, shape, role }] of trainedParameters(spec).entries()) {
+    builder.origin = name;
+    const isDecayed = spec.decayNormsAndBiases || role === 'filter' || role === 'matrix';
+    const updated = spec.optimizer.update({
+      builder,
+      weight: builder.state(name, shape),
+      gradient: gradients[index]!,
+      decay: isDecayed ? spec.weightDecay : 0,
+      scalar: (scalar) => builder.input(scalar, []),
+      slot(slot, change) {
+        const slotName = `optimizer/${slot}/${name}`;
+        const value = builder.map(change(builder.state(slotName, shape)));
+        builder.write(slotName, value);
+        return value;
+      },
+    });
+    builder.write(name, updated);
+  }
+}
+
+/** Gives the scores and the logits, and changes nothing. */
+export function evaluateProgram(spec: Normalisation & { readonly network: Network }, batch: number): Program {
+  const builder = new ProgramBuilder();
+  return builder.finish(forward(builder, spec, batch));
+}
+
+/** Adds a batch's gradients to those kept in the state, and moves the running statistics. */
+export function gradientsProgram(spec: TrainingSpec, batch: number): Program {
+  const builder = new ProgramBuilder();
+  const { scores, gradients } = backward(builder, spec, batch);
+  for (const [index, { name, shape }] of trainedParameters(spec).entries()) {
+    builder.write(gradientName(name), add(builder.state(gradientName(name), shape), gradients[index]!));
+  }
+  return builder.finish(scores);
+}
+
+/** Updates the parameters with the gradients kept in the state, and clears those. */
+export function applyProgram(spec: TrainingSpec): Program {
+  const builder = new ProgramBuilder();
+  const parameters = trainedParameters(spec);
+  const gradients = parameters.map(({ name, shape }) => builder.state(gradientName(name), shape));
+  update(builder, spec, gradients);
+  for (const { name } of parameters) builder.write(gradientName(name), 0);
+  return builder.finish();
+}
+
+/** `gradients` and `apply` in one, with no gradient kept. */
+export function stepProgram(spec: TrainingSpec, batch: number): Program {
+  const builder = new ProgramBuilder();
+  const { scores, gradients } = backward(builder, spec, batch);
+  update(builder, spec, gradients);
+  return builder.finish(scores);
+}
+
+/** How many pictures of a batch count. */
+export function countOf({ weights }: Pick<Batch, 'weights'>): number {
+  return weights.reduce((sum, weight) => sum + weight, 0);
+}
+
+/** What `step`, `gradients` and `apply` take. */
+export function stepInputs(
+  optimizer: Optimizer,
+  { pixels, labels, weights }: Pick<Batch, 'pixels' | 'labels' | 'weights'>,
+  { seed, step, rate }: { seed: number; step: number; rate: number },
+): Inputs {
+  const scalars = { ...optimizer.scalars(rate, step), lossScale: 1 / Math.max(1, countOf({ weights })) };
+  const keys = labels.map((_, place) => hash('noise', seed, step, place));
+  return { pixels, labels, weights, keys, ...mapValues(scalars, (value) => Float32Array.of(value)) };
+}

@@ -1,0 +1,123 @@
+// A run made ready: its programs compiled, its state on the device, and its checkpoints one call away.
+
+import type { Backend, Compiled, Tensors } from '../backends/backend.ts';
+import { type Checkpoint, encodeCheckpoint } from '../checkpoint/checkpoint.ts';
+import { fitWeights, type Weights } from '../checkpoint/weights.ts';
+import { type Dataset, fingerprint } from '../data/dataset.ts';
+import { shortBatchSize } from '../data/order.ts';
+import { UserError } from '../errors.ts';
+import { type ProgramSet, programSet } from '../graph/program.ts';
+import { initialValues } from '../models/initialise.ts';
+import { buildNetwork, headTensors, type Model, unfrozenLayers } from '../models/network.ts';
+import { findModel } from '../models/registry.ts';
+import { createOptimizer } from './optimizers.ts';
+import { evaluateProgram, stepProgram, type TrainingSpec } from './programs.ts';
+import { type Progress, START } from './progress.ts';
+import { preprocessingOf } from './recipes.ts';
+import type { Settings } from './settings.ts';
+
+/** All that is known before a device is touched. Every mistake in the settings or the weights shows by now. */
+export interface Plan {
+  readonly settings: Settings;
+  readonly dataset: Dataset;
+  readonly spec: TrainingSpec;
+  readonly programs: ProgramSet;
+  readonly progress: Progress;
+}
+
+export interface Run extends Plan {
+  readonly compiled: Compiled;
+}
+
+export function trainingSpec(
+  settings: Settings,
+  classes: number,
+  model: Model = findModel(settings.model),
+): TrainingSpec {
+  const network = buildNetwork(model, settings.size, { classes, dropout: settings.dropout });
+  const layers = unfrozenLayers(network, settings.freeze);
+  return { ...settings, network, layers, optimizer: createOptimizer(settings) };
+}
+
+/** A short last batch has a program of its own, since padding it would disturb batch norm. */
+export function stepProgramName(batchSize: number, settings: Settings): string {
+  return batchSize === settings.batchSize ? 'step' : 'shortStep';
+}
+
+function plan(settings: Settings, dataset: Dataset, progress: Progress): Plan {
+  const spec = trainingSpec(settings, dataset.classes.length);
+  const sizes = [settings.batchSize, shortBatchSize(dataset.train.length, settings)].filter((size) => size > 0);
+  const steps = Object.fromEntries(sizes.map((size) => [stepProgramName(size, settings), stepProgram(spec, size)]));
+  const programs = programSet({ ...steps, evaluate: evaluateProgram(spec, settings.batchSize) });
+  return { settings, dataset, spec, programs, progress };
+}
+
+/** Whether the weights' head was trained for these very classes. A file without names can only be judged by its shape. */
+function headFits(weights: Weights, spec: TrainingSpec, classes: readonly string[]): boolean {
+  if (weights.classes) return JSON.stringify(weights.classes) === JSON.stringify(classes);
+  return headTensors(spec.network).every(({ name }) => weights.tensors.get(name)?.shape[0] === classes.length);
+}
+
+/** A new run, from random values or from `weights`. */
+export function planRun(
+  settings: Settings,
+  dataset: Dataset,
+  weights?: Weights,
+): { plan: Plan; state: Tensors; hasNewHead: boolean } {
+  if (settings.freeze !== null && !weights) {
+    throw new UserError('--freeze would keep layers at their random first values. Add --pretrained or --init FILE.');
+  }
+  const planned = plan(settings, dataset, START);
+  const { network } = planned.spec;
+  const hasNewHead = weights !== undefined && !headFits(weights, planned.spec, dataset.classes);
+  const fresh = hasNewHead ? headTensors(network) : weights ? [] : network.tensors;
+  const state = weights ? fitWeights(weights, findModel(settings.model), network.tensors, fresh) : {};
+  for (const tensor of fresh) state[tensor.name] = initialValues(tensor, settings.seed);
+  return { plan: planned, state, hasNewHead };
+}
+
+/** The run that `checkpoint` left off. `settings` are its own, but for the number of epochs. */
+export function planResumed(
+  settings: Settings,
+  dataset: Dataset,
+  checkpoint: Checkpoint & Required<Pick<Checkpoint, 'training'>>,
+): { plan: Plan; state: Tensors } {
+  const { data, progress } = checkpoint.training;
+  if (data.fingerprint !== fingerprint(dataset)) {
+    throw new UserError(
+      `${dataset.root} is not the data that ${checkpoint.source} was trained on: that had ${data.train} training and ` +
+        `${data.val} validation pictures, this has ${dataset.train.length} and ${dataset.val.length}, and their names ` +
+        `or classes differ. Restore the data, or start a new run with --init ${checkpoint.source}.`,
+    );
+  }
+  const planned = plan(settings, dataset, progress);
+  const wanted = Object.entries(planned.programs.state).map(([name, shape]) => ({ name, shape }));
+  return { plan: planned, state: fitWeights(checkpoint, findModel(settings.model), wanted) };
+}
+
+export async function startRun(backend: Backend, planned: Plan, state: Tensors): Promise<Run> {
+  const compiled = await backend.compile(planned.programs);
+  await compiled.writeState(state);
+  return { ...planned, compiled };
+}
+
+/** The run's weights, or with `resumable`, all that it needs to go on. `state` is the whole of it. */
+export function checkpointOf(
+  { settings, dataset, spec, programs }: Plan,
+  state: Tensors,
+  resumable?: { readonly progress: Progress; readonly sources: readonly string[] },
+): Uint8Array {
+  const names = resumable ? Object.keys(programs.state) : spec.network.tensors.map(({ name }) => name);
+  const tensors = new Map(names.map((name) => [name, { shape: programs.state[name]!, values: state[name]! }]));
+  const counts = { train: dataset.train.length, val: dataset.val.length };
+  return encodeCheckpoint(tensors, {
+    model: settings.model,
+    classes: dataset.classes,
+    preprocessing: preprocessingOf(settings),
+    training: resumable && {
+      settings,
+      progress: resumable.progress,
+      data: { sources: [...resumable.sources], fingerprint: fingerprint(dataset), ...counts },
+    },
+  });
+}
