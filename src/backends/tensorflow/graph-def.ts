@@ -38,7 +38,9 @@ export class GraphWriter {
   readonly nodes: NodeDef[] = [];
   /** Begins the names of the nodes that follow, so that TensorFlow's errors and profiles name the layer. */
   scope = 'shared';
-  private readonly written = new Map<string, string>();
+  private readonly constants = new Map<string, string>();
+  /** Within `inOrder`, what the next node must wait for. */
+  private previous: readonly string[] | undefined;
 
   constructor(readonly device: string) {}
 
@@ -46,18 +48,23 @@ export class GraphWriter {
     return this.device === CPU;
   }
 
-  /** Asking twice for the same node gives the first: a gradient shares its forward pass's padding this way. */
   node(op: string, input: readonly string[], attr: Attributes = {}, device = this.device): string {
-    const key = JSON.stringify([op, input, attr, device]);
-    const name = this.written.get(key) ?? this.distinctNode(op, input, attr, device);
-    this.written.set(key, name);
+    const name = `${this.scope.replace(/[^\w./]/g, '_')}/${op}_${this.nodes.length}`;
+    const waits = input.length > 0 ? this.previous : undefined;
+    this.nodes.push({ name, op, input: [...input, ...(waits ?? [])], attr, device });
+    if (waits) this.previous = [after(name)];
     return name;
   }
 
-  distinctNode(op: string, input: readonly string[], attr: Attributes, device = this.device): string {
-    const name = `${this.scope.replace(/[^\w./]/g, '_')}/${op}_${this.nodes.length}`;
-    this.nodes.push({ name, op, input, attr, device });
-    return name;
+  /**
+   * On the CPU, the nodes that `write` adds run in that order. Left to itself, TensorFlow starts whatever is ready,
+   * and so holds the optimizer's temporaries through the whole step.
+   */
+  inOrder<Result>(write: () => Result): Result {
+    this.previous = this.isCpu ? [] : undefined;
+    const result = write();
+    this.previous = undefined;
+    return result;
   }
 
   /** A node whose type attribute `T` is float32. */
@@ -71,9 +78,13 @@ export class GraphWriter {
     shape: Shape = [values.length],
     device = this.device,
   ): string {
+    const key = [type, shape, values, device].join(' ');
     const tensorContent = new Uint8Array(ARRAYS[type].from(values).buffer);
     const tensor = { dtype: TYPES[type], tensorShape: shapeProto(shape), tensorContent };
-    return this.node('Const', [], { dtype: attribute.type(type), value: { tensor } }, device);
+    const name =
+      this.constants.get(key) ?? this.node('Const', [], { dtype: attribute.type(type), value: { tensor } }, device);
+    this.constants.set(key, name);
+    return name;
   }
 
   integers(values: readonly number[]): string {

@@ -50,7 +50,7 @@ function feed(graph: GraphWriter, { type, shape }: Omit<Value, 'id'>): { placeho
   const reshape = (x: string, to: Shape): string => graph.node('Reshape', [x, onCpu(to)], { T }, CPU);
 
   const declared = { dtype: attribute.type('int32'), shape: attribute.shape([words]) };
-  const placeholder = graph.distinctNode('Placeholder', [], declared, CPU);
+  const placeholder = graph.node('Placeholder', [], declared, CPU);
   let tensor = graph.node('Bitcast', [placeholder], { T: attribute.type('int32'), type: T }, CPU);
   if (type === 'uint8' && count < 4 * words) {
     const inputs = [reshape(tensor, [4 * words]), onCpu([0]), onCpu([count])];
@@ -119,7 +119,9 @@ export function lowerProgramSet({ state, programs }: ProgramSet, device: string)
   return {
     variables,
     cleared: completion(graph, clearing),
-    programs: mapValues(programs, (program, name) => lowerProgram(graph, name, program, variables)),
+    programs: mapValues(programs, (program, name) =>
+      graph.inOrder(() => lowerProgram(graph, name, program, variables)),
+    ),
     nodes: graph.nodes,
   };
 }

@@ -28,10 +28,7 @@ const { root } = protobuf.parse(`
 
   message RewriterConfig { bool disable_meta_optimizer = 19; }
   message GraphOptions { RewriterConfig rewrite_options = 10; }
-  message ConfigProto {
-    int32 intra_op_parallelism_threads = 2; int32 inter_op_parallelism_threads = 5; bool allow_soft_placement = 7;
-    GraphOptions graph_options = 10;
-  }
+  message ConfigProto { int32 inter_op_parallelism_threads = 5; GraphOptions graph_options = 10; }
 `);
 
 export const SAVED_MODEL_TAG = 'serve';
@@ -47,7 +44,6 @@ export function encodeSavedModel(nodes: readonly NodeDef[]): Uint8Array {
 }
 
 export interface SessionConfig {
-  readonly intraOpParallelismThreads?: number;
   readonly interOpParallelismThreads?: number;
   readonly graphOptions?: { readonly rewriteOptions: { readonly disableMetaOptimizer: boolean } };
 }

@@ -1,0 +1,11 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+
+export function userCache(): string {
+  return process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+}
+
+/** Holds the native runtime and the generated pictures. */
+export function tandemCache(): string {
+  return resolve(process.env.TANDEM_CACHE || join(userCache(), 'tandem'));
+}

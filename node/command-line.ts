@@ -1,0 +1,129 @@
+// The commands and their flags. Each command's code is loaded when it runs, so that help is quick.
+
+import { Command } from 'commander';
+import { RECIPES } from '../src/train/recipes.ts';
+import { addBackendFlags, addSettingFlags, wholeNumber } from './flags.ts';
+import { PACKAGE } from './package.ts';
+import { relaunchIfNeeded } from './runtime/relaunch.ts';
+
+type Action = (...args: never[]) => unknown;
+
+function lazily(load: () => Promise<{ run: Action }>): (...args: unknown[]) => Promise<void> {
+  return async (...args) => {
+    await (await load()).run(...(args as never[]));
+  };
+}
+
+/** For the commands that load TensorFlow. */
+function withRuntime(load: () => Promise<{ run: Action }>): (...args: unknown[]) => Promise<void> {
+  return async (...args) => {
+    if (!(await relaunchIfNeeded())) await lazily(load)(...args);
+  };
+}
+
+const DATA_HELP = "a folder of class folders, with or without train and val, or Food-101's layout";
+const JSON_HELP = 'print the result as one JSON value';
+
+function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  tandem ${line}`).join('\n')}`;
+}
+
+function addTrain(program: Command): void {
+  const train = program
+    .command('train')
+    .summary('train a model on a folder of pictures')
+    .description('Train a model. A flag overrides the recipe, which overrides the defaults. Ctrl-C saves and stops.')
+    .argument('[data]', `${DATA_HELP}; or generated-shapes, a set that Tandem draws`)
+    .optionsGroup('Run:')
+    .option('--val <data>', 'validate on this data instead')
+    .option('--out <folder>', 'for checkpoints, logs and plots (default: a new folder under runs/)')
+    .option('--overwrite', 'replace the run that --out already holds')
+    .option('--resume <folder|file>', 'continue a run exactly where it stopped')
+    .option('--stop-after <steps>', 'save and stop when the run has done this many steps in all', wholeNumber(1))
+    .option('--recipe <name|file>', `${[...RECIPES.keys()].join(', ')}, or a JSON file such as a run's args.json`)
+    .option('--json', 'print the log as one JSON value');
+  addBackendFlags(addSettingFlags(train))
+    .addHelpText(
+      'after',
+      examples(
+        'train ./photos --pretrained',
+        'train ./photos --pretrained --model resnet50 --freeze layer3 --out runs/photos',
+        'train --resume runs/photos',
+      ),
+    )
+    .action(withRuntime(() => import('./commands/train.ts')));
+}
+
+function inferenceCommand(program: Command, name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .argument('<checkpoint>', "a safetensors file, a run's folder, or a hub id such as timm/resnet18.a1_in1k")
+    .option('--model <name>', 'for a file that does not say which model it holds')
+    .option('--size <N|HxW>', "of the input, in pixels (default: the checkpoint's)")
+    .option('--batch-size <N>', 'pictures at a time (default: 32)')
+    .option('--json', JSON_HELP);
+}
+
+export function createProgram(): Command {
+  const program = new Command('tandem')
+    .description('Train image classifiers.')
+    .version(PACKAGE.version)
+    .exitOverride()
+    .addHelpText('after', examples('setup', 'train ./photos --pretrained', 'predict runs/photos-resnet18 new.jpg'));
+
+  addTrain(program);
+
+  const evaluate = inferenceCommand(program, 'eval', 'measure loss, top-1 and top-5');
+  addBackendFlags(evaluate.argument('<data>', 'its validation split is used, or all of it where it has no splits'))
+    .addHelpText('after', examples('eval runs/photos/best.safetensors ./photos'))
+    .action(withRuntime(() => import('./commands/eval.ts')));
+
+  const predict = inferenceCommand(program, 'predict', 'name the most probable classes of pictures')
+    .argument('<picture...>', 'JPEG, PNG, WebP, GIF or BMP files')
+    .option('--top <N>', 'classes to show for each picture', wholeNumber(1), 5);
+  addBackendFlags(predict)
+    .addHelpText('after', examples('predict timm/resnet50.a1_in1k cat.jpg dog.png'))
+    .action(withRuntime(() => import('./commands/predict.ts')));
+
+  program
+    .command('data')
+    .description('list classes, counts and every problem found')
+    .argument('<data>', DATA_HELP)
+    .option('--quick', 'do not decode the pictures')
+    .option('--json', JSON_HELP)
+    .action(lazily(() => import('./commands/data.ts')));
+
+  program
+    .command('models')
+    .description('list the models')
+    .option('--json', JSON_HELP)
+    .action(lazily(() => import('./commands/models.ts')));
+
+  const bench = program
+    .command('bench')
+    .description('time full training steps on synthetic data')
+    .option('--model <name>', 'see "tandem models"', 'resnet18')
+    .option('--size <N|HxW>', "of the input, in pixels (default: the model's)")
+    .option('--batch-size <N>', 'pictures per step', '16')
+    .option('--optimizer <name>', 'sgd or adamw', 'sgd')
+    .option('--steps <N>', 'to time, after two that warm up', wholeNumber(1), 5)
+    .option('--json', JSON_HELP);
+  addBackendFlags(bench, { workers: false }).action(withRuntime(() => import('./commands/bench.ts')));
+
+  program
+    .command('setup')
+    .summary('install the native runtime, or link one that is there')
+    .description('Install TensorFlow in your cache and build the binding. Without flags, a working runtime is kept.')
+    .option('--cuda', 'with CUDA, cuDNN and NCCL, for NVIDIA GPUs (a 3.4 GB download)')
+    .option('--cpu', 'for the CPU alone, as a first setup is by default (0.3 GB)')
+    .option('--tensorflow <folder>', "link a TensorFlow that is there: a wheel's, conda's or libtensorflow")
+    .action(lazily(() => import('./commands/setup.ts')));
+
+  program
+    .command('doctor')
+    .description('check what works here, and how to fix what does not')
+    .action(lazily(() => import('./commands/doctor.ts')));
+
+  return program;
+}

@@ -1,0 +1,32 @@
+import { labelledAs } from '../../src/data/dataset.ts';
+import { UnreadableTally } from '../../src/data/unreadable.ts';
+import { addBatch, metricsOf } from '../../src/train/metrics.ts';
+import { NO_TOTALS } from '../../src/train/progress.ts';
+import { openDataset, warnOfProblems } from '../datasets.ts';
+import { classify, type InferenceFlags, openClassifier } from '../inference.ts';
+import { decimal, grouped, percent, table } from '../terminal/format.ts';
+import { terminal } from '../terminal/terminal.ts';
+
+export async function run(checkpoint: string, data: string, flags: InferenceFlags): Promise<void> {
+  const dataset = await openDataset(data);
+  const classifier = await openClassifier(checkpoint, flags);
+  const { classes, source } = classifier.weights;
+  const samples = labelledAs(dataset, classes, source);
+  warnOfProblems(dataset);
+  if (dataset.val.length === 0) terminal.note(`${dataset.root} has no validation split, so all of it is scored.`);
+
+  const unreadable = new UnreadableTally(samples.length);
+  let totals = NO_TOTALS;
+  await classify(classifier, samples, flags, (batch, outputs) => {
+    for (const { file, problem } of unreadable.add(batch.unreadable))
+      terminal.warn(`${file} ${problem}, so it is skipped.`);
+    totals = addBatch(totals, batch, outputs);
+  });
+
+  const metrics = metricsOf(totals, classes.length);
+  if (flags.json) terminal.json(metrics);
+  else {
+    const row = [grouped(metrics.count), decimal(metrics.loss), percent(metrics.top1), percent(metrics.top5)];
+    terminal.result(...table([['pictures', 'loss', 'top-1', 'top-5'], row]));
+  }
+}

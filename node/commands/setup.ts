@@ -1,0 +1,61 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { UserError } from '../../src/errors.ts';
+import { tandemCache } from '../cache.ts';
+import { replaceFile, toJson } from '../files.ts';
+import { inTurn } from '../lock.ts';
+import { askDriver } from '../runtime/cuda.ts';
+import { buildBinding, fetchTensorFlow, linkTensorFlow } from '../runtime/install.ts';
+import { probeRuntime } from '../runtime/probe.ts';
+import { type Runtime, recordedRuntime, runtimeRecord } from '../runtime/runtime.ts';
+import { terminal } from '../terminal/terminal.ts';
+
+interface SetupFlags {
+  readonly cuda?: boolean;
+  readonly cpu?: boolean;
+  readonly tensorflow?: string;
+}
+
+function requireGlibcLinux(): void {
+  const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+  if (process.platform === 'linux' && header.glibcVersionRuntime) return;
+  throw new UserError(
+    'The TensorFlow runtime needs Linux with glibc. On Windows use WSL 2; on macOS, a Linux container.',
+  );
+}
+
+async function chooseRuntime({ cuda, cpu, tensorflow }: SetupFlags): Promise<Runtime> {
+  if (tensorflow !== undefined) return linkTensorFlow(tensorflow);
+  if (cuda || cpu) return fetchTensorFlow(cuda ? 'cuda' : 'cpu');
+  const earlier = recordedRuntime();
+  if (earlier?.kind !== 'linked') return fetchTensorFlow(earlier?.kind ?? 'cpu');
+  if (earlier.libraries.every(existsSync)) return earlier;
+  throw new UserError(`The linked ${earlier.libraries[0]} is gone. Run setup with --tensorflow DIR, --cpu or --cuda.`);
+}
+
+export async function run(flags: SetupFlags): Promise<void> {
+  if ([flags.cuda, flags.cpu, flags.tensorflow].filter(Boolean).length > 1) {
+    throw new UserError(
+      'Choose one of --cuda, --cpu and --tensorflow. A linked TensorFlow uses the CUDA that it came with.',
+    );
+  }
+  requireGlibcLinux();
+  const runtime = await inTurn(join(tandemCache(), 'setup.lock'), 'setting up', async () => {
+    const chosen = await chooseRuntime(flags);
+    await buildBinding(chosen);
+    // Recorded only once it has worked, so that a failed setup leaves the earlier runtime in use.
+    const { works, detail } = probeRuntime(chosen, 'cpu');
+    if (!works) throw new UserError(`${chosen.libraries[0]} does not work here. ${detail}`);
+    await replaceFile(runtimeRecord(), toJson(chosen));
+    terminal.result(`Ready: ${detail}`);
+    return chosen;
+  });
+
+  if (runtime.kind === 'cuda') {
+    const { works, detail } = probeRuntime(runtime, 0);
+    if (works) terminal.result(`Ready: ${detail}`);
+    else terminal.warn(detail);
+  } else if (runtime.kind === 'cpu' && 'gpus' in askDriver()) {
+    terminal.note('This machine has an NVIDIA GPU. To train on it, run "tandem setup --cuda".');
+  }
+}

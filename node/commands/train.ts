@@ -1,0 +1,141 @@
+import { existsSync } from 'node:fs';
+import { relative } from 'node:path';
+import type { Loader } from '../../src/data/batches.ts';
+import { UserError } from '../../src/errors.ts';
+import { DivergenceError, train } from '../../src/train/loop.ts';
+import { bestRow, type Progress } from '../../src/train/progress.ts';
+import { type Run, startRun } from '../../src/train/run.ts';
+import { type BackendFlags, openBackend } from '../backends.ts';
+import { toJson } from '../files.ts';
+import { withInterrupts } from '../interrupts.ts';
+import { withLoader } from '../loader/threads.ts';
+import { PACKAGE } from '../package.ts';
+import { type PreparedRun, prepareRun, type RunFlags } from '../prepare-run.ts';
+import { checkpointPath, RunFolder } from '../run-folder.ts';
+import { installedRuntime } from '../runtime/runtime.ts';
+import { counted, grouped, percent, shellWord } from '../terminal/format.ts';
+import { terminal } from '../terminal/terminal.ts';
+import { describePlan, EPOCH_HEADER, epochLine, TrainingProgress } from '../terminal/training-report.ts';
+
+interface TrainFlags extends RunFlags, BackendFlags {
+  readonly stopAfter?: number;
+  readonly json?: boolean;
+}
+
+/** Records what the run is, and shows it. */
+async function announce(
+  folder: RunFolder,
+  prepared: Omit<PreparedRun, 'state'>,
+  device: string,
+  workers: number,
+): Promise<void> {
+  const { plan, sources, isHeldOut, origin } = prepared;
+  const { root, val } = plan.dataset;
+  const run = { data: sources[0], val: sources[1] ?? null, device, workers, version: PACKAGE.version };
+  await folder.write('args.json', toJson({ ...plan.settings, run }));
+  if (isHeldOut) await folder.write('holdout.txt', val.map(({ file }) => `${relative(root, file)}\n`).join(''));
+  // A resumed run's checkpoint may be a moment ahead of its other files.
+  if (plan.progress.log.length > 0) await folder.writeHistory(plan.progress.log);
+
+  const validation =
+    val.length === 0
+      ? 'none for validation'
+      : `${grouped(val.length)} ${isHeldOut ? 'held out for' : 'for'} validation`;
+  const lines = [
+    ...describePlan(plan, { validation, weights: origin }),
+    `Device   ${device}, ${counted(workers, 'loader thread')}`,
+    `Folder   ${folder.path}`,
+  ];
+  terminal.note(`${lines.join('\n')}\n`);
+  for (const line of lines) await folder.log(line);
+}
+
+function closingLines(out: string, { step, log }: Progress, isFinished: boolean): string[] {
+  if (!isFinished) return [`Saved and stopped at step ${step}. To continue: tandem train --resume ${shellWord(out)}`];
+  const best = bestRow(log)!;
+  const score =
+    best.valTop1 === null ? '' : ` The best validation top-1 was ${percent(best.valTop1)}, in epoch ${best.epoch}.`;
+  const file = checkpointPath(out, existsSync(checkpointPath(out, 'best')) ? 'best' : 'last');
+  return [`Finished.${score}`, `To use it: tandem predict ${shellWord(file)} PICTURE`];
+}
+
+/** Runs the loop, and passes its events to the terminal and the run's files. */
+async function follow(
+  run: Run,
+  folder: RunFolder,
+  flags: TrainFlags,
+  options: { loader: Loader; sources: readonly string[]; signal: AbortSignal },
+): Promise<void> {
+  const print = async (...lines: string[]): Promise<void> => {
+    if (flags.json) terminal.note(lines.join('\n'));
+    else terminal.result(...lines);
+    for (const line of lines.filter(Boolean)) await folder.log(line);
+  };
+  const progress = new TrainingProgress(run);
+  await print(EPOCH_HEADER);
+  for await (const event of train(run, {
+    ...options,
+    stopAfter: flags.stopAfter,
+    save: folder.saveCheckpoint.bind(folder),
+  })) {
+    progress.show(event);
+    if (event.type === 'unreadable') {
+      const line = `${event.problem.file} ${event.problem.problem}, so it is skipped.`;
+      terminal.warn(line);
+      await folder.log(line);
+    } else if (event.type === 'epoch') {
+      await folder.writeHistory(event.log);
+      await print(epochLine(event.log.at(-1)!, event.isBest && run.dataset.val.length > 0));
+    } else if (event.type === 'end') {
+      if (event.progress.log.length === 0) await folder.writeHistory([]);
+      await print('', ...closingLines(folder.path, event.progress, event.isFinished));
+      if (flags.json) terminal.json(event.progress.log);
+    }
+  }
+}
+
+/** In a function of its own, so that the host's copy of the weights is freed once they are on the device. */
+async function begin(
+  data: string | undefined,
+  flags: TrainFlags,
+): Promise<{
+  run: Run;
+  folder: RunFolder;
+  sources: readonly string[];
+  workers: number;
+}> {
+  // Before any download, which would be for nothing.
+  installedRuntime();
+  const { state, ...prepared } = await prepareRun(data, flags);
+  const { step } = prepared.plan.progress;
+  if (flags.stopAfter !== undefined && flags.stopAfter <= step) {
+    throw new UserError(`--stop-after counts from the run's start, and the run is at step ${step}. Give a later step.`);
+  }
+  const { backend, description, workers } = await openBackend(flags);
+  const run = await startRun(backend, prepared.plan, state);
+  const folder = await RunFolder.claim(prepared.out, prepared.existing);
+  await announce(folder, prepared, description, workers);
+  return { run, folder, sources: prepared.sources, workers };
+}
+
+export async function run(data: string | undefined, flags: TrainFlags): Promise<void> {
+  const { run: started, folder, sources, workers } = await begin(data, flags);
+  try {
+    await withInterrupts((signal) =>
+      withLoader(workers, (loader) => follow(started, folder, flags, { loader, sources, signal })),
+    );
+  } catch (error) {
+    if (error instanceof DivergenceError) {
+      const last = checkpointPath(folder.path, 'last');
+      error.message += existsSync(last)
+        ? ` The last good checkpoint is ${last}.`
+        : ' No checkpoint had been saved yet.';
+    }
+    // A full disk must not hide the first error.
+    await folder.log(String(error)).catch(() => {});
+    throw error;
+  } finally {
+    started.compiled.dispose();
+    await folder.close();
+  }
+}

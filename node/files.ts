@@ -1,0 +1,112 @@
+import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Entry, Files } from '../src/data/files.ts';
+import { UserError } from '../src/errors.ts';
+
+const NO_ROOM = { cause: 'cannot be written: the disk is full', fix: 'Free some space, or choose another folder.' };
+const NO_RIGHT = {
+  cause: 'cannot be opened: permission denied',
+  fix: 'Change its permissions, or choose another path.',
+};
+
+const FILE_ERRORS: Record<string, { cause: string; fix: string }> = {
+  ENOENT: { cause: 'does not exist', fix: 'Check the path.' },
+  ENOTDIR: { cause: 'is a file, or lies under one, where a folder is needed', fix: 'Give a folder.' },
+  EEXIST: { cause: 'is a file where a folder is needed', fix: 'Choose another path.' },
+  EISDIR: { cause: 'is a folder where a file is needed', fix: 'Give a file.' },
+  ELOOP: { cause: 'is a link that leads back to itself', fix: 'Remove the link.' },
+  ENAMETOOLONG: { cause: 'is too long a name', fix: 'Choose a shorter one.' },
+  EROFS: { cause: 'is on a read-only disk', fix: 'Choose another folder.' },
+  ERR_FS_FILE_TOO_LARGE: {
+    cause: 'is larger than 2 GiB, the most that is read',
+    fix: 'Check that it is the right file.',
+  },
+  EACCES: NO_RIGHT,
+  EPERM: NO_RIGHT,
+  ENOSPC: NO_ROOM,
+  EDQUOT: NO_ROOM,
+};
+
+/** Why a file could not be used, worded to follow its name. Undefined for any other kind of error. */
+export function fileErrorCause(error: unknown): string | undefined {
+  return FILE_ERRORS[(error as NodeJS.ErrnoException | undefined)?.code ?? '']?.cause;
+}
+
+/** A file-system error that the user can put right becomes a `UserError`. Others stay as they are. */
+export function explainFileError(error: unknown, path?: string): unknown {
+  const { code = '', path: own } = (error ?? {}) as NodeJS.ErrnoException;
+  const known = FILE_ERRORS[code];
+  return known ? new UserError(`${path ?? own ?? 'A file'} ${known.cause}. ${known.fix}`) : error;
+}
+
+async function naming<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    throw explainFileError(error, path);
+  }
+}
+
+async function follow(folder: string, name: string): Promise<Entry> {
+  const path = join(folder, name);
+  try {
+    const found = await stat(path);
+    if (found.isDirectory()) return { kind: 'folder', name, identity: await realpath(path) };
+    return found.isFile()
+      ? { kind: 'file', name }
+      : { kind: 'unusable', name, reason: 'is not a file, so it is left out' };
+  } catch {
+    return { kind: 'unusable', name, reason: 'is a link that leads nowhere, so it is left out' };
+  }
+}
+
+export const diskFiles: Files = {
+  list: (folder) =>
+    naming(folder, async () => {
+      const entries = await readdir(folder, { withFileTypes: true });
+      return Promise.all(
+        entries.map((entry): Entry | Promise<Entry> =>
+          entry.isFile() ? { kind: 'file', name: entry.name } : follow(folder, entry.name),
+        ),
+      );
+    }),
+
+  read: (path, range) =>
+    naming(path, async () => {
+      if (!range) return readFile(path);
+      const file = await open(path);
+      try {
+        const { buffer, bytesRead } = await file.read(new Uint8Array(range.length), 0, range.length, range.offset);
+        return buffer.subarray(0, bytesRead);
+      } finally {
+        await file.close();
+      }
+    }),
+};
+
+export async function isFolder(path: string): Promise<boolean> {
+  return stat(path).then(
+    (found) => found.isDirectory(),
+    () => false,
+  );
+}
+
+/** Writes beside the final name, flushes, then renames: a crash or a full disk leaves the earlier file whole. */
+export function replaceFile(path: string, content: Uint8Array | string): Promise<void> {
+  const partial = `${path}.partial`;
+  return naming(path, async () => {
+    const file = await open(partial, 'w');
+    try {
+      await file.writeFile(content);
+      await file.sync();
+      await rename(partial, path);
+    } finally {
+      await file.close();
+      await rm(partial, { force: true });
+    }
+  });
+}
+
+export function toJson(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}

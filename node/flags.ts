@@ -1,0 +1,121 @@
+// The flags that several commands share, and those of the settings.
+
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { DEFAULTS, RECIPES } from '../src/train/recipes.ts';
+import { flagOf, parseRecipe, type Recipe, SETTING_NAMES, type Settings } from '../src/train/settings.ts';
+import type { Device } from './runtime/open.ts';
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    const range = most < Number.MAX_SAFE_INTEGER ? `from ${least} to ${most}` : `of ${least} or more`;
+    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+  };
+}
+
+function parseDevice(text: string): Device {
+  const name = text.toLowerCase();
+  if (name === 'cpu' || name === 'auto') return name;
+  if (/^\d+$/.test(name)) return Number(name);
+  const hint = name.includes(',') ? 'This version trains on one device. ' : '';
+  throw new InvalidArgumentError(`${hint}Give "cpu", or a GPU's number such as 0.`);
+}
+
+const MOST_WORKERS = 256;
+
+export function addBackendFlags(command: Command, { workers = true } = {}): Command {
+  const oneOf = (flag: string, help: string, choices: string[]): Option =>
+    new Option(flag, help).choices(choices).default(choices[0]);
+  command
+    .optionsGroup('Hardware:')
+    .option('--device <cpu|N>', "the CPU, or a GPU's number; auto takes GPU 0 if there is one", parseDevice, 'auto')
+    .addOption(oneOf('--backend <name>', 'what runs the model', ['auto', 'tensorflow']))
+    .addOption(oneOf('--mode <name>', 'how it runs a step', ['compiled']))
+    .addOption(oneOf('--precision <name>', 'of the arithmetic', ['fp32']));
+  if (!workers) return command;
+  return command.option(
+    '--workers <N>',
+    'threads that decode pictures; results never depend on it',
+    wholeNumber(0, MOST_WORKERS),
+  );
+}
+
+/** Each setting's argument (empty for a switch), its help and, where `DEFAULTS` does not tell it all, its default. */
+type SettingFlag = readonly [argument: string, help: string, shownDefault?: string];
+
+const FROM_WEIGHTS = "the weights' own";
+
+const SETTING_FLAGS = {
+  'Model:': {
+    model: ['<name>', 'see "tandem models"', `${FROM_WEIGHTS}, or ${DEFAULTS.model}`],
+    pretrained: ['[id]', "start from timm's weights on the Hugging Face hub, such as timm/resnet50.tv_in1k"],
+    init: ['<file>', 'start from the weights in a safetensors file'],
+    freeze: ['<layer>', 'freeze all up to and including this layer, such as layer3; global_pool trains the head alone'],
+    dropout: ['<rate>', 'before the last layer'],
+  },
+  'Training:': {
+    epochs: ['<N>', 'passes over the data', `${DEFAULTS.epochs}, or ${RECIPES.get('finetune')!.epochs} from weights`],
+    batchSize: ['<N>', 'pictures per step', '32, or fewer for under 256 pictures'],
+    lr: ['<rate>', 'peak learning rate', `${DEFAULTS.lr}, or 0.02 for sgd`],
+    seed: ['<N>', 'decides first weights, order, crops and the hold-out'],
+    holdOut: ['<share>', 'of each class, for validation where the data has no split'],
+    keepShortBatch: ['', "train on an epoch's short last batch too"],
+  },
+  'Optimizer:': {
+    optimizer: ['<name>', 'adamw or sgd'],
+    weightDecay: [
+      '<rate>',
+      'decoupled for adamw, added to the gradient for sgd',
+      `${DEFAULTS.weightDecay}, or 0.0001 for sgd`,
+    ],
+    decayNormsAndBiases: ['', 'decay batch norms and biases too'],
+    momentum: ['<rate>', 'for sgd'],
+    nesterov: ['', "use Nesterov's momentum, for sgd"],
+    betas: ['<a,b>', 'for adamw'],
+    epsilon: ['<value>', 'for adamw'],
+  },
+  'Schedule:': {
+    schedule: ['<name>', 'cosine, step or constant'],
+    warmupEpochs: ['<N>', 'of linear warm-up; at most half the run'],
+    minLr: ['<rate>', 'where cosine ends'],
+    milestones: ['<a,b,...>', 'the epochs after which step lowers the rate'],
+    milestoneFactor: ['<factor>', 'by which it does so'],
+  },
+  'Pictures:': {
+    size: ['<N|HxW>', 'of the input, in pixels', `${FROM_WEIGHTS}, or the model's`],
+    cropArea: [
+      '<min,max>',
+      'share of a picture in a random crop',
+      `${DEFAULTS.cropArea}, or ${RECIPES.get('finetune')!.cropArea} from weights`,
+    ],
+    cropAspect: ['<min,max>', 'its width over height', '0.75,1.33'],
+    flip: ['<chance>', 'of a mirror image'],
+    cropFraction: ['<share>', "kept by evaluation's centre crop", `${FROM_WEIGHTS}, or ${DEFAULTS.cropFraction}`],
+    interpolation: ['<name>', 'bilinear or bicubic', `${FROM_WEIGHTS}, or ${DEFAULTS.interpolation}`],
+    mean: ['<r,g,b>', 'subtracted from pixels of 0 to 1', `${FROM_WEIGHTS}, or ImageNet's`],
+    std: ['<r,g,b>', 'which they are then divided by', `${FROM_WEIGHTS}, or ImageNet's`],
+  },
+} satisfies Record<string, Partial<Record<keyof Settings, SettingFlag>>>;
+
+/** No flag has a default of commander's, which would override the recipe. */
+export function addSettingFlags(command: Command): Command {
+  for (const [heading, flags] of Object.entries(SETTING_FLAGS)) {
+    command.optionsGroup(heading);
+    for (const [name, [argument, help, shownDefault]] of Object.entries<SettingFlag>(flags)) {
+      const value = shownDefault ?? (DEFAULTS as Record<string, unknown>)[name];
+      command.option(
+        `${flagOf(name)} ${argument}`.trim(),
+        value === false || value === null ? help : `${help} (default: ${value})`,
+      );
+      if (value === false) command.addOption(new Option(flagOf(name).replace('--', '--no-')).hideHelp());
+    }
+  }
+  return command;
+}
+
+/** The settings among a command's flags. */
+export function settingsIn(flags: object): Recipe {
+  return parseRecipe(
+    Object.fromEntries(Object.entries(flags).filter(([name]) => (SETTING_NAMES as string[]).includes(name))),
+  );
+}

@@ -1,0 +1,24 @@
+import { constants } from 'node:os';
+import { terminal } from './terminal/terminal.ts';
+
+const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+
+/**
+ * Turns Ctrl-C and SIGTERM into a request to stop, and sets the usual exit status. A repeat changes nothing: npm and
+ * job schedulers pass a signal on to a process that has already had it, and that must not cost the save.
+ */
+export async function withInterrupts<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  const controller = new AbortController();
+  const stop = (name: NodeJS.Signals): void => {
+    if (controller.signal.aborted) return;
+    terminal.note('Saving and stopping.');
+    process.exitCode = 128 + constants.signals[name];
+    controller.abort();
+  };
+  for (const name of SIGNALS) process.on(name, stop);
+  try {
+    return await work(controller.signal);
+  } finally {
+    for (const name of SIGNALS) process.off(name, stop);
+  }
+}

@@ -1,0 +1,24 @@
+import { CommanderError } from 'commander';
+import { UserError } from '../src/errors.ts';
+import { createProgram } from './command-line.ts';
+import { explainFileError } from './files.ts';
+import { terminal } from './terminal/terminal.ts';
+
+const USER_ERROR_STATUS = 2;
+
+// A reader such as `head` may leave early, and that must not end a run.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+
+try {
+  await createProgram().parseAsync();
+} catch (thrown) {
+  terminal.clearProgress();
+  const error = explainFileError(thrown);
+  if (error instanceof UserError) terminal.note(`error: ${error.message}`);
+  else if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : USER_ERROR_STATUS;
+}

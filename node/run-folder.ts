@@ -1,0 +1,86 @@
+import { existsSync } from 'node:fs';
+import { type FileHandle, mkdir, open, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { UserError } from '../src/errors.ts';
+import type { LogRow } from '../src/train/progress.ts';
+import { replaceFile, toJson } from './files.ts';
+import { tryLock } from './libc.ts';
+import { shellWord } from './terminal/format.ts';
+
+/** Any of these means that a folder holds work worth keeping. */
+const RESULTS = ['last.safetensors', 'best.safetensors', 'log.json'];
+const OTHER_FILES = ['args.json', 'holdout.txt', 'loss.png', 'accuracy.png'];
+
+/** What to do with a run that is already in the folder. */
+export type Existing = 'refuse' | 'replace' | 'continue';
+
+export function checkpointPath(folder: string, name: 'last' | 'best'): string {
+  return join(folder, `${name}.safetensors`);
+}
+
+/** `base`, or the first of `base-2`, `base-3`… that is free. */
+export function unusedFolder(base: string): string {
+  let path = base;
+  for (let number = 2; existsSync(path); number++) path = `${base}-${number}`;
+  return path;
+}
+
+export function refuseExistingRun(path: string): void {
+  if (!RESULTS.some((name) => existsSync(join(path, name)))) return;
+  throw new UserError(
+    `${path} already holds a run. Continue it with --resume ${shellWord(path)}, choose another --out, ` +
+      'or replace it with --overwrite.',
+  );
+}
+
+/** A run's files. One process at a time has them. */
+export class RunFolder {
+  private constructor(
+    readonly path: string,
+    private readonly logFile: FileHandle,
+  ) {}
+
+  static async claim(path: string, existing: Existing): Promise<RunFolder> {
+    await mkdir(path, { recursive: true });
+    const logFile = await open(join(path, 'training.log'), 'a');
+    try {
+      if (!tryLock(logFile.fd))
+        throw new UserError(`Another run is writing to ${path}. Stop it, or choose another --out.`);
+      if (existing === 'refuse') refuseExistingRun(path);
+      if (existing === 'replace') {
+        for (const name of [...RESULTS, ...OTHER_FILES]) await rm(join(path, name), { force: true });
+        await logFile.truncate();
+      }
+      return new RunFolder(path, logFile);
+    } catch (error) {
+      await logFile.close();
+      throw error;
+    }
+  }
+
+  async log(line: string): Promise<void> {
+    await this.logFile.appendFile(`${new Date().toISOString()}  ${line}\n`);
+  }
+
+  write(name: 'args.json' | 'holdout.txt', content: string): Promise<void> {
+    return replaceFile(join(this.path, name), content);
+  }
+
+  saveCheckpoint(name: 'last' | 'best', bytes: Uint8Array): Promise<void> {
+    return replaceFile(checkpointPath(this.path, name), bytes);
+  }
+
+  async writeHistory(log: readonly LogRow[]): Promise<void> {
+    await replaceFile(join(this.path, 'log.json'), toJson(log));
+    if (log.length === 0) return;
+    // Loaded late, so that the first step does not wait for the chart library.
+    const { curvePng } = await import('./plots.ts');
+    for (const kind of ['loss', 'accuracy'] as const) {
+      await replaceFile(join(this.path, `${kind}.png`), await curvePng(kind, log));
+    }
+  }
+
+  close(): Promise<void> {
+    return this.logFile.close();
+  }
+}

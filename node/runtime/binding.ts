@@ -1,0 +1,43 @@
+// The edge of tfjs-node-gpu's native binding.
+
+import { join } from 'node:path';
+import { messageOf, UserError } from '../../src/errors.ts';
+import { silenced } from '../libc.ts';
+import { require } from '../package.ts';
+import { BINDING_FILE, bindingFolder, type Runtime } from './runtime.ts';
+
+export interface Binding {
+  readonly TF_Version: string;
+  readonly TF_INT32: number;
+  /** The tensor may share the array's memory until it is deleted. */
+  createTensor(shape: number[], type: number, values: Int32Array): number;
+  deleteTensor(id: number): void;
+  /** A copy. Only float32 is ever fetched. */
+  tensorDataSync(id: number): Float32Array;
+  getNumOfTensors(): number;
+  loadSavedModel(folder: string, tags: string): number;
+  /** Tensor names are joined by commas. */
+  runSavedModel(model: number, inputs: number[], inputNames: string, outputNames: string): { id: number }[];
+  deleteSavedModel(model: number): void;
+  isUsingGpuDevice(): boolean;
+}
+
+/** What the user has set is left alone. */
+const ENVIRONMENT = {
+  TF_CPP_MIN_LOG_LEVEL: '3',
+  // Off by default on AMD processors, where it is as much a gain as on Intel's.
+  TF_ENABLE_ONEDNN_OPTS: '1',
+  TF_FORCE_GPU_ALLOW_GROWTH: 'true',
+};
+
+/** Call it in the main thread: a worker's `process.env` does not reach native code. */
+export function loadBinding(runtime: Runtime): Binding {
+  for (const [name, value] of Object.entries(ENVIRONMENT)) process.env[name] ??= value;
+  const load = (): Binding => require(join(bindingFolder(runtime), BINDING_FILE));
+  try {
+    // TensorFlow prints a notice as it loads, before it reads its log level.
+    return process.env.TF_CPP_MIN_LOG_LEVEL === ENVIRONMENT.TF_CPP_MIN_LOG_LEVEL ? silenced(load) : load();
+  } catch (error) {
+    throw new UserError(`TensorFlow does not load: ${messageOf(error)}. "tandem doctor" says more.`);
+  }
+}

@@ -1,0 +1,84 @@
+// Asks the NVIDIA driver and the CUDA libraries directly, since TensorFlow only says that it found no GPU.
+
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import koffi from 'koffi';
+import { messageOf } from '../../src/errors.ts';
+import type { Runtime } from './runtime.ts';
+
+/** By the folder of the wheel that holds each. A library comes after those that it needs. */
+const LIBRARIES = [
+  ['cuda_runtime', 'libcudart.so.12'],
+  ['nvjitlink', 'libnvJitLink.so.12'],
+  ['cuda_nvrtc', 'libnvrtc.so.12'],
+  ['cublas', 'libcublasLt.so.12'],
+  ['cublas', 'libcublas.so.12'],
+  ['cufft', 'libcufft.so.11'],
+  ['curand', 'libcurand.so.10'],
+  ['cusparse', 'libcusparse.so.12'],
+  ['cusolver', 'libcusolver.so.11'],
+  ['cudnn', 'libcudnn.so.9'],
+  ['nccl', 'libnccl.so.2'],
+] as const;
+
+export interface LibraryCheck {
+  readonly name: string;
+  /** Null if it loaded. */
+  readonly failure: string | null;
+}
+
+/** koffi unloads a library when its handle is collected. */
+const loaded: unknown[] = [];
+
+/** Loads each CUDA library, from beside TensorFlow or else from the system. TensorFlow then finds them by name. */
+export function loadCudaLibraries({ libraries }: Runtime): LibraryCheck[] {
+  return LIBRARIES.map(([wheel, name]) => {
+    const beside = join(dirname(libraries[0]!), '..', 'nvidia', wheel, 'lib', name);
+    try {
+      loaded.push(koffi.load(existsSync(beside) ? beside : name));
+      return { name, failure: null };
+    } catch (error) {
+      return { name, failure: messageOf(error) };
+    }
+  });
+}
+
+export type DriverCheck =
+  { readonly cudaVersion: string; readonly gpus: readonly string[] } | { readonly failure: string };
+
+const CUDA_ERROR_NO_DEVICE = 100;
+const OLDEST_DRIVER_CUDA = 12_000;
+
+/** The GPUs that CUDA_VISIBLE_DEVICES leaves. The driver reads that variable once. */
+export function askDriver(): DriverCheck {
+  let driver: ReturnType<typeof koffi.load>;
+  try {
+    driver = koffi.load('libcuda.so.1');
+    loaded.push(driver);
+  } catch {
+    return { failure: 'there is no NVIDIA driver (libcuda.so.1). Install it or, in a container, pass the GPU through' };
+  }
+  const integer = (name: string): number => {
+    const value = [0];
+    driver.func(`int ${name}(_Out_ int*)`)(value);
+    return value[0]!;
+  };
+  const status: number = driver.func('int cuInit(unsigned int)')(0);
+  if (status === CUDA_ERROR_NO_DEVICE)
+    return { failure: 'the NVIDIA driver sees no such GPU. "nvidia-smi -L" lists them' };
+  if (status !== 0)
+    return { failure: `the NVIDIA driver does not start (CUDA error ${status}). See what nvidia-smi says` };
+
+  const version = integer('cuDriverGetVersion');
+  const cudaVersion = `${Math.floor(version / 1000)}.${(version % 1000) / 10}`;
+  if (version < OLDEST_DRIVER_CUDA)
+    return { failure: `the NVIDIA driver has CUDA ${cudaVersion}, not 12 or later. Update it` };
+  const gpus = Array.from({ length: integer('cuDeviceGetCount') }, (_, ordinal) => {
+    const device = [0];
+    const name = Buffer.alloc(256);
+    driver.func('int cuDeviceGet(_Out_ int*, int)')(device, ordinal);
+    driver.func('int cuDeviceGetName(_Out_ char*, int, int)')(name, name.length, device[0]);
+    return name.toString('utf8', 0, name.indexOf(0));
+  });
+  return { cudaVersion, gpus };
+}

@@ -1,0 +1,29 @@
+// Tries a runtime in a process of its own, because an unsuitable TensorFlow may crash rather than throw.
+
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { environmentFor, type Runtime } from './runtime.ts';
+
+export interface Probe {
+  readonly works: boolean;
+  /** What ran, or why it did not. */
+  readonly detail: string;
+}
+
+export function probeRuntime(runtime: Runtime, device: 'cpu' | number): Probe {
+  const script = fileURLToPath(new URL('./probe-process.js', import.meta.url));
+  const { status, signal, stdout, stderr } = spawnSync(
+    process.execPath,
+    [script, JSON.stringify({ runtime, device })],
+    {
+      env: environmentFor(runtime),
+      encoding: 'utf8',
+    },
+  );
+  if (signal === 'SIGILL')
+    return { works: false, detail: 'TensorFlow needs instructions, such as AVX, that this processor lacks.' };
+  return {
+    works: status === 0,
+    detail: stdout.trim() || `TensorFlow crashed (${signal ?? status}): ${stderr.trim().slice(-500)}`,
+  };
+}

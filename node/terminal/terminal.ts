@@ -1,0 +1,58 @@
+// Results go to standard output; progress and warnings to standard error.
+
+const BAR_WIDTH = 16;
+const REDRAW_MS = 100;
+const PLAIN_LINE_MS = 10_000;
+
+/** A class or file name must not steer the terminal. */
+function printable(line: string): string {
+  return line.replace(/[^\P{Cc}\n]/gu, '\uFFFD');
+}
+
+class Terminal {
+  private shownAt = performance.now();
+  private hasBar = false;
+
+  result(...lines: readonly string[]): void {
+    this.clearProgress();
+    process.stdout.write(`${printable(lines.join('\n'))}\n`);
+  }
+
+  json(value: unknown): void {
+    this.clearProgress();
+    process.stdout.write(`${JSON.stringify(value)}\n`);
+  }
+
+  note(line: string): void {
+    this.clearProgress();
+    process.stderr.write(`${printable(line)}\n`);
+  }
+
+  warn(line: string): void {
+    this.note(`warning: ${line}`);
+  }
+
+  /** A bar that redraws in place or, where standard error is not a terminal, a plain line now and then. */
+  progress(label: string, share: number, details: string): void {
+    const { stderr } = process;
+    const age = performance.now() - this.shownAt;
+    if (stderr.isTTY ? this.hasBar && age < REDRAW_MS : age < PLAIN_LINE_MS) return;
+    this.shownAt = performance.now();
+    if (!stderr.isTTY) {
+      this.note(`${label}  ${details}`);
+      return;
+    }
+    const columns = (stderr.columns || 80) - 1;
+    const width = Math.max(4, Math.min(BAR_WIDTH, columns - label.length - details.length - 2));
+    const bar = '█'.repeat(Math.round(width * Math.min(1, share))).padEnd(width, '░');
+    stderr.write(`\r${printable(`${label} ${bar} ${details}`).slice(0, columns)}\x1b[K`);
+    this.hasBar = true;
+  }
+
+  clearProgress(): void {
+    if (this.hasBar) process.stderr.write('\r\x1b[K');
+    this.hasBar = false;
+  }
+}
+
+export const terminal: Terminal = new Terminal();

@@ -1,0 +1,40 @@
+// Finds weights: in a file, a run's folder, or on the hub.
+
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { type Checkpoint, decodeCheckpoint } from '../src/checkpoint/checkpoint.ts';
+import { parseTimmConfig } from '../src/checkpoint/timm.ts';
+import { UserError } from '../src/errors.ts';
+import { diskFiles, isFolder } from './files.ts';
+import { hubFile, isHubId } from './hub.ts';
+
+const TIMM = { weights: 'model.safetensors', config: 'config.json' };
+
+export async function readCheckpoint(file: string, source = file): Promise<Checkpoint> {
+  return decodeCheckpoint(await diskFiles.read(file), source);
+}
+
+export async function openHubWeights(id: string): Promise<Checkpoint> {
+  if (!isHubId(id)) {
+    throw new UserError(`${id} is not a hub id such as timm/resnet18.a1_in1k. For a file of weights, use --init.`);
+  }
+  const description = parseTimmConfig(await diskFiles.read(await hubFile(id, TIMM.config)), id);
+  return { ...(await readCheckpoint(await hubFile(id, TIMM.weights), id)), ...description };
+}
+
+/** A safetensors file, or a folder with one: a run's, or a timm model's with its config.json. */
+export async function openLocalWeights(path: string): Promise<Checkpoint> {
+  const candidates = ['best.safetensors', 'last.safetensors', TIMM.weights].map((name) => join(path, name));
+  const file = (await isFolder(path)) ? candidates.find((candidate) => existsSync(candidate)) : path;
+  if (!file) throw new UserError(`${path} holds no checkpoint. Give a run's folder or a .safetensors file.`);
+  const checkpoint = await readCheckpoint(file);
+  const config = join(dirname(file), TIMM.config);
+  if (checkpoint.model || !file.endsWith(TIMM.weights) || !existsSync(config)) return checkpoint;
+  return { ...checkpoint, ...parseTimmConfig(await diskFiles.read(config), dirname(file)) };
+}
+
+/** A mistyped path such as `runs/fod` is not sent to the hub, because its first folder exists. */
+export function openWeights(name: string): Promise<Checkpoint> {
+  const isLocal = existsSync(name) || !isHubId(name) || (!name.startsWith('timm/') && existsSync(dirname(name)));
+  return isLocal ? openLocalWeights(name) : openHubWeights(name);
+}
