@@ -4,7 +4,6 @@ import { availableParallelism, cpus } from 'node:os';
 import type { Backend } from '../../src/backends/backend.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
-import type { SessionConfig } from '../../src/backends/tensorflow/protobuf.ts';
 import { messageOf, UserError } from '../../src/errors.ts';
 import { counted } from '../terminal/format.ts';
 import { terminal } from '../terminal/terminal.ts';
@@ -21,13 +20,6 @@ export interface TensorFlowBackend extends Backend {
   readonly isGpu: boolean;
 }
 
-const CPU_CONFIG: SessionConfig = {
-  // One operation at a time, started from the calling thread, each on every core.
-  interOpParallelismThreads: -1,
-  // Grappler delays the first step by seconds and gains nothing here. oneDNN's rewriting is not part of it.
-  graphOptions: { rewriteOptions: { disableMetaOptimizer: true } },
-};
-
 function backendOn(binding: Binding, gpu: string | null): TensorFlowBackend {
   const processor = `${cpus()[0]?.model.trim() ?? process.arch}, ${counted(availableParallelism(), 'core')}`;
   return {
@@ -35,7 +27,7 @@ function backendOn(binding: Binding, gpu: string | null): TensorFlowBackend {
     version: binding.TF_Version,
     device: gpu ?? `CPU (${processor})`,
     isGpu: gpu !== null,
-    compile: (set) => compileSession(binding, set, gpu ? '/device:GPU:0' : CPU, gpu ? {} : CPU_CONFIG),
+    compile: (set) => compileSession(binding, set, gpu ? '/device:GPU:0' : CPU),
   };
 }
 

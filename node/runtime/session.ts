@@ -14,12 +14,7 @@ import {
   type Tensors,
 } from '../../src/backends/backend.ts';
 import { type LoweredSet, lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
-import {
-  encodeSavedModel,
-  encodeSessionConfig,
-  SAVED_MODEL_TAG,
-  type SessionConfig,
-} from '../../src/backends/tensorflow/protobuf.ts';
+import { encodeSavedModel, encodeSessionConfig, SAVED_MODEL_TAG } from '../../src/backends/tensorflow/protobuf.ts';
 import type { ProgramSet } from '../../src/graph/program.ts';
 import type { Binding } from './binding.ts';
 
@@ -38,7 +33,7 @@ class Session implements Compiled {
     private readonly binding: Binding,
     private readonly model: number,
     private readonly set: ProgramSet,
-    private readonly lowered: Omit<LoweredSet, 'nodes'>,
+    private readonly lowered: Omit<LoweredSet, 'nodes' | 'config'>,
   ) {}
 
   async run(name: string, inputs: Inputs): Promise<Tensors> {
@@ -100,13 +95,8 @@ class Session implements Compiled {
 }
 
 /** `device` is TensorFlow's name for it. */
-export async function compileSession(
-  binding: Binding,
-  set: ProgramSet,
-  device: string,
-  config: SessionConfig,
-): Promise<Compiled> {
-  const { nodes, ...lowered } = lowerProgramSet(set, device);
+export async function compileSession(binding: Binding, set: ProgramSet, device: string): Promise<Compiled> {
+  const { nodes, config, ...lowered } = lowerProgramSet(set, device);
   const folder = await mkdtemp(join(tmpdir(), 'tandem-graph-'));
   try {
     await writeFile(join(folder, 'saved_model.pb'), encodeSavedModel(nodes));

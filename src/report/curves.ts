@@ -29,7 +29,7 @@ export function curveSvg(kind: keyof typeof CURVES, log: readonly LogRow[], font
     color: ['#0072b2', '#d55e00'],
     textStyle: { fontFamily },
     title: { text: curve.title, left: 56, top: 14, textStyle: { fontFamily } },
-    legend: { right: 30, top: 18 },
+    legend: { right: 40, top: 18, itemGap: 28 },
     grid: { left: 60, right: 30, top: 60, bottom: 56 },
     xAxis: {
       type: 'value',

@@ -13,6 +13,9 @@ export interface ConvolutionLowering {
 function direct(graph: GraphWriter, op: string, input: Shape, filter: Shape, window: Convolution): ConvolutionLowering {
   // TensorFlow does not give oneDNN a convolution with explicit padding, and its own CPU kernels are slower.
   const plan = planPadding(graph, input, window, graph.isCpu ? ['SAME'] : ['SAME', 'EXPLICIT']);
+  // On a padded map smaller than the kernel, oneDNN's filter gradient is some fifty times slower.
+  const isTiny = input[1]! < window.kernel[0] || input[2]! < window.kernel[1];
+  const filterPlan = graph.isCpu && isTiny ? planPadding(graph, input, window, []) : plan;
   return {
     forward: (x, weights) => graph.float(op, [plan.pad(x), weights], plan.attributes),
     inputGradient: (dy, weights) =>
@@ -21,7 +24,7 @@ function direct(graph: GraphWriter, op: string, input: Shape, filter: Shape, win
         input,
       ),
     filterGradient: (dy, x) =>
-      graph.float(`${op}BackpropFilter`, [plan.pad(x), graph.integers(filter), dy], plan.attributes),
+      graph.float(`${op}BackpropFilter`, [filterPlan.pad(x), graph.integers(filter), dy], filterPlan.attributes),
   };
 }
 

@@ -5,6 +5,7 @@ import { type Shape, sizeOf } from '../../graph/shape.ts';
 import { mapValues } from '../../records.ts';
 import { after, attribute, CPU, GraphWriter, type NodeDef } from './graph-def.ts';
 import { lowerOperation } from './operations.ts';
+import type { SessionConfig } from './protobuf.ts';
 
 /** The tensors to feed and to fetch, by the names that the core knows them by. */
 export interface EntryPoint {
@@ -24,6 +25,7 @@ export interface Variable {
 
 export interface LoweredSet {
   readonly nodes: readonly NodeDef[];
+  readonly config: SessionConfig;
   readonly programs: Readonly<Record<string, EntryPoint>>;
   readonly variables: Readonly<Record<string, Variable>>;
   /** Fetching this fills every variable with zeros. */
@@ -61,14 +63,33 @@ function feed(graph: GraphWriter, { type, shape }: Omit<Value, 'id'>): { placeho
   return { placeholder, tensor: type === 'float32' ? graph.float('DeepCopy', [tensor]) : tensor };
 }
 
+/**
+ * On the CPU a variable's buffer is overwritten, so its readers must have run. Swapping it for the new value's, as
+ * TensorFlow's own assignment does, scatters the state through the allocator's heap, and costs ResNet-50 0.5 GB.
+ */
+function assign(
+  graph: GraphWriter,
+  { handle, read }: Pick<Variable, 'handle' | 'read'>,
+  tensor: string,
+  shape: Shape,
+): string {
+  if (!graph.isCpu) return graph.node('AssignVariableOp', [handle, tensor, after(read)], FLOAT);
+  const row = [1, sizeOf(shape)];
+  return graph.float('InplaceUpdate', [graph.reshape(read, row), graph.integers([0]), graph.reshape(tensor, row)]);
+}
+
 function declareVariable(graph: GraphWriter, name: string, shape: Shape): Variable {
   graph.scope = `state/${name}`;
   const declared = { ...FLOAT, shape: attribute.shape(shape), shared_name: attribute.text(name) };
   const handle = graph.node('VarHandleOp', [], declared);
-  const { placeholder, tensor } = feed(graph, { type: 'float32', shape });
-  const assignment = graph.node('AssignVariableOp', [handle, tensor], FLOAT);
   const read = graph.node('ReadVariableOp', [handle], FLOAT);
-  return { handle, read, feed: placeholder, written: completion(graph, [assignment]) };
+  const { placeholder, tensor } = feed(graph, { type: 'float32', shape });
+  return {
+    handle,
+    read,
+    feed: placeholder,
+    written: completion(graph, [assign(graph, { handle, read }, tensor, shape)]),
+  };
 }
 
 function lowerProgram(
@@ -81,9 +102,13 @@ function lowerProgram(
   const tensors = new Map<Value, string>();
   const tensorOf = (value: Value): string => tensors.get(value)!;
 
+  /** Values that may share a variable's buffer: TensorFlow passes one through where there is nothing to do. */
+  const views = new Set<Value>();
+
   for (const node of program.nodes) {
     graph.scope = `${name}/${node.origin}`;
     const output = node.outputs[0]!;
+    if (node.kind === 'state' || (node.inputs.length === 1 && views.has(node.inputs[0]!))) views.add(output);
     if (node.kind === 'input') {
       const { placeholder, tensor } = feed(graph, output);
       feeds[node.name] = placeholder;
@@ -97,15 +122,24 @@ function lowerProgram(
     }
   }
 
-  // An assignment swaps the variable's buffer for another, so what was read before it stays as it was.
-  const assignments = Object.entries(program.writes).map(([variable, value]) => {
-    graph.scope = `${name}/${variable}`;
-    const { handle, read } = variables[variable]!;
-    return graph.node('AssignVariableOp', [handle, tensorOf(value), after(read)], FLOAT);
-  });
   graph.scope = name;
-  return { feeds, fetches: mapValues(program.outputs, tensorOf), done: completion(graph, assignments) };
+  const settled = (value: Value): string =>
+    views.has(value) ? graph.float('DeepCopy', [tensorOf(value)]) : tensorOf(value);
+  const fetches = mapValues(program.outputs, settled);
+  const results = mapValues(program.writes, settled);
+  const assignments = Object.entries(program.writes).map(([variable, { shape }]) =>
+    assign(graph, variables[variable]!, results[variable]!, shape),
+  );
+  return { feeds, fetches, done: completion(graph, assignments) };
 }
+
+const CPU_CONFIG: SessionConfig = {
+  // One operation at a time, started from the calling thread, each on every core.
+  interOpParallelismThreads: -1,
+  // TensorFlow's graph optimizers delay the first step, gain nothing here, and could make two variables share a buffer.
+  // oneDNN's rewriting is apart from them.
+  graphOptions: { optimizerOptions: { optLevel: -1 }, rewriteOptions: { disableMetaOptimizer: true } },
+};
 
 /** `device` is TensorFlow's name for it, such as `/device:GPU:0`. */
 export function lowerProgramSet({ state, programs }: ProgramSet, device: string): LoweredSet {
@@ -123,5 +157,6 @@ export function lowerProgramSet({ state, programs }: ProgramSet, device: string)
       graph.inOrder(() => lowerProgram(graph, name, program, variables)),
     ),
     nodes: graph.nodes,
+    config: graph.isCpu ? CPU_CONFIG : {},
   };
 }

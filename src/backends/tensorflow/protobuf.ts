@@ -27,7 +27,8 @@ const { root } = protobuf.parse(`
   message SavedModel { int64 saved_model_schema_version = 1; repeated MetaGraphDef meta_graphs = 2; }
 
   message RewriterConfig { bool disable_meta_optimizer = 19; }
-  message GraphOptions { RewriterConfig rewrite_options = 10; }
+  message OptimizerOptions { int32 opt_level = 3; }
+  message GraphOptions { OptimizerOptions optimizer_options = 3; RewriterConfig rewrite_options = 10; }
   message ConfigProto { int32 inter_op_parallelism_threads = 5; GraphOptions graph_options = 10; }
 `);
 
@@ -45,7 +46,10 @@ export function encodeSavedModel(nodes: readonly NodeDef[]): Uint8Array {
 
 export interface SessionConfig {
   readonly interOpParallelismThreads?: number;
-  readonly graphOptions?: { readonly rewriteOptions: { readonly disableMetaOptimizer: boolean } };
+  readonly graphOptions?: {
+    readonly optimizerOptions: { readonly optLevel: number };
+    readonly rewriteOptions: { readonly disableMetaOptimizer: boolean };
+  };
 }
 
 export function encodeSessionConfig(config: SessionConfig): Uint8Array {
