@@ -1,5 +1,5 @@
 import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import type { Entry, Files } from '../src/data/files.ts';
 import { UserError } from '../src/errors.ts';
 
@@ -51,7 +51,12 @@ async function follow(folder: string, name: string): Promise<Entry> {
   const path = join(folder, name);
   try {
     const found = await stat(path);
-    if (found.isDirectory()) return { kind: 'folder', name, identity: await realpath(path) };
+    if (found.isDirectory()) {
+      const identity = await realpath(path);
+      const leadsUp = join(await realpath(folder), sep).startsWith(join(identity, sep));
+      if (!leadsUp) return { kind: 'folder', name, identity };
+      return { kind: 'unusable', name, reason: 'is a link to a folder that holds it, so it is left out' };
+    }
     return found.isFile()
       ? { kind: 'file', name }
       : { kind: 'unusable', name, reason: 'is not a file, so it is left out' };

@@ -57,6 +57,11 @@ const SETTING_FLAGS = {
     epochs: ['<N>', 'passes over the data', `${DEFAULTS.epochs}, or ${RECIPES.get('finetune')!.epochs} from weights`],
     batchSize: ['<N>', 'pictures per step', '32, or fewer for under 256 pictures'],
     lr: ['<rate>', 'peak learning rate', `${DEFAULTS.lr}, or 0.02 for sgd`],
+    headLrFactor: [
+      '<factor>',
+      'how much faster the last layer learns',
+      `1, or ${RECIPES.get('finetune')!.headLrFactor} from weights`,
+    ],
     seed: ['<N>', 'decides first weights, order, crops and the hold-out'],
     holdOut: ['<share>', 'of each class, for validation where the data has no split'],
     keepShortBatch: ['', "train on an epoch's short last batch too"],

@@ -34,7 +34,7 @@ function residual(x: Layer, name: string, path: readonly ConvOptions[], stride: 
 
 export function resnet(block: Block, depths: readonly number[], widths = [64, 128, 256, 512]): Architecture {
   return (input, head) => {
-    let x = convNorm(input, ['conv1', 'bn1'], { channels: 64, kernel: 7, stride: 2 }, relu);
+    let x = convNorm(input, ['conv1', 'bn1'], { channels: widths[0]!, kernel: 7, stride: 2 }, relu);
     x = maxPool(x, 'maxpool', { kernel: 3, stride: 2 });
     for (const [stage, depth] of depths.entries()) {
       for (let index = 0; index < depth; index++) {

@@ -11,6 +11,8 @@ export interface UpdateContext {
   readonly gradient: Value;
   /** This parameter's weight decay. */
   readonly decay: number;
+  /** This parameter's learning rate. */
+  readonly rate: Value;
   /** One of the numbers that `scalars` gives for the step. */
   scalar(name: string): Value;
   /** Changes the named piece of this parameter's optimizer state, which starts as zeros, and gives its new value. */
@@ -19,7 +21,7 @@ export interface UpdateContext {
 
 export interface Optimizer {
   /** The numbers that change with the step, counted from 0. They are worked out here in double precision and fed. */
-  scalars(rate: number, step: number): Record<string, number>;
+  scalars(step: number): Record<string, number>;
   /** The parameter's new value. */
   update(context: UpdateContext): Expression;
 }
@@ -28,9 +30,9 @@ type OptimizerSettings = Pick<Settings, 'optimizer' | 'momentum' | 'nesterov' | 
 
 function sgd({ momentum, nesterov }: OptimizerSettings): Optimizer {
   return {
-    scalars: (rate) => ({ rate }),
-    update({ builder, weight, gradient, decay, scalar, slot }) {
-      const descend = (direction: Expression): Expression => subtract(weight, multiply(direction, scalar('rate')));
+    scalars: () => ({}),
+    update({ builder, weight, gradient, decay, rate, slot }) {
+      const descend = (direction: Expression): Expression => subtract(weight, multiply(direction, rate));
       const decayed = decay === 0 ? gradient : builder.map(add(gradient, multiply(weight, decay)));
       if (momentum === 0) return descend(decayed);
       const velocity = slot('velocity', (before) => add(multiply(before, momentum), decayed));
@@ -42,15 +44,18 @@ function sgd({ momentum, nesterov }: OptimizerSettings): Optimizer {
 function adamw({ betas: [beta1, beta2], epsilon }: OptimizerSettings): Optimizer {
   return {
     // Both bias corrections are folded into the scalars, which saves two passes over each tensor.
-    scalars(rate, step) {
+    scalars(step) {
       const correction = Math.sqrt(1 - beta2 ** (step + 1));
-      return { rate, stepSize: (rate * correction) / (1 - beta1 ** (step + 1)), epsilon: epsilon * correction };
+      return { correction: correction / (1 - beta1 ** (step + 1)), epsilon: epsilon * correction };
     },
-    update({ weight, gradient, decay, scalar, slot }) {
+    update({ weight, gradient, decay, rate, scalar, slot }) {
       const mean = slot('mean', (before) => blend(before, gradient, 1 - beta1));
       const square = slot('square', (before) => blend(before, multiply(gradient, gradient), 1 - beta2));
-      const decayed = decay === 0 ? weight : multiply(weight, subtract(1, multiply(scalar('rate'), decay)));
-      return subtract(decayed, multiply(divide(mean, add(sqrt(square), scalar('epsilon'))), scalar('stepSize')));
+      const decayed = decay === 0 ? weight : multiply(weight, subtract(1, multiply(rate, decay)));
+      return subtract(
+        decayed,
+        multiply(divide(mean, add(sqrt(square), scalar('epsilon'))), multiply(rate, scalar('correction'))),
+      );
     },
   };
 }

@@ -8,7 +8,7 @@ import { add, multiply } from '../graph/expression.ts';
 import { differentiate } from '../graph/gradients.ts';
 import type { Program, Value } from '../graph/program.ts';
 import { isParameter, type Layer, type NamedTensor, tensorsOf } from '../models/layer.ts';
-import { type Network, traceNetwork } from '../models/network.ts';
+import { headTensors, type Network, traceNetwork } from '../models/network.ts';
 import { hash } from '../random.ts';
 import { mapValues } from '../records.ts';
 import { type Scores, score } from './loss.ts';
@@ -17,7 +17,9 @@ import type { Settings } from './settings.ts';
 
 type Normalisation = Pick<Preprocessing, 'mean' | 'std'>;
 
-export interface TrainingSpec extends Normalisation, Pick<Settings, 'weightDecay' | 'decayNormsAndBiases'> {
+export interface TrainingSpec
+  extends Normalisation,
+    Pick<Settings, 'weightDecay' | 'decayNormsAndBiases' | 'headLrFactor'> {
   readonly network: Network;
   /** The layers that are not frozen. */
   readonly layers: readonly Layer[];
@@ -58,6 +60,9 @@ function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): {
 }
 
 function update(builder: ProgramBuilder, spec: TrainingSpec, gradients: readonly Value[]): void {
+  const rate = builder.input('rate', []);
+  const headRate = builder.map(multiply(rate, spec.headLrFactor));
+  const head = new Set(headTensors(spec.network).map(({ name }) => name));
   for (const [index, { name, shape, role }] of trainedParameters(spec).entries()) {
     builder.origin = name;
     const isDecayed = spec.decayNormsAndBiases || role === 'filter' || role === 'matrix';
@@ -66,6 +71,7 @@ function update(builder: ProgramBuilder, spec: TrainingSpec, gradients: readonly
       weight: builder.state(name, shape),
       gradient: gradients[index]!,
       decay: isDecayed ? spec.weightDecay : 0,
+      rate: head.has(name) ? headRate : rate,
       scalar: (scalar) => builder.input(scalar, []),
       slot(slot, change) {
         const slotName = `optimizer/${slot}/${name}`;
@@ -123,7 +129,7 @@ export function stepInputs(
   { pixels, labels, weights }: Pick<Batch, 'pixels' | 'labels' | 'weights'>,
   { seed, step, rate }: { seed: number; step: number; rate: number },
 ): Inputs {
-  const scalars = { ...optimizer.scalars(rate, step), lossScale: 1 / Math.max(1, countOf({ weights })) };
+  const scalars = { ...optimizer.scalars(step), rate, lossScale: 1 / Math.max(1, countOf({ weights })) };
   const keys = labels.map((_, place) => hash('noise', seed, step, place));
   return { pixels, labels, weights, keys, ...mapValues(scalars, (value) => Float32Array.of(value)) };
 }

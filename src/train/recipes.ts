@@ -19,6 +19,7 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
   seed: 0,
   optimizer: 'adamw',
   lr: 1e-3,
+  headLrFactor: 1,
   momentum: 0.9,
   nesterov: false,
   betas: [0.9, 0.999],

@@ -66,6 +66,7 @@ export const settingsSchema = z.object({
 
   optimizer: choice(['sgd', 'adamw']),
   lr: positive,
+  headLrFactor: positive,
   momentum: belowOne,
   nesterov: z.boolean(),
   betas: list(z.tuple([belowOne, belowOne], 'expected two numbers, such as 0.9,0.999')),
