@@ -1,0 +1,58 @@
+// Gives PyTorch a run's first weights and batches and compares the losses; then has timm load the resulting weights.
+
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { openBackend } from '../node/backends.ts';
+import { withLoader } from '../node/loader/threads.ts';
+import { prepareRun } from '../node/prepare-run.ts';
+import { readCheckpoint } from '../node/weights.ts';
+import { fitWeights } from '../src/checkpoint/weights.ts';
+import type { Batch } from '../src/data/batches.ts';
+import { findModel } from '../src/models/registry.ts';
+import { train } from '../src/train/loop.ts';
+import { checkpointOf, startRun } from '../src/train/run.ts';
+import { dataArgument, JOB, pytorch, temporaryFolder } from './peers.ts';
+
+const STEPS = 20;
+const folder = temporaryFolder();
+const flags = { ...JOB, out: folder };
+const { plan, state, sources } = await prepareRun(dataArgument(), flags);
+const { backend } = await openBackend({ backend: 'tensorflow', mode: 'compiled', precision: 'fp32', device: 'cpu' });
+const run = await startRun(backend, plan, state);
+writeFileSync(join(folder, 'first.safetensors'), checkpointOf(plan, state));
+
+const batches: Batch[] = [];
+const losses: number[] = [];
+await withLoader(0, async (inner) => {
+  const load: typeof inner.load = async (request) => {
+    const batch = await inner.load(request);
+    if (request.transform.augmentation) batches.push(batch);
+    return batch;
+  };
+  const save = async (name: string, bytes: Uint8Array): Promise<void> =>
+    writeFileSync(join(folder, `${name}.safetensors`), bytes);
+  for await (const event of train(run, { loader: { ...inner, load }, save, sources, stopAfter: STEPS })) {
+    if (event.type === 'step') losses.push(event.loss);
+  }
+});
+writeFileSync(join(folder, 'pixels.bin'), Buffer.concat(batches.map(({ pixels }) => pixels)));
+const labels = batches.map((batch) => [...batch.labels]);
+writeFileSync(join(folder, 'args.json'), JSON.stringify({ ...plan.settings, run: { data: sources[0], labels } }));
+
+const theirs = pytorch<{ losses: number[]; logits: number[] }>(
+  'pytorch_finetune.py',
+  'replay',
+  join(folder, 'args.json'),
+);
+
+const best = await readCheckpoint(join(folder, 'best.safetensors'));
+await run.compiled.writeState(fitWeights(best, findModel(JOB.model), plan.spec.network.tensors));
+const { pixels, labels: firstLabels, weights } = batches[0]!;
+const { logits } = await run.compiled.run('evaluate', { pixels, labels: firstLabels, weights });
+
+const lossGap = Math.max(...losses.map((loss, step) => Math.abs(loss / theirs.losses[step]! - 1)));
+const logitGap = Math.max(...theirs.logits.map((logit, i) => Math.abs(logit - logits![i]!)));
+console.log(`Tandem  ${losses.map((loss) => loss.toFixed(3)).join(' ')}`);
+console.log(`PyTorch ${theirs.losses.map((loss) => loss.toFixed(3)).join(' ')}`);
+console.log(`Largest difference in ${losses.length} losses: ${(100 * lossGap).toFixed(3)}%`);
+console.log(`timm loaded best.safetensors strictly; largest difference in the logits: ${logitGap.toExponential(1)}`);

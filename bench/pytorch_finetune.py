@@ -1,0 +1,107 @@
+"""The recipe of a Tandem run's args.json, in PyTorch and timm. Prints one JSON value.
+
+train:  the whole run with torchvision's loader, giving the last epoch's top-1.
+replay: the first weights and batches stored beside args.json, giving the losses; and the logits of best.safetensors.
+"""
+
+import json
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import timm
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from safetensors.torch import load_file
+from torch.optim import lr_scheduler
+from torchvision import transforms
+
+mode, recipe = sys.argv[1], Path(sys.argv[2])
+args = SimpleNamespace(**json.loads(recipe.read_text()))
+assert (args.optimizer, args.schedule, args.decayNormsAndBiases) == ("adamw", "cosine", False)
+root = Path(args.run["data"])
+classes = (root / "meta/classes.txt").read_text().split()
+normalise = transforms.Normalize(args.mean, args.std)
+
+
+class Split(torch.utils.data.Dataset):
+    def __init__(self, name, transform):
+        self.lines, self.transform = (root / f"meta/{name}.txt").read_text().split(), transform
+
+    def __len__(self):
+        return len(self.lines)
+
+    def __getitem__(self, index):
+        line = self.lines[index]
+        return self.transform(Image.open(root / f"images/{line}.jpg").convert("RGB")), classes.index(line.split("/")[0])
+
+
+def trainer(model):
+    """A function that does one step and gives its loss."""
+    head = set(model.get_classifier().parameters())
+    groups = [
+        dict(
+            params=[p for p in model.parameters() if (p in head) == in_head and (p.ndim > 1) == decayed],
+            lr=args.lr * (args.headLrFactor if in_head else 1),
+            weight_decay=args.weightDecay if decayed else 0,
+        )
+        for in_head in (False, True)
+        for decayed in (False, True)
+    ]
+    optimizer = torch.optim.AdamW(groups, betas=args.betas, eps=args.epsilon)
+    per_epoch = len(Split("train", None)) // args.batchSize
+    warm_up = round(args.warmupEpochs * per_epoch)
+    phases = [
+        lr_scheduler.LinearLR(optimizer, 1 / (warm_up + 1), total_iters=warm_up),
+        lr_scheduler.CosineAnnealingLR(optimizer, args.epochs * per_epoch - warm_up),
+    ]
+    scheduler = lr_scheduler.SequentialLR(optimizer, phases, [warm_up])
+
+    def step(pictures, labels):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model.train()(pictures.contiguous(memory_format=torch.channels_last)), labels)
+        loss.backward()
+        optimizer.step()
+        scheduler.step()
+        return loss.item()
+
+    return step
+
+
+def create(**options):
+    model = timm.create_model(args.pretrained.removeprefix("timm/"), num_classes=len(classes), **options)
+    return model.to(memory_format=torch.channels_last)
+
+
+def train():
+    torch.manual_seed(args.seed)
+    model = create(pretrained=True)
+    crop = transforms.RandomResizedCrop(args.size, args.cropArea, args.cropAspect, transforms.InterpolationMode(args.interpolation))
+    augment = transforms.Compose([crop, transforms.RandomHorizontalFlip(args.flip), transforms.ToTensor(), normalise])
+    centre = timm.data.create_transform((3, *args.size), crop_pct=args.cropFraction, interpolation=args.interpolation, mean=args.mean, std=args.std)
+    loading = dict(batch_size=args.batchSize, num_workers=args.run["workers"], persistent_workers=True)
+    batches = torch.utils.data.DataLoader(Split("train", augment), shuffle=True, drop_last=True, **loading)
+    test = torch.utils.data.DataLoader(Split("test", centre), **loading)
+    step = trainer(model)
+    for _ in range(args.epochs):
+        for pictures, labels in batches:
+            step(pictures, labels)
+        with torch.no_grad():
+            hits = sum((model.eval()(pictures).argmax(1) == labels).sum().item() for pictures, labels in test)
+    return hits / len(test.dataset)
+
+
+def replay():
+    labels = torch.tensor(args.run["labels"])
+    pixels = torch.frombuffer(bytearray(recipe.with_name("pixels.bin").read_bytes()), dtype=torch.uint8)
+    pictures = normalise(pixels.reshape(*labels.shape, *args.size, 3).permute(0, 1, 4, 2, 3) / 255)
+    model = create()
+    model.load_state_dict(load_file(recipe.with_name("first.safetensors")), strict=True)
+    losses = list(map(trainer(model), pictures, labels))
+    model.load_state_dict(load_file(recipe.with_name("best.safetensors")), strict=True)
+    return dict(losses=losses, logits=model.eval()(pictures[0]).flatten().tolist())
+
+
+if __name__ == "__main__":
+    print(json.dumps({"train": train, "replay": replay}[mode]()))

@@ -1,0 +1,68 @@
+import { expect, test } from 'vitest';
+import { ProgramBuilder } from '../../src/graph/builder.ts';
+import * as expression from '../../src/graph/expression.ts';
+import { differentiate } from '../../src/graph/gradients.ts';
+import { uniformAt } from '../../src/random.ts';
+import { score } from '../../src/train/loss.ts';
+import { onEveryBackend } from '../support/backends.ts';
+import { drawn, expectClose, readOracle } from '../support/oracle.ts';
+
+const { cases, tensors } = readOracle('operations');
+const operators = { ...expression };
+const { add, multiply, relu, sigmoid } = operators;
+
+const OPERATIONS = {
+  conv: (b, [x, filter], { window }) => b.conv(x, filter, window),
+  maxPool: (b, [x], { window }) => b.pool('maxPool', x, window),
+  averagePool: (b, [x], { window }) => b.pool('averagePool', x, window),
+  batchNorm: (b, inputs) => Object.values(b.batchNorm(...inputs, 1e-5)),
+  matmul: (b, inputs, { transposeA, transposeB }) => b.matmul(...inputs, transposeA, transposeB),
+  sum: (b, [x], { axes }) => b.reduce('sum', x, axes),
+  max: (b, [x], { axes }) => b.reduce('max', x, axes),
+  reshape: (b, [x], { shape }) => b.reshape(x, shape),
+  transpose: (b, [x], { order }) => b.transpose(x, order),
+  concat: (b, parts) => b.concat(parts),
+  map: (b, inputs, { operator, constant }) => b.map(operators[operator](...inputs, ...(constant ? [constant] : []))),
+  gate: (b, [x, y]) => b.map(relu(add(multiply(x, sigmoid(y)), x))),
+  scores: (b, [logits], { labels, weights }) =>
+    Object.values(score(b, logits, b.constant(labels), b.constant(weights))),
+};
+
+onEveryBackend('operations', (compile) => {
+  test.each(cases.map((each) => [each.name, each]))('%s matches PyTorch', async (name, options) => {
+    const builder = new ProgramBuilder();
+    const inputs = options.shapes.map((shape, index) => builder.input(`x${index}`, shape));
+    const outputs = [OPERATIONS[options.kind](builder, inputs, options)].flat();
+    const upstream = builder.input('upstream', outputs[0].shape);
+    const gradients = options.gradients ? differentiate(builder, outputs[0], upstream, inputs) : [];
+    const results = Object.fromEntries([
+      ...outputs.map((value, index) => [`output${index}`, value]),
+      ...gradients.map((value, index) => [`gradient${index}`, value]),
+    ]);
+
+    const fed = { upstream: drawn(`${name}/upstream`, upstream.shape) };
+    for (const [index, shape] of options.shapes.entries()) {
+      const values = drawn(`${name}/${index}`, shape, ...options.ranges[index]);
+      fed[`x${index}`] = options.whole ? values.map(Math.floor) : values;
+    }
+    const actual = await (await compile({ main: builder.finish(results) })).run('main', fed);
+
+    const stored = [...tensors].filter(([key]) => key.startsWith(`${name}/`));
+    expect(stored).toHaveLength(Object.keys(results).length);
+    for (const [key, { shape, values }] of stored) {
+      const result = key.slice(name.length + 1);
+      expect(results[result].shape).toEqual(shape);
+      expectClose(actual[result], values, { relative: 2e-5 }, result);
+    }
+  });
+
+  test("uniform gives the core's own numbers, bit for bit", async () => {
+    const [keys, salt] = [Int32Array.of(0, -1, 2 ** 31 - 1, -(2 ** 31), 12345), -987654321];
+    const builder = new ProgramBuilder();
+    const values = builder.uniform(builder.input('keys', [5], 'int32'), salt, [5, 3, 7]);
+    const actual = await (await compile({ main: builder.finish({ values }) })).run('main', { keys });
+    expect(actual.values).toEqual(
+      new Float32Array(105).map((_, i) => uniformAt(keys[Math.floor(i / 21)] ^ salt, i % 21)),
+    );
+  });
+});

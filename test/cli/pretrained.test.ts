@@ -1,0 +1,57 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { jsonOf, refuses, succeeds } from '../support/command.ts';
+import { describeWith } from '../support/needs.ts';
+import { readOracle } from '../support/oracle.ts';
+import { DATA } from '../support/paths.ts';
+import { scratch } from '../support/scratch.ts';
+
+const env = { HF_HUB_OFFLINE: '1' };
+
+describeWith(['tensorflow', 'data', 'weights'], "timm's weights", () => {
+  test("predict gives timm's classes and probabilities on ImageNet's pictures", async () => {
+    const expected = Object.entries(readOracle('pretrained').predictions);
+    const files = expected.map(([name]) => join(DATA, 'imagenet-mini/images', name));
+    const results = await jsonOf(['predict', 'timm/resnet50.a1_in1k', ...files, '--batch-size', 7, '--device', 'cpu'], {
+      env,
+    });
+    expect(results.map(({ file }) => file)).toEqual(files);
+    expect(results[0].predictions[0].label).toBe('tench');
+    for (const [place, [name, best]] of expected.entries()) {
+      const { predictions } = results[place];
+      expect(predictions[0].index, name).toBe(best[0].index);
+      for (const [rank, { probability }] of best.entries())
+        expect(predictions[rank].probability, name).toBeCloseTo(probability, 3);
+    }
+  });
+
+  test('fine-tune on Food-101 to a checkpoint that names dishes by itself', async () => {
+    const [data, out] = [join(DATA, 'food-101-mini'), scratch()];
+    const flags = ['--pretrained', '--size', 96, '--epochs', 2, '--freeze', 'layer3', '--out', out, '--json'];
+    const { stdout, stderr } = await succeeds(['train', data, ...flags], { env });
+    expect(stderr).toMatch(/timm\/resnet18.a1_in1k, with a new head for these 10 classes/);
+    const { valTop1, valTop5, valLoss } = JSON.parse(stdout).at(-1);
+    // Chance is a tenth.
+    expect(valTop1).toBeGreaterThan(0.35);
+
+    const last = join(out, 'last.safetensors');
+    const scored = await jsonOf(['eval', last, data, '--batch-size', 83]);
+    expect(scored).toEqual({ count: 250, loss: expect.closeTo(valLoss, 4), top1: valTop1, top5: valTop5 });
+    const picture = join(DATA, 'imagenet-mini/images/n01440764_tench.JPEG');
+    expect((await succeeds(['predict', last, picture, '--top', 10])).stdout).toMatch(/% {2}apple_pie$/m);
+  });
+
+  test("are not loaded into another model, or scored on classes they don't have", async () => {
+    const data = join(DATA, 'food-101-mini');
+    await refuses(
+      ['train', data, '--pretrained', 'resnet18.a1_in1k', '--model', 'resnet34'],
+      /holds a resnet18, not a resnet34/,
+      { env },
+    );
+    await refuses(
+      ['eval', 'timm/resnet18.a1_in1k', data],
+      /has classes that timm\/resnet18.a1_in1k does not: apple_pie/,
+      { env },
+    );
+  });
+});

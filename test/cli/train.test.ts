@@ -1,0 +1,231 @@
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import sharp from 'sharp';
+import { beforeAll, expect, test } from 'vitest';
+import { checkpointAt, jsonOf, refuses, succeeds, tandem } from '../support/command.ts';
+import { describeWith } from '../support/needs.ts';
+import { scratch, shapeFiles } from '../support/scratch.ts';
+
+const SMALL = ['--model', 'mobilenetv2_100', '--size', 32, '--device', 'cpu'];
+const readJson = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
+const untimed = (log) => log.map(({ seconds: _, imagesPerSecond: __, ...row }) => row);
+const newFolder = () => join(scratch(), 'run');
+
+/** The names of the tensors that differ in any bit between two checkpoints. */
+function differences(a, b) {
+  const [first, second] = [a, b].map((path) => checkpointAt(path).tensors);
+  expect([...first.keys()]).toEqual([...second.keys()]);
+  const bytes = (tensors, name) => Buffer.from(tensors.get(name).values.buffer);
+  return [...first.keys()].filter((name) => !bytes(first, name).equals(bytes(second, name)));
+}
+
+function expectSameRun(a, b) {
+  for (const name of ['last.safetensors', 'best.safetensors'])
+    expect(differences(join(a, name), join(b, name))).toEqual([]);
+  expect(untimed(readJson(a, 'log.json'))).toEqual(untimed(readJson(b, 'log.json')));
+}
+
+describeWith(['tensorflow'], 'tandem train', () => {
+  // 39 training pictures in batches of 8 and a last one of 7: four epochs of five steps.
+  const RECIPE = [...SMALL, '--epochs', 4, '--batch-size', 8, '--keep-short-batch', '--dropout', 0.2, '--seed', 3];
+  const whole = {};
+  beforeAll(async () => {
+    whole.data = scratch(await shapeFiles('', 16));
+    whole.out = newFolder();
+    whole.result = await succeeds(['train', whole.data, ...RECIPE, '--workers', 1, '--out', whole.out]);
+  });
+
+  test('writes the run folder', async () => {
+    const { out, result } = whole;
+    const names = [
+      'accuracy.png',
+      'args.json',
+      'best.safetensors',
+      'holdout.txt',
+      'last.safetensors',
+      'log.json',
+      'loss.png',
+      'training.log',
+    ];
+    expect(readdirSync(out).sort()).toEqual(names);
+    const log = readJson(out, 'log.json');
+    expect(log.flatMap(({ epoch, step }) => [epoch, step])).toEqual([1, 5, 2, 10, 3, 15, 4, 20]);
+    expect(Object.keys(log[0]).join()).toBe('epoch,step,lr,loss,top1,valLoss,valTop1,valTop5,imagesPerSecond,seconds');
+    expect(readFileSync(join(out, 'holdout.txt'), 'utf8').match(/^(cross|disc|ring)\/\d+\.png$/gm)).toHaveLength(9);
+    expect(readJson(out, 'args.json')).toMatchObject({
+      seed: 3,
+      holdOut: 0.2,
+      size: [32, 32],
+      run: { data: whole.data },
+    });
+    expect((await sharp(join(out, 'loss.png')).stats()).entropy).toBeGreaterThan(0.1);
+    expect(result.stdout).toMatch(/^epoch +loss/);
+    expect(result.stderr).toMatch(/39 training pictures, 9 held out for validation/);
+    expect(result.stdout + result.stderr).not.toMatch(/\r|\[K|oneDNN/);
+  });
+
+  test('20 steps equal 7 steps, a resume with other workers, and 13 more, bit for bit', async () => {
+    const out = newFolder();
+    const { stdout } = await succeeds([
+      'train',
+      whole.data,
+      ...RECIPE,
+      '--workers',
+      3,
+      '--stop-after',
+      7,
+      '--out',
+      out,
+    ]);
+    expect(stdout).toMatch(/stopped at step 7/);
+    expect(differences(join(out, 'last.safetensors'), join(whole.out, 'last.safetensors'))).not.toEqual([]);
+    await succeeds(['train', '--resume', out, '--workers', 0, '--device', 'cpu']);
+    expectSameRun(out, whole.out);
+  });
+
+  test.each([
+    ['SIGINT', 130],
+    ['SIGTERM', 143],
+  ])('%s saves a run that resumes to the same end', async (signal, status) => {
+    const out = newFolder();
+    const onOutput = (child, { stdout }) => /^ +1 /m.test(stdout) && !child.killed && child.kill(signal);
+    const result = await tandem(['train', whole.data, ...RECIPE, '--out', out], { onOutput });
+    expect([result.status, result.stdout]).toEqual([status, expect.stringMatching(/Saved and stopped at step/)]);
+    await succeeds(['train', '--resume', join(out, 'last.safetensors'), '--device', 'cpu']);
+    expectSameRun(out, whole.out);
+  });
+
+  test("a run's args.json is a recipe that repeats it, into a new folder under runs/", async () => {
+    const cwd = scratch();
+    const log = await jsonOf(['train', whole.data, '--recipe', join(whole.out, 'args.json'), '--device', 'cpu'], {
+      cwd,
+    });
+    const [name] = readdirSync(join(cwd, 'runs'));
+    expectSameRun(join(cwd, 'runs', name), whole.out);
+    expect(log).toEqual(readJson(cwd, 'runs', name, 'log.json'));
+  });
+
+  test('a run is not overwritten unasked', async () => {
+    const out = newFolder();
+    cpSync(whole.out, out, { recursive: true });
+    await refuses(['train', whole.data, ...SMALL, '--out', out], /already holds a run.*--overwrite/);
+    cpSync(join(out, 'last.safetensors'), join(out, 'copy.safetensors'));
+    await refuses(['train', '--resume', join(out, 'copy.safetensors')], /already holds a run/);
+    expectSameRun(out, whole.out);
+    await succeeds(['train', whole.data, ...SMALL, '--out', out, '--overwrite', '--stop-after', 1]);
+    expect([readJson(out, 'log.json'), existsSync(join(out, 'best.safetensors'))]).toEqual([[], false]);
+  });
+
+  test('two runs cannot write one folder', async () => {
+    const args = ['train', whole.data, ...SMALL, '--epochs', 1000, '--out', newFolder(), '--overwrite'];
+    let second = null;
+    const onOutput = (child, { stdout }) => {
+      if (stdout) second ??= refuses(args, /Another run is writing to/).finally(() => child.kill());
+    };
+    expect((await tandem(args, { onOutput })).status).toBe(143);
+    await second;
+  });
+
+  test('resuming keeps the settings and the data, but may follow the data and go on for longer', async () => {
+    const [out, moved] = [newFolder(), newFolder()];
+    cpSync(whole.out, out, { recursive: true });
+    cpSync(whole.data, moved, { recursive: true });
+    await refuses(['train', '--resume', out, '--lr', 0.5], /--lr cannot change when a run resumes: it was 0.001/);
+    await refuses(['train', '--resume', out, '--stop-after', 20], /the run is at step 20/);
+    await refuses(['train', '--resume', join(out, 'best.safetensors')], /holds weights alone/);
+    expect(await jsonOf(['train', moved, '--resume', out, '--epochs', 5, '--seed', 3])).toHaveLength(5);
+    rmSync(join(moved, 'disc/0.png'));
+    await refuses(['train', '--resume', out], /is not the data that .* was trained on/);
+    rmSync(moved, { recursive: true });
+    await refuses(['train', '--resume', out], /data is no longer at/);
+  });
+
+  test('a loss that is no longer finite stops the run and keeps the last good checkpoint', async () => {
+    const out = newFolder();
+    const exploding = [
+      '--optimizer',
+      'sgd',
+      '--schedule',
+      'step',
+      '--milestones',
+      1,
+      '--milestone-factor',
+      1e30,
+      '--warmup-epochs',
+      0,
+    ];
+    await refuses(
+      ['train', whole.data, ...RECIPE, ...exploding, '--out', out],
+      /no longer finite.*last good checkpoint is/,
+    );
+    const { training, tensors } = checkpointAt(join(out, 'last.safetensors'));
+    expect(training.progress.step).toBe(5);
+    expect([...tensors.values()].every(({ values }) => values.every(Number.isFinite))).toBe(true);
+  });
+
+  test('--init with other classes has a new head, and --freeze leaves layers as they were', async () => {
+    const [out, init] = [newFolder(), join(whole.out, 'best.safetensors')];
+    const data = scratch(await shapeFiles('', 6, ['cross', 'disc', 'triangle']));
+    const { stderr } = await succeeds([
+      'train',
+      data,
+      '--init',
+      init,
+      '--freeze',
+      'blocks.6',
+      '--epochs',
+      1,
+      '--out',
+      out,
+    ]);
+    expect(stderr).toMatch(/with a new head for these 3 classes/);
+    const changed = new Set(differences(init, join(out, 'best.safetensors')).map((name) => name.split('.')[0]));
+    expect(changed).toEqual(new Set(['conv_head', 'bn2', 'classifier']));
+
+    const same = await succeeds(['train', whole.data, '--init', init, '--stop-after', 1, '--out', newFolder()]);
+    expect(same.stderr).not.toMatch(/new head/);
+  });
+
+  test('a broken picture is named and skipped, with --val and fewer pictures than a batch', async () => {
+    const [data, val] = [scratch(await shapeFiles('', 3)), scratch(await shapeFiles('', 2, ['ring']))];
+    writeFileSync(join(data, 'disc/1.png'), 'oops');
+    const out = newFolder();
+    const { stderr } = await succeeds([
+      'train',
+      data,
+      '--val',
+      val,
+      ...SMALL,
+      '--batch-size',
+      64,
+      '--epochs',
+      2,
+      '--out',
+      out,
+    ]);
+    expect(stderr).toMatch(/only 9 training pictures/);
+    expect(stderr.match(/disc\/1.png is not a JPEG.*skipped/g)).toHaveLength(1);
+    const scored = await jsonOf(['eval', join(out, 'last.safetensors'), val]);
+    expect(scored.loss).toBeCloseTo(readJson(out, 'log.json')[1].valLoss, 5);
+  });
+
+  test.each([
+    [['--modle', 'resnet18'], /Did you mean --model/],
+    [['--model', 'resnet-18'], /Did you mean "resnet18"/],
+    [['--recipe', 'fintune'], /Did you mean "finetune"/],
+    [['--epochs', 'ten'], /--epochs cannot be "ten"/],
+    [['--freeze', 'layer3'], /random first values/],
+    [['--pretrained', '--init', 'a.safetensors'], /Choose one/],
+    [['--init', 'gone.safetensors'], /gone.safetensors does not exist/],
+    [['--device', '0,1'], /one device/],
+    [['--device', '63'], /GPU 63 cannot be used: .*--device cpu/],
+  ])('%j is refused, and leaves no folder', async (flags, message) => {
+    const cwd = scratch();
+    await refuses(['train', whole.data, ...flags], message, { cwd });
+    expect(readdirSync(cwd)).toEqual([]);
+  });
+
+  test('data named after --pretrained gets the right command', async () => {
+    await refuses(['train', '--pretrained', whole.data], /tandem train '.*' --pretrained/);
+  });
+});

@@ -1,0 +1,121 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
+import { decodeSafetensors, encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
+import { parseTimmConfig } from '../../src/checkpoint/timm.ts';
+import { fitWeights } from '../../src/checkpoint/weights.ts';
+import { UserError } from '../../src/errors.ts';
+import { preprocessingOf, resolveSettings } from '../../src/train/recipes.ts';
+import { drawn } from '../support/oracle.ts';
+
+const tensor = (shape) => ({ shape, values: drawn('t', shape) });
+const description = {
+  model: 'tiny',
+  classes: ['"a"', '<b>', '寿司'],
+  preprocessing: preprocessingOf(resolveSettings({}, 9)),
+};
+const tensors = new Map([
+  ['conv.weight', tensor([2, 3, 4, 5])],
+  ['fc.bias', tensor([3])],
+]);
+const wanted = [...tensors].map(([name, { shape }]) => ({ name, shape }));
+const bytes = encodeCheckpoint(tensors, description);
+
+function rawFile(header, data) {
+  const text = Buffer.from(JSON.stringify(header));
+  return Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(text.length)).buffer), text, Buffer.from(data)]);
+}
+
+describe('safetensors', () => {
+  test.each([
+    ['F16', Uint16Array.of(0x3c00, 0xc100, 0x0001, 0x7c00), [1, -2.5, 2 ** -24, Infinity]],
+    ['BF16', Uint16Array.of(0x3f80, 0xc020), [1, -2.5]],
+    ['F64', Float64Array.of(0.5, -3), [0.5, -3]],
+    ['I64', BigInt64Array.of(7n), [7]],
+  ])('%s is read as float32, at any alignment', (dtype, data, expected) => {
+    const file = rawFile({ t: { dtype, shape: [data.length], data_offsets: [0, data.byteLength] } }, data.buffer);
+    expect([...decodeSafetensors(file, 'f').tensors.get('t').values]).toEqual(expected);
+  });
+
+  test('a file cut anywhere is refused by name', () => {
+    for (let length = 0; length < bytes.length; length++) {
+      expect(() => decodeCheckpoint(bytes.subarray(0, length), 'cut.safetensors')).toThrow(/^cut.safetensors is/);
+    }
+  });
+
+  test('an altered byte gives a checkpoint or an error that names the file', () => {
+    const property = fc.property(fc.nat(bytes.length - 1), fc.nat(255), (place, value) => {
+      try {
+        expect(decodeCheckpoint(bytes.with(place, value), 'f.safetensors').tensors.size).toBe(2);
+      } catch (error) {
+        expect(error).toBeInstanceOf(UserError);
+        expect(error.message).toMatch(/^f.safetensors/);
+      }
+    });
+    fc.assert(property, { numRuns: 1000 });
+  });
+
+  test('a shape that the file cannot hold allocates nothing', () => {
+    const file = rawFile({ t: { dtype: 'F32', shape: [2 ** 40], data_offsets: [0, 2 ** 42] } }, [0, 0, 0, 0]);
+    expect(() => decodeSafetensors(file, 'f')).toThrow('it ends before t does');
+  });
+});
+
+describe('checkpoints', () => {
+  test("hold PyTorch's layout and come back as they were", () => {
+    const checkpoint = decodeCheckpoint(bytes, 'f');
+    expect(checkpoint).toMatchObject(description);
+    expect(checkpoint.tensors.get('conv.weight').shape).toEqual([5, 4, 2, 3]);
+    expect(fitWeights(checkpoint, { name: 'tiny' }, wanted)['conv.weight']).toEqual(tensors.get('conv.weight').values);
+  });
+
+  test('from a newer release say so', () => {
+    const newer = encodeSafetensors({ tensors, metadata: { tandem: '{"version": 2}' } });
+    expect(() => decodeCheckpoint(newer, 'f')).toThrow('written by a newer Tandem');
+  });
+
+  test('name a missing, extra or misshapen tensor, and another model', () => {
+    const checkpoint = decodeCheckpoint(bytes, 'f');
+    const other = [
+      { name: 'fc.bias', shape: [4] },
+      { name: 'bn.weight', shape: [1] },
+    ];
+    expect(() => fitWeights(checkpoint, { name: 'tiny' }, other)).toThrow(
+      'missing: bn.weight; extra: conv.weight; misshapen: fc.bias is [3], not [4]',
+    );
+    expect(() => fitWeights(checkpoint, { name: 'large' }, wanted)).toThrow('f holds a tiny, not a large');
+  });
+});
+
+describe("timm's config.json", () => {
+  const parse = (config) => parseTimmConfig(Buffer.from(JSON.stringify(config)), 'owner/model');
+
+  test('gives the preprocessing and the labels', () => {
+    const pretrained_cfg = { input_size: [3, 160, 192], crop_pct: 0.95, mean: [0.5, 0.5, 0.5], num_classes: 1000 };
+    expect(
+      parse({ architecture: 'resnet18', num_classes: 2, label_names: { 1: 'b', 0: 'a' }, pretrained_cfg }),
+    ).toEqual({
+      model: 'resnet18',
+      classes: ['a', 'b'],
+      preprocessing: {
+        size: [160, 192],
+        cropFraction: 0.95,
+        interpolation: 'bicubic',
+        mean: [0.5, 0.5, 0.5],
+        std: [0.229, 0.224, 0.225],
+      },
+    });
+  });
+
+  test("in its old form has ImageNet's classes", () => {
+    const { classes, preprocessing } = parse({ architecture: 'resnet18', interpolation: 'bilinear' });
+    expect([classes[0], classes[999], preprocessing.interpolation]).toEqual(['n01440764', 'n15075141', 'bilinear']);
+  });
+
+  test.each([
+    [{ architectures: ['ResNetForImageClassification'] }],
+    [{ architecture: 'resnet18', crop_mode: 'squash' }],
+  ])('%j is refused', (config) =>
+    expect(() => parse(config)).toThrow('owner/model is not a timm model that Tandem can use'),
+  );
+});

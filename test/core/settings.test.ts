@@ -1,0 +1,72 @@
+import { expect, test } from 'vitest';
+import { createProgram } from '../../node/command-line.ts';
+import { DEFAULTS, parseRecipeFile, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
+import { flagOf, parseRecipe, SETTING_NAMES } from '../../src/train/settings.ts';
+
+const fromFile = (text) => parseRecipeFile(Buffer.from(text), 'mine.json');
+
+test('flags are read from text', () => {
+  expect(
+    parseRecipe({ size: '160X224', lr: '1e-3', milestones: '3, 6', optimizer: 'AdamW', cropArea: '0.5,1' }),
+  ).toEqual({
+    size: [160, 224],
+    lr: 0.001,
+    milestones: [3, 6],
+    optimizer: 'adamw',
+    cropArea: [0.5, 1],
+  });
+});
+
+test.each([
+  [{ epochs: '0' }, '--epochs cannot be "0"'],
+  [{ batchSize: '2.5' }, '--batch-size cannot be "2.5"'],
+  [{ lr: '0,01' }, '--lr cannot be "0,01": expected number'],
+  [{ lr: '' }, '--lr cannot be ""'],
+  [{ size: '1x2x3' }, 'height and width such as 160x224'],
+  [{ size: '99999' }, '4096'],
+  [{ cropArea: '1,0.5' }, 'the smaller number first'],
+  [{ schedule: 'linear' }, '"constant"|"step"|"cosine"'],
+])('%j is refused by its flag', (given, message) => {
+  expect(() => parseRecipe(given)).toThrow(message);
+});
+
+test('a recipe file may have a BOM, CRLF, quoted numbers and names in any style', () => {
+  const text = '\uFEFF{\r\n "Batch-Size": "8",\r\n\r\n "weight_decay": 0, "size": 64, "run": {"workers": 3}\r\n}\r\n';
+  expect(fromFile(text)).toEqual({ batchSize: 8, weightDecay: 0, size: [64, 64] });
+});
+
+test.each([
+  ['{"epoch": 3}', 'mine.json: there is no setting "epoch". Did you mean "epochs"?'],
+  ['{"batchSize": 3, "batch-size": 4}', 'batchSize is given twice'],
+  ['{"nesterov": "maybe"}', 'mine.json: nesterov cannot be "maybe"'],
+  ['epochs: 3', 'mine.json is not valid JSON'],
+  ['[1]', 'must hold one JSON object'],
+])('the recipe %s is refused', (text, message) => {
+  expect(() => fromFile(text)).toThrow(message);
+});
+
+test("a choice overrides the weights' preprocessing, which overrides the defaults", () => {
+  const preprocessing = { size: [176, 176], cropFraction: 0.95, interpolation: 'bicubic' };
+  expect(resolveSettings({ cropFraction: 1 }, 1000, { model: 'resnet50', preprocessing })).toMatchObject({
+    model: 'resnet50',
+    size: [176, 176],
+    interpolation: 'bicubic',
+    cropFraction: 1,
+    mean: DEFAULTS.mean,
+  });
+});
+
+test('the batch shrinks for a small data set', () => {
+  expect([3, 40, 100, 256, 1e6].map((count) => resolveSettings({}, count).batchSize)).toEqual([3, 4, 8, 32, 32]);
+});
+
+test.each([...RECIPES])('the settings of %s can be written and read back', (_, recipe) => {
+  const settings = resolveSettings(recipe, 1000);
+  expect(fromFile(JSON.stringify(settings))).toEqual(settings);
+  expect(Object.keys(settings).sort()).toEqual([...SETTING_NAMES].sort());
+});
+
+test('every setting has a flag', () => {
+  const train = createProgram().commands.find((command) => command.name() === 'train');
+  expect(train.options.map(({ long }) => long)).toEqual(expect.arrayContaining(SETTING_NAMES.map(flagOf)));
+});

@@ -1,0 +1,43 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { expect } from 'vitest';
+import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
+import { LAUNCHER } from './paths.ts';
+
+/** Runs the built command. `onOutput` sees the process and all that it has printed so far. */
+export async function tandem(args, { env, cwd, onOutput } = {}) {
+  const child = spawn(process.execPath, [LAUNCHER, ...args.map(String)], { cwd, env: { ...process.env, ...env } });
+  const output = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr']) {
+    child[stream].setEncoding('utf8').on('data', (text) => {
+      output[stream] += text;
+      onOutput?.(child, output);
+    });
+  }
+  const [status] = await once(child, 'close');
+  return { status, ...output };
+}
+
+export async function succeeds(args, options) {
+  const result = await tandem(args, options);
+  expect(result.status, result.stderr).toBe(0);
+  return result;
+}
+
+export async function jsonOf(args, options) {
+  return JSON.parse((await succeeds([...args, '--json'], options)).stdout);
+}
+
+/** A user's mistake: status 2, a message that matches, and no stack trace. */
+export async function refuses(args, message, options) {
+  const result = await tandem(args, options);
+  expect(result.stderr).toMatch(message);
+  expect(result.stderr).not.toMatch(/^\s+at /m);
+  expect(result.status).toBe(2);
+  return result;
+}
+
+export function checkpointAt(path) {
+  return decodeCheckpoint(readFileSync(path), path);
+}

@@ -1,0 +1,29 @@
+// Sets up what the suites need, once, and finds out what is not to be had.
+
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { hubFile } from '../../node/hub.ts';
+import { environmentFor, installedRuntime } from '../../node/runtime/runtime.ts';
+import { DATA, LAUNCHER } from './paths.ts';
+
+export default async function prepare(project) {
+  const missing = {};
+  if (!existsSync(DATA)) missing.data = `no test data at ${DATA}; TANDEM_TEST_DATA can name another folder`;
+
+  if (spawnSync(process.execPath, [LAUNCHER, 'setup'], { stdio: 'inherit' }).status === 0) {
+    Object.assign(process.env, environmentFor(installedRuntime()));
+  } else missing.tensorflow = '"tandem setup" failed';
+
+  try {
+    for (const id of missing.data || missing.tensorflow ? [] : ['timm/resnet18.a1_in1k', 'timm/resnet50.a1_in1k']) {
+      for (const name of ['config.json', 'model.safetensors']) await hubFile(id, name);
+    }
+  } catch (error) {
+    missing.weights = error.message;
+  }
+
+  if (process.env.CI && Object.keys(missing).length > 0) {
+    throw new Error(`In CI every suite must run, but: ${Object.values(missing).join('; ')}`);
+  }
+  project.provide('missing', missing);
+}

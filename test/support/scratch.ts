@@ -1,0 +1,38 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import sharp from 'sharp';
+import { afterAll } from 'vitest';
+import { drawShape } from '../../src/data/generated.ts';
+
+const folders = [];
+afterAll(() => {
+  for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true });
+});
+
+/** A new folder holding these files. A path that ends in a slash is an empty folder. */
+export function scratch(files = {}) {
+  const root = mkdtempSync(join(tmpdir(), 'tandem test '));
+  folders.push(root);
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(path.endsWith('/') ? join(root, path) : dirname(join(root, path)), { recursive: true });
+    if (!path.endsWith('/')) writeFileSync(join(root, path), content);
+  }
+  return root;
+}
+
+export function shapePng(name = 'disc', index = 0) {
+  const { width, height, data } = drawShape(name, index);
+  return sharp(data, { raw: { width, height, channels: 3 } })
+    .png()
+    .toBuffer();
+}
+
+/** Files for `scratch`: `count` pictures of each shape in class folders under `prefix`. */
+export async function shapeFiles(prefix, count, names = ['cross', 'disc', 'ring']) {
+  const files = {};
+  for (const name of names) {
+    for (let index = 0; index < count; index++) files[`${prefix}${name}/${index}.png`] = await shapePng(name, index);
+  }
+  return files;
+}
