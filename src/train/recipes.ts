@@ -45,7 +45,7 @@ const SGD_DEFAULTS: Recipe = { lr: 0.02, weightDecay: 1e-4 };
 
 export const RECIPES = new Map<string, Recipe>([
   ['scratch', {}],
-  ['finetune', { epochs: 10, cropArea: [0.35, 1] }],
+  ['finetune', { epochs: 10, headLrFactor: 10, cropArea: [0.35, 1] }],
   ['quick', { size: [48, 48], epochs: 6, cropArea: [0.6, 1], cropFraction: 1 }],
 ]);
 
