@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openBackend } from '../node/backends.ts';
 import { withLoader } from '../node/loader/threads.ts';
-import { prepareRun } from '../node/prepare-run.ts';
+import { prepareRun } from '../node/run/prepare.ts';
 import { readCheckpoint } from '../node/weights.ts';
 import { fitWeights } from '../src/checkpoint/weights.ts';
 import type { Batch } from '../src/data/batches.ts';

@@ -35,7 +35,7 @@ export function addBackendFlags(command: Command, { workers = true } = {}): Comm
   if (!workers) return command;
   return command.option(
     '--workers <N>',
-    'threads that decode pictures; results never depend on it',
+    'threads that decode pictures; results never depend on it (default: by the cores to spare)',
     wholeNumber(0, MOST_WORKERS),
   );
 }

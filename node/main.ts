@@ -6,10 +6,10 @@ import { terminal } from './terminal/terminal.ts';
 
 const USER_ERROR_STATUS = 2;
 
-// A reader such as `head` may leave early, and that must not end a run.
+// A reader such as `head` may leave early, or the terminal close, and that must not cost a run its save.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
+    if (error.code !== 'EPIPE' && error.code !== 'EIO') throw error;
   });
 }
 

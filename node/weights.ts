@@ -24,6 +24,8 @@ export async function openHubWeights(id: string): Promise<Checkpoint> {
 
 /** A safetensors file, or a folder with one: a run's, or a timm model's with its config.json. */
 export async function openLocalWeights(path: string): Promise<Checkpoint> {
+  if (path.startsWith('timm/') && isHubId(path) && !existsSync(path))
+    throw new UserError(`${path} is not a file. Use --pretrained ${path}.`);
   const candidates = ['best.safetensors', 'last.safetensors', TIMM.weights].map((name) => join(path, name));
   const file = (await isFolder(path)) ? candidates.find((candidate) => existsSync(candidate)) : path;
   if (!file) throw new UserError(`${path} holds no checkpoint. Give a run's folder or a .safetensors file.`);
@@ -36,5 +38,9 @@ export async function openLocalWeights(path: string): Promise<Checkpoint> {
 /** A mistyped path such as `runs/fod` is not sent to the hub, because its first folder exists. */
 export function openWeights(name: string): Promise<Checkpoint> {
   const isLocal = existsSync(name) || !isHubId(name) || (!name.startsWith('timm/') && existsSync(dirname(name)));
-  return isLocal ? openLocalWeights(name) : openHubWeights(name);
+  if (isLocal) return openLocalWeights(name);
+  return openHubWeights(name).catch((error: unknown) => {
+    const mayBePath = error instanceof UserError && !name.startsWith('timm/');
+    throw mayBePath ? new UserError(`There is no file ${name}, so it was taken for a hub id. ${error.message}`) : error;
+  });
 }

@@ -13,7 +13,8 @@ export async function run(checkpoint: string, data: string, flags: InferenceFlag
   const { classes, source } = classifier.weights;
   const samples = labelledAs(dataset, classes, source);
   warnOfProblems(dataset);
-  if (dataset.val.length === 0) terminal.note(`${dataset.root} has no validation split, so all of it is scored.`);
+  if (dataset.val.length === 0)
+    terminal.note(`${dataset.root} has no validation split, so all of it is scored, any training pictures included.`);
 
   const unreadable = new UnreadableTally(samples.length);
   let totals = NO_TOTALS;

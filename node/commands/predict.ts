@@ -39,5 +39,6 @@ export async function run(checkpoint: string, files: string[], flags: InferenceF
   });
 
   if (flags.json) terminal.json(results);
-  if (failures.length > 0) throw new UserError(`${failures.join('\n       ')} Give picture files that open.`);
+  if (failures.length > 0)
+    throw new UserError(`${failures.join('\n       ')} Give picture files; for all in a folder, FOLDER/*.`);
 }

@@ -7,11 +7,11 @@ import { bestRow, type Progress } from '../../src/train/progress.ts';
 import { type Run, startRun } from '../../src/train/run.ts';
 import { type BackendFlags, openBackend } from '../backends.ts';
 import { toJson } from '../files.ts';
-import { withInterrupts } from '../interrupts.ts';
 import { withLoader } from '../loader/threads.ts';
 import { PACKAGE } from '../package.ts';
-import { type PreparedRun, prepareRun, type RunFlags } from '../prepare-run.ts';
-import { checkpointPath, RunFolder } from '../run-folder.ts';
+import { checkpointPath, RunFolder } from '../run/folder.ts';
+import { withInterrupts } from '../run/interrupts.ts';
+import { type PreparedRun, prepareRun, type RunFlags } from '../run/prepare.ts';
 import { installedRuntime } from '../runtime/runtime.ts';
 import { counted, grouped, percent, shellWord } from '../terminal/format.ts';
 import { terminal } from '../terminal/terminal.ts';
@@ -55,7 +55,9 @@ function closingLines(out: string, { step, log }: Progress, isFinished: boolean)
   const best = bestRow(log)!;
   const score =
     best.valTop1 === null ? '' : ` The best validation top-1 was ${percent(best.valTop1)}, in epoch ${best.epoch}.`;
-  const file = checkpointPath(out, existsSync(checkpointPath(out, 'best')) ? 'best' : 'last');
+  const file = checkpointPath(out, 'best');
+  if (!existsSync(file))
+    return [`Finished.${score}`, 'Those weights are in the folder that this run was resumed from.'];
   return [`Finished.${score}`, `To use it: tandem predict ${shellWord(file)} PICTURE`];
 }
 

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
+import { STOP_SIGNALS } from '../run/interrupts.ts';
 import { environmentFor, recordedRuntime } from './runtime.ts';
 
 /**
@@ -12,7 +13,7 @@ export async function relaunchIfNeeded(): Promise<boolean> {
   const env = runtime && environmentFor(runtime);
   if (!env || env === process.env) return false;
   const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], { env, stdio: 'inherit' });
-  for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal));
+  for (const signal of STOP_SIGNALS) process.on(signal, () => child.kill(signal));
   const [status, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
   process.exitCode = status ?? 128 + constants.signals[signal];
   return true;

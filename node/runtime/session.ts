@@ -15,6 +15,7 @@ import {
 } from '../../src/backends/backend.ts';
 import { type LoweredSet, lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { encodeSavedModel, encodeSessionConfig, SAVED_MODEL_TAG } from '../../src/backends/tensorflow/protobuf.ts';
+import { messageOf, UserError } from '../../src/errors.ts';
 import type { ProgramSet } from '../../src/graph/program.ts';
 import type { Binding } from './binding.ts';
 
@@ -86,6 +87,9 @@ class Session implements Compiled {
       return Object.fromEntries(
         fetches.map(([name, tensor]) => [name, binding.tensorDataSync(outputs[wanted.indexOf(tensor)]!)]),
       );
+    } catch (error) {
+      if (!/OOM when allocating|out of memory/i.test(messageOf(error))) throw error;
+      throw new UserError('The device ran out of memory. Use a smaller --batch-size or --size.');
     } finally {
       for (const id of [...outputs, ...inputs]) binding.deleteTensor(id);
       // The call blocked this thread. Signals and the loader's messages get their turn here.
@@ -97,7 +101,9 @@ class Session implements Compiled {
 /** `device` is TensorFlow's name for it. */
 export async function compileSession(binding: Binding, set: ProgramSet, device: string): Promise<Compiled> {
   const { nodes, config, ...lowered } = lowerProgramSet(set, device);
-  const folder = await mkdtemp(join(tmpdir(), 'tandem-graph-'));
+  const folder = await mkdtemp(join(tmpdir(), 'tandem-graph-')).catch(() => {
+    throw new UserError(`The temporary folder ${tmpdir()} cannot be written. Name another in TMPDIR.`);
+  });
   try {
     await writeFile(join(folder, 'saved_model.pb'), encodeSavedModel(nodes));
     await writeFile(join(folder, 'config.pb'), encodeSessionConfig(config));

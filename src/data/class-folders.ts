@@ -1,15 +1,18 @@
 // One folder per class, either at the top or inside train, val and test folders.
 
 import { FORMAT_NAMES, SIGNATURE_LENGTH, sniffFormat } from '../augment/picture.ts';
+import { UserError } from '../errors.ts';
 import type { Dataset, Problem, Sample } from './dataset.ts';
-import { compareNames, type Entry, type Files, findEntry, listVisible } from './files.ts';
+import { compareNames, type Entry, type Files, listVisible } from './files.ts';
 
 const TRAIN_NAMES = ['train', 'training'];
 /** In order of preference. */
-const VAL_NAMES = ['val', 'valid', 'validation', 'test', 'testing'];
+const VAL_NAMES = ['val', 'valid', 'validation', 'dev', 'eval', 'test', 'testing'];
 
 /** These are taken without being opened, which keeps a scan quick. Decoding goes by content all the same. */
 export const PICTURE_EXTENSION = /\.(jpe?g|jfif|png|webp|gif|bmp)$/i;
+
+const RUN_FILES = ['args.json', 'training.log'];
 
 type Folder = Extract<Entry, { kind: 'folder' }>;
 type PathsByClass = Map<string, string[]>;
@@ -31,14 +34,22 @@ class Scan {
     this.problems.push({ file: `${this.root}/${path}`, problem });
   }
 
-  async hasFolders({ name }: Entry): Promise<boolean> {
-    return (await listVisible(this.files, `${this.root}/${name}`)).some(isFolder);
+  /** Nothing for a folder that cannot be listed, and for a run's, whose plots are no pictures to train on. */
+  async list(folder: string): Promise<Entry[]> {
+    try {
+      const entries = await listVisible(this.files, `${this.root}/${folder}`);
+      return RUN_FILES.every((file) => entries.some(({ name }) => name === file)) && folder !== '' ? [] : entries;
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      this.report(folder, 'cannot be opened');
+      return [];
+    }
   }
 
   /** `prefix` is empty, or a split's folder and a slash. */
   async classes(prefix: string): Promise<PathsByClass> {
     const found: PathsByClass = new Map();
-    for (const entry of await listVisible(this.files, `${this.root}/${prefix}`)) {
+    for (const entry of await this.list(prefix)) {
       const path = prefix + entry.name;
       if (entry.kind === 'unusable') this.report(path, entry.reason);
       else if (entry.kind === 'file') {
@@ -55,7 +66,7 @@ class Scan {
   }
 
   private async collectPictures(folder: string, visited: Set<string>, paths: string[]): Promise<void> {
-    for (const entry of await listVisible(this.files, `${this.root}/${folder}`)) {
+    for (const entry of await this.list(folder)) {
       const path = `${folder}/${entry.name}`;
       if (entry.kind === 'unusable') this.report(path, entry.reason);
       else if (entry.kind === 'file') {
@@ -72,13 +83,35 @@ class Scan {
   }
 }
 
+/** Whether a name has one of these words in it, as `seg_train` has. */
+function isNamed({ name }: Entry, words: readonly string[]): boolean {
+  return name
+    .toLowerCase()
+    .split(/[^a-z]/)
+    .some((word) => words.includes(word));
+}
+
 /** The split folders, if the data has any. A split holds folders, which tells it from a class named "train". */
 async function findSplits(scan: Scan, folders: readonly Folder[]): Promise<{ train?: Entry; val?: Entry }> {
-  const named = folders.filter(({ name }) => [...TRAIN_NAMES, ...VAL_NAMES].includes(name.toLowerCase()));
-  if (named.length < 2 && named.length < folders.length) return {};
   const splits: Entry[] = [];
-  for (const folder of named) if (await scan.hasFolders(folder)) splits.push(folder);
-  return { train: findEntry(splits, 'folder', TRAIN_NAMES), val: findEntry(splits, 'folder', VAL_NAMES) };
+  let holdsPictures = false;
+  for (const folder of folders.filter((entry) => isNamed(entry, [...TRAIN_NAMES, ...VAL_NAMES]))) {
+    const entries = await scan.list(folder.name);
+    if (!entries.some(isFolder)) continue;
+    splits.push(folder);
+    holdsPictures ||= entries.some(({ name }) => PICTURE_EXTENSION.test(name));
+  }
+  if (splits.length === 1 && holdsPictures && folders.length > 1) return {};
+  const first = (words: readonly string[], among: readonly Entry[]): Entry | undefined =>
+    words.flatMap((word) => among.filter((entry) => isNamed(entry, [word])))[0];
+  const train = first(TRAIN_NAMES, splits);
+  return {
+    train,
+    val: first(
+      VAL_NAMES,
+      splits.filter((split) => split !== train),
+    ),
+  };
 }
 
 export async function readClassFolders(files: Files, root: string, entries: readonly Entry[]): Promise<Dataset> {
@@ -92,13 +125,19 @@ export async function readClassFolders(files: Files, root: string, entries: read
   const val = await read(splits.val);
   for (const folder of used.length === 0 ? [] : folders) {
     // A test split beside a validation split is meant to be left alone.
-    const isSpare = splits.val !== undefined && VAL_NAMES.includes(folder.name.toLowerCase());
+    const isSpare = splits.val !== undefined && isNamed(folder, VAL_NAMES);
     if (!used.includes(folder) && !isSpare)
       scan.report(folder.name, 'is not a split of class folders, so it is left out');
   }
+  const unshared = [...val.keys()].filter((name) => !train.has(name));
+  if (train.size > 0 && val.size === 1 && unshared.length === 1) {
+    // Competitions put their unlabelled pictures in one folder, such as test/unknown.
+    scan.report(splits.val!.name, `holds only ${unshared.pop()}, which is not a class, so it is left out`);
+    val.clear();
+  }
 
-  const classes = [...new Set([...train.keys(), ...val.keys()])].sort(compareNames);
-  for (const name of splits.val ? classes : []) {
+  const classes = [...[...train.keys()].sort(compareNames), ...unshared];
+  for (const name of val.size > 0 ? classes : []) {
     if (!val.has(name)) scan.report(splits.val!.name, `has no pictures of ${name}, so that class is not scored`);
   }
   const samples = (split: PathsByClass): Sample[] =>

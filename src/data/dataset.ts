@@ -82,6 +82,13 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
   return samples.map((sample) => ({ ...sample, label: places.get(dataset.classes[sample.label]!)! }));
 }
 
+/** Validates on `other` instead. Classes that only the former validation split had come last, and are dropped. */
+export function withValidation(dataset: Dataset, other: Dataset): Dataset {
+  const trained = countByClass(dataset.train, dataset.classes.length).findLastIndex((count) => count > 0) + 1;
+  const classes = dataset.classes.slice(0, trained);
+  return { ...dataset, classes, val: labelledAs(other, classes, dataset.root) };
+}
+
 /** Changes when a class, or a picture's name, label, split or place does, but not when the data is moved. */
 export function fingerprint({ classes, train, val }: Dataset): string {
   const digest = (samples: readonly Sample[]): number =>

@@ -3,7 +3,7 @@ import type { Tensors } from '../backends/backend.ts';
 import { type Loader, prefetch } from '../data/batches.ts';
 import type { Problem } from '../data/dataset.ts';
 import { stepsPerEpoch, trainingRequests } from '../data/order.ts';
-import { UnreadableTally } from '../data/unreadable.ts';
+import { TooManyUnreadable, UnreadableTally } from '../data/unreadable.ts';
 import { UserError } from '../errors.ts';
 import { evaluateBatches } from './evaluate.ts';
 import { addBatch, type Metrics, metricsOf } from './metrics.ts';
@@ -77,55 +77,49 @@ async function* validate(
   return totals.count > 0 ? metricsOf(totals, dataset.classes.length) : null;
 }
 
-export async function* train(run: Run, options: LoopOptions): AsyncGenerator<TrainEvent, void> {
+/** `progress` is kept up to date with the state, so that the two can be saved together however the loop ends. */
+async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): AsyncGenerator<TrainEvent, void> {
   const { settings, dataset, spec, compiled } = run;
   const { loader, save, sources, signal, stopAfter = Infinity } = options;
   const steps = stepsPerEpoch(dataset.train.length, settings);
   const unreadable = { train: new UnreadableTally(dataset.train.length), val: new UnreadableTally(dataset.val.length) };
-  let { step, log, totals, seconds } = run.progress;
-  const progress = (): Progress => ({ step, log, totals, seconds });
-  const batches = prefetch(loader, trainingRequests(dataset.train, trainingTransform(settings), settings, step));
-  const mustStop = (): boolean => signal?.aborted === true || step >= stopAfter;
-  let savedStep: number | undefined;
+  const batches = prefetch(
+    loader,
+    trainingRequests(dataset.train, trainingTransform(settings), settings, progress.step),
+  );
+  const mustStop = (): boolean => signal?.aborted === true || progress.step >= stopAfter;
 
-  while (log.length < settings.epochs) {
-    const epochEnd = (log.length + 1) * steps;
-    while (step < epochEnd && !mustStop()) {
+  for (let epoch = progress.log.length + 1; epoch <= settings.epochs; epoch++) {
+    while (progress.step < epoch * steps) {
+      if (mustStop()) return;
       const start = performance.now();
       const batch = (await batches.next()).value!;
       const waited = secondsSince(start);
       for (const problem of unreadable.train.add(batch.unreadable)) yield { type: 'unreadable', problem };
 
-      const rate = learningRate(settings, steps, step);
-      const inputs = stepInputs(spec.optimizer, batch, { seed: settings.seed, step, rate });
+      const rate = learningRate(settings, steps, progress.step);
+      const inputs = stepInputs(spec.optimizer, batch, { seed: settings.seed, step: progress.step, rate });
       const outputs = await compiled.run(stepProgramName(batch.labels.length, settings), inputs);
-      step++;
+      const step = ++progress.step;
       const count = countOf(batch);
       const loss = outputs.loss![0]! / Math.max(1, count);
       if (!Number.isFinite(loss)) throw new DivergenceError('The loss is', step, settings);
 
-      totals = addBatch(totals, batch, outputs);
-      const took = secondsSince(start);
-      seconds += took;
-      yield {
-        type: 'step',
-        step,
-        loss,
-        count,
-        seconds: took,
-        waited,
-        epoch: metricsOf(totals, dataset.classes.length),
-      };
+      const seconds = secondsSince(start);
+      progress.seconds += seconds;
+      progress.totals = addBatch(progress.totals, batch, outputs);
+      const soFar = metricsOf(progress.totals, dataset.classes.length);
+      yield { type: 'step', step, loss, count, seconds, waited, epoch: soFar };
     }
-    if (step < epochEnd) break;
 
+    const { step, totals, seconds } = progress;
     const start = performance.now();
     const val = yield* validate(run, options, unreadable.val);
-    if (signal?.aborted) break;
+    if (signal?.aborted) return;
     if (val && !Number.isFinite(val.loss)) throw new DivergenceError('The validation loss is', step, settings);
     const { loss, top1 } = metricsOf(totals, dataset.classes.length);
     const row = {
-      epoch: log.length + 1,
+      epoch,
       step,
       lr: learningRate(settings, steps, step - 1),
       loss,
@@ -136,19 +130,36 @@ export async function* train(run: Run, options: LoopOptions): AsyncGenerator<Tra
       imagesPerSecond: totals.count / seconds,
       seconds: seconds + secondsSince(start),
     };
-    [log, totals, seconds] = [[...log, row], NO_TOTALS, 0];
+    Object.assign(progress, { log: [...progress.log, row], totals: NO_TOTALS, seconds: 0 });
 
     // `best` goes first: a crash between the two then repeats this epoch, rather than losing its weights.
     const state = await readFiniteState(run, step);
-    const isBest = bestRow(log) === row;
+    const isBest = bestRow(progress.log) === row;
     if (isBest) await save('best', checkpointOf(run, state));
-    await save('last', checkpointOf(run, state, { progress: progress(), sources }));
-    savedStep = step;
-    yield { type: 'epoch', log, isBest };
+    await save('last', checkpointOf(run, state, { progress, sources }));
+    yield { type: 'epoch', log: progress.log, isBest };
   }
+}
 
-  if (savedStep !== step) {
-    await save('last', checkpointOf(run, await readFiniteState(run, step), { progress: progress(), sources }));
+/** Trains to the end or until told to stop, and leaves `last` at the step reached. */
+export async function* train(run: Run, options: LoopOptions): AsyncGenerator<TrainEvent, void> {
+  const progress = { ...run.progress };
+  let savedStep: number | undefined;
+  const saveLast = async (): Promise<void> => {
+    if (savedStep === progress.step) return;
+    const state = await readFiniteState(run, progress.step);
+    await options.save('last', checkpointOf(run, state, { progress, sources: options.sources }));
+  };
+  try {
+    for await (const event of runEpochs(run, options, progress)) {
+      if (event.type === 'epoch') savedStep = progress.step;
+      yield event;
+    }
+  } catch (error) {
+    // The weights are sound, and the pictures can be mended.
+    if (error instanceof TooManyUnreadable && progress.step > 0) await saveLast();
+    throw error;
   }
-  yield { type: 'end', progress: progress(), isFinished: log.length >= settings.epochs };
+  await saveLast();
+  yield { type: 'end', progress, isFinished: progress.log.length >= run.settings.epochs };
 }

@@ -44,7 +44,7 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
 const SGD_DEFAULTS: Recipe = { lr: 0.02, weightDecay: 1e-4 };
 
 export const RECIPES = new Map<string, Recipe>([
-  ['scratch', {}],
+  ['scratch', { epochs: DEFAULTS.epochs, headLrFactor: 1, cropArea: DEFAULTS.cropArea }],
   ['finetune', { epochs: 10, headLrFactor: 10, cropArea: [0.35, 1] }],
   ['quick', { size: [48, 48], epochs: 6, cropArea: [0.6, 1], cropFraction: 1 }],
 ]);
@@ -69,12 +69,13 @@ export function parseRecipeFile(bytes: Uint8Array, file: string): Recipe {
   return parseRecipe(settings, file);
 }
 
-/** The hub repository that `pretrained` stands for. A bare `resnet50.tv_in1k` is one of timm's. */
+/** The hub repository that `pretrained` stands for. `resnet50.tv_in1k` is one of timm's, and `resnet50` its default. */
 export function pretrainedId({ pretrained, model = DEFAULTS.model }: Recipe): string | null {
   if (!pretrained) return null;
-  if (pretrained !== true) return pretrained.includes('/') ? pretrained : `timm/${pretrained}`;
-  const id = findModel(model).pretrained;
-  if (!id) throw new UserError(`${model} has no pretrained weights. Give some with --init FILE.`);
+  if (pretrained !== true && /[./]/.test(pretrained))
+    return pretrained.includes('/') ? pretrained : `timm/${pretrained}`;
+  const { name, pretrained: id } = findModel(pretrained === true ? model : pretrained);
+  if (!id) throw new UserError(`${name} has no pretrained weights. Give some with --init FILE.`);
   return id;
 }
 

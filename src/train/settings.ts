@@ -5,6 +5,7 @@ import { INTERPOLATIONS } from '../augment/resample.ts';
 import { didYouMean, UserError } from '../errors.ts';
 
 const MAX_SIDE = 4096;
+const MAX_BATCH_SIZE = 2 ** 17;
 
 /** Flags are text, and people quote numbers in files. */
 function number(schema: z.ZodNumber): z.ZodType<number> {
@@ -53,7 +54,7 @@ export const settingsSchema = z.object({
   dropout: belowOne,
 
   epochs: count,
-  batchSize: count,
+  batchSize: number(z.number().int().min(1).max(MAX_BATCH_SIZE)),
   keepShortBatch: z.boolean(),
   holdOut: belowOne,
   seed: number(

@@ -86,6 +86,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
   test.each([
     ['SIGINT', 130],
     ['SIGTERM', 143],
+    ['SIGHUP', 129],
   ])('%s saves a run that resumes to the same end', async (signal, status) => {
     const out = newFolder();
     const onOutput = (child, { stdout }) => /^ +1 /m.test(stdout) && !child.killed && child.kill(signal);
@@ -111,6 +112,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
     await refuses(['train', whole.data, ...SMALL, '--out', out], /already holds a run.*--overwrite/);
     cpSync(join(out, 'last.safetensors'), join(out, 'copy.safetensors'));
     await refuses(['train', '--resume', join(out, 'copy.safetensors')], /already holds a run/);
+    await refuses(['train', whole.data, '--init', out, '--out', out, '--overwrite'], /would delete the run/);
     expectSameRun(out, whole.out);
     await succeeds(['train', whole.data, ...SMALL, '--out', out, '--overwrite', '--stop-after', 1]);
     expect([readJson(out, 'log.json'), existsSync(join(out, 'best.safetensors'))]).toEqual([[], false]);
@@ -210,7 +212,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
   });
 
   test.each([
-    [['--modle', 'resnet18'], /Did you mean --model/],
+    [['--modle', 'resnet18'], /Did you mean .*--model/],
     [['--model', 'resnet-18'], /Did you mean "resnet18"/],
     [['--recipe', 'fintune'], /Did you mean "finetune"/],
     [['--epochs', 'ten'], /--epochs cannot be "ten"/],
@@ -223,6 +225,26 @@ describeWith(['tensorflow'], 'tandem train', () => {
     const cwd = scratch();
     await refuses(['train', whole.data, ...flags], message, { cwd });
     expect(readdirSync(cwd)).toEqual([]);
+  });
+
+  test('too many broken pictures stop the run with its work saved, and it resumes once they are mended', async () => {
+    const [data, out] = [newFolder(), newFolder()];
+    cpSync(whole.data, data, { recursive: true });
+    const heldOut = readFileSync(join(whole.out, 'holdout.txt'), 'utf8').split('\n');
+    for (const name of heldOut.slice(0, 4)) writeFileSync(join(data, name), '');
+    await refuses(['train', data, ...RECIPE, '--out', out], /4 of 9 pictures cannot be read/);
+    expect(checkpointAt(join(out, 'last.safetensors')).training.progress.step).toBe(5);
+    cpSync(whole.data, data, { recursive: true });
+    await succeeds(['train', '--resume', out, '--device', 'cpu']);
+    expectSameRun(out, whole.out);
+  });
+
+  test('a run inside its data is no class, and its command can be given again to resume it', async () => {
+    const cwd = scratch(await shapeFiles('', 3));
+    const command = ['train', '.', ...SMALL, '--batch-size', 64, '--epochs', 2, '--nesterov'];
+    const { stderr } = await succeeds([...command, '--stop-after', 1, '--out', 'runs/here'], { cwd });
+    expect(stderr).toMatch(/--nesterov has no effect without --optimizer sgd/);
+    expect(await jsonOf([...command, '--resume', 'runs/here'], { cwd })).toHaveLength(2);
   });
 
   test('data named after --pretrained gets the right command', async () => {

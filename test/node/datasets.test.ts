@@ -2,9 +2,10 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { diskFiles } from '../../node/files.ts';
-import { fingerprint, labelledAs, obstaclesToTraining } from '../../src/data/dataset.ts';
+import { fingerprint, labelledAs, obstaclesToTraining, withValidation } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
 import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
+import { UserError } from '../../src/errors.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';
 import { scratch, shapePng } from '../support/scratch.ts';
@@ -32,6 +33,8 @@ describe('class folders', () => {
     [['train', 'val', 'test'], 'val'],
     [['Train', 'Validation'], 'Validation'],
     [['train', 'test'], 'test'],
+    [['train', 'eval'], 'eval'],
+    [['seg_train', 'seg_test'], 'seg_test'],
   ])('in %j validate on %s', async (splits, chosen) => {
     const dataset = await open(empty(...splits.flatMap((split) => [`${split}/a/1.jpg`, `${split}/b/1.jpg`])));
     expect(outline(dataset)).toMatchObject({ val: [`${chosen}/a/1.jpg 0`, `${chosen}/b/1.jpg 1`], problems: [] });
@@ -47,6 +50,24 @@ describe('class folders', () => {
     expect(outline(dataset)).toMatchObject({ classes: ['a', 'b'], val: [], problems: ['test'] });
   });
 
+  test('leave out a test folder with one unknown class, and a stray folder beside train', async () => {
+    const dataset = await open(empty('train/a/1.jpg', 'train/b/1.jpg', 'test/unknown/1.jpg', 'notes/1.jpg'));
+    expect(outline(dataset)).toMatchObject({ classes: ['a', 'b'], val: [], problems: ['notes', 'test'] });
+  });
+
+  test('lose the classes of a validation split that another replaces', async () => {
+    const dataset = await open(empty('train/b/1.jpg', 'train/c/1.jpg', 'val/a/1.jpg', 'val/b/1.jpg'));
+    const { classes, val } = withValidation(dataset, await open(empty('c/9.jpg')));
+    expect([classes, val.map(({ label }) => label)]).toEqual([['b', 'c'], [1]]);
+  });
+
+  test('report a folder that cannot be opened, and go on', async () => {
+    const list = (path) =>
+      path.endsWith('lost+found') ? Promise.reject(new UserError('denied')) : diskFiles.list(path);
+    const dataset = await readDataset({ ...diskFiles, list }, scratch(empty('a/1.jpg', 'b/1.jpg', 'lost+found/')));
+    expect([dataset.classes, dataset.problems[0].problem]).toEqual([['a', 'b'], 'cannot be opened']);
+  });
+
   test('keep their labels when validation lacks a class', async () => {
     const dataset = await open(empty('train/a/1.jpg', 'train/b/1.jpg', 'val/b/1.jpg'));
     expect(outline(dataset)).toMatchObject({ val: ['val/b/1.jpg 1'], problems: ['val'] });
@@ -54,7 +75,9 @@ describe('class folders', () => {
   });
 
   test('cannot train with a class in validation alone, or with one class', async () => {
-    const [unknown] = obstaclesToTraining(await open(empty('train/a/1.jpg', 'train/b/1.jpg', 'val/B/1.jpg')));
+    const [unknown] = obstaclesToTraining(
+      await open(empty('train/a/1.jpg', 'train/b/1.jpg', 'val/a/1.jpg', 'val/B/1.jpg')),
+    );
     expect(unknown.problem).toMatch(/no training pictures of B/);
     expect(obstaclesToTraining(await open(empty('a/1.jpg')))[0].problem).toMatch(/one class only \(a\)/);
   });

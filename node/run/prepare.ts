@@ -2,28 +2,20 @@
 
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
-import type { Tensors } from '../src/backends/backend.ts';
-import type { Checkpoint } from '../src/checkpoint/checkpoint.ts';
-import { type Dataset, holdOut, labelledAs, obstaclesToTraining } from '../src/data/dataset.ts';
-import { didYouMean, UserError } from '../src/errors.ts';
-import {
-  DEFAULTS,
-  defaultRecipe,
-  parseRecipeFile,
-  pretrainedId,
-  RECIPES,
-  resolveSettings,
-} from '../src/train/recipes.ts';
-import { type Plan, planResumed, planRun } from '../src/train/run.ts';
-import { flagOf, type Recipe, type Settings } from '../src/train/settings.ts';
-import { lastingName, openDataset, warnOfProblems } from './datasets.ts';
-import { diskFiles, isFolder } from './files.ts';
-import { settingsIn } from './flags.ts';
-import { checkpointPath, type Existing, refuseExistingRun, unusedFolder } from './run-folder.ts';
-import { shellWord } from './terminal/format.ts';
-import { terminal } from './terminal/terminal.ts';
-import { openHubWeights, openLocalWeights, readCheckpoint } from './weights.ts';
+import type { Tensors } from '../../src/backends/backend.ts';
+import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
+import { type Dataset, holdOut, obstaclesToTraining, withValidation } from '../../src/data/dataset.ts';
+import { UserError } from '../../src/errors.ts';
+import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
+import { type Plan, planResumed, planRun } from '../../src/train/run.ts';
+import type { Recipe, Settings } from '../../src/train/settings.ts';
+import { lastingName, openDataset, warnOfProblems } from '../datasets.ts';
+import { isFolder } from '../files.ts';
+import { shellWord } from '../terminal/format.ts';
+import { terminal } from '../terminal/terminal.ts';
+import { openHubWeights, openLocalWeights, readCheckpoint } from '../weights.ts';
+import { chooseSettings, resumedSettings, warnOfIdleFlags } from './choose-settings.ts';
+import { checkpointPath, type Existing, refuseExistingRun, unusedFolder } from './folder.ts';
 
 export interface RunFlags {
   readonly val?: string;
@@ -59,7 +51,7 @@ async function openRunData(
   if (val !== undefined) {
     const other = await openDataset(val);
     warnOfProblems(other);
-    dataset = { ...dataset, val: labelledAs(other, dataset.classes, dataset.root) };
+    dataset = withValidation(dataset, other);
   }
   const [obstacle] = obstaclesToTraining(dataset);
   if (obstacle) throw new UserError(`${obstacle.file} ${obstacle.problem}.`);
@@ -68,75 +60,42 @@ async function openRunData(
   return { dataset: isHeldOut ? holdOut(dataset, split.holdOut, split.seed) : dataset, sources, isHeldOut };
 }
 
-async function readRecipe(name: string): Promise<Recipe> {
-  const builtIn = RECIPES.get(name.toLowerCase());
-  if (builtIn) return builtIn;
-  if (existsSync(name)) return parseRecipeFile(await diskFiles.read(name), name);
-  const names = [...RECIPES.keys()];
-  throw new UserError(
-    `There is no recipe or file "${name}".${didYouMean(name, names)} The recipes are ${names.join(', ')}.`,
-  );
-}
-
-/** The flags over the recipe. A flag that says where the weights come from replaces the recipe's word on it. */
-async function chosenSettings(flags: RunFlags): Promise<Recipe> {
-  const given = settingsIn(flags);
-  const recipe = flags.recipe === undefined ? {} : await readRecipe(flags.recipe);
-  const chosen = { ...recipe, ...((given.pretrained || given.init) && { pretrained: false, init: null }), ...given };
-  if (chosen.pretrained && chosen.init)
-    throw new UserError('--pretrained and --init both give the first weights. Choose one.');
-  return RECIPES.has(flags.recipe?.toLowerCase() ?? '') ? chosen : { ...defaultRecipe(chosen), ...chosen };
-}
-
 function openFirstWeights(chosen: Recipe): Promise<Checkpoint> | undefined {
   const id = pretrainedId(chosen);
   return id ? openHubWeights(id) : chosen.init ? openLocalWeights(chosen.init) : undefined;
 }
 
-function destination(out: string, flags: RunFlags): Pick<PreparedRun, 'out' | 'existing'> {
+/** `source` is the file that the run starts from, which replacing its folder's run would destroy. */
+function destination(out: string, flags: RunFlags, source?: string): Pick<PreparedRun, 'out' | 'existing'> {
+  if (out === '') throw new UserError('--out is empty. Name a folder.');
   if (!flags.overwrite) refuseExistingRun(out);
+  else if (source && [resolve(source), dirname(resolve(source))].includes(resolve(out))) {
+    throw new UserError(`--overwrite would delete the run that ${source} belongs to. Choose another --out.`);
+  }
   return { out, existing: flags.overwrite ? 'replace' : 'refuse' };
 }
 
 async function prepareNew(data: string | undefined, flags: RunFlags): Promise<PreparedRun> {
-  const chosen = await chosenSettings(flags);
+  const chosen = await chooseSettings(flags);
   if (data === undefined) {
     // In "--pretrained ./photos" the flag takes the folder as its own argument.
     const swallowed =
       typeof chosen.pretrained === 'string' && existsSync(chosen.pretrained) ? chosen.pretrained : './photos';
     throw new UserError(`Name the data first, as in: tandem train ${shellWord(swallowed)} --pretrained`);
   }
-  const named = flags.out === undefined ? undefined : destination(flags.out, flags);
+  const named = flags.out === undefined ? undefined : destination(flags.out, flags, chosen.init ?? undefined);
   const { dataset, ...source } = await openRunData(data, flags.val, { ...DEFAULTS, ...chosen });
   const weights = await openFirstWeights(chosen);
   const settings = resolveSettings(chosen, dataset.train.length, weights);
   if ((chosen.batchSize ?? 0) > settings.batchSize) {
     terminal.warn(`There are only ${dataset.train.length} training pictures, so that is the batch size.`);
   }
+  warnOfIdleFlags(flags, settings);
   const { plan, state, hasNewHead } = planRun(settings, dataset, weights);
   const head = hasNewHead ? `, with a new head for these ${dataset.classes.length} classes` : '';
   const origin = weights ? weights.source + head : 'random (on photographs, --pretrained does far better)';
   const place = named ?? destination(unusedFolder(join('runs', `${basename(resolve(data))}-${settings.model}`)), flags);
   return { plan, state, origin, ...source, ...place };
-}
-
-/** A resumed run keeps its settings, or it would not be the same run. Only its length may change. */
-function resumedSettings(saved: Settings, chosen: Recipe, epochsBegun: number): Settings {
-  const { epochs = saved.epochs, ...fixed } = chosen;
-  if (fixed.pretrained) fixed.pretrained = fixed.pretrained === true ? saved.pretrained || true : pretrainedId(fixed)!;
-  const changed = (Object.keys(fixed) as (keyof typeof fixed)[]).find(
-    (name) => !isDeepStrictEqual(fixed[name], saved[name]),
-  );
-  if (changed) {
-    throw new UserError(
-      `${flagOf(changed)} cannot change when a run resumes: it was ${saved[changed]}. ` +
-        'Leave it out, or start a new run from these weights with --init.',
-    );
-  }
-  if (epochs < epochsBegun)
-    throw new UserError(`The run has reached epoch ${epochsBegun}. Give --epochs of that or more.`);
-  if (epochs !== saved.epochs) terminal.note(`The schedule now spans ${epochs} epochs instead of ${saved.epochs}.`);
-  return { ...saved, epochs };
 }
 
 async function prepareResumed(resume: string, data: string | undefined, flags: RunFlags): Promise<PreparedRun> {
@@ -149,13 +108,12 @@ async function prepareResumed(resume: string, data: string | undefined, flags: R
     );
   }
   const { progress } = training;
-  const chosen = { ...(flags.recipe !== undefined && (await readRecipe(flags.recipe))), ...settingsIn(flags) };
-  const settings = resumedSettings(training.settings, chosen, progress.log.length + Math.sign(progress.totals.count));
+  const settings = await resumedSettings(flags, training);
 
   // Any other file's folder may hold a later state of the run, or another run.
   const out = flags.out ?? dirname(file);
   const isOwnFolder = resolve(checkpointPath(out, 'last')) === resolve(file);
-  const place = isOwnFolder ? { out, existing: 'continue' as const } : destination(out, flags);
+  const place = isOwnFolder ? { out, existing: 'continue' as const } : destination(out, flags, file);
 
   const [savedData, savedVal] = training.data.sources;
   const name = data ?? savedData;

@@ -1,7 +1,7 @@
 import sharp from 'sharp';
-import { curveSvg } from '../src/report/curves.ts';
-import type { LogRow } from '../src/train/progress.ts';
-import { require } from './package.ts';
+import { curveSvg } from '../../src/report/curves.ts';
+import type { LogRow } from '../../src/train/progress.ts';
+import { require } from '../package.ts';
 
 const FONT = { font: 'DejaVu Sans', fontfile: require.resolve('dejavu-fonts-ttf/ttf/DejaVuSans.ttf') };
 

@@ -1,10 +1,10 @@
 import { constants } from 'node:os';
-import { terminal } from './terminal/terminal.ts';
+import { terminal } from '../terminal/terminal.ts';
 
-const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+export const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /**
- * Turns Ctrl-C and SIGTERM into a request to stop, and sets the usual exit status. A repeat changes nothing: npm and
+ * Turns Ctrl-C, SIGTERM and a hang-up into a request to stop, and sets the usual exit status. A repeat changes nothing: npm and
  * job schedulers pass a signal on to a process that has already had it, and that must not cost the save.
  */
 export async function withInterrupts<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
@@ -15,10 +15,10 @@ export async function withInterrupts<Result>(work: (signal: AbortSignal) => Prom
     process.exitCode = 128 + constants.signals[name];
     controller.abort();
   };
-  for (const name of SIGNALS) process.on(name, stop);
+  for (const name of STOP_SIGNALS) process.on(name, stop);
   try {
     return await work(controller.signal);
   } finally {
-    for (const name of SIGNALS) process.off(name, stop);
+    for (const name of STOP_SIGNALS) process.off(name, stop);
   }
 }
