@@ -39,7 +39,7 @@ writeFileSync(join(folder, 'pixels.bin'), Buffer.concat(batches.map(({ pixels })
 const labels = batches.map((batch) => [...batch.labels]);
 writeFileSync(join(folder, 'args.json'), JSON.stringify({ ...plan.settings, run: { data: sources[0], labels } }));
 
-const theirs = pytorch<{ losses: number[]; logits: number[] }>(
+const theirs = pytorch<Record<'losses' | 'nudged' | 'logits', number[]>>(
   'pytorch_finetune.py',
   'replay',
   join(folder, 'args.json'),
@@ -50,9 +50,11 @@ await run.compiled.writeState(fitWeights(best, findModel(JOB.model), plan.spec.n
 const { pixels, labels: firstLabels, weights } = batches[0]!;
 const { logits } = await run.compiled.run('evaluate', { pixels, labels: firstLabels, weights });
 
-const lossGap = Math.max(...losses.map((loss, step) => Math.abs(loss / theirs.losses[step]! - 1)));
+const lossGap = (others: readonly number[]): string =>
+  `${(100 * Math.max(...others.map((loss, step) => Math.abs(loss / theirs.losses[step]! - 1)))).toFixed(2)}%`;
 const logitGap = Math.max(...theirs.logits.map((logit, i) => Math.abs(logit - logits![i]!)));
 console.log(`Tandem  ${losses.map((loss) => loss.toFixed(3)).join(' ')}`);
 console.log(`PyTorch ${theirs.losses.map((loss) => loss.toFixed(3)).join(' ')}`);
-console.log(`Largest difference in ${losses.length} losses: ${(100 * lossGap).toFixed(3)}%`);
+console.log(`Largest difference in ${losses.length} losses: ${lossGap(losses)}`);
+console.log(`PyTorch against itself, with inputs off in their last bit: ${lossGap(theirs.nudged)}`);
 console.log(`timm loaded best.safetensors strictly; largest difference in the logits: ${logitGap.toExponential(1)}`);

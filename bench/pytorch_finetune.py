@@ -51,7 +51,7 @@ def trainer(model):
     ]
     optimizer = torch.optim.AdamW(groups, betas=args.betas, eps=args.epsilon)
     per_epoch = len(Split("train", None)) // args.batchSize
-    warm_up = round(args.warmupEpochs * per_epoch)
+    warm_up = round(min(args.warmupEpochs, args.epochs / 2) * per_epoch)
     phases = [
         lr_scheduler.LinearLR(optimizer, 1 / (warm_up + 1), total_iters=warm_up),
         lr_scheduler.CosineAnnealingLR(optimizer, args.epochs * per_epoch - warm_up),
@@ -97,10 +97,16 @@ def replay():
     pixels = torch.frombuffer(bytearray(recipe.with_name("pixels.bin").read_bytes()), dtype=torch.uint8)
     pictures = normalise(pixels.reshape(*labels.shape, *args.size, 3).permute(0, 1, 4, 2, 3) / 255)
     model = create()
-    model.load_state_dict(load_file(recipe.with_name("first.safetensors")), strict=True)
-    losses = list(map(trainer(model), pictures, labels))
+
+    def losses(inputs):
+        model.load_state_dict(load_file(recipe.with_name("first.safetensors")), strict=True)
+        return list(map(trainer(model), inputs, labels))
+
+    # Training amplifies rounding. The second run shows by how much, with the inputs off in their last bit.
+    torch.manual_seed(0)
+    runs = dict(losses=losses(pictures), nudged=losses(pictures * (1 + 1e-7 * torch.randn(pictures.shape))))
     model.load_state_dict(load_file(recipe.with_name("best.safetensors")), strict=True)
-    return dict(losses=losses, logits=model.eval()(pictures[0]).flatten().tolist())
+    return dict(**runs, logits=model.eval()(pictures[0]).flatten().tolist())
 
 
 if __name__ == "__main__":

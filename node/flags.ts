@@ -81,7 +81,11 @@ const SETTING_FLAGS = {
   },
   'Schedule:': {
     schedule: ['<name>', 'cosine, step or constant'],
-    warmupEpochs: ['<N>', 'of linear warm-up; at most half the run'],
+    warmupEpochs: [
+      '<N>',
+      'of linear warm-up; at most half the run',
+      `1, or ${RECIPES.get('finetune')!.warmupEpochs} from weights`,
+    ],
     minLr: ['<rate>', 'where cosine ends'],
     milestones: ['<a,b,...>', 'the epochs after which step lowers the rate'],
     milestoneFactor: ['<factor>', 'by which it does so'],

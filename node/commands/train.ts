@@ -43,7 +43,8 @@ async function announce(
       : `${grouped(val.length)} ${isHeldOut ? 'held out for' : 'for'} validation`;
   const lines = [
     ...describePlan(plan, { validation, weights: origin }),
-    `Device   ${device}, ${counted(workers, 'loader thread')}`,
+    `Device   ${device}`,
+    `Loader   ${counted(workers, 'thread')}`,
     `Folder   ${folder.path}`,
   ];
   terminal.note(`${lines.join('\n')}\n`);

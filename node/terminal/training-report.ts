@@ -16,15 +16,15 @@ export function describePlan(
   const total = countParameters(spec.network.tensors);
   const trained = countParameters(tensorsOf(spec.layers));
   const frozen = trained < total ? `, of which the ${grouped(trained)} after ${settings.freeze} train` : '';
-  const head = settings.headLrFactor === 1 ? '' : `, head ×${settings.headLrFactor}`;
+  const head = settings.headLrFactor === 1 ? '' : ` (×${settings.headLrFactor} for the head)`;
   const steps = counted(stepsPerEpoch(dataset.train.length, settings), 'step');
   return [
     `Data     ${dataset.root} (${dataset.layout})`,
     `         ${dataset.classes.length} classes, ${grouped(dataset.train.length)} training pictures, ${details.validation}`,
     `Model    ${settings.model} at ${settings.size.join('×')}, ${grouped(total)} parameters${frozen}`,
     `Weights  ${details.weights}`,
-    `Recipe   ${counted(settings.epochs, 'epoch')} of ${steps}, batch ${settings.batchSize}, ` +
-      `${settings.optimizer}, lr ${settings.lr} (${settings.schedule}${head}), seed ${settings.seed}`,
+    `Recipe   ${counted(settings.epochs, 'epoch')} of ${steps}, batch ${settings.batchSize}, seed ${settings.seed}`,
+    `         ${settings.optimizer}, lr ${settings.lr}${head}, ${settings.schedule} schedule`,
   ];
 }
 

@@ -1,4 +1,4 @@
-// Antialiased resampling that gives Pillow's pixels exactly, since published weights were trained and scored on those:
+// Antialiased resampling with Pillow's arithmetic, since published weights were trained and scored on its pixels:
 // rows, then columns, with fixed-point weights and 8-bit values between the two.
 
 import type { Picture } from './picture.ts';

@@ -44,8 +44,8 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
 const SGD_DEFAULTS: Recipe = { lr: 0.02, weightDecay: 1e-4 };
 
 export const RECIPES = new Map<string, Recipe>([
-  ['scratch', { epochs: DEFAULTS.epochs, headLrFactor: 1, cropArea: DEFAULTS.cropArea }],
-  ['finetune', { epochs: 10, headLrFactor: 10, cropArea: [0.35, 1] }],
+  ['scratch', { epochs: DEFAULTS.epochs, warmupEpochs: 1, headLrFactor: 1, cropArea: DEFAULTS.cropArea }],
+  ['finetune', { epochs: 10, warmupEpochs: 2, headLrFactor: 10, cropArea: [0.35, 1] }],
   ['quick', { size: [48, 48], epochs: 6, cropArea: [0.6, 1], cropFraction: 1 }],
 ]);
 

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
@@ -7,6 +9,7 @@ import { fitWeights } from '../../src/checkpoint/weights.ts';
 import { UserError } from '../../src/errors.ts';
 import { preprocessingOf, resolveSettings } from '../../src/train/recipes.ts';
 import { drawn } from '../support/oracle.ts';
+import { ROOT } from '../support/paths.ts';
 
 const tensor = (shape) => ({ shape, values: drawn('t', shape) });
 const description = {
@@ -67,6 +70,24 @@ describe('checkpoints', () => {
     expect(checkpoint).toMatchObject(description);
     expect(checkpoint.tensors.get('conv.weight').shape).toEqual([5, 4, 2, 3]);
     expect(fitWeights(checkpoint, { name: 'tiny' }, wanted)['conv.weight']).toEqual(tensors.get('conv.weight').values);
+  });
+
+  test('of format version 1 open whole', () => {
+    const checkpoint = decodeCheckpoint(readFileSync(join(ROOT, 'test/fixtures/checkpoint-v1.safetensors')), 'v1');
+    expect(checkpoint).toMatchObject({
+      model: 'resnet18',
+      classes: ['cross', 'disc', 'ring', 'triangle'],
+      preprocessing: { size: [48, 48], cropFraction: 1 },
+      training: {
+        settings: { lr: 0.001, epochs: 6 },
+        progress: { step: 25, log: [{ epoch: 1 }] },
+        data: { train: 800 },
+      },
+    });
+    const state = [...wanted, { name: 'optimizer/mean/fc.bias', shape: [3] }];
+    expect(Object.values(fitWeights(checkpoint, { name: 'resnet18' }, state))).toEqual(
+      state.map(({ shape }) => drawn('t', shape)),
+    );
   });
 
   test('from a newer release say so', () => {
