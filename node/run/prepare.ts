@@ -25,7 +25,7 @@ export interface RunFlags {
   readonly recipe?: string;
 }
 
-export interface RunData {
+interface RunData {
   readonly dataset: Dataset;
   /** The training data's name and, if given apart, the validation data's. */
   readonly sources: readonly string[];

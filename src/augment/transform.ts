@@ -38,7 +38,7 @@ function roundHalfToEven(x: number): number {
 }
 
 /** Resizes the picture to cover `size / cropFraction`, keeping its shape, and takes the centre. */
-export function centreView({ width, height }: Dimensions, size: Pair, cropFraction: number): View {
+function centreView({ width, height }: Dimensions, size: Pair, cropFraction: number): View {
   const [leastHeight, leastWidth] = size.map((side) => Math.floor(side / cropFraction)) as [number, number];
   // timm rounds the longer side down for a square input, and to the nearest otherwise.
   const round = size[0] === size[1] ? Math.floor : roundHalfToEven;

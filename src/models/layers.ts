@@ -90,7 +90,7 @@ export function maxPool(x: Layer, name: string, options: WindowOptions): Layer {
   });
 }
 
-export function globalAveragePool(x: Layer, name: string): Layer {
+function globalAveragePool(x: Layer, name: string): Layer {
   return defineLayer({
     name,
     inputs: [x],

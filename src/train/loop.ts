@@ -43,7 +43,7 @@ export class DivergenceError extends UserError {
 
 const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
-export function trainingTransform(settings: Settings): Transform {
+function trainingTransform(settings: Settings): Transform {
   const { cropArea, cropAspect, flip } = settings;
   return { ...preprocessingOf(settings), augmentation: { cropArea, cropAspect, flip } };
 }

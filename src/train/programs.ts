@@ -26,12 +26,12 @@ export interface TrainingSpec
   readonly optimizer: Optimizer;
 }
 
-export function trainedParameters({ layers }: Pick<TrainingSpec, 'layers'>): NamedTensor[] {
+function trainedParameters({ layers }: Pick<TrainingSpec, 'layers'>): NamedTensor[] {
   return tensorsOf(layers).filter(isParameter);
 }
 
 /** Where `gradients` leaves a parameter's gradient for `apply`. */
-export function gradientName(parameter: string): string {
+function gradientName(parameter: string): string {
   return `gradient/${parameter}`;
 }
 
