@@ -34,6 +34,7 @@ async function readClasses(files: Files, list: string, images: string): Promise<
     }
     classes.set(keyOf(text), { name: folder.normalize(), folder });
   }
+  if (classes.size === 0) throw new UserError(`${list} is empty. Each line should name a folder in ${images}.`);
   return [...classes.values()];
 }
 

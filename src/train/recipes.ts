@@ -60,7 +60,8 @@ export function parseRecipeFile(bytes: Uint8Array, file: string): Recipe {
   try {
     content = JSON.parse(text);
   } catch (error) {
-    throw new UserError(`${file} is not valid JSON: ${messageOf(error)}. A recipe looks like {"epochs": 10}.`);
+    const reason = messageOf(error).replace(/\s+/g, ' ');
+    throw new UserError(`${file} is not valid JSON: ${reason}. A recipe looks like {"epochs": 10}.`);
   }
   if (typeof content !== 'object' || content === null || Array.isArray(content)) {
     throw new UserError(`${file} must hold one JSON object, such as {"epochs": 10}.`);
