@@ -36,7 +36,7 @@ class Terminal {
   progress(label: string, share: number, details: string): void {
     const { stderr } = process;
     const age = performance.now() - this.shownAt;
-    if (stderr.isTTY ? this.hasBar && age < REDRAW_MS : age < PLAIN_LINE_MS) return;
+    if (stderr.isTTY ? this.hasBar && age < REDRAW_MS : age < PLAIN_LINE_MS || share >= 1) return;
     this.shownAt = performance.now();
     if (!stderr.isTTY) {
       this.note(`${label}  ${details}`);
