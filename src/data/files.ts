@@ -28,12 +28,9 @@ export async function listVisible(files: Files, folder: string): Promise<Entry[]
   return entries.filter(({ name }) => !CLUTTER.test(name)).sort((a, b) => compareNames(a.name, b.name));
 }
 
-export function findEntry(entries: readonly Entry[], kind: Entry['kind'], names: readonly string[]): Entry | undefined {
-  for (const wanted of names) {
-    const entry = entries.find((candidate) => candidate.kind === kind && candidate.name.toLowerCase() === wanted);
-    if (entry) return entry;
-  }
-  return undefined;
+/** `name` is in lower case, and matches any. */
+export function findEntry(entries: readonly Entry[], kind: Entry['kind'], name: string): Entry | undefined {
+  return entries.find((entry) => entry.kind === kind && entry.name.toLowerCase() === name);
 }
 
 export function decodeText(bytes: Uint8Array, path: string): string {

@@ -40,12 +40,12 @@ async function readClasses(files: Files, list: string, images: string): Promise<
 
 /** Null if the folder does not have this layout. */
 export async function readFood101(files: Files, root: string, entries: readonly Entry[]): Promise<Dataset | null> {
-  const meta = findEntry(entries, 'folder', ['meta'])?.name;
-  const images = findEntry(entries, 'folder', ['images'])?.name;
+  const meta = findEntry(entries, 'folder', 'meta')?.name;
+  const images = findEntry(entries, 'folder', 'images')?.name;
   if (!meta || !images) return null;
   const lists = await listVisible(files, `${root}/${meta}`);
   const listPath = (name: string): string => {
-    const entry = findEntry(lists, 'file', [name]);
+    const entry = findEntry(lists, 'file', name);
     if (entry) return `${root}/${meta}/${entry.name}`;
     throw new UserError(
       `${root}/${meta} has no ${name}. Food-101's layout needs classes.txt, train.txt and test.txt there.`,

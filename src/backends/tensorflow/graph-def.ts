@@ -79,10 +79,11 @@ export class GraphWriter {
     device = this.device,
   ): string {
     const key = [type, shape, values, device].join(' ');
+    const known = this.constants.get(key);
+    if (known) return known;
     const tensorContent = new Uint8Array(ARRAYS[type].from(values).buffer);
     const tensor = { dtype: TYPES[type], tensorShape: shapeProto(shape), tensorContent };
-    const name =
-      this.constants.get(key) ?? this.node('Const', [], { dtype: attribute.type(type), value: { tensor } }, device);
+    const name = this.node('Const', [], { dtype: attribute.type(type), value: { tensor } }, device);
     this.constants.set(key, name);
     return name;
   }
