@@ -11,6 +11,7 @@ import {
   type Inputs,
   lookUp,
   pickInputs,
+  requireFp32,
   type Tensors,
 } from '../../src/backends/backend.ts';
 import { type LoweredSet, lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
@@ -100,6 +101,7 @@ class Session implements Compiled {
 
 /** `device` is TensorFlow's name for it. */
 export async function compileSession(binding: Binding, set: ProgramSet, device: string): Promise<Compiled> {
+  requireFp32(set);
   const { nodes, config, ...lowered } = lowerProgramSet(set, device);
   const folder = await mkdtemp(join(tmpdir(), 'tandem-graph-')).catch(() => {
     throw new UserError(`The temporary folder ${tmpdir()} cannot be written. Name another in TMPDIR.`);

@@ -1,5 +1,6 @@
 // The seam between the core and a device. A back end knows no model, optimizer or file.
 
+import { UserError } from '../errors.ts';
 import { type DataType, nodesOfKind, type Program, type ProgramSet } from '../graph/program.ts';
 import { formatShape, type Shape, sizeOf } from '../graph/shape.ts';
 
@@ -12,7 +13,29 @@ export interface Backend {
   /** In words, for people. */
   readonly device: string;
   /** The state starts as zeros. */
-  compile(set: ProgramSet): Promise<Compiled>;
+  compile(set: ProgramSet, options?: CompileOptions): Promise<Compiled>;
+}
+
+/** The kernels that a back end chose for one device. Others would round differently, so a run keeps them. */
+export interface KernelChoices {
+  readonly device: string;
+  readonly variants: Readonly<Record<string, string>>;
+}
+
+export interface CompileOptions {
+  /** Those of the run that is being resumed. They count only on the same device. */
+  readonly kernels?: KernelChoices;
+  /** Called by a back end that takes a while, with the share of the activity that is done. */
+  onProgress?(activity: string, share: number): void;
+}
+
+export interface KernelTime {
+  readonly kernel: string;
+  /** In one run of the program, as are the totals that follow. */
+  readonly calls: number;
+  readonly seconds: number;
+  readonly flops: number;
+  readonly bytes: number;
 }
 
 /**
@@ -25,6 +48,13 @@ export interface Compiled {
   readState(names: readonly string[]): Promise<Tensors>;
   writeState(tensors: Readonly<Tensors>): Promise<void>;
   dispose(): void;
+  /** Whether `run` only queues its work, so that the device idles unless the next call is made before this settles. */
+  readonly isQueued?: boolean;
+  readonly kernels?: KernelChoices;
+  /** Of the device's own memory, where the back end plans it. */
+  readonly deviceBytes?: number;
+  /** Times each kernel of a program on its own. It spoils the state. */
+  profile?(program: string): Promise<KernelTime[]>;
 }
 
 const ARRAY_TYPES = { float32: Float32Array, int32: Int32Array, uint8: Uint8Array };
@@ -40,6 +70,14 @@ export function pickInputs(program: Program, inputs: Inputs): [name: string, arr
     name,
     checkArray(name, inputs[name], value!.type, value!.shape),
   ]);
+}
+
+/** For a back end that has no mixed precision. */
+export function requireFp32({ precision }: ProgramSet): void {
+  if (precision === 'fp32') return;
+  throw new UserError(
+    '--precision mixed needs --backend webgpu, compiled, on an adapter with shader-f16. Here, use --precision fp32.',
+  );
 }
 
 export function lookUp<Entry>(entries: Readonly<Record<string, Entry>>, name: string, what: string): Entry {

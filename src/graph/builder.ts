@@ -84,6 +84,10 @@ export class ProgramBuilder {
     return this.reshape(this.reduce('sum', x, [...x.shape.keys()]), []);
   }
 
+  anyNonFinite(values: readonly Value[]): Value {
+    return this.emitOne({ kind: 'anyNonFinite' }, values, []);
+  }
+
   reshape(x: Value, shape: Shape): Value {
     expectShapes(sizeOf(x.shape) === sizeOf(shape), 'reshape', x.shape, shape);
     return sameShape(x.shape, shape) ? x : this.emitOne({ kind: 'reshape' }, [this.map(x)], shape);

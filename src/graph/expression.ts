@@ -18,6 +18,7 @@ export type Operator =
   | 'relu6Gradient'
   | 'greater'
   | 'equal'
+  | 'where'
   | 'detach';
 
 export interface Call {
@@ -61,6 +62,11 @@ export const detach: Unary = operator('detach');
 /** These take the upstream gradient and the activation's output, so that its input need not be kept. */
 export const reluGradient: Binary = operator('reluGradient');
 export const relu6Gradient: Binary = operator('relu6Gradient');
+
+/** `chosen` where the condition is not 0. The value that is passed over has no effect, even if it is not finite. */
+export function where(condition: Expression, chosen: Expression, otherwise: Expression): Call {
+  return { operator: 'where', operands: [condition, chosen, otherwise] };
+}
 
 export function power(base: Expression, exponent: number): Call {
   return { operator: 'power', operands: [base, exponent] };

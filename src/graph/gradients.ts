@@ -13,6 +13,7 @@ import {
   reluGradient,
   subtract,
   valuesIn,
+  where,
 } from './expression.ts';
 import type { Node, Value } from './program.ts';
 import type { Shape } from './shape.ts';
@@ -43,6 +44,8 @@ function operandGradients({ operator, operands }: Call, y: Expression, dy: Value
       return [reluGradient(dy, y)];
     case 'relu6':
       return [relu6Gradient(dy, y)];
+    case 'where':
+      return [null, where(a, dy, 0), where(a, 0, dy)];
     case 'greater':
     case 'equal':
     case 'detach':

@@ -33,6 +33,8 @@ export type Operation =
   | { readonly kind: 'map'; readonly expression: Expression }
   /** x → x reduced over the axes, which stay with a length of one */
   | { readonly kind: 'reduce'; readonly reduction: 'sum' | 'max'; readonly axes: readonly number[] }
+  /** values → a scalar: 1 if any of their elements is infinite or not a number, else 0 */
+  | { readonly kind: 'anyNonFinite' }
   /** x → the same elements in the output's shape */
   | { readonly kind: 'reshape' }
   /** x → x with axis `order[i]` in place i */
@@ -79,10 +81,16 @@ export interface Program {
   readonly writes: Readonly<Record<string, Value>>;
 }
 
+export const PRECISIONS = ['fp32', 'mixed'] as const;
+
+/** `mixed` lets a back end store activations, and their gradients, in 16 bits. Sums and the state stay float32. */
+export type Precision = (typeof PRECISIONS)[number];
+
 /** Programs that share one state of named float32 tensors. */
 export interface ProgramSet {
   readonly state: Readonly<Record<string, Shape>>;
   readonly programs: Readonly<Record<string, Program>>;
+  readonly precision: Precision;
 }
 
 export function nodesOfKind<Kind extends Node['kind']>(program: Program, kind: Kind): NodeOf<Kind>[] {
@@ -90,11 +98,11 @@ export function nodesOfKind<Kind extends Node['kind']>(program: Program, kind: K
 }
 
 /** Gathers programs into a set whose state is every tensor that one of them reads or writes. */
-export function programSet(programs: Readonly<Record<string, Program>>): ProgramSet {
+export function programSet(programs: Readonly<Record<string, Program>>, precision: Precision = 'fp32'): ProgramSet {
   const state: Record<string, Shape> = {};
   for (const program of Object.values(programs)) {
     for (const node of nodesOfKind(program, 'state')) state[node.name] = node.outputs[0]!.shape;
     for (const [name, value] of Object.entries(program.writes)) state[name] = value.shape;
   }
-  return { state, programs };
+  return { state, programs, precision };
 }

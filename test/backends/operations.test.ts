@@ -9,7 +9,7 @@ import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 
 const { cases, tensors } = readOracle('operations');
 const operators = { ...expression };
-const { add, multiply, relu, sigmoid } = operators;
+const { add, multiply, relu, sigmoid, where } = operators;
 
 const OPERATIONS = {
   conv: (b, [x, filter], { window }) => b.conv(x, filter, window),
@@ -53,6 +53,26 @@ onEveryBackend('operations', (compile) => {
       const result = key.slice(name.length + 1);
       expect(results[result].shape).toEqual(shape);
       expectClose(actual[result], values, { relative: 2e-5 }, result);
+    }
+  });
+
+  test('anyNonFinite finds one bad element anywhere, and where passes it over', async () => {
+    const builder = new ProgramBuilder();
+    const inputs = [builder.input('a', [3, 3]), builder.input('b', [5001])];
+    const found = builder.anyNonFinite([builder.map(multiply(inputs[0], 0.5)), inputs[1]]);
+    const compiled = await compile({ main: builder.finish({ found, a: builder.map(where(found, 7, inputs[0])) }) });
+    const large = () => ({ a: new Float32Array(9).fill(3e38), b: new Float32Array(5001).fill(-3e38) });
+    for (const bad of [Infinity, -Infinity, NaN]) {
+      for (const [name, place] of [
+        ['a', 0],
+        ['a', 8],
+        ['b', 5000],
+      ]) {
+        const fed = large();
+        fed[name][place] = bad;
+        expect(await compiled.run('main', fed)).toEqual({ found: Float32Array.of(1), a: new Float32Array(9).fill(7) });
+      }
+      expect(await compiled.run('main', large())).toEqual({ found: Float32Array.of(0), a: large().a });
     }
   });
 

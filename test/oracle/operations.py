@@ -104,6 +104,8 @@ for name, function in [("add", torch.add), ("subtract", torch.sub), ("multiply",
         case(f"{name} {shapes}", "map", shapes, function, [(-1, 1), POSITIVE], operator=name)
 for name, function in [("greater", torch.gt), ("equal", torch.eq)]:
     case(name, "map", [[5, 7], [7]], function, [(0, 3)] * 2, whole=True, gradients=False, operator=name)
+where = lambda condition, a, b: torch.where(condition != 0, a, b)
+case("where", "map", [[5, 1], [5, 7], [7]], where, [(0, 2), WIDE, WIDE], whole=True, operator="where")
 case("a value used twice", "gate", [[2, 3, 5], [2, 1, 5]], lambda x, y: F.relu(x * torch.sigmoid(y) + x))
 
 

@@ -20,6 +20,7 @@ const OPS: Record<Operator, string> = {
   relu6Gradient: 'Relu6Grad',
   greater: 'Greater',
   equal: 'Equal',
+  where: 'SelectV2',
   detach: 'Identity',
 };
 
@@ -47,11 +48,20 @@ export function lowerExpression(
     const shape = broadcast(operands.map((operand) => operand.shape));
     const broadcasts = operator !== 'reluGradient' && operator !== 'relu6Gradient';
     const inputs = operands.map((operand) => (broadcasts ? operand.tensor : stretch(operand, shape)));
+    if (operator === 'where') inputs[0] = graph.cast(inputs[0]!, 'float32', 'bool');
     const tensor = graph.float(OPS[operator], inputs);
     const isComparison = operator === 'greater' || operator === 'equal';
     return { tensor: isComparison ? graph.cast(tensor, 'bool', 'float32') : tensor, shape };
   };
   return stretch(lower(root), resultShape);
+}
+
+export function lowerAnyNonFinite(graph: GraphWriter, tensors: readonly string[]): string {
+  const all = (flags: string): string => graph.node('All', [graph.reshape(flags, [-1], 'bool'), graph.integers([0])]);
+  const allFinite = tensors
+    .map((tensor) => all(graph.float('IsFinite', [tensor])))
+    .reduce((a, b) => graph.node('LogicalAnd', [a, b]));
+  return graph.cast(graph.node('LogicalNot', [allFinite]), 'bool', 'float32');
 }
 
 /** `uniformAt` in TensorFlow's integer operations. */

@@ -1,7 +1,7 @@
 import type { Node, NodeOf, Value } from '../../graph/program.ts';
 import { sizeOf } from '../../graph/shape.ts';
 import { lowerConvolution } from './convolution.ts';
-import { lowerExpression, lowerUniform } from './elementwise.ts';
+import { lowerAnyNonFinite, lowerExpression, lowerUniform } from './elementwise.ts';
 import { type Attributes, attribute, type GraphWriter } from './graph-def.ts';
 import { lowerAveragePool, lowerMaxPool } from './pooling.ts';
 
@@ -30,6 +30,8 @@ export function lowerOperation(
       const op = node.reduction === 'sum' ? 'Sum' : 'Max';
       return [graph.float(op, [a, graph.integers(node.axes)], { keep_dims: attribute.flag(true) })];
     }
+    case 'anyNonFinite':
+      return [lowerAnyNonFinite(graph, inputs)];
     case 'reshape':
       return [graph.reshape(a, shape)];
     case 'transpose':

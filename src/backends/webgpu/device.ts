@@ -1,0 +1,87 @@
+// The WebGPU device. WebGPU reports failures on the side and carries on with zeros; here they become errors.
+
+import { UserError } from '../../errors.ts';
+
+/** Asked for at the adapter's own values. WebGPU's defaults are far lower. */
+const LIMIT_NAMES = [
+  'maxBufferSize',
+  'maxStorageBufferBindingSize',
+  'maxStorageBuffersPerShaderStage',
+  'maxComputeWorkgroupStorageSize',
+  'maxComputeWorkgroupsPerDimension',
+  'maxComputeInvocationsPerWorkgroup',
+  'maxComputeWorkgroupSizeX',
+  'maxComputeWorkgroupSizeY',
+] as const;
+
+export type Limits = Readonly<Record<(typeof LIMIT_NAMES)[number], number>>;
+
+export class DeviceError extends UserError {}
+
+export class OutOfMemoryError extends DeviceError {}
+
+const ERROR_FILTERS = ['validation', 'internal', 'out-of-memory'] as const;
+
+export class Gpu {
+  /** In words. It tells adapters and drivers apart as far as the platform allows. */
+  readonly name: string;
+  /** Whether the CPU stands in for a GPU. */
+  readonly isSoftware: boolean;
+  readonly hasF16: boolean;
+  /** The most bytes that one tensor may have. */
+  readonly tensorLimit: number;
+  private loss: GPUDeviceLostInfo | undefined;
+
+  constructor(
+    readonly device: GPUDevice,
+    readonly info: GPUAdapterInfo,
+    readonly limits: Limits,
+  ) {
+    const parts = [info.vendor, info.architecture, info.description || info.device];
+    this.name = parts.filter(Boolean).join(' ') || 'an unnamed adapter';
+    this.isSoftware = info.isFallbackAdapter || /swiftshader|llvmpipe|software|basic render/i.test(this.name);
+    this.hasF16 = device.features.has('shader-f16');
+    this.tensorLimit = Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize);
+    void device.lost.then((loss) => {
+      this.loss = loss;
+    });
+  }
+
+  /** Gives the result of `work`, unless the device refused a call that `work` made before its first await. */
+  async checked<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    for (const filter of ERROR_FILTERS.toReversed()) this.device.pushErrorScope(filter);
+    const started = (async (): Promise<Result> => work())();
+    const scopes = Promise.all(ERROR_FILTERS.map(() => this.device.popErrorScope()));
+    const [outcome, errors] = await Promise.allSettled([started, scopes]);
+    // A read can fail a moment before the loss that caused it is announced.
+    if (outcome.status === 'rejected') await this.device.queue.onSubmittedWorkDone().catch(() => {});
+
+    if (this.loss) {
+      const reason = this.loss.message.split('\n')[0]?.replace(/\.$/, '') || this.loss.reason;
+      throw new DeviceError(`The GPU was lost (${reason}). If it happens again, use a smaller --batch-size.`);
+    }
+    if (errors.status === 'rejected') throw errors.reason;
+    const [invalid, internal, noMemory] = errors.value;
+    if (noMemory) throw new OutOfMemoryError('The GPU ran out of memory. Use a smaller --batch-size or --size.');
+    const refusal = invalid ?? internal;
+    if (refusal) throw this.refusal(refusal.message);
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
+  }
+
+  refusal(message: string): DeviceError {
+    return new DeviceError(
+      `${this.name} refused Tandem's work. Update its driver, or use another --backend. It said: ${message.trim()}`,
+    );
+  }
+}
+
+/** Null where there is no adapter. `lowered` holds the device to less than the adapter offers. */
+export async function requestGpu(gpu: GPU, lowered: Partial<Limits> = {}): Promise<Gpu | null> {
+  const adapter = await gpu.requestAdapter({ powerPreference: 'high-performance' });
+  if (!adapter) return null;
+  const entries = LIMIT_NAMES.map((name) => [name, Math.min(adapter.limits[name], lowered[name] ?? Infinity)]);
+  const limits = Object.fromEntries(entries) as Limits;
+  const requiredFeatures: GPUFeatureName[] = adapter.features.has('shader-f16') ? ['shader-f16'] : [];
+  return new Gpu(await adapter.requestDevice({ requiredFeatures, requiredLimits: limits }), adapter.info, limits);
+}
