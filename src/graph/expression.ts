@@ -38,6 +38,18 @@ export function valuesIn(expression: Expression): Value[] {
   return isCall(expression) ? [...new Set(expression.operands.flatMap(valuesIn))] : [expression];
 }
 
+/** The expression with each value replaced. A part that it uses twice stays one part. */
+export function substitute(root: Expression, replace: (value: Value) => Expression): Expression {
+  const done = new Map<Call, Call>();
+  const visit = (part: Expression): Expression => {
+    if (typeof part === 'number') return part;
+    if (!isCall(part)) return replace(part);
+    if (!done.has(part)) done.set(part, { ...part, operands: part.operands.map(visit) });
+    return done.get(part)!;
+  };
+  return visit(root);
+}
+
 type Unary = (x: Expression) => Call;
 type Binary = (a: Expression, b: Expression) => Call;
 

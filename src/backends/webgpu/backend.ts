@@ -1,0 +1,77 @@
+// The compiled WebGPU back end: plan, choose the kernels' variants, plan again with those, and make it all ready.
+
+import { UserError } from '../../errors.ts';
+import type { ProgramSet } from '../../graph/program.ts';
+import type { Backend, Compiled, CompileOptions } from '../backend.ts';
+import { pipelineFor } from './commands.ts';
+import type { Gpu } from './device.ts';
+import { Executor } from './executor.ts';
+import { type Chooser, planSet } from './plan.ts';
+import type { Task } from './shader.ts';
+import { tune, type Variants } from './tuning.ts';
+
+/** Keeps an adapter's timed choices between runs. The runtime supplies the storage. */
+export interface TuningCache {
+  read(): Promise<Variants>;
+  write(variants: Variants): Promise<void>;
+}
+
+export interface WebGpuOptions {
+  /** Without it, nothing is timed. */
+  readonly tuning?: { readonly seconds: number; readonly cache: TuningCache };
+  /** For the tasks that no timing decides. By default, the variant that each ranks first. */
+  readonly choose?: Chooser;
+}
+
+/** A resumed run's own choices come first, then the cache's, and only what neither has is timed. */
+async function knownVariants(
+  gpu: Gpu,
+  set: ProgramSet,
+  { tuning }: WebGpuOptions,
+  { kernels, onProgress }: CompileOptions,
+): Promise<Variants> {
+  const kept = kernels?.device === gpu.name ? kernels.variants : {};
+  if (!tuning) return kept;
+  const cached = await tuning.cache.read();
+  const open: Task[] = [];
+  planSet(set, gpu, (task) => {
+    const name = kept[task.key] ?? cached[task.key];
+    if (name === undefined || !task.variants.includes(name)) open.push(task);
+    return task.variants[0]!;
+  });
+  const timed = await tune(gpu, open, tuning.seconds, (share) => onProgress?.('tuning kernels', share));
+  if (Object.keys(timed).length > 0) await tuning.cache.write({ ...(await tuning.cache.read()), ...timed });
+  return { ...cached, ...kept, ...timed };
+}
+
+async function compile(gpu: Gpu, set: ProgramSet, options: WebGpuOptions, wishes: CompileOptions): Promise<Compiled> {
+  if (set.precision === 'mixed' && !gpu.hasF16) {
+    throw new UserError(`--precision mixed needs shader-f16, which ${gpu.name} does not offer. Use --precision fp32.`);
+  }
+  const known = await knownVariants(gpu, set, options, wishes);
+  const variants: Record<string, string> = {};
+  const plan = planSet(set, gpu, (task) => {
+    const name = known[task.key];
+    variants[task.key] = name && task.variants.includes(name) ? name : (options.choose?.(task) ?? task.variants[0]!);
+    return variants[task.key]!;
+  });
+
+  const dispatches = Object.values(plan.programs).flatMap((program) => program.dispatches);
+  const executor = new Executor(gpu, set, plan, { device: gpu.name, variants });
+  let compiled = 0;
+  const compileOne = async (dispatch: (typeof dispatches)[number]): Promise<void> => {
+    await pipelineFor(gpu, dispatch);
+    wishes.onProgress?.('compiling kernels', ++compiled / dispatches.length);
+  };
+  try {
+    await Promise.all([executor.prepare(), ...dispatches.map(compileOne)]);
+    return executor;
+  } catch (error) {
+    executor.dispose();
+    throw error;
+  }
+}
+
+export function openWebGpu(gpu: Gpu, options: WebGpuOptions = {}): Backend {
+  return { name: 'webgpu', device: gpu.name, compile: (set, wishes = {}) => compile(gpu, set, options, wishes) };
+}

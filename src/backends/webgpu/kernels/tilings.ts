@@ -1,0 +1,89 @@
+// The ways to share a matrix product among threads, and a guess at which suits a shape. Timing has the last word.
+
+import type { Target } from '../shader.ts';
+import { quadsIn } from '../tensor.ts';
+
+export interface Tiling {
+  /** A workgroup's threads, along each axis of the result. */
+  readonly threads: readonly [rows: number, columns: number, groups: number];
+  /** The quads of rows and of columns whose sums one thread keeps in registers. */
+  readonly quads: readonly [rows: number, columns: number];
+  /** The length of inner axis that a workgroup stages in its memory at a time. With 0, threads read for themselves. */
+  readonly depth: number;
+  /** Workgroups that keep the device busy. With fewer, the inner axis is split among several. */
+  readonly fill: number;
+}
+
+export interface Extent {
+  readonly rows: number;
+  readonly columns: number;
+  readonly groups: number;
+}
+
+const FOR_GPUS: Record<string, Tiling> = {
+  staged128x128: { threads: [16, 16, 1], quads: [2, 2], depth: 16, fill: 256 },
+  staged128x64: { threads: [16, 8, 1], quads: [2, 2], depth: 16, fill: 512 },
+  staged64x64: { threads: [16, 16, 1], quads: [1, 1], depth: 16, fill: 256 },
+  staged128x32: { threads: [16, 8, 1], quads: [2, 1], depth: 16, fill: 512 },
+  staged32x32: { threads: [8, 8, 1], quads: [1, 1], depth: 16, fill: 1024 },
+  // For narrow groups, whose channels only make a cache line together.
+  acrossGroups: { threads: [8, 1, 8], quads: [1, 2], depth: 0, fill: 2048 },
+};
+
+/** A software adapter pays dearly for barriers and for each lane's own loads, and little for one that all share. */
+const FOR_SOFTWARE: Record<string, Tiling> = {
+  sharedRows16x4: { threads: [1, 8, 1], quads: [4, 1], depth: 0, fill: 4 },
+  sharedColumns4x16: { threads: [8, 1, 1], quads: [1, 4], depth: 0, fill: 4 },
+};
+
+/** A thread keeps no sums for quads that the result does not have. */
+export function tilingFor(name: string, { rows, columns }: Extent): Tiling {
+  const tiling = FOR_GPUS[name] ?? FOR_SOFTWARE[name]!;
+  if (tiling.depth > 0) return tiling;
+  const needed = (length: number, axis: 0 | 1): number =>
+    Math.min(tiling.quads[axis], Math.ceil(quadsIn(length) / tiling.threads[axis]));
+  return { ...tiling, quads: [needed(rows, 0), needed(columns, 1)] };
+}
+
+/** The rows, or the columns, that one workgroup computes. */
+export function tileLength({ threads, quads }: Tiling, axis: 0 | 1): number {
+  return 4 * quads[axis] * threads[axis];
+}
+
+/** How many tiles cover the result, along each axis. */
+export function tileCounts(tiling: Tiling, { rows, columns, groups }: Extent): Extent {
+  return {
+    rows: Math.ceil(rows / tileLength(tiling, 0)),
+    columns: Math.ceil(columns / tileLength(tiling, 1)),
+    groups: Math.ceil(groups / tiling.threads[2]),
+  };
+}
+
+/** The vec4s that hold a tile's width by one quad of depth. The padding spreads a warp's stores over the banks. */
+export function slabSize(tiling: Tiling, axis: 0 | 1): number {
+  return tileLength(tiling, axis) + 6;
+}
+
+function fits(tiling: Tiling, { limits }: Target): boolean {
+  const bytes = 16 * (tiling.depth / 4) * (slabSize(tiling, 0) + slabSize(tiling, 1));
+  return bytes <= limits.maxComputeWorkgroupStorageSize;
+}
+
+/** Per step of the inner axis: the multiplications of every tile, idle ones included, and a price for each load. */
+function estimate(tiling: Tiling, extent: Extent): number {
+  const { threads, quads, depth } = tiling;
+  const counts = tileCounts(tiling, extent);
+  const [height, width] = [tileLength(tiling, 0), tileLength(tiling, 1)];
+  const fromMemory = depth > 0 ? height + width : 4 * (quads[0] + quads[1]) * threads[0] * threads[1];
+  const fromStage = depth > 0 ? 4 * (quads[0] + quads[1]) * threads[0] * threads[1] : 0;
+  return counts.rows * counts.columns * counts.groups * threads[2] * (height * width + 8 * fromMemory + 2 * fromStage);
+}
+
+export function rankTilings(target: Target, extent: Extent): string[] {
+  const ranked = (tilings: Record<string, Tiling>): string[] =>
+    Object.keys(tilings)
+      .filter((name) => fits(tilings[name]!, target) && (tilings[name]!.threads[2] === 1 || extent.groups > 1))
+      .toSorted((a, b) => estimate(tilingFor(a, extent), extent) - estimate(tilingFor(b, extent), extent));
+  const [suited, others] = target.isSoftware ? [FOR_SOFTWARE, FOR_GPUS] : [FOR_GPUS, FOR_SOFTWARE];
+  return [...ranked(suited), ...ranked(others)];
+}

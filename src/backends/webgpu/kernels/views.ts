@@ -1,0 +1,116 @@
+// A product's matrices need not be stored as matrices. Each axis is a number of several digits, such as sample, row
+// and column, and an element's address is linear in those digits. So it is the sum of one part from each axis, and a
+// thread can work out a row's part once.
+
+import { digitsOf, type Shader, u32 } from '../shader.ts';
+import { quadsIn, type Tensor } from '../tensor.ts';
+
+/** Each digit's count, most significant first. */
+export type Axis = Readonly<Record<string, number>>;
+
+/** A multiple of each digit, and of `group`, plus `base`. */
+export type Linear = Readonly<Record<string, number>>;
+
+export interface View {
+  readonly tensor: Tensor;
+  readonly address: Linear;
+  /** At most two coordinates, with their lengths. An element is zero where one lies outside. */
+  readonly bounds?: readonly (readonly [coordinate: Linear, length: number])[];
+}
+
+/** An axis as a kernel walks it. */
+export interface Walk {
+  readonly digits: Axis;
+  /** The last digit, and its count before it was rounded up to whole quads. */
+  readonly last: readonly [name: string, count: number];
+  readonly length: number;
+}
+
+/** `inQuads`: some matrix is read along this axis, so no quad may straddle two values of a higher digit. */
+export function walk(axis: Axis, inQuads: boolean): Walk {
+  const last = Object.entries(axis).at(-1)!;
+  const digits = inQuads ? { ...axis, [last[0]]: 4 * quadsIn(last[1]) } : axis;
+  return { digits, last, length: Object.values(digits).reduce((product, count) => product * count, 1) };
+}
+
+function sum(linear: Linear, names: readonly string[]): string {
+  const terms = names
+    .filter((name) => linear[name])
+    .map((name) => (name === 'base' ? u32(linear.base!) : `${name} * ${u32(linear[name]!)}`));
+  return terms.join(' + ') || '0u';
+}
+
+function canLeave([coordinate, length]: NonNullable<View['bounds']>[number], digits: Axis): boolean {
+  const reaches = Object.entries(digits).map(([name, count]) => (coordinate[name] ?? 0) * (count - 1));
+  const furthest = (pick: typeof Math.min): number =>
+    reaches.reduce((total, reach) => total + pick(0, reach), coordinate.base ?? 0);
+  return furthest(Math.min) < 0 || furthest(Math.max) >= length;
+}
+
+function isAligned({ address }: View, [name, count]: Walk['last']): boolean {
+  return count % 4 === 0 && Object.entries(address).every(([other, stride]) => other === name || stride % 4 === 0);
+}
+
+/**
+ * Declares, for a matrix that is read, `NAME_outer(index, group)` and `NAME_inner(index)`, which give an axis's part of
+ * (address, lanes, bounded coordinates), and `NAME_load(outer, inner)`, which gives the quad there.
+ * Past the outer axis it repeats the last quad, whose products are not stored. Past the inner axis it is zero.
+ */
+export function declareReader(
+  shader: Shader,
+  name: string,
+  view: View & { readonly isAlongInner: boolean },
+  outer: Walk,
+  inner: Walk & { readonly isOverrun: boolean },
+): void {
+  const bounds = (view.bounds ?? []).filter((bound) => canLeave(bound, { ...outer.digits, ...inner.digits }));
+  const along = view.isAlongInner ? inner : outer;
+  const isWhole = isAligned(view, along.last);
+  const place = (axis: Walk, extras: readonly string[], exists: string): string => {
+    const names = [...Object.keys(axis.digits), ...extras];
+    const lanes = axis === along && !isWhole ? `min(4u, ${along.last[1]} - ${along.last[0]})` : '4u';
+    const coordinates = [0, 1].map((index) => sum(bounds[index]?.[0] ?? {}, names));
+    return `vec4u(${sum(view.address, names)}, select(0u, ${lanes}, ${exists}), ${coordinates.join(', ')})`;
+  };
+
+  const [digit, count] = inner.last;
+  const innerChecks = [
+    ...(inner.isOverrun ? [`index < ${inner.length}`] : []),
+    ...(inner.digits[digit]! > count && !view.isAlongInner ? [`${digit} < ${count}`] : []),
+  ];
+  const checks = [
+    ...(innerChecks.length > 0 ? ['(inner.y > 0)'] : []),
+    ...bounds.map(([, length], index) => `(place[${2 + index}] < ${length})`),
+  ];
+  const lanes = isWhole ? null : 'max(1u, min(outer.y, inner.y))';
+  const load =
+    checks.length > 0
+      ? `let exists = ${checks.join(' & ')};\nreturn ${shader.loadQuadIf('exists', view.tensor, 'place.x', lanes)};`
+      : `return ${shader.loadQuad(view.tensor, 'place.x', lanes)};`;
+  shader.declare(`fn ${name}_outer(wanted: u32, group: u32) -> vec4u {
+    let index = min(wanted, ${outer.length - (view.isAlongInner ? 1 : 4)});
+    ${digitsOf('index', outer.digits)}
+    return ${place(outer, ['group', 'base'], `${outer.last[0]} < ${outer.last[1]}`)};
+  }
+  fn ${name}_inner(index: u32) -> vec4u {
+    ${digitsOf('index', inner.digits)}
+    return ${place(inner, [], innerChecks.join(' && ') || 'true')};
+  }
+  fn ${name}_load(outer: vec4u, inner: vec4u) -> vec4f {
+    let place = outer + inner;
+    ${load}
+  }`);
+}
+
+/** Declares `put(row, column, group, quad)`, which stores as much of a quad of columns as the matrix has. */
+export function declareWriter(shader: Shader, view: View, rows: Walk, columns: Walk): void {
+  const names = [...Object.keys(rows.digits), ...Object.keys(columns.digits), 'group', 'base'];
+  const lanes = isAligned(view, columns.last) ? null : `min(4u, ${columns.last[1]} - ${columns.last[0]})`;
+  shader.declare(`fn put(atRow: u32, atColumn: u32, group: u32, quad: vec4f) {
+    ${digitsOf('atRow', rows.digits)}
+    ${digitsOf('atColumn', columns.digits)}
+    if (atRow < ${rows.length} && atColumn < ${columns.length} && ${rows.last[0]} < ${rows.last[1]}) {
+      ${shader.storeQuad(view.tensor, sum(view.address, names), 'quad', lanes)}
+    }
+  }`);
+}

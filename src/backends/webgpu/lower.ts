@@ -1,0 +1,72 @@
+// Chooses the kernels for one step.
+
+import type { Value } from '../../graph/program.ts';
+import type { Step } from './fusion.ts';
+import { gradientSums, moments } from './kernels/batch-norm.ts';
+import { type ConvKernels, type ConvTensors, IMPLICIT_PRODUCTS, matmul } from './kernels/convolution.ts';
+import { DEPTHWISE, isDepthwise } from './kernels/depthwise.ts';
+import { copyChannels, map, transpose, uniform } from './kernels/elementwise.ts';
+import { anyNonFinite } from './kernels/many-tensors.ts';
+import { averagePool, maxPool, maxPoolGradient } from './kernels/pooling.ts';
+import { reduce } from './kernels/reduction.ts';
+import type { Target, Work } from './shader.ts';
+import type { Tensor } from './tensor.ts';
+
+/** The other steps only name memory. */
+export type Computing = Exclude<Step, { kind: 'input' | 'state' | 'constant' | 'reshape' }>;
+
+type Four = [Tensor, Tensor, Tensor, Tensor];
+
+function convolve(target: Target, kind: keyof ConvKernels, tensors: ConvTensors): Work[] {
+  return (isDepthwise(tensors) ? DEPTHWISE : IMPLICIT_PRODUCTS)[kind](target, tensors);
+}
+
+export function lowerStep(target: Target, step: Computing, tensorOf: (value: Value) => Tensor): Work[] {
+  const inputs = step.inputs.map(tensorOf);
+  const [a, b] = inputs as Four;
+  const outputs = step.outputs.map(tensorOf) as Four;
+  const [y] = outputs;
+  switch (step.kind) {
+    case 'uniform':
+      return [uniform(target, a, step.salt, y)];
+    case 'map':
+      return [map(target, { expression: step.expression, tensorOf }, y)];
+    case 'reduce':
+      return [reduce(target, step.reduction, { expression: step.expression, tensorOf }, step.shape, step.axes, y)];
+    case 'anyNonFinite':
+      return anyNonFinite(target, inputs, y);
+    case 'transpose':
+      return [transpose(target, a, step.order, y)];
+    case 'concat':
+      return inputs.map((part, index) => {
+        const start = inputs.slice(0, index).reduce((sum, { shape }) => sum + shape.at(-1)!, 0);
+        return copyChannels(target, part, 0, y, start, part.shape.at(-1)!);
+      });
+    case 'slice':
+      return [copyChannels(target, a, step.start, y, 0, y.shape.at(-1)!)];
+    case 'matmul':
+      return [matmul(target, [a, b], step, y)];
+    case 'conv':
+      return convolve(target, step.kind, { x: a, filter: b, y, window: step.window });
+    case 'convInputGradient':
+      return convolve(target, step.kind, { x: y, filter: b, y: a, window: step.window });
+    case 'convFilterGradient':
+      return convolve(target, step.kind, { x: b, filter: y, y: a, window: step.window });
+    case 'moments':
+      return [moments(target, { x: a, scale: b, mean: y, variance: outputs[1], gain: outputs[2] }, step.epsilon)];
+    case 'gradientSums': {
+      const [x, mean, variance, gain] = step.others.map(tensorOf) as Four;
+      const [dscale, dshift, slope, kept] = outputs;
+      const tensors = { x, mean, variance, gain, dscale, dshift, slope };
+      return [gradientSums(target, { expression: step.expression, tensorOf }, tensors, kept, step.epsilon)];
+    }
+    case 'maxPool':
+      return [maxPool(target, step.window, a, y)];
+    case 'maxPoolGradient':
+      return maxPoolGradient(target, step.window, a, b, y);
+    case 'averagePool':
+      return [averagePool(target, step.window, 'forward', a, y)];
+    case 'averagePoolGradient':
+      return [averagePool(target, step.window, 'backward', a, y)];
+  }
+}
