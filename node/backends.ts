@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { type Device, openTensorFlow, type TensorFlowBackend } from './runtime/open.ts';
 import { installedRuntime } from './runtime/runtime.ts';
+import { terminal } from './terminal/terminal.ts';
 
 export interface BackendFlags {
   readonly backend: string;
@@ -18,6 +19,10 @@ export interface OpenBackend {
 }
 
 const MOST_DEFAULT_WORKERS = 16;
+
+export function showCompiling(activity: string, share: number): void {
+  terminal.progress(activity, share, '');
+}
 
 export async function openBackend(flags: BackendFlags): Promise<OpenBackend> {
   const backend = await openTensorFlow(installedRuntime(), flags.device);

@@ -4,6 +4,26 @@ import { type Gpu, type Limits, requestGpu } from '../src/backends/webgpu/device
 import { messageOf } from '../src/errors.ts';
 import { silenced } from './libc.ts';
 
+const NAP_MILLISECONDS = 0.2;
+
+/** While a promise of Dawn's is open, it polls in every turn of the event loop, which would take a whole core. */
+function napWhileWaiting(gpu: Gpu): void {
+  const checked = gpu.checked.bind(gpu);
+  const bed = new Int32Array(new SharedArrayBuffer(4));
+  let waiting = 0;
+  let next: NodeJS.Immediate | undefined;
+  const nap = (): void => {
+    Atomics.wait(bed, 0, 0, NAP_MILLISECONDS);
+    next = setImmediate(nap);
+  };
+  gpu.checked = (work) => {
+    if (waiting++ === 0) next = setImmediate(nap);
+    return checked(work).finally(() => {
+      if (--waiting === 0) clearImmediate(next);
+    });
+  };
+}
+
 /** Gives the reason where there is no adapter. */
 export async function openDawn(lowered?: Partial<Limits>): Promise<Gpu | string> {
   try {
@@ -14,7 +34,9 @@ export async function openDawn(lowered?: Partial<Limits>): Promise<Gpu | string>
     scope.navigator.gpu ??= create([]);
     const { gpu } = scope.navigator;
     // Dawn prints a warning for each driver that it passes over.
-    return (await silenced(() => requestGpu(gpu, lowered))) ?? 'Dawn finds no WebGPU adapter';
+    const opened = await silenced(() => requestGpu(gpu, lowered));
+    if (opened) napWhileWaiting(opened);
+    return opened ?? 'Dawn finds no WebGPU adapter';
   } catch (error) {
     return `Dawn does not start: ${messageOf(error).split('\n')[0]}`;
   }

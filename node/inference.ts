@@ -9,9 +9,9 @@ import { UserError } from '../src/errors.ts';
 import { buildNetwork, headTensors } from '../src/models/network.ts';
 import { findModel } from '../src/models/registry.ts';
 import { compileEvaluator, evaluateBatches } from '../src/train/evaluate.ts';
-import { preprocessingOf, resolveSettings } from '../src/train/recipes.ts';
+import { resolveSettings } from '../src/train/recipes.ts';
 import type { Settings } from '../src/train/settings.ts';
-import { type BackendFlags, openBackend } from './backends.ts';
+import { type BackendFlags, openBackend, showCompiling } from './backends.ts';
 import { settingsIn } from './flags.ts';
 import { withLoader } from './loader/threads.ts';
 import { grouped } from './terminal/format.ts';
@@ -59,13 +59,7 @@ export async function classify(
   const { backend, description, workers } = await openBackend(flags);
   terminal.note(`${settings.model} at ${settings.size.join('×')} on ${description}`);
   const batchSize = Math.min(settings.batchSize, samples.length);
-  const evaluator = await compileEvaluator(
-    backend,
-    findModel(settings.model),
-    weights,
-    preprocessingOf(settings),
-    batchSize,
-  );
+  const evaluator = await compileEvaluator(backend, weights, { ...settings, batchSize }, showCompiling);
   await withLoader(Math.min(workers, Math.ceil(samples.length / batchSize) - 1), async (loader) => {
     let done = 0;
     for await (const { batch, outputs } of evaluateBatches(evaluator, loader, samples)) {

@@ -23,6 +23,7 @@ const trainingSchema = z.object({
   settings: settingsSchema,
   progress: progressSchema,
   data: z.object({ sources: z.array(z.string()), fingerprint: z.string(), train: z.number(), val: z.number() }),
+  kernels: z.object({ device: z.string(), variants: z.record(z.string(), z.string()) }).optional(),
 });
 
 const descriptionSchema = z.object({

@@ -1,12 +1,15 @@
 import type { Preprocessing } from '../augment/transform.ts';
-import type { Backend, Compiled, Tensors } from '../backends/backend.ts';
+import type { Backend, Compiled, CompileOptions, Tensors } from '../backends/backend.ts';
 import { fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { type Batch, type Loader, prefetch } from '../data/batches.ts';
 import type { Sample } from '../data/dataset.ts';
 import { evaluationRequests } from '../data/order.ts';
 import { programSet } from '../graph/program.ts';
-import { buildNetwork, type Model } from '../models/network.ts';
+import { buildNetwork } from '../models/network.ts';
+import { findModel } from '../models/registry.ts';
 import { evaluateProgram } from './programs.ts';
+import { preprocessingOf } from './recipes.ts';
+import type { Settings } from './settings.ts';
 
 /** A compiled `evaluate` program, and how to make its batches. */
 export interface Evaluator {
@@ -17,15 +20,15 @@ export interface Evaluator {
 
 export async function compileEvaluator(
   backend: Backend,
-  model: Model,
   weights: Weights & { readonly classes: readonly string[] },
-  preprocessing: Preprocessing,
-  batchSize: number,
+  settings: Settings,
+  onProgress?: CompileOptions['onProgress'],
 ): Promise<Evaluator> {
+  const [model, preprocessing, { batchSize }] = [findModel(settings.model), preprocessingOf(settings), settings];
   const network = buildNetwork(model, preprocessing.size, { classes: weights.classes.length, dropout: 0 });
   const state = fitWeights(weights, model, network.tensors);
   const evaluate = evaluateProgram({ network, ...preprocessing }, batchSize);
-  const compiled = await backend.compile(programSet({ evaluate }));
+  const compiled = await backend.compile(programSet({ evaluate }, settings.precision), { onProgress });
   await compiled.writeState(state);
   return { compiled, preprocessing, batchSize };
 }

@@ -1,18 +1,20 @@
 import type { Transform } from '../augment/transform.ts';
 import type { Tensors } from '../backends/backend.ts';
-import { type Loader, prefetch } from '../data/batches.ts';
+import { type Batch, type Loader, prefetch } from '../data/batches.ts';
 import type { Problem } from '../data/dataset.ts';
 import { stepsPerEpoch, trainingRequests } from '../data/order.ts';
 import { TooManyUnreadable, UnreadableTally } from '../data/unreadable.ts';
 import { UserError } from '../errors.ts';
 import { evaluateBatches } from './evaluate.ts';
+import { MOST_SKIPPED_STEPS } from './loss-scale.ts';
 import { addBatch, type Metrics, metricsOf } from './metrics.ts';
-import { countOf, stepInputs } from './programs.ts';
+import { countOf } from './programs.ts';
 import { bestRow, type LogRow, NO_TOTALS, type Progress } from './progress.ts';
 import { preprocessingOf } from './recipes.ts';
-import { checkpointOf, type Run, stepProgramName } from './run.ts';
+import { checkpointOf, type Run } from './run.ts';
 import { learningRate } from './schedules.ts';
 import type { Settings } from './settings.ts';
+import { runSteps } from './steps.ts';
 
 export type TrainEvent =
   /** `waited` is the part of `seconds` spent waiting for the batch. `epoch` has the epoch's means so far. */
@@ -79,7 +81,7 @@ async function* validate(
 
 /** `progress` is kept up to date with the state, so that the two can be saved together however the loop ends. */
 async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): AsyncGenerator<TrainEvent, void> {
-  const { settings, dataset, spec, compiled } = run;
+  const { settings, dataset } = run;
   const { loader, save, sources, signal, stopAfter = Infinity } = options;
   const steps = stepsPerEpoch(dataset.train.length, settings);
   const unreadable = { train: new UnreadableTally(dataset.train.length), val: new UnreadableTally(dataset.val.length) };
@@ -87,30 +89,34 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
     loader,
     trainingRequests(dataset.train, trainingTransform(settings), settings, progress.step),
   );
-  const mustStop = (): boolean => signal?.aborted === true || progress.step >= stopAfter;
+  const problems: Problem[] = [];
+  const nextBatch = async (): Promise<Batch> => {
+    const batch = (await batches.next()).value!;
+    problems.push(...unreadable.train.add(batch.unreadable));
+    return batch;
+  };
+  let skipped = 0;
 
   for (let epoch = progress.log.length + 1; epoch <= settings.epochs; epoch++) {
-    while (progress.step < epoch * steps) {
-      if (mustStop()) return;
-      const start = performance.now();
-      const batch = (await batches.next()).value!;
-      const waited = secondsSince(start);
-      for (const problem of unreadable.train.add(batch.unreadable)) yield { type: 'unreadable', problem };
-
-      const rate = learningRate(settings, steps, progress.step);
-      const inputs = stepInputs(spec.optimizer, batch, { seed: settings.seed, step: progress.step, rate });
-      const outputs = await compiled.run(stepProgramName(batch.labels.length, settings), inputs);
+    const mayStart = (step: number): boolean => step < Math.min(epoch * steps, stopAfter) && !signal?.aborted;
+    let stepStart = performance.now();
+    for await (const { batch, outputs, waited } of runSteps(run, progress.step, mayStart, nextBatch)) {
+      for (const problem of problems.splice(0)) yield { type: 'unreadable', problem };
       const step = ++progress.step;
       const count = countOf(batch);
       const loss = outputs.loss![0]! / Math.max(1, count);
       if (!Number.isFinite(loss)) throw new DivergenceError('The loss is', step, settings);
+      skipped = outputs.overflow?.[0] ? skipped + 1 : 0;
+      if (skipped >= MOST_SKIPPED_STEPS) throw new DivergenceError('The gradients are', step, settings);
 
-      const seconds = secondsSince(start);
+      const seconds = secondsSince(stepStart);
+      stepStart += 1000 * seconds;
       progress.seconds += seconds;
       progress.totals = addBatch(progress.totals, batch, outputs);
       const soFar = metricsOf(progress.totals, dataset.classes.length);
       yield { type: 'step', step, loss, count, seconds, waited, epoch: soFar };
     }
+    if (progress.step < epoch * steps) return;
 
     const { step, totals, seconds } = progress;
     const start = performance.now();

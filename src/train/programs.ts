@@ -4,7 +4,7 @@ import type { Preprocessing } from '../augment/transform.ts';
 import type { Inputs } from '../backends/backend.ts';
 import type { Batch } from '../data/batches.ts';
 import { ProgramBuilder } from '../graph/builder.ts';
-import { add, multiply } from '../graph/expression.ts';
+import { add, type Expression, multiply, where } from '../graph/expression.ts';
 import { differentiate } from '../graph/gradients.ts';
 import type { Program, Value } from '../graph/program.ts';
 import { isParameter, type Layer, type NamedTensor, tensorsOf } from '../models/layer.ts';
@@ -12,6 +12,7 @@ import { headTensors, type Network, traceNetwork } from '../models/network.ts';
 import { hash } from '../random.ts';
 import { mapValues } from '../records.ts';
 import { type Scores, score } from './loss.ts';
+import { lossScale, unscale } from './loss-scale.ts';
 import type { Optimizer } from './optimizers.ts';
 import type { Settings } from './settings.ts';
 
@@ -19,7 +20,7 @@ type Normalisation = Pick<Preprocessing, 'mean' | 'std'>;
 
 export interface TrainingSpec
   extends Normalisation,
-    Pick<Settings, 'weightDecay' | 'decayNormsAndBiases' | 'headLrFactor'> {
+    Pick<Settings, 'weightDecay' | 'decayNormsAndBiases' | 'headLrFactor' | 'precision'> {
   readonly network: Network;
   /** The layers that are not frozen. */
   readonly layers: readonly Layer[];
@@ -55,33 +56,42 @@ function forward(
 function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): { scores: Scores; gradients: Value[] } {
   const { loss, top1, top5 } = forward(builder, spec, batch, spec.layers);
   const parameters = trainedParameters(spec).map(({ name, shape }) => builder.state(name, shape));
-  const gradients = differentiate(builder, loss, builder.input('lossScale', []), parameters);
+  const share = builder.input('share', []);
+  const upstream = spec.precision === 'mixed' ? multiply(share, lossScale(builder)) : share;
+  const gradients = differentiate(builder, loss, upstream, parameters);
   return { scores: { loss, top1, top5 }, gradients };
 }
 
-function update(builder: ProgramBuilder, spec: TrainingSpec, gradients: readonly Value[]): void {
+/** In mixed precision it gives `overflow`: 1 if it left the parameters and the optimizer's state as they were. */
+function update(builder: ProgramBuilder, spec: TrainingSpec, given: readonly Value[]): Record<string, Value> {
+  const { gradients, overflow } = spec.precision === 'mixed' ? unscale(builder, given) : { gradients: given };
+  const write = (name: string, before: Value, after: Expression): void =>
+    builder.write(name, overflow ? where(overflow, before, after) : after);
   const rate = builder.input('rate', []);
   const headRate = builder.map(multiply(rate, spec.headLrFactor));
   const head = new Set(headTensors(spec.network).map(({ name }) => name));
   for (const [index, { name, shape, role }] of trainedParameters(spec).entries()) {
     builder.origin = name;
     const isDecayed = spec.decayNormsAndBiases || role === 'filter' || role === 'matrix';
+    const weight = builder.state(name, shape);
     const updated = spec.optimizer.update({
       builder,
-      weight: builder.state(name, shape),
+      weight,
       gradient: gradients[index]!,
       decay: isDecayed ? spec.weightDecay : 0,
       rate: head.has(name) ? headRate : rate,
       scalar: (scalar) => builder.input(scalar, []),
       slot(slot, change) {
         const slotName = `optimizer/${slot}/${name}`;
-        const value = builder.map(change(builder.state(slotName, shape)));
-        builder.write(slotName, value);
+        const before = builder.state(slotName, shape);
+        const value = builder.map(change(before));
+        write(slotName, before, value);
         return value;
       },
     });
-    builder.write(name, updated);
+    write(name, weight, updated);
   }
+  return overflow ? { overflow } : {};
 }
 
 /** Gives the scores and the logits, and changes nothing. */
@@ -105,17 +115,16 @@ export function applyProgram(spec: TrainingSpec): Program {
   const builder = new ProgramBuilder();
   const parameters = trainedParameters(spec);
   const gradients = parameters.map(({ name, shape }) => builder.state(gradientName(name), shape));
-  update(builder, spec, gradients);
+  const outputs = update(builder, spec, gradients);
   for (const { name } of parameters) builder.write(gradientName(name), 0);
-  return builder.finish();
+  return builder.finish(outputs);
 }
 
 /** `gradients` and `apply` in one, with no gradient kept. */
 export function stepProgram(spec: TrainingSpec, batch: number): Program {
   const builder = new ProgramBuilder();
   const { scores, gradients } = backward(builder, spec, batch);
-  update(builder, spec, gradients);
-  return builder.finish(scores);
+  return builder.finish({ ...scores, ...update(builder, spec, gradients) });
 }
 
 /** How many pictures of a batch count. */
@@ -129,7 +138,7 @@ export function stepInputs(
   { pixels, labels, weights }: Pick<Batch, 'pixels' | 'labels' | 'weights'>,
   { seed, step, rate }: { seed: number; step: number; rate: number },
 ): Inputs {
-  const scalars = { ...optimizer.scalars(step), rate, lossScale: 1 / Math.max(1, countOf({ weights })) };
+  const scalars = { ...optimizer.scalars(step), rate, share: 1 / Math.max(1, countOf({ weights })) };
   const keys = labels.map((_, place) => hash('noise', seed, step, place));
   return { pixels, labels, weights, keys, ...mapValues(scalars, (value) => Float32Array.of(value)) };
 }

@@ -15,6 +15,7 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
   dropout: 0,
   epochs: 30,
   keepShortBatch: false,
+  precision: 'fp32',
   holdOut: 0.2,
   seed: 0,
   optimizer: 'adamw',

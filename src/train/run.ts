@@ -1,6 +1,6 @@
 // A run made ready: its programs compiled, its state on the device, and its checkpoints one call away.
 
-import type { Backend, Compiled, Tensors } from '../backends/backend.ts';
+import type { Backend, Compiled, CompileOptions, KernelChoices, Tensors } from '../backends/backend.ts';
 import { type Checkpoint, encodeCheckpoint } from '../checkpoint/checkpoint.ts';
 import { fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { type Dataset, fingerprint } from '../data/dataset.ts';
@@ -10,6 +10,7 @@ import { type ProgramSet, programSet } from '../graph/program.ts';
 import { initialValues } from '../models/initialise.ts';
 import { buildNetwork, headTensors, type Model, unfrozenLayers } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
+import { LOSS_SCALE } from './loss-scale.ts';
 import { createOptimizer } from './optimizers.ts';
 import { evaluateProgram, stepProgram, type TrainingSpec } from './programs.ts';
 import { type Progress, START } from './progress.ts';
@@ -23,6 +24,8 @@ export interface Plan {
   readonly spec: TrainingSpec;
   readonly programs: ProgramSet;
   readonly progress: Progress;
+  /** The latest that the run has had, on a back end that chooses them. */
+  readonly kernels?: KernelChoices;
 }
 
 export interface Run extends Plan {
@@ -48,7 +51,7 @@ function plan(settings: Settings, dataset: Dataset, progress: Progress): Plan {
   const spec = trainingSpec(settings, dataset.classes.length);
   const sizes = [settings.batchSize, shortBatchSize(dataset.train.length, settings)].filter((size) => size > 0);
   const steps = Object.fromEntries(sizes.map((size) => [stepProgramName(size, settings), stepProgram(spec, size)]));
-  const programs = programSet({ ...steps, evaluate: evaluateProgram(spec, settings.batchSize) });
+  const programs = programSet({ ...steps, evaluate: evaluateProgram(spec, settings.batchSize) }, settings.precision);
   return { settings, dataset, spec, programs, progress };
 }
 
@@ -76,13 +79,13 @@ export function planRun(
   return { plan: planned, state, hasNewHead };
 }
 
-/** The run that `checkpoint` left off. `settings` are its own, but for the number of epochs. */
+/** The run that `checkpoint` left off. `settings` are its own, but for the number of epochs and the precision. */
 export function planResumed(
   settings: Settings,
   dataset: Dataset,
   checkpoint: Checkpoint & Required<Pick<Checkpoint, 'training'>>,
 ): { plan: Plan; state: Tensors } {
-  const { data, progress } = checkpoint.training;
+  const { data, progress, kernels } = checkpoint.training;
   if (data.fingerprint !== fingerprint(dataset)) {
     throw new UserError(
       `${dataset.root} is not the data that ${checkpoint.source} was trained on: that had ${data.train} training and ` +
@@ -92,18 +95,25 @@ export function planResumed(
   }
   const planned = plan(settings, dataset, progress);
   const wanted = Object.entries(planned.programs.state).map(([name, shape]) => ({ name, shape }));
-  return { plan: planned, state: fitWeights(checkpoint, findModel(settings.model), wanted) };
+  const isNewlyMixed = settings.precision !== checkpoint.training.settings.precision;
+  const fresh = isNewlyMixed ? Object.values(LOSS_SCALE).map((name) => ({ name, shape: [] })) : [];
+  return { plan: { ...planned, kernels }, state: fitWeights(checkpoint, findModel(settings.model), wanted, fresh) };
 }
 
-export async function startRun(backend: Backend, planned: Plan, state: Tensors): Promise<Run> {
-  const compiled = await backend.compile(planned.programs);
+export async function startRun(
+  backend: Backend,
+  planned: Plan,
+  state: Tensors,
+  onProgress?: CompileOptions['onProgress'],
+): Promise<Run> {
+  const compiled = await backend.compile(planned.programs, { kernels: planned.kernels, onProgress });
   await compiled.writeState(state);
-  return { ...planned, compiled };
+  return { ...planned, compiled, kernels: compiled.kernels ?? planned.kernels };
 }
 
 /** The run's weights, or with `resumable`, all that it needs to go on. `state` is the whole of it. */
 export function checkpointOf(
-  { settings, dataset, spec, programs }: Plan,
+  { settings, dataset, spec, programs, kernels }: Plan,
   state: Tensors,
   resumable?: { readonly progress: Progress; readonly sources: readonly string[] },
 ): Uint8Array {
@@ -118,6 +128,7 @@ export function checkpointOf(
       settings,
       progress: resumable.progress,
       data: { sources: [...resumable.sources], fingerprint: fingerprint(dataset), ...counts },
+      kernels,
     },
   });
 }

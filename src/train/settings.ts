@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { INTERPOLATIONS } from '../augment/resample.ts';
 import { didYouMean, UserError } from '../errors.ts';
+import { PRECISIONS } from '../graph/program.ts';
 
 const MAX_SIDE = 4096;
 const MAX_BATCH_SIZE = 2 ** 17;
@@ -56,6 +57,7 @@ export const settingsSchema = z.object({
   epochs: count,
   batchSize: number(z.number().int().min(1).max(MAX_BATCH_SIZE)),
   keepShortBatch: z.boolean(),
+  precision: choice(PRECISIONS).default('fp32'),
   holdOut: belowOne,
   seed: number(
     z

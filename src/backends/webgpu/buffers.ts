@@ -5,8 +5,8 @@ import type { HostArray } from '../backend.ts';
 import { storageBuffer } from './commands.ts';
 import { type Gpu, OutOfMemoryError } from './device.ts';
 import { batchSizeOf, mebibytes } from './limits.ts';
-import { type Plan, totalBytes } from './plan.ts';
-import type { Allocation } from './tensor.ts';
+import type { Plan } from './plan.ts';
+import { type Allocation, totalBytes } from './tensor.ts';
 
 /** The driver needs room of its own, for uploads and reads. */
 const USABLE_SHARE = 0.9;

@@ -15,8 +15,8 @@ import {
 import { Buffers } from './buffers.ts';
 import { type Command, prepareCommands, submit, timeCommands } from './commands.ts';
 import type { Gpu } from './device.ts';
-import { type Plan, totalBytes } from './plan.ts';
-import type { Tensor } from './tensor.ts';
+import type { Plan } from './plan.ts';
+import { type Tensor, totalBytes } from './tensor.ts';
 
 /** While the device works on one call, the next is uploaded and queued behind it. */
 const CALLS_IN_FLIGHT = 2;

@@ -10,7 +10,7 @@ import { lowerStep } from './lower.ts';
 import { Banks, type Lifetime, shareBuffers } from './memory.ts';
 import { activationsIn } from './precision.ts';
 import type { Dispatch, Target, Task } from './shader.ts';
-import { type Allocation, constantTensor, createTensor, type Tensor } from './tensor.ts';
+import { type Allocation, constantTensor, createTensor, type Tensor, totalBytes } from './tensor.ts';
 import { separateUpdates } from './updates.ts';
 
 export interface ProgramPlan {
@@ -30,10 +30,6 @@ export interface Plan {
 }
 
 export type Chooser = (task: Task) => string;
-
-export function totalBytes(allocations: readonly Allocation[]): number {
-  return allocations.reduce((sum, { bytes }) => sum + bytes, 0);
-}
 
 /** `values`, and those that they are reshaped from. */
 function withSources(steps: readonly Step[], values: readonly Value[]): Set<Value> {

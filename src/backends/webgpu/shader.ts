@@ -2,7 +2,7 @@
 // Sizes are written into the code as constants, so that the driver can fold them. Indices are u32, and may wrap.
 
 import type { Limits } from './device.ts';
-import type { Allocation, StorageType, Tensor } from './tensor.ts';
+import { type StorageType, type Tensor, totalBytes } from './tensor.ts';
 
 /** What kernels need to know of the device. */
 export interface Target {
@@ -72,6 +72,11 @@ export function repeat(count: number, line: (index: number) => string): string {
 /** An integer as WGSL's u32, where adding a negative one wraps to the right sum. */
 export function u32(value: number): string {
   return `${value >>> 0}u`;
+}
+
+/** Not every driver fuses a multiplication with an addition unasked. */
+export function addProduct(sum: string, a: string, b: string): string {
+  return `${sum} = fma(${a}, ${b}, ${sum});`;
 }
 
 /** Splits `index` into named digits, most significant first. The first is not bounded. */
@@ -171,14 +176,14 @@ export class Shader {
       body,
       '}',
     ].join('\n');
-    const touched = new Set<Allocation>(this.bindings.map(({ tensor }) => tensor.allocation));
+    const touched = new Set(this.bindings.map(({ tensor }) => tensor.allocation));
     return {
       label,
       code,
       bindings: this.bindings,
       grid: [columns, rows],
       flops,
-      bytes: bytes ?? [...touched].reduce((sum, allocation) => sum + allocation.bytes, 0),
+      bytes: bytes ?? totalBytes([...touched]),
     };
   }
 

@@ -21,6 +21,10 @@ export interface Tensor {
   readonly allocation: Allocation;
 }
 
+export function totalBytes(allocations: readonly Allocation[]): number {
+  return allocations.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
 /** Kernels work on quads: four neighbouring elements, as one vector. */
 export function quadsIn(length: number): number {
   return Math.ceil(length / 4);

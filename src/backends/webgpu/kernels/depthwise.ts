@@ -2,7 +2,18 @@
 // memory. A thread takes a quad of channels along a strip of columns, and loads each pixel of a row once.
 
 import { mapAxes, sizeOf } from '../../../graph/shape.ts';
-import { type Dispatch, digitsOf, lanesAt, range, repeat, Shader, type Target, u32, type Work } from '../shader.ts';
+import {
+  addProduct,
+  type Dispatch,
+  digitsOf,
+  lanesAt,
+  range,
+  repeat,
+  Shader,
+  type Target,
+  u32,
+  type Work,
+} from '../shader.ts';
 import { quadsIn, type Tensor } from '../tensor.ts';
 import { type ConvKernels, type ConvTensors, describeConv } from './convolution.ts';
 import { reductionTask, sums } from './reduction.ts';
@@ -99,7 +110,7 @@ function slide(target: Target, tensors: ConvTensors, label: string, isForward: b
     ${repeat(resultStrip, (index) => `var sum${index} = vec4f();`)}
     ${rows}
       ${repeat(kernel[1], weight)}
-      ${overLinks(shader, source, `strip * ${sourceStrip}`, links, (link, pixel) => `sum${link.result} += ${pixel} * w${link.tap};`)}
+      ${overLinks(shader, source, `strip * ${sourceStrip}`, links, (link, pixel) => addProduct(`sum${link.result}`, pixel, `w${link.tap}`))}
     }
     ${repeat(resultStrip, store)}`;
   return shader.launchEach(label, sizeOf(Object.values(digits)), body, flopsOf(tensors));
@@ -122,7 +133,7 @@ function convFilterGradient(target: Target, tensors: ConvTensors): Work[] {
   const digits = { sample: batch, resultRow: height, strip: Math.ceil(width / strip) };
   const addRow = (shader: Shader, tapRow: number): string => {
     const add = ({ result, tap }: Link, pixel: string): string =>
-      `s${tapRow * kernel[1] + tap} += ${pixel} * d${result};`;
+      addProduct(`s${tapRow * kernel[1] + tap}`, pixel, `d${result}`);
     return `{
       let sourceRow = resultRow * ${stride[0]} + ${u32(tapRow - padding[0])};
       ${overLinks(shader, x, `strip * ${strip * stride[1]}`, forwardLinks(tensors, strip), add)}

@@ -1,6 +1,6 @@
 // Element-wise expressions in WGSL, a quad at a time.
 
-import { type Expression, isCall, type Operator } from '../../../graph/expression.ts';
+import { type Call, type Expression, isCall, type Operator } from '../../../graph/expression.ts';
 import type { Value } from '../../../graph/program.ts';
 import { type Shape, sizeOf } from '../../../graph/shape.ts';
 import { type Lanes, range, type Shader } from '../shader.ts';
@@ -46,7 +46,10 @@ export class ExpressionWriter {
   private readonly statements: string[] = [];
   private readonly names = new Map<Expression, string>();
 
-  constructor(private readonly load: (value: Value) => string) {}
+  constructor(
+    private readonly load: (value: Value) => string,
+    private readonly number = (value: number): string => `vec4f(${value.toExponential()})`,
+  ) {}
 
   get code(): string {
     return this.statements.join('\n');
@@ -54,18 +57,23 @@ export class ExpressionWriter {
 
   /** The name of a vec4f that holds the expression's value after `code`. */
   nameOf(expression: Expression): string {
+    // Numbers that happen to be equal are kept apart, so that the code does not depend on their values.
+    if (typeof expression === 'number') return this.define(this.number(expression));
     let name = this.names.get(expression);
     if (name === undefined) {
-      const value = this.evaluate(expression);
-      name = `e${this.names.size}`;
+      name = this.define(this.evaluate(expression));
       this.names.set(expression, name);
-      this.statements.push(`let ${name} = ${value};`);
     }
     return name;
   }
 
-  private evaluate(expression: Expression): string {
-    if (typeof expression === 'number') return `vec4f(${expression.toExponential()})`;
+  private define(value: string): string {
+    const name = `e${this.statements.length}`;
+    this.statements.push(`let ${name} = ${value};`);
+    return name;
+  }
+
+  private evaluate(expression: Value | Call): string {
     if (!isCall(expression)) return this.load(expression);
     const { operator, operands } = expression;
     if (operator === 'power') return power(this.nameOf(operands[0]!), operands[1] as number);

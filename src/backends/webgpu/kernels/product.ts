@@ -2,7 +2,7 @@
 // A thread keeps a block of C in registers, and takes in four steps of the inner axis at a time as 4×4 fragments.
 // A fragment is four quads in the direction in which its matrix is stored, so nothing is ever transposed in memory.
 
-import { type Dispatch, digitsOf, range, repeat, Shader, type Target, type Task } from '../shader.ts';
+import { addProduct, type Dispatch, digitsOf, range, repeat, Shader, type Target, type Task } from '../shader.ts';
 import { createTensor, quadsIn } from '../tensor.ts';
 import { type Extent, rankTilings, slabSize, type Tiling, tileCounts, tileLength, tilingFor } from './tilings.ts';
 import { type Axis, declareReader, declareWriter, type View, type Walk, walk } from './views.ts';
@@ -54,7 +54,9 @@ function multiplyFragments(
   const steps = repeat(4 * quads[1], (at) => {
     const [step, quad] = [Math.floor(at / quads[1]), at % quads[1]];
     const columns = `vec4f(${range(4).map((lane) => element(sides[1], 4 * quad + lane, step))})`;
-    const products = repeat(4 * quads[0], (row) => `${sumName(row, quad)} += ${element(sides[0], row, step)} * b;`);
+    const products = repeat(4 * quads[0], (row) =>
+      addProduct(sumName(row, quad), `vec4f(${element(sides[0], row, step)})`, 'b'),
+    );
     return `{\nlet b = ${columns};\n${products}\n}`;
   });
   return [...loads, steps].join('\n');
@@ -146,8 +148,8 @@ function walksOf({ rows, columns, inner, a, b }: Product): Record<'rows' | 'colu
 }
 
 function extentOf(product: Product): Extent {
-  const { rows, columns } = walksOf(product);
-  return { rows: rows.length, columns: columns.length, groups: product.groups };
+  const { rows, columns, inner } = walksOf(product);
+  return { rows: rows.length, columns: columns.length, inner: inner.length, groups: product.groups };
 }
 
 /** With several splits, `c` is addressed as though split s of group g were group `s * groups + g`. */

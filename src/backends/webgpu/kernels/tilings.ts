@@ -17,6 +17,7 @@ export interface Tiling {
 export interface Extent {
   readonly rows: number;
   readonly columns: number;
+  readonly inner: number;
   readonly groups: number;
 }
 
@@ -34,7 +35,12 @@ const FOR_GPUS: Record<string, Tiling> = {
 const FOR_SOFTWARE: Record<string, Tiling> = {
   sharedRows16x4: { threads: [1, 8, 1], quads: [4, 1], depth: 0, fill: 4 },
   sharedColumns4x16: { threads: [8, 1, 1], quads: [1, 4], depth: 0, fill: 4 },
+  sharedRows4x4: { threads: [1, 8, 1], quads: [1, 1], depth: 0, fill: 4 },
+  sharedColumns4x4: { threads: [8, 1, 1], quads: [1, 1], depth: 0, fill: 4 },
 };
+
+/** It also takes a tenth of a second to compile each 4×4 block of sums: this much work, over some hundred steps. */
+const SOFTWARE_BLOCK_PRICE = 4e6;
 
 /** A thread keeps no sums for quads that the result does not have. */
 export function tilingFor(name: string, { rows, columns }: Extent): Tiling {
@@ -51,7 +57,7 @@ export function tileLength({ threads, quads }: Tiling, axis: 0 | 1): number {
 }
 
 /** How many tiles cover the result, along each axis. */
-export function tileCounts(tiling: Tiling, { rows, columns, groups }: Extent): Extent {
+export function tileCounts(tiling: Tiling, { rows, columns, groups }: Extent): Omit<Extent, 'inner'> {
   return {
     rows: Math.ceil(rows / tileLength(tiling, 0)),
     columns: Math.ceil(columns / tileLength(tiling, 1)),
@@ -69,21 +75,23 @@ function fits(tiling: Tiling, { limits }: Target): boolean {
   return bytes <= limits.maxComputeWorkgroupStorageSize;
 }
 
-/** Per step of the inner axis: the multiplications of every tile, idle ones included, and a price for each load. */
-function estimate(tiling: Tiling, extent: Extent): number {
+/** The multiplications of every tile, idle ones included, and a price for each element that is loaded. */
+function estimate(name: string, extent: Extent, { isSoftware }: Target): number {
+  const tiling = tilingFor(name, extent);
   const { threads, quads, depth } = tiling;
   const counts = tileCounts(tiling, extent);
   const [height, width] = [tileLength(tiling, 0), tileLength(tiling, 1)];
-  const fromMemory = depth > 0 ? height + width : 4 * (quads[0] + quads[1]) * threads[0] * threads[1];
-  const fromStage = depth > 0 ? 4 * (quads[0] + quads[1]) * threads[0] * threads[1] : 0;
-  return counts.rows * counts.columns * counts.groups * threads[2] * (height * width + 8 * fromMemory + 2 * fromStage);
+  const toRegisters = 4 * (quads[0] + quads[1]) * threads[0] * threads[1];
+  const perTile = height * width + (depth > 0 ? 8 * (height + width) + 2 * toRegisters : 8 * toRegisters);
+  const running = counts.rows * counts.columns * counts.groups * threads[2] * extent.inner * perTile;
+  return running + (isSoftware ? SOFTWARE_BLOCK_PRICE * quads[0] * quads[1] : 0);
 }
 
 export function rankTilings(target: Target, extent: Extent): string[] {
   const ranked = (tilings: Record<string, Tiling>): string[] =>
     Object.keys(tilings)
       .filter((name) => fits(tilings[name]!, target) && (tilings[name]!.threads[2] === 1 || extent.groups > 1))
-      .toSorted((a, b) => estimate(tilingFor(a, extent), extent) - estimate(tilingFor(b, extent), extent));
+      .toSorted((a, b) => estimate(a, extent, target) - estimate(b, extent, target));
   const [suited, others] = target.isSoftware ? [FOR_SOFTWARE, FOR_GPUS] : [FOR_GPUS, FOR_SOFTWARE];
   return [...ranked(suited), ...ranked(others)];
 }
