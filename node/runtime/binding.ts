@@ -41,3 +41,9 @@ export function loadBinding(runtime: Runtime): Binding {
     throw new UserError(`TensorFlow does not load: ${messageOf(error)}. "tandem doctor" says more.`);
   }
 }
+
+/** A lack of memory as the user's to put right; any other error as it is. */
+export function explainBindingError(error: unknown): unknown {
+  if (!/OOM when allocating|out of memory/i.test(messageOf(error))) return error;
+  return new UserError('The device ran out of memory. Use a smaller --batch-size or --size.');
+}

@@ -15,24 +15,38 @@ import { compileSession } from './session.ts';
 /** A number is a GPU's. */
 export type Device = 'auto' | 'cpu' | number;
 
+export type Mode = 'compiled' | 'eager';
+
 export interface TensorFlowBackend extends Backend {
   readonly version: string;
   readonly isGpu: boolean;
 }
 
-function backendOn(binding: Binding, gpu: string | null): TensorFlowBackend {
+async function backendOn(
+  runtime: Runtime,
+  binding: Binding,
+  gpu: string | null,
+  mode: Mode,
+): Promise<TensorFlowBackend> {
   const processor = `${cpus()[0]?.model.trim() ?? process.arch}, ${counted(availableParallelism(), 'core')}`;
-  return {
-    name: 'tensorflow',
-    version: binding.TF_Version,
-    device: gpu ?? `CPU (${processor})`,
-    isGpu: gpu !== null,
-    compile: (set) => compileSession(binding, set, gpu ? '/device:GPU:0' : CPU),
-  };
+  const device = gpu ?? `CPU (${processor})`;
+  // tfjs takes a while to load, and compiled mode does without it.
+  const backend: Backend =
+    mode === 'eager'
+      ? (await import('./eager.ts')).openEagerTensorFlow(runtime, binding, device)
+      : { name: 'tensorflow', device, compile: (set) => compileSession(binding, set, gpu ? '/device:GPU:0' : CPU) };
+  return { ...backend, version: binding.TF_Version, isGpu: gpu !== null };
 }
 
-/** Hides every GPU but one, which TensorFlow would otherwise each take memory on. Gives the reason if it is unusable. */
-async function tryGpu(runtime: Runtime, index: number): Promise<TensorFlowBackend | string> {
+/**
+ * Opens one GPU and hides the others, which TensorFlow would each take memory on. Gives the reason if it is unusable;
+ * the CPU can still be opened then.
+ */
+export async function tryCuda(
+  runtime: Runtime,
+  index: number,
+  mode: Mode = 'compiled',
+): Promise<TensorFlowBackend | string> {
   if (runtime.kind === 'cpu') return 'the installed TensorFlow is for the CPU only. Run "tandem setup --cuda"';
   const visible = process.env.CUDA_VISIBLE_DEVICES;
   const id = visible === undefined ? String(index) : visible.split(',')[index];
@@ -47,7 +61,7 @@ async function tryGpu(runtime: Runtime, index: number): Promise<TensorFlowBacken
     const names = missing.map(({ name }) => name).join(', ');
     return `${names ? `${names} cannot be loaded` : 'this TensorFlow does not take it'}. Run "tandem setup --cuda"`;
   }
-  const backend = backendOn(binding, `GPU ${index} (${driver.gpus[0]})`);
+  const backend = await backendOn(runtime, binding, `GPU ${index} (${driver.gpus[0]})`, mode);
   try {
     await runRealKernels(backend);
     return backend;
@@ -56,13 +70,22 @@ async function tryGpu(runtime: Runtime, index: number): Promise<TensorFlowBacken
   }
 }
 
-export async function openTensorFlow(runtime: Runtime, device: Device): Promise<TensorFlowBackend> {
+export async function openTensorFlow(
+  runtime: Runtime,
+  device: Device,
+  mode: Mode = 'compiled',
+): Promise<TensorFlowBackend> {
   if (typeof device === 'number' || (device === 'auto' && runtime.kind !== 'cpu')) {
-    const gpu = await tryGpu(runtime, device === 'auto' ? 0 : device);
+    const gpu = await tryCuda(runtime, device === 'auto' ? 0 : device, mode);
     if (typeof gpu !== 'string') return gpu;
     if (device !== 'auto') throw new UserError(`GPU ${device} cannot be used: ${gpu}. To go without it: --device cpu.`);
     terminal.warn(`Using the CPU, because no GPU can be used: ${gpu}.`);
   }
   process.env.CUDA_VISIBLE_DEVICES = '-1';
-  return backendOn(loadBinding(runtime), null);
+  const binding = loadBinding(runtime);
+  // A graph names its devices, but eager operations go to any GPU that TensorFlow has seen in this process.
+  if (mode === 'eager' && binding.isUsingGpuDevice()) {
+    throw new UserError('Eager mode cannot move to the CPU once TensorFlow has taken a GPU. Add --device cpu.');
+  }
+  return backendOn(runtime, binding, null, mode);
 }

@@ -16,9 +16,9 @@ import {
 } from '../../src/backends/backend.ts';
 import { type LoweredSet, lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { encodeSavedModel, encodeSessionConfig, SAVED_MODEL_TAG } from '../../src/backends/tensorflow/protobuf.ts';
-import { messageOf, UserError } from '../../src/errors.ts';
+import { UserError } from '../../src/errors.ts';
 import type { ProgramSet } from '../../src/graph/program.ts';
-import type { Binding } from './binding.ts';
+import { type Binding, explainBindingError } from './binding.ts';
 
 type Feed = readonly [placeholder: string, array: HostArray];
 
@@ -89,8 +89,7 @@ class Session implements Compiled {
         fetches.map(([name, tensor]) => [name, binding.tensorDataSync(outputs[wanted.indexOf(tensor)]!)]),
       );
     } catch (error) {
-      if (!/OOM when allocating|out of memory/i.test(messageOf(error))) throw error;
-      throw new UserError('The device ran out of memory. Use a smaller --batch-size or --size.');
+      throw explainBindingError(error);
     } finally {
       for (const id of [...outputs, ...inputs]) binding.deleteTensor(id);
       // The call blocked this thread. Signals and the loader's messages get their turn here.

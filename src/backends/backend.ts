@@ -57,6 +57,9 @@ export interface Compiled {
   profile?(program: string): Promise<KernelTime[]>;
 }
 
+/** From eager mode, for a run that would give or write a value that is not finite. The state stays as it was. */
+export class NonFiniteError extends UserError {}
+
 const ARRAY_TYPES = { float32: Float32Array, int32: Int32Array, uint8: Uint8Array };
 
 export function checkArray(name: string, array: HostArray | undefined, type: DataType, shape: Shape): HostArray {

@@ -1,20 +1,42 @@
-import { beforeAll, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { openDawn } from '../../node/dawn.ts';
 import { openTensorFlow } from '../../node/runtime/open.ts';
 import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { openWasm } from '../../node/wasm.ts';
+import { openEagerWebGpu } from '../../src/backends/eager/webgpu.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { describeWith } from './needs.ts';
 
+/** Opens a back end on a device of its own, which is destroyed when the back end is closed. */
+export async function onDawn(open, lowered) {
+  const gpu = await openDawn(lowered);
+  if (typeof gpu === 'string') throw new Error(gpu);
+  const backend = await open(gpu);
+  return Object.assign(backend, { gpu, close: () => gpu.device.destroy() });
+}
+
 /** Every way to run a program. The contract suites run on each. */
-const BACKENDS = [{ name: 'tensorflow', needs: ['tensorflow'], open: () => openTensorFlow(installedRuntime(), 'cpu') }];
+export const BACKENDS = [
+  { name: 'tensorflow', needs: ['tensorflow'], open: () => openTensorFlow(installedRuntime(), 'cpu') },
+  {
+    name: 'eager tensorflow',
+    needs: ['tensorflow'],
+    isEager: true,
+    open: () => openTensorFlow(installedRuntime(), 'cpu', 'eager'),
+  },
+  { name: 'eager wasm', needs: [], isEager: true, open: () => openWasm() },
+  { name: 'eager webgpu', needs: ['webgpu'], isEager: true, open: () => onDawn(openEagerWebGpu) },
+];
 
 /** `body` is given a function that compiles programs, which are disposed of when the test ends. */
-export function onEveryBackend(title, body) {
-  for (const { name, needs, open } of BACKENDS) {
+export function onEveryBackend(title, body, entries = BACKENDS) {
+  for (const { name, needs, open } of entries) {
     describeWith(needs, `${title} on ${name}`, () => {
       const opened = {};
       beforeAll(async () => {
         opened.backend = await open();
       });
+      afterAll(() => opened.backend?.close?.());
       body(async (programs) => {
         const compiled = await opened.backend.compile(programSet(programs));
         onTestFinished(() => compiled.dispose());

@@ -4,6 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { hubFile } from '../../node/hub.ts';
 import { environmentFor, installedRuntime } from '../../node/runtime/runtime.ts';
+import { findAdapter, findChromium } from './adapters.ts';
 import { DATA, LAUNCHER } from './paths.ts';
 
 export default async function prepare(project) {
@@ -21,6 +22,12 @@ export default async function prepare(project) {
   } catch (error) {
     missing.weights = error.message;
   }
+
+  const chromium = findChromium();
+  if (!chromium) missing.browser = 'no chromium on PATH; CHROMIUM can name one';
+  const adapter = findAdapter(chromium);
+  if (adapter.failure) missing.webgpu = adapter.failure;
+  if (!adapter.hasF16) missing.f16 = adapter.failure ?? `${adapter.name} lacks shader-f16`;
 
   if (process.env.CI && Object.keys(missing).length > 0) {
     throw new Error(`In CI every suite must run, but: ${Object.values(missing).join('; ')}`);

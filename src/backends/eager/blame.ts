@@ -1,0 +1,52 @@
+// Finds where a program's non-finite results began.
+
+import { type Expression, isCall, type Operator } from '../../graph/expression.ts';
+import type { Node, Program, Value } from '../../graph/program.ts';
+import { NonFiniteError } from '../backend.ts';
+
+const IN_WORDS: Partial<Record<Node['kind'], string>> = {
+  matmul: 'matrix product',
+  conv: 'convolution',
+  convInputGradient: "convolution's input gradient",
+  convFilterGradient: "convolution's filter gradient",
+  batchNorm: 'batch norm',
+  batchNormGradient: "batch norm's gradient",
+  maxPool: 'max pooling',
+  maxPoolGradient: "max pooling's gradient",
+  averagePool: 'average pooling',
+  averagePoolGradient: "average pooling's gradient",
+};
+
+function operatorsIn(expression: Expression): Operator[] {
+  return isCall(expression) ? [...expression.operands.flatMap(operatorsIn), expression.operator] : [];
+}
+
+function operationOf(node: Node): string {
+  if (node.kind === 'map') return `expression (${[...new Set(operatorsIn(node.expression))].join(', ') || 'a number'})`;
+  return node.kind === 'reduce' ? node.reduction : (IN_WORDS[node.kind] ?? node.kind);
+}
+
+function messageFor(node: Node): string {
+  if (node.kind === 'input') return `The input ${node.name} holds a value that is not finite.`;
+  if (node.kind === 'state') {
+    return `The tensor ${node.name} already holds a value that is not finite. Start from other weights.`;
+  }
+  return (
+    `A value that is not finite first appeared in the ${operationOf(node)}${node.origin && ` of ${node.origin}`}. ` +
+    'In training, a lower --lr usually prevents that.'
+  );
+}
+
+/** Names the first node from which non-finite values lead to a result. Those that die out on the way are harmless. */
+export function blame(program: Program, nonFinite: ReadonlySet<Value>): NonFiniteError {
+  const results = [...Object.values(program.outputs), ...Object.values(program.writes)];
+  const harmful = new Set(results.filter((value) => nonFinite.has(value)));
+  let first: Node | undefined;
+  for (const node of program.nodes.toReversed()) {
+    if (!node.outputs.some((value) => harmful.has(value))) continue;
+    first = node;
+    for (const value of node.inputs) if (nonFinite.has(value)) harmful.add(value);
+  }
+  // A GPU's sums may come in another order the second time.
+  return new NonFiniteError(first ? messageFor(first) : 'A value was not finite, but was on a second try. Lower --lr.');
+}

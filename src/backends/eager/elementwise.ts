@@ -1,0 +1,73 @@
+import * as tf from '@tensorflow/tfjs-core';
+import { type Expression, isCall, type Operator } from '../../graph/expression.ts';
+import type { Value } from '../../graph/program.ts';
+import { broadcast, type Shape, sameShape } from '../../graph/shape.ts';
+
+export function reshape(x: tf.Tensor, shape: Shape): tf.Tensor {
+  return sameShape(x.shape, shape) ? x : tf.reshape(x, [...shape]);
+}
+
+/** By a product, because `broadcastTo` copies where nothing changes, and is slow on wasm. */
+export function stretch(x: tf.Tensor | number, shape: Shape): tf.Tensor {
+  if (typeof x === 'number') return tf.fill([...shape], x, 'float32');
+  return sameShape(x.shape, shape) ? x : tf.mul(x, stretch(1, shape));
+}
+
+/** The operands have the condition's shape, or are stretched to it. */
+function select(condition: tf.Tensor, chosen: tf.Tensor | number, otherwise: tf.Tensor | number): tf.Tensor {
+  const [t, e] = [stretch(chosen, condition.shape), stretch(otherwise, condition.shape)];
+  return tf.engine().runKernel<tf.Tensor>(tf.Select, { condition, t, e });
+}
+
+/** On WebGPU a cast only relabels a buffer of integers. The product makes floats of them. */
+export function asFloat(flags: tf.Tensor): tf.Tensor {
+  return tf.mul(tf.cast(flags, 'float32'), 1);
+}
+
+/** A maximum passes over NaN on most back ends, which would hide it. Infinity gets through. */
+export function nanAsInfinity(x: tf.Tensor): tf.Tensor {
+  return select(tf.isNaN(x), Infinity, x);
+}
+
+/** A boolean scalar. */
+export function allFinite(tensors: readonly tf.Tensor[]): tf.Tensor {
+  const flags = tensors.map((tensor) => tf.tidy(() => tf.all(tf.isFinite(tf.reshape(tensor, [-1])))));
+  return flags.length > 0 ? flags.reduce((a, b) => tf.logicalAnd(a, b)) : tf.scalar(true);
+}
+
+function gate(dy: tf.Tensor, y: tf.Tensor, isOpen: (y: tf.Tensor) => tf.Tensor): tf.Tensor {
+  return select(isOpen(stretch(y, broadcast([dy.shape, y.shape]))), dy, 0);
+}
+
+const OPERATORS: Record<Operator, (a: tf.Tensor, b: tf.Tensor, c: tf.Tensor) => tf.Tensor> = {
+  add: (a, b) => tf.add(a, b),
+  subtract: (a, b) => tf.sub(a, b),
+  multiply: (a, b) => tf.mul(a, b),
+  divide: (a, b) => tf.div(a, b),
+  power: (a, b) => tf.pow(a, b),
+  exp: (x) => tf.exp(x),
+  log: (x) => tf.log(x),
+  sqrt: (x) => tf.sqrt(x),
+  sigmoid: (x) => tf.sigmoid(x),
+  // Some back ends clamp NaN to a number, and a network would go on with that layer dead.
+  relu: (x) => select(tf.isNaN(x), x, tf.relu(x)),
+  relu6: (x) => select(tf.isNaN(x), x, tf.relu6(x)),
+  reluGradient: (dy, output) => gate(dy, output, (y) => tf.greater(y, 0)),
+  relu6Gradient: (dy, output) => gate(dy, output, (y) => tf.logicalAnd(tf.greater(y, 0), tf.less(y, 6))),
+  greater: (a, b) => asFloat(tf.greater(a, b)),
+  equal: (a, b) => asFloat(tf.equal(a, b)),
+  where(condition, a, b) {
+    const shape = broadcast([condition.shape, a.shape, b.shape]);
+    return select(tf.notEqual(stretch(condition, shape), 0), a, b);
+  },
+  detach: (x) => x,
+};
+
+export function evaluateExpression(expression: Expression, tensorOf: (value: Value) => tf.Tensor): tf.Tensor {
+  if (typeof expression === 'number') return tf.scalar(expression);
+  if (!isCall(expression)) return tensorOf(expression);
+  return tf.tidy(() => {
+    const operands = expression.operands.map((operand) => evaluateExpression(operand, tensorOf));
+    return OPERATORS[expression.operator](...(operands as [tf.Tensor, tf.Tensor, tf.Tensor]));
+  });
+}
