@@ -1,6 +1,6 @@
 // The wasm back end in Node.
 
-import { availableParallelism } from 'node:os';
+import { availableParallelism, cpus } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import type { Backend } from '../src/backends/backend.ts';
 import { openEagerWasm, type WasmFile } from '../src/backends/eager/wasm.ts';
@@ -20,7 +20,12 @@ function workerFor(script: string): URL {
   return new URL(`data:text/javascript,${encodeURIComponent(source)}`);
 }
 
-export async function openWasm(threads: number = availableParallelism()): Promise<Backend> {
+/** More than tfjs would use would only start idle workers. */
+function usableThreads(): number {
+  return Math.min(availableParallelism(), Math.floor(cpus().length / 2));
+}
+
+export async function openWasm(threads: number = usableThreads()): Promise<Backend> {
   // Emscripten adds handlers that throw again, which changes how every later crash of the process ends.
   const emitter: NodeJS.EventEmitter = process;
   const before = ['uncaughtException', 'unhandledRejection'].map((event) => [event, emitter.listeners(event)] as const);

@@ -150,8 +150,16 @@ function eagerSuite(compile) {
     }));
     const compiled = await compile({ main });
     const before = tf.memory().numBytes;
-    const { peakBytes } = await tf.profile(() => compiled.run('main', { x: new Float32Array(1000) }));
-    expect(peakBytes - before).toBeLessThan(3 * 4000);
+    const engine = tf.engine();
+    const track = engine.trackTensor.bind(engine);
+    const sizes = [];
+    const spy = vi.spyOn(engine, 'trackTensor').mockImplementation((...args) => {
+      track(...args);
+      sizes.push(tf.memory().numBytes - before);
+    });
+    onTestFinished(() => spy.mockRestore());
+    await compiled.run('main', { x: new Float32Array(1000) });
+    expect(Math.floor(Math.max(...sizes) / 4000)).toBe(2);
   });
 }
 onEveryBackend('eager mode', eagerSuite, EAGER);
@@ -208,15 +216,17 @@ describeWith([], 'wasm', () => {
     await runRealKernels(backend);
   });
 
-  test('uses threads, prints nothing, and lets the process end', () => {
+  test('uses three threads on six cores, prints nothing, and lets the process end', () => {
     const script = `
-      const backend = await (await import('./dist/node/wasm.js')).openWasm(2);
+      const { default: os } = await import('node:os');
+      os.cpus = () => Array(6).fill({});
+      const backend = await (await import('./dist/node/wasm.js')).openWasm(8);
       await (await import('./dist/src/backends/self-check.js')).runRealKernels(backend);
       console.log(backend.device, process.listenerCount('uncaughtException'));`;
     const options = { cwd: ROOT, encoding: 'utf8', timeout: 60_000 };
     expect(spawnSync(process.execPath, ['--input-type=module', '--eval', script], options)).toMatchObject({
       status: 0,
-      stdout: 'CPU (WebAssembly with SIMD, 2 threads) 0\n',
+      stdout: 'CPU (WebAssembly with SIMD, 3 threads) 0\n',
       stderr: '',
     });
   });

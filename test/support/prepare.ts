@@ -1,7 +1,9 @@
 // Sets up what the suites need, once, and finds out what is not to be had.
 
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { hubFile } from '../../node/hub.ts';
 import { environmentFor, installedRuntime } from '../../node/runtime/runtime.ts';
 import { findAdapter, findChromium } from './adapters.ts';
@@ -33,4 +35,8 @@ export default async function prepare(project) {
     throw new Error(`In CI every suite must run, but: ${Object.values(missing).join('; ')}`);
   }
   project.provide('missing', missing);
+
+  const runFolder = mkdtempSync(join(tmpdir(), 'tandem-tests-'));
+  project.provide('runFolder', runFolder);
+  return () => rmSync(runFolder, { recursive: true, force: true });
 }

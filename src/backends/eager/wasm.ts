@@ -21,7 +21,7 @@ export type WasmFile =
   | 'tfjs-backend-wasm-threaded-simd.js';
 
 export interface WasmHost {
-  /** How many to use: 1 where there is no shared memory. */
+  /** The most to use: 1 where there is no shared memory. tfjs uses no more than half of the logical cores. */
   readonly threads: number;
   /** A file's path in Node, its address in a browser. */
   locate(file: WasmFile): string;
