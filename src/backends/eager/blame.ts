@@ -48,5 +48,7 @@ export function blame(program: Program, nonFinite: ReadonlySet<Value>): NonFinit
     for (const value of node.inputs) if (nonFinite.has(value)) harmful.add(value);
   }
   // A GPU's sums may come in another order the second time.
-  return new NonFiniteError(first ? messageFor(first) : 'A value was not finite, but was on a second try. Lower --lr.');
+  return new NonFiniteError(
+    first ? messageFor(first) : 'A value was not finite, and a second run did not show where. Lower --lr.',
+  );
 }

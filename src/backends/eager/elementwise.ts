@@ -35,6 +35,11 @@ export function allFinite(tensors: readonly tf.Tensor[]): tf.Tensor {
   return flags.length > 0 ? flags.reduce((a, b) => tf.logicalAnd(a, b)) : tf.scalar(true);
 }
 
+/** Some back ends clamp NaN to a number, and a network would go on with that layer dead. */
+function keepingNaN(activation: (x: tf.Tensor) => tf.Tensor): (x: tf.Tensor) => tf.Tensor {
+  return (x) => select(tf.isNaN(x), x, activation(x));
+}
+
 function gate(dy: tf.Tensor, y: tf.Tensor, isOpen: (y: tf.Tensor) => tf.Tensor): tf.Tensor {
   return select(isOpen(stretch(y, broadcast([dy.shape, y.shape]))), dy, 0);
 }
@@ -48,10 +53,9 @@ const OPERATORS: Record<Operator, (a: tf.Tensor, b: tf.Tensor, c: tf.Tensor) => 
   exp: (x) => tf.exp(x),
   log: (x) => tf.log(x),
   sqrt: (x) => tf.sqrt(x),
-  sigmoid: (x) => tf.sigmoid(x),
-  // Some back ends clamp NaN to a number, and a network would go on with that layer dead.
-  relu: (x) => select(tf.isNaN(x), x, tf.relu(x)),
-  relu6: (x) => select(tf.isNaN(x), x, tf.relu6(x)),
+  sigmoid: keepingNaN(tf.sigmoid),
+  relu: keepingNaN(tf.relu),
+  relu6: keepingNaN(tf.relu6),
   reluGradient: (dy, output) => gate(dy, output, (y) => tf.greater(y, 0)),
   relu6Gradient: (dy, output) => gate(dy, output, (y) => tf.logicalAnd(tf.greater(y, 0), tf.less(y, 6))),
   greater: (a, b) => asFloat(tf.greater(a, b)),
