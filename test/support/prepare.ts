@@ -1,9 +1,12 @@
 // Sets up what the suites need, once, and finds out what is not to be had.
 
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { hubFile } from '../../node/hub.ts';
 import { environmentFor, installedRuntime } from '../../node/runtime/runtime.ts';
+import { findAdapter, findChromium } from './adapters.ts';
 import { DATA, LAUNCHER } from './paths.ts';
 
 export default async function prepare(project) {
@@ -22,8 +25,18 @@ export default async function prepare(project) {
     missing.weights = error.message;
   }
 
+  const chromium = findChromium();
+  if (!chromium) missing.browser = 'no chromium on PATH; CHROMIUM can name one';
+  const adapter = findAdapter(chromium);
+  if (adapter.failure) missing.webgpu = adapter.failure;
+  if (!adapter.hasF16) missing.f16 = adapter.failure ?? `${adapter.name} lacks shader-f16`;
+
   if (process.env.CI && Object.keys(missing).length > 0) {
     throw new Error(`In CI every suite must run, but: ${Object.values(missing).join('; ')}`);
   }
   project.provide('missing', missing);
+
+  const runFolder = mkdtempSync(join(tmpdir(), 'tandem-tests-'));
+  project.provide('runFolder', runFolder);
+  return () => rmSync(runFolder, { recursive: true, force: true });
 }
