@@ -1,37 +1,150 @@
+// From the hardware flags to an open back end. `auto` takes the first that works, and says what it passed over.
+
 import { availableParallelism } from 'node:os';
-import { type Device, openTensorFlow, type TensorFlowBackend } from './runtime/open.ts';
-import { installedRuntime } from './runtime/runtime.ts';
+import type { Backend } from '../src/backends/backend.ts';
+import { openWebGpu } from '../src/backends/webgpu/backend.ts';
+import { UserError } from '../src/errors.ts';
+import { type Device, type Mode, openTensorFlow, type TensorFlowBackend, tryCuda } from './runtime/open.ts';
+import { installedRuntime, recordedRuntime } from './runtime/runtime.ts';
+import { percent } from './terminal/format.ts';
 import { terminal } from './terminal/terminal.ts';
+import { openDawn } from './webgpu/dawn.ts';
+import { probeAdapter } from './webgpu/probe.ts';
+import { tuningCache } from './webgpu/tuning-cache.ts';
 
 export interface BackendFlags {
-  readonly backend: string;
-  readonly mode: string;
-  readonly precision: string;
+  readonly backend: 'auto' | 'tensorflow' | 'webgpu' | 'wasm';
+  readonly mode: Mode;
   readonly device: Device;
+  /** Only the commands that train have it. */
+  readonly tune?: boolean;
   readonly workers?: number;
 }
 
 export interface OpenBackend {
-  readonly backend: TensorFlowBackend;
+  readonly backend: Backend;
   readonly description: string;
+  /** Why `auto` took nothing better. */
+  readonly reason?: string;
   /** Loader threads. */
   readonly workers: number;
 }
 
-const MOST_DEFAULT_WORKERS = 16;
-
-export function showCompiling(activity: string, share: number): void {
-  terminal.progress(activity, share, '');
+interface Opened {
+  readonly backend: Backend;
+  /** What computes, and how. */
+  readonly engine: string;
+  readonly isGpu: boolean;
 }
 
-export async function openBackend(flags: BackendFlags): Promise<OpenBackend> {
-  const backend = await openTensorFlow(installedRuntime(), flags.device);
+const MOST_DEFAULT_WORKERS = 16;
+const TUNING_SECONDS = 20;
+
+export function showCompiling(activity: string, share: number): void {
+  terminal.progress(activity, share, percent(share));
+}
+
+function onTensorFlow(backend: TensorFlowBackend, mode: Mode): Opened {
+  return { backend, engine: `TensorFlow ${backend.version}, ${mode}`, isGpu: backend.isGpu };
+}
+
+async function onWebGpu({ mode, tune }: BackendFlags): Promise<Opened> {
+  const gpu = await openDawn();
+  if (typeof gpu === 'string') {
+    throw new UserError(
+      `WebGPU cannot be used: ${gpu}. Install your GPU's driver (on Linux, for Vulkan), or use --backend auto.`,
+    );
+  }
+  if (gpu.isSoftware)
+    terminal.warn(`${gpu.name} is a software adapter. It runs on the CPU, more slowly than TensorFlow.`);
+  const tuning = tune ? { seconds: TUNING_SECONDS, cache: tuningCache(gpu.name) } : undefined;
+  // tfjs takes a while to load, and compiled mode does without it.
+  const backend =
+    mode === 'eager'
+      ? (await import('../src/backends/eager/webgpu.ts')).openEagerWebGpu(gpu)
+      : openWebGpu(gpu, { tuning });
+  return { backend, engine: `WebGPU, ${mode}`, isGpu: !gpu.isSoftware };
+}
+
+async function onWasm(): Promise<Opened> {
+  return { backend: await (await import('./wasm.ts')).openWasm(), engine: 'tfjs, eager', isGpu: false };
+}
+
+/** Each gives a back end, or the reason why it cannot. */
+const CANDIDATES: readonly { name: string; isGpu: boolean; open(flags: BackendFlags): Promise<Opened | string> }[] = [
+  {
+    name: 'CUDA',
+    isGpu: true,
+    async open({ mode }) {
+      const kind = recordedRuntime()?.kind ?? 'cpu';
+      if (kind === 'cpu') return 'it is not set up';
+      const gpu = await tryCuda(installedRuntime(), 0, mode);
+      if (typeof gpu === 'string' && kind === 'cuda') terminal.warn(`CUDA is set up, but no GPU can use it: ${gpu}.`);
+      return typeof gpu === 'string' ? gpu : onTensorFlow(gpu, mode);
+    },
+  },
+  {
+    name: 'WebGPU',
+    isGpu: true,
+    async open(flags) {
+      const adapter = probeAdapter();
+      if ('failure' in adapter) return adapter.failure;
+      return adapter.isSoftware ? 'its only adapter is a software one' : onWebGpu(flags);
+    },
+  },
+  {
+    name: 'TensorFlow',
+    isGpu: false,
+    open: async ({ mode }) => onTensorFlow(await openTensorFlow(installedRuntime(), 'cpu', mode), mode),
+  },
+];
+
+async function choose(flags: BackendFlags): Promise<Opened & Pick<OpenBackend, 'reason'>> {
+  const passed: string[] = [];
+  const reason = (): string | undefined => passed.join('; ') || undefined;
+  for (const { name, open } of CANDIDATES.filter(({ isGpu }) => !isGpu || flags.device === 'auto')) {
+    const outcome = await open(flags).catch((error: unknown) => {
+      if (error instanceof UserError) return error.message.replace(/\.$/, '');
+      throw error;
+    });
+    if (typeof outcome !== 'string') return { ...outcome, reason: reason() };
+    passed.push(`no ${name} (${outcome})`);
+  }
+  terminal.warn('Using WebAssembly, which is several times slower than TensorFlow. "tandem doctor" says more.');
+  return { ...(await onWasm()), reason: reason() };
+}
+
+/** Finds what is wrong with the flags before any download, which would be for nothing. */
+export function checkBackendFlags({ backend, device }: BackendFlags): void {
+  if (backend === 'webgpu' && device !== 'auto') {
+    throw new UserError(
+      '--device chooses among the CPU and CUDA GPUs. WebGPU takes the fastest adapter: leave it out.',
+    );
+  }
+  if (backend === 'wasm' && typeof device === 'number') {
+    throw new UserError('--backend wasm runs on the CPU. Leave out --device, or choose another --backend.');
+  }
+  if (backend === 'tensorflow' || typeof device === 'number') installedRuntime();
+}
+
+async function open(flags: BackendFlags): Promise<Opened & Pick<OpenBackend, 'reason'>> {
+  const { backend, device, mode } = flags;
+  if (backend === 'webgpu') return onWebGpu(flags);
+  if (backend === 'wasm') return onWasm();
+  if (backend === 'auto' && typeof device !== 'number') return choose(flags);
+  return onTensorFlow(await openTensorFlow(installedRuntime(), device, mode), mode);
+}
+
+export async function openBackend(flags: BackendFlags, precision: string): Promise<OpenBackend> {
+  checkBackendFlags(flags);
+  const { backend, engine, isGpu, reason } = await open(flags);
   // A GPU leaves the cores to the loader; on the CPU, the steps need them.
   const cores = availableParallelism();
-  const spare = backend.isGpu ? cores - 2 : Math.floor(cores / 8);
+  const spare = isGpu ? cores - 2 : Math.floor(cores / 8);
   return {
     backend,
-    description: `${backend.device}, TensorFlow ${backend.version}, ${flags.mode}, ${flags.precision}`,
+    description: `${backend.device}, ${engine}, ${precision}`,
+    reason,
     workers: flags.workers ?? Math.max(1, Math.min(MOST_DEFAULT_WORKERS, spare)),
   };
 }

@@ -42,7 +42,7 @@ function addTrain(program: Command): void {
     .option('--stop-after <steps>', 'save and stop when the run has done this many steps in all', wholeNumber(1))
     .option('--recipe <name|file>', `${[...RECIPES.keys()].join(', ')}, or a JSON file such as a run's args.json`)
     .option('--json', 'print the log as one JSON value');
-  addBackendFlags(addSettingFlags(train))
+  addBackendFlags(addSettingFlags(train), { trains: true })
     .addHelpText(
       'after',
       examples(
@@ -108,8 +108,9 @@ export function createProgram(): Command {
     .option('--batch-size <N>', 'pictures per step', '16')
     .option('--optimizer <name>', 'sgd or adamw', 'sgd')
     .option('--steps <N>', 'to time, after two that warm up', wholeNumber(1), 5)
+    .option('--profile', "list time and GFLOP/s for each of WebGPU's kernels")
     .option('--json', JSON_HELP);
-  addBackendFlags(bench, { workers: false }).action(withRuntime(() => import('./commands/bench.ts')));
+  addBackendFlags(bench, { workers: false, trains: true }).action(withRuntime(() => import('./commands/bench.ts')));
 
   program
     .command('setup')

@@ -23,15 +23,17 @@ function parseDevice(text: string): Device {
 
 const MOST_WORKERS = 256;
 
-export function addBackendFlags(command: Command, { workers = true } = {}): Command {
+export function addBackendFlags(command: Command, { workers = true, trains = false } = {}): Command {
   const oneOf = (flag: string, help: string, choices: string[]): Option =>
     new Option(flag, help).choices(choices).default(choices[0]);
+  const backends = ['auto', 'tensorflow', 'webgpu', 'wasm'];
   command
     .optionsGroup('Hardware:')
-    .option('--device <cpu|N>', "the CPU, or a GPU's number; auto takes GPU 0 if there is one", parseDevice, 'auto')
-    .addOption(oneOf('--backend <name>', 'what runs the model', ['auto', 'tensorflow']))
-    .addOption(oneOf('--mode <name>', 'how it runs a step', ['compiled']))
-    .addOption(oneOf('--precision <name>', 'of the arithmetic', ['fp32']));
+    .addOption(oneOf('--backend <name>', 'auto takes CUDA, a WebGPU card, TensorFlow on the CPU, or wasm', backends))
+    .option('--device <cpu|N>', "the CPU, or a CUDA GPU's number; auto takes a GPU if it can", parseDevice, 'auto')
+    .addOption(oneOf('--mode <name>', 'eager is slower, and traces a NaN to its layer', ['compiled', 'eager']))
+    .option('--precision <name>', `fp32, or mixed: activations in f16, on WebGPU (default: ${DEFAULTS.precision})`);
+  if (trains) command.option('--no-tune', "do not time WebGPU's kernels on this adapter, or use earlier timings");
   if (!workers) return command;
   return command.option(
     '--workers <N>',

@@ -56,8 +56,8 @@ export async function classify(
   flags: InferenceFlags,
   use: (batch: Batch, outputs: Tensors, start: number) => void,
 ): Promise<void> {
-  const { backend, description, workers } = await openBackend(flags);
-  terminal.note(`${settings.model} at ${settings.size.join('×')} on ${description}`);
+  const { backend, description, reason, workers } = await openBackend(flags, settings.precision);
+  terminal.note(`${settings.model} at ${settings.size.join('×')} on ${description}${reason ? `: ${reason}` : ''}`);
   const batchSize = Math.min(settings.batchSize, samples.length);
   const evaluator = await compileEvaluator(backend, weights, { ...settings, batchSize }, showCompiling);
   await withLoader(Math.min(workers, Math.ceil(samples.length / batchSize) - 1), async (loader) => {

@@ -4,12 +4,15 @@ import koffi from 'koffi';
 
 const libc: ReturnType<typeof koffi.load> = koffi.load(null);
 
+/** It has none of these calls. */
+const IS_WINDOWS = process.platform === 'win32';
 const STANDARD_ERROR = 2;
 const LOCK_EXCLUSIVE = 2;
 const LOCK_WITHOUT_WAITING = 4;
 
 /** False if another process holds the lock. The system releases it when the file is closed or the process dies. */
 export function tryLock(descriptor: number): boolean {
+  if (IS_WINDOWS) return true;
   const flock = libc.func('int flock(int, int)');
   // Some network file systems have no locks, and refuse in other words.
   return flock(descriptor, LOCK_EXCLUSIVE | LOCK_WITHOUT_WAITING) === 0 || koffi.errno() !== koffi.os.errno.EAGAIN;
@@ -17,6 +20,7 @@ export function tryLock(descriptor: number): boolean {
 
 /** Runs `work` with standard error closed to native code. */
 export function silenced<Result>(work: () => Result): Result {
+  if (IS_WINDOWS) return work();
   const dup2 = libc.func('int dup2(int, int)');
   const original: number = libc.func('int dup(int)')(STANDARD_ERROR);
   const nowhere = openSync(devNull, 'w');

@@ -1,53 +1,64 @@
-import { programSet } from '../../src/graph/program.ts';
-import { sizeOf } from '../../src/graph/shape.ts';
-import { initialValues } from '../../src/models/initialise.ts';
-import { hash, Random } from '../../src/random.ts';
-import { stepInputs, stepProgram } from '../../src/train/programs.ts';
+import type { KernelTime } from '../../src/backends/backend.ts';
+import { UserError } from '../../src/errors.ts';
 import { resolveSettings } from '../../src/train/recipes.ts';
-import { trainingSpec } from '../../src/train/run.ts';
-import { type BackendFlags, openBackend } from '../backends.ts';
+import { startSyntheticRun } from '../../src/train/synthetic.ts';
+import { type BackendFlags, openBackend, showCompiling } from '../backends.ts';
 import { settingsIn } from '../flags.ts';
-import { bytes } from '../terminal/format.ts';
+import { bytes, percent, table } from '../terminal/format.ts';
 import { terminal } from '../terminal/terminal.ts';
 
-const CLASSES = 1000;
+interface BenchFlags extends BackendFlags {
+  readonly steps: number;
+  readonly profile?: boolean;
+  readonly json?: boolean;
+}
+
 const WARM_UP_STEPS = 2;
-/** Low enough that random pictures do not drive the weights to infinity. */
-const RATE = 1e-3;
 
-export async function run(flags: BackendFlags & { steps: number; json?: boolean }): Promise<void> {
+function profileTable(kernels: readonly KernelTime[]): string[] {
+  const total = kernels.reduce((sum, { seconds }) => sum + seconds, 0);
+  const rate = (amount: number, seconds: number): string => (amount > 0 ? (amount / seconds / 1e9).toFixed(1) : '-');
+  return table([
+    ['kernel', 'calls', 'ms', 'share', 'GFLOP/s', 'GB/s'],
+    ...kernels.map(({ kernel, calls, seconds, flops, bytes: moved }) => [
+      kernel,
+      String(calls),
+      (1000 * seconds).toFixed(3),
+      percent(seconds / total),
+      rate(flops, seconds),
+      rate(moved, seconds),
+    ]),
+  ]);
+}
+
+export async function run(flags: BenchFlags): Promise<void> {
   const settings = resolveSettings(settingsIn(flags), Infinity);
-  const { batchSize, seed } = settings;
-  const spec = trainingSpec(settings, CLASSES);
-  const programs = programSet({ step: stepProgram(spec, batchSize) });
-  const { backend, description } = await openBackend(flags);
-  const compiled = await backend.compile(programs);
-  await compiled.writeState(
-    Object.fromEntries(spec.network.tensors.map((tensor) => [tensor.name, initialValues(tensor, seed)])),
-  );
-
-  const random = new Random(hash('bench'));
-  const batch = {
-    pixels: new Uint8Array(batchSize * sizeOf(settings.size) * 3).map(() => random.uniform(0, 256)),
-    labels: new Int32Array(batchSize).map(() => random.below(CLASSES)),
-    weights: new Float32Array(batchSize).fill(1),
-  };
-  const steps = WARM_UP_STEPS + flags.steps;
-  let start = 0;
-  for (let step = 0; step < steps; step++) {
-    terminal.progress(settings.model, step / steps, `step ${step + 1}/${steps}`);
-    if (step === WARM_UP_STEPS) start = performance.now();
-    await compiled.run('step', stepInputs(spec.optimizer, batch, { seed, step, rate: RATE }));
+  const { backend, description, reason } = await openBackend(flags, settings.precision);
+  if (reason) terminal.note(`On ${backend.name}: ${reason}.`);
+  const { compiled, time } = await startSyntheticRun(backend, settings, showCompiling);
+  if (flags.profile && !compiled.profile) {
+    throw new UserError("--profile times Tandem's own kernels. Use it with --backend webgpu, in compiled mode.");
   }
-  const imagesPerSecond = (flags.steps * batchSize * 1000) / (performance.now() - start);
+
+  const steps = WARM_UP_STEPS + flags.steps;
+  let done = 0;
+  const show = (): void => terminal.progress(settings.model, ++done / steps, `step ${done}/${steps}`);
+  await time(WARM_UP_STEPS, show);
+  const imagesPerSecond = (flags.steps * settings.batchSize) / (await time(flags.steps, show));
   const peakMemoryBytes = process.resourceUsage().maxRSS * 1024;
+  const { deviceBytes } = compiled;
+  const kernels = flags.profile ? await compiled.profile!('step') : undefined;
   compiled.dispose();
 
-  if (flags.json) terminal.json({ imagesPerSecond, peakMemoryBytes, backend: backend.name, device: backend.device });
-  else {
-    terminal.result(
-      `${settings.model} at ${settings.size.join('×')}, batch ${batchSize}, ${settings.optimizer}, on ${description}`,
-      `${imagesPerSecond.toFixed(1)} images/s, ${bytes(peakMemoryBytes)} of main memory at the peak`,
-    );
+  if (flags.json) {
+    const { name, device } = backend;
+    terminal.json({ imagesPerSecond, peakMemoryBytes, backend: name, device, deviceMemoryBytes: deviceBytes, kernels });
+    return;
   }
+  const onDevice = deviceBytes === undefined ? '' : `, ${bytes(deviceBytes)} of buffers`;
+  terminal.result(
+    ...(kernels ? [...profileTable(kernels), ''] : []),
+    `${settings.model} at ${settings.size.join('×')}, batch ${settings.batchSize}, ${settings.optimizer}, on ${description}`,
+    `${imagesPerSecond.toFixed(1)} images/s, ${bytes(peakMemoryBytes)} of main memory at the peak${onDevice}`,
+  );
 }

@@ -1,12 +1,16 @@
 import sharp from 'sharp';
+import { runRealKernels } from '../../src/backends/self-check.ts';
+import { mebibytes } from '../../src/backends/webgpu/limits.ts';
 import { messageOf } from '../../src/errors.ts';
 import { tandemCache } from '../cache.ts';
 import { PACKAGE } from '../package.ts';
 import { askDriver, loadCudaLibraries } from '../runtime/cuda.ts';
 import { probeRuntime } from '../runtime/probe.ts';
-import { installedRuntime, type Runtime } from '../runtime/runtime.ts';
+import { installedRuntime, type Runtime, recordedRuntime } from '../runtime/runtime.ts';
 import { counted } from '../terminal/format.ts';
 import { terminal } from '../terminal/terminal.ts';
+import { openWasm } from '../wasm.ts';
+import { probeAdapter } from '../webgpu/probe.ts';
 
 function report(works: boolean, subject: string, detail: string): void {
   terminal.result(`${works ? 'ok' : 'NO'}  ${subject.padEnd(19)} ${detail}`);
@@ -30,22 +34,51 @@ function checkCuda(runtime: Runtime): void {
   }
 }
 
-/** Exits with status 1 if nothing can train here. */
-export function run(): void {
-  report(true, 'Tandem', `${PACKAGE.version} on Node ${process.versions.node}, ${process.platform} ${process.arch}`);
-  report(true, 'Pictures', `sharp ${sharp.versions.sharp} with libvips ${sharp.versions.vips}`);
+/** False if it is set up and does not work. */
+function checkTensorFlow(): boolean {
   let runtime: Runtime;
   try {
     runtime = installedRuntime();
   } catch (error) {
     report(false, 'Runtime', `${messageOf(error)} (The cache is ${tandemCache()}.)`);
-    process.exitCode = 1;
-    return;
+    return recordedRuntime() === null;
   }
   report(true, 'Runtime', `${runtime.libraries[0]} (${runtime.kind})`);
   const { works, detail } = probeRuntime(runtime, 'cpu');
   report(works, 'CPU', detail);
-  if (!works) process.exitCode = 1;
   terminal.result('');
   checkCuda(runtime);
+  return works;
+}
+
+function checkWebGpu(): void {
+  const adapter = probeAdapter({ triesSoftware: true });
+  if ('failure' in adapter) {
+    report(false, 'WebGPU', `${adapter.failure}. A GPU needs its driver; on Linux, that for Vulkan, and libvulkan1.`);
+    return;
+  }
+  const facts = `${adapter.hasF16 ? 'with' : 'no'} shader-f16, tensors up to ${mebibytes(adapter.tensorLimit)}`;
+  const caveat = adapter.isSoftware ? ' It is a software adapter, which only --backend webgpu takes.' : '';
+  report(true, 'WebGPU', `${adapter.name} ran a convolution and a matrix product (${facts}).${caveat}`);
+}
+
+async function checkWasm(): Promise<boolean> {
+  try {
+    const backend = await openWasm();
+    await runRealKernels(backend);
+    report(true, 'wasm', `${backend.device} ran a convolution and a matrix product.`);
+    return true;
+  } catch (error) {
+    report(false, 'wasm', messageOf(error));
+    return false;
+  }
+}
+
+/** Exits with status 1 if something that is installed does not work. */
+export async function run(): Promise<void> {
+  report(true, 'Tandem', `${PACKAGE.version} on Node ${process.versions.node}, ${process.platform} ${process.arch}`);
+  report(true, 'Pictures', `sharp ${sharp.versions.sharp} with libvips ${sharp.versions.vips}`);
+  const hasWasm = await checkWasm();
+  checkWebGpu();
+  if (!checkTensorFlow() || !hasWasm) process.exitCode = 1;
 }

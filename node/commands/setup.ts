@@ -20,7 +20,7 @@ function requireGlibcLinux(): void {
   const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
   if (process.platform === 'linux' && header.glibcVersionRuntime) return;
   throw new UserError(
-    'The TensorFlow runtime needs Linux with glibc. On Windows use WSL 2; on macOS, a Linux container.',
+    'The TensorFlow runtime needs Linux with glibc. Here, Tandem trains on WebGPU or wasm, which need no setup.',
   );
 }
 

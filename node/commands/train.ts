@@ -1,18 +1,19 @@
 import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
+import { NonFiniteError } from '../../src/backends/backend.ts';
+import { DeviceError } from '../../src/backends/webgpu/device.ts';
 import type { Loader } from '../../src/data/batches.ts';
 import { UserError } from '../../src/errors.ts';
 import { DivergenceError, train } from '../../src/train/loop.ts';
 import { bestRow, type Progress } from '../../src/train/progress.ts';
 import { type Run, startRun } from '../../src/train/run.ts';
-import { type BackendFlags, openBackend } from '../backends.ts';
+import { type BackendFlags, checkBackendFlags, type OpenBackend, openBackend, showCompiling } from '../backends.ts';
 import { toJson } from '../files.ts';
 import { withLoader } from '../loader/threads.ts';
 import { PACKAGE } from '../package.ts';
 import { checkpointPath, RunFolder } from '../run/folder.ts';
 import { withInterrupts } from '../run/interrupts.ts';
 import { type PreparedRun, prepareRun, type RunFlags } from '../run/prepare.ts';
-import { installedRuntime } from '../runtime/runtime.ts';
 import { counted, grouped, percent, shellWord } from '../terminal/format.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { describePlan, EPOCH_HEADER, epochLine, TrainingProgress } from '../terminal/training-report.ts';
@@ -26,8 +27,7 @@ interface TrainFlags extends RunFlags, BackendFlags {
 async function announce(
   folder: RunFolder,
   prepared: Omit<PreparedRun, 'state'>,
-  device: string,
-  workers: number,
+  { description: device, reason, workers }: OpenBackend,
 ): Promise<void> {
   const { plan, sources, isHeldOut, origin } = prepared;
   const { root, val } = plan.dataset;
@@ -44,6 +44,7 @@ async function announce(
   const lines = [
     ...describePlan(plan, { validation, weights: origin }),
     `Device   ${device}`,
+    ...(reason ? [`Because  ${reason}`] : []),
     `Loader   ${counted(workers, 'thread')}`,
     `Folder   ${folder.path}`,
   ];
@@ -107,18 +108,17 @@ async function begin(
   sources: readonly string[];
   workers: number;
 }> {
-  // Before any download, which would be for nothing.
-  installedRuntime();
+  checkBackendFlags(flags);
   const { state, ...prepared } = await prepareRun(data, flags);
   const { step } = prepared.plan.progress;
   if (flags.stopAfter !== undefined && flags.stopAfter <= step) {
     throw new UserError(`--stop-after counts from the run's start, and the run is at step ${step}. Give a later step.`);
   }
-  const { backend, description, workers } = await openBackend(flags);
-  const run = await startRun(backend, prepared.plan, state);
+  const opened = await openBackend(flags, prepared.plan.settings.precision);
+  const run = await startRun(opened.backend, prepared.plan, state, showCompiling);
   const folder = await RunFolder.claim(prepared.out, prepared.existing);
-  await announce(folder, prepared, description, workers);
-  return { run, folder, sources: prepared.sources, workers };
+  await announce(folder, prepared, opened);
+  return { run, folder, sources: prepared.sources, workers: opened.workers };
 }
 
 export async function run(data: string | undefined, flags: TrainFlags): Promise<void> {
@@ -128,12 +128,13 @@ export async function run(data: string | undefined, flags: TrainFlags): Promise<
       withLoader(workers, (loader) => follow(started, folder, flags, { loader, sources, signal })),
     );
   } catch (error) {
-    if (error instanceof DivergenceError) {
+    if (error instanceof DivergenceError || error instanceof NonFiniteError || error instanceof DeviceError) {
       const last = checkpointPath(folder.path, 'last');
       error.message += existsSync(last)
         ? ` The last good checkpoint is ${last}.`
         : ' No checkpoint had been saved yet.';
     }
+    if (error instanceof DivergenceError) error.message += ' With --mode eager, the layer that fails is named.';
     // A full disk must not hide the first error.
     await folder.log(String(error)).catch(() => {});
     throw error;

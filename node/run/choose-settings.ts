@@ -60,12 +60,16 @@ export function warnOfIdleFlags(flags: object, settings: Settings): void {
   }
 }
 
-/** A resumed run keeps its settings, or it would not be the same run. Only its length may change. */
+/** A resumed run keeps its settings, or it would not be the same run. Only its length may change, and its precision with the hardware. */
 export async function resumedSettings(
   flags: RecipeFlag,
   { settings: saved, progress, data }: NonNullable<Description['training']>,
 ): Promise<Settings> {
-  const { epochs = saved.epochs, ...fixed } = { ...(await readRecipe(flags)), ...settingsIn(flags) };
+  const {
+    epochs = saved.epochs,
+    precision = saved.precision,
+    ...fixed
+  } = { ...(await readRecipe(flags)), ...settingsIn(flags) };
   // The command that began the run may be given again, so these are read as they were then.
   if (fixed.pretrained) fixed.pretrained = fixed.pretrained === true ? saved.pretrained || true : pretrainedId(fixed)!;
   if (fixed.batchSize) fixed.batchSize = Math.min(fixed.batchSize, data.train);
@@ -82,5 +86,5 @@ export async function resumedSettings(
   if (epochs < epochsBegun)
     throw new UserError(`The run has reached epoch ${epochsBegun}. Give --epochs of that or more.`);
   if (epochs !== saved.epochs) terminal.note(`The schedule now spans ${epochs} epochs instead of ${saved.epochs}.`);
-  return { ...saved, epochs };
+  return { ...saved, epochs, precision };
 }

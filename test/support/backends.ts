@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, beforeEach, onTestFinished } from 'vitest';
-import { openDawn } from '../../node/dawn.ts';
 import { openTensorFlow } from '../../node/runtime/open.ts';
 import { installedRuntime } from '../../node/runtime/runtime.ts';
 import { openWasm } from '../../node/wasm.ts';
+import { openDawn } from '../../node/webgpu/dawn.ts';
 import { openEagerWebGpu } from '../../src/backends/eager/webgpu.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { openInBrowser } from './browser/open.ts';

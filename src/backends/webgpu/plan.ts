@@ -90,6 +90,10 @@ class Planner {
     };
   }
 
+  private build(task: Task): Dispatch[] {
+    return task.build(this.choose({ ...task, key: `${task.key} ${this.set.precision}` }));
+  }
+
   private placeConstant(allocation: Allocation): void {
     if (!this.constants.has(allocation)) this.banks.constants.place(allocation);
     this.constants.add(allocation);
@@ -136,7 +140,7 @@ class Planner {
           if (staged.has(output)) banks.staged.place(tensorOf(output).allocation, readBanks);
         }
         for (const work of lowerStep(target, step, tensorOf)) {
-          for (const dispatch of 'variants' in work ? work.build(this.choose(work)) : [work]) {
+          for (const dispatch of 'variants' in work ? this.build(work) : [work]) {
             for (const { tensor, isWritten } of dispatch.bindings) if (isWritten) this.needing(tensor, step.origin);
             dispatches.push(dispatch);
           }

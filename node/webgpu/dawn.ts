@@ -1,8 +1,8 @@
 // WebGPU in Node, from Dawn.
 
-import { type Gpu, type Limits, requestGpu } from '../src/backends/webgpu/device.ts';
-import { messageOf } from '../src/errors.ts';
-import { silenced } from './libc.ts';
+import { type Gpu, type Limits, requestGpu } from '../../src/backends/webgpu/device.ts';
+import { messageOf } from '../../src/errors.ts';
+import { silenced } from '../libc.ts';
 
 const NAP_MILLISECONDS = 0.2;
 
