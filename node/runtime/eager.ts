@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs-core';
 import type { Backend } from '../../src/backends/backend.ts';
 import { eagerBackend } from '../../src/backends/eager/eager.ts';
-import { STOCK_KERNELS } from '../../src/backends/eager/gradient-kernels.ts';
+import { type Kernels, STOCK_KERNELS } from '../../src/backends/eager/kernels.ts';
 import { UserError } from '../../src/errors.ts';
 import { type Binding, explainBindingError } from './binding.ts';
 import type { Runtime } from './runtime.ts';
@@ -15,6 +15,18 @@ const REGISTERED = 'tensorflow';
 
 /** The binding numbers its tensors with an int32 that only grows. The margin is far more than one call uses. */
 const LAST_TENSOR_ID = 2 ** 31 - 2 ** 24;
+
+const CPU_KERNELS: Kernels = {
+  ...STOCK_KERNELS,
+  dense: {
+    ...STOCK_KERNELS.dense,
+    // For a batch of one, TensorFlow gets oneDNN's reference kernel, which is a hundred times slower than a batch of two.
+    forward(x, filter, stride) {
+      const { forward } = STOCK_KERNELS.dense;
+      return x.shape[0] === 1 ? tf.slice(forward(tf.concat([x, x]), filter, stride), 0, 1) : forward(x, filter, stride);
+    },
+  },
+};
 
 function requireTensorIds(binding: Binding): void {
   const id = binding.createTensor([1], binding.TF_INT32, new Int32Array(1));
@@ -35,7 +47,7 @@ export function openEagerTensorFlow(runtime: Runtime, binding: Binding, device: 
     name: 'tensorflow',
     device,
     registered: REGISTERED,
-    kernels: STOCK_KERNELS,
+    kernels: binding.isUsingGpuDevice() ? STOCK_KERNELS : CPU_KERNELS,
     async guard(work) {
       try {
         requireTensorIds(binding);

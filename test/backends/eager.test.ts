@@ -283,7 +283,7 @@ describeWith(['tensorflow'], 'eager tensorflow', () => {
   test('says so when the tensor ids run out', async () => {
     const binding = loadBinding(installedRuntime());
     openEagerTensorFlow(installedRuntime(), binding, 'CPU');
-    const worn = { createTensor: () => 2 ** 31 - 1000, deleteTensor() {} };
+    const worn = { createTensor: () => 2 ** 31 - 1000, deleteTensor() {}, isUsingGpuDevice: () => false };
     const compiling = openEagerTensorFlow(installedRuntime(), worn, 'CPU').compile(programSet({ counting }));
     await expect(compiling).rejects.toThrow('--resume');
   });

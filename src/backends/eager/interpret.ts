@@ -8,11 +8,11 @@ import { mapValues } from '../../records.ts';
 import type { HostArray } from '../backend.ts';
 import { batchNorm, batchNormGradient } from './batch-norm.ts';
 import { allFinite, asFloat, evaluateExpression, nanAsInfinity, stretch } from './elementwise.ts';
-import type { GradientKernels } from './gradient-kernels.ts';
+import type { Kernels } from './kernels.ts';
 import { averager, convolver, maxPool, maxPoolGradient } from './windows.ts';
 
 export interface Context {
-  readonly kernels: GradientKernels;
+  readonly kernels: Kernels;
   readonly inputs: Readonly<Record<string, HostArray>>;
   readonly state: Readonly<Record<string, tf.Tensor>>;
 }

@@ -2,7 +2,7 @@
 
 import * as tf from '@tensorflow/tfjs-core';
 import type { ProgramSet } from '../../graph/program.ts';
-import type { GradientKernels } from './gradient-kernels.ts';
+import type { Kernels } from './kernels.ts';
 
 export interface Platform {
   readonly name: 'wasm' | 'webgpu' | 'tensorflow';
@@ -10,7 +10,7 @@ export interface Platform {
   readonly device: string;
   /** Its name in tfjs's registry. */
   readonly registered: string;
-  readonly kernels: GradientKernels;
+  readonly kernels: Kernels;
   /** Calls `work`, which makes all its tfjs calls before its first await, and turns the device's failures into errors. */
   guard<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Refuses a set that the device cannot hold. */

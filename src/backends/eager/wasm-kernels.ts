@@ -5,7 +5,7 @@ import type { BackendWasm } from '@tensorflow/tfjs-backend-wasm';
 import * as tf from '@tensorflow/tfjs-core';
 import { mapAxes, type Pair, type Shape, sizeOf } from '../../graph/shape.ts';
 import { stretch } from './elementwise.ts';
-import type { ConvolutionGradients, GradientKernels } from './gradient-kernels.ts';
+import { type ConvolutionKernels, type Kernels, STOCK_KERNELS } from './kernels.ts';
 
 /** Windows in one matrix product. This bounds its memory, and keeps a long sum accurate. */
 const CHUNK = 512;
@@ -49,7 +49,9 @@ function addInto(target: Float32Array, start: number, source: Float32Array, from
   for (let i = 0; i < count; i++) target[start + i]! += source[from + i]!;
 }
 
-const dense: ConvolutionGradients = {
+const dense: ConvolutionKernels = {
+  forward: STOCK_KERNELS.dense.forward,
+
   input(dy, filter, inputShape, stride) {
     const { starts, taps } = locateWindows(inputShape, filter.shape, stride);
     const { channels } = mapAxes(inputShape);
@@ -97,7 +99,9 @@ function weightOffsets(taps: Int32Array, filter: Shape): Int32Array {
   );
 }
 
-const depthwise: ConvolutionGradients = {
+const depthwise: ConvolutionKernels = {
+  forward: STOCK_KERNELS.depthwise.forward,
+
   input(dy, filter, inputShape, stride) {
     const { starts, taps } = locateWindows(inputShape, filter.shape, stride);
     const offsets = weightOffsets(taps, filter.shape);
@@ -131,7 +135,7 @@ const depthwise: ConvolutionGradients = {
   },
 };
 
-export const WASM_KERNELS: GradientKernels = {
+export const WASM_KERNELS: Kernels = {
   dense,
   depthwise,
   maxPool(dy, x, _, { kernel, stride }) {

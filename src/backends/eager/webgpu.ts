@@ -8,7 +8,7 @@ import type { Backend } from '../backend.ts';
 import type { Gpu } from '../webgpu/device.ts';
 import { type Need, requireTensorsFit } from '../webgpu/limits.ts';
 import { eagerBackend } from './eager.ts';
-import { type GradientKernels, STOCK_KERNELS } from './gradient-kernels.ts';
+import { type Kernels, STOCK_KERNELS } from './kernels.ts';
 import { makeCurrent, registerInstance } from './platform.ts';
 import { coveredShape } from './windows.ts';
 
@@ -20,7 +20,7 @@ export function registerTfjsWebGpu(gpu: Gpu): { registered: string; backend: Web
   return { registered, backend };
 }
 
-const KERNELS: GradientKernels = {
+const KERNELS: Kernels = {
   ...STOCK_KERNELS,
   // tfjs gives a tie to the last in its window, which is the first of the mirrored map.
   maxPool(dy, x, y, window) {

@@ -4,7 +4,7 @@ import * as tf from '@tensorflow/tfjs-core';
 import type { Convolution } from '../../graph/program.ts';
 import { mapAxes, type Shape, sameShape, sizeOf, slide, type Window } from '../../graph/shape.ts';
 import { nanAsInfinity, reshape, stretch } from './elementwise.ts';
-import type { ConvolutionGradients, GradientKernels } from './gradient-kernels.ts';
+import type { Kernels } from './kernels.ts';
 
 /** The shape of a map from the start of its first window to the end of its last. */
 export function coveredShape(input: Shape, window: Window): Shape {
@@ -43,13 +43,12 @@ interface Convolver {
   readonly filterGradient: Binary;
 }
 
-export function convolver(kernels: GradientKernels, input: Shape, filter: Shape, window: Convolution): Convolver {
+export function convolver(kernels: Kernels, input: Shape, filter: Shape, window: Convolution): Convolver {
   const { groups, stride } = window;
   const { channels } = mapAxes(input);
   // TensorFlow's depthwise kernels take one stride for both axes.
   const isDepthwise = groups > 1 && groups === channels && stride[0] === stride[1];
-  const gradients: ConvolutionGradients = isDepthwise ? kernels.depthwise : kernels.dense;
-  const convolve = isDepthwise ? tf.depthwiseConv2d : tf.conv2d;
+  const kernel = isDepthwise ? kernels.depthwise : kernels.dense;
 
   // tfjs has no grouped convolution: each group is one of its own.
   const parts = isDepthwise ? 1 : groups;
@@ -64,11 +63,9 @@ export function convolver(kernels: GradientKernels, input: Shape, filter: Shape,
   const partInput = coveredShape(input, window).with(3, channels / parts);
   const partFilter = [...window.kernel, channels / parts, filter[3]! / groups];
 
-  const forward = inParts((x, weights) =>
-    convolve(x as tf.Tensor4D, reshape(weights, partFilter) as tf.Tensor4D, [...stride], 'valid'),
-  );
-  const ofInput = inParts((dy, weights) => gradients.input(dy, reshape(weights, partFilter), partInput, stride));
-  const ofFilter = inParts((dy, x) => gradients.filter(dy, x, partFilter, stride));
+  const forward = inParts((x, weights) => kernel.forward(x, reshape(weights, partFilter), stride));
+  const ofInput = inParts((dy, weights) => kernel.input(dy, reshape(weights, partFilter), partInput, stride));
+  const ofFilter = inParts((dy, x) => kernel.filter(dy, x, partFilter, stride));
   return {
     forward: (x, weights) => forward(cover(x, window), weights),
     inputGradient: (dy, weights) => uncover(ofInput(dy, weights), input, window),
@@ -78,7 +75,7 @@ export function convolver(kernels: GradientKernels, input: Shape, filter: Shape,
 
 /** An average is a depthwise convolution with even weights, in which padding counts. */
 export function averager(
-  kernels: GradientKernels,
+  kernels: Kernels,
   input: Shape,
   window: Window,
 ): Record<'forward' | 'gradient', (map: tf.Tensor) => tf.Tensor> {
@@ -93,7 +90,7 @@ export function maxPool(x: tf.Tensor, window: Window): tf.Tensor {
 }
 
 export function maxPoolGradient(
-  kernels: GradientKernels,
+  kernels: Kernels,
   dy: tf.Tensor,
   x: tf.Tensor,
   y: tf.Tensor,
