@@ -17,10 +17,7 @@ const STEPS = 20;
 const folder = temporaryFolder();
 const flags = { ...JOB, out: folder };
 const { plan, state, sources } = await prepareRun(dataArgument(), flags);
-const { backend } = await openBackend(
-  { backend: 'tensorflow', mode: 'compiled', precision: 'fp32', device: 'cpu' },
-  'fp32',
-);
+const { backend } = await openBackend({ backend: 'tensorflow', mode: 'compiled', device: 'cpu' }, 'fp32');
 const run = await startRun(backend, plan, state);
 writeFileSync(join(folder, 'first.safetensors'), checkpointOf(plan, state));
 

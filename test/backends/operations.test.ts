@@ -1,10 +1,10 @@
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import * as expression from '../../src/graph/expression.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { uniformAt } from '../../src/random.ts';
 import { score } from '../../src/train/loss.ts';
-import { onEveryBackend } from '../support/backends.ts';
+import { BACKENDS, onEveryBackend, VARIANTS } from '../support/backends.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 
 const { cases, tensors } = readOracle('operations');
@@ -28,33 +28,34 @@ const OPERATIONS = {
     Object.values(score(b, logits, b.constant(labels), b.constant(weights))),
 };
 
-onEveryBackend('operations', (compile) => {
-  test.each(cases.map((each) => [each.name, each]))('%s matches PyTorch', async (name, options) => {
-    const builder = new ProgramBuilder();
-    const inputs = options.shapes.map((shape, index) => builder.input(`x${index}`, shape));
-    const outputs = [OPERATIONS[options.kind](builder, inputs, options)].flat();
-    const upstream = builder.input('upstream', outputs[0].shape);
-    const gradients = options.gradients ? differentiate(builder, outputs[0], upstream, inputs) : [];
-    const results = Object.fromEntries([
-      ...outputs.map((value, index) => [`output${index}`, value]),
-      ...gradients.map((value, index) => [`gradient${index}`, value]),
-    ]);
+function suite(compile, test) {
+  for (const { name, ...options } of cases)
+    test(`${name} matches PyTorch`, async () => {
+      const builder = new ProgramBuilder();
+      const inputs = options.shapes.map((shape, index) => builder.input(`x${index}`, shape));
+      const outputs = [OPERATIONS[options.kind](builder, inputs, options)].flat();
+      const upstream = builder.input('upstream', outputs[0].shape);
+      const gradients = options.gradients ? differentiate(builder, outputs[0], upstream, inputs) : [];
+      const results = Object.fromEntries([
+        ...outputs.map((value, index) => [`output${index}`, value]),
+        ...gradients.map((value, index) => [`gradient${index}`, value]),
+      ]);
 
-    const fed = { upstream: drawn(`${name}/upstream`, upstream.shape) };
-    for (const [index, shape] of options.shapes.entries()) {
-      const values = drawn(`${name}/${index}`, shape, ...options.ranges[index]);
-      fed[`x${index}`] = options.whole ? values.map(Math.floor) : values;
-    }
-    const actual = await (await compile({ main: builder.finish(results) })).run('main', fed);
+      const fed = { upstream: drawn(`${name}/upstream`, upstream.shape) };
+      for (const [index, shape] of options.shapes.entries()) {
+        const values = drawn(`${name}/${index}`, shape, ...options.ranges[index]);
+        fed[`x${index}`] = options.whole ? values.map(Math.floor) : values;
+      }
+      const actual = await (await compile({ main: builder.finish(results) })).run('main', fed);
 
-    const stored = [...tensors].filter(([key]) => key.startsWith(`${name}/`));
-    expect(stored).toHaveLength(Object.keys(results).length);
-    for (const [key, { shape, values }] of stored) {
-      const result = key.slice(name.length + 1);
-      expect(results[result].shape).toEqual(shape);
-      expectClose(actual[result], values, { relative: 2e-5 }, result);
-    }
-  });
+      const stored = [...tensors].filter(([key]) => key.startsWith(`${name}/`));
+      expect(stored).toHaveLength(Object.keys(results).length);
+      for (const [key, { shape, values }] of stored) {
+        const result = key.slice(name.length + 1);
+        expect(results[result].shape).toEqual(shape);
+        expectClose(actual[result], values, { relative: 2e-5 }, result);
+      }
+    });
 
   test('anyNonFinite finds one bad element anywhere, and where passes it over', async () => {
     const builder = new ProgramBuilder();
@@ -85,4 +86,6 @@ onEveryBackend('operations', (compile) => {
       new Float32Array(105).map((_, i) => uniformAt(keys[Math.floor(i / 21)] ^ salt, i % 21)),
     );
   });
-});
+}
+
+onEveryBackend('operations', suite, [...BACKENDS, ...VARIANTS]);

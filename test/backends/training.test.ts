@@ -1,87 +1,59 @@
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { toFileLayout } from '../../src/checkpoint/layout.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { inputLayer, traceLayer } from '../../src/models/layer.ts';
-import { classifier, conv, dropout } from '../../src/models/layers.ts';
-import { mobileNetV2 } from '../../src/models/mobilenet.ts';
+import { dropout } from '../../src/models/layers.ts';
 import { countParameters } from '../../src/models/network.ts';
 import { MODELS } from '../../src/models/registry.ts';
-import { basic, bottleneck, resnet } from '../../src/models/resnet.ts';
-import { applyProgram, evaluateProgram, gradientsProgram, stepInputs, stepProgram } from '../../src/train/programs.ts';
+import { applyProgram, evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs.ts';
 import { DEFAULTS } from '../../src/train/recipes.ts';
 import { trainingSpec } from '../../src/train/run.ts';
 import { onEveryBackend } from '../support/backends.ts';
-import { drawn, drawnWeights, expectClose, readOracle } from '../support/oracle.ts';
+import { drawnWeights, expectClose } from '../support/oracle.ts';
+import { batchOf, inputsOf, oracle, specOf } from '../support/small-models.ts';
 
-const oracle = readOracle('training');
-const { batch: BATCH, size, classes, rates } = oracle;
+const { batch: BATCH, size, rates } = oracle;
 
-const STAGES = [
-  [1, 4, 1, 1],
-  [6, 8, 2, 2],
-  [6, 12, 2, 2],
-];
-const SMALL = {
-  basic: resnet(basic, [2, 1, 1, 1], [8, 12, 16, 20]),
-  bottleneck: resnet(bottleneck, [1, 2, 1, 1], [4, 6, 8, 10]),
-  mobilenet: mobileNetV2(8, STAGES, 24),
-  unnormalised: (x, head) => classifier(conv(x, 'conv', { channels: 5, kernel: 3 }), 'fc', head),
-};
+onEveryBackend('training', (compile, test) => {
+  for (const [index, expected] of oracle.cases.entries())
+    test(`five steps of a small ${expected.model} match PyTorch with ${JSON.stringify(expected.settings)}`, async () => {
+      const spec = specOf(expected.model, expected.settings);
+      const compiled = await compile({ step: stepProgram(spec, BATCH), evaluate: evaluateProgram(spec, BATCH) });
+      const first = drawnWeights(spec.network);
+      expect(Object.keys(first)).toEqual(expected.names);
+      await compiled.writeState(first);
 
-function specOf(name, settings) {
-  return trainingSpec({ ...DEFAULTS, size, ...settings }, classes, { name, architecture: SMALL[name] });
-}
+      const losses = [];
+      for (const step of rates.keys())
+        losses.push((await compiled.run('step', inputsOf(spec, step, expected.draw))).loss[0] / BATCH);
+      expectClose(losses, expected.losses, { relative: 1e-5 }, 'losses');
 
-function batchOf({ network }, key, count = BATCH) {
-  return {
-    pixels: new Uint8Array(drawn(`pixels${key}`, [count, ...network.size, 3], 0, 255)),
-    labels: new Int32Array(drawn(`labels${key}`, [count], 0, classes)),
-    weights: new Float32Array(count).fill(1),
-  };
-}
+      const last = await compiled.readState(expected.names);
+      const { shape, values: changes } = oracle.tensors.get(`${index}/changes`);
+      const kept = shape[1];
+      for (const [row, { name, shape }] of spec.network.tensors.entries()) {
+        const { values } = toFileLayout({ shape, values: last[name].map((value, i) => value - first[name][i]) });
+        const sampled = Array.from({ length: kept }, (_, i) => values[Math.floor((i * values.length) / kept)]);
+        const stored = changes.subarray(row * kept, (row + 1) * kept);
+        // A weight near 1 is rounded to 1e-7 in each of the five steps. A frozen tensor must not move at all.
+        const absolute = stored.some((change) => change !== 0) ? 5e-7 : 0;
+        expectClose(sampled, stored, { relative: 2e-3, absolute }, `change of ${name}`);
+      }
+      const { logits } = await compiled.run('evaluate', batchOf(spec, rates.length));
+      expectClose(logits, oracle.tensors.get(`${index}/logits`).values, { relative: 1e-4 }, 'logits');
+    });
 
-function inputsOf(spec, step, draw = 0) {
-  return stepInputs(spec.optimizer, batchOf(spec, `${draw}/${step}`), { seed: 0, step, rate: rates[step] });
-}
-
-onEveryBackend('training', (compile) => {
-  const titled = oracle.cases.map((each, index) => [each.model, JSON.stringify(each.settings), each, index]);
-  test.each(titled)('five steps of a small %s match PyTorch with %s', async (model, _, expected, index) => {
-    const spec = specOf(model, expected.settings);
-    const compiled = await compile({ step: stepProgram(spec, BATCH), evaluate: evaluateProgram(spec, BATCH) });
-    const first = drawnWeights(spec.network);
-    expect(Object.keys(first)).toEqual(expected.names);
-    await compiled.writeState(first);
-
-    const losses = [];
-    for (const step of rates.keys())
-      losses.push((await compiled.run('step', inputsOf(spec, step, expected.draw))).loss[0] / BATCH);
-    expectClose(losses, expected.losses, { relative: 1e-5 }, 'losses');
-
-    const last = await compiled.readState(expected.names);
-    const { shape, values: changes } = oracle.tensors.get(`${index}/changes`);
-    const kept = shape[1];
-    for (const [row, { name, shape }] of spec.network.tensors.entries()) {
-      const { values } = toFileLayout({ shape, values: last[name].map((value, i) => value - first[name][i]) });
-      const sampled = Array.from({ length: kept }, (_, i) => values[Math.floor((i * values.length) / kept)]);
-      const stored = changes.subarray(row * kept, (row + 1) * kept);
-      // A weight near 1 is rounded to 1e-7 in each of the five steps. A frozen tensor must not move at all.
-      const absolute = stored.some((change) => change !== 0) ? 5e-7 : 0;
-      expectClose(sampled, stored, { relative: 2e-3, absolute }, `change of ${name}`);
-    }
-    const { logits } = await compiled.run('evaluate', batchOf(spec, rates.length));
-    expectClose(logits, oracle.tensors.get(`${index}/logits`).values, { relative: 1e-4 }, 'logits');
-  });
-
-  test.each(MODELS.map((model) => [model.name, model]))("%s has timm's tensors and logits", async (name, model) => {
-    const spec = trainingSpec({ ...DEFAULTS, size }, 1000, model);
-    const { tensors } = spec.network;
-    expect({ parameters: countParameters(tensors), tensors: tensors.length }).toEqual(oracle.registry[name]);
-    const compiled = await compile({ evaluate: evaluateProgram(spec, 1) });
-    await compiled.writeState(drawnWeights(spec.network));
-    const { logits } = await compiled.run('evaluate', batchOf(spec, 0, 1));
-    expectClose(logits.subarray(0, 64), oracle.tensors.get(`${name}/logits`).values, { relative: 1e-4 });
-  });
+  for (const model of MODELS)
+    test(`${model.name} has timm's tensors and logits`, async () => {
+      const { name } = model;
+      const spec = trainingSpec({ ...DEFAULTS, size }, 1000, model);
+      const { tensors } = spec.network;
+      expect({ parameters: countParameters(tensors), tensors: tensors.length }).toEqual(oracle.registry[name]);
+      const compiled = await compile({ evaluate: evaluateProgram(spec, 1) });
+      await compiled.writeState(drawnWeights(spec.network));
+      const { logits } = await compiled.run('evaluate', batchOf(spec, 0, 1));
+      expectClose(logits.subarray(0, 64), oracle.tensors.get(`${name}/logits`).values, { relative: 1e-4 });
+    });
 
   async function weightsAfter(spec, programs, work) {
     const compiled = await compile(programs);
@@ -92,15 +64,16 @@ onEveryBackend('training', (compile) => {
   const afterSteps = (spec) =>
     weightsAfter(spec, { step: stepProgram(spec, BATCH) }, (compiled, inputs) => compiled.run('step', inputs));
 
-  test.each(['sgd', 'adamw'])('gradients and then apply equal step, with %s', async (optimizer) => {
-    const spec = specOf('mobilenet', { optimizer, dropout: 0.3 });
-    const programs = { gradients: gradientsProgram(spec, BATCH), apply: applyProgram(spec) };
-    const apart = await weightsAfter(spec, programs, async (compiled, inputs) => {
-      await compiled.run('gradients', inputs);
-      await compiled.run('apply', inputs);
+  for (const optimizer of ['sgd', 'adamw'])
+    test(`gradients and then apply equal step, with ${optimizer}`, async () => {
+      const spec = specOf('mobilenet', { optimizer, dropout: 0.3, size: [21, 18] });
+      const programs = { gradients: gradientsProgram(spec, BATCH), apply: applyProgram(spec) };
+      const apart = await weightsAfter(spec, programs, async (compiled, inputs) => {
+        await compiled.run('gradients', inputs);
+        await compiled.run('apply', inputs);
+      });
+      expect(apart).toEqual(await afterSteps(spec));
     });
-    expect(apart).toEqual(await afterSteps(spec));
-  });
 
   test('the gradients of two half batches add up to those of the whole, dropout included', async () => {
     const spec = specOf('unnormalised', { optimizer: 'sgd', dropout: 0.5 });

@@ -140,10 +140,10 @@ describeWith(['tensorflow'], 'eval, predict and bench', () => {
 describeWith(['tensorflow'], 'setup and doctor', () => {
   test('without a runtime, commands say how to get one', async () => {
     const env = { TANDEM_CACHE: scratch() };
-    await refuses(['bench'], /Run "tandem setup"/, { env });
+    await refuses(['bench', '--backend', 'tensorflow'], /Run "tandem setup"/, { env });
     expect(await tandem(['doctor'], { env })).toMatchObject({
-      status: 1,
-      stdout: expect.stringMatching(/NO +Runtime .*tandem setup/),
+      status: 0,
+      stdout: expect.stringMatching(/ok +wasm .*NO +Runtime .*tandem setup/s),
     });
   });
 

@@ -40,11 +40,14 @@ conv("stride 2 on even sides", [2, 8, 6, 5], (3, 3), 3, (2, 2), ONE)
 conv("7x7 stem", [1, 13, 10, 3], (7, 7), 8, (2, 2), (3, 3, 3, 3))
 conv("1x1", [3, 5, 3, 17], (1, 1), 9)
 conv("1x1 stride 2", [2, 6, 5, 7], (1, 1), 5, (2, 2))
+conv("1x1 stride 2 on even sides", [2, 8, 8, 4], (1, 1), 3, (2, 2))
+conv("long sums", [2, 12, 12, 32], (3, 3), 8, padding=ONE)
 conv("1x7", [1, 4, 9, 3], (1, 7), 4, padding=(0, 0, 3, 3))
 conv("uneven strides and padding", [2, 9, 8, 2], (3, 2), 3, (3, 1), (2, 0, 0, 1))
 conv("map smaller than the kernel", [3, 2, 1, 8], (3, 3), 8, padding=ONE)
 conv("grouped", [2, 5, 6, 6], (3, 3), 9, (2, 2), ONE, groups=3)
 conv("depthwise", [2, 7, 5, 11], (3, 3), 11, padding=ONE, groups=11)
+conv("depthwise in quads", [2, 5, 18, 8], (3, 3), 8, padding=ONE, groups=8)
 conv("depthwise stride 2", [2, 8, 7, 6], (3, 3), 6, (2, 2), ONE, groups=6)
 conv("depthwise with two filters each", [2, 5, 5, 3], (3, 3), 6, padding=ONE, groups=3)
 conv("depthwise with uneven strides", [1, 6, 7, 4], (3, 3), 4, (2, 1), ONE, groups=4)
@@ -72,6 +75,7 @@ def batch_norm(x, scale, shift):
 
 case("batchNorm", "batchNorm", [[3, 5, 7, 11], [11], [11]], batch_norm)
 case("batchNorm, 1x1 maps", "batchNorm", [[5, 1, 1, 4], [4], [4]], batch_norm)
+case("batchNorm, long sums", "batchNorm", [[3, 14, 14, 4], [4], [4]], batch_norm)
 case("batchNorm, far from zero", "batchNorm", [[2, 6, 5, 3], [3], [3]], batch_norm, [(30, 32), (-1, 1), (-1, 1)])
 
 for ta in (False, True):

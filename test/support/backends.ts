@@ -1,9 +1,13 @@
-import { afterAll, beforeAll, beforeEach, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, onTestFinished, test } from 'vitest';
 import { openTensorFlow } from '../../node/runtime/open.ts';
 import { installedRuntime } from '../../node/runtime/runtime.ts';
 import { openWasm } from '../../node/wasm.ts';
 import { openDawn } from '../../node/webgpu/dawn.ts';
 import { openEagerWebGpu } from '../../src/backends/eager/webgpu.ts';
+import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
+import { STRIPS } from '../../src/backends/webgpu/kernels/depthwise.ts';
+import { SPREADS } from '../../src/backends/webgpu/kernels/reduction.ts';
+import { TILINGS } from '../../src/backends/webgpu/kernels/tilings.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { openInBrowser } from './browser/open.ts';
 import { describeWith } from './needs.ts';
@@ -16,14 +20,19 @@ export async function onDawn(open, lowered) {
   return Object.assign(backend, { gpu, close: () => gpu.device.destroy() });
 }
 
+/** With TANDEM_TEST_THOROUGH, no entry leaves a test out, and property tests draw ten times the cases. */
+export const IS_THOROUGH = Boolean(process.env.TANDEM_TEST_THOROUGH);
+
 const CHEAP = { operations: /./, state: /./, training: /small mobilenet.*"sgd"/ };
 
 /**
- * Every way to run a program. The contract suites run on each. An entry with `only` runs just the suites that it
- * names, and of those the tests whose names match. `isEager` marks the eager ones in this process.
+ * Every way to run a program. The contract suites run on each. A software adapter takes up to a second to compile a
+ * shader, so an entry with `only` runs just the suites that it names, and of those the tests whose names match.
+ * `isEager` marks the eager ones in this process.
  */
 export const BACKENDS = [
   { name: 'tensorflow', needs: ['tensorflow'], open: () => openTensorFlow(installedRuntime(), 'cpu') },
+  { name: 'webgpu', needs: ['webgpu'], open: () => onDawn(openWebGpu) },
   {
     name: 'eager tensorflow',
     needs: ['tensorflow'],
@@ -32,11 +41,30 @@ export const BACKENDS = [
   },
   { name: 'eager wasm', needs: [], isEager: true, open: () => openWasm() },
   { name: 'eager webgpu', needs: ['webgpu'], isEager: true, open: () => onDawn(openEagerWebGpu) },
+  { name: 'webgpu in Chromium', needs: ['browser'], only: CHEAP, open: () => openInBrowser('webgpu') },
   { name: 'eager wasm in Chromium', needs: ['browser'], only: CHEAP, open: () => openInBrowser('eager wasm') },
   { name: 'eager webgpu in Chromium', needs: ['browser'], only: CHEAP, open: () => openInBrowser('eager webgpu') },
 ];
 
-/** `body` is given a function that compiles programs, which are disposed of when the test ends. */
+/** Each variant of WebGPU's kernels, with the cases that reach all of its paths. */
+export const VARIANTS = [
+  [TILINGS, /^conv, (long sums|grouped)|^matmul, transposes True True/],
+  [STRIPS, /^conv, depthwise (in quads|stride 2)/],
+  [SPREADS, /^batchNorm, (long sums|far)|^conv, depthwise in quads|^sum over \[0, 2\]|^max /],
+].flatMap(([variants, operations]) =>
+  Object.keys(variants).map((variant) => ({
+    name: `webgpu with ${variant}`,
+    needs: ['webgpu'],
+    only: { operations },
+    open: () => onDawn((gpu) => openWebGpu(gpu, { choose: preferring(variant) })),
+  })),
+);
+
+export function preferring(...wanted) {
+  return ({ variants }) => variants.find((variant) => wanted.includes(variant)) ?? variants[0];
+}
+
+/** `body` is given a function that compiles programs, which are disposed of when the test ends, and one for a test. */
 export function onEveryBackend(title, body, entries = BACKENDS) {
   for (const { name, needs, only, open } of entries) {
     if (only && !only[title]) continue;
@@ -46,12 +74,12 @@ export function onEveryBackend(title, body, entries = BACKENDS) {
         opened.backend = await open();
       });
       afterAll(() => opened.backend?.close?.());
-      beforeEach(({ task, skip }) => skip(Boolean(only) && !only[title].test(task.name), 'left out here to save time'));
-      body(async (programs) => {
-        const compiled = await opened.backend.compile(programSet(programs));
+      const compile = async (programs, precision) => {
+        const compiled = await opened.backend.compile(programSet(programs, precision));
         onTestFinished(() => compiled.dispose());
         return compiled;
-      });
+      };
+      body(compile, (what, run) => (!only || IS_THOROUGH || only[title].test(what)) && test(what, run));
     });
   }
 }

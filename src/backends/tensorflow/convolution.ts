@@ -1,5 +1,5 @@
 import type { Convolution } from '../../graph/program.ts';
-import { mapAxes, type Shape } from '../../graph/shape.ts';
+import { mapAxes, type Shape, sizeOf, slide } from '../../graph/shape.ts';
 import type { GraphWriter } from './graph-def.ts';
 import { planPadding } from './padding.ts';
 
@@ -28,6 +28,34 @@ function direct(graph: GraphWriter, op: string, input: Shape, filter: Shape, win
   };
 }
 
+/** Steps round two faults of oneDNN's kernels. */
+function dense(graph: GraphWriter, input: Shape, filter: Shape, window: Convolution): ConvolutionLowering {
+  const inner = direct(graph, 'Conv2D', input, filter, window);
+  if (!graph.isCpu) return inner;
+  const output = slide(input, window, filter[3]);
+  const start = [0, 0, 0, 0];
+  const isStridedPoint = sizeOf(window.kernel) === 1 && sizeOf(window.stride) > 1 && !window.padding.some(Boolean);
+  return {
+    ...inner,
+    // A batch of one gets the reference kernel, which is a hundred times slower than a batch of two.
+    forward(x, weights) {
+      if (input[0]! > 1) return inner.forward(x, weights);
+      const twice = graph.float('Tile', [x, graph.integers([2, 1, 1, 1])]);
+      return graph.slice(
+        direct(graph, 'Conv2D', input.with(0, 2), filter, window).forward(twice, weights),
+        start,
+        output,
+      );
+    },
+    // With few channels, a strided 1×1 filter's gradient is wrong if the map goes on past the last window.
+    filterGradient(dy, x) {
+      if (!isStridedPoint) return inner.filterGradient(dy, x);
+      const [height, width] = window.stride.map((step, axis) => (output[axis + 1]! - 1) * step + 1);
+      return inner.filterGradient(dy, graph.slice(x, start, [input[0]!, height!, width!, input[3]!]));
+    },
+  };
+}
+
 function depthwise(graph: GraphWriter, input: Shape, filter: Shape, window: Convolution): ConvolutionLowering {
   const native = [...window.kernel, window.groups, filter[3]! / window.groups];
   const inner = direct(graph, 'DepthwiseConv2dNative', input, native, window);
@@ -42,7 +70,7 @@ function depthwise(graph: GraphWriter, input: Shape, filter: Shape, window: Conv
 function groupByGroup(graph: GraphWriter, input: Shape, filter: Shape, window: Convolution): ConvolutionLowering {
   const { groups } = window;
   const narrow = (shape: Shape): Shape => shape.with(3, shape[3]! / groups);
-  const inner = direct(graph, 'Conv2D', narrow(input), narrow(filter), window);
+  const inner = dense(graph, narrow(input), narrow(filter), window);
   const eachGroup =
     (lower: (a: string, b: string) => string) =>
     (a: string, b: string): string => {
@@ -68,5 +96,5 @@ export function lowerConvolution(
     return depthwise(graph, input, filter, window);
   }
   if (groups > 1 && graph.isCpu) return groupByGroup(graph, input, filter, window);
-  return direct(graph, 'Conv2D', input, filter, window);
+  return dense(graph, input, filter, window);
 }

@@ -6,6 +6,7 @@ import threadedScript from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-
 import threaded from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-wasm-threaded-simd.wasm?url';
 import { openEagerWasm } from '../../../src/backends/eager/wasm.ts';
 import { openEagerWebGpu } from '../../../src/backends/eager/webgpu.ts';
+import { openWebGpu } from '../../../src/backends/webgpu/backend.ts';
 import { requestGpu } from '../../../src/backends/webgpu/device.ts';
 
 const WASM_FILES = {
@@ -22,6 +23,7 @@ async function gpu() {
 }
 
 export const WAYS = {
+  webgpu: async () => openWebGpu(await gpu()),
   'eager webgpu': async () => openEagerWebGpu(await gpu()),
   'eager wasm': ({ cores = navigator.hardwareConcurrency }) => {
     Object.defineProperty(navigator, 'hardwareConcurrency', { value: cores });

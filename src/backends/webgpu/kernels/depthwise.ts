@@ -19,7 +19,7 @@ import { type ConvKernels, type ConvTensors, describeConv } from './convolution.
 import { reductionTask, sums } from './reduction.ts';
 
 /** Columns of y in a strip. */
-const STRIPS: Record<string, number> = { strip4: 4, strip2: 2, strip8: 8 };
+export const STRIPS: Record<string, number> = { strip4: 4, strip2: 2, strip8: 8 };
 const GRADIENT_STRIP = 4;
 /** The filter's gradient keeps every tap in registers. */
 const MOST_TAPS = 49;

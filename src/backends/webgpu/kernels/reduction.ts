@@ -26,14 +26,14 @@ export interface Reduction {
   finish(shader: Shader): string;
 }
 
-interface Variant {
+interface Spread {
   /** The most threads in a workgroup that share a column. */
   readonly down: number;
   /** Threads that keep the device busy. */
   readonly fill: number;
 }
 
-const VARIANTS: Record<string, Variant> = {
+export const SPREADS: Record<string, Spread> = {
   wide: { down: 256, fill: 2 ** 17 },
   narrow: { down: 256, fill: 2 ** 14 },
   serial: { down: 1, fill: 128 },
@@ -53,11 +53,11 @@ function mostThreads({ initial }: Reduction): number {
   return Math.min(256, 2 ** Math.floor(Math.log2(WORKGROUP_BYTES / (16 * initial.length))));
 }
 
-function workgroupShape(reduction: Reduction, variant: Variant, splits: number): { across: number; down: number } {
+function workgroupShape(reduction: Reduction, spread: Spread, splits: number): { across: number; down: number } {
   const { outer, rows, channels } = reduction;
   const threads = mostThreads(reduction);
   const columns = powerOfTwoAbove(outer * splits * quadsIn(channels));
-  const down = Math.min(variant.down, threads / Math.min(ACROSS, columns), powerOfTwoAbove(Math.ceil(rows / splits)));
+  const down = Math.min(spread.down, threads / Math.min(ACROSS, columns), powerOfTwoAbove(Math.ceil(rows / splits)));
   return { across: Math.min(columns, down === 1 ? 32 : threads / down), down };
 }
 
@@ -79,10 +79,10 @@ function mergeDown(shader: Shader, { initial, merge }: Reduction, across: number
 }
 
 /** `finish` also sees `split`. */
-function foldRows(target: Target, reduction: Reduction, variant: Variant, splits: number): Dispatch {
+function foldRows(target: Target, reduction: Reduction, spread: Spread, splits: number): Dispatch {
   const { label, outer, rows, channels, initial, flops } = reduction;
   const shader = new Shader(target);
-  const { across, down } = workgroupShape(reduction, variant, splits);
+  const { across, down } = workgroupShape(reduction, spread, splits);
   const columns = outer * splits * quadsIn(channels);
   const rowsPerSplit = Math.ceil(rows / splits);
   const body = `let column = group * ${across} + thread % ${across};
@@ -102,13 +102,13 @@ function foldRows(target: Target, reduction: Reduction, variant: Variant, splits
   return shader.launch({ label, threads: across * down, groups: Math.ceil(columns / across), body, flops });
 }
 
-function build(target: Target, reduction: Reduction, variant: Variant): Dispatch[] {
+function build(target: Target, reduction: Reduction, spread: Spread): Dispatch[] {
   const { label, outer, rows, channels, initial, merge } = reduction;
-  const down = Math.min(variant.down, mostThreads(reduction) / ACROSS);
-  const toFill = Math.min(variant.fill / (outer * quadsIn(channels) * down), rows / (down * LEAST_ROWS_PER_THREAD));
+  const down = Math.min(spread.down, mostThreads(reduction) / ACROSS);
+  const toFill = Math.min(spread.fill / (outer * quadsIn(channels) * down), rows / (down * LEAST_ROWS_PER_THREAD));
   const splits = Math.max(1, Math.floor(toFill), Math.ceil(rows / (down * MOST_ROWS_PER_THREAD)));
   if (splits === 1) {
-    const whole = foldRows(target, reduction, variant, 1);
+    const whole = foldRows(target, reduction, spread, 1);
     if (whole.bindings.length <= target.limits.maxStorageBuffersPerShaderStage) return [whole];
   }
 
@@ -129,14 +129,14 @@ function build(target: Target, reduction: Reduction, variant: Variant): Dispatch
     take: (shader) =>
       `${repeat(initial.length, (part) => `let o${part} = ${shader.loadQuad(parts, at('row', part))};`)}\n${merge}`,
   };
-  return [foldRows(target, first, variant, splits), foldRows(target, second, variant, 1)];
+  return [foldRows(target, first, spread, splits), foldRows(target, second, spread, 1)];
 }
 
 export function reductionTask(target: Target, reduction: Reduction): Task {
   return {
     key: reduction.label,
     variants: target.isSoftware ? ['serial', 'narrow', 'wide'] : ['wide', 'narrow', 'serial'],
-    build: (variant) => build(target, reduction, VARIANTS[variant]!),
+    build: (variant) => build(target, reduction, SPREADS[variant]!),
   };
 }
 

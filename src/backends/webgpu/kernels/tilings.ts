@@ -39,12 +39,14 @@ const FOR_SOFTWARE: Record<string, Tiling> = {
   sharedColumns4x4: { threads: [8, 1, 1], quads: [1, 1], depth: 0, fill: 4 },
 };
 
-/** It also takes a tenth of a second to compile each 4×4 block of sums: this much work, over some hundred steps. */
+export const TILINGS: Record<string, Tiling> = { ...FOR_GPUS, ...FOR_SOFTWARE };
+
+/** A software adapter also takes a tenth of a second to compile each 4×4 block of sums: this much work, over some hundred steps. */
 const SOFTWARE_BLOCK_PRICE = 4e6;
 
 /** A thread keeps no sums for quads that the result does not have. */
 export function tilingFor(name: string, { rows, columns }: Extent): Tiling {
-  const tiling = FOR_GPUS[name] ?? FOR_SOFTWARE[name]!;
+  const tiling = TILINGS[name]!;
   if (tiling.depth > 0) return tiling;
   const needed = (length: number, axis: 0 | 1): number =>
     Math.min(tiling.quads[axis], Math.ceil(quadsIn(length) / tiling.threads[axis]));

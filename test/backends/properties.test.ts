@@ -1,0 +1,148 @@
+// The compiled back ends against the eager one, on drawn geometries.
+
+import fc from 'fast-check';
+import { afterAll, beforeAll, test } from 'vitest';
+import { openTensorFlow } from '../../node/runtime/open.ts';
+import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { openWasm } from '../../node/wasm.ts';
+import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
+import { ProgramBuilder } from '../../src/graph/builder.ts';
+import { add, multiply, sigmoid } from '../../src/graph/expression.ts';
+import { differentiate } from '../../src/graph/gradients.ts';
+import { nodesOfKind, programSet } from '../../src/graph/program.ts';
+import { hash } from '../../src/random.ts';
+import { IS_THOROUGH, onDawn } from '../support/backends.ts';
+import { describeWith } from '../support/needs.ts';
+import { drawn, expectClose } from '../support/oracle.ts';
+
+const between = (min, max) => fc.noBias(fc.integer({ min, max }));
+/** Whole quads take other paths than the rest. */
+const channels = (most) =>
+  fc.oneof(
+    between(1, most),
+    between(1, Math.ceil(most / 4)).map((quads) => 4 * quads),
+  );
+
+const axis = fc
+  .tuple(between(1, 14), between(1, 5), between(1, 3), between(0, 3), between(0, 3))
+  .map(([length, kernel, stride, before, after]) => ({
+    length,
+    kernel,
+    stride,
+    pad: [before % kernel, after % kernel],
+  }))
+  .filter(({ length, kernel, pad }) => length + pad[0] + pad[1] >= kernel);
+
+const sliding = fc.tuple(between(1, 3), axis, axis).map(([batch, rows, columns]) => ({
+  pixels: [batch, rows.length, columns.length],
+  window: {
+    kernel: [rows.kernel, columns.kernel],
+    stride: [rows.stride, columns.stride],
+    padding: [...rows.pad, ...columns.pad],
+  },
+}));
+
+const pointwise = fc.tuple(between(1, 3), between(1, 14), between(1, 14), between(1, 2)).map((drawing) => ({
+  pixels: drawing.slice(0, 3),
+  window: { kernel: [1, 1], stride: [drawing[3], drawing[3]], padding: [0, 0, 0, 0] },
+}));
+
+function convolution(b, [{ pixels, window }, groups, inputs, outputs]) {
+  const filter = b.input('filter', [...window.kernel, inputs, groups * outputs]);
+  return b.conv(b.input('x', [...pixels, groups * inputs]), filter, { ...window, groups });
+}
+
+const one = fc.constant(1);
+
+/** Each is the cases to draw, what to draw, and the program's result. */
+const PROPERTIES = {
+  convolutions: [6, fc.tuple(sliding, one, channels(40), channels(70)), convolution],
+  '1×1 convolutions': [6, fc.tuple(pointwise, one, channels(150), channels(150)), convolution],
+  'grouped convolutions': [5, fc.tuple(sliding, between(2, 10), channels(8), channels(8)), convolution],
+  'depthwise convolutions': [8, fc.tuple(sliding, channels(40), one, one), convolution],
+  pools: [
+    10,
+    fc.tuple(sliding, channels(12), fc.constantFrom('maxPool', 'averagePool')),
+    (b, [{ pixels, window }, count, kind]) => b.pool(kind, b.input('x', [...pixels, count]), window),
+  ],
+  'batch norms with a residual and a gate': [
+    6,
+    fc.tuple(between(2, 4), between(2, 20), between(2, 20), channels(40)),
+    (b, shape) => {
+      const [x, scale, shift] = [b.input('x', shape), b.input('scale', [shape[3]]), b.input('shift', [shape[3]])];
+      return b.map(sigmoid(add(b.batchNorm(x, scale, shift, 1e-5).y, b.input('residual', shape))));
+    },
+  ],
+  'sums of broadcast products': [
+    10,
+    fc.array(fc.tuple(channels(9), fc.boolean(), fc.boolean()), { minLength: 1, maxLength: 4 }),
+    (b, axes) => {
+      const x = b.input(
+        'x',
+        axes.map(([length]) => length),
+      );
+      const other = b.input(
+        'other',
+        axes.map(([length, isStretched]) => (isStretched ? 1 : length)),
+      );
+      return b.reduce(
+        'sum',
+        multiply(x, other),
+        [...axes.keys()].filter((index) => axes[index][2]),
+      );
+    },
+  ],
+};
+
+/** The result, and each input's gradient under a drawn upstream gradient. */
+function withGradients(write) {
+  const builder = new ProgramBuilder();
+  const y = write(builder);
+  const inputs = nodesOfKind(builder, 'input');
+  const gradients = differentiate(
+    builder,
+    y,
+    builder.input('upstream', y.shape),
+    inputs.map(({ outputs }) => outputs[0]),
+  );
+  return builder.finish({ y, ...Object.fromEntries(inputs.map(({ name }, index) => [name, gradients[index]])) });
+}
+
+async function runOnce(backend, main) {
+  const fed = nodesOfKind(main, 'input').map(({ name, outputs }) => [name, drawn(name, outputs[0].shape)]);
+  const compiled = await backend.compile(programSet({ main }));
+  return compiled.run('main', Object.fromEntries(fed)).finally(() => compiled.dispose());
+}
+
+/** A variant that follows from the task's shapes, so that a failing case fails again. */
+const choose = ({ key, variants }) => variants[(hash(key) >>> 0) % variants.length];
+
+const COMPILED = {
+  webgpu: { breadth: 1, open: () => onDawn((gpu) => openWebGpu(gpu, { choose })) },
+  tensorflow: { breadth: 5, open: () => openTensorFlow(installedRuntime(), 'cpu') },
+};
+
+for (const [name, { breadth, open }] of Object.entries(COMPILED)) {
+  describeWith([name], `compiled ${name} agrees with eager`, () => {
+    const opened = {};
+    beforeAll(async () => {
+      Object.assign(opened, { compiled: await open(), eager: await openWasm() });
+    });
+    afterAll(() => opened.compiled?.close?.());
+
+    test.each(Object.entries(PROPERTIES))('on %s', async (_, [cases, arbitrary, write]) => {
+      const agree = async (drawing) => {
+        const program = withGradients((builder) => write(builder, drawing));
+        const actual = await runOnce(opened.compiled, program);
+        for (const [key, expected] of Object.entries(await runOnce(opened.eager, program))) {
+          // Terms are near 1, and a lone sum of them can cancel.
+          expectClose(actual[key], expected, { relative: 2e-5, absolute: 2e-6 }, key);
+        }
+      };
+      await fc.assert(fc.asyncProperty(arbitrary, agree), {
+        numRuns: cases * breadth * (IS_THOROUGH ? 10 : 1),
+        endOnFailure: true,
+      });
+    });
+  });
+}

@@ -1,0 +1,89 @@
+// What can be known of the WebGPU back end without a device.
+
+import { expect, test } from 'vitest';
+import { submit } from '../../src/backends/webgpu/commands.ts';
+import { planSet } from '../../src/backends/webgpu/plan.ts';
+import { totalBytes } from '../../src/backends/webgpu/tensor.ts';
+import { programSet } from '../../src/graph/program.ts';
+import { MODELS } from '../../src/models/registry.ts';
+import { evaluateProgram, stepProgram } from '../../src/train/programs.ts';
+import { resolveSettings } from '../../src/train/recipes.ts';
+import { trainingSpec } from '../../src/train/run.ts';
+
+/** The least that WebGPU lets an adapter offer. */
+const LEAST = {
+  isSoftware: false,
+  limits: {
+    maxBufferSize: 2 ** 28,
+    maxStorageBufferBindingSize: 2 ** 27,
+    maxStorageBuffersPerShaderStage: 8,
+    maxComputeWorkgroupStorageSize: 16384,
+    maxComputeWorkgroupsPerDimension: 65535,
+  },
+};
+
+function planOf(chosen) {
+  const settings = resolveSettings({ model: 'resnet50', batchSize: 32, ...chosen }, Infinity);
+  const spec = trainingSpec(settings, 1000);
+  const programs = { step: stepProgram(spec, settings.batchSize), evaluate: evaluateProgram(spec, settings.batchSize) };
+  return planSet(programSet(programs, settings.precision), LEAST);
+}
+
+test.each(['sgd', 'adamw'])('resnet50 at batch 32 and 224 px needs at most 3.5 GiB, with %s', (optimizer) => {
+  expect(totalBytes(planOf({ optimizer }).buffers)).toBeLessThanOrEqual(3.5 * 2 ** 30);
+});
+
+test('mixed precision nearly halves the memory that grows with the batch', () => {
+  expect(planOf({ precision: 'mixed' }).temporaryBytes / planOf({}).temporaryBytes).toBeLessThan(0.53);
+});
+
+test('the optimizer takes a few dispatches, and batch norm no pass of its own for its residual or activation', () => {
+  const labels = planOf({ optimizer: 'adamw' }).programs.step.dispatches.map(({ label }) => label);
+  expect(labels.filter((label) => label.startsWith('update')).length).toBeLessThanOrEqual(12);
+  expect(labels.filter((label) => /^(add|relu|reluGradient|add\+relu\w*) \[32, \d+, /.test(label))).toEqual([
+    // Where the first block's two paths meet at the pool.
+    'add [32, 56, 56, 64]',
+  ]);
+});
+
+test.each(MODELS.map(({ name }) => name))("%s stays within the least adapter's limits", (model) => {
+  const plan = planOf({ model, batchSize: 24, optimizer: 'adamw', precision: 'mixed' });
+  const dispatches = Object.values(plan.programs).flatMap((program) => program.dispatches);
+  expect(Math.max(...plan.buffers.map(({ bytes }) => bytes))).toBeLessThanOrEqual(2 ** 27);
+  expect(Math.max(...dispatches.map(({ bindings }) => bindings.length))).toBeLessThanOrEqual(8);
+  expect(Math.max(...dispatches.flatMap(({ grid }) => grid))).toBeLessThanOrEqual(65535);
+});
+
+test('a tensor past the limit is refused with the largest batch that fits', () => {
+  const model = 'mobilenetv2_100';
+  expect(() => planOf({ model })).toThrow(
+    /\[32, 112, 112, 96\] tensor in blocks.1.0.\w+ needs 147 MiB.* 128 MiB\. Use --batch-size 27 or less/,
+  );
+  expect(() => planOf({ model, batchSize: 28 })).toThrow('--batch-size 27 or less');
+  expect(() => planOf({ model, batchSize: 27 })).not.toThrow();
+  expect(() => planOf({ model, batchSize: 2, size: [2048, 2048] })).toThrow('a smaller --size');
+});
+
+test('a step is sent in submissions of at most 20 GFLOP', () => {
+  const { dispatches } = planOf({}).programs.step;
+  const submitted = [];
+  const device = {
+    createCommandEncoder() {
+      const encoded = [];
+      const pass = {
+        setPipeline: (flops) => encoded.push(flops),
+        setBindGroup() {},
+        dispatchWorkgroups() {},
+        end() {},
+      };
+      return { beginComputePass: () => pass, finish: () => encoded };
+    },
+    queue: { submit: (buffers) => submitted.push(buffers.flat()) },
+  };
+  submit(
+    { device },
+    dispatches.map((dispatch) => ({ dispatch, pipeline: dispatch.flops })),
+  );
+  expect(submitted.flat()).toEqual(dispatches.map(({ flops }) => flops));
+  expect(Math.max(...submitted.map((each) => each.reduce((sum, flops) => sum + flops)))).toBeLessThanOrEqual(20e9);
+});

@@ -1,0 +1,51 @@
+// The order in which `--backend auto` tries hardware. What the machine has is stood in for.
+
+import { beforeEach, expect, test, vi } from 'vitest';
+import { openBackend } from '../../node/backends.ts';
+import { tuningCache } from '../../node/webgpu/tuning-cache.ts';
+import { UserError } from '../../src/errors.ts';
+import { scratch } from '../support/scratch.ts';
+
+const machine = vi.hoisted(() => ({}));
+
+vi.mock('../../node/runtime/runtime.ts', () => ({
+  recordedRuntime: () => machine.runtime,
+  installedRuntime() {
+    if (!machine.runtime) throw new UserError('not set up.');
+    return machine.runtime;
+  },
+}));
+vi.mock('../../node/runtime/open.ts', () => ({
+  tryCuda: async () => (machine.hasCuda ? { name: 'tensorflow', device: 'GPU 0', isGpu: true } : 'no driver'),
+  openTensorFlow: async () => ({ name: 'tensorflow', device: 'CPU' }),
+}));
+vi.mock('../../node/webgpu/probe.ts', () => ({ probeAdapter: () => machine.adapter ?? { failure: 'no adapter' } }));
+vi.mock('../../node/webgpu/dawn.ts', () => ({ openDawn: async () => machine.adapter }));
+vi.mock('../../node/wasm.ts', () => ({ openWasm: async () => ({ name: 'wasm', device: 'wasm' }) }));
+
+const [CUDA, CPU] = [{ kind: 'cuda' }, { kind: 'cpu' }];
+const [CARD, SOFTWARE] = [{ name: 'card' }, { name: 'llvmpipe', isSoftware: true }];
+
+beforeEach(() => {
+  vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  return () => vi.restoreAllMocks();
+});
+
+test.each([
+  [{ runtime: CUDA, hasCuda: true, adapter: CARD }, 'auto', 'GPU 0', undefined],
+  [{ runtime: CUDA, adapter: CARD }, 'auto', 'card', 'no CUDA (no driver)'],
+  [{ adapter: CARD }, 'auto', 'card', 'no CUDA (it is not set up)'],
+  [{ runtime: CPU, adapter: SOFTWARE }, 'auto', 'CPU', expect.stringMatching(/no WebGPU \(.*software/)],
+  [{ adapter: SOFTWARE }, 'auto', 'wasm', expect.stringMatching(/no CUDA.*no WebGPU.*no TensorFlow \(not set up\)/)],
+  [{ runtime: CUDA, hasCuda: true, adapter: CARD }, 'cpu', 'CPU', undefined],
+])('with %j and --device %s, auto takes %s', async (has, device, expected, reason) => {
+  Object.assign(machine, { runtime: null, hasCuda: false, adapter: null }, has);
+  const opened = await openBackend({ backend: 'auto', mode: 'compiled', device }, 'fp32');
+  expect([opened.backend.device, opened.reason]).toEqual([expected, reason]);
+});
+
+test('tuned kernels are cached per adapter', async () => {
+  vi.stubEnv('TANDEM_CACHE', scratch());
+  await tuningCache('one').write({ conv: 'staged64x64' });
+  expect([await tuningCache('one').read(), await tuningCache('other').read()]).toEqual([{ conv: 'staged64x64' }, {}]);
+});

@@ -1,0 +1,40 @@
+// The small models of test/oracle/training.py, and their batches.
+
+import { classifier, conv } from '../../src/models/layers.ts';
+import { mobileNetV2 } from '../../src/models/mobilenet.ts';
+import { basic, bottleneck, resnet } from '../../src/models/resnet.ts';
+import { stepInputs } from '../../src/train/programs.ts';
+import { DEFAULTS } from '../../src/train/recipes.ts';
+import { trainingSpec } from '../../src/train/run.ts';
+import { drawn, readOracle } from './oracle.ts';
+
+export const oracle = readOracle('training');
+const { batch: BATCH, size, classes, rates } = oracle;
+
+const STAGES = [
+  [1, 4, 1, 1],
+  [6, 8, 2, 2],
+  [6, 12, 2, 2],
+];
+const SMALL = {
+  basic: resnet(basic, [2, 1, 1, 1], [8, 12, 16, 20]),
+  bottleneck: resnet(bottleneck, [1, 2, 1, 1], [4, 6, 8, 10]),
+  mobilenet: mobileNetV2(8, STAGES, 24),
+  unnormalised: (x, head) => classifier(conv(x, 'conv', { channels: 5, kernel: 3 }), 'fc', head),
+};
+
+export function specOf(name, settings) {
+  return trainingSpec({ ...DEFAULTS, size, ...settings }, classes, { name, architecture: SMALL[name] });
+}
+
+export function batchOf({ network }, key, count = BATCH) {
+  return {
+    pixels: new Uint8Array(drawn(`pixels${key}`, [count, ...network.size, 3], 0, 255)),
+    labels: new Int32Array(drawn(`labels${key}`, [count], 0, classes)),
+    weights: new Float32Array(count).fill(1),
+  };
+}
+
+export function inputsOf(spec, step, draw = 0) {
+  return stepInputs(spec.optimizer, batchOf(spec, `${draw}/${step}`), { seed: 0, step, rate: rates[step] });
+}
