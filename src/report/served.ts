@@ -1,0 +1,28 @@
+// What `tandem serve` answers, beside the site. Addresses are relative to the page's.
+
+import type { LogRow } from '../train/progress.ts';
+
+/** A plain file host has no such file. */
+export const SERVED_INDEX = 'api/index.json';
+
+export interface ServedIndex {
+  /**
+   * A folder's listing is at `<url><path>/`, as an array of `Entry`, and a file at `<url><path>`.
+   * `url` ends with a slash, and each part of a path is percent-encoded.
+   */
+  readonly datasets: readonly { readonly name: string; readonly url: string }[];
+  readonly runs: readonly ServedRun[];
+}
+
+export interface ServedRun {
+  /** Its folder, from the one that is served. */
+  readonly name: string;
+  readonly model: string;
+  readonly epochs: number;
+  readonly device: string;
+  readonly log: readonly LogRow[];
+  /** Whether a process is training it now. */
+  readonly isLive: boolean;
+  /** The addresses of those that exist. */
+  readonly checkpoints: { readonly best?: string; readonly last?: string };
+}

@@ -1,0 +1,26 @@
+import type { Entry } from '../../src/data/files.ts';
+
+/** Pictures, wherever they are. The page holds it, and workers call it through comlink, so every member is async. */
+export interface Source {
+  /** Paths begin with the origin's `root`, and are joined with `/`. Failures are `UserError`s that name the path. */
+  list(folder: string): Promise<Entry[]>;
+  /** Nothing is read until the blob is, where the platform allows. */
+  blob(path: string): Promise<Blob>;
+}
+
+/** Where pictures came from, in a form that IndexedDB can keep, so that they can be opened again after a reload. */
+export type Origin = { readonly root: string } & (
+  | { readonly kind: 'generated' }
+  /** Offered by `tandem serve --data`. */
+  | { readonly kind: 'served'; readonly url: string }
+  | { readonly kind: 'handle'; readonly handle: FileSystemDirectoryHandle | FileSystemFileHandle }
+  /** In the browser's own storage: classes made by hand, or an unpacked archive. */
+  | { readonly kind: 'stored'; readonly id: string }
+  /** The browser gave files but no way back to them. */
+  | { readonly kind: 'picked' }
+);
+
+export interface OpenSource {
+  readonly source: Source;
+  readonly origin: Origin;
+}
