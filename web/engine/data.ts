@@ -1,0 +1,114 @@
+// The data set that is open. Its list of pictures stays here; the page gets a summary.
+
+import { applyTransform } from '../../src/augment/transform.ts';
+import type { Picture } from '../../src/augment/picture.ts';
+import { type Loader, prefetch } from '../../src/data/batches.ts';
+import { countByClass, type Dataset, holdOut, obstaclesToTraining, type Problem } from '../../src/data/dataset.ts';
+import { readDataset } from '../../src/data/formats.ts';
+import { evaluationRequests } from '../../src/data/order.ts';
+import { UserError } from '../../src/errors.ts';
+import { hash } from '../../src/random.ts';
+import { trainingTransform } from '../../src/train/recipes.ts';
+import type { Settings } from '../../src/train/settings.ts';
+import { filesOf } from '../data/files.ts';
+import type { Origin, Source } from '../data/source.ts';
+import { decodePicture } from '../loader/decode.ts';
+import { createLoader } from '../loader/pool.ts';
+
+export interface ClassSummary {
+  readonly name: string;
+  readonly train: number;
+  readonly val: number;
+  readonly examples: readonly string[];
+}
+
+export interface DataSummary {
+  readonly layout: string;
+  readonly classes: readonly ClassSummary[];
+  readonly train: number;
+  readonly val: number;
+  /** The first of `problemCount`. */
+  readonly problems: readonly Problem[];
+  readonly problemCount: number;
+  /** Why it cannot be trained on. */
+  readonly obstacle?: Problem;
+}
+
+interface OpenData {
+  readonly source: Source;
+  readonly origin: Origin;
+  readonly dataset: Dataset;
+}
+
+const EXAMPLES = 4;
+const MOST_PROBLEMS = 200;
+const MOST_LOADERS = 8;
+
+let current: OpenData | undefined;
+
+export function openedData(): OpenData {
+  if (!current) throw new UserError('Choose the pictures first, under Data.');
+  return current;
+}
+
+/** Split as the command line splits it. */
+export function splitFor({ dataset }: OpenData, settings: Pick<Settings, 'holdOut' | 'seed'>): Dataset {
+  return dataset.val.length === 0 && settings.holdOut > 0 ? holdOut(dataset, settings.holdOut, settings.seed) : dataset;
+}
+
+export async function withLoader<Result>(source: Source, work: (loader: Loader) => Promise<Result>): Promise<Result> {
+  const loader = createLoader(source, Math.max(1, Math.min(MOST_LOADERS, navigator.hardwareConcurrency - 2)));
+  return work(loader).finally(() => loader.close());
+}
+
+export async function openData(source: Source, origin: Origin): Promise<DataSummary> {
+  const dataset = await readDataset(filesOf(source), origin.root);
+  current = { source, origin, dataset };
+  const { layout, classes, train, val, problems } = dataset;
+  const [trainCounts, valCounts] = [train, val].map((samples) => countByClass(samples, classes.length));
+  const examples = classes.map((): string[] => []);
+  for (const { file, label } of [...train, ...val]) if (examples[label]!.length < EXAMPLES) examples[label]!.push(file);
+  return {
+    layout,
+    classes: classes.map((name, at) => ({ name, train: trainCounts![at]!, val: valCounts![at]!, examples: examples[at]! })),
+    train: train.length,
+    val: val.length,
+    problems: problems.slice(0, MOST_PROBLEMS),
+    problemCount: problems.length,
+    obstacle: obstaclesToTraining(dataset)[0],
+  };
+}
+
+/** Decodes every picture, until `onProgress` gives false or other data is opened. */
+export async function findUnreadable(onProgress: (share: number, found: readonly Problem[]) => Promise<boolean>): Promise<void> {
+  const data = openedData();
+  const samples = [...data.dataset.train, ...data.dataset.val];
+  const batchSize = 32;
+  const requests = evaluationRequests(samples, { size: [1, 1], cropFraction: 1, interpolation: 'bilinear' }, batchSize);
+  await withLoader(data.source, async (loader) => {
+    let done = 0;
+    for await (const { unreadable } of prefetch(loader, requests)) {
+      done = Math.min(samples.length, done + batchSize);
+      if (current !== data || !(await onProgress(done / samples.length, unreadable))) return;
+    }
+  });
+}
+
+/** One training picture, which `draw` picks, as `count` steps of training might see it. Null if it cannot be read. */
+export async function previewAugmentation(
+  settings: Settings,
+  draw: number,
+  count: number,
+): Promise<{ file: string; views: Picture[] } | null> {
+  const { source, dataset } = openedData();
+  const { file } = dataset.train[(hash('preview', draw) >>> 0) % dataset.train.length]!;
+  const picture = await source.blob(file).then(decodePicture).catch(() => null);
+  if (!picture) return null;
+  const [height, width] = settings.size;
+  const views = Array.from({ length: count }, (_, index) => {
+    const data = new Uint8Array(height * width * 3);
+    applyTransform(picture, trainingTransform(settings), hash('preview', draw, index), data);
+    return { width, height, data };
+  });
+  return { file, views };
+}

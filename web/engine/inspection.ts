@@ -1,0 +1,73 @@
+// A stored run's model, put to the validation pictures or to one picture.
+
+import type { Checkpoint, Description } from '../../src/checkpoint/checkpoint.ts';
+import { labelledAs } from '../../src/data/dataset.ts';
+import { messageOf, UserError } from '../../src/errors.ts';
+import { compileExplainer } from '../../src/report/activation-map.ts';
+import { judge, type Verdict } from '../../src/report/analysis.ts';
+import { compileEvaluator } from '../../src/train/evaluate.ts';
+import { resolveSettings } from '../../src/train/recipes.ts';
+import type { Settings } from '../../src/train/settings.ts';
+import { decodePicture } from '../loader/decode.ts';
+import { openedData, splitFor, withLoader } from './data.ts';
+import type { RunRecord } from './database.ts';
+import { type Hardware, openBackend } from './device.ts';
+import { checkpointBlob, findRun, readCheckpoint } from './runs.ts';
+
+type Explainer = Awaited<ReturnType<typeof compileExplainer>>;
+export type Explanation = Awaited<ReturnType<Explainer['explain']>>;
+
+const DEFAULT_BATCH_SIZE = 8;
+const TOP = 5;
+
+/** The best epoch's weights, where the run has finished one here. */
+async function weightsOf(run: RunRecord): Promise<{ weights: Checkpoint & Description; settings: Settings }> {
+  const blob = await checkpointBlob(run.id, run.checkpoints.includes('best') ? 'best' : 'last');
+  const weights = (await readCheckpoint(blob, run.name)) as Checkpoint & Description;
+  const batchSize = run.training?.settings.batchSize ?? DEFAULT_BATCH_SIZE;
+  return { weights, settings: resolveSettings({ batchSize }, Infinity, weights) };
+}
+
+export async function examine(id: string, hardware: Hardware, onProgress: (share: number) => void): Promise<Verdict[]> {
+  const [run, data] = [await findRun(id), openedData()];
+  const samples = labelledAs(run.training ? splitFor(data, run.training.settings) : data.dataset, run.classes, 'this model');
+  const { weights, settings } = await weightsOf(run);
+  const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), weights, settings);
+  try {
+    return (await withLoader(data.source, (loader) => judge(evaluator, loader, samples, onProgress))).verdicts;
+  } finally {
+    evaluator.compiled.dispose();
+  }
+}
+
+/** Kept between pictures, for the webcam's sake. */
+let kept: { readonly key: string; readonly explainer: Promise<Explainer> } | undefined;
+
+async function explainerFor(run: RunRecord, hardware: Hardware): Promise<Explainer> {
+  const { weights, settings } = await weightsOf(run);
+  return compileExplainer(await openBackend({ ...hardware, tune: false }), weights, settings);
+}
+
+function forgetExplainer(): void {
+  kept?.explainer.then((explainer) => explainer.dispose()).catch(() => {});
+  kept = undefined;
+}
+
+export async function explain(id: string, hardware: Hardware, file: Blob, name: string): Promise<Explanation> {
+  const picture = await decodePicture(file).catch((error: unknown) => {
+    throw new UserError(`${name} ${messageOf(error)}. Choose another picture.`);
+  });
+  const run = await findRun(id);
+  const key = `${id} ${run.savedAt} ${hardware.backend}`;
+  if (kept?.key !== key) {
+    forgetExplainer();
+    kept = { key, explainer: explainerFor(run, hardware) };
+  }
+  try {
+    return await (await kept.explainer).explain(picture, TOP);
+  } catch (error) {
+    // Its device may be lost.
+    forgetExplainer();
+    throw error;
+  }
+}

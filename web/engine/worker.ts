@@ -1,0 +1,30 @@
+// Everything that takes time runs in this worker, so that the page stays quick and a hidden tab goes on.
+
+import { expose } from 'comlink';
+import { keepUserErrors } from '../errors.ts';
+import { findUnreadable, openData, previewAugmentation } from './data.ts';
+import { describeAdapter, suitableBatchSize } from './device.ts';
+import { examine, explain } from './inspection.ts';
+import { checkpointBlob, deleteRun, importCheckpoint, listRuns } from './runs.ts';
+import { askTraining, runTraining } from './training.ts';
+
+const engine = {
+  describeAdapter,
+  suitableBatchSize,
+  openData,
+  findUnreadable,
+  previewAugmentation,
+  runTraining,
+  askTraining,
+  listRuns,
+  checkpointBlob,
+  importCheckpoint,
+  deleteRun,
+  examine,
+  explain,
+};
+
+export type Engine = typeof engine;
+
+keepUserErrors();
+expose(engine);

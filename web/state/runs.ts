@@ -1,0 +1,124 @@
+// The runs in this browser and on the server that serves the page, and which one is shown.
+
+import { computed, effect, signal } from '@preact/signals';
+import { UserError } from '../../src/errors.ts';
+import { SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
+import { forget, reopen } from '../data/open.ts';
+import type { CheckpointName } from '../engine/database.ts';
+import type { ListedRun } from '../engine/runs.ts';
+import { chooseData, data } from './data.ts';
+import { engine } from './engine.ts';
+import { startFromFile } from './settings.ts';
+import { Task } from './task.ts';
+
+const POLL_MILLISECONDS = 3000;
+const SHOWN_KEY = 'tandem shown run';
+
+export const runs = signal<readonly ListedRun[]>([]);
+export const served = signal<ServedIndex>({ datasets: [], runs: [] });
+export const managing = new Task();
+export const sharing = new Task();
+
+/** It outlives a reload of this tab. */
+export const shownId = signal<string | null>(sessionStorage.getItem(SHOWN_KEY));
+effect(() => (shownId.value ? sessionStorage.setItem(SHOWN_KEY, shownId.value) : sessionStorage.removeItem(SHOWN_KEY)));
+
+export const shownRun = computed(() => runs.value.find(({ id }) => id === shownId.value));
+
+export function isResumable({ training }: ListedRun): boolean {
+  return training !== undefined && training.progress.log.length < training.settings.epochs;
+}
+
+/** Only a change redraws the page. */
+function update<Value>(target: { value: Value }, value: Value): void {
+  if (JSON.stringify(target.value) !== JSON.stringify(value)) target.value = value;
+}
+
+export async function refreshRuns(): Promise<void> {
+  update(runs, await engine.listRuns());
+}
+
+/** False on a plain file host. */
+async function refreshServed(): Promise<boolean> {
+  const response = await fetch(SERVED_INDEX, { cache: 'no-store' });
+  if (!response.ok || !response.headers.get('content-type')?.includes('json')) return false;
+  update(served, await response.json());
+  return true;
+}
+
+/** Other tabs and other processes write runs too. */
+export function watchRuns(): void {
+  const repeat = async (refresh: () => Promise<unknown>): Promise<void> => {
+    // A server that is out of reach may come back.
+    if ((await refresh().catch(() => true)) !== false) setTimeout(() => repeat(refresh), POLL_MILLISECONDS);
+  };
+  void repeat(refreshRuns);
+  void repeat(refreshServed);
+}
+
+/** Opens the run's own pictures again, unless they are open or only the user can find them. */
+export async function reopenDataOf({ origin }: ListedRun, mayAsk: boolean): Promise<void> {
+  const isOpen = JSON.stringify(origin) === JSON.stringify(data.value?.origin);
+  if (origin && !isOpen) await chooseData(() => reopen(origin, { mayAsk }));
+}
+
+export async function showRun(run: ListedRun): Promise<void> {
+  shownId.value = run.id;
+  await reopenDataOf(run, true);
+}
+
+/** After a reload, the run that this tab showed; in a new tab, one that a crash or a closed tab broke off. */
+export async function restoreRun(): Promise<void> {
+  await refreshRuns();
+  const [latest] = runs.value;
+  if (!shownRun.value) shownId.value = latest && isResumable(latest) && !latest.isLocked ? latest.id : null;
+  if (shownRun.value && !data.value) await reopenDataOf(shownRun.value, false);
+}
+
+export async function deleteRun({ id, origin }: ListedRun): Promise<void> {
+  await managing.attempt('deleting', async () => {
+    await engine.deleteRun(id);
+    await refreshRuns();
+    const users = [data.value?.origin, ...runs.value.map((run) => run.origin)];
+    if (origin && !users.some((other) => JSON.stringify(other) === JSON.stringify(origin))) await forget(origin);
+  });
+}
+
+async function importCheckpoint(file: Blob, name: string): Promise<void> {
+  const id = await engine.importCheckpoint(file, name);
+  await refreshRuns();
+  shownId.value = id;
+}
+
+export async function openCheckpoint(file: File): Promise<void> {
+  await sharing.attempt(`opening ${file.name}`, () => importCheckpoint(file, file.name));
+}
+
+export async function openServedCheckpoint(url: string, name: string): Promise<void> {
+  await managing.attempt(`fetching ${name}`, async () => {
+    const file = await fetch(url).then((response) => (response.ok ? response.blob() : null)).catch(() => null);
+    if (!file) throw new UserError(`The checkpoint of ${name} could not be fetched. Check that "tandem serve" still runs.`);
+    await importCheckpoint(file, name);
+  });
+}
+
+async function checkpointFile(run: ListedRun, name: CheckpointName): Promise<File> {
+  const stem = run.name.replace(/\.safetensors$/, '').replace(/[^\p{L}\p{N}._-]+/gu, '-');
+  return new File([await engine.checkpointBlob(run.id, name)], `${stem}${stem.endsWith(name) ? '' : `-${name}`}.safetensors`);
+}
+
+export async function download(run: ListedRun, name: CheckpointName): Promise<void> {
+  await sharing.attempt('preparing the file', async () => {
+    const file = await checkpointFile(run, name);
+    const link = Object.assign(document.createElement('a'), { href: URL.createObjectURL(file), download: file.name });
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  });
+}
+
+export async function fineTuneFrom(run: ListedRun): Promise<void> {
+  await sharing.attempt('reading the weights', async () => {
+    startFromFile(await checkpointFile(run, run.checkpoints.includes('best') ? 'best' : 'last'), { model: run.model });
+    location.hash = 'set-up';
+  });
+}

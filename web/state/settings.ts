@@ -1,0 +1,99 @@
+// The settings live in the address, under the flags' names. All else here follows from it.
+
+import { computed, effect, signal } from '@preact/signals';
+import { UserError } from '../../src/errors.ts';
+import { recipeFromQuery, trainCommand } from '../../src/train/arguments.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
+import type { Recipe, Settings } from '../../src/train/settings.ts';
+import type { TrainingOptions } from '../engine/training.ts';
+import { data } from './data.ts';
+import { adapter, engine } from './engine.ts';
+import { wordsFor } from './task.ts';
+
+/** They say how to run, not what. */
+const PAGE_OPTIONS = ['recipe', 'backend', 'tune', 'save-every'];
+const SAVE_EVERY_SECONDS = 60;
+
+export const query = signal<Readonly<Record<string, string>>>(Object.fromEntries(new URLSearchParams(location.search)));
+
+/** An empty value removes its name. */
+export function changeQuery(changes: Readonly<Record<string, string>>): void {
+  query.value = Object.fromEntries(Object.entries({ ...query.value, ...changes }).filter(([, value]) => value !== ''));
+  const search = new URLSearchParams(query.value).toString();
+  history.replaceState(null, '', `${location.pathname}${search && `?${search}`}${location.hash}`);
+}
+
+/** The file that `init` names. An address cannot hold it, so it must be chosen again after a reload. */
+export const weightsFile = signal<File | undefined>(undefined);
+
+export function startFromFile(file: File, changes: Readonly<Record<string, string>> = {}): void {
+  weightsFile.value = file;
+  changeQuery({ init: file.name, pretrained: '', ...changes });
+}
+
+export const options = computed((): TrainingOptions => {
+  const { backend, tune, 'save-every': seconds } = query.value;
+  return {
+    backend: backend === 'wasm' ? 'wasm' : 'webgpu',
+    tune: tune !== 'false',
+    saveEverySeconds: Number(seconds) > 0 ? Number(seconds) : SAVE_EVERY_SECONDS,
+  };
+});
+
+export const hasHardware = computed(() => options.value.backend === 'wasm' || Boolean(adapter.value));
+
+interface Choice {
+  /** What differs from the recipe. */
+  readonly given: Recipe;
+  readonly recipe: Recipe;
+  /** As far as they are known before the weights are read. */
+  readonly settings: Settings;
+}
+
+function choose(extra: Recipe): Choice {
+  const { recipe: name, init } = query.value;
+  const named = name === undefined ? {} : RECIPES.get(name.toLowerCase());
+  if (!named) throw new UserError(`There is no recipe "${name}". Choose one from the list.`);
+  const typed = recipeFromQuery(Object.entries(query.value).filter(([key]) => !PAGE_OPTIONS.includes(key)));
+  const given = { ...(init === undefined && { pretrained: true }), ...extra, ...typed };
+  const recipe = mergeRecipes(named, given);
+  const { train = Infinity, val = 1 } = data.value ?? {};
+  const trained = val > 0 ? train : Math.round(train * (1 - resolveSettings(recipe, train).holdOut));
+  return { given, recipe, settings: resolveSettings(recipe, Math.max(1, trained)) };
+}
+
+function tryChoosing(extra: Recipe): Choice | { readonly error: string } {
+  try {
+    return choose(extra);
+  } catch (error) {
+    return { error: wordsFor(error) };
+  }
+}
+
+const asTyped = computed(() => tryChoosing({}));
+const suitedBatch = signal<Recipe>({});
+let suiting: Promise<unknown> = Promise.resolve();
+
+effect(() => {
+  const typed = asTyped.value;
+  suitedBatch.value = {};
+  if ('error' in typed || typed.recipe.batchSize !== undefined || !data.value || !hasHardware.value) return;
+  suiting = engine.suitableBatchSize(options.value, typed.settings, data.value.classes.length).then(
+    (batchSize) => {
+      if (asTyped.value === typed && batchSize < typed.settings.batchSize) suitedBatch.value = { batchSize };
+    },
+    // Starting the run meets the same mistake, and reports it.
+    () => {},
+  );
+});
+
+export const choice = computed(() => tryChoosing(suitedBatch.value));
+
+export async function settledRecipe(): Promise<Recipe> {
+  await suiting;
+  return choose(suitedBatch.value).recipe;
+}
+
+export const command = computed(() =>
+  'error' in choice.value ? null : trainCommand(data.value?.origin.root ?? 'photos', choice.value.given, query.value.recipe),
+);

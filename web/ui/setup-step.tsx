@@ -1,0 +1,132 @@
+import type { JSX } from 'preact';
+import { freezePoints } from '../../src/models/network.ts';
+import { MODELS } from '../../src/models/registry.ts';
+import { recipeToQuery } from '../../src/train/arguments.ts';
+import { DEFAULTS, RECIPES } from '../../src/train/recipes.ts';
+import { flagOf, SETTING_NAMES, type Settings } from '../../src/train/settings.ts';
+import { data } from '../state/data.ts';
+import { changeQuery, choice, command, query, startFromFile, weightsFile } from '../state/settings.ts';
+import { isRunning } from '../state/training.ts';
+import { Augmentation } from './augmentation.tsx';
+import { FileButton, Notice, Step } from './parts.tsx';
+
+type Option = readonly [value: string, label: string, changes: Readonly<Record<string, string>>];
+
+const IN_SIGHT = ['epochs', 'size', 'batch-size'];
+const WITH_CONTROLS = ['model', 'pretrained', 'init', 'cache-features', ...IN_SIGHT];
+const FOLDED = SETTING_NAMES.map((name) => flagOf(name).slice(2)).filter((name) => !WITH_CONTROLS.includes(name));
+const TRAIN_ALL = { freeze: '', 'cache-features': '' };
+
+const POINTS = new Map<string, ReturnType<typeof freezePoints>>();
+
+function pointsOf(name: string): ReturnType<typeof freezePoints> {
+  const model = MODELS.find((each) => each.name === name) ?? MODELS[0]!;
+  if (!POINTS.has(name)) POINTS.set(name, freezePoints(model));
+  return POINTS.get(name)!;
+}
+
+function Select({ label, value, options, disabled }: { label: string; value: string; options: readonly Option[]; disabled?: boolean }): JSX.Element {
+  return (
+    <label class="field">
+      <span>{label}</span>
+      <select value={value} disabled={disabled} onChange={({ currentTarget }) => changeQuery(options[currentTarget.selectedIndex]?.[2] ?? {})}>
+        {options.map(([each, text]) => <option key={each} value={each}>{text}</option>)}
+        {!options.some(([each]) => each === value) && <option value={value}>{value}</option>}
+      </select>
+    </label>
+  );
+}
+
+/** Empty, a field shows the value that it then has. */
+function Fields({ names, settings }: { names: readonly string[]; settings?: Settings }): JSX.Element {
+  const shown = Object.fromEntries(recipeToQuery(settings ?? {}));
+  return (
+    <>
+      {names.map((name) => (
+        <label key={name} class="field">
+          <span>{name.replaceAll('-', ' ')}</span>
+          <input value={query.value[name] ?? ''} placeholder={shown[name]} spellcheck={false} onInput={({ currentTarget }) => changeQuery({ [name]: currentTarget.value.trim() })} />
+        </label>
+      ))}
+    </>
+  );
+}
+
+function MainChoices(): JSX.Element {
+  const { model = DEFAULTS.model, pretrained = 'true', init, freeze = '', recipe = '' } = query.value;
+  const { head, lastStage } = pointsOf(model);
+  const scope = freeze === head ? 'head' : freeze === lastStage ? 'lastStage' : undefined;
+  const weights = init === undefined ? pretrained : 'file';
+  // Another model has other names for the same part.
+  const models = MODELS.map(({ name }): Option => [name, name, { model: name, freeze: scope ? pointsOf(name)[scope] : '' }]);
+  return (
+    <>
+      <Select label="Model" value={model} options={models} />
+      <Select
+        label="First weights"
+        value={weights}
+        options={[
+          ['true', 'Pretrained on ImageNet', { pretrained: '', init: '' }],
+          ['file', 'From a file', { pretrained: '', init: weightsFile.value?.name ?? 'weights.safetensors' }],
+          ['false', 'Random', { pretrained: 'false', init: '', ...TRAIN_ALL }],
+        ]}
+      />
+      <Select
+        label="Layers to train"
+        value={freeze}
+        disabled={weights === 'false' && freeze === ''}
+        options={[
+          ['', 'Everything (best)', TRAIN_ALL],
+          [lastStage, 'Last stage and head', { ...TRAIN_ALL, freeze: lastStage }],
+          [head, 'Head only (fastest)', { freeze: head, 'cache-features': 'true' }],
+        ]}
+      />
+      <Select label="Recipe" value={recipe} options={['', ...RECIPES.keys()].map((name) => [name, name || 'Default', { recipe: name }])} />
+    </>
+  );
+}
+
+export function SetupStep(): JSX.Element {
+  const chosen = choice.value;
+  const settings = 'error' in chosen ? undefined : chosen.settings;
+  const { model = DEFAULTS.model, init, freeze, 'cache-features': caches } = query.value;
+  return (
+    <Step id="set-up" number={2} title="Set up">
+      <fieldset class="plain" aria-label="Settings" disabled={isRunning.value}>
+        <div class="fields">
+          <MainChoices />
+          <Fields names={IN_SIGHT} settings={settings} />
+        </div>
+        {init !== undefined && (
+          <div class="row">
+            <FileButton label="Choose the weights" accept=".safetensors" onFiles={([file]) => startFromFile(file!)} />
+            <span class="hint">{weightsFile.value?.name ?? "A Tandem checkpoint, or a timm model's safetensors file."}</span>
+          </div>
+        )}
+        {(freeze === pointsOf(model).head || caches !== undefined) && (
+          <label class="row">
+            <input type="checkbox" checked={caches === 'true'} onChange={({ currentTarget }) => changeQuery({ 'cache-features': currentTarget.checked ? 'true' : '' })} />
+            Compute features once, without augmentation, so that later epochs take moments
+          </label>
+        )}
+        <details>
+          <summary>More settings</summary>
+          <div class="fields"><Fields names={FOLDED} settings={settings} /></div>
+        </details>
+      </fieldset>
+      {'error' in chosen && (
+        <Notice tone="error">
+          {chosen.error} <a href={location.pathname}>Reset the settings</a>
+        </Notice>
+      )}
+      {settings && data.value && !data.value.obstacle && !settings.cacheFeatures && <Augmentation settings={settings} />}
+      {command.value && (
+        <div class="command">
+          <span class="hint">The same run on the command line</span>
+          <code>{command.value}</code>
+          <button type="button" class="quiet" onClick={() => navigator.clipboard.writeText(command.value!)}>Copy</button>
+        </div>
+      )}
+    </Step>
+  );
+}
