@@ -35,13 +35,13 @@ function suite(compile) {
     expectClose(losses, expected.losses, { relative: 1e-2 }, 'losses');
   });
 
-  const spec = mixedSpec('unnormalised', { optimizer: 'sgd', size: [16, 16] });
+  const spec = mixedSpec('linear', { optimizer: 'sgd', size: [16, 16] });
 
   test('the gradients are those of fp32, even ones too small for f16', async () => {
     const velocityAfter = async (each, precision, state) => {
       const { compiled, read } = await start(each, state, precision);
       await compiled.run('step', { ...inputsOf(each, 0), share: Float32Array.of(1e-6) });
-      return (await read())['optimizer/velocity/conv.weight'];
+      return (await read())['optimizer/velocity/first.weight'];
     };
     const [mixed, exact] = ['mixed', 'fp32'].map((precision) => ({ ...spec, weightDecay: 0, precision }));
     const expected = await velocityAfter(exact, 'fp32');
@@ -60,8 +60,8 @@ function suite(compile) {
     }
     const last = await read();
     expect(scale).toBeLessThan(2 ** 30);
-    expect(last['conv.weight']).not.toEqual(first['conv.weight']);
-    expect(last['conv.weight'].every(Number.isFinite)).toBe(true);
+    expect(last['first.weight']).not.toEqual(first['first.weight']);
+    expect(last['first.weight'].every(Number.isFinite)).toBe(true);
   });
 
   test('the scale doubles after 500 steps without one', async () => {

@@ -88,15 +88,16 @@ describeWith(['webgpu'], 'a failing device', () => {
     // A software adapter does not run out, so the device's answer is stood in for.
     const backend = await open();
     const { device } = backend.gpu;
-    const memory = { left: 0, isShort: false };
+    const memory = { left: 200_000, isShort: false };
     const [createBuffer, pushErrorScope, popErrorScope] = ['createBuffer', 'pushErrorScope', 'popErrorScope'].map(
       (name) => device[name].bind(device),
     );
     const scopes = [];
     device.createBuffer = (wanted) => {
-      if (wanted.size > memory.left) memory.isShort = true;
-      else memory.left -= wanted.size;
-      return createBuffer(wanted);
+      const buffer = createBuffer(wanted);
+      memory.left -= wanted.size;
+      memory.isShort ||= memory.left < 0;
+      return Object.assign(buffer, { destroy: () => Object.assign(memory, { left: memory.left + wanted.size }) });
     };
     device.pushErrorScope = (filter) => scopes.push(filter) && pushErrorScope(filter);
     device.popErrorScope = () => {
@@ -105,10 +106,8 @@ describeWith(['webgpu'], 'a failing device', () => {
       return popErrorScope().then((error) => (isShort ? { message: 'out of memory' } : error));
     };
 
-    memory.left = 200_000;
     const failure = await start(backend, 64).catch((error) => error);
     expect(failure).toBeInstanceOf(OutOfMemoryError);
-    memory.left = 200_000;
     const fitting = Number(failure.message.match(/Use --batch-size (\d+) or less/)[1]);
     expect(await (await start(backend, fitting)).step()).toBeGreaterThan(0);
   });

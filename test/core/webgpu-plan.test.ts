@@ -34,7 +34,8 @@ test.each(['sgd', 'adamw'])('resnet50 at batch 32 and 224 px needs at most 3.5 G
 });
 
 test('mixed precision nearly halves the memory that grows with the batch', () => {
-  expect(planOf({ precision: 'mixed' }).temporaryBytes / planOf({}).temporaryBytes).toBeLessThan(0.53);
+  const growingBytes = (precision) => totalBytes([...planOf({ precision }).growing]);
+  expect(growingBytes('mixed') / growingBytes('fp32')).toBeLessThan(0.53);
 });
 
 test('the optimizer takes a few dispatches, and batch norm no pass of its own for its residual or activation', () => {

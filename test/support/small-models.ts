@@ -21,6 +21,8 @@ const SMALL = {
   bottleneck: resnet(bottleneck, [1, 2, 1, 1], [4, 6, 8, 10]),
   mobilenet: mobileNetV2(8, STAGES, 24),
   unnormalised: (x, head) => classifier(conv(x, 'conv', { channels: 5, kernel: 3 }), 'fc', head),
+  // The smallest with a gradient that mixed precision stores in f16. It is not in the oracle.
+  linear: (x, head) => SMALL.unnormalised(conv(x, 'first', { channels: 4, kernel: 3 }), head),
 };
 
 export function specOf(name, settings) {

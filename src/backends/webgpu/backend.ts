@@ -3,7 +3,6 @@
 import { UserError } from '../../errors.ts';
 import type { ProgramSet } from '../../graph/program.ts';
 import type { Backend, Compiled, CompileOptions } from '../backend.ts';
-import { pipelineFor } from './commands.ts';
 import type { Gpu } from './device.ts';
 import { Executor } from './executor.ts';
 import { type Chooser, planSet } from './plan.ts';
@@ -56,15 +55,9 @@ async function compile(gpu: Gpu, set: ProgramSet, options: WebGpuOptions, wishes
     return variants[task.key]!;
   });
 
-  const dispatches = Object.values(plan.programs).flatMap((program) => program.dispatches);
   const executor = new Executor(gpu, set, plan, { device: gpu.name, variants });
-  let compiled = 0;
-  const compileOne = async (dispatch: (typeof dispatches)[number]): Promise<void> => {
-    await pipelineFor(gpu, dispatch);
-    wishes.onProgress?.('compiling kernels', ++compiled / dispatches.length);
-  };
   try {
-    await Promise.all([executor.prepare(), ...dispatches.map(compileOne)]);
+    await executor.prepare((share) => wishes.onProgress?.('compiling kernels', share));
     return executor;
   } catch (error) {
     executor.dispose();

@@ -9,17 +9,39 @@ import type { Plan } from './plan.ts';
 import { type Allocation, totalBytes } from './tensor.ts';
 
 /** The driver needs room of its own, for uploads and reads. */
-const USABLE_SHARE = 0.9;
+const HEADROOM = 1.1;
+const SHRINKING = 0.8;
 
-/** WebGPU does not tell how much memory there is, so what it gave before it refused is the measure. */
-function explainShortage(set: ProgramSet, plan: Plan, granted: number): OutOfMemoryError {
-  const needed = totalBytes(plan.buffers);
-  const spare = USABLE_SHARE * granted - (needed - plan.temporaryBytes);
-  const fitting = Math.floor((batchSizeOf(set) * spare) / plan.temporaryBytes);
-  return new OutOfMemoryError(
-    `This needs ${mebibytes(needed)} of GPU memory, and the GPU gave only ${mebibytes(granted)}. ` +
-      `Use ${fitting > 0 ? `--batch-size ${fitting} or less` : 'a smaller --model or --size'}.`,
-  );
+/** Null if the memory is not to be had. */
+async function tryBuffers(gpu: Gpu, sizes: readonly number[]): Promise<GPUBuffer[] | null> {
+  const buffers: GPUBuffer[] = [];
+  try {
+    await gpu.checked(() => buffers.push(...sizes.map((size) => storageBuffer(gpu, size))));
+    return buffers;
+  } catch (error) {
+    await release(gpu, buffers);
+    if (error instanceof OutOfMemoryError) return null;
+    throw error;
+  }
+}
+
+/** The memory comes back once the queue has moved on. */
+async function release(gpu: Gpu, buffers: readonly GPUBuffer[]): Promise<void> {
+  for (const buffer of buffers) buffer.destroy();
+  await gpu.device.queue.onSubmittedWorkDone();
+}
+
+/** WebGPU does not tell how much memory there is, so this asks for ever smaller batches' worth. 0 if none fits. */
+async function fittingBatch(gpu: Gpu, batch: number, { buffers, growing }: Plan): Promise<number> {
+  for (let smaller = Math.floor(SHRINKING * batch); smaller > 0; smaller = Math.floor(SHRINKING * smaller)) {
+    const share = Math.min(1, (HEADROOM * smaller) / batch);
+    const sizes = buffers.map((bank) => (growing.has(bank) ? 16 * Math.ceil((share * bank.bytes) / 16) : bank.bytes));
+    const granted = await tryBuffers(gpu, sizes);
+    if (!granted) continue;
+    await release(gpu, granted);
+    return smaller;
+  }
+  return 0;
 }
 
 export class Buffers {
@@ -29,14 +51,18 @@ export class Buffers {
 
   async allocate(set: ProgramSet, plan: Plan): Promise<void> {
     const { gpu } = this;
-    const results = await Promise.allSettled(
-      plan.buffers.map((bank) => gpu.checked(() => this.buffers.set(bank, storageBuffer(gpu, bank.bytes)))),
+    const granted = await tryBuffers(
+      gpu,
+      plan.buffers.map(({ bytes }) => bytes),
     );
-    const failure = results.find((result) => result.status === 'rejected');
-    if (failure) {
-      const granted = totalBytes(plan.buffers.filter((_, index) => results[index]!.status === 'fulfilled'));
-      throw failure.reason instanceof OutOfMemoryError ? explainShortage(set, plan, granted) : failure.reason;
+    if (!granted) {
+      const fitting = await fittingBatch(gpu, batchSizeOf(set), plan);
+      throw new OutOfMemoryError(
+        `The GPU does not have the ${mebibytes(totalBytes(plan.buffers))} that this needs. ` +
+          `Use ${fitting > 0 ? `--batch-size ${fitting} or less` : 'a smaller --model or --size'}.`,
+      );
     }
+    for (const [index, bank] of plan.buffers.entries()) this.buffers.set(bank, granted[index]!);
     await gpu.checked(() => {
       for (const constant of plan.constants) this.write(constant, constant.contents!);
     });

@@ -13,7 +13,7 @@ import {
   type Tensors,
 } from '../backend.ts';
 import { Buffers } from './buffers.ts';
-import { type Command, prepareCommands, submit, timeCommands } from './commands.ts';
+import { type Command, pipelineFor, prepareCommands, submit, timeCommands } from './commands.ts';
 import type { Gpu } from './device.ts';
 import type { Plan } from './plan.ts';
 import { type Tensor, totalBytes } from './tensor.ts';
@@ -46,7 +46,7 @@ export class Executor implements Compiled {
     return totalBytes(this.plan.buffers) + this.lanes.reduce((sum, { outputs }) => sum + outputs.size, 0);
   }
 
-  async prepare(): Promise<void> {
+  async prepare(onProgress: (share: number) => void): Promise<void> {
     const { gpu, plan, buffers } = this;
     await buffers.allocate(this.set, plan);
     const size = Math.max(16, ...Object.values(plan.programs).map(({ outputs }) => bytesOf(Object.values(outputs))));
@@ -54,6 +54,11 @@ export class Executor implements Compiled {
       while (this.lanes.length < CALLS_IN_FLIGHT)
         this.lanes.push({ outputs: this.readable(size), isFree: Promise.resolve() });
     });
+    const all = Object.values(plan.programs).flatMap(({ dispatches }) => dispatches);
+    let compiled = 0;
+    await Promise.all(
+      all.map((dispatch) => pipelineFor(gpu, dispatch).then(() => onProgress(++compiled / all.length))),
+    );
     for (const [name, { dispatches }] of Object.entries(plan.programs)) {
       this.commands[name] = await prepareCommands(gpu, dispatches, (allocation) => buffers.locate(allocation));
     }

@@ -10,7 +10,7 @@ import { lowerStep } from './lower.ts';
 import { Banks, type Lifetime, shareBuffers } from './memory.ts';
 import { activationsIn } from './precision.ts';
 import type { Dispatch, Target, Task } from './shader.ts';
-import { type Allocation, constantTensor, createTensor, type Tensor, totalBytes } from './tensor.ts';
+import { type Allocation, constantTensor, createTensor, type Tensor } from './tensor.ts';
 import { separateUpdates } from './updates.ts';
 
 export interface ProgramPlan {
@@ -25,8 +25,8 @@ export interface Plan {
   readonly programs: Readonly<Record<string, ProgramPlan>>;
   readonly constants: readonly Allocation[];
   readonly buffers: readonly Allocation[];
-  /** The part of the buffers that grows with the batch. */
-  readonly temporaryBytes: number;
+  /** The buffers that grow with the batch. */
+  readonly growing: ReadonlySet<Allocation>;
 }
 
 export type Chooser = (task: Task) => string;
@@ -86,7 +86,7 @@ class Planner {
       programs,
       constants: [...this.constants],
       buffers: [...Object.values(this.banks).flatMap((banks) => banks.all), ...temporaries],
-      temporaryBytes: totalBytes(temporaries),
+      growing: new Set([...this.banks.inputs.all, ...temporaries]),
     };
   }
 
