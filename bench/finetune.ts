@@ -1,7 +1,7 @@
 // The accuracy of a whole fine-tuning run against PyTorch's with the same recipe, over three seeds.
 
 import { join } from 'node:path';
-import { table } from '../node/terminal/format.ts';
+import { table } from '../node/terminal/table.ts';
 import type { LogRow } from '../src/train/progress.ts';
 import { dataArgument, JOB, mean, pytorch, tandem, temporaryFolder, withSpread } from './peers.ts';
 

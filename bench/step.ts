@@ -1,6 +1,7 @@
 // Training steps per second against PyTorch's, in alternating rounds.
 
-import { bytes, table } from '../node/terminal/format.ts';
+import { table } from '../node/terminal/table.ts';
+import { bytes } from '../src/report/format.ts';
 import { mean, median, pytorch, tandem, withSpread } from './peers.ts';
 
 interface Speed {

@@ -1,6 +1,6 @@
 // Training steps per second against tfjs-layers', on one WebGPU device in one process, in alternating rounds.
 
-import { table } from '../node/terminal/format.ts';
+import { table } from '../node/terminal/table.ts';
 import { openDawn } from '../node/webgpu/dawn.ts';
 import { openWebGpu } from '../src/backends/webgpu/backend.ts';
 import { resolveSettings } from '../src/train/recipes.ts';

@@ -7,10 +7,10 @@ import sharp from 'sharp';
 import type { Dataset } from '../src/data/dataset.ts';
 import { readDataset } from '../src/data/formats.ts';
 import { drawShape, GENERATED } from '../src/data/generated.ts';
+import { shellWord } from '../src/report/format.ts';
 import { tandemCache } from './cache.ts';
 import { diskFiles } from './files.ts';
 import { inTurn } from './lock.ts';
-import { shellWord } from './terminal/format.ts';
 import { terminal } from './terminal/terminal.ts';
 
 async function writeGenerated(folder: string): Promise<void> {

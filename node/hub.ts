@@ -7,10 +7,10 @@ import { mkdir, open, readFile, rename, rm, symlink, writeFile } from 'node:fs/p
 import { dirname, join, relative } from 'node:path';
 import { EnvHttpProxyAgent, fetch, type Response } from 'undici';
 import { messageOf, UserError } from '../src/errors.ts';
+import { bytes } from '../src/report/format.ts';
 import { userCache } from './cache.ts';
 import { fileErrorCause } from './files.ts';
 import { inTurn } from './lock.ts';
-import { bytes } from './terminal/format.ts';
 import { terminal } from './terminal/terminal.ts';
 
 const { env } = process;

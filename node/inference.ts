@@ -8,13 +8,13 @@ import { IMAGENET_CLASSES } from '../src/data/imagenet.ts';
 import { UserError } from '../src/errors.ts';
 import { buildNetwork, headTensors } from '../src/models/network.ts';
 import { findModel } from '../src/models/registry.ts';
-import { compileEvaluator, evaluateBatches } from '../src/train/evaluate.ts';
+import { grouped } from '../src/report/format.ts';
+import { compileEvaluator, evaluateBatches, requireFinite } from '../src/train/evaluate.ts';
 import { resolveSettings } from '../src/train/recipes.ts';
 import type { Settings } from '../src/train/settings.ts';
 import { type BackendFlags, openBackend, showCompiling } from './backends.ts';
 import { settingsIn } from './flags.ts';
 import { withLoader } from './loader/threads.ts';
-import { grouped } from './terminal/format.ts';
 import { terminal } from './terminal/terminal.ts';
 import { openWeights } from './weights.ts';
 
@@ -63,11 +63,7 @@ export async function classify(
   await withLoader(Math.min(workers, Math.ceil(samples.length / batchSize) - 1), async (loader) => {
     let done = 0;
     for await (const { batch, outputs } of evaluateBatches(evaluator, loader, samples)) {
-      if (!outputs.logits!.every(Number.isFinite)) {
-        throw new UserError(
-          `${weights.source} gives values that are not finite. Use an earlier checkpoint of its run.`,
-        );
-      }
+      requireFinite(outputs.logits!, weights.source);
       use(batch, outputs, done);
       done = Math.min(samples.length, done + batchSize);
       terminal.progress('pictures', done / samples.length, `${grouped(done)}/${grouped(samples.length)}`);

@@ -1,10 +1,11 @@
 import type { KernelTime } from '../../src/backends/backend.ts';
 import { UserError } from '../../src/errors.ts';
+import { bytes, percent } from '../../src/report/format.ts';
 import { resolveSettings } from '../../src/train/recipes.ts';
 import { startSyntheticRun } from '../../src/train/synthetic.ts';
 import { type BackendFlags, openBackend, showCompiling } from '../backends.ts';
 import { settingsIn } from '../flags.ts';
-import { bytes, percent, table } from '../terminal/format.ts';
+import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 interface BenchFlags extends BackendFlags {

@@ -3,10 +3,11 @@ import { prefetch } from '../../src/data/batches.ts';
 import { countByClass, type Dataset, obstaclesToTraining, type Problem } from '../../src/data/dataset.ts';
 import { classLabel } from '../../src/data/imagenet.ts';
 import { evaluationRequests } from '../../src/data/order.ts';
+import { counted, grouped } from '../../src/report/format.ts';
 import { DEFAULTS } from '../../src/train/recipes.ts';
 import { openDataset } from '../datasets.ts';
 import { withLoader } from '../loader/threads.ts';
-import { counted, grouped, table } from '../terminal/format.ts';
+import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 const PICTURES_PER_REQUEST = 32;

@@ -1,10 +1,11 @@
 import { labelledAs } from '../../src/data/dataset.ts';
 import { UnreadableTally } from '../../src/data/unreadable.ts';
+import { decimal, grouped, percent } from '../../src/report/format.ts';
 import { addBatch, metricsOf } from '../../src/train/metrics.ts';
 import { NO_TOTALS } from '../../src/train/progress.ts';
 import { openDataset, warnOfProblems } from '../datasets.ts';
 import { classify, type InferenceFlags, openClassifier } from '../inference.ts';
-import { decimal, grouped, percent, table } from '../terminal/format.ts';
+import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 export async function run(checkpoint: string, data: string, flags: InferenceFlags): Promise<void> {

@@ -1,6 +1,7 @@
 import { buildNetwork, countParameters } from '../../src/models/network.ts';
 import { MODELS } from '../../src/models/registry.ts';
-import { grouped, table } from '../terminal/format.ts';
+import { grouped } from '../../src/report/format.ts';
+import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 export function run(flags: { json?: boolean }): void {

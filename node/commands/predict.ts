@@ -1,8 +1,8 @@
 import { classLabel } from '../../src/data/imagenet.ts';
 import { UserError } from '../../src/errors.ts';
+import { percent } from '../../src/report/format.ts';
 import { topClasses } from '../../src/train/metrics.ts';
 import { classify, type InferenceFlags, openClassifier } from '../inference.ts';
-import { percent } from '../terminal/format.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 interface Result {

@@ -4,6 +4,7 @@ import { NonFiniteError } from '../../src/backends/backend.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
 import type { Loader } from '../../src/data/batches.ts';
 import { UserError } from '../../src/errors.ts';
+import { counted, grouped, percent, shellWord } from '../../src/report/format.ts';
 import { DivergenceError, train } from '../../src/train/loop.ts';
 import { bestRow, type Progress } from '../../src/train/progress.ts';
 import { type Run, startRun } from '../../src/train/run.ts';
@@ -14,7 +15,6 @@ import { PACKAGE } from '../package.ts';
 import { checkpointPath, RunFolder } from '../run/folder.ts';
 import { withInterrupts } from '../run/interrupts.ts';
 import { type PreparedRun, prepareRun, type RunFlags } from '../run/prepare.ts';
-import { counted, grouped, percent, shellWord } from '../terminal/format.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { describePlan, EPOCH_HEADER, epochLine, TrainingProgress } from '../terminal/training-report.ts';
 

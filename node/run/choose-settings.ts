@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Description } from '../../src/checkpoint/checkpoint.ts';
 import { didYouMean, UserError } from '../../src/errors.ts';
-import { defaultRecipe, parseRecipeFile, pretrainedId, RECIPES } from '../../src/train/recipes.ts';
+import { mergeRecipes, parseRecipeFile, pretrainedId, RECIPES } from '../../src/train/recipes.ts';
 import { flagOf, type Recipe, type Settings } from '../../src/train/settings.ts';
 import { diskFiles } from '../files.ts';
 import { settingsIn } from '../flags.ts';
@@ -25,17 +25,14 @@ async function readRecipe({ recipe: name }: RecipeFlag): Promise<Recipe> {
   );
 }
 
-/** A flag that says where the weights come from replaces the recipe's word on it. */
 export async function chooseSettings(flags: RecipeFlag): Promise<Recipe> {
   const given = settingsIn(flags);
   const recipe = await readRecipe(flags);
-  const chosen = { ...recipe, ...((given.pretrained || given.init) && { pretrained: false, init: null }), ...given };
-  if (chosen.pretrained && chosen.init)
-    throw new UserError('--pretrained and --init both give the first weights. Choose one.');
+  const chosen = mergeRecipes(recipe, given);
   if (recipe.optimizer && recipe.lr && chosen.optimizer !== recipe.optimizer && !given.lr) {
     terminal.warn(`The recipe's rate and decay were chosen for ${recipe.optimizer}. Consider --lr and --weight-decay.`);
   }
-  return { ...defaultRecipe(chosen), ...chosen };
+  return chosen;
 }
 
 /** Settings that matter only where another has one value. */

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { type FileHandle, mkdir, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { UserError } from '../../src/errors.ts';
+import { shellWord } from '../../src/report/format.ts';
 import type { LogRow } from '../../src/train/progress.ts';
 import { replaceFile, toJson } from '../files.ts';
 import { tryLock } from '../libc.ts';
-import { shellWord } from '../terminal/format.ts';
 
 /** Any of these means that a folder holds work worth keeping. */
 const RESULTS = ['last.safetensors', 'best.safetensors', 'log.json'];

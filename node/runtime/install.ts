@@ -6,9 +6,9 @@ import { mkdir, readdir, rename, rm, statfs, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path';
 import { extract } from 'tar';
 import { UserError } from '../../src/errors.ts';
+import { bytes } from '../../src/report/format.ts';
 import { tandemCache } from '../cache.ts';
 import { require } from '../package.ts';
-import { bytes } from '../terminal/format.ts';
 import { terminal } from '../terminal/terminal.ts';
 import {
   BINDING_FILE,

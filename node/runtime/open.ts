@@ -5,7 +5,7 @@ import type { Backend } from '../../src/backends/backend.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { messageOf, UserError } from '../../src/errors.ts';
-import { counted } from '../terminal/format.ts';
+import { counted } from '../../src/report/format.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Binding, loadBinding } from './binding.ts';
 import { askDriver, loadCudaLibraries } from './cuda.ts';

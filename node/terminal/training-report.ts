@@ -3,10 +3,11 @@
 import { stepsPerEpoch } from '../../src/data/order.ts';
 import { tensorsOf } from '../../src/models/layer.ts';
 import { countParameters } from '../../src/models/network.ts';
+import { counted, decimal, duration, grouped, percent } from '../../src/report/format.ts';
+import { Pace } from '../../src/report/pace.ts';
 import type { TrainEvent } from '../../src/train/loop.ts';
 import type { LogRow } from '../../src/train/progress.ts';
 import type { Plan } from '../../src/train/run.ts';
-import { counted, decimal, duration, grouped, percent } from './format.ts';
 import { terminal } from './terminal.ts';
 
 export function describePlan(
@@ -45,65 +46,35 @@ export function epochLine(row: LogRow, isBest: boolean): string {
   return COLUMNS.map(([title, cell]) => cell(row).padStart(title.length)).join('  ') + (isBest ? '  best' : '');
 }
 
-/** The weight of the past in the speed shown. */
-const SMOOTHING = 0.9;
-/** A guess at a validation picture's time against a training picture's, until one has been timed. */
-const VALIDATION_COST = 0.35;
-
 export class TrainingProgress {
   private readonly steps: number;
-  private readonly recent = { steps: 0, count: 0, seconds: 0, waited: 0 };
-  private isFirstStep = true;
+  private readonly pace: Pace;
   private step: number;
-  private validationSeconds: number | undefined;
 
   constructor(private readonly plan: Plan) {
     this.steps = stepsPerEpoch(plan.dataset.train.length, plan.settings);
+    this.pace = new Pace(plan);
     this.step = plan.progress.step;
   }
 
   show(event: TrainEvent): void {
-    const { recent, steps } = this;
+    const { pace, steps } = this;
+    pace.note(event);
+    const left = pace.secondsLeft === null ? '' : `${duration(pace.secondsLeft)} left`;
     if (event.type === 'step') {
       this.step = event.step;
-      for (const [key, value] of Object.entries({
-        steps: 1,
-        count: event.count,
-        seconds: event.seconds,
-        waited: event.waited,
-      })) {
-        recent[key as keyof typeof recent] = SMOOTHING * recent[key as keyof typeof recent] + value;
-      }
       const done = ((event.step - 1) % steps) + 1;
-      const speed = `${(recent.count / recent.seconds).toFixed(1)} images/s`;
-      const waiting = `${Math.round((100 * recent.waited) / recent.seconds)}% data wait`;
-      const details = `${done}/${steps}  loss ${event.epoch.loss.toFixed(2)}  ${speed}  ${waiting}  ${this.timeLeft(0)}`;
+      const speed = `${pace.imagesPerSecond.toFixed(1)} images/s`;
+      const waiting = `${Math.round(100 * pace.waitingShare)}% data wait`;
+      const details = `${done}/${steps}  loss ${event.epoch.loss.toFixed(2)}  ${speed}  ${waiting}  ${left}`;
       terminal.progress(this.label(), done / steps, details);
-      // The first step also pays for compiling, and says nothing of the rest.
-      if (this.isFirstStep && done < steps) Object.assign(recent, { steps: 0, count: 0, seconds: 0, waited: 0 });
-      this.isFirstStep = false;
     } else if (event.type === 'validation') {
       const total = this.plan.dataset.val.length;
-      const share = event.done / total;
-      if (share > 0) this.validationSeconds = event.seconds / share;
-      terminal.progress(this.label(), share, `validating ${event.done}/${total}  ${this.timeLeft(share)}`);
+      terminal.progress(this.label(), event.done / total, `validating ${event.done}/${total}  ${left}`);
     }
   }
 
-  private get epoch(): number {
-    return Math.ceil(this.step / this.steps);
-  }
-
   private label(): string {
-    return `epoch ${this.epoch}/${this.plan.settings.epochs}`;
-  }
-
-  private timeLeft(validated: number): string {
-    const { settings, dataset } = this.plan;
-    const perStep = this.recent.seconds / this.recent.steps;
-    const validation = this.validationSeconds ?? (VALIDATION_COST * perStep * dataset.val.length) / settings.batchSize;
-    const validations = settings.epochs - this.epoch + 1 - validated;
-    const seconds = (settings.epochs * this.steps - this.step) * perStep + validations * validation;
-    return Number.isFinite(seconds) ? `${duration(seconds)} left` : '';
+    return `epoch ${Math.ceil(this.step / this.steps)}/${this.plan.settings.epochs}`;
   }
 }

@@ -122,7 +122,9 @@ export function linear(x: Layer, name: string, outputs: number): Layer {
   });
 }
 
+export const GLOBAL_POOL = 'global_pool';
+
 /** Pooling, dropout and the layer that gives the logits. */
 export function classifier(x: Layer, name: string, head: { classes: number; dropout: number }): Layer {
-  return linear(dropout(globalAveragePool(x, 'global_pool'), head.dropout), name, head.classes);
+  return linear(dropout(globalAveragePool(x, GLOBAL_POOL), head.dropout), name, head.classes);
 }

@@ -4,6 +4,7 @@ import type { Value } from '../graph/program.ts';
 import { type Pair, ShapeError, sizeOf } from '../graph/shape.ts';
 import { hash } from '../random.ts';
 import { inputLayer, isParameter, type Layer, type NamedTensor, tensorsOf, traceLayer } from './layer.ts';
+import { GLOBAL_POOL } from './layers.ts';
 
 export interface HeadOptions {
   readonly classes: number;
@@ -58,12 +59,35 @@ export function headTensors({ layers }: Network): NamedTensor[] {
   return tensorsOf(layers.filter((layer) => Object.keys(layer.tensors).length > 0).slice(-1));
 }
 
+/** The layer that turns the last map into the features that the head takes. */
+export function poolLayer({ layers }: Network): Layer {
+  return layers.findLast(({ name }) => name === GLOBAL_POOL)!;
+}
+
+/** Such as `layer3` or `blocks.4`. Empty for a layer without a name. */
+function groupOf({ name }: Layer): string {
+  return name.match(/^blocks\.\d+|^[^.]+/)?.[0] ?? '';
+}
+
+function groupsOf(layers: readonly Layer[]): string[] {
+  return [...new Set(layers.map(groupOf))].filter(Boolean);
+}
+
+/** What to freeze to train the head alone, or with it the last stage: all from the group that last shrinks the map. */
+export function freezePoints(model: Model): { head: string; lastStage: string } {
+  const network = buildNetwork(model, [model.size, model.size], { classes: 2, dropout: 0 });
+  const pool = poolLayer(network);
+  const shrinking = network.layers.find(({ shape }) => shape[0] === pool.inputs[0]!.shape[0])!;
+  const groups = groupsOf(network.layers);
+  return { head: pool.name, lastStage: groups[groups.indexOf(groupOf(shrinking)) - 1]! };
+}
+
 /** The layers that train when all are frozen up to and including `freeze`, a layer or a group such as `layer3`. */
 export function unfrozenLayers({ layers }: Network, freeze: string | null): readonly Layer[] {
   if (freeze === null) return layers;
   const last = layers.findLastIndex(({ name }) => `${name}.`.startsWith(`${freeze}.`));
   if (last < 0) {
-    const groups = [...new Set(layers.map(({ name }) => name.match(/^blocks\.\d+|^[^.]+/)?.[0] ?? ''))].filter(Boolean);
+    const groups = groupsOf(layers);
     const choices = groups.slice(0, -1).join(', ');
     throw new UserError(
       `There is no layer "${freeze}" to freeze.${didYouMean(freeze, groups)} Choose from: ${choices}.`,
@@ -76,19 +100,28 @@ export function unfrozenLayers({ layers }: Network, freeze: string | null): read
   return unfrozen;
 }
 
-/** Writes the forward pass into a program and gives the logits. Layers not listed as training run as in evaluation. */
+/** A layer whose value is given: the input, or one that all later layers depend on alone. */
+export interface TraceStart {
+  readonly layer: Layer;
+  readonly value: Value;
+}
+
+/**
+ * Writes the forward pass into a program, from `start` on, and gives each layer's value.
+ * Layers not listed as training run as in evaluation.
+ */
 export function traceNetwork(
   builder: ProgramBuilder,
   { layers }: Network,
-  pictures: Value,
+  start: TraceStart,
   training?: { readonly layers: readonly Layer[]; readonly keys: Value },
-): Value {
+): Map<Layer, Value> {
   const isTraining = new Set(training?.layers);
-  const values = new Map<Layer, Value>();
-  for (const [index, layer] of layers.entries()) {
-    const inputs = layer.inputs.length > 0 ? layer.inputs.map((input) => values.get(input)!) : [pictures];
+  const values = new Map([[start.layer, start.value]]);
+  for (const [index, layer] of [...layers.entries()].slice(layers.indexOf(start.layer) + 1)) {
+    const inputs = layer.inputs.map((input) => values.get(input)!);
     const noise = training && isTraining.has(layer) ? { keys: training.keys, salt: hash('layer', index) } : null;
     values.set(layer, traceLayer(builder, layer, inputs, noise));
   }
-  return values.get(layers.at(-1)!)!;
+  return values;
 }

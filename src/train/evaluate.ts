@@ -4,6 +4,7 @@ import { fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { type Batch, type Loader, prefetch } from '../data/batches.ts';
 import type { Sample } from '../data/dataset.ts';
 import { evaluationRequests } from '../data/order.ts';
+import { UserError } from '../errors.ts';
 import { programSet } from '../graph/program.ts';
 import { buildNetwork } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
@@ -43,4 +44,10 @@ export async function* evaluateBatches(
     const { pixels, labels, weights } = batch;
     yield { batch, outputs: await compiled.run('evaluate', { pixels, labels, weights }) };
   }
+}
+
+/** `source` names the weights that gave these logits. */
+export function requireFinite(logits: Float32Array, source = 'The model'): Float32Array {
+  if (logits.every(Number.isFinite)) return logits;
+  throw new UserError(`${source} gives values that are not finite. Use an earlier checkpoint of its run.`);
 }

@@ -21,6 +21,8 @@ export type TrainEvent =
   | { type: 'step'; step: number; loss: number; count: number; seconds: number; waited: number; epoch: Metrics }
   | { type: 'validation'; done: number; seconds: number }
   | { type: 'unreadable'; problem: Problem }
+  /** `last` now holds the run at this step. */
+  | { type: 'saved'; step: number }
   /** Its checkpoints are saved by now. */
   | { type: 'epoch'; log: readonly LogRow[]; isBest: boolean }
   | { type: 'end'; progress: Progress; isFinished: boolean };
@@ -35,6 +37,8 @@ export interface LoopOptions {
   readonly signal?: AbortSignal;
   /** Saves and stops when the run has done this many steps in all. */
   readonly stopAfter?: number;
+  /** Saves `last` in mid-epoch too, once this long has passed since it was saved. It changes no result. */
+  readonly saveEverySeconds?: number;
 }
 
 export class DivergenceError extends UserError {
@@ -61,6 +65,16 @@ async function readFiniteState({ compiled, programs, settings }: Run, step: numb
   return state;
 }
 
+async function* saveLast(
+  run: Run,
+  { save, sources }: LoopOptions,
+  progress: Progress,
+  state?: Tensors,
+): AsyncGenerator<TrainEvent, void> {
+  await save('last', checkpointOf(run, state ?? (await readFiniteState(run, progress.step)), { progress, sources }));
+  yield { type: 'saved', step: progress.step };
+}
+
 /** Scores the validation split. Null if there is none, or if the signal cuts it short. */
 async function* validate(
   { compiled, settings, dataset }: Run,
@@ -82,7 +96,7 @@ async function* validate(
 /** `progress` is kept up to date with the state, so that the two can be saved together however the loop ends. */
 async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): AsyncGenerator<TrainEvent, void> {
   const { settings, dataset } = run;
-  const { loader, save, sources, signal, stopAfter = Infinity } = options;
+  const { loader, save, signal, stopAfter = Infinity, saveEverySeconds = Infinity } = options;
   const steps = stepsPerEpoch(dataset.train.length, settings);
   const unreadable = { train: new UnreadableTally(dataset.train.length), val: new UnreadableTally(dataset.val.length) };
   const batches = prefetch(
@@ -96,9 +110,10 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
     return batch;
   };
   let skipped = 0;
+  let savedAt = performance.now();
 
-  for (let epoch = progress.log.length + 1; epoch <= settings.epochs; epoch++) {
-    const mayStart = (step: number): boolean => step < Math.min(epoch * steps, stopAfter) && !signal?.aborted;
+  /** When it ends no step is left in the queue, so the state is that of `progress.step`. */
+  async function* trainWhile(mayStart: (step: number) => boolean): AsyncGenerator<TrainEvent, void> {
     let stepStart = performance.now();
     for await (const { batch, outputs, waited } of runSteps(run, progress.step, mayStart, nextBatch)) {
       for (const problem of problems.splice(0)) yield { type: 'unreadable', problem };
@@ -115,6 +130,17 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
       progress.totals = addBatch(progress.totals, batch, outputs);
       const soFar = metricsOf(progress.totals, dataset.classes.length);
       yield { type: 'step', step, loss, count, seconds, waited, epoch: soFar };
+    }
+  }
+
+  for (let epoch = progress.log.length + 1; epoch <= settings.epochs; epoch++) {
+    const mayStart = (step: number): boolean => step < Math.min(epoch * steps, stopAfter) && !signal?.aborted;
+    while (mayStart(progress.step)) {
+      const first = progress.step;
+      yield* trainWhile((step) => mayStart(step) && (step === first || secondsSince(savedAt) < saveEverySeconds));
+      if (!mayStart(progress.step)) break;
+      yield* saveLast(run, options, progress);
+      savedAt = performance.now();
     }
     if (progress.step < epoch * steps) return;
 
@@ -142,7 +168,8 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
     const state = await readFiniteState(run, step);
     const isBest = bestRow(progress.log) === row;
     if (isBest) await save('best', checkpointOf(run, state));
-    await save('last', checkpointOf(run, state, { progress, sources }));
+    yield* saveLast(run, options, progress, state);
+    savedAt = performance.now();
     yield { type: 'epoch', log: progress.log, isBest };
   }
 }
@@ -151,21 +178,18 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
 export async function* train(run: Run, options: LoopOptions): AsyncGenerator<TrainEvent, void> {
   const progress = { ...run.progress };
   let savedStep: number | undefined;
-  const saveLast = async (): Promise<void> => {
-    if (savedStep === progress.step) return;
-    const state = await readFiniteState(run, progress.step);
-    await options.save('last', checkpointOf(run, state, { progress, sources: options.sources }));
-  };
   try {
     for await (const event of runEpochs(run, options, progress)) {
-      if (event.type === 'epoch') savedStep = progress.step;
+      if (event.type === 'saved') savedStep = event.step;
       yield event;
     }
   } catch (error) {
     // The weights are sound, and the pictures can be mended.
-    if (error instanceof TooManyUnreadable && progress.step > 0) await saveLast();
+    if (error instanceof TooManyUnreadable && progress.step > 0 && savedStep !== progress.step) {
+      yield* saveLast(run, options, progress);
+    }
     throw error;
   }
-  await saveLast();
+  if (savedStep !== progress.step) yield* saveLast(run, options, progress);
   yield { type: 'end', progress, isFinished: progress.log.length >= run.settings.epochs };
 }

@@ -8,7 +8,7 @@ import { add, type Expression, multiply, where } from '../graph/expression.ts';
 import { differentiate } from '../graph/gradients.ts';
 import type { Program, Value } from '../graph/program.ts';
 import { isParameter, type Layer, type NamedTensor, tensorsOf } from '../models/layer.ts';
-import { headTensors, type Network, traceNetwork } from '../models/network.ts';
+import { headTensors, type Network, poolLayer, type TraceStart, traceNetwork } from '../models/network.ts';
 import { hash } from '../random.ts';
 import { mapValues } from '../records.ts';
 import { type Scores, score } from './loss.ts';
@@ -36,30 +36,38 @@ function gradientName(parameter: string): string {
   return `gradient/${parameter}`;
 }
 
-function forward(
-  builder: ProgramBuilder,
-  { network, mean, std }: Normalisation & { readonly network: Network },
-  batch: number,
-  trainingLayers?: readonly Layer[],
-): Scores & { logits: Value } {
+type ForwardSpec = Normalisation & { readonly network: Network };
+
+/** The network's input: normalised pictures. */
+function fromPixels(builder: ProgramBuilder, { network, mean, std }: ForwardSpec, batch: number): TraceStart {
   builder.origin = 'input';
   const pixels = builder.input('pixels', [batch, ...network.size, 3], 'uint8');
   const scale = builder.constant(std.map((deviation) => 1 / (255 * deviation)));
   const shift = builder.constant(std.map((deviation, channel) => -mean[channel]! / deviation));
-  const pictures = builder.map(add(multiply(pixels, scale), shift));
+  return { layer: network.layers[0]!, value: builder.map(add(multiply(pixels, scale), shift)) };
+}
+
+function forward(
+  builder: ProgramBuilder,
+  network: Network,
+  start: TraceStart,
+  trainingLayers?: readonly Layer[],
+): { scores: Scores; logits: Value; values: Map<Layer, Value> } {
+  const batch = start.value.shape[0]!;
   const training = trainingLayers && { layers: trainingLayers, keys: builder.input('keys', [batch], 'int32') };
-  const logits = traceNetwork(builder, network, pictures, training);
+  const values = traceNetwork(builder, network, start, training);
+  const logits = values.get(network.layers.at(-1)!)!;
   const labels = builder.input('labels', [batch], 'int32');
-  return { logits, ...score(builder, logits, labels, builder.input('weights', [batch])) };
+  return { scores: score(builder, logits, labels, builder.input('weights', [batch])), logits, values };
 }
 
 function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): { scores: Scores; gradients: Value[] } {
-  const { loss, top1, top5 } = forward(builder, spec, batch, spec.layers);
+  const { scores } = forward(builder, spec.network, fromPixels(builder, spec, batch), spec.layers);
   const parameters = trainedParameters(spec).map(({ name, shape }) => builder.state(name, shape));
   const share = builder.input('share', []);
   const upstream = spec.precision === 'mixed' ? multiply(share, lossScale(builder)) : share;
-  const gradients = differentiate(builder, loss, upstream, parameters);
-  return { scores: { loss, top1, top5 }, gradients };
+  const gradients = differentiate(builder, scores.loss, upstream, parameters);
+  return { scores, gradients };
 }
 
 /** In mixed precision it gives `overflow`: 1 if it left the parameters and the optimizer's state as they were. */
@@ -95,9 +103,17 @@ function update(builder: ProgramBuilder, spec: TrainingSpec, given: readonly Val
 }
 
 /** Gives the scores and the logits, and changes nothing. */
-export function evaluateProgram(spec: Normalisation & { readonly network: Network }, batch: number): Program {
+export function evaluateProgram(spec: ForwardSpec, batch: number): Program {
   const builder = new ProgramBuilder();
-  return builder.finish(forward(builder, spec, batch));
+  const { scores, logits } = forward(builder, spec.network, fromPixels(builder, spec, batch));
+  return builder.finish({ logits, ...scores });
+}
+
+/** Gives one picture's logits, and the `map` that they were pooled from. */
+export function explainProgram(spec: ForwardSpec): Program {
+  const builder = new ProgramBuilder();
+  const { logits, values } = forward(builder, spec.network, fromPixels(builder, spec, 1));
+  return builder.finish({ logits, map: values.get(poolLayer(spec.network).inputs[0]!)! });
 }
 
 /** Adds a batch's gradients to those kept in the state, and moves the running statistics. */

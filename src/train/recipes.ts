@@ -54,6 +54,14 @@ export function defaultRecipe({ pretrained, init }: Recipe): Recipe {
   return RECIPES.get(pretrained || init ? 'finetune' : 'scratch')!;
 }
 
+/** `given` over `recipe` over the default recipe. Saying where the weights come from replaces the recipe's word on it. */
+export function mergeRecipes(recipe: Recipe, given: Recipe): Recipe {
+  const chosen = { ...recipe, ...((given.pretrained || given.init) && { pretrained: false, init: null }), ...given };
+  if (chosen.pretrained && chosen.init)
+    throw new UserError('--pretrained and --init both give the first weights. Choose one.');
+  return { ...defaultRecipe(chosen), ...chosen };
+}
+
 /** A run's `args.json` is a recipe with a `run` entry beside the settings, for what does not decide the result. */
 export function parseRecipeFile(bytes: Uint8Array, file: string): Recipe {
   const text = decodeText(bytes, file);

@@ -18,7 +18,7 @@ function number(schema: z.ZodNumber): z.ZodType<number> {
 /** An array, or its items separated by commas. */
 function list<Items>(schema: z.ZodType<Items>): z.ZodType<Items> {
   const fromText = (value: unknown): unknown =>
-    typeof value === 'string' || typeof value === 'number' ? String(value).split(',') : value;
+    value === '' ? [] : typeof value === 'string' || typeof value === 'number' ? String(value).split(',') : value;
   return z.preprocess(fromText, schema);
 }
 

@@ -1,11 +1,12 @@
 // The real loop, in this process, with its checkpoints in memory.
 
+import { expect } from 'vitest';
 import { openDataset } from '../../node/datasets.ts';
 import { withLoader } from '../../node/loader/threads.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { train } from '../../src/train/loop.ts';
 import { resolveSettings } from '../../src/train/recipes.ts';
-import { planResumed, planRun, startRun } from '../../src/train/run.ts';
+import { checkpointOf, planResumed, planRun, startRun } from '../../src/train/run.ts';
 import { scratch, shapeFiles } from './scratch.ts';
 
 /** Every test of a whole model on WebGPU uses these, so that the driver's cache spares all but one the compiling. */
@@ -17,22 +18,60 @@ export async function shapesDataset(perClass) {
 
 /**
  * Trains from `from`, which is settings or a checkpoint, until the run has done `stopAfter` steps.
- * `result` is filled as it goes, so that it can be read after a failure.
+ * `result` is filled as it goes, so that it can be read after a failure. Other options are the loop's.
  */
-export async function trainUntil(backend, dataset, from, stopAfter, { result = {}, onEvent } = {}) {
+export async function trainUntil(
+  backend,
+  dataset,
+  from,
+  stopAfter,
+  { result = {}, onEvent, weights, ...options } = {},
+) {
   const { plan, state } = from.training
     ? planResumed(from.training.settings, dataset, from)
-    : planRun(resolveSettings({ ...SHAPES, ...from }, dataset.train.length), dataset);
+    : planRun(resolveSettings({ ...SHAPES, ...from }, dataset.train.length), dataset, weights);
   const run = await startRun(backend, plan, state);
   const save = async (name, bytes) => {
     result[name] = decodeCheckpoint(bytes, name);
   };
   result.losses = [];
   await withLoader(0, async (loader) => {
-    for await (const event of train(run, { loader, save, sources: [], stopAfter })) {
+    for await (const event of train(run, { loader, save, sources: [], stopAfter, ...options })) {
       if (event.type === 'step') result.losses.push(event.loss);
       onEvent?.(event);
     }
   }).finally(() => run.compiled.dispose());
   return result;
+}
+
+/** `backend` as one with a queue: calls take effect in order, without waiting for the caller. */
+export function queued(backend) {
+  return {
+    ...backend,
+    async compile(...given) {
+      const compiled = await backend.compile(...given);
+      let latest = Promise.resolve();
+      const inTurn =
+        (method) =>
+        (...inputs) => {
+          latest = latest.then(() => compiled[method](...inputs));
+          return latest;
+        };
+      const calls = Object.fromEntries(['run', 'readState', 'writeState'].map((method) => [method, inTurn(method)]));
+      return { ...calls, isQueued: true, dispose: () => compiled.dispose() };
+    },
+  };
+}
+
+/** Random first weights for `SHAPES`' model, as a checkpoint has them. */
+export function randomWeights(dataset) {
+  const { plan, state } = planRun(resolveSettings(SHAPES, dataset.train.length), dataset);
+  return decodeCheckpoint(checkpointOf(plan, state), 'random');
+}
+
+export function expectSameTensors(actual, expected) {
+  expect([...actual.tensors.keys()].sort()).toEqual([...expected.tensors.keys()].sort());
+  const bytes = ({ values }) => Buffer.from(values.buffer, values.byteOffset, values.byteLength);
+  for (const [name, tensor] of expected.tensors)
+    expect(bytes(actual.tensors.get(name)).equals(bytes(tensor)), name).toBe(true);
 }

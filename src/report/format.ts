@@ -26,14 +26,6 @@ export function duration(seconds: number): string {
   return `${Math.floor(whole / 3600)}h${twoDigits((whole % 3600) / 60)}m`;
 }
 
-/** Aligns cells in columns: the first to the left, the rest to the right. */
-export function table(rows: readonly (readonly string[])[]): string[] {
-  const widths = rows[0]!.map((_, column) => rows.reduce((most, row) => Math.max(most, row[column]!.length), 0));
-  return rows.map((row) =>
-    row.map((cell, column) => (column === 0 ? cell.padEnd(widths[0]!) : cell.padStart(widths[column]!))).join('  '),
-  );
-}
-
 /** A path as one word of a shell command. */
 export function shellWord(text: string): string {
   return /^[\w./:@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

@@ -1,0 +1,80 @@
+// Class activation maps: Zhou et al., "Learning Deep Features for Discriminative Localization".
+
+import type { Picture } from '../augment/picture.ts';
+import { applyTransform } from '../augment/transform.ts';
+import type { Backend, CompileOptions } from '../backends/backend.ts';
+import { fitWeights, type Weights } from '../checkpoint/weights.ts';
+import { programSet } from '../graph/program.ts';
+import { buildNetwork, headTensors, poolLayer } from '../models/network.ts';
+import { findModel } from '../models/registry.ts';
+import { requireFinite } from '../train/evaluate.ts';
+import { topClasses } from '../train/metrics.ts';
+import { explainProgram } from '../train/programs.ts';
+import { preprocessingOf } from '../train/recipes.ts';
+import type { Settings } from '../train/settings.ts';
+
+/** It covers the whole view, at the resolution of the model's last map. */
+export interface ActivationMap {
+  readonly height: number;
+  readonly width: number;
+  /** Row by row, from 0 where the class finds least to 1 where it finds most. All 0 if it finds the same everywhere. */
+  readonly values: Float32Array;
+}
+
+export interface Explanation {
+  /** Best first. */
+  readonly predictions: { index: number; probability: number }[];
+  /** The crop that the model saw. */
+  readonly view: Picture;
+  /** One for each prediction. */
+  readonly maps: ActivationMap[];
+}
+
+export interface Explainer {
+  explain(picture: Picture, top: number): Promise<Explanation>;
+  dispose(): void;
+}
+
+/** What one class's row of the head makes of each place of a channels-last map. Its mean is the logit less the bias. */
+export function classEvidence(map: Float32Array, row: Float32Array): Float32Array {
+  return Float32Array.from({ length: map.length / row.length }, (_, place) =>
+    row.reduce((sum, weight, channel) => sum + weight * map[place * row.length + channel]!, 0),
+  );
+}
+
+function scaled(values: Float32Array): Float32Array {
+  const least = values.reduce((a, b) => Math.min(a, b));
+  const span = values.reduce((a, b) => Math.max(a, b)) - least;
+  return values.map((value) => (span > 0 ? (value - least) / span : 0));
+}
+
+export async function compileExplainer(
+  backend: Backend,
+  weights: Weights & { readonly classes: readonly string[] },
+  settings: Settings,
+  onProgress?: CompileOptions['onProgress'],
+): Promise<Explainer> {
+  const [model, preprocessing, { size }] = [findModel(settings.model), preprocessingOf(settings), settings];
+  const network = buildNetwork(model, size, { classes: weights.classes.length, dropout: 0 });
+  const state = fitWeights(weights, model, network.tensors);
+  const head = state[headTensors(network).find(({ role }) => role === 'matrix')!.name]!.slice();
+  const [height, width, channels] = poolLayer(network).inputs[0]!.shape as [number, number, number];
+  const explain = explainProgram({ network, ...preprocessing });
+  // Always in float32: the map is read back, and one picture gains nothing from less.
+  const compiled = await backend.compile(programSet({ explain }), { onProgress });
+  await compiled.writeState(state);
+  return {
+    async explain(picture, top) {
+      const view = { height: size[0], width: size[1], data: new Uint8Array(size[0] * size[1] * 3) };
+      applyTransform(picture, preprocessing, 0, view.data);
+      const { logits, map } = await compiled.run('explain', { pixels: view.data });
+      const predictions = topClasses(requireFinite(logits!, weights.source), top);
+      const maps = predictions.map(({ index }) => {
+        const row = head.subarray(index * channels, (index + 1) * channels);
+        return { height, width, values: scaled(classEvidence(map!, row)) };
+      });
+      return { predictions, view, maps };
+    },
+    dispose: () => compiled.dispose(),
+  };
+}

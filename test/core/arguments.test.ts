@@ -1,0 +1,111 @@
+import { execFileSync } from 'node:child_process';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { createProgram } from '../../node/command-line.ts';
+import { chooseSettings } from '../../node/run/choose-settings.ts';
+import { UserError } from '../../src/errors.ts';
+import { MODELS } from '../../src/models/registry.ts';
+import { recipeFromQuery, recipeToQuery, trainCommand } from '../../src/train/arguments.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
+import { SETTING_NAMES } from '../../src/train/settings.ts';
+
+const between = (min, max) => fc.double({ min, max, noNaN: true }).map((value) => value + 0);
+const [share, positive] = [between(1e-9, 0.999), between(1e-12, 1e22)];
+const range = fc.tuple(share, share).map((pair) => pair.sort((a, b) => a - b));
+const count = fc.integer({ min: 1, max: 4096 });
+const text = fc.string({ unit: fc.constantFrom(...`a-. '"$\`\\*&=#%é\n;~`), minLength: 1 });
+const each = (names, values) => Object.fromEntries(names.split(' ').map((name) => [name, values]));
+const VALUES = {
+  model: fc.constantFrom(...MODELS.map(({ name }) => name)),
+  pretrained: fc.oneof(
+    fc.boolean(),
+    text.map((name) => `${name}/weights`),
+  ),
+  precision: fc.constantFrom('fp32', 'mixed'),
+  optimizer: fc.constantFrom('sgd', 'adamw'),
+  schedule: fc.constantFrom('constant', 'step', 'cosine'),
+  interpolation: fc.constantFrom('bilinear', 'bicubic'),
+  milestones: fc.array(positive, { maxLength: 3 }),
+  size: fc.oneof(fc.tuple(count, count), fc.constant([64, 64])),
+  mean: fc.tuple(between(-1, 1), between(-1, 1), between(-1, 1)),
+  std: fc.tuple(positive, positive, positive),
+  ...each('init freeze', fc.option(text)),
+  ...each('epochs batchSize seed', count),
+  ...each('keepShortBatch nesterov decayNormsAndBiases', fc.boolean()),
+  ...each('dropout holdOut momentum cropFraction flip', share),
+  ...each('lr headLrFactor epsilon weightDecay warmupEpochs minLr milestoneFactor', positive),
+  ...each('betas cropArea cropAspect', range),
+};
+const recipes = fc.record(VALUES, { requiredKeys: [] });
+const fromQuery = (query) => recipeFromQuery(new URLSearchParams(query));
+
+test('any recipe comes back from an address', () => {
+  expect(Object.keys(VALUES).sort()).toEqual([...SETTING_NAMES].sort());
+  fc.assert(
+    fc.property(recipes, (recipe) => {
+      expect(fromQuery(String(new URLSearchParams(recipeToQuery(recipe))))).toEqual(recipe);
+    }),
+  );
+});
+
+test("an address uses the flags' names", () => {
+  const query = 'model=resnet18&pretrained=false&freeze=none&epochs=2&batch-size=8&size=64';
+  const recipe = { model: 'resnet18', size: [64, 64], epochs: 2, batchSize: 8, pretrained: false, freeze: null };
+  expect(fromQuery(query)).toEqual(recipe);
+  expect(String(new URLSearchParams(recipeToQuery(recipe)))).toBe(query);
+  expect(fromQuery('pretrained')).toEqual({ pretrained: true });
+});
+
+test.each([
+  ['batchsize=8', 'no setting "batchsize". Did you mean "batch-size"?'],
+  ['__proto__=1', 'no setting "__proto__"'],
+  ['epochs=0', 'epochs cannot be "0"'],
+  ['epochs=1&epochs=2', 'epochs is given twice'],
+  ['nesterov=maybe', 'nesterov cannot be "maybe"'],
+  ['model=resnet19', 'Did you mean "resnet18"?'],
+])('?%s is refused', (query, message) => {
+  expect(() => fromQuery(query)).toThrow(UserError);
+  expect(() => fromQuery(query)).toThrow(message);
+});
+
+/** What the command line makes of a command that a shell has split into words. */
+async function parse(command) {
+  const script = `tandem() { printf '%s\\0' "$@"; }; ${command}`;
+  const words = execFileSync('sh', ['-c', script], { encoding: 'utf8' }).split('\0').slice(0, -1);
+  const program = createProgram();
+  const train = program.commands.find((each) => each.name() === 'train').action(() => {});
+  program.parse(words, { from: 'user' });
+  return { data: train.args, chosen: await chooseSettings(train.opts()) };
+}
+
+test('the command gives the settings that the page resolves', async () => {
+  const names = fc.constantFrom(undefined, ...RECIPES.keys());
+  await fc.assert(
+    fc.asyncProperty(text, recipes, names, async (folder, recipe, name) => {
+      fc.pre(!(recipe.pretrained && recipe.init));
+      const { data, chosen } = await parse(trainCommand(folder, recipe, name));
+      expect(data).toEqual([folder.startsWith('-') ? `./${folder}` : folder]);
+      const expected = mergeRecipes(RECIPES.get(name) ?? {}, recipe);
+      expect(resolveSettings(chosen, 1000)).toEqual(resolveSettings(expected, 1000));
+    }),
+  );
+});
+
+test('the command says no more than it must', () => {
+  const recipe = { pretrained: true, freeze: null, nesterov: false, size: [64, 96] };
+  expect(trainCommand('my photos', recipe, 'quick')).toBe(
+    "tandem train 'my photos' --recipe quick --pretrained --size 64x96",
+  );
+  expect(trainCommand('a', { nesterov: false }, 'mine.json')).toBe('tandem train a --recipe mine.json --no-nesterov');
+});
+
+test("a choice of weights replaces the recipe's, and brings the recipe for fine-tuning", () => {
+  expect(mergeRecipes({ pretrained: true, lr: 1, seed: 1 }, { init: 'a', lr: 2 })).toEqual({
+    ...RECIPES.get('finetune'),
+    pretrained: false,
+    init: 'a',
+    lr: 2,
+    seed: 1,
+  });
+  expect(() => mergeRecipes({}, { pretrained: true, init: 'a' })).toThrow('Choose one');
+});

@@ -1,0 +1,51 @@
+import { expect, test } from 'vitest';
+import { freezePoints } from '../../src/models/network.ts';
+import { MODELS } from '../../src/models/registry.ts';
+import { confidentMistakes, confusionMatrix, perClass } from '../../src/report/analysis.ts';
+import { Pace } from '../../src/report/pace.ts';
+
+const verdicts = [
+  [0, 0, 0.99],
+  [0, 1, 0.6],
+  [0, 1, 0.9],
+  [1, 1, 0.5],
+  [2, 0, 0.7],
+].map(([label, predicted, probability], index) => ({ file: String(index), label, predicted, probability }));
+
+test('the confusion matrix has a row for each true class', () => {
+  expect([...confusionMatrix(verdicts, 3)]).toEqual([1, 2, 0, 0, 1, 0, 1, 0, 0]);
+});
+
+test('precision and recall are null where they would divide by zero', () => {
+  expect(perClass(verdicts, 4)).toEqual([
+    { precision: 1 / 2, recall: 1 / 3, support: 3 },
+    { precision: 1 / 3, recall: 1, support: 1 },
+    { precision: null, recall: 0, support: 1 },
+    { precision: null, recall: null, support: 0 },
+  ]);
+});
+
+test('the surest mistakes come first', () => {
+  expect(confidentMistakes(verdicts, 2).map(({ file }) => file)).toEqual(['2', '4']);
+});
+
+test('the pace forgets the first step, and counts the validations to come', () => {
+  const pace = new Pace({
+    settings: { epochs: 2, batchSize: 10 },
+    dataset: { train: Array(30), val: Array(20) },
+    progress: { step: 0 },
+  });
+  expect(pace).toMatchObject({ imagesPerSecond: 0, secondsLeft: null, waitingShare: 0 });
+  for (const [index, seconds] of [60, 2, 2].entries()) {
+    pace.note({ type: 'step', step: index + 1, count: 10, seconds, waited: 0.5 });
+  }
+  expect(pace.imagesPerSecond).toBeCloseTo(5);
+  expect(pace.waitingShare).toBeCloseTo(0.25);
+  pace.note({ type: 'validation', done: 10, seconds: 4 });
+  expect(pace.secondsLeft).toBeCloseTo(3 * 2 + 1.5 * 8);
+});
+
+test.each(MODELS)('$name has a head and a last stage to train', (model) => {
+  const lastStage = model.name.startsWith('resnet') ? 'layer3' : 'blocks.4';
+  expect(freezePoints(model)).toEqual({ head: 'global_pool', lastStage });
+});
