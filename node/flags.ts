@@ -53,6 +53,7 @@ const SETTING_FLAGS = {
     pretrained: ['[id]', "start from timm's weights on the Hugging Face hub, such as timm/resnet50.tv_in1k"],
     init: ['<file>', 'start from the weights in a safetensors file'],
     freeze: ['<layer>', 'freeze all up to and including this layer, such as layer3; global_pool trains the head alone'],
+    cacheFeatures: ['', "where the head alone trains, compute each picture's features once, without augmentation"],
     dropout: ['<rate>', 'before the last layer'],
   },
   'Training:': {

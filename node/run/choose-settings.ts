@@ -51,6 +51,9 @@ export function warnOfIdleFlags(flags: object, settings: Settings): void {
     if (name in flags && settings[other] !== value)
       terminal.warn(`${flagOf(name)} has no effect without ${flagOf(other)} ${value}.`);
   }
+  for (const name of settings.cacheFeatures ? ['cropArea', 'cropAspect', 'flip'] : []) {
+    if (name in flags) terminal.warn(`${flagOf(name)} has no effect with --cache-features.`);
+  }
   const { schedule, milestones, epochs } = settings;
   if (schedule === 'step' && milestones.every((epoch) => epoch >= epochs)) {
     terminal.warn(`The rate never drops: the milestones (${milestones}) are past the last epoch. Give --milestones.`);

@@ -23,6 +23,7 @@ export function describePlan(
     `Data     ${dataset.root} (${dataset.layout})`,
     `         ${dataset.classes.length} classes, ${grouped(dataset.train.length)} training pictures, ${details.validation}`,
     `Model    ${settings.model} at ${settings.size.join('×')}, ${grouped(total)} parameters${frozen}`,
+    ...(settings.cacheFeatures ? ['         features are computed once, so there is no augmentation'] : []),
     `Weights  ${details.weights}`,
     `Recipe   ${counted(settings.epochs, 'epoch')} of ${steps}, batch ${settings.batchSize}, seed ${settings.seed}`,
     `         ${settings.optimizer}, lr ${settings.lr}${head}, ${settings.schedule} schedule`,
@@ -71,6 +72,13 @@ export class TrainingProgress {
     } else if (event.type === 'validation') {
       const total = this.plan.dataset.val.length;
       terminal.progress(this.label(), event.done / total, `validating ${event.done}/${total}  ${left}`);
+    } else if (event.type === 'features') {
+      const { done, total } = event;
+      terminal.progress(
+        'features',
+        done / total,
+        `${done}/${total}  ${pace.imagesPerSecond.toFixed(1)} images/s  ${left}`,
+      );
     }
   }
 

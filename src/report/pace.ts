@@ -10,9 +10,9 @@ const SMOOTHING = 0.9;
 const VALIDATION_COST = 0.35;
 
 export class Pace {
-  /** Of late. Zero before the first step. */
+  /** Of late. Zero until some work has been timed. */
   imagesPerSecond = 0;
-  /** To the end of the run, with its validations. Null until a step has been timed. */
+  /** To the end of the run, with its validations. Null until some work has been timed. */
   secondsLeft: number | null = null;
   /** The share of the time spent waiting for pictures. */
   waitingShare = 0;
@@ -49,6 +49,10 @@ export class Pace {
       const share = event.done / this.plan.dataset.val.length;
       if (share > 0) this.validationSeconds = event.seconds / share;
       this.secondsLeft = this.estimate(share);
+    } else if (event.type === 'features' && event.seconds > 0) {
+      // The epochs that follow take little beside this.
+      this.imagesPerSecond = event.done / event.seconds;
+      this.secondsLeft = (event.total - event.done) / this.imagesPerSecond;
     }
   }
 

@@ -8,7 +8,7 @@ import { UserError } from '../errors.ts';
 import { programSet } from '../graph/program.ts';
 import { buildNetwork } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
-import { evaluateProgram } from './programs.ts';
+import { batchInputs, evaluateProgram } from './programs.ts';
 import { preprocessingOf } from './recipes.ts';
 import type { Settings } from './settings.ts';
 
@@ -41,8 +41,7 @@ export async function* evaluateBatches(
   samples: readonly Sample[],
 ): AsyncGenerator<{ batch: Batch; outputs: Tensors }> {
   for await (const batch of prefetch(loader, evaluationRequests(samples, preprocessing, batchSize))) {
-    const { pixels, labels, weights } = batch;
-    yield { batch, outputs: await compiled.run('evaluate', { pixels, labels, weights }) };
+    yield { batch, outputs: await compiled.run('evaluate', batchInputs(batch)) };
   }
 }
 

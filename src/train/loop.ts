@@ -1,14 +1,14 @@
 import type { Transform } from '../augment/transform.ts';
 import type { Tensors } from '../backends/backend.ts';
-import { type Batch, type Loader, prefetch } from '../data/batches.ts';
+import { type Loader, prefetch } from '../data/batches.ts';
 import type { Problem } from '../data/dataset.ts';
-import { stepsPerEpoch, trainingRequests } from '../data/order.ts';
+import { evaluationRequests, stepsPerEpoch, trainingRequests } from '../data/order.ts';
 import { TooManyUnreadable, UnreadableTally } from '../data/unreadable.ts';
 import { UserError } from '../errors.ts';
-import { evaluateBatches } from './evaluate.ts';
+import { type Evaluator, evaluateBatches } from './evaluate.ts';
 import { MOST_SKIPPED_STEPS } from './loss-scale.ts';
 import { addBatch, type Metrics, metricsOf } from './metrics.ts';
-import { countOf } from './programs.ts';
+import { batchInputs, countOf, type StepBatch } from './programs.ts';
 import { bestRow, type LogRow, NO_TOTALS, type Progress } from './progress.ts';
 import { preprocessingOf } from './recipes.ts';
 import { checkpointOf, type Run } from './run.ts';
@@ -20,6 +20,8 @@ export type TrainEvent =
   /** `waited` is the part of `seconds` spent waiting for the batch. `epoch` has the epoch's means so far. */
   | { type: 'step'; step: number; loss: number; count: number; seconds: number; waited: number; epoch: Metrics }
   | { type: 'validation'; done: number; seconds: number }
+  /** With `cacheFeatures`, before the first step. It counts the pictures of both splits that lacked features. */
+  | { type: 'features'; done: number; total: number; seconds: number }
   | { type: 'unreadable'; problem: Problem }
   /** `last` now holds the run at this step. */
   | { type: 'saved'; step: number }
@@ -75,36 +77,54 @@ async function* saveLast(
   yield { type: 'saved', step: progress.step };
 }
 
+function evaluatorOf({ compiled, settings }: Run): Evaluator {
+  return { compiled, preprocessing: preprocessingOf(settings), batchSize: settings.batchSize };
+}
+
+async function* validationBatches(run: Run, loader: Loader): AsyncGenerator<{ batch: StepBatch; outputs: Tensors }> {
+  const { compiled, features, dataset } = run;
+  const evaluator = evaluatorOf(run);
+  if (!features) return yield* evaluateBatches(evaluator, loader, dataset.val);
+  for (const batch of features.batches(evaluationRequests(dataset.val, evaluator.preprocessing, evaluator.batchSize))) {
+    yield { batch, outputs: await compiled.run('evaluateHead', batchInputs(batch)) };
+  }
+}
+
 /** Scores the validation split. Null if there is none, or if the signal cuts it short. */
 async function* validate(
-  { compiled, settings, dataset }: Run,
+  run: Run,
   { loader, signal }: LoopOptions,
   unreadable: UnreadableTally,
 ): AsyncGenerator<TrainEvent, Metrics | null> {
-  const evaluator = { compiled, preprocessing: preprocessingOf(settings), batchSize: settings.batchSize };
   const start = performance.now();
   let totals = NO_TOTALS;
-  for await (const { batch, outputs } of evaluateBatches(evaluator, loader, dataset.val)) {
+  for await (const { batch, outputs } of validationBatches(run, loader)) {
     if (signal?.aborted) return null;
     for (const problem of unreadable.add(batch.unreadable)) yield { type: 'unreadable', problem };
     totals = addBatch(totals, batch, outputs);
     yield { type: 'validation', done: totals.count, seconds: secondsSince(start) };
   }
-  return totals.count > 0 ? metricsOf(totals, dataset.classes.length) : null;
+  return totals.count > 0 ? metricsOf(totals, run.dataset.classes.length) : null;
 }
 
 /** `progress` is kept up to date with the state, so that the two can be saved together however the loop ends. */
 async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): AsyncGenerator<TrainEvent, void> {
-  const { settings, dataset } = run;
+  const { settings, dataset, features } = run;
   const { loader, save, signal, stopAfter = Infinity, saveEverySeconds = Infinity } = options;
   const steps = stepsPerEpoch(dataset.train.length, settings);
   const unreadable = { train: new UnreadableTally(dataset.train.length), val: new UnreadableTally(dataset.val.length) };
-  const batches = prefetch(
-    loader,
-    trainingRequests(dataset.train, trainingTransform(settings), settings, progress.step),
-  );
+  if (features && progress.log.length < settings.epochs) {
+    const splits = (['train', 'val'] as const).map((name) => ({
+      samples: dataset[name],
+      unreadable: unreadable[name],
+    }));
+    yield* features.fill(evaluatorOf(run), options, splits);
+    if (signal?.aborted) return;
+  }
+  const requests = trainingRequests(dataset.train, trainingTransform(settings), settings, progress.step);
+  const batches = features ? features.batches(requests) : prefetch(loader, requests);
   const problems: Problem[] = [];
-  const nextBatch = async (): Promise<Batch> => {
+  const nextBatch = async (): Promise<StepBatch> => {
     const batch = (await batches.next()).value!;
     problems.push(...unreadable.train.add(batch.unreadable));
     return batch;

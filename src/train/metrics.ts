@@ -13,7 +13,7 @@ export interface Metrics {
   readonly top5: number | null;
 }
 
-export function addBatch(totals: Totals, batch: Batch, outputs: Tensors): Totals {
+export function addBatch(totals: Totals, batch: Pick<Batch, 'weights'>, outputs: Tensors): Totals {
   const sum = (name: 'loss' | 'top1' | 'top5'): number => totals[name] + outputs[name]![0]!;
   return { count: totals.count + countOf(batch), loss: sum('loss'), top1: sum('top1'), top5: sum('top5') };
 }

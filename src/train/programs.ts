@@ -20,12 +20,15 @@ type Normalisation = Pick<Preprocessing, 'mean' | 'std'>;
 
 export interface TrainingSpec
   extends Normalisation,
-    Pick<Settings, 'weightDecay' | 'decayNormsAndBiases' | 'headLrFactor' | 'precision'> {
+    Pick<Settings, 'weightDecay' | 'decayNormsAndBiases' | 'headLrFactor' | 'precision' | 'cacheFeatures'> {
   readonly network: Network;
   /** The layers that are not frozen. */
   readonly layers: readonly Layer[];
   readonly optimizer: Optimizer;
 }
+
+/** Pictures, or with `cacheFeatures` their pooled features, [size, channels]. */
+export type StepBatch = Batch | (Omit<Batch, 'pixels'> & { readonly features: Float32Array });
 
 function trainedParameters({ layers }: Pick<TrainingSpec, 'layers'>): NamedTensor[] {
   return tensorsOf(layers).filter(isParameter);
@@ -47,6 +50,12 @@ function fromPixels(builder: ProgramBuilder, { network, mean, std }: ForwardSpec
   return { layer: network.layers[0]!, value: builder.map(add(multiply(pixels, scale), shift)) };
 }
 
+function fromFeatures(builder: ProgramBuilder, { network }: ForwardSpec, batch: number): TraceStart {
+  builder.origin = 'input';
+  const layer = poolLayer(network);
+  return { layer, value: builder.input('features', [batch, ...layer.shape]) };
+}
+
 function forward(
   builder: ProgramBuilder,
   network: Network,
@@ -62,7 +71,8 @@ function forward(
 }
 
 function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): { scores: Scores; gradients: Value[] } {
-  const { scores } = forward(builder, spec.network, fromPixels(builder, spec, batch), spec.layers);
+  const start = (spec.cacheFeatures ? fromFeatures : fromPixels)(builder, spec, batch);
+  const { scores } = forward(builder, spec.network, start, spec.layers);
   const parameters = trainedParameters(spec).map(({ name, shape }) => builder.state(name, shape));
   const share = builder.input('share', []);
   const upstream = spec.precision === 'mixed' ? multiply(share, lossScale(builder)) : share;
@@ -102,11 +112,18 @@ function update(builder: ProgramBuilder, spec: TrainingSpec, given: readonly Val
   return overflow ? { overflow } : {};
 }
 
-/** Gives the scores and the logits, and changes nothing. */
-export function evaluateProgram(spec: ForwardSpec, batch: number): Program {
+/** Gives the scores, the logits and, with `cacheFeatures`, the `features`. It changes nothing. */
+export function evaluateProgram(spec: ForwardSpec & { readonly cacheFeatures?: boolean }, batch: number): Program {
   const builder = new ProgramBuilder();
-  const { scores, logits } = forward(builder, spec.network, fromPixels(builder, spec, batch));
-  return builder.finish({ logits, ...scores });
+  const { scores, logits, values } = forward(builder, spec.network, fromPixels(builder, spec, batch));
+  const outputs = { logits, ...scores };
+  return builder.finish(spec.cacheFeatures ? { ...outputs, features: values.get(poolLayer(spec.network))! } : outputs);
+}
+
+/** Gives the scores from pooled features. */
+export function evaluateHeadProgram(spec: ForwardSpec, batch: number): Program {
+  const builder = new ProgramBuilder();
+  return builder.finish(forward(builder, spec.network, fromFeatures(builder, spec, batch)).scores);
 }
 
 /** Gives one picture's logits, and the `map` that they were pooled from. */
@@ -148,13 +165,22 @@ export function countOf({ weights }: Pick<Batch, 'weights'>): number {
   return weights.reduce((sum, weight) => sum + weight, 0);
 }
 
+type BatchArrays = Pick<Batch, 'labels' | 'weights'> & (Pick<Batch, 'pixels'> | { readonly features: Float32Array });
+
+export function batchInputs(batch: BatchArrays): Inputs {
+  const { labels, weights } = batch;
+  return 'features' in batch
+    ? { features: batch.features, labels, weights }
+    : { pixels: batch.pixels, labels, weights };
+}
+
 /** What `step`, `gradients` and `apply` take. */
 export function stepInputs(
   optimizer: Optimizer,
-  { pixels, labels, weights }: Pick<Batch, 'pixels' | 'labels' | 'weights'>,
+  batch: BatchArrays,
   { seed, step, rate }: { seed: number; step: number; rate: number },
 ): Inputs {
-  const scalars = { ...optimizer.scalars(step), rate, share: 1 / Math.max(1, countOf({ weights })) };
-  const keys = labels.map((_, place) => hash('noise', seed, step, place));
-  return { pixels, labels, weights, keys, ...mapValues(scalars, (value) => Float32Array.of(value)) };
+  const scalars = { ...optimizer.scalars(step), rate, share: 1 / Math.max(1, countOf(batch)) };
+  const keys = batch.labels.map((_, place) => hash('noise', seed, step, place));
+  return { ...batchInputs(batch), keys, ...mapValues(scalars, (value) => Float32Array.of(value)) };
 }

@@ -12,6 +12,7 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
   pretrained: false,
   init: null,
   freeze: null,
+  cacheFeatures: false,
   dropout: 0,
   epochs: 30,
   keepShortBatch: false,

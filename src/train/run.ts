@@ -10,9 +10,10 @@ import { type ProgramSet, programSet } from '../graph/program.ts';
 import { initialValues } from '../models/initialise.ts';
 import { buildNetwork, headTensors, type Model, unfrozenLayers } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
+import { checkCacheable, FeatureCache } from './features.ts';
 import { LOSS_SCALE } from './loss-scale.ts';
 import { createOptimizer } from './optimizers.ts';
-import { evaluateProgram, stepProgram, type TrainingSpec } from './programs.ts';
+import { evaluateHeadProgram, evaluateProgram, stepProgram, type TrainingSpec } from './programs.ts';
 import { type Progress, START } from './progress.ts';
 import { preprocessingOf } from './recipes.ts';
 import type { Settings } from './settings.ts';
@@ -30,6 +31,8 @@ export interface Plan {
 
 export interface Run extends Plan {
   readonly compiled: Compiled;
+  /** With `cacheFeatures`. The loop fills it, and it lasts as long as the run. */
+  readonly features?: FeatureCache;
 }
 
 export function trainingSpec(
@@ -49,9 +52,12 @@ export function stepProgramName(batchSize: number, settings: Settings): string {
 
 function plan(settings: Settings, dataset: Dataset, progress: Progress): Plan {
   const spec = trainingSpec(settings, dataset.classes.length);
+  if (settings.cacheFeatures) checkCacheable(spec, dataset);
   const sizes = [settings.batchSize, shortBatchSize(dataset.train.length, settings)].filter((size) => size > 0);
   const steps = Object.fromEntries(sizes.map((size) => [stepProgramName(size, settings), stepProgram(spec, size)]));
-  const programs = programSet({ ...steps, evaluate: evaluateProgram(spec, settings.batchSize) }, settings.precision);
+  const evaluate = evaluateProgram(spec, settings.batchSize);
+  const head = settings.cacheFeatures && { evaluateHead: evaluateHeadProgram(spec, settings.batchSize) };
+  const programs = programSet({ ...steps, evaluate, ...head }, settings.precision);
   return { settings, dataset, spec, programs, progress };
 }
 
@@ -108,7 +114,8 @@ export async function startRun(
 ): Promise<Run> {
   const compiled = await backend.compile(planned.programs, { kernels: planned.kernels, onProgress });
   await compiled.writeState(state);
-  return { ...planned, compiled, kernels: compiled.kernels ?? planned.kernels };
+  const features = planned.settings.cacheFeatures ? new FeatureCache(planned.spec) : undefined;
+  return { ...planned, compiled, features, kernels: compiled.kernels ?? planned.kernels };
 }
 
 /** The run's weights, or with `resumable`, all that it needs to go on. `state` is the whole of it. */

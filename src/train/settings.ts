@@ -52,6 +52,7 @@ export const settingsSchema = z.object({
   pretrained: z.union([z.boolean(), z.string()]),
   init: z.string().nullable(),
   freeze: z.string().nullable(),
+  cacheFeatures: z.boolean().default(false),
   dropout: belowOne,
 
   epochs: count,

@@ -1,14 +1,13 @@
 // Training steps, with the next one queued behind the one that runs where the back end has a queue.
 
 import type { Tensors } from '../backends/backend.ts';
-import type { Batch } from '../data/batches.ts';
 import { stepsPerEpoch } from '../data/order.ts';
-import { stepInputs } from './programs.ts';
+import { type StepBatch, stepInputs } from './programs.ts';
 import { type Run, stepProgramName } from './run.ts';
 import { learningRate } from './schedules.ts';
 
 export interface DoneStep {
-  readonly batch: Batch;
+  readonly batch: StepBatch;
   readonly outputs: Tensors;
   /** Seconds spent waiting for the loader since the step before. */
   readonly waited: number;
@@ -22,7 +21,7 @@ export async function* runSteps(
   { settings, dataset, spec, compiled }: Run,
   first: number,
   mayStart: (step: number) => boolean,
-  nextBatch: () => Promise<Batch>,
+  nextBatch: () => Promise<StepBatch>,
 ): AsyncGenerator<DoneStep, void> {
   const steps = stepsPerEpoch(dataset.train.length, settings);
   const queue: Promise<DoneStep>[] = [];

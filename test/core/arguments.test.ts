@@ -31,7 +31,7 @@ const VALUES = {
   std: fc.tuple(positive, positive, positive),
   ...each('init freeze', fc.option(text)),
   ...each('epochs batchSize seed', count),
-  ...each('keepShortBatch nesterov decayNormsAndBiases', fc.boolean()),
+  ...each('cacheFeatures keepShortBatch nesterov decayNormsAndBiases', fc.boolean()),
   ...each('dropout holdOut momentum cropFraction flip', share),
   ...each('lr headLrFactor epsilon weightDecay warmupEpochs minLr milestoneFactor', positive),
   ...each('betas cropArea cropAspect', range),

@@ -45,6 +45,12 @@ test('the pace forgets the first step, and counts the validations to come', () =
   expect(pace.secondsLeft).toBeCloseTo(3 * 2 + 1.5 * 8);
 });
 
+test('while features are computed, the pace is theirs', () => {
+  const pace = new Pace({ settings: { batchSize: 10 }, dataset: { train: Array(30) }, progress: { step: 0 } });
+  pace.note({ type: 'features', done: 10, total: 30, seconds: 2 });
+  expect(pace).toMatchObject({ imagesPerSecond: 5, secondsLeft: 4 });
+});
+
 test.each(MODELS)('$name has a head and a last stage to train', (model) => {
   const lastStage = model.name.startsWith('resnet') ? 'layer3' : 'blocks.4';
   expect(freezePoints(model)).toEqual({ head: 'global_pool', lastStage });

@@ -1,0 +1,87 @@
+// Pooled features, computed once. Where the head alone trains they never change, so no later step needs a picture.
+
+import type { BatchRequest, Loader } from '../data/batches.ts';
+import type { Dataset, Sample } from '../data/dataset.ts';
+import type { UnreadableTally } from '../data/unreadable.ts';
+import { UserError } from '../errors.ts';
+import { tensorsOf } from '../models/layer.ts';
+import { channelsOf } from '../models/layers.ts';
+import { headTensors, poolLayer } from '../models/network.ts';
+import { bytes, grouped } from '../report/format.ts';
+import { type Evaluator, evaluateBatches } from './evaluate.ts';
+import type { TrainEvent } from './loop.ts';
+import type { StepBatch, TrainingSpec } from './programs.ts';
+
+/** What a browser tab can be trusted to hold beside a run. Food-101 with a ResNet-50 takes 0.83 GB. */
+const MOST_BYTES = 2e9;
+
+export function checkCacheable({ network, layers }: TrainingSpec, { train, val }: Dataset): void {
+  const pool = poolLayer(network);
+  if (tensorsOf(layers).length > headTensors(network).length) {
+    throw new UserError(`--cache-features needs the head alone to train. Add --freeze ${pool.name}, or leave it out.`);
+  }
+  const count = train.length + val.length;
+  const needed = count * channelsOf(pool) * Float32Array.BYTES_PER_ELEMENT;
+  if (needed > MOST_BYTES) {
+    throw new UserError(
+      `--cache-features would keep ${bytes(needed)} for ${grouped(count)} pictures, and the most is ` +
+        `${bytes(MOST_BYTES)}. Leave it out, or choose a model with fewer features.`,
+    );
+  }
+}
+
+export class FeatureCache {
+  /** Null for a picture that could not be read. */
+  private readonly byFile = new Map<string, Float32Array | null>();
+  private readonly width: number;
+
+  constructor({ network }: TrainingSpec) {
+    this.width = channelsOf(poolLayer(network));
+  }
+
+  /** Computes what is missing, with an `evaluate` program that gives `features`. The signal stops it within a batch. */
+  async *fill(
+    evaluator: Evaluator,
+    { loader, signal }: { readonly loader: Loader; readonly signal?: AbortSignal },
+    splits: readonly { readonly samples: readonly Sample[]; readonly unreadable: UnreadableTally }[],
+  ): AsyncGenerator<TrainEvent, void> {
+    const { byFile, width } = this;
+    const missing = splits.map(({ samples }) => samples.filter(({ file }) => !byFile.has(file)));
+    const total = missing.reduce((sum, samples) => sum + samples.length, 0);
+    const start = performance.now();
+    let done = 0;
+    for (const [split, samples] of missing.entries()) {
+      let first = 0;
+      for await (const { batch, outputs } of evaluateBatches(evaluator, loader, samples)) {
+        for (const problem of splits[split]!.unreadable.add(batch.unreadable)) yield { type: 'unreadable', problem };
+        const taken = samples.slice(first, first + evaluator.batchSize);
+        for (const [place, { file }] of taken.entries()) {
+          byFile.set(
+            file,
+            batch.weights[place] ? outputs.features!.subarray(place * width, (place + 1) * width) : null,
+          );
+        }
+        first += taken.length;
+        done += taken.length;
+        yield { type: 'features', done, total, seconds: (performance.now() - start) / 1000 };
+        if (signal?.aborted) return;
+      }
+    }
+  }
+
+  /** What a loader would give for each request, with features for pixels. `fill` has reported what is unreadable. */
+  *batches(requests: Iterable<BatchRequest>): Generator<StepBatch, void> {
+    for (const { items, size } of requests) {
+      const features = new Float32Array(size * this.width);
+      const [labels, weights] = [new Int32Array(size), new Float32Array(size)];
+      for (const [place, { file, label }] of items.entries()) {
+        const kept = this.byFile.get(file);
+        if (!kept) continue;
+        features.set(kept, place * this.width);
+        labels[place] = label;
+        weights[place] = 1;
+      }
+      yield { features, labels, weights, unreadable: [] };
+    }
+  }
+}
