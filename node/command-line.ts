@@ -54,6 +54,21 @@ function addTrain(program: Command): void {
     .action(withRuntime(() => import('./commands/train.ts')));
 }
 
+function addServe(program: Command): void {
+  const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+  program
+    .command('serve')
+    .summary('serve the training page, with runs to watch and data to train on')
+    .description('Serve the training page. It only reads, and serves nothing outside the folders named.')
+    .argument('[folder]', 'a run, or a folder with runs up to four levels down, to show live')
+    .option('--data <folder>', 'offer a data set to the page; may be repeated', collect)
+    .option('--port <N>', '0 takes any free one', wholeNumber(0, 65535), 8600)
+    .option('--host <address>', 'to listen on; 0.0.0.0 lets in other machines, with no password', '127.0.0.1')
+    .option('--allow-host <name>', "also answer to this name, such as a proxy's; may be repeated", collect)
+    .addHelpText('after', examples('serve', 'serve runs --data ./photos'))
+    .action(lazily(() => import('./commands/serve.ts')));
+}
+
 function inferenceCommand(program: Command, name: string, description: string): Command {
   return program
     .command(name)
@@ -85,6 +100,8 @@ export function createProgram(): Command {
   addBackendFlags(predict)
     .addHelpText('after', examples('predict timm/resnet50.a1_in1k cat.jpg dog.png'))
     .action(withRuntime(() => import('./commands/predict.ts')));
+
+  addServe(program);
 
   program
     .command('data')

@@ -7,15 +7,15 @@ const libc: ReturnType<typeof koffi.load> = koffi.load(null);
 /** It has none of these calls. */
 const IS_WINDOWS = process.platform === 'win32';
 const STANDARD_ERROR = 2;
-const LOCK_EXCLUSIVE = 2;
+const LOCKS = { shared: 1, exclusive: 2 };
 const LOCK_WITHOUT_WAITING = 4;
 
 /** False if another process holds the lock. The system releases it when the file is closed or the process dies. */
-export function tryLock(descriptor: number): boolean {
+export function tryLock(descriptor: number, kind: keyof typeof LOCKS = 'exclusive'): boolean {
   if (IS_WINDOWS) return true;
   const flock = libc.func('int flock(int, int)');
   // Some network file systems have no locks, and refuse in other words.
-  return flock(descriptor, LOCK_EXCLUSIVE | LOCK_WITHOUT_WAITING) === 0 || koffi.errno() !== koffi.os.errno.EAGAIN;
+  return flock(descriptor, LOCKS[kind] | LOCK_WITHOUT_WAITING) === 0 || koffi.errno() !== koffi.os.errno.EAGAIN;
 }
 
 /** Runs `work` with standard error closed to native code. */

@@ -6,6 +6,7 @@ import { shellWord } from '../../src/report/format.ts';
 import type { LogRow } from '../../src/train/progress.ts';
 import { replaceFile, toJson } from '../files.ts';
 import { tryLock } from '../libc.ts';
+import { showLive } from './presence.ts';
 
 /** Any of these means that a folder holds work worth keeping. */
 const RESULTS = ['last.safetensors', 'best.safetensors', 'log.json'];
@@ -38,6 +39,7 @@ export class RunFolder {
   private constructor(
     readonly path: string,
     private readonly logFile: FileHandle,
+    private readonly presence: FileHandle | undefined,
   ) {}
 
   static async claim(path: string, existing: Existing): Promise<RunFolder> {
@@ -51,7 +53,7 @@ export class RunFolder {
         for (const name of [...RESULTS, ...OTHER_FILES]) await rm(join(path, name), { force: true });
         await logFile.truncate();
       }
-      return new RunFolder(path, logFile);
+      return new RunFolder(path, logFile, await showLive(path));
     } catch (error) {
       await logFile.close();
       throw error;
@@ -80,7 +82,8 @@ export class RunFolder {
     }
   }
 
-  close(): Promise<void> {
-    return this.logFile.close();
+  async close(): Promise<void> {
+    await this.presence?.close();
+    await this.logFile.close();
   }
 }

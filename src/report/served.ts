@@ -15,7 +15,7 @@ export interface ServedIndex {
 }
 
 export interface ServedRun {
-  /** Its folder, from the one that is served. */
+  /** Its folder, from the one that is served; that one's own name if it is itself the run. */
   readonly name: string;
   readonly model: string;
   readonly epochs: number;

@@ -1,0 +1,80 @@
+// The runs under a folder, read afresh on each request. `root` is always a real path.
+
+import { opendir, readFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { z } from 'zod';
+import { PICTURE_EXTENSION } from '../../src/data/class-folders.ts';
+import { compareNames } from '../../src/data/files.ts';
+import type { ServedRun } from '../../src/report/served.ts';
+import { progressSchema } from '../../src/train/progress.ts';
+import { isLive } from '../run/presence.ts';
+import { addressOf, findInside, isServable } from './confine.ts';
+
+export const RUNS_PATH = 'runs';
+
+const MOST_LEVELS = 4;
+/** A folder with more is a class of some data set, and reading it all would slow each request. */
+const MOST_PICTURES = 32;
+const CHECKPOINTS = ['best', 'last'] as const;
+
+const argsSchema = z.object({ model: z.string(), epochs: z.number(), run: z.object({ device: z.string() }) });
+
+/** Null for a file that is missing or is something else. */
+async function readJson<Content>(root: string, names: string[], schema: z.ZodType<Content>): Promise<Content | null> {
+  const path = await findInside(root, names, 'file');
+  try {
+    return path === null ? null : schema.parse(JSON.parse(await readFile(path, 'utf8')));
+  } catch {
+    return null;
+  }
+}
+
+/** The real path of a run's checkpoint. Null for any other file. */
+export async function findCheckpoint(root: string, names: readonly string[]): Promise<string | null> {
+  if (!CHECKPOINTS.some((name) => `${name}.safetensors` === names.at(-1))) return null;
+  if (!(await readJson(root, names.with(-1, 'args.json'), argsSchema))) return null;
+  const path = await findInside(root, names, 'file');
+  return path?.endsWith('.safetensors') ? path : null;
+}
+
+async function readRun(root: string, folder: readonly string[]): Promise<ServedRun | null> {
+  const args = await readJson(root, [...folder, 'args.json'], argsSchema);
+  if (!args) return null;
+  // Asked before the rest is read, so that a run that is over is never shown without its last epoch.
+  const isTraining = isLive(join(root, ...folder));
+  const checkpoints: { best?: string; last?: string } = {};
+  for (const name of CHECKPOINTS) {
+    const names = [...folder, `${name}.safetensors`];
+    if (await findCheckpoint(root, names)) checkpoints[name] = addressOf([RUNS_PATH, ...names]);
+  }
+  return {
+    name: folder.join('/') || basename(root),
+    model: args.model,
+    epochs: args.epochs,
+    device: args.run.device,
+    log: (await readJson(root, [...folder, 'log.json'], progressSchema.shape.log)) ?? [],
+    isLive: isTraining,
+    checkpoints,
+  };
+}
+
+/** Links are not followed: a run in `root` is found by its own path. */
+async function subfolders(path: string, mostPictures: number): Promise<string[]> {
+  const names: string[] = [];
+  let pictures = 0;
+  for await (const entry of await opendir(path)) {
+    if (entry.isDirectory()) names.push(entry.name);
+    else if (PICTURE_EXTENSION.test(entry.name) && ++pictures > mostPictures) return [];
+  }
+  return names.filter((name) => isServable(name) && name !== 'node_modules').sort(compareNames);
+}
+
+export async function findRuns(root: string, folder: readonly string[] = []): Promise<ServedRun[]> {
+  const run = await readRun(root, folder);
+  const runs = run ? [run] : [];
+  if (folder.length === MOST_LEVELS) return runs;
+  // A folder may be unreadable, or removed meanwhile.
+  const names = await subfolders(join(root, ...folder), folder.length === 0 ? Infinity : MOST_PICTURES).catch(() => []);
+  for (const name of names) runs.push(...(await findRuns(root, [...folder, name])));
+  return runs;
+}
