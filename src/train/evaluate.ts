@@ -4,10 +4,11 @@ import { fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { type Batch, type Loader, prefetch } from '../data/batches.ts';
 import type { Sample } from '../data/dataset.ts';
 import { evaluationRequests } from '../data/order.ts';
+import { UserError } from '../errors.ts';
 import { programSet } from '../graph/program.ts';
 import { buildNetwork } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
-import { evaluateProgram } from './programs.ts';
+import { batchInputs, evaluateProgram } from './programs.ts';
 import { preprocessingOf } from './recipes.ts';
 import type { Settings } from './settings.ts';
 
@@ -40,7 +41,12 @@ export async function* evaluateBatches(
   samples: readonly Sample[],
 ): AsyncGenerator<{ batch: Batch; outputs: Tensors }> {
   for await (const batch of prefetch(loader, evaluationRequests(samples, preprocessing, batchSize))) {
-    const { pixels, labels, weights } = batch;
-    yield { batch, outputs: await compiled.run('evaluate', { pixels, labels, weights }) };
+    yield { batch, outputs: await compiled.run('evaluate', batchInputs(batch)) };
   }
+}
+
+/** `source` names the weights that gave these logits. */
+export function requireFinite(logits: Float32Array, source = 'The model'): Float32Array {
+  if (logits.every(Number.isFinite)) return logits;
+  throw new UserError(`${source} gives values that are not finite. Use an earlier checkpoint of its run.`);
 }

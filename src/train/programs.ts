@@ -8,7 +8,7 @@ import { add, type Expression, multiply, where } from '../graph/expression.ts';
 import { differentiate } from '../graph/gradients.ts';
 import type { Program, Value } from '../graph/program.ts';
 import { isParameter, type Layer, type NamedTensor, tensorsOf } from '../models/layer.ts';
-import { headTensors, type Network, traceNetwork } from '../models/network.ts';
+import { headTensors, type Network, poolLayer, type TraceStart, traceNetwork } from '../models/network.ts';
 import { hash } from '../random.ts';
 import { mapValues } from '../records.ts';
 import { type Scores, score } from './loss.ts';
@@ -20,12 +20,15 @@ type Normalisation = Pick<Preprocessing, 'mean' | 'std'>;
 
 export interface TrainingSpec
   extends Normalisation,
-    Pick<Settings, 'weightDecay' | 'decayNormsAndBiases' | 'headLrFactor' | 'precision'> {
+    Pick<Settings, 'weightDecay' | 'decayNormsAndBiases' | 'headLrFactor' | 'precision' | 'cacheFeatures'> {
   readonly network: Network;
   /** The layers that are not frozen. */
   readonly layers: readonly Layer[];
   readonly optimizer: Optimizer;
 }
+
+/** Pictures, or with `cacheFeatures` their pooled features, [size, channels]. */
+export type StepBatch = Batch | (Omit<Batch, 'pixels'> & { readonly features: Float32Array });
 
 function trainedParameters({ layers }: Pick<TrainingSpec, 'layers'>): NamedTensor[] {
   return tensorsOf(layers).filter(isParameter);
@@ -36,30 +39,45 @@ function gradientName(parameter: string): string {
   return `gradient/${parameter}`;
 }
 
-function forward(
-  builder: ProgramBuilder,
-  { network, mean, std }: Normalisation & { readonly network: Network },
-  batch: number,
-  trainingLayers?: readonly Layer[],
-): Scores & { logits: Value } {
+type ForwardSpec = Normalisation & { readonly network: Network };
+
+/** The network's input: normalised pictures. */
+function fromPixels(builder: ProgramBuilder, { network, mean, std }: ForwardSpec, batch: number): TraceStart {
   builder.origin = 'input';
   const pixels = builder.input('pixels', [batch, ...network.size, 3], 'uint8');
   const scale = builder.constant(std.map((deviation) => 1 / (255 * deviation)));
   const shift = builder.constant(std.map((deviation, channel) => -mean[channel]! / deviation));
-  const pictures = builder.map(add(multiply(pixels, scale), shift));
+  return { layer: network.layers[0]!, value: builder.map(add(multiply(pixels, scale), shift)) };
+}
+
+function fromFeatures(builder: ProgramBuilder, { network }: ForwardSpec, batch: number): TraceStart {
+  builder.origin = 'input';
+  const layer = poolLayer(network);
+  return { layer, value: builder.input('features', [batch, ...layer.shape]) };
+}
+
+function forward(
+  builder: ProgramBuilder,
+  network: Network,
+  start: TraceStart,
+  trainingLayers?: readonly Layer[],
+): { scores: Scores; logits: Value; values: Map<Layer, Value> } {
+  const batch = start.value.shape[0]!;
   const training = trainingLayers && { layers: trainingLayers, keys: builder.input('keys', [batch], 'int32') };
-  const logits = traceNetwork(builder, network, pictures, training);
+  const values = traceNetwork(builder, network, start, training);
+  const logits = values.get(network.layers.at(-1)!)!;
   const labels = builder.input('labels', [batch], 'int32');
-  return { logits, ...score(builder, logits, labels, builder.input('weights', [batch])) };
+  return { scores: score(builder, logits, labels, builder.input('weights', [batch])), logits, values };
 }
 
 function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): { scores: Scores; gradients: Value[] } {
-  const { loss, top1, top5 } = forward(builder, spec, batch, spec.layers);
+  const start = (spec.cacheFeatures ? fromFeatures : fromPixels)(builder, spec, batch);
+  const { scores } = forward(builder, spec.network, start, spec.layers);
   const parameters = trainedParameters(spec).map(({ name, shape }) => builder.state(name, shape));
   const share = builder.input('share', []);
   const upstream = spec.precision === 'mixed' ? multiply(share, lossScale(builder)) : share;
-  const gradients = differentiate(builder, loss, upstream, parameters);
-  return { scores: { loss, top1, top5 }, gradients };
+  const gradients = differentiate(builder, scores.loss, upstream, parameters);
+  return { scores, gradients };
 }
 
 /** In mixed precision it gives `overflow`: 1 if it left the parameters and the optimizer's state as they were. */
@@ -94,10 +112,25 @@ function update(builder: ProgramBuilder, spec: TrainingSpec, given: readonly Val
   return overflow ? { overflow } : {};
 }
 
-/** Gives the scores and the logits, and changes nothing. */
-export function evaluateProgram(spec: Normalisation & { readonly network: Network }, batch: number): Program {
+/** Gives the scores, the logits and, with `cacheFeatures`, the `features`. It changes nothing. */
+export function evaluateProgram(spec: ForwardSpec & { readonly cacheFeatures?: boolean }, batch: number): Program {
   const builder = new ProgramBuilder();
-  return builder.finish(forward(builder, spec, batch));
+  const { scores, logits, values } = forward(builder, spec.network, fromPixels(builder, spec, batch));
+  const outputs = { logits, ...scores };
+  return builder.finish(spec.cacheFeatures ? { ...outputs, features: values.get(poolLayer(spec.network))! } : outputs);
+}
+
+/** Gives the scores from pooled features. */
+export function evaluateHeadProgram(spec: ForwardSpec, batch: number): Program {
+  const builder = new ProgramBuilder();
+  return builder.finish(forward(builder, spec.network, fromFeatures(builder, spec, batch)).scores);
+}
+
+/** Gives one picture's logits, and the `map` that they were pooled from. */
+export function explainProgram(spec: ForwardSpec): Program {
+  const builder = new ProgramBuilder();
+  const { logits, values } = forward(builder, spec.network, fromPixels(builder, spec, 1));
+  return builder.finish({ logits, map: values.get(poolLayer(spec.network).inputs[0]!)! });
 }
 
 /** Adds a batch's gradients to those kept in the state, and moves the running statistics. */
@@ -132,13 +165,22 @@ export function countOf({ weights }: Pick<Batch, 'weights'>): number {
   return weights.reduce((sum, weight) => sum + weight, 0);
 }
 
+type BatchArrays = Pick<Batch, 'labels' | 'weights'> & (Pick<Batch, 'pixels'> | { readonly features: Float32Array });
+
+export function batchInputs(batch: BatchArrays): Inputs {
+  const { labels, weights } = batch;
+  return 'features' in batch
+    ? { features: batch.features, labels, weights }
+    : { pixels: batch.pixels, labels, weights };
+}
+
 /** What `step`, `gradients` and `apply` take. */
 export function stepInputs(
   optimizer: Optimizer,
-  { pixels, labels, weights }: Pick<Batch, 'pixels' | 'labels' | 'weights'>,
+  batch: BatchArrays,
   { seed, step, rate }: { seed: number; step: number; rate: number },
 ): Inputs {
-  const scalars = { ...optimizer.scalars(step), rate, share: 1 / Math.max(1, countOf({ weights })) };
-  const keys = labels.map((_, place) => hash('noise', seed, step, place));
-  return { pixels, labels, weights, keys, ...mapValues(scalars, (value) => Float32Array.of(value)) };
+  const scalars = { ...optimizer.scalars(step), rate, share: 1 / Math.max(1, countOf(batch)) };
+  const keys = batch.labels.map((_, place) => hash('noise', seed, step, place));
+  return { ...batchInputs(batch), keys, ...mapValues(scalars, (value) => Float32Array.of(value)) };
 }

@@ -12,6 +12,7 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
   pretrained: false,
   init: null,
   freeze: null,
+  cacheFeatures: false,
   dropout: 0,
   epochs: 30,
   keepShortBatch: false,
@@ -52,6 +53,14 @@ export const RECIPES = new Map<string, Recipe>([
 
 export function defaultRecipe({ pretrained, init }: Recipe): Recipe {
   return RECIPES.get(pretrained || init ? 'finetune' : 'scratch')!;
+}
+
+/** `given` over `recipe` over the default recipe. Saying where the weights come from replaces the recipe's word on it. */
+export function mergeRecipes(recipe: Recipe, given: Recipe): Recipe {
+  const chosen = { ...recipe, ...((given.pretrained || given.init) && { pretrained: false, init: null }), ...given };
+  if (chosen.pretrained && chosen.init)
+    throw new UserError('--pretrained and --init both give the first weights. Choose one.');
+  return { ...defaultRecipe(chosen), ...chosen };
 }
 
 /** A run's `args.json` is a recipe with a `run` entry beside the settings, for what does not decide the result. */

@@ -18,7 +18,7 @@ function number(schema: z.ZodNumber): z.ZodType<number> {
 /** An array, or its items separated by commas. */
 function list<Items>(schema: z.ZodType<Items>): z.ZodType<Items> {
   const fromText = (value: unknown): unknown =>
-    typeof value === 'string' || typeof value === 'number' ? String(value).split(',') : value;
+    value === '' ? [] : typeof value === 'string' || typeof value === 'number' ? String(value).split(',') : value;
   return z.preprocess(fromText, schema);
 }
 
@@ -52,6 +52,7 @@ export const settingsSchema = z.object({
   pretrained: z.union([z.boolean(), z.string()]),
   init: z.string().nullable(),
   freeze: z.string().nullable(),
+  cacheFeatures: z.boolean().default(false),
   dropout: belowOne,
 
   epochs: count,
