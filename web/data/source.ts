@@ -14,6 +14,8 @@ export type Origin = { readonly root: string } & (
   /** Offered by `tandem serve --data`. */
   | { readonly kind: 'served'; readonly url: string }
   | { readonly kind: 'handle'; readonly handle: FileSystemDirectoryHandle | FileSystemFileHandle }
+  /** Class folders that were dropped together. */
+  | { readonly kind: 'handles'; readonly handles: readonly FileSystemHandle[] }
   /** In the browser's own storage: classes made by hand, or an unpacked archive. */
   | { readonly kind: 'stored'; readonly id: string }
   /** The browser gave files but no way back to them. */
@@ -24,3 +26,6 @@ export interface OpenSource {
   readonly source: Source;
   readonly origin: Origin;
 }
+
+/** `share` is from 0 to 1. */
+export type OnProgress = (activity: string, share: number) => void;

@@ -1,0 +1,36 @@
+import { type DBSchema, type IDBPDatabase, openDB } from 'idb';
+import type { PackIndex } from './archive/pack.ts';
+
+export interface HandmadeClass {
+  readonly id: string;
+  readonly name: string;
+  readonly pictures: Blob[];
+}
+
+export type StoredSet =
+  | { readonly kind: 'handmade'; readonly classes: readonly HandmadeClass[] }
+  | { readonly kind: 'archive'; readonly name: string; readonly index: PackIndex };
+
+interface Schema extends DBSchema {
+  /** The classes being edited. `place` keeps them in the order in which they were made. */
+  handmade: { key: string; value: HandmadeClass & { readonly place: number }; indexes: { place: number } };
+  /** What a `stored` origin names. It never changes. */
+  sets: { key: string; value: StoredSet };
+}
+
+export type Database = IDBPDatabase<Schema>;
+
+/** A connection for each use, so that none outlasts the user's clearing the site's data. */
+export async function withDatabase<Result>(work: (database: Database) => Promise<Result>): Promise<Result> {
+  const database = await openDB<Schema>('tandem-data', 1, {
+    upgrade(created) {
+      created.createObjectStore('handmade', { keyPath: 'id' }).createIndex('place', 'place');
+      created.createObjectStore('sets');
+    },
+  });
+  try {
+    return await work(database);
+  } finally {
+    database.close();
+  }
+}

@@ -1,0 +1,76 @@
+// Folders on the user's disk, through either of the browser's two interfaces. Each is listed only when asked for.
+
+import { missing } from './failures.ts';
+import { entryIn, mount } from './mount.ts';
+import type { Source } from './source.ts';
+
+export interface DiskFolder {
+  children(): Promise<{ readonly name: string; readonly isFolder: boolean }[]>;
+  folder(name: string): Promise<DiskFolder>;
+  file(name: string): Promise<File>;
+}
+
+export function folderOfHandle(handle: FileSystemDirectoryHandle): DiskFolder {
+  return {
+    async children() {
+      // Handles hold memory in the browser's own process, so they are not kept.
+      const children = [];
+      for await (const { name, kind } of handle.values()) children.push({ name, isFolder: kind === 'directory' });
+      return children;
+    },
+    folder: async (name) => folderOfHandle(await handle.getDirectoryHandle(name)),
+    file: async (name) => (await handle.getFileHandle(name)).getFile(),
+  };
+}
+
+export function fileOfEntry(entry: FileSystemEntry): Promise<File> {
+  return new Promise((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject));
+}
+
+export function folderOfEntry(entry: FileSystemEntry): DiskFolder {
+  const directory = entry as FileSystemDirectoryEntry;
+  const child = (method: 'getFile' | 'getDirectory', name: string): Promise<FileSystemEntry> =>
+    new Promise((resolve, reject) => directory[method](name, {}, resolve, reject));
+  return {
+    async children() {
+      const reader = directory.createReader();
+      const children = [];
+      for (;;) {
+        // A hundred come at a time.
+        const some = await new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));
+        if (some.length === 0) return children;
+        for (const { name, isDirectory } of some) children.push({ name, isFolder: isDirectory });
+      }
+    },
+    folder: async (name) => folderOfEntry(await child('getDirectory', name)),
+    file: async (name) => fileOfEntry(await child('getFile', name)),
+  };
+}
+
+/** A folder that holds these, though none on the disk does. */
+export function gather(folders: ReadonlyMap<string, DiskFolder>): DiskFolder {
+  return {
+    children: async () => Array.from(folders.keys(), (name) => ({ name, isFolder: true })),
+    folder: async (name) => folders.get(name) ?? Promise.reject(new DOMException(name, 'NotFoundError')),
+    file: (name) => Promise.reject(new DOMException(name, 'NotFoundError')),
+  };
+}
+
+export function sourceOfFolder(root: string, top: DiskFolder): Source {
+  const opened = new Map([['', top]]);
+  async function open(names: readonly string[]): Promise<DiskFolder> {
+    const key = names.join('/');
+    if (!opened.has(key)) opened.set(key, await (await open(names.slice(0, -1))).folder(names.at(-1)!));
+    return opened.get(key)!;
+  }
+  return mount(root, {
+    async list(names, path) {
+      const children = await (await open(names)).children();
+      return children.map(({ name, isFolder }) => entryIn(path, name, isFolder));
+    },
+    async blob(names, path) {
+      if (names.length === 0) throw missing(path);
+      return (await open(names.slice(0, -1))).file(names.at(-1)!);
+    },
+  });
+}

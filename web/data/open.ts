@@ -1,0 +1,142 @@
+// Every way in which pictures reach the page.
+
+import { UserError } from '../../src/errors.ts';
+import { openArchive } from './archive/open.ts';
+import { naming } from './failures.ts';
+import { type DiskFolder, fileOfEntry, folderOfEntry, folderOfHandle, gather, sourceOfFolder } from './folders.ts';
+import { openGenerated } from './generated.ts';
+import { inSlices } from './pace.ts';
+import { openServed } from './served.ts';
+import type { OnProgress, OpenSource, Origin, Source } from './source.ts';
+import { openStored } from './stored.ts';
+import { Tree } from './tree.ts';
+
+export { forget, storedIds } from './stored.ts';
+export { openGenerated, openServed };
+
+/** The root of class folders that were dropped together. */
+const GATHERED = 'dropped-folders';
+
+const WHAT_TO_GIVE = 'a folder with a folder of pictures for each class, or one zip or tar archive of it';
+
+// Chromium's additions, which the DOM's types lack.
+type DroppedItem = DataTransferItem & { getAsFileSystemHandle?(): Promise<FileSystemHandle | null> };
+type GuardedHandle = FileSystemHandle &
+  Partial<Record<`${'query' | 'request'}Permission`, () => Promise<PermissionState>>>;
+
+function looseFiles(count: number): UserError {
+  return new UserError(`These ${count} files are in no folder, so they have no classes. Choose ${WHAT_TO_GIVE}.`);
+}
+
+function gathered(folders: readonly (readonly [string, DiskFolder])[]): Source {
+  const twice = folders.find(([name], index) => folders.findIndex(([other]) => other === name) < index);
+  if (twice)
+    throw new UserError(`Two of the folders are named ${twice[0]}. Rename one, or put their pictures together.`);
+  return sourceOfFolder(GATHERED, gather(new Map(folders)));
+}
+
+function openHandles(handles: readonly FileSystemHandle[]): OpenSource {
+  const source = gathered(handles.map((handle) => [handle.name, folderOfHandle(handle as FileSystemDirectoryHandle)]));
+  return { source, origin: { kind: 'handles', root: GATHERED, handles } };
+}
+
+/** A folder, or an archive. */
+export async function openHandle(handle: FileSystemHandle, onProgress: OnProgress): Promise<OpenSource> {
+  if (handle.kind === 'file') {
+    const archive = handle as FileSystemFileHandle;
+    return openArchive(await naming(handle.name, () => archive.getFile()), onProgress, archive);
+  }
+  const folder = handle as FileSystemDirectoryHandle;
+  const root = folder.name || 'folder';
+  return { source: sourceOfFolder(root, folderOfHandle(folder)), origin: { kind: 'handle', root, handle: folder } };
+}
+
+async function openEntries(entries: readonly FileSystemEntry[], onProgress: OnProgress): Promise<OpenSource> {
+  const folders = entries.filter(({ isDirectory }) => isDirectory);
+  const first = folders[0] ?? entries[0]!;
+  if (folders.length > 1) {
+    const source = gathered(folders.map((entry) => [entry.name, folderOfEntry(entry)]));
+    return { source, origin: { kind: 'picked', root: GATHERED } };
+  }
+  if (first.isDirectory) {
+    return { source: sourceOfFolder(first.name, folderOfEntry(first)), origin: { kind: 'picked', root: first.name } };
+  }
+  if (entries.length > 1) throw looseFiles(entries.length);
+  return openArchive(await naming(first.name, () => fileOfEntry(first)), onProgress);
+}
+
+/**
+ * One folder, several class folders, or an archive. Files dropped beside folders are passed over.
+ * Call it before the drop's handler first awaits anything: the browser then empties `transfer`.
+ */
+export async function openDrop(transfer: DataTransfer, onProgress: OnProgress): Promise<OpenSource> {
+  const items: DroppedItem[] = [...transfer.items].filter(({ kind }) => kind === 'file');
+  if (items.length === 0) throw new UserError(`What was dropped is not a file or a folder. Drop ${WHAT_TO_GIVE}.`);
+  const files = [...transfer.files];
+  const entries = items.map((item) => item.webkitGetAsEntry()).filter((entry) => entry !== null);
+  const asked = await Promise.all(items.map((item) => item.getAsFileSystemHandle?.().catch(() => null)));
+  const handles = asked.filter((handle) => !!handle);
+  if (handles.length < items.length) {
+    return entries.length === items.length ? openEntries(entries, onProgress) : openFiles(files, onProgress);
+  }
+  const folders = handles.filter(({ kind }) => kind === 'directory');
+  if (folders.length > 1) return openHandles(folders);
+  if (folders.length === 0 && handles.length > 1) throw looseFiles(handles.length);
+  return openHandle(folders[0] ?? handles[0]!, onProgress);
+}
+
+/** What an `<input>` gave: a folder's files, or one archive. Reset the input only afterwards: that empties its list. */
+export async function openFiles(files: FileList | readonly File[], onProgress: OnProgress): Promise<OpenSource> {
+  const first = files[0];
+  if (!first) throw new UserError(`That folder is empty, or nothing was chosen. Choose ${WHAT_TO_GIVE}.`);
+  if (!first.webkitRelativePath) {
+    if (files.length > 1) throw looseFiles(files.length);
+    return openArchive(first, onProgress);
+  }
+  const root = first.webkitRelativePath.split('/')[0]!;
+  const tree = new Tree<File>((file) => file);
+  await inSlices(
+    files.length,
+    (index) => tree.add(files[index]!.webkitRelativePath, files[index]),
+    (share) => onProgress(`Listing ${root}`, share),
+  );
+  return { source: tree.source(root, [root]), origin: { kind: 'picked', root } };
+}
+
+async function isReadable(handle: GuardedHandle, mayAsk: boolean): Promise<boolean> {
+  try {
+    let state = (await handle.queryPermission?.()) ?? 'granted';
+    if (state === 'prompt' && mayAsk) state = await handle.requestPermission!();
+    if (state !== 'granted') return false;
+    // A handle outlives what it leads to.
+    if (handle.kind === 'file') await (handle as FileSystemFileHandle).getFile();
+    else await (handle as FileSystemDirectoryHandle).keys().next();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Null if the user must pick the pictures again. `mayAsk` lets the browser ask for permission, and needs a click. */
+export async function reopen(
+  origin: Origin,
+  { mayAsk, onProgress = () => {} }: { readonly mayAsk: boolean; readonly onProgress?: OnProgress },
+): Promise<OpenSource | null> {
+  switch (origin.kind) {
+    case 'generated':
+      return openGenerated();
+    case 'served':
+      return openServed({ name: origin.root, url: origin.url });
+    case 'stored':
+      return openStored(origin.id);
+    case 'handle':
+      return (await isReadable(origin.handle, mayAsk)) ? openHandle(origin.handle, onProgress) : null;
+    case 'handles': {
+      // Asked all at once, while the click still counts.
+      const readable = await Promise.all(origin.handles.map((handle) => isReadable(handle, mayAsk)));
+      return readable.every(Boolean) ? openHandles(origin.handles) : null;
+    }
+    case 'picked':
+      return null;
+  }
+}
