@@ -1,4 +1,3 @@
-import type { Transform } from '../augment/transform.ts';
 import type { Tensors } from '../backends/backend.ts';
 import { type Loader, prefetch } from '../data/batches.ts';
 import type { Problem } from '../data/dataset.ts';
@@ -10,7 +9,7 @@ import { MOST_SKIPPED_STEPS } from './loss-scale.ts';
 import { addBatch, type Metrics, metricsOf } from './metrics.ts';
 import { batchInputs, countOf, type StepBatch } from './programs.ts';
 import { bestRow, type LogRow, NO_TOTALS, type Progress } from './progress.ts';
-import { preprocessingOf } from './recipes.ts';
+import { preprocessingOf, trainingTransform } from './recipes.ts';
 import { checkpointOf, type Run } from './run.ts';
 import { learningRate } from './schedules.ts';
 import type { Settings } from './settings.ts';
@@ -50,11 +49,6 @@ export class DivergenceError extends UserError {
 }
 
 const secondsSince = (start: number): number => (performance.now() - start) / 1000;
-
-function trainingTransform(settings: Settings): Transform {
-  const { cropArea, cropAspect, flip } = settings;
-  return { ...preprocessingOf(settings), augmentation: { cropArea, cropAspect, flip } };
-}
 
 /** A step can spoil the weights while its own loss is still finite, and they must not replace a good checkpoint. */
 async function readFiniteState({ compiled, programs, settings }: Run, step: number): Promise<Tensors> {

@@ -1,6 +1,6 @@
 // A flag overrides the recipe, which overrides the defaults.
 
-import type { Preprocessing } from '../augment/transform.ts';
+import type { Preprocessing, Transform } from '../augment/transform.ts';
 import { decodeText } from '../data/files.ts';
 import { messageOf, UserError } from '../errors.ts';
 import { findModel } from '../models/registry.ts';
@@ -116,4 +116,9 @@ export function resolveSettings(
 
 export function preprocessingOf({ size, cropFraction, interpolation, mean, std }: Settings): Preprocessing {
   return { size, cropFraction, interpolation, mean, std };
+}
+
+export function trainingTransform(settings: Settings): Transform {
+  const { cropArea, cropAspect, flip } = settings;
+  return { ...preprocessingOf(settings), augmentation: { cropArea, cropAspect, flip } };
 }

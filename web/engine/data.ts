@@ -1,7 +1,7 @@
 // The data set that is open. Its list of pictures stays here; the page gets a summary.
 
-import { applyTransform } from '../../src/augment/transform.ts';
 import type { Picture } from '../../src/augment/picture.ts';
+import { applyTransform } from '../../src/augment/transform.ts';
 import { type Loader, prefetch } from '../../src/data/batches.ts';
 import { countByClass, type Dataset, holdOut, obstaclesToTraining, type Problem } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
@@ -70,7 +70,12 @@ export async function openData(source: Source, origin: Origin): Promise<DataSumm
   for (const { file, label } of [...train, ...val]) if (examples[label]!.length < EXAMPLES) examples[label]!.push(file);
   return {
     layout,
-    classes: classes.map((name, at) => ({ name, train: trainCounts![at]!, val: valCounts![at]!, examples: examples[at]! })),
+    classes: classes.map((name, at) => ({
+      name,
+      train: trainCounts![at]!,
+      val: valCounts![at]!,
+      examples: examples[at]!,
+    })),
     train: train.length,
     val: val.length,
     problems: problems.slice(0, MOST_PROBLEMS),
@@ -80,7 +85,9 @@ export async function openData(source: Source, origin: Origin): Promise<DataSumm
 }
 
 /** Decodes every picture, until `onProgress` gives false or other data is opened. */
-export async function findUnreadable(onProgress: (share: number, found: readonly Problem[]) => Promise<boolean>): Promise<void> {
+export async function findUnreadable(
+  onProgress: (share: number, found: readonly Problem[]) => Promise<boolean>,
+): Promise<void> {
   const data = openedData();
   const samples = [...data.dataset.train, ...data.dataset.val];
   const batchSize = 32;
@@ -102,7 +109,10 @@ export async function previewAugmentation(
 ): Promise<{ file: string; views: Picture[] } | null> {
   const { source, dataset } = openedData();
   const { file } = dataset.train[(hash('preview', draw) >>> 0) % dataset.train.length]!;
-  const picture = await source.blob(file).then(decodePicture).catch(() => null);
+  const picture = await source
+    .blob(file)
+    .then(decodePicture)
+    .catch(() => null);
   if (!picture) return null;
   const [height, width] = settings.size;
   const views = Array.from({ length: count }, (_, index) => {

@@ -48,8 +48,14 @@ export async function describeAdapter(): Promise<AdapterInfo | null> {
 /** Without storage, each visit times the kernels again. */
 function tuningCache(adapter: string): TuningCache {
   return {
-    read: async () => (await database().then((opened) => opened.get('kernels', adapter)).catch(() => {})) ?? {},
-    write: async (variants) => void (await database().then((opened) => opened.put('kernels', variants, adapter)).catch(() => {})),
+    read: async () =>
+      (await database()
+        .then((opened) => opened.get('kernels', adapter))
+        .catch(() => {})) ?? {},
+    write: async (variants) =>
+      void (await database()
+        .then((opened) => opened.put('kernels', variants, adapter))
+        .catch(() => {})),
   };
 }
 
@@ -60,7 +66,8 @@ export async function openBackend({ backend, tune }: Hardware): Promise<Backend>
     return wasm;
   }
   const found = await currentGpu();
-  if (!found) throw new UserError('This browser gives no WebGPU adapter. Reload the page, or train on the CPU instead.');
+  if (!found)
+    throw new UserError('This browser gives no WebGPU adapter. Reload the page, or train on the CPU instead.');
   return openWebGpu(found, { tuning: tune ? { seconds: TUNING_SECONDS, cache: tuningCache(found.name) } : undefined });
 }
 

@@ -30,7 +30,11 @@ async function weightsOf(run: RunRecord): Promise<{ weights: Checkpoint & Descri
 
 export async function examine(id: string, hardware: Hardware, onProgress: (share: number) => void): Promise<Verdict[]> {
   const [run, data] = [await findRun(id), openedData()];
-  const samples = labelledAs(run.training ? splitFor(data, run.training.settings) : data.dataset, run.classes, 'this model');
+  const samples = labelledAs(
+    run.training ? splitFor(data, run.training.settings) : data.dataset,
+    run.classes,
+    'this model',
+  );
   const { weights, settings } = await weightsOf(run);
   const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), weights, settings);
   try {

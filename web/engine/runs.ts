@@ -32,10 +32,16 @@ export async function listRuns(): Promise<ListedRun[]> {
     // A browser that offers no storage has no earlier runs, and the first save warns of it.
     () => [],
   );
-  const records = new Map([...stored, ...[...unsaved.values()].map(({ record }) => record)].map((run) => [run.id, run]));
+  const records = new Map(
+    [...stored, ...[...unsaved.values()].map(({ record }) => record)].map((run) => [run.id, run]),
+  );
   const { held = [] } = await navigator.locks.query();
   return [...records.values()]
-    .map((run) => ({ ...run, isUnsaved: unsaved.has(run.id), isLocked: held.some(({ name }) => name === lockName(run.id)) }))
+    .map((run) => ({
+      ...run,
+      isUnsaved: unsaved.has(run.id),
+      isLocked: held.some(({ name }) => name === lockName(run.id)),
+    }))
     .sort((a, b) => b.savedAt - a.savedAt);
 }
 
@@ -47,7 +53,8 @@ export async function findRun(id: string): Promise<ListedRun> {
 
 /** The record and the checkpoint go in one transaction, so a crash leaves the earlier pair whole. */
 export async function saveCheckpoint(identity: RunIdentity, bytes: Uint8Array): Promise<void> {
-  const { model, classes, preprocessing, training } = decodeCheckpoint(bytes, identity.name) as Checkpoint & Description;
+  const { model, classes, preprocessing, training } = decodeCheckpoint(bytes, identity.name) as Checkpoint &
+    Description;
   const name = training ? 'last' : 'best';
   const earlier = (await listRuns()).find(({ id }) => id === identity.id);
   const record: RunRecord = {
@@ -71,7 +78,8 @@ export async function saveCheckpoint(identity: RunIdentity, bytes: Uint8Array): 
 
 export async function checkpointBlob(id: string, name: CheckpointName): Promise<Blob> {
   const blob = unsaved.get(id)?.blobs[name] ?? (await (await database()).get('checkpoints', [id, name]));
-  if (!blob) throw new UserError("This run's checkpoint is no longer in the browser's storage. Open a downloaded copy.");
+  if (!blob)
+    throw new UserError("This run's checkpoint is no longer in the browser's storage. Open a downloaded copy.");
   return blob;
 }
 
@@ -99,7 +107,9 @@ export function deleteRun(id: string): Promise<void> {
   return holdingRun(id, async () => {
     unsaved.delete(id);
     const transaction = (await database()).transaction(['runs', 'checkpoints'], 'readwrite');
-    const deletions = (['last', 'best'] as const).map((name) => transaction.objectStore('checkpoints').delete([id, name]));
+    const deletions = (['last', 'best'] as const).map((name) =>
+      transaction.objectStore('checkpoints').delete([id, name]),
+    );
     await Promise.all([...deletions, transaction.objectStore('runs').delete(id), transaction.done]);
   });
 }

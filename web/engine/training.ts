@@ -72,13 +72,15 @@ class Session {
     const data = openedData();
     const id = 'id' in start ? start.id : crypto.randomUUID();
     await holdingRun(id, async () => {
-      const { plan, state } = await ('id' in start ? this.planResumed(id) : this.planNew(start.recipe, start.weightsFile));
+      const { plan, state } = await ('id' in start
+        ? this.planResumed(id)
+        : this.planNew(start.recipe, start.weightsFile));
       const name = 'id' in start ? (await findRun(id)).name : data.origin.root.split('/').at(-1)!;
       const { settings, dataset, progress } = plan;
       const backend = await openBackend(this.options);
       const extent = { epochs: settings.epochs, stepsPerEpoch: stepsPerEpoch(dataset.train.length, settings) };
       this.tell({ id, device: backend.device, ...extent, step: progress.step, log: progress.log });
-      const run = await startRun(backend, plan, state, (activity, share) => this.show(activity, share));
+      const run = await startRun(backend, plan, state, this.show);
       try {
         await withLoader(data.source, (loader) => this.trainWithPauses(run, loader, { id, name, origin: data.origin }));
       } finally {
@@ -93,8 +95,9 @@ class Session {
   private async planNew(recipe: Recipe, file?: File): Promise<{ plan: Plan; state: Tensors }> {
     const dataset = splitFor(openedData(), { ...DEFAULTS, ...recipe });
     const hubId = pretrainedId(recipe);
-    const onProgress = (share: number): void => this.show(`downloading ${hubId}`, share);
-    const weights = await (hubId ? openHubWeights(hubId, { onProgress, signal: this.halt.signal }) : file && readCheckpoint(file, file.name));
+    const weights = await (hubId
+      ? openHubWeights(hubId, { onProgress: this.show, signal: this.halt.signal })
+      : file && readCheckpoint(file, file.name));
     return planRun(resolveSettings(recipe, dataset.train.length, weights), dataset, weights);
   }
 
@@ -143,6 +146,7 @@ class Session {
         const { loss, top1 } = event.epoch;
         this.tell({ activity: null, step: event.step, loss, top1, imagesPerSecond, secondsLeft });
       } else if (event.type === 'validation') this.show('validating', event.done / run.dataset.val.length);
+      else if (event.type === 'features') this.show('computing features', event.done / event.total);
       else if (event.type === 'unreadable') this.tell({ unreadable: event.problem });
       else if (event.type === 'epoch') this.tell({ log: event.log, activity: null });
       else if (event.type === 'saved') this.tell({ isSaved: true });
@@ -151,11 +155,11 @@ class Session {
     return null;
   }
 
-  private show(name: string, share: number): void {
+  private readonly show = (name: string, share: number): void => {
     if (performance.now() - this.toldAt < QUIET_MILLISECONDS) return;
     this.toldAt = performance.now();
     this.tell({ activity: { name, share } });
-  }
+  };
 }
 
 let session: Session | undefined;

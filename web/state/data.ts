@@ -18,7 +18,8 @@ export const unreadable = signal<ReadonlyMap<string, Problem>>(new Map());
 export const checkedShare = signal<number | null>(null);
 
 export function noteUnreadable(found: readonly Problem[]): void {
-  if (found.length > 0) unreadable.value = new Map([...unreadable.value, ...found.map((each) => [each.file, each] as const)]);
+  if (found.length > 0)
+    unreadable.value = new Map([...unreadable.value, ...found.map((each) => [each.file, each] as const)]);
 }
 
 export async function checkPictures(): Promise<void> {

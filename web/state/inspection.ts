@@ -21,7 +21,11 @@ export const examining = new Task();
 export async function examine(run: ListedRun): Promise<void> {
   const [name, source] = ['scoring the validation pictures', data.value?.source];
   await examining.attempt(name, async () => {
-    const verdicts = await engine.examine(run.id, options.value, proxy((share) => examining.report(name, share)));
+    const verdicts = await engine.examine(
+      run.id,
+      options.value,
+      proxy((share) => examining.report(name, share)),
+    );
     examination.value = { run, source: source!, verdicts };
   });
 }

@@ -59,7 +59,7 @@ export function watchRuns(): void {
 /** Opens the run's own pictures again, unless they are open or only the user can find them. */
 export async function reopenDataOf({ origin }: ListedRun, mayAsk: boolean): Promise<void> {
   const isOpen = JSON.stringify(origin) === JSON.stringify(data.value?.origin);
-  if (origin && !isOpen) await chooseData(() => reopen(origin, { mayAsk }));
+  if (origin && !isOpen) await chooseData((onProgress) => reopen(origin, { mayAsk, onProgress }));
 }
 
 export async function showRun(run: ListedRun): Promise<void> {
@@ -96,15 +96,21 @@ export async function openCheckpoint(file: File): Promise<void> {
 
 export async function openServedCheckpoint(url: string, name: string): Promise<void> {
   await managing.attempt(`fetching ${name}`, async () => {
-    const file = await fetch(url).then((response) => (response.ok ? response.blob() : null)).catch(() => null);
-    if (!file) throw new UserError(`The checkpoint of ${name} could not be fetched. Check that "tandem serve" still runs.`);
+    const file = await fetch(url)
+      .then((response) => (response.ok ? response.blob() : null))
+      .catch(() => null);
+    if (!file)
+      throw new UserError(`The checkpoint of ${name} could not be fetched. Check that "tandem serve" still runs.`);
     await importCheckpoint(file, name);
   });
 }
 
 async function checkpointFile(run: ListedRun, name: CheckpointName): Promise<File> {
   const stem = run.name.replace(/\.safetensors$/, '').replace(/[^\p{L}\p{N}._-]+/gu, '-');
-  return new File([await engine.checkpointBlob(run.id, name)], `${stem}${stem.endsWith(name) ? '' : `-${name}`}.safetensors`);
+  return new File(
+    [await engine.checkpointBlob(run.id, name)],
+    `${stem}${stem.endsWith(name) ? '' : `-${name}`}.safetensors`,
+  );
 }
 
 export async function download(run: ListedRun, name: CheckpointName): Promise<void> {

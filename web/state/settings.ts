@@ -95,5 +95,7 @@ export async function settledRecipe(): Promise<Recipe> {
 }
 
 export const command = computed(() =>
-  'error' in choice.value ? null : trainCommand(data.value?.origin.root ?? 'photos', choice.value.given, query.value.recipe),
+  'error' in choice.value
+    ? null
+    : trainCommand(data.value?.origin.root ?? 'photos', choice.value.given, query.value.recipe),
 );

@@ -8,7 +8,14 @@ import { RunsList } from './runs-list.tsx';
 import { SetupStep } from './setup-step.tsx';
 import { TrainStep } from './train-step.tsx';
 
-const LINKS = { data: 'Data', 'set-up': 'Set up', train: 'Train', understand: 'Understand', share: 'Share', runs: 'Runs' };
+const LINKS = {
+  data: 'Data',
+  'set-up': 'Set up',
+  train: 'Train',
+  understand: 'Understand',
+  share: 'Share',
+  runs: 'Runs',
+};
 
 // A file dropped beside its zone would replace the page, and end a run.
 for (const type of ['dragover', 'drop']) addEventListener(type, (event) => event.preventDefault());
@@ -17,8 +24,17 @@ export function App(): JSX.Element {
   return (
     <>
       <header>
-        <h1><img src={icon} alt="" />Tandem</h1>
-        <nav aria-label="Steps">{Object.entries(LINKS).map(([id, title]) => <a key={id} href={`#${id}`}>{title}</a>)}</nav>
+        <h1>
+          <img src={icon} alt="" />
+          Tandem
+        </h1>
+        <nav aria-label="Steps">
+          {Object.entries(LINKS).map(([id, title]) => (
+            <a key={id} href={`#${id}`}>
+              {title}
+            </a>
+          ))}
+        </nav>
       </header>
       <main>
         <p class="tagline">Train an image classifier in this tab. Your pictures never leave this machine.</p>

@@ -30,10 +30,14 @@ export function Augmentation({ settings }: { settings: Settings }): JSX.Element 
     <div class="preview">
       <div class="row">
         <h3>What training sees</h3>
-        <button type="button" class="quiet" onClick={() => draw.value++}>Another picture</button>
+        <button type="button" class="quiet" onClick={() => draw.value++}>
+          Another picture
+        </button>
       </div>
       <div class="strip">
-        {preview.value?.views.map((view, at) => <PictureView key={at} picture={view} label={`A random crop of ${preview.value!.file}`} />)}
+        {preview.value?.views.map((view, at) => (
+          <PictureView key={at} picture={view} label={`A random crop of ${preview.value!.file}`} />
+        ))}
       </div>
     </div>
   );

@@ -13,14 +13,22 @@ const COLOURS = ['#2f7fd8', '#e07a2e', '#009e73', '#cc79a7', '#b5a300', '#56b4e9
 const INK = '#848b96';
 const HEIGHT = 210;
 
-function optionsFor(lines: readonly Line[], width: number, epochs: number, format: (value: number) => string): uPlot.Options {
+function optionsFor(
+  lines: readonly Line[],
+  width: number,
+  epochs: number,
+  format: (value: number) => string,
+): uPlot.Options {
   const axis = { stroke: INK, grid: { stroke: `${INK}33`, width: 1 }, ticks: { show: false } };
   return {
     width,
     height: HEIGHT,
     cursor: { drag: { x: false } },
     scales: { x: { time: false, range: [0, epochs] }, y: { range: (_, __, most) => [0, 1.05 * (most || 1)] } },
-    axes: [{ ...axis, size: 28, incrs: [1, 2, 5, 10, 20, 50, 100, 500, 1000] }, { ...axis, size: 44 }],
+    axes: [
+      { ...axis, size: 28, incrs: [1, 2, 5, 10, 20, 50, 100, 500, 1000] },
+      { ...axis, size: 44 },
+    ],
     series: [
       { label: 'epoch' },
       ...lines.map(({ label }, at): uPlot.Series => {
@@ -32,9 +40,19 @@ function optionsFor(lines: readonly Line[], width: number, epochs: number, forma
   };
 }
 
-export function Chart({ title, lines, epochs, format }: { title: string; lines: readonly Line[]; epochs: number; format(value: number): string }): JSX.Element {
+export function Chart({
+  title,
+  lines,
+  epochs,
+  format,
+}: {
+  title: string;
+  lines: readonly Line[];
+  epochs: number;
+  format(value: number): string;
+}): JSX.Element {
   const frame = useRef<HTMLDivElement>(null);
-  const plot = useRef<uPlot>();
+  const plot = useRef<uPlot>(null);
   const labels = JSON.stringify(lines.map(({ label }) => label));
   useEffect(() => {
     const element = frame.current!;

@@ -33,15 +33,19 @@ export function Confusion({ verdicts, classes, selected, onSelect }: Props): JSX
       return row.flatMap((count, predicted) => (count > 0 ? [{ label, predicted, count, share: count / total }] : []));
     });
   }, [verdicts]);
-  const isSelected = ({ label, predicted }: Cell): boolean => label === selected?.label && predicted === selected.predicted;
+  const isSelected = ({ label, predicted }: Cell): boolean =>
+    label === selected?.label && predicted === selected.predicted;
 
   const move = (event: KeyboardEvent, from: Cell): void => {
     const [along, by] = MOVES[event.key] ?? [];
     if (!along || !by) return;
     event.preventDefault();
     const across = along === 'label' ? 'predicted' : 'label';
-    const distance = (cell: Cell): number => Math.abs(cell[across] - from[across]) * classes.length + Math.abs(cell[along] - from[along]);
-    const [next] = cells.filter((cell) => Math.sign(cell[along] - from[along]) === by).sort((a, b) => distance(a) - distance(b));
+    const distance = (cell: Cell): number =>
+      Math.abs(cell[across] - from[across]) * classes.length + Math.abs(cell[along] - from[along]);
+    const [next] = cells
+      .filter((cell) => Math.sign(cell[along] - from[along]) === by)
+      .sort((a, b) => distance(a) - distance(b));
     if (!next) return;
     onSelect(next);
     document.getElementById(`cell-${next.label}-${next.predicted}`)!.focus();
@@ -50,8 +54,16 @@ export function Confusion({ verdicts, classes, selected, onSelect }: Props): JSX
   return (
     <div class="scroll">
       <div class={isRoomy ? 'confusion roomy' : 'confusion'} style={{ '--classes': classes.length }}>
-        {classes.map((name, at) => <span key={`row ${at}`} class="truth" title={name} style={{ gridRow: at + 2 }}>{name}</span>)}
-        {classes.map((name, at) => <span key={`column ${at}`} class="guess" title={name} style={{ gridColumn: at + 2 }}>{name}</span>)}
+        {classes.map((name, at) => (
+          <span key={`row ${at}`} class="truth" title={name} style={{ gridRow: at + 2 }}>
+            {name}
+          </span>
+        ))}
+        {classes.map((name, at) => (
+          <span key={`column ${at}`} class="guess" title={name} style={{ gridColumn: at + 2 }}>
+            {name}
+          </span>
+        ))}
         {cells.map((cell, at) => {
           const { label, predicted, count, share } = cell;
           const words = `${classes[label]} taken for ${classes[predicted]}: ${count}`;
@@ -61,7 +73,11 @@ export function Confusion({ verdicts, classes, selected, onSelect }: Props): JSX
               id={`cell-${label}-${predicted}`}
               type="button"
               class={label === predicted ? 'right' : 'wrong'}
-              style={{ gridRow: label + 2, gridColumn: predicted + 2, '--share': `${Math.round(15 + 65 * Math.sqrt(share))}%` }}
+              style={{
+                gridRow: label + 2,
+                gridColumn: predicted + 2,
+                '--share': `${Math.round(15 + 65 * Math.sqrt(share))}%`,
+              }}
               title={words}
               aria-label={words}
               aria-pressed={isSelected(cell)}

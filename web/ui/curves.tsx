@@ -22,7 +22,12 @@ export function Curves({ traces, epochs }: { traces: readonly Trace[]; epochs: n
   return (
     <div class="pair">
       <Chart title="Loss" lines={lines('loss', 1)} epochs={epochs} format={decimal} />
-      <Chart title="Top-1 accuracy, %" lines={lines('top1', 100)} epochs={epochs} format={(value) => value.toFixed(1)} />
+      <Chart
+        title="Top-1 accuracy, %"
+        lines={lines('top1', 100)}
+        epochs={epochs}
+        format={(value) => value.toFixed(1)}
+      />
     </div>
   );
 }
@@ -42,12 +47,24 @@ export function EpochTable({ log }: { log: readonly LogRow[] }): JSX.Element {
       <summary>Figures by epoch</summary>
       <div class="scroll">
         <table aria-label="Epochs">
-          <thead><tr><th>Epoch</th>{Object.keys(COLUMNS).map((title) => <th key={title}>{title}</th>)}</tr></thead>
+          <thead>
+            <tr>
+              <th>Epoch</th>
+              {Object.keys(COLUMNS).map((title) => (
+                <th key={title}>{title}</th>
+              ))}
+            </tr>
+          </thead>
           <tbody>
             {log.map((row) => (
               <tr key={row.epoch}>
-                <th>{row.epoch}{row === best && ' (best)'}</th>
-                {Object.entries(COLUMNS).map(([title, cell]) => <td key={title}>{cell(row)}</td>)}
+                <th>
+                  {row.epoch}
+                  {row === best && ' (best)'}
+                </th>
+                {Object.entries(COLUMNS).map(([title, cell]) => (
+                  <td key={title}>{cell(row)}</td>
+                ))}
               </tr>
             ))}
           </tbody>

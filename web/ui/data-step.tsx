@@ -18,29 +18,46 @@ const MOST_PROBLEMS = 200;
 /** Drawn shapes need no download, and little training. */
 function trySample(): void {
   const { recipe, pretrained, init } = query.value;
-  if (!recipe && !pretrained && !init) changeQuery({ recipe: 'quick', pretrained: 'false', freeze: '', 'cache-features': '' });
+  if (!recipe && !pretrained && !init)
+    changeQuery({ recipe: 'quick', pretrained: 'false', freeze: '', 'cache-features': '' });
   void chooseData(async () => openGenerated());
 }
 
 function Problems({ problems, problemCount }: Data): JSX.Element {
-  const broken = [...unreadable.value.values()].map(({ file, problem }) => ({ file, problem: `${problem}, so it is skipped` }));
+  const broken = [...unreadable.value.values()].map(({ file, problem }) => ({
+    file,
+    problem: `${problem}, so it is skipped`,
+  }));
   const count = problemCount + broken.length;
   const share = checkedShare.value;
   return (
     <>
       {count > 0 && (
         <details class="notice warning" open={count <= 5}>
-          <summary>{counted(count, 'problem')}. Training goes on without these; mend or remove them, and choose the pictures again.</summary>
+          <summary>
+            {counted(count, 'problem')}. Training goes on without these; mend or remove them, and choose the pictures
+            again.
+          </summary>
           <ul>
             {[...broken, ...problems].slice(0, MOST_PROBLEMS).map(({ file, problem }) => (
-              <li key={file + problem}><code>{file}</code> {problem}.</li>
+              <li key={file + problem}>
+                <code>{file}</code> {problem}.
+              </li>
             ))}
             {count > MOST_PROBLEMS && <li>And {grouped(count - MOST_PROBLEMS)} more.</li>}
           </ul>
         </details>
       )}
-      {share === null && !isRunning.value && <div><button type="button" onClick={checkPictures}>Check every picture</button></div>}
-      {share !== null && share < 1 && <Progress name="checking the pictures, which need not finish before you train" share={share} />}
+      {share === null && !isRunning.value && (
+        <div>
+          <button type="button" onClick={checkPictures}>
+            Check every picture
+          </button>
+        </div>
+      )}
+      {share !== null && share < 1 && (
+        <Progress name="checking the pictures, which need not finish before you train" share={share} />
+      )}
       {share === 1 && count === 0 && <p class="hint">Every picture opens, and no problem was found.</p>}
     </>
   );
@@ -49,18 +66,32 @@ function Problems({ problems, problemCount }: Data): JSX.Element {
 function Summary(open: Data): JSX.Element {
   const { origin, layout, classes, train, val, source, obstacle } = open;
   const showsAll = useSignal(false);
-  const split = val > 0 ? `${grouped(train)} for training and ${grouped(val)} for validation` : 'of which a share is held out for validation';
+  const split =
+    val > 0
+      ? `${grouped(train)} for training and ${grouped(val)} for validation`
+      : 'of which a share is held out for validation';
   return (
     <>
       <p>
-        <strong>{origin.root}</strong> ({layout}): {counted(classes.length, 'class', 'classes')}, {counted(train + val, 'picture')}, {split}.
+        <strong>{origin.root}</strong> ({layout}): {counted(classes.length, 'class', 'classes')},{' '}
+        {counted(train + val, 'picture')}, {split}.
       </p>
-      {obstacle && <Notice tone="error">{obstacle.file} {obstacle.problem}.</Notice>}
+      {obstacle && (
+        <Notice tone="error">
+          {obstacle.file} {obstacle.problem}.
+        </Notice>
+      )}
       <ul class="classes">
         {classes.slice(0, showsAll.value ? undefined : CLASSES_AT_FIRST).map(({ name, examples, ...counts }) => (
           <li key={name}>
-            <div class="strip">{examples.map((file) => <Thumbnail key={file} of={{ source, file }} alt={file} />)}</div>
-            <span class="name" title={name}>{name}</span>
+            <div class="strip">
+              {examples.map((file) => (
+                <Thumbnail key={file} of={{ source, file }} alt={file} />
+              ))}
+            </div>
+            <span class="name" title={name}>
+              {name}
+            </span>
             <span class="hint">{grouped(counts.train + counts.val)}</span>
           </li>
         ))}
@@ -83,20 +114,33 @@ export function DataStep(): JSX.Element {
   const pick = (files: File[]): Promise<void> => chooseData((onProgress) => openFiles(files, onProgress));
   return (
     <Step id="data" number={1} title="Data">
-      <DropZone label="Pictures to train on" disabled={isBusy} onDrop={(transfer) => chooseData((onProgress) => openDrop(transfer, onProgress))}>
+      <DropZone
+        label="Pictures to train on"
+        disabled={isBusy}
+        onDrop={(transfer) => chooseData((onProgress) => openDrop(transfer, onProgress))}
+      >
         {!data.value && (
           <>
             <p class="lead">Drop a folder or an archive here</p>
-            <p class="hint">One folder of pictures for each class, or Food-101's layout. Your browser may say "upload", but nothing leaves this machine.</p>
+            <p class="hint">
+              One folder of pictures for each class, or Food-101's layout. Your browser may say "upload", but nothing
+              leaves this machine.
+            </p>
           </>
         )}
         <div class="row centred">
           <FileButton label="Choose a folder" kind="folder" class={data.value ? '' : 'primary'} onFiles={pick} />
           <FileButton label="Choose an archive" accept=".zip,.tar,.gz,.tgz" onFiles={pick} />
-          <button type="button" aria-expanded={isHandmade.value} onClick={() => (isHandmade.value = !isHandmade.value)}>Make classes by hand</button>
-          <button type="button" onClick={trySample}>Try the sample</button>
+          <button type="button" aria-expanded={isHandmade.value} onClick={() => (isHandmade.value = !isHandmade.value)}>
+            Make classes by hand
+          </button>
+          <button type="button" onClick={trySample}>
+            Try the sample
+          </button>
           {served.value.datasets.map((dataset) => (
-            <button key={dataset.url} type="button" onClick={() => chooseData(async () => openServed(dataset))}>Use {dataset.name} from the server</button>
+            <button key={dataset.url} type="button" onClick={() => chooseData(async () => openServed(dataset))}>
+              Use {dataset.name} from the server
+            </button>
           ))}
         </div>
       </DropZone>

@@ -4,7 +4,13 @@ import { signal, useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { counted } from '../../src/report/format.ts';
-import { deleteHandmadeClass, type HandmadeClass, loadHandmade, openHandmade, saveHandmadeClass } from '../data/handmade.ts';
+import {
+  deleteHandmadeClass,
+  type HandmadeClass,
+  loadHandmade,
+  openHandmade,
+  saveHandmadeClass,
+} from '../data/handmade.ts';
 import { chooseData } from '../state/data.ts';
 import { Task } from '../state/task.ts';
 import { DropZone, FileButton, TaskState } from './parts.tsx';
@@ -24,7 +30,10 @@ function change(id: string, edit: (each: HandmadeClass) => Partial<HandmadeClass
 }
 
 function addClass(): void {
-  classes.value = [...classes.value, { id: crypto.randomUUID(), name: `Class ${classes.value.length + 1}`, pictures: [] }];
+  classes.value = [
+    ...classes.value,
+    { id: crypto.randomUUID(), name: `Class ${classes.value.length + 1}`, pictures: [] },
+  ];
 }
 
 function removeClass({ id, name, pictures }: HandmadeClass): void {
@@ -33,7 +42,15 @@ function removeClass({ id, name, pictures }: HandmadeClass): void {
   void saving.attempt('saving', () => deleteHandmadeClass(id));
 }
 
-function ClassEditor({ each, isFilming, onFilm }: { each: HandmadeClass; isFilming: boolean; onFilm(): void }): JSX.Element {
+function ClassEditor({
+  each,
+  isFilming,
+  onFilm,
+}: {
+  each: HandmadeClass;
+  isFilming: boolean;
+  onFilm(): void;
+}): JSX.Element {
   const { id, name, pictures } = each;
   const add = (added: readonly Blob[]): void => change(id, (now) => ({ pictures: [...now.pictures, ...added] }));
   const record = async (capture: Capture, count: number): Promise<void> => {
@@ -44,29 +61,47 @@ function ClassEditor({ each, isFilming, onFilm }: { each: HandmadeClass; isFilmi
       await new Promise((resolve) => setTimeout(resolve, BURST.milliseconds));
     }
   };
-  const remove = (picture: Blob): void => change(id, (now) => ({ pictures: now.pictures.filter((other) => other !== picture) }));
+  const remove = (picture: Blob): void =>
+    change(id, (now) => ({ pictures: now.pictures.filter((other) => other !== picture) }));
   return (
     <DropZone label={name} onDrop={({ files }) => add([...files])}>
       <div class="row">
-        <input aria-label="Class name" value={name} onInput={({ currentTarget }) => change(id, () => ({ name: currentTarget.value }))} />
+        <input
+          aria-label="Class name"
+          value={name}
+          onInput={({ currentTarget }) => change(id, () => ({ name: currentTarget.value }))}
+        />
         <FileButton label="Add pictures" kind="many" accept="image/*" onFiles={add} />
-        <button type="button" aria-pressed={isFilming} onClick={onFilm}>Webcam</button>
-        <button type="button" class="quiet" onClick={() => removeClass(each)}>Remove</button>
+        <button type="button" aria-pressed={isFilming} onClick={onFilm}>
+          Webcam
+        </button>
+        <button type="button" class="quiet" onClick={() => removeClass(each)}>
+          Remove
+        </button>
         <span class="hint">{counted(pictures.length, 'picture')}</span>
       </div>
       {isFilming && (
         <Webcam>
           {(capture) => (
             <div class="row">
-              <button type="button" onClick={() => record(capture, 1)}>Take one</button>
-              <button type="button" onClick={() => record(capture, BURST.pictures)}>Take {BURST.pictures}</button>
+              <button type="button" onClick={() => record(capture, 1)}>
+                Take one
+              </button>
+              <button type="button" onClick={() => record(capture, BURST.pictures)}>
+                Take {BURST.pictures}
+              </button>
             </div>
           )}
         </Webcam>
       )}
       <div class="strip">
         {pictures.slice(-SHOWN).map((picture, at) => (
-          <button key={pictures.length - Math.min(SHOWN, pictures.length) + at} type="button" class="bare" onClick={() => remove(picture)}>
+          <button
+            key={pictures.length - Math.min(SHOWN, pictures.length) + at}
+            type="button"
+            class="bare"
+            onClick={() => remove(picture)}
+          >
             <Thumbnail of={picture} alt={`Remove this picture of ${name}`} />
           </button>
         ))}
@@ -83,7 +118,12 @@ export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
       while (classes.value.length < 2) addClass();
     });
   }, []);
-  const use = (): Promise<void> => chooseData(() => openHandmade(classes.value).then((opened) => (onUsed(), opened)));
+  const use = (): Promise<void> =>
+    chooseData(async () => {
+      const opened = await openHandmade(classes.value);
+      onUsed();
+      return opened;
+    });
   return (
     <div class="handmade">
       {classes.value.map((each) => {
@@ -95,8 +135,12 @@ export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
       })}
       <TaskState task={saving} isQuiet />
       <div class="row">
-        <button type="button" onClick={addClass}>Add a class</button>
-        <button type="button" class="primary" onClick={use}>Use these classes</button>
+        <button type="button" onClick={addClass}>
+          Add a class
+        </button>
+        <button type="button" class="primary" onClick={use}>
+          Use these classes
+        </button>
         <span class="hint">Twenty or more varied pictures a class work well. They are kept in this browser.</span>
       </div>
     </div>

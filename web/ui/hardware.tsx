@@ -5,7 +5,11 @@ import { isRunning } from '../state/training.ts';
 import { Notice } from './parts.tsx';
 
 function Switch({ to, label }: { to: string; label: string }): JSX.Element {
-  return <button type="button" disabled={isRunning.value} onClick={() => changeQuery({ backend: to })}>{label}</button>;
+  return (
+    <button type="button" disabled={isRunning.value} onClick={() => changeQuery({ backend: to })}>
+      {label}
+    </button>
+  );
 }
 
 const HOW_TO_GET_IT = (
@@ -31,7 +35,9 @@ export function Hardware(): JSX.Element | null {
   return (
     <Notice tone="warning">
       <p>
-        {found ? `WebGPU here is a software adapter (${found.name}), not a GPU, so training will be slow.` : 'This browser has no WebGPU, which is what makes training fast.'}{' '}
+        {found
+          ? `WebGPU here is a software adapter (${found.name}), not a GPU, so training will be slow.`
+          : 'This browser has no WebGPU, which is what makes training fast.'}{' '}
         {HOW_TO_GET_IT}
       </p>
       <Switch to="wasm" label="Use the CPU (WebAssembly)" />

@@ -9,11 +9,20 @@ interface Parent {
   readonly children: ComponentChildren;
 }
 
-export function Step({ id, number, title, children }: Parent & { id: string; number?: number; title: string }): JSX.Element {
+export function Step({
+  id,
+  number,
+  title,
+  children,
+}: Parent & { id: string; number?: number; title: string }): JSX.Element {
   return (
     <section id={id} class="step" aria-labelledby={`${id}-title`}>
       <h2 id={`${id}-title`}>
-        {number && <span class="number" aria-hidden="true">{number}</span>}
+        {number && (
+          <span class="number" aria-hidden="true">
+            {number}
+          </span>
+        )}
         {title}
       </h2>
       {children}
@@ -22,14 +31,18 @@ export function Step({ id, number, title, children }: Parent & { id: string; num
 }
 
 export function Notice({ tone, children }: Parent & { tone: 'error' | 'warning' | 'info' }): JSX.Element {
-  return <div class={`notice ${tone}`} role={tone === 'info' ? 'status' : 'alert'}>{children}</div>;
+  return (
+    <div class={`notice ${tone}`} role={tone === 'info' ? 'status' : 'alert'}>
+      {children}
+    </div>
+  );
 }
 
 export function Progress({ name, share }: Activity): JSX.Element {
   return (
     <label class="progress">
       <span>{name}…</span>
-      {share === undefined ? <progress key="unknown" /> : <progress value={share} />}
+      <progress key={share === undefined} value={share} />
     </label>
   );
 }
@@ -63,14 +76,21 @@ export function FileButton({ label, kind, accept, onFiles, ...rest }: FileButton
   const picks = { multiple: kind === 'many', ...(kind === 'folder' && { webkitdirectory: true }) };
   return (
     <>
-      <button type="button" {...rest} onClick={() => input.current!.click()}>{label}</button>
+      <button type="button" {...rest} onClick={() => input.current!.click()}>
+        {label}
+      </button>
       <input ref={input} type="file" hidden aria-label={label} accept={accept} {...picks} onChange={take} />
     </>
   );
 }
 
 /** Its buttons do the same for the keyboard. */
-export function DropZone({ label, disabled, onDrop, children }: Parent & { label: string; disabled?: boolean; onDrop(transfer: DataTransfer): void }): JSX.Element {
+export function DropZone({
+  label,
+  disabled,
+  onDrop,
+  children,
+}: Parent & { label: string; disabled?: boolean; onDrop(transfer: DataTransfer): void }): JSX.Element {
   const isOver = useSignal(false);
   const handle = (event: DragEvent): void => {
     event.preventDefault();
@@ -78,7 +98,14 @@ export function DropZone({ label, disabled, onDrop, children }: Parent & { label
     if (event.type === 'drop' && !disabled) onDrop(event.dataTransfer!);
   };
   return (
-    <fieldset class={isOver.value ? 'drop over' : 'drop'} aria-label={label} disabled={disabled} onDragOver={handle} onDragLeave={handle} onDrop={handle}>
+    <fieldset
+      class={isOver.value ? 'drop over' : 'drop'}
+      aria-label={label}
+      disabled={disabled}
+      onDragOver={handle}
+      onDragLeave={handle}
+      onDrop={handle}
+    >
       {children}
     </fieldset>
   );

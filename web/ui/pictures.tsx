@@ -8,36 +8,53 @@ import type { Source } from '../data/source.ts';
 export function Thumbnail({ of, alt }: { of: Blob | { source: Source; file: string }; alt: string }): JSX.Element {
   const frame = useRef<HTMLSpanElement>(null);
   const url = useSignal<string | null | undefined>(undefined);
-  useEffect(() => {
-    let made: Promise<string | null> | undefined;
-    const observer = new IntersectionObserver((entries) => {
-      if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
-      observer.disconnect();
-      const blob = of instanceof Blob ? Promise.resolve(of) : of.source.blob(of.file);
-      made = blob.then(URL.createObjectURL, () => null);
-      void made.then((address) => {
-        url.value = address;
+  useEffect(
+    () => {
+      let made: Promise<string | null> | undefined;
+      const observer = new IntersectionObserver((entries) => {
+        if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
+        observer.disconnect();
+        const blob = of instanceof Blob ? Promise.resolve(of) : of.source.blob(of.file);
+        made = blob.then(URL.createObjectURL, () => null);
+        void made.then((address) => {
+          url.value = address;
+        });
       });
-    });
-    observer.observe(frame.current!);
-    return () => {
-      observer.disconnect();
-      void made?.then((address) => address && URL.revokeObjectURL(address));
-    };
-  }, of instanceof Blob ? [of, null] : [of.source, of.file]);
+      observer.observe(frame.current!);
+      return () => {
+        observer.disconnect();
+        void made?.then((address) => address && URL.revokeObjectURL(address));
+      };
+    },
+    of instanceof Blob ? [of, null] : [of.source, of.file],
+  );
   const fail = (): void => {
     url.value = null;
   };
   return (
     <span ref={frame} class="thumbnail" title={alt}>
       {url.value && <img src={url.value} alt={alt} decoding="async" onError={fail} />}
-      {url.value === null && <span role="img" aria-label={`${alt} cannot be shown`}>✕</span>}
+      {url.value === null && (
+        <span role="img" aria-label={`${alt} cannot be shown`}>
+          ✕
+        </span>
+      )}
     </span>
   );
 }
 
 /** `colour` gives the red, green, blue and alpha of each pixel. */
-export function Pixels({ width, height, label, colour, of }: Pick<Picture, 'width' | 'height'> & { label: string; of: unknown; colour(pixel: number, channel: number): number }): JSX.Element {
+export function Pixels({
+  width,
+  height,
+  label,
+  colour,
+  of,
+}: Pick<Picture, 'width' | 'height'> & {
+  label: string;
+  of: unknown;
+  colour(pixel: number, channel: number): number;
+}): JSX.Element {
   const canvas = useRef<HTMLCanvasElement>(null);
   useEffect(() => {
     const image = new ImageData(width, height);

@@ -37,7 +37,12 @@ function Answer({ predictions, view, maps, classes }: Explanation & { classes: r
       <ol aria-label="Predictions">
         {predictions.map(({ index, probability }, at) => (
           <li key={index}>
-            <button type="button" aria-pressed={at === chosen.value} style={{ '--share': percent(probability) }} onClick={() => (chosen.value = at)}>
+            <button
+              type="button"
+              aria-pressed={at === chosen.value}
+              style={{ '--share': percent(probability) }}
+              onClick={() => (chosen.value = at)}
+            >
               <span class="name">{nameOf(at)}</span>
               <span>{percent(probability)}</span>
             </button>
@@ -84,9 +89,15 @@ export function Predict({ run }: { run: ListedRun }): JSX.Element {
         <div class="row centred">
           <span>Drop a picture to try the model</span>
           <FileButton label="Choose a picture" accept="image/*" onFiles={take} />
-          <button type="button" aria-pressed={isFilming.value} onClick={() => (isFilming.value = !isFilming.value)}>Use the webcam</button>
+          <button type="button" aria-pressed={isFilming.value} onClick={() => (isFilming.value = !isFilming.value)}>
+            Use the webcam
+          </button>
         </div>
-        {isFilming.value && <Webcam>{(capture) => <Frames capture={capture} onFrame={(frame) => predict(frame, "The webcam's picture")} />}</Webcam>}
+        {isFilming.value && (
+          <Webcam>
+            {(capture) => <Frames capture={capture} onFrame={(frame) => predict(frame, "The webcam's picture")} />}
+          </Webcam>
+        )}
       </DropZone>
       <TaskState task={task} isQuiet={answer.value !== undefined} />
       {answer.value && <Answer {...answer.value} classes={run.classes} />}

@@ -13,14 +13,25 @@ import { Thumbnail } from './pictures.tsx';
 const MISTAKES = 12;
 const MOST_PICTURES = 60;
 
-function Gallery({ verdicts, classes, source }: { verdicts: readonly Verdict[]; classes: readonly string[]; source: Source }): JSX.Element {
+function Gallery({
+  verdicts,
+  classes,
+  source,
+}: {
+  verdicts: readonly Verdict[];
+  classes: readonly string[];
+  source: Source;
+}): JSX.Element {
   return (
     <ul class="gallery">
       {verdicts.slice(0, MOST_PICTURES).map(({ file, label, predicted, probability }) => (
         <li key={file}>
           <Thumbnail of={{ source, file }} alt={file} />
           <span class="name">{classes[label]}</span>
-          <span class="hint">{label === predicted ? '' : `taken for ${classes[predicted]}, `}{percent(probability)}</span>
+          <span class="hint">
+            {label === predicted ? '' : `taken for ${classes[predicted]}, `}
+            {percent(probability)}
+          </span>
         </li>
       ))}
     </ul>
@@ -34,10 +45,22 @@ function PerClass({ verdicts, classes }: { verdicts: readonly Verdict[]; classes
   return (
     <div class="scroll">
       <table aria-label="Precision and recall">
-        <thead><tr><th>Class</th><th>Precision</th><th>Recall</th><th>Pictures</th></tr></thead>
+        <thead>
+          <tr>
+            <th>Class</th>
+            <th>Precision</th>
+            <th>Recall</th>
+            <th>Pictures</th>
+          </tr>
+        </thead>
         <tbody>
           {rows.map(({ label, precision, recall, support }) => (
-            <tr key={label}><th>{classes[label]}</th><td>{percent(precision)}</td><td>{percent(recall)}</td><td>{grouped(support)}</td></tr>
+            <tr key={label}>
+              <th>{classes[label]}</th>
+              <td>{percent(precision)}</td>
+              <td>{percent(recall)}</td>
+              <td>{grouped(support)}</td>
+            </tr>
           ))}
         </tbody>
       </table>
@@ -50,10 +73,14 @@ export function Report({ run, source, verdicts }: Examination): JSX.Element {
   const classes = run.classes.map(classLabel);
   const right = verdicts.filter(({ label, predicted }) => label === predicted).length;
   const selected = cell.value;
-  const inCell = verdicts.filter(({ label, predicted }) => label === selected?.label && predicted === selected.predicted);
+  const inCell = verdicts.filter(
+    ({ label, predicted }) => label === selected?.label && predicted === selected.predicted,
+  );
   return (
     <>
-      <p><strong>{percent(right / verdicts.length)}</strong> of {counted(verdicts.length, 'picture')} are named rightly.</p>
+      <p>
+        <strong>{percent(right / verdicts.length)}</strong> of {counted(verdicts.length, 'picture')} are named rightly.
+      </p>
       <div class={classes.length > 12 ? 'stack' : 'pair'}>
         <div>
           <h3>By class, weakest first</h3>
@@ -63,12 +90,19 @@ export function Report({ run, source, verdicts }: Examination): JSX.Element {
         <div>
           <h3>Confusion matrix</h3>
           <p class="hint">Rows are the truth, columns the guess. Choose a cell to see its pictures.</p>
-          <Confusion verdicts={verdicts} classes={classes} selected={selected} onSelect={(next) => (cell.value = next)} />
+          <Confusion
+            verdicts={verdicts}
+            classes={classes}
+            selected={selected}
+            onSelect={(next) => (cell.value = next)}
+          />
         </div>
       </div>
       {selected && (
         <section aria-label="Pictures in the cell">
-          <h3>{classes[selected.label]} taken for {classes[selected.predicted]}: {counted(inCell.length, 'picture')}</h3>
+          <h3>
+            {classes[selected.label]} taken for {classes[selected.predicted]}: {counted(inCell.length, 'picture')}
+          </h3>
           <Gallery verdicts={inCell} classes={classes} source={source} />
         </section>
       )}

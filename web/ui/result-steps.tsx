@@ -13,7 +13,8 @@ import { Report } from './report.tsx';
 
 export function UnderstandStep(): JSX.Element {
   const [run, examined] = [shownRun.value, examination.value];
-  const isCurrent = examined?.run.id === run?.id && examined?.run.savedAt === run?.savedAt && examined?.source === data.value?.source;
+  const isCurrent =
+    examined?.run.id === run?.id && examined?.run.savedAt === run?.savedAt && examined?.source === data.value?.source;
   return (
     <Step id="understand" number={4} title="Understand">
       {!run || !hasHardware.value ? (
@@ -21,7 +22,8 @@ export function UnderstandStep(): JSX.Element {
       ) : (
         <>
           <p>
-            <strong>{run.name}</strong>: {run.model} at {run.preprocessing.size.join('×')}, {counted(run.classes.length, 'class', 'classes')}
+            <strong>{run.name}</strong>: {run.model} at {run.preprocessing.size.join('×')},{' '}
+            {counted(run.classes.length, 'class', 'classes')}
             {run.training && run.checkpoints.includes('best') && ', as of its best epoch'}.
           </p>
           <Predict key={run.id} run={run} />
@@ -30,7 +32,13 @@ export function UnderstandStep(): JSX.Element {
             <Report key={run.savedAt} {...examined} />
           ) : (
             <div class="row">
-              <button type="button" disabled={!data.value || examining.activity.value !== null} onClick={() => examine(run)}>Score the validation pictures</button>
+              <button
+                type="button"
+                disabled={!data.value || examining.activity.value !== null}
+                onClick={() => examine(run)}
+              >
+                Score the validation pictures
+              </button>
               {!data.value && <span class="hint">Choose pictures under Data first.</span>}
             </div>
           )}
@@ -45,15 +53,36 @@ export function ShareStep(): JSX.Element {
   return (
     <Step id="share" number={5} title="Share">
       <div class="row">
-        <button type="button" class="primary" disabled={!run} onClick={() => download(run!, run!.training ? 'last' : 'best')}>Download checkpoint</button>
-        {run?.checkpoints.length === 2 && <button type="button" onClick={() => download(run, 'best')}>Download best weights</button>}
-        {run && <button type="button" disabled={isRunning.value} onClick={() => fineTuneFrom(run)}>Fine-tune from it</button>}
-        <FileButton label="Open checkpoint" accept=".safetensors" disabled={isRunning.value} onFiles={([file]) => openCheckpoint(file!)} />
+        <button
+          type="button"
+          class="primary"
+          disabled={!run}
+          onClick={() => download(run!, run!.training ? 'last' : 'best')}
+        >
+          Download checkpoint
+        </button>
+        {run?.checkpoints.length === 2 && (
+          <button type="button" onClick={() => download(run, 'best')}>
+            Download best weights
+          </button>
+        )}
+        {run && (
+          <button type="button" disabled={isRunning.value} onClick={() => fineTuneFrom(run)}>
+            Fine-tune from it
+          </button>
+        )}
+        <FileButton
+          label="Open checkpoint"
+          accept=".safetensors"
+          disabled={isRunning.value}
+          onFiles={([file]) => openCheckpoint(file!)}
+        />
       </div>
       <TaskState task={sharing} />
       <p class="hint">
         A checkpoint is the run's latest step: <code>tandem predict FILE PICTURE</code> uses it, and{' '}
-        <code>tandem train DATA --resume FILE</code> goes on from it. The best weights are smaller, and timm loads them as they are.
+        <code>tandem train DATA --resume FILE</code> goes on from it. The best weights are smaller, and timm loads them
+        as they are.
       </p>
     </Step>
   );

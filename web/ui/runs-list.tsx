@@ -4,7 +4,16 @@ import { percent } from '../../src/report/format.ts';
 import type { ServedRun } from '../../src/report/served.ts';
 import { bestRow, type LogRow } from '../../src/train/progress.ts';
 import type { ListedRun } from '../engine/runs.ts';
-import { deleteRun, isResumable, managing, openServedCheckpoint, runs, served, shownId, showRun } from '../state/runs.ts';
+import {
+  deleteRun,
+  isResumable,
+  managing,
+  openServedCheckpoint,
+  runs,
+  served,
+  shownId,
+  showRun,
+} from '../state/runs.ts';
 import { isRunning } from '../state/training.ts';
 import { Curves, validationTrace } from './curves.tsx';
 import { Step, TaskState } from './parts.tsx';
@@ -31,8 +40,16 @@ function storedRow(run: ListedRun): Row {
     state: isLocked ? 'training' : !training ? 'weights' : isResumable(run) ? 'stopped' : 'finished',
     actions: (
       <>
-        <button type="button" disabled={isRunning.value || id === shownId.value} onClick={() => showRun(run).then(() => (location.hash = 'train'))}>Reopen</button>
-        <button type="button" class="quiet" disabled={isLocked} onClick={remove}>Delete</button>
+        <button
+          type="button"
+          disabled={isRunning.value || id === shownId.value}
+          onClick={() => showRun(run).then(() => (location.hash = 'train'))}
+        >
+          Reopen
+        </button>
+        <button type="button" class="quiet" disabled={isLocked} onClick={remove}>
+          Delete
+        </button>
       </>
     ),
   };
@@ -43,14 +60,23 @@ function servedRow(run: ServedRun): Row {
   const open = (which: 'best' | 'last'): JSX.Element | null => {
     const url = checkpoints[which];
     const onClick = (): Promise<void> => openServedCheckpoint(url!, `${name}/${which}`);
-    return url ? <button type="button" disabled={isRunning.value} onClick={onClick}>Open {which}</button> : null;
+    return url ? (
+      <button type="button" disabled={isRunning.value} onClick={onClick}>
+        Open {which}
+      </button>
+    ) : null;
   };
   return {
     ...run,
     key: `served ${name}`,
     place: `on the server: ${run.device}`,
     state: isLive ? 'training' : log.length < epochs ? 'stopped' : 'finished',
-    actions: <>{open('best')}{open('last')}</>,
+    actions: (
+      <>
+        {open('best')}
+        {open('last')}
+      </>
+    ),
     isWatched: isLive,
   };
 }
@@ -67,21 +93,39 @@ export function RunsList(): JSX.Element {
       ) : (
         <div class="scroll">
           <table aria-label="Runs" class="runs">
-            <thead><tr><th>Compare</th><th>Model</th><th>Epochs</th><th>Best top-1</th><th>State</th><td /></tr></thead>
+            <thead>
+              <tr>
+                <th>Compare</th>
+                <th>Model</th>
+                <th>Epochs</th>
+                <th>Best top-1</th>
+                <th>State</th>
+                <td />
+              </tr>
+            </thead>
             <tbody>
               {rows.map((row) => (
                 <tr key={row.key}>
                   <th>
                     <label>
-                      <input type="checkbox" checked={isTicked(row)} disabled={row.epochs === 0} onChange={() => (ticks.value = { ...ticks.value, [row.key]: !isTicked(row) })} />
-                      <span>{row.name} <span class="hint">{row.place}</span></span>
+                      <input
+                        type="checkbox"
+                        checked={isTicked(row)}
+                        disabled={row.epochs === 0}
+                        onChange={() => (ticks.value = { ...ticks.value, [row.key]: !isTicked(row) })}
+                      />
+                      <span>
+                        {row.name} <span class="hint">{row.place}</span>
+                      </span>
                     </label>
                   </th>
                   <td>{row.model}</td>
                   <td>{row.epochs > 0 ? `${row.log.length} / ${row.epochs}` : '-'}</td>
                   <td>{percent(bestRow(row.log)?.valTop1 ?? null)}</td>
                   <td>{row.state}</td>
-                  <td><div class="row">{row.actions}</div></td>
+                  <td>
+                    <div class="row">{row.actions}</div>
+                  </td>
                 </tr>
               ))}
             </tbody>
@@ -92,7 +136,10 @@ export function RunsList(): JSX.Element {
       {compared.length > 0 && (
         <>
           <h3>On the validation pictures</h3>
-          <Curves epochs={Math.max(...compared.map(({ epochs }) => epochs))} traces={compared.map(({ name, model, log }, at) => validationTrace(`${at + 1}. ${name}, ${model}`, log))} />
+          <Curves
+            epochs={Math.max(...compared.map(({ epochs }) => epochs))}
+            traces={compared.map(({ name, model, log }, at) => validationTrace(`${at + 1}. ${name}, ${model}`, log))}
+          />
         </>
       )}
     </Step>

@@ -25,12 +25,30 @@ function pointsOf(name: string): ReturnType<typeof freezePoints> {
   return POINTS.get(name)!;
 }
 
-function Select({ label, value, options, disabled }: { label: string; value: string; options: readonly Option[]; disabled?: boolean }): JSX.Element {
+function Select({
+  label,
+  value,
+  options,
+  disabled,
+}: {
+  label: string;
+  value: string;
+  options: readonly Option[];
+  disabled?: boolean;
+}): JSX.Element {
   return (
     <label class="field">
       <span>{label}</span>
-      <select value={value} disabled={disabled} onChange={({ currentTarget }) => changeQuery(options[currentTarget.selectedIndex]?.[2] ?? {})}>
-        {options.map(([each, text]) => <option key={each} value={each}>{text}</option>)}
+      <select
+        value={value}
+        disabled={disabled}
+        onChange={({ currentTarget }) => changeQuery(options[currentTarget.selectedIndex]?.[2] ?? {})}
+      >
+        {options.map(([each, text]) => (
+          <option key={each} value={each}>
+            {text}
+          </option>
+        ))}
         {!options.some(([each]) => each === value) && <option value={value}>{value}</option>}
       </select>
     </label>
@@ -45,7 +63,12 @@ function Fields({ names, settings }: { names: readonly string[]; settings?: Sett
       {names.map((name) => (
         <label key={name} class="field">
           <span>{name.replaceAll('-', ' ')}</span>
-          <input value={query.value[name] ?? ''} placeholder={shown[name]} spellcheck={false} onInput={({ currentTarget }) => changeQuery({ [name]: currentTarget.value.trim() })} />
+          <input
+            value={query.value[name] ?? ''}
+            placeholder={shown[name]}
+            spellcheck={false}
+            onInput={({ currentTarget }) => changeQuery({ [name]: currentTarget.value.trim() })}
+          />
         </label>
       ))}
     </>
@@ -58,7 +81,9 @@ function MainChoices(): JSX.Element {
   const scope = freeze === head ? 'head' : freeze === lastStage ? 'lastStage' : undefined;
   const weights = init === undefined ? pretrained : 'file';
   // Another model has other names for the same part.
-  const models = MODELS.map(({ name }): Option => [name, name, { model: name, freeze: scope ? pointsOf(name)[scope] : '' }]);
+  const models = MODELS.map(
+    ({ name }): Option => [name, name, { model: name, freeze: scope ? pointsOf(name)[scope] : '' }],
+  );
   return (
     <>
       <Select label="Model" value={model} options={models} />
@@ -81,7 +106,11 @@ function MainChoices(): JSX.Element {
           [head, 'Head only (fastest)', { freeze: head, 'cache-features': 'true' }],
         ]}
       />
-      <Select label="Recipe" value={recipe} options={['', ...RECIPES.keys()].map((name) => [name, name || 'Default', { recipe: name }])} />
+      <Select
+        label="Recipe"
+        value={recipe}
+        options={['', ...RECIPES.keys()].map((name) => [name, name || 'Default', { recipe: name }])}
+      />
     </>
   );
 }
@@ -100,18 +129,26 @@ export function SetupStep(): JSX.Element {
         {init !== undefined && (
           <div class="row">
             <FileButton label="Choose the weights" accept=".safetensors" onFiles={([file]) => startFromFile(file!)} />
-            <span class="hint">{weightsFile.value?.name ?? "A Tandem checkpoint, or a timm model's safetensors file."}</span>
+            <span class="hint">
+              {weightsFile.value?.name ?? "A Tandem checkpoint, or a timm model's safetensors file."}
+            </span>
           </div>
         )}
         {(freeze === pointsOf(model).head || caches !== undefined) && (
           <label class="row">
-            <input type="checkbox" checked={caches === 'true'} onChange={({ currentTarget }) => changeQuery({ 'cache-features': currentTarget.checked ? 'true' : '' })} />
+            <input
+              type="checkbox"
+              checked={caches === 'true'}
+              onChange={({ currentTarget }) => changeQuery({ 'cache-features': currentTarget.checked ? 'true' : '' })}
+            />
             Compute features once, without augmentation, so that later epochs take moments
           </label>
         )}
         <details>
           <summary>More settings</summary>
-          <div class="fields"><Fields names={FOLDED} settings={settings} /></div>
+          <div class="fields">
+            <Fields names={FOLDED} settings={settings} />
+          </div>
         </details>
       </fieldset>
       {'error' in chosen && (
@@ -119,12 +156,16 @@ export function SetupStep(): JSX.Element {
           {chosen.error} <a href={location.pathname}>Reset the settings</a>
         </Notice>
       )}
-      {settings && data.value && !data.value.obstacle && !settings.cacheFeatures && <Augmentation settings={settings} />}
+      {settings && data.value && !data.value.obstacle && !settings.cacheFeatures && (
+        <Augmentation settings={settings} />
+      )}
       {command.value && (
         <div class="command">
           <span class="hint">The same run on the command line</span>
           <code>{command.value}</code>
-          <button type="button" class="quiet" onClick={() => navigator.clipboard.writeText(command.value!)}>Copy</button>
+          <button type="button" class="quiet" onClick={() => navigator.clipboard.writeText(command.value!)}>
+            Copy
+          </button>
         </div>
       )}
     </Step>

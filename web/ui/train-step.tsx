@@ -16,7 +16,14 @@ function storedStatus({ training: saved }: ListedRun): Partial<Status> {
   if (!saved) return {};
   const { settings, progress, data: counts } = saved;
   const { loss, top1 } = progress.log.at(-1) ?? {};
-  return { epochs: settings.epochs, stepsPerEpoch: stepsPerEpoch(counts.train, settings), step: progress.step, log: progress.log, loss, top1 };
+  return {
+    epochs: settings.epochs,
+    stepsPerEpoch: stepsPerEpoch(counts.train, settings),
+    step: progress.step,
+    log: progress.log,
+    loss,
+    top1,
+  };
 }
 
 function Controls(): JSX.Element {
@@ -27,10 +34,23 @@ function Controls(): JSX.Element {
   const isPaused = phase === 'paused' && !pending.value;
   return (
     <div class="row">
-      <button type="button" class={mayResume ? '' : 'primary'} disabled={!mayStart} onClick={start}>Start</button>
-      <button type="button" disabled={phase !== 'training' || pending.value !== null} onClick={() => ask('pause')}>Pause</button>
-      <button type="button" class="primary" disabled={!isPaused && !mayResume} onClick={() => (isPaused ? ask('go') : resume(run!))}>Resume</button>
-      <button type="button" disabled={!phase || pending.value === 'stop'} onClick={() => ask('stop')}>Stop</button>
+      <button type="button" class={mayResume ? '' : 'primary'} disabled={!mayStart} onClick={start}>
+        Start
+      </button>
+      <button type="button" disabled={phase !== 'training' || pending.value !== null} onClick={() => ask('pause')}>
+        Pause
+      </button>
+      <button
+        type="button"
+        class="primary"
+        disabled={!isPaused && !mayResume}
+        onClick={() => (isPaused ? ask('go') : resume(run!))}
+      >
+        Resume
+      </button>
+      <button type="button" disabled={!phase || pending.value === 'stop'} onClick={() => ask('stop')}>
+        Stop
+      </button>
       <span role="status">{stateInWords()}</span>
     </div>
   );
@@ -46,7 +66,9 @@ function stateInWords(): string {
   if (run?.training && isResumable(run)) return `Stopped.${saved}`;
   if (!run?.training) return data.value ? '' : 'Choose pictures first.';
   const best = bestRow(run.training.progress.log)!;
-  return best.valTop1 === null ? 'Finished.' : `Finished. The best validation top-1 was ${percent(best.valTop1)}, in epoch ${best.epoch}.`;
+  return best.valTop1 === null
+    ? 'Finished.'
+    : `Finished. The best validation top-1 was ${percent(best.valTop1)}, in epoch ${best.epoch}.`;
 }
 
 function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch' | 'step' | 'log'>): JSX.Element {
@@ -64,9 +86,17 @@ function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch'
     <>
       <progress aria-label="Steps done" value={step} max={epochs * steps} />
       <dl class="figures">
-        {Object.entries(figures).map(([name, value]) => <div key={name}><dt>{name}</dt><dd>{value}</dd></div>)}
+        {Object.entries(figures).map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
       </dl>
-      <Curves epochs={epochs} traces={[{ label: 'training', rows: [...log, ...underWay] }, validationTrace('validation', log)]} />
+      <Curves
+        epochs={epochs}
+        traces={[{ label: 'training', rows: [...log, ...underWay] }, validationTrace('validation', log)]}
+      />
       {log.length > 0 && <EpochTable log={log} />}
     </>
   );
@@ -82,12 +112,21 @@ export function TrainStep(): JSX.Element {
       <TaskState task={training} isQuiet />
       {run?.isUnsaved && (
         <Notice tone="warning">
-          <p>The browser's storage is full or turned off, so this run would be lost with the tab. Download it, or delete other runs to make room.</p>
-          <button type="button" onClick={() => download(run, run.training ? 'last' : 'best')}>Download it now</button>
+          <p>
+            The browser's storage is full or turned off, so this run would be lost with the tab. Download it, or delete
+            other runs to make room.
+          </p>
+          <button type="button" onClick={() => download(run, run.training ? 'last' : 'best')}>
+            Download it now
+          </button>
         </Notice>
       )}
       {now.step !== undefined && <Standing {...(now as Status)} />}
-      {status.value && <div class="activity">{now.activity ? <Progress {...now.activity} /> : <p class="hint">On {now.device}</p>}</div>}
+      {status.value && (
+        <div class="activity">
+          {now.activity ? <Progress {...now.activity} /> : <p class="hint">On {now.device}</p>}
+        </div>
+      )}
     </Step>
   );
 }

@@ -21,7 +21,11 @@ export function Webcam({ children }: { children(capture: Capture): ComponentChil
             : 'No camera could be started. Connect one, or close the program that is using it.';
       },
     );
-    return () => void stream.then((opened) => opened.getTracks().map((track) => track.stop()), () => {});
+    return () =>
+      void stream.then(
+        (opened) => opened.getTracks().map((track) => track.stop()),
+        () => {},
+      );
   }, []);
 
   const capture: Capture = async () => {
