@@ -3,10 +3,10 @@
 import { computed, effect, signal } from '@preact/signals';
 import { UserError } from '../../src/errors.ts';
 import { SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
-import { forget, reopen } from '../data/open.ts';
+import { forget, reopen, storedIds } from '../data/open.ts';
 import type { CheckpointName } from '../engine/database.ts';
 import type { ListedRun } from '../engine/runs.ts';
-import { chooseData, data } from './data.ts';
+import { chooseData, data, opening } from './data.ts';
 import { engine } from './engine.ts';
 import { startFromFile } from './settings.ts';
 import { Task } from './task.ts';
@@ -73,14 +73,22 @@ export async function restoreRun(): Promise<void> {
   const [latest] = runs.value;
   if (!shownRun.value) shownId.value = latest && isResumable(latest) && !latest.isLocked ? latest.id : null;
   if (shownRun.value && !data.value) await reopenDataOf(shownRun.value, false);
+  // Where there is no storage, there is nothing to delete.
+  await forgetUnusedData().catch(() => {});
 }
 
-export async function deleteRun({ id, origin }: ListedRun): Promise<void> {
+/** Deletes the stored pictures, such as unpacked archives, that neither a run nor this page uses. */
+async function forgetUnusedData(): Promise<void> {
+  const origins = [data.value?.origin, ...runs.value.map(({ origin }) => origin)];
+  const used = origins.flatMap((origin) => (origin?.kind === 'stored' ? [origin.id] : []));
+  for (const id of await storedIds()) if (!used.includes(id) && !opening.activity.value) await forget(id);
+}
+
+export async function deleteRun({ id }: ListedRun): Promise<void> {
   await managing.attempt('deleting', async () => {
     await engine.deleteRun(id);
     await refreshRuns();
-    const users = [data.value?.origin, ...runs.value.map((run) => run.origin)];
-    if (origin && !users.some((other) => JSON.stringify(other) === JSON.stringify(origin))) await forget(origin);
+    await forgetUnusedData();
   });
 }
 

@@ -6,7 +6,7 @@ import { UserError } from '../../../src/errors.ts';
 import { findChromium } from '../adapters.ts';
 import { serveSite } from './site.ts';
 
-const FLAGS = [
+export const FLAGS = [
   '--enable-unsafe-webgpu',
   '--use-webgpu-adapter=swiftshader',
   '--disable-background-networking',

@@ -1,0 +1,93 @@
+// The built site in Chromium, as a visitor meets it: from a sub-path of a plain file host.
+
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { chromium } from 'playwright-core';
+import send from 'send';
+import { expect, onTestFinished } from 'vitest';
+import { findChromium } from '../adapters.ts';
+import { ROOT } from '../paths.ts';
+import { scratch } from '../scratch.ts';
+import { FLAGS } from './open.ts';
+
+const SUB_PATH = '/some/where';
+const PATIENCE = +(process.env.PAT??400_000);
+const FAKE_CAMERA = ['--use-fake-device-for-media-stream', '--use-fake-ui-for-media-stream'];
+
+async function plainHost() {
+  const server = createServer((request, response) => {
+    const { pathname } = new URL(request.url, 'http://localhost');
+    if (pathname.startsWith(`${SUB_PATH}/`))
+      send(request, pathname.slice(SUB_PATH.length), { root: join(ROOT, 'dist/web') }).pipe(response);
+    else response.writeHead(404).end();
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}${SUB_PATH}/`;
+}
+
+function helpersFor(page) {
+  const button = (name) => page.getByRole('button', { name, exact: true });
+  const state = page.locator('#train .row [role=status]');
+  const failure = page.locator('#train .notice.error');
+  return {
+    page,
+    button,
+    async choose(name, path) {
+      const [chooser] = await Promise.all([page.waitForEvent('filechooser'), button(name).first().click()]);
+      await chooser.setFiles(path);
+    },
+    /** Waits until the run's state reads so, and gives the words. */
+    async until(pattern) {
+      await state.filter({ hasText: pattern }).or(failure).first().waitFor();
+      expect(await failure.allTextContents()).toEqual([]);
+      return state.textContent();
+    },
+    async download(name = 'Download checkpoint') {
+      const [download] = await Promise.all([page.waitForEvent('download'), button(name).click()]);
+      const file = join(scratch(), download.suggestedFilename());
+      await download.saveAs(file);
+      return file;
+    },
+    /** With TANDEM_TEST_SCREENSHOTS naming a folder, each state is drawn there to be looked at. */
+    async shoot(name) {
+      const folder = process.env.TANDEM_TEST_SCREENSHOTS;
+      if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
+    },
+  };
+}
+
+/** Any dialog, uncaught error or request to another host fails the test. `hub` gives the files of the hub's models. */
+export async function visit(query, { hasWebGpu = true, hub, url, ...options } = {}) {
+  const site = url ?? (await plainHost());
+  const args = [...FLAGS.filter((flag) => hasWebGpu || !flag.includes('webgpu')), ...FAKE_CAMERA];
+  const context = await chromium.launchPersistentContext(scratch(), {
+    executablePath: findChromium(),
+    args,
+    ...options,
+  });
+  const surprises = [];
+  onTestFinished(async () => {
+    await context.close();
+    expect(surprises).toEqual([]);
+  });
+  context.setDefaultTimeout(PATIENCE);
+  context.on('weberror', (error) => surprises.push(error.error().stack));
+  context.on('dialog', (dialog) => {
+    if (dialog.type() === 'alert') surprises.push(`alert ${dialog.message()}`);
+    return dialog.accept();
+  });
+  await context.route(/^https:/, (route) => {
+    const file = hub?.[route.request().url().split('/').at(-1)];
+    if (file) return route.fulfill({ path: file, headers: { 'access-control-allow-origin': '*' } });
+    surprises.push(route.request().url());
+    return route.abort();
+  });
+  const openTab = async () => {
+    const page = await context.newPage();
+    await page.goto(`${site}?${query}`);
+    return helpersFor(page);
+  };
+  return { ...(await openTab()), context, openTab };
+}

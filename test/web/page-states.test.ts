@@ -1,0 +1,100 @@
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { visit } from '../support/browser/visit.ts';
+import { checkpointAt, succeeds, tandem } from '../support/command.ts';
+import { describeWith } from '../support/needs.ts';
+import { scratch, shapeFiles } from '../support/scratch.ts';
+
+const TINY = 'pretrained=false&model=mobilenetv2_100&size=32&epochs=1&batch-size=4';
+
+describeWith(['browser'], 'the page', () => {
+  test('says what to do about an empty folder, one class, a broken picture, a wrong checkpoint and a wrong setting', async () => {
+    const { page, button, choose, shoot } = await visit('epochs=many', {
+      colorScheme: 'dark',
+      viewport: { width: 380, height: 700 },
+    });
+    const says = (pattern) => page.locator('.notice').filter({ hasText: pattern }).waitFor();
+    await says(/epochs cannot be "many"/);
+    await page.getByLabel('epochs', { exact: true }).fill('2');
+    await choose('Choose a folder', scratch({ 'notes/readme.txt': 'nothing' }));
+    await says(/has no class folders with pictures\. Put each class/);
+    // For a folder with no files at all, a browser gives an empty list.
+    await page.locator('input[webkitdirectory]').dispatchEvent('change');
+    await says(/That folder is empty.* Choose a folder with/);
+    await choose('Choose a folder', scratch(await shapeFiles('', 3, ['disc'])));
+    await says(/one class only \(disc\)\. Training needs two or more/);
+    expect(await button('Start').isEnabled()).toBe(false);
+
+    const data = scratch({ ...(await shapeFiles('', 3)), 'disc/broken.jpg': 'not a picture' });
+    await choose('Choose a folder', data);
+    await says(/mend or remove them.*broken\.jpg is not a JPEG/);
+    expect(await button('Start').isEnabled()).toBe(true);
+    await choose('Open checkpoint', join(data, 'disc/0.png'));
+    await says(/0\.png is not a safetensors file/);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth)).toBe(true);
+    await shoot('narrow-dark-errors');
+  });
+
+  test('without WebGPU it explains and offers wasm, where classes from the webcam train, and full storage warns', async () => {
+    const { page, context, button, until, download, shoot } = await visit(TINY, { hasWebGpu: false });
+    await page.getByText(/This browser has no WebGPU.*chrome:\/\/flags/).waitFor();
+    await button('Make classes by hand').click();
+    for (const name of ['Class 1', 'Class 2']) {
+      const editor = page.getByRole('group', { name });
+      await editor.getByRole('button', { name: 'Webcam' }).click();
+      await page.waitForFunction(() => document.querySelector('video')?.videoWidth > 0);
+      await button('Take 20').click();
+      await editor.getByText('20 pictures').waitFor();
+    }
+    await shoot('handmade');
+    await button('Use these classes').click();
+    await page.getByText('2 classes, 40 pictures').waitFor();
+    expect(await button('Start').isEnabled()).toBe(false);
+    await button('Use the CPU (WebAssembly)').click();
+
+    const tools = await context.newCDPSession(page);
+    await tools.send('Storage.overrideQuotaForOrigin', { origin: new URL(page.url()).origin, quotaSize: 1 });
+    await button('Start').click();
+    await until(/Finished/);
+    await page.getByText(/storage is full/).waitFor();
+    expect(checkpointAt(await download('Download it now')).classes).toEqual(['Class 1', 'Class 2']);
+    await button('Use the webcam').click();
+    await page.getByRole('img', { name: 'Class activation map' }).waitFor();
+    await shoot('wasm-full-storage');
+    await button('Delete').click();
+    await page.getByText('Runs are saved in this browser').waitFor();
+  });
+
+  test("from tandem serve, it shows a server's run, opens its checkpoint and takes its data", async () => {
+    const [data, runs] = [join(scratch(await shapeFiles('shapes/', 5)), 'shapes'), scratch()];
+    const flags = ['--model', 'mobilenetv2_100', '--size', 32, '--epochs', 2, '--stop-after', 3, '--backend', 'wasm'];
+    await succeeds(['train', data, ...flags, '--out', join(runs, 'night')]);
+    const url = await new Promise((resolve) => {
+      const onOutput = (child, { stdout, stderr }) => {
+        const address = (stdout + stderr).match(/http:\/\/\S+/)?.[0];
+        if (address) resolve({ address, child });
+      };
+      void tandem(['serve', runs, '--data', data, '--port', 0], { onOutput });
+    }).then(({ address, child }) => {
+      onTestFinished(() => child.kill());
+      return address;
+    });
+
+    const { page, button, until, shoot } = await visit('backend=wasm', { url });
+    await page
+      .getByRole('row', { name: /night.*1 \/ 2.*stopped/ })
+      .getByRole('checkbox')
+      .check();
+    await button('Open last').click();
+    await button('Use shapes from the server').click();
+    await page.getByText('3 classes, 15 pictures').waitFor();
+    await button('Resume').click();
+    await until(/Finished/);
+    await page
+      .getByRole('row', { name: /night\/last.*2 \/ 2.*finished/ })
+      .getByRole('checkbox')
+      .check();
+    await page.locator('.confusion').waitFor();
+    await shoot('served');
+  });
+});

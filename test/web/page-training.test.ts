@@ -1,0 +1,176 @@
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { hubFile } from '../../node/hub.ts';
+import { visit } from '../support/browser/visit.ts';
+import { checkpointAt, jsonOf, succeeds } from '../support/command.ts';
+import { describeWith } from '../support/needs.ts';
+import { expectClose } from '../support/oracle.ts';
+import { DATA } from '../support/paths.ts';
+import { scratch, shapeFiles } from '../support/scratch.ts';
+
+const HOSTILE = '<img src=x onerror=alert(1)>';
+const ON_CPU = ['--device', 'cpu'];
+const logOf = (file) => checkpointAt(file).training.progress.log;
+
+/** Fifteen photographs of each of three dishes, one of them under a name that is not for a page to run. */
+function someDishes() {
+  const [from, to] = [join(DATA, 'food-101-mini/images'), join(scratch(), 'three dishes')];
+  for (const [dish, name] of [
+    ['baklava', 'baklava'],
+    ['beet_salad', HOSTILE],
+    ['bibimbap', 'bibimbap'],
+  ]) {
+    for (const file of readdirSync(join(from, dish)).slice(0, 15)) cpSync(join(from, dish, file), join(to, name, file));
+  }
+  return to;
+}
+
+/** Runs the command that the page shows, on the same pictures. */
+async function runShownCommand(page, data, ...more) {
+  const flags = (await page.locator('.command code').textContent()).match(/ (--.*)/)[1].split(' ');
+  const out = scratch();
+  await succeeds(['train', data, ...flags, ...ON_CPU, '--out', out, ...more], { env: { HF_HUB_OFFLINE: '1' } });
+  return out;
+}
+
+function expectSameLosses(actual, expected) {
+  expect(actual.map(({ step, lr }) => [step, lr])).toEqual(expected.map(({ step, lr }) => [step, lr]));
+  for (const [epoch, { loss }] of expected.entries()) expectClose([actual[epoch].loss], [loss], { relative: 0.02 });
+}
+
+describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photographs', () => {
+  test('fine-tunes as the command line does, and each predicts as the other', async () => {
+    const data = someDishes();
+    const names = ['config.json', 'model.safetensors'];
+    const hub = Object.fromEntries(
+      await Promise.all(names.map(async (name) => [name, await hubFile('timm/resnet18.a1_in1k', name)])),
+    );
+    const { page, button, choose, until, download, shoot } = await visit('size=64&epochs=2&batch-size=6&tune=false', {
+      hub,
+    });
+    await shoot('empty');
+    await choose('Choose a folder', data);
+    await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
+    await page.getByLabel('Compute features once').uncheck();
+    expect(page.url()).toContain('freeze=global_pool');
+    await page.locator('.classes').getByText(HOSTILE).waitFor();
+    await page.locator('.preview canvas').nth(7).waitFor();
+    await shoot('data');
+    await button('Start').click();
+    await until(/Finished/);
+    const theirs = await runShownCommand(page, data);
+    expectSameLosses(logOf(await download()), logOf(join(theirs, 'last.safetensors')));
+
+    await page.locator('.confusion button').first().click();
+    await page.getByRole('region', { name: 'Pictures in the cell' }).locator('li').first().waitFor();
+    expect(await page.getByRole('table', { name: 'Precision and recall' }).textContent()).toContain(HOSTILE);
+
+    const photographs = ['n01440764_tench.JPEG', ...readdirSync(join(DATA, 'imagenet-mini/images')).slice(5, 7)];
+    const expectSamePredictions = async (checkpoint) => {
+      const files = photographs.map((name) => join(DATA, 'imagenet-mini/images', name));
+      for (const { file, predictions } of await jsonOf(['predict', checkpoint, ...files, ...ON_CPU])) {
+        await choose('Choose a picture', file);
+        const shown = page.getByRole('list', { name: 'Predictions' }).locator('span');
+        await shown.first().waitFor();
+        const texts = await shown.allTextContents();
+        expect(texts[0]).toBe(predictions[0].label);
+        const probabilities = predictions.map(({ label }) => Number.parseFloat(texts[texts.indexOf(label) + 1]) / 100);
+        expectClose(
+          probabilities,
+          predictions.map(({ probability }) => probability),
+          { absolute: 0.02 },
+        );
+      }
+    };
+    await expectSamePredictions(await download('Download best weights'));
+    await shoot('finished');
+    await choose('Open checkpoint', join(theirs, 'best.safetensors'));
+    await page.locator('#understand').getByText('best.safetensors').waitFor();
+    await expectSamePredictions(join(theirs, 'best.safetensors'));
+  });
+});
+
+describeWith(['browser', 'tensorflow'], 'the page', () => {
+  test('trains every layer as the command line does', async () => {
+    const data = scratch(await shapeFiles('', 6));
+    const query = 'pretrained=false&size=32&epochs=1&batch-size=8&hold-out=0&optimizer=sgd&lr=0.001&tune=false';
+    const { page, button, choose, until, download } = await visit(query);
+    await choose('Choose a folder', data);
+    await button('Start').click();
+    await until(/Finished/);
+    const [ours, theirs] = [await download(), join(await runShownCommand(page, data), 'last.safetensors')];
+    expectSameLosses(logOf(ours), logOf(theirs));
+    const [actual, expected] = [ours, theirs].map(
+      (file) => checkpointAt(file).tensors.get('optimizer/velocity/conv1.weight').values,
+    );
+    expect(expected.some(Boolean)).toBe(true);
+    expectClose(actual, expected, { relative: 0.05 }, "the first layer's gradients");
+  });
+
+  test('a run outlives a pause, a reload and a stay on the command line, and only one tab writes it', async () => {
+    const data = scratch(await shapeFiles('', 20));
+    const first = scratch();
+    await succeeds(['train', data, '--size', 32, '--stop-after', 1, ...ON_CPU, '--out', first]);
+    const query = 'init=last.safetensors&freeze=global_pool&epochs=2&batch-size=2&tune=false&save-every=0.5';
+    const { page, button, choose, until, download, shoot, openTab } = await visit(query);
+    await choose('Choose a folder', data);
+    await choose('Choose the weights', join(first, 'last.safetensors'));
+    await button('Start').click();
+    await until(/Training. Saved at step/);
+    await shoot('training');
+    await button('Pause').click();
+    const stepIn = (words) => Number(words.match(/step (\d+)/)[1]);
+    const paused = stepIn(await until(/Paused/));
+
+    const other = await openTab();
+    await other.button('Reopen').click();
+    await other.until(/Another tab is training/);
+    expect([await other.button('Resume').isEnabled(), await other.button('Delete').isEnabled()]).toEqual([
+      false,
+      false,
+    ]);
+    await other.page.close();
+
+    await button('Resume').click();
+    const seen = stepIn(await until(new RegExp(`Training. Saved at step (?!${paused}\\.)`)));
+    await page.reload();
+    const kept = stepIn(await until(/Stopped/));
+    expect(kept).toBeGreaterThanOrEqual(seen);
+    expect(kept % 24).not.toBe(0);
+    await button('Resume').click();
+    await page.getByText(/needs the pictures again/).waitFor();
+    await choose('Choose a folder', scratch(await shapeFiles('', 3)));
+    await page.getByText('9 pictures').waitFor();
+    await button('Resume').click();
+    await page.getByText(/are not the ones that this run began with/).waitFor();
+    await shoot('wrong-data');
+
+    const away = scratch();
+    await succeeds(['train', data, '--resume', await download(), '--stop-after', 44, ...ON_CPU, '--out', away]);
+    await choose('Open checkpoint', join(away, 'last.safetensors'));
+    await choose('Choose a folder', data);
+    await page.getByText('Stopped. Saved at step 44.').waitFor();
+    await page.getByText('60 pictures').waitFor();
+    await button('Resume').click();
+    await page.getByText(/Finished/).waitFor();
+    const crossed = checkpointAt(await download());
+
+    const whole = scratch();
+    const flags = [
+      '--init',
+      join(first, 'last.safetensors'),
+      '--freeze',
+      'global_pool',
+      '--epochs',
+      2,
+      '--batch-size',
+      2,
+    ];
+    await succeeds(['train', data, ...flags, ...ON_CPU, '--out', whole]);
+    expectSameLosses(crossed.training.progress.log, JSON.parse(readFileSync(join(whole, 'log.json'), 'utf8')));
+    const expected = checkpointAt(join(whole, 'last.safetensors'));
+    expect(crossed.classes).toEqual(expected.classes);
+    expectClose(crossed.tensors.get('fc.weight').values, expected.tensors.get('fc.weight').values, { absolute: 1e-3 });
+  });
+});
