@@ -4,6 +4,8 @@ import { type Gpu, type Limits, requestGpu } from '../../src/backends/webgpu/dev
 import { messageOf } from '../../src/errors.ts';
 import { silenced } from '../libc.ts';
 
+/** Dawn holds shader-f16 back there, for faults in the full feature. Tandem only converts to f16 and back. */
+const TOGGLES = 'vulkan_enable_f16_on_nvidia';
 const NAP_MILLISECONDS = 0.2;
 
 /** While a promise of Dawn's is open, it polls in every turn of the event loop, which would take a whole core. */
@@ -31,7 +33,7 @@ export async function openDawn(lowered?: Partial<Limits>): Promise<Gpu | string>
     // tfjs looks for `navigator.gpu`. That also keeps Dawn alive: its devices crash once it is collected.
     const scope = Object.assign(globalThis, globals) as { navigator?: { gpu?: GPU } };
     scope.navigator ??= {};
-    scope.navigator.gpu ??= create([]);
+    scope.navigator.gpu ??= create([`enable-dawn-features=${TOGGLES}`]);
     const { gpu } = scope.navigator;
     // Dawn prints a warning for each driver that it passes over.
     const opened = await silenced(() => requestGpu(gpu, lowered));

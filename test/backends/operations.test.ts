@@ -77,6 +77,14 @@ function suite(compile, test) {
     }
   });
 
+  test('an expression may hold an infinity', async () => {
+    const builder = new ProgramBuilder();
+    const mask = builder.input('mask', [2]);
+    const y = builder.map(operators.exp(where(mask, -Infinity, mask)));
+    const outputs = await (await compile({ main: builder.finish({ y }) })).run('main', { mask: Float32Array.of(0, 1) });
+    expect(outputs.y).toEqual(Float32Array.of(1, 0));
+  });
+
   test("uniform gives the core's own numbers, bit for bit", async () => {
     const [keys, salt] = [Int32Array.of(0, -1, 2 ** 31 - 1, -(2 ** 31), 12345), -987654321];
     const builder = new ProgramBuilder();

@@ -11,7 +11,7 @@ import { add, multiply, sigmoid } from '../../src/graph/expression.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { hash } from '../../src/random.ts';
-import { IS_THOROUGH, onDawn } from '../support/backends.ts';
+import { asHardware, IS_THOROUGH, onDawn } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
 import { drawn, expectClose } from '../support/oracle.ts';
 
@@ -118,7 +118,7 @@ async function runOnce(backend, main) {
 const choose = ({ key, variants }) => variants[(hash(key) >>> 0) % variants.length];
 
 const COMPILED = {
-  webgpu: { breadth: 1, open: () => onDawn((gpu) => openWebGpu(gpu, { choose })) },
+  webgpu: { breadth: 1, open: () => onDawn((gpu) => openWebGpu(asHardware(gpu), { choose })) },
   tensorflow: { breadth: 5, open: () => openTensorFlow(installedRuntime(), 'cpu') },
 };
 

@@ -165,6 +165,19 @@ describeWith(['webgpu'], 'tuning', () => {
     expect(await chosen(backend.device, 'retired')).toBe(kernels.variants[key]);
   });
 
+  test('passes over a variant that the driver refuses', async () => {
+    const cache = memoryCache();
+    const backend = await open({}, { tuning: { seconds: 600, cache } });
+    const { device } = backend.gpu;
+    const create = device.createShaderModule.bind(device);
+    device.createShaderModule = ({ code }) => create({ code: code.includes('workgroupBarrier') ? 'refused' : code });
+    const builder = new ProgramBuilder();
+    const main = builder.finish({ sum: builder.total(builder.input('x', [64])) });
+    const compiled = await backend.compile(programSet({ main }));
+    expect(Object.values(cache.variants)).toEqual(['serial']);
+    expect((await compiled.run('main', { x: new Float32Array(64).fill(2) })).sum).toEqual(Float32Array.of(128));
+  });
+
   test('stops when its time is up, and caches nothing that it did not time', async () => {
     const cache = memoryCache();
     const { compiled } = await start(await open({}, { tuning: { seconds: 1e-6, cache } }));

@@ -48,7 +48,7 @@ export const BACKENDS = [
 
 /** Each variant of WebGPU's kernels, with the cases that reach all of its paths. */
 export const VARIANTS = [
-  [TILINGS, /^conv, (long sums|grouped)|^matmul, transposes True True/],
+  [TILINGS, /^conv, (long sums|grouped|1x1, many)|^matmul, transposes True True/],
   [STRIPS, /^conv, depthwise (in quads|stride 2)/],
   [SPREADS, /^batchNorm, (long sums|far)|^conv, depthwise in quads|^sum over \[0, 2\]|^max /],
 ].flatMap(([variants, operations]) =>
@@ -56,12 +56,17 @@ export const VARIANTS = [
     name: `webgpu with ${variant}`,
     needs: ['webgpu'],
     only: { operations },
-    open: () => onDawn((gpu) => openWebGpu(gpu, { choose: preferring(variant) })),
+    open: () => onDawn((gpu) => openWebGpu(asHardware(gpu), { choose: preferring(variant) })),
   })),
 );
 
-export function preferring(...wanted) {
-  return ({ variants }) => variants.find((variant) => wanted.includes(variant)) ?? variants[0];
+/** So that a software adapter runs the very shaders that a GPU would. */
+export function asHardware(gpu) {
+  return Object.assign(gpu, { isSoftware: false });
+}
+
+function preferring(wanted) {
+  return ({ variants }) => (variants.includes(wanted) ? wanted : variants.at(-1));
 }
 
 /** `body` is given a function that compiles programs, which are disposed of when the test ends, and one for a test. */

@@ -2,6 +2,7 @@
 
 import { UserError } from '../../errors.ts';
 import type { ProgramSet } from '../../graph/program.ts';
+import { mapValues } from '../../records.ts';
 import type { Backend, Compiled, CompileOptions } from '../backend.ts';
 import type { Gpu } from './device.ts';
 import { Executor } from './executor.ts';
@@ -32,13 +33,13 @@ async function knownVariants(
   const kept = kernels?.device === gpu.name ? kernels.variants : {};
   if (!tuning) return kept;
   const cached = await tuning.cache.read();
-  const open: Task[] = [];
-  planSet(set, gpu, (task) => {
+  const open = mapValues(set.programs, (): Task[] => []);
+  planSet(set, gpu, (task, program) => {
     const name = kept[task.key] ?? cached[task.key];
-    if (name === undefined || !task.variants.includes(name)) open.push(task);
+    if (name === undefined || !task.variants.includes(name)) open[program]!.push(task);
     return task.variants[0]!;
   });
-  const timed = await tune(gpu, open, tuning.seconds, (share) => onProgress?.('tuning kernels', share));
+  const timed = await tune(gpu, Object.values(open), tuning.seconds, (share) => onProgress?.('tuning kernels', share));
   if (Object.keys(timed).length > 0) await tuning.cache.write({ ...(await tuning.cache.read()), ...timed });
   return { ...cached, ...kept, ...timed };
 }
@@ -49,9 +50,10 @@ async function compile(gpu: Gpu, set: ProgramSet, options: WebGpuOptions, wishes
   }
   const known = await knownVariants(gpu, set, options, wishes);
   const variants: Record<string, string> = {};
-  const plan = planSet(set, gpu, (task) => {
+  const plan = planSet(set, gpu, (task, program) => {
     const name = known[task.key];
-    variants[task.key] = name && task.variants.includes(name) ? name : (options.choose?.(task) ?? task.variants[0]!);
+    variants[task.key] =
+      name && task.variants.includes(name) ? name : (options.choose?.(task, program) ?? task.variants[0]!);
     return variants[task.key]!;
   });
 

@@ -88,12 +88,16 @@ export function submit({ device }: Gpu, commands: readonly Command[]): void {
   }
 }
 
-/** Long enough that the round trip to the device counts for little. */
 const LEAST_TIMED_SECONDS = 0.01;
-const MOST_REPEATS = 256;
+/** A sample lasts this many round trips to the device, which in some browsers take a tenth of a second. */
+const LEAST_ROUND_TRIPS = 3;
+const MOST_REPEATS = 1024;
 
-/** Seconds for one run of the commands, by the host's clock: timestamp queries are optional, and coarsened. */
-export async function timeCommands(gpu: Gpu, commands: readonly Command[]): Promise<number> {
+/**
+ * Gives a function that takes one sample of the seconds for a run of the commands. It goes by the host's clock, since
+ * timestamp queries are optional, and coarsened.
+ */
+export async function stopwatchFor(gpu: Gpu, commands: readonly Command[]): Promise<() => Promise<number>> {
   const time = (repeats: number): Promise<number> =>
     gpu.checked(async () => {
       const start = performance.now();
@@ -103,10 +107,12 @@ export async function timeCommands(gpu: Gpu, commands: readonly Command[]): Prom
     });
   // A driver may finish compiling at the first use.
   await time(1);
-  let [repeats, seconds] = [1, await time(1)];
-  while (seconds < LEAST_TIMED_SECONDS && repeats < MOST_REPEATS) {
-    repeats = Math.min(MOST_REPEATS, Math.ceil((1.5 * repeats * LEAST_TIMED_SECONDS) / seconds));
-    seconds = await time(repeats);
-  }
-  return seconds / repeats;
+  const roundTrip = await time(0);
+  const wanted = Math.max(LEAST_TIMED_SECONDS, LEAST_ROUND_TRIPS * roundTrip);
+  let repeats = 1;
+  while (repeats < MOST_REPEATS && (await time(repeats)) < wanted) repeats *= 4;
+  return async () => {
+    const seconds = await time(repeats);
+    return Math.max(seconds - roundTrip, seconds / 2) / repeats;
+  };
 }

@@ -14,9 +14,14 @@ const LIMIT_NAMES = [
   'maxComputeWorkgroupSizeY',
 ] as const;
 
+/** Shaders index with 32 bits. Some drivers report a limit that JavaScript cannot hand back exactly. */
+const MOST_ASKED = 2 ** 32 - 4;
+
 export type Limits = Readonly<Record<(typeof LIMIT_NAMES)[number], number>>;
 
 export class DeviceError extends UserError {}
+
+export class DeviceLostError extends DeviceError {}
 
 export class OutOfMemoryError extends DeviceError {}
 
@@ -58,7 +63,7 @@ export class Gpu {
 
     if (this.loss) {
       const reason = this.loss.message.split('\n')[0]?.replace(/\.$/, '') || this.loss.reason;
-      throw new DeviceError(`The GPU was lost (${reason}). If it happens again, use a smaller --batch-size.`);
+      throw new DeviceLostError(`The GPU was lost (${reason}). If it happens again, use a smaller --batch-size.`);
     }
     if (errors.status === 'rejected') throw errors.reason;
     const [invalid, internal, noMemory] = errors.value;
@@ -80,7 +85,7 @@ export class Gpu {
 export async function requestGpu(gpu: GPU, lowered: Partial<Limits> = {}): Promise<Gpu | null> {
   const adapter = await gpu.requestAdapter({ powerPreference: 'high-performance' });
   if (!adapter) return null;
-  const entries = LIMIT_NAMES.map((name) => [name, Math.min(adapter.limits[name], lowered[name] ?? Infinity)]);
+  const entries = LIMIT_NAMES.map((name) => [name, Math.min(adapter.limits[name], lowered[name] ?? MOST_ASKED)]);
   const limits = Object.fromEntries(entries) as Limits;
   const requiredFeatures: GPUFeatureName[] = adapter.features.has('shader-f16') ? ['shader-f16'] : [];
   return new Gpu(await adapter.requestDevice({ requiredFeatures, requiredLimits: limits }), adapter.info, limits);

@@ -13,7 +13,7 @@ import {
   type Tensors,
 } from '../backend.ts';
 import { Buffers } from './buffers.ts';
-import { type Command, pipelineFor, prepareCommands, submit, timeCommands } from './commands.ts';
+import { type Command, pipelineFor, prepareCommands, stopwatchFor, submit } from './commands.ts';
 import type { Gpu } from './device.ts';
 import type { Plan } from './plan.ts';
 import { type Tensor, totalBytes } from './tensor.ts';
@@ -99,7 +99,7 @@ export class Executor implements Compiled {
     await this.gpu.device.queue.onSubmittedWorkDone();
     for (const command of lookUp(this.commands, name, 'program')) {
       const { pipeline, dispatch } = command;
-      if (!secondsOf.has(pipeline)) secondsOf.set(pipeline, await timeCommands(this.gpu, [command]));
+      if (!secondsOf.has(pipeline)) secondsOf.set(pipeline, await (await stopwatchFor(this.gpu, [command]))());
       const earlier = times.get(dispatch.label) ?? { calls: 0, seconds: 0, flops: 0, bytes: 0 };
       times.set(dispatch.label, {
         kernel: dispatch.label,

@@ -29,7 +29,7 @@ export interface Plan {
   readonly growing: ReadonlySet<Allocation>;
 }
 
-export type Chooser = (task: Task) => string;
+export type Chooser = (task: Task, program: string) => string;
 
 /** `values`, and those that they are reshaped from. */
 function withSources(steps: readonly Step[], values: readonly Value[]): Set<Value> {
@@ -63,7 +63,7 @@ class Planner {
   }
 
   plan(): Plan {
-    const programs = mapValues(this.set.programs, (program) => this.planProgram(program));
+    const programs = mapValues(this.set.programs, (program, name) => this.planProgram(program, name));
     requireTensorsFit(this.set, this.needs, this.limit);
 
     const lifetimes = new Map<Allocation, Lifetime>();
@@ -90,8 +90,8 @@ class Planner {
     };
   }
 
-  private build(task: Task): Dispatch[] {
-    return task.build(this.choose({ ...task, key: `${task.key} ${this.set.precision}` }));
+  private build(task: Task, program: string): Dispatch[] {
+    return task.build(this.choose({ ...task, key: `${task.key} ${this.set.precision}` }, program));
   }
 
   private placeConstant(allocation: Allocation): void {
@@ -104,7 +104,7 @@ class Planner {
     return tensor;
   }
 
-  private planProgram(program: Program): ProgramPlan {
+  private planProgram(program: Program, name: string): ProgramPlan {
     const { target, banks } = this;
     const { updates, outputs, ...separated } = separateUpdates(program);
     const updateOperands = updates.flatMap((update) => Object.values(update).flatMap(valuesIn));
@@ -140,7 +140,7 @@ class Planner {
           if (staged.has(output)) banks.staged.place(tensorOf(output).allocation, readBanks);
         }
         for (const work of lowerStep(target, step, tensorOf)) {
-          for (const dispatch of 'variants' in work ? this.build(work) : [work]) {
+          for (const dispatch of 'variants' in work ? this.build(work, name) : [work]) {
             for (const { tensor, isWritten } of dispatch.bindings) if (isWritten) this.needing(tensor, step.origin);
             dispatches.push(dispatch);
           }
@@ -148,7 +148,7 @@ class Planner {
       }
     }
     const assignments = updates.map((update) =>
-      Object.entries(update).map(([name, expression]) => ({ state: this.state[name]!, expression })),
+      Object.entries(update).map(([written, expression]) => ({ state: this.state[written]!, expression })),
     );
     dispatches.push(...updateState(target, assignments, tensorOf));
     return { inputs, dispatches, outputs: mapValues(outputs, tensorOf) };

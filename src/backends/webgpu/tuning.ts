@@ -1,8 +1,8 @@
 // Chooses among a task's variants by timing them on the adapter at hand.
 
-import { costOf, pipelineFor, prepareCommands, storageBuffer, timeCommands } from './commands.ts';
-import type { Gpu } from './device.ts';
-import type { Dispatch, Task } from './shader.ts';
+import { costOf, prepareCommands, stopwatchFor, storageBuffer } from './commands.ts';
+import { DeviceError, DeviceLostError, type Gpu } from './device.ts';
+import type { Task } from './shader.ts';
 import type { Allocation } from './tensor.ts';
 
 /** By the tasks' keys. */
@@ -12,30 +12,45 @@ export type Variants = Readonly<Record<string, string>>;
 const CANDIDATES = 4;
 /** A later candidate must be this much faster, so that noise does not pick among equals. */
 const MARGIN = 0.95;
+/** The candidates take turns, and each counts at its best, since a GPU's clock rises and other work interrupts. */
+const ROUNDS = 2;
 
-/** On buffers of its own, which hold zeros. */
-async function timeDispatches(gpu: Gpu, dispatches: readonly Dispatch[]): Promise<number> {
+/** Undefined if time ran out, or if no candidate can run. They run on buffers of their own, which hold zeros. */
+async function fastest(gpu: Gpu, task: Task, isLate: () => boolean): Promise<string | undefined> {
   const buffers = new Map<Allocation, GPUBuffer>();
   const locate = (allocation: Allocation): GPUBufferBinding => {
     if (!buffers.has(allocation)) buffers.set(allocation, storageBuffer(gpu, allocation.bytes));
     return { buffer: buffers.get(allocation)! };
   };
+  // A variant that the driver refuses is no candidate. If memory is short, planning the run says what fits.
+  const passOver = (error: unknown): undefined => {
+    if (!(error instanceof DeviceError) || error instanceof DeviceLostError) throw error;
+    return undefined;
+  };
   try {
-    return await timeCommands(gpu, await prepareCommands(gpu, dispatches, locate));
+    const names = task.variants.slice(0, CANDIDATES);
+    // Together, since a driver compiles on several threads.
+    const prepared = await Promise.all(
+      names.map((name) => prepareCommands(gpu, task.build(name), locate).catch(passOver)),
+    );
+    const candidates: { name: string; sample(): Promise<number>; seconds: number }[] = [];
+    for (const [index, commands] of prepared.entries()) {
+      if (isLate()) return undefined;
+      const sample = commands && (await stopwatchFor(gpu, commands).catch(passOver));
+      if (sample) candidates.push({ name: names[index]!, sample, seconds: Infinity });
+    }
+    for (let round = 0; round < ROUNDS && !(round > 0 && isLate()); round++) {
+      for (const each of candidates) each.seconds = Math.min(each.seconds, await each.sample());
+    }
+    return candidates.reduce((best, each) => (each.seconds < MARGIN * best.seconds ? each : best), candidates[0]!)
+      ?.name;
   } finally {
     for (const buffer of buffers.values()) buffer.destroy();
   }
 }
 
-/** The tasks that take most of a step come first. What is not reached in `seconds` is left out of the result. */
-export async function tune(
-  gpu: Gpu,
-  tasks: readonly Task[],
-  seconds: number,
-  onProgress: (share: number) => void,
-): Promise<Variants> {
-  const start = performance.now();
-  const spent = (): number => (performance.now() - start) / 1000 / seconds;
+/** The distinct tasks of one program, those that take most of its time first. */
+function byWeight(tasks: readonly Task[]): Task[] {
   const distinct = new Map<string, { task: Task; cost: number; calls: number }>();
   for (const task of tasks) {
     const entry = distinct.get(task.key) ?? {
@@ -45,21 +60,24 @@ export async function tune(
     };
     distinct.set(task.key, { ...entry, calls: entry.calls + 1 });
   }
-  const ordered = [...distinct.values()].sort((a, b) => b.cost * b.calls - a.cost * a.calls);
+  return [...distinct.values()].sort((a, b) => b.cost * b.calls - a.cost * a.calls).map(({ task }) => task);
+}
 
+/** Program by program, since the first runs most often. What is not reached in `seconds` is left out of the result. */
+export async function tune(
+  gpu: Gpu,
+  programs: readonly (readonly Task[])[],
+  seconds: number,
+  onProgress: (share: number) => void,
+): Promise<Variants> {
+  const start = performance.now();
+  const spent = (): number => (performance.now() - start) / 1000 / seconds;
+  const ordered = programs.flatMap(byWeight);
   const chosen: Record<string, string> = {};
-  for (const [index, { task }] of ordered.entries()) {
-    const candidates = task.variants.slice(0, CANDIDATES).map((name) => ({ name, dispatches: task.build(name) }));
+  for (const [index, task] of ordered.entries()) {
     if (spent() >= 1) break;
-    // Together, since a driver compiles on several threads.
-    await Promise.all(candidates.flatMap(({ dispatches }) => dispatches.map((dispatch) => pipelineFor(gpu, dispatch))));
-    let best = { name: '', time: Infinity };
-    for (const { name, dispatches } of candidates) {
-      if (spent() >= 1) return chosen;
-      const time = await timeDispatches(gpu, dispatches);
-      if (time < MARGIN * best.time) best = { name, time };
-    }
-    chosen[task.key] = best.name;
+    const name = chosen[task.key] ?? (await fastest(gpu, task, () => spent() >= 1));
+    if (name) chosen[task.key] = name;
     onProgress(Math.min(1, Math.max(spent(), (index + 1) / ordered.length)));
   }
   return chosen;

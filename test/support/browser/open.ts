@@ -1,7 +1,7 @@
 // A back end that lives in a Chromium worker, as an ordinary one.
 
 import { NonFiniteError } from '../../../src/backends/backend.ts';
-import { DeviceError, OutOfMemoryError } from '../../../src/backends/webgpu/device.ts';
+import { DeviceError, DeviceLostError, OutOfMemoryError } from '../../../src/backends/webgpu/device.ts';
 import { UserError } from '../../../src/errors.ts';
 import { findChromium } from '../adapters.ts';
 import { serveSite } from './site.ts';
@@ -16,7 +16,7 @@ const FLAGS = [
   '--no-first-run',
 ];
 
-const ERRORS = { UserError, NonFiniteError, DeviceError, OutOfMemoryError };
+const ERRORS = { UserError, NonFiniteError, DeviceError, DeviceLostError, OutOfMemoryError };
 
 async function connect(page, way, options) {
   // Playwright's transport, like `postMessage`, keeps shared references, which a program's values depend on.

@@ -153,6 +153,8 @@ function convFilterGradient(target: Target, tensors: ConvTensors): Work[] {
       repeat(sizeOf(kernel), (tap) =>
         shader.storeQuad(filter, `${tap * channels} + channel`, `s${tap}`, lanesAt('channel', channels)),
       ),
+    finishPart: (shader) =>
+      shader.storeQuad(filter, `part * ${channels} + channel`, 's0', lanesAt('channel', channels)),
   });
   return [task];
 }

@@ -23,7 +23,7 @@ const OPERATORS: Record<Exclude<Operator, 'power'>, (a: string, b: string, c: st
   exp: (x) => `exp(${x})`,
   log: (x) => `log(${x})`,
   sqrt: (x) => `sqrt(${x})`,
-  sigmoid: (x) => `1 / (1 + exp(-max(${x}, vec4f(-87))))`,
+  sigmoid: (x) => `1 / (1 + exp(select(-${x}, vec4f(87), ${x} < vec4f(-87))))`,
   relu: (x) => `select(${x}, ${ZERO}, ${x} < ${ZERO})`,
   relu6: (x) => `select(select(${x}, ${ZERO}, ${x} < ${ZERO}), vec4f(6), ${x} > vec4f(6))`,
   reluGradient: (dy, y) => `select(${ZERO}, ${dy}, ${y} > ${ZERO})`,
@@ -41,6 +41,13 @@ function power(base: string, exponent: number): string {
   return `${exponent % 2 === 0 ? '' : `sign(${base}) * `}pow(abs(${base}), vec4f(${exponent}))`;
 }
 
+/** WGSL has no literal for an infinity, and refuses to work one out before the shader runs. */
+function literal(value: number): string {
+  if (Number.isFinite(Math.fround(value))) return `vec4f(${value.toExponential()})`;
+  const [bits] = new Uint32Array(Float32Array.of(value).buffer);
+  return `vec4f(bitcast<f32>(${bits}u | (thread & 0)))`;
+}
+
 /** Collects statements that work out expressions, each shared part once. */
 export class ExpressionWriter {
   private readonly statements: string[] = [];
@@ -48,7 +55,7 @@ export class ExpressionWriter {
 
   constructor(
     private readonly load: (value: Value) => string,
-    private readonly number = (value: number): string => `vec4f(${value.toExponential()})`,
+    private readonly number = literal,
   ) {}
 
   get code(): string {

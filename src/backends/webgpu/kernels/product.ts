@@ -3,7 +3,8 @@
 // A fragment is four quads in the direction in which its matrix is stored, so nothing is ever transposed in memory.
 
 import { addProduct, type Dispatch, digitsOf, range, repeat, Shader, type Target, type Task } from '../shader.ts';
-import { createTensor, quadsIn } from '../tensor.ts';
+import { createTensor } from '../tensor.ts';
+import { addParts } from './reduction.ts';
 import { type Extent, rankTilings, slabSize, type Tiling, tileCounts, tileLength, tilingFor } from './tilings.ts';
 import { type Axis, declareReader, declareWriter, type View, type Walk, walk } from './views.ts';
 
@@ -33,7 +34,7 @@ interface Side {
 const LEAST_SPLIT_LENGTH = 128;
 /** Keeps float32 sums accurate, and stays below the 65,535 turns after which lavapipe silently leaves a loop. */
 const MOST_SPLIT_LENGTH = 16384;
-const MOST_SPLITS_TO_FILL = 256;
+const MOST_SPLITS_TO_FILL = 1024;
 
 /** Of the tile: threads take turns, so that neighbours read and write neighbouring quads. */
 const ownQuad = ({ threads }: Tiling, axis: 0 | 1, quad: number): string => `(own${axis} + ${quad * threads[axis]})`;
@@ -225,17 +226,14 @@ function build(target: Target, product: Product, tiling: Tiling): Dispatch[] {
     address[name] = stride;
     stride *= count;
   }
-  const shader = new Shader(target);
-  declareWriter(shader, product.c, rows, columns);
-  const body = `var total = vec4f();
-    for (var split = 0u; split < ${splits}; split++) {
-      total += ${shader.loadQuad(parts, `split * ${groups * size} + 4 * item`)};
-    }
-    ${digitsOf('item', { ownGroup: groups, row: rows.length, quad: quadsIn(columns.length) })}
-    put(row, 4 * quad, ownGroup, total);`;
+  const store = (shader: Shader): string => {
+    declareWriter(shader, product.c, rows, columns);
+    return `${digitsOf('channel', { ownGroup: groups, ownRow: rows.length, ownColumn: columns.length })}
+      put(ownRow, ownColumn, ownGroup, s0);`;
+  };
   return [
     multiply(target, { ...product, c: { tensor: parts, address } }, tiling, splitLength),
-    shader.launchEach(`${product.label}, parts`, (groups * size) / 4, body),
+    addParts(target, product.label, parts, store),
   ];
 }
 

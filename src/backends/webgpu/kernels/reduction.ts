@@ -24,6 +24,8 @@ export interface Reduction {
   readonly merge: string;
   /** Stores the results. */
   finish(shader: Shader): string;
+  /** For a state of separate sums, which can then be merged side by side: stores `s0` as part `part` of the state. */
+  finishPart?(shader: Shader): string;
 }
 
 interface Spread {
@@ -53,12 +55,17 @@ function mostThreads({ initial }: Reduction): number {
   return Math.min(256, 2 ** Math.floor(Math.log2(WORKGROUP_BYTES / (16 * initial.length))));
 }
 
-function workgroupShape(reduction: Reduction, spread: Spread, splits: number): { across: number; down: number } {
+function workgroupShape(
+  target: Target,
+  reduction: Reduction,
+  spread: Spread,
+  splits: number,
+): { across: number; down: number } {
   const { outer, rows, channels } = reduction;
   const threads = mostThreads(reduction);
   const columns = powerOfTwoAbove(outer * splits * quadsIn(channels));
   const down = Math.min(spread.down, threads / Math.min(ACROSS, columns), powerOfTwoAbove(Math.ceil(rows / splits)));
-  return { across: Math.min(columns, down === 1 ? 32 : threads / down), down };
+  return { across: Math.min(columns, target.isSoftware && down === 1 ? 32 : threads / down), down };
 }
 
 function mergeDown(shader: Shader, { initial, merge }: Reduction, across: number, down: number): string {
@@ -82,7 +89,7 @@ function mergeDown(shader: Shader, { initial, merge }: Reduction, across: number
 function foldRows(target: Target, reduction: Reduction, spread: Spread, splits: number): Dispatch {
   const { label, outer, rows, channels, initial, flops } = reduction;
   const shader = new Shader(target);
-  const { across, down } = workgroupShape(reduction, spread, splits);
+  const { across, down } = workgroupShape(target, reduction, spread, splits);
   const columns = outer * splits * quadsIn(channels);
   const rowsPerSplit = Math.ceil(rows / splits);
   const body = `let column = group * ${across} + thread % ${across};
@@ -100,6 +107,15 @@ function foldRows(target: Target, reduction: Reduction, spread: Spread, splits: 
       ${reduction.finish(shader)}
     }`;
   return shader.launch({ label, threads: across * down, groups: Math.ceil(columns / across), body, flops });
+}
+
+/** Adds up `parts`, whose first axis they lie along. `store` sees the sums in `s0`, and their place in `channel`. */
+export function addParts(target: Target, label: string, parts: Tensor, store: (shader: Shader) => string): Dispatch {
+  const [rows, channels] = [parts.shape[0]!, sizeOf(parts.shape.slice(1))];
+  const take = (shader: Shader): string => `s0 += ${shader.loadQuad(parts, `row * ${channels} + channel`)};`;
+  const down = target.isSoftware ? 1 : powerOfTwoAbove(Math.ceil(rows / LEAST_ROWS_PER_THREAD));
+  const reduction = { label: `${label}, parts`, outer: 1, rows, channels, ...sums(1), take, finish: store };
+  return foldRows(target, reduction, { down, fill: 0 }, 1);
 }
 
 function build(target: Target, reduction: Reduction, spread: Spread): Dispatch[] {
@@ -120,6 +136,15 @@ function build(target: Target, reduction: Reduction, spread: Spread): Dispatch[]
     ...reduction,
     finish: (shader) => repeat(initial.length, (part) => shader.storeQuad(parts, at('split', part), `s${part}`)),
   };
+  const { finishPart } = reduction;
+  if (finishPart && outer === 1) {
+    const store = (shader: Shader): string =>
+      `let part = channel / ${width};\n{\nlet channel = 4 * quad % ${width};\n${finishPart(shader)}\n}`;
+    return [
+      foldRows(target, first, spread, splits),
+      addParts(target, label, { ...parts, shape: parts.shape.slice(1) }, store),
+    ];
+  }
   const second: Reduction = {
     ...reduction,
     label: `${label}, parts`,
