@@ -1,23 +1,19 @@
 // Folders on the user's disk, through either of the browser's two interfaces. Each is listed only when asked for.
 
 import { missing } from './failures.ts';
+import { type Child, listHandle } from './listing.ts';
 import { entryIn, mount } from './mount.ts';
 import type { Source } from './source.ts';
 
 export interface DiskFolder {
-  children(): Promise<{ readonly name: string; readonly isFolder: boolean }[]>;
+  children(): Promise<Child[]>;
   folder(name: string): Promise<DiskFolder>;
   file(name: string): Promise<File>;
 }
 
 export function folderOfHandle(handle: FileSystemDirectoryHandle): DiskFolder {
   return {
-    async children() {
-      // Handles hold memory in the browser's own process, so they are not kept.
-      const children = [];
-      for await (const { name, kind } of handle.values()) children.push({ name, isFolder: kind === 'directory' });
-      return children;
-    },
+    children: () => listHandle(handle),
     folder: async (name) => folderOfHandle(await handle.getDirectoryHandle(name)),
     file: async (name) => (await handle.getFileHandle(name)).getFile(),
   };
@@ -34,7 +30,7 @@ export function folderOfEntry(entry: FileSystemEntry): DiskFolder {
   return {
     async children() {
       const reader = directory.createReader();
-      const children = [];
+      const children: Child[] = [];
       for (;;) {
         // A hundred come at a time.
         const some = await new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));

@@ -40,7 +40,10 @@ function openHandles(handles: readonly FileSystemHandle[]): OpenSource {
   return { source, origin: { kind: 'handles', root: GATHERED, handles } };
 }
 
-/** A folder, or an archive. */
+/**
+ * A folder, or an archive. Chromium leaves out of a handle's listing, without a sign, every name that Windows would
+ * refuse: one with any of `<>:"\|?*`, a space at either end or a dot at the end.
+ */
 export async function openHandle(handle: FileSystemHandle, onProgress: OnProgress): Promise<OpenSource> {
   if (handle.kind === 'file') {
     const archive = handle as FileSystemFileHandle;
@@ -76,13 +79,15 @@ export async function openDrop(transfer: DataTransfer, onProgress: OnProgress): 
   const entries = items.map((item) => item.webkitGetAsEntry()).filter((entry) => entry !== null);
   const asked = await Promise.all(items.map((item) => item.getAsFileSystemHandle?.().catch(() => null)));
   const handles = asked.filter((handle) => !!handle);
-  if (handles.length < items.length) {
-    return entries.length === items.length ? openEntries(entries, onProgress) : openFiles(files, onProgress);
-  }
   const folders = handles.filter(({ kind }) => kind === 'directory');
-  if (folders.length > 1) return openHandles(folders);
-  if (folders.length === 0 && handles.length > 1) throw looseFiles(handles.length);
-  return openHandle(folders[0] ?? handles[0]!, onProgress);
+  const hasHandles = handles.length === items.length;
+  if (hasHandles && handles.length === 1 && folders.length === 0) return openHandle(handles[0]!, onProgress);
+  if (entries.length < items.length) return openFiles(files, onProgress);
+  // Entries are read even where there are handles, which hide some names (see `openHandle`).
+  const { source, origin } = await openEntries(entries, onProgress);
+  if (!hasHandles || folders.length === 0) return { source, origin };
+  const lasting = folders.length > 1 ? openHandles(folders) : await openHandle(folders[0]!, onProgress);
+  return { source, origin: { ...lasting.origin, root: origin.root } };
 }
 
 /** What an `<input>` gave: a folder's files, or one archive. Reset the input only afterwards: that empties its list. */

@@ -3,20 +3,36 @@
 import { imageMeta } from 'image-meta';
 import { FORMAT_NAMES, MAX_PIXELS, type Picture, sniffFormat } from '../../src/augment/picture.ts';
 import { causeOf, reasonOf } from '../data/failures.ts';
+import { takeWebpOrientation } from './webp.ts';
 
 /** A large picture passes through the canvas in bands, so that it is not held three times over. */
 const BAND_PIXELS = 2 ** 22;
 
-function pixelsOf(bitmap: ImageBitmap): Picture {
-  const { width, height } = bitmap;
+/** For EXIF orientations 1 to 8, the matrix that takes stored pixels upright, about their centre. */
+const TURNS: readonly (readonly [number, number, number, number])[] = [
+  [1, 0, 0, 1],
+  [-1, 0, 0, 1],
+  [-1, 0, 0, -1],
+  [1, 0, 0, -1],
+  [0, 1, 1, 0],
+  [0, 1, -1, 0],
+  [0, -1, -1, 0],
+  [0, -1, 1, 0],
+];
+
+function pixelsOf(bitmap: ImageBitmap, orientation: number): Picture {
+  const turn = TURNS[orientation - 1]!;
+  const [width, height] = turn[0] === 0 ? [bitmap.height, bitmap.width] : [bitmap.width, bitmap.height];
   const rows = Math.min(height, Math.ceil(BAND_PIXELS / width));
   // This keeps the canvas off the GPU, which is busy training.
   const context = new OffscreenCanvas(width, rows).getContext('2d', { willReadFrequently: true })!;
   context.fillStyle = 'white';
   const data = new Uint8Array(width * height * 3);
   for (let top = 0, to = 0; top < height; top += rows) {
+    context.resetTransform();
     context.fillRect(0, 0, width, rows);
-    context.drawImage(bitmap, 0, -top);
+    context.setTransform(...turn, width / 2, height / 2 - top);
+    context.drawImage(bitmap, -bitmap.width / 2, -bitmap.height / 2);
     const rgba = context.getImageData(0, 0, width, Math.min(rows, height - top)).data;
     for (let from = 0; from < rgba.length; from += 4) {
       data[to++] = rgba[from]!;
@@ -39,17 +55,23 @@ function declaredPixels(bytes: Uint8Array): number {
 
 /** An error's message is worded to follow the file's name. */
 export async function decodePicture(blob: Blob): Promise<Picture> {
-  const buffer = await blob.arrayBuffer().catch((error: unknown) => {
+  const content = await blob.arrayBuffer().catch((error: unknown) => {
     throw new Error(causeOf(error));
   });
-  const bytes = new Uint8Array(buffer);
+  return decodeContent(content);
+}
+
+/** `decodePicture` for a file that has been read. It may change `content`. */
+export async function decodeContent(content: ArrayBuffer): Promise<Picture> {
+  const bytes = new Uint8Array(content);
   const format = sniffFormat(bytes);
   if (!format) throw new Error(bytes.length === 0 ? 'is empty' : `is not a ${FORMAT_NAMES} picture`);
   if (declaredPixels(bytes) > MAX_PIXELS) throw new Error(`has more than ${MAX_PIXELS} pixels`);
+  const orientation = format === 'webp' ? takeWebpOrientation(bytes) : 1;
   let bitmap: ImageBitmap | undefined;
   try {
-    bitmap = await createImageBitmap(blob, { colorSpaceConversion: 'none' });
-    return pixelsOf(bitmap);
+    bitmap = await createImageBitmap(new Blob([bytes]), { colorSpaceConversion: 'none' });
+    return pixelsOf(bitmap, orientation);
   } catch (error) {
     throw new Error(`is a damaged ${format.toUpperCase()} (${reasonOf(error)})`);
   } finally {

@@ -3,12 +3,21 @@ import { type Batch, type BatchRequest, makeBatch } from '../../src/data/batches
 import { causeOf } from '../data/failures.ts';
 import type { Source } from '../data/source.ts';
 import { keepUserErrors } from '../errors.ts';
-import { decodePicture } from './decode.ts';
+import { decodeContent } from './decode.ts';
 
 /** Each file is a round trip to the page, so the next few are asked for while one is decoded. */
 const FILES_AHEAD = 4;
 
 let source: Source;
+
+/** A failure is returned, since it may come before anything waits for it. */
+async function read(file: string): Promise<ArrayBuffer | Error> {
+  try {
+    return await (await source.blob(file)).arrayBuffer();
+  } catch (error) {
+    return new Error(causeOf(error, file));
+  }
+}
 
 const loader = {
   connect(port: MessagePort): void {
@@ -17,15 +26,13 @@ const loader = {
 
   async load(request: BatchRequest): Promise<Batch> {
     const upcoming = request.items.map(({ file }) => file);
-    const asked: Promise<Blob | Error>[] = [];
+    const asked: Promise<ArrayBuffer | Error>[] = [];
     // `makeBatch` reads the items in order.
     const batch = await makeBatch(request, async () => {
-      for (const file of upcoming.splice(0, FILES_AHEAD - asked.length)) {
-        asked.push(source.blob(file).catch((error: unknown) => new Error(causeOf(error, file))));
-      }
-      const blob = await asked.shift()!;
-      if (blob instanceof Error) throw blob;
-      return decodePicture(blob);
+      asked.push(...upcoming.splice(0, FILES_AHEAD - asked.length).map(read));
+      const content = await asked.shift()!;
+      if (content instanceof Error) throw content;
+      return decodeContent(content);
     });
     return transfer(batch, [batch.pixels.buffer as ArrayBuffer]);
   },

@@ -1,0 +1,45 @@
+// Stands in for the training worker.
+
+import { expose } from 'comlink';
+import { readDataset } from '../../../../src/data/formats.ts';
+import { UserError } from '../../../../src/errors.ts';
+import { filesOf } from '../../../../web/data/files.ts';
+import { keepUserErrors } from '../../../../web/errors.ts';
+import { openHubWeights } from '../../../../web/hub.ts';
+import { decodePicture } from '../../../../web/loader/decode.ts';
+import { createLoader } from '../../../../web/loader/pool.ts';
+
+const base64 = (bytes) => bytes.toBase64?.() ?? btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(''));
+
+keepUserErrors();
+expose({
+  readDataset: (source, root) => readDataset(filesOf(source), root),
+  read: async (source, path, range) => base64(await filesOf(source).read(path, range)),
+  async decode(blob) {
+    const picture = await decodePicture(blob);
+    return { ...picture, data: base64(picture.data) };
+  },
+  async load(source, requests, { closesEarly = false } = {}) {
+    const loader = createLoader(source, 2);
+    try {
+      const batches = Promise.all(requests.map((request) => loader.load(request)));
+      if (closesEarly) loader.close();
+      return await batches;
+    } finally {
+      loader.close();
+    }
+  },
+  async openHub(id, endpoint, { aborts = false } = {}) {
+    const shares = [];
+    const controller = new AbortController();
+    const onProgress = (_, share) => {
+      shares.push(share);
+      if (aborts && share > 0) controller.abort();
+    };
+    const { model, classes, tensors } = await openHubWeights(id, { endpoint, onProgress, signal: controller.signal });
+    return { model, classes, tensors: [...tensors.keys()], shares };
+  },
+  fail(name) {
+    throw name ? Object.assign(new UserError('Put it right.'), { name }) : new RangeError('a fault');
+  },
+});
