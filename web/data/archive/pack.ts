@@ -12,7 +12,7 @@ export const SIZE_OF = { folder: -1, link: -2 };
 
 /** Flat, so that it is quick to pass between threads and to store. */
 export interface PackIndex {
-  /** Each ends with NUL, which no name in a tar has. */
+  /** Each ends with NUL. */
   readonly paths: string;
   readonly offsets: Float64Array;
   readonly sizes: Float64Array;

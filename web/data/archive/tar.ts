@@ -50,6 +50,9 @@ async function* each<Item>(stream: ReadableStream<Item>): AsyncGenerator<Item> {
   for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
 }
 
+/** A hard link may spell its file's path without the leading `./`. The index has no room for NUL. */
+const tidy = (path: string): string => path.replace(/^(\.?\/)+|\0/g, '');
+
 async function copyFiles(
   tar: ReadableStream<Bytes>,
   write: (bytes: Uint8Array, at: number) => void,
@@ -62,9 +65,9 @@ async function copyFiles(
       write(chunk, end);
       end += chunk.length;
     }
-    const sameFile = header.type === 'link' ? places.get(header.linkname ?? '') : undefined;
+    const sameFile = header.type === 'link' ? places.get(tidy(header.linkname ?? '')) : undefined;
     const size = header.type === 'file' ? end - offset : header.type === 'directory' ? SIZE_OF.folder : SIZE_OF.link;
-    places.set(header.name.replaceAll('\0', ''), sameFile ?? { offset, size });
+    places.set(tidy(header.name), sameFile ?? { offset, size });
   }
   return {
     paths: `${[...places.keys()].join('\0')}\0`,
