@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { visit } from '../support/browser/visit.ts';
 import { checkpointAt, succeeds, tandem } from '../support/command.ts';
 import { describeWith } from '../support/needs.ts';
-import { scratch, shapeFiles } from '../support/scratch.ts';
+import { scratch, shapeFiles, shapePng } from '../support/scratch.ts';
 
 const TINY = 'pretrained=false&model=mobilenetv2_100&size=32&epochs=1&batch-size=4';
 
@@ -35,9 +35,39 @@ describeWith(['browser'], 'the page', () => {
     await shoot('narrow-dark-errors');
   });
 
+  test('opens the sample in one click, and a confusion matrix of 101 classes by keyboard', async () => {
+    const { page, button, choose, until, shoot } = await visit('backend=wasm', { colorScheme: 'dark' });
+    await button('Try the sample').click();
+    await page.getByText('4 classes, 1,000 pictures').waitFor();
+    expect(await page.locator('.command code').textContent()).toMatch(/^tandem train generated-shapes --recipe quick/);
+
+    const files = {};
+    for (let at = 0; at < 202; at++)
+      files[`dish ${String(at >> 1).padStart(3, '0')}/${at}.png`] = await shapePng('disc', at);
+    await choose('Choose a folder', scratch(files));
+    await button('Show all 101 classes').waitFor();
+    await page.getByLabel('Model').selectOption('mobilenetv2_100');
+    for (const [name, value] of [
+      ['epochs', '1'],
+      ['size', '32'],
+    ])
+      await page.getByLabel(name, { exact: true }).fill(value);
+    await button('Start').click();
+    await until(/Finished/);
+    await page.locator('.confusion button[tabindex="0"]').press('ArrowDown');
+    await page
+      .getByRole('region', { name: 'Pictures in the cell' })
+      .getByRole('heading', { name: /^dish \d+/ })
+      .waitFor();
+    await shoot('101-classes');
+  });
+
   test('without WebGPU it explains and offers wasm, where classes from the webcam train, and full storage warns', async () => {
     const { page, context, button, until, download, shoot } = await visit(TINY, { hasWebGpu: false });
     await page.getByText(/This browser has no WebGPU.*chrome:\/\/flags/).waitFor();
+    // Room for the pictures, and none for a checkpoint.
+    const tools = await context.newCDPSession(page);
+    await tools.send('Storage.overrideQuotaForOrigin', { origin: new URL(page.url()).origin, quotaSize: 5e6 });
     await button('Make classes by hand').click();
     for (const name of ['Class 1', 'Class 2']) {
       const editor = page.getByRole('group', { name });
@@ -52,8 +82,6 @@ describeWith(['browser'], 'the page', () => {
     expect(await button('Start').isEnabled()).toBe(false);
     await button('Use the CPU (WebAssembly)').click();
 
-    const tools = await context.newCDPSession(page);
-    await tools.send('Storage.overrideQuotaForOrigin', { origin: new URL(page.url()).origin, quotaSize: 1 });
     await button('Start').click();
     await until(/Finished/);
     await page.getByText(/storage is full/).waitFor();

@@ -108,11 +108,11 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
     expectClose(actual, expected, { relative: 0.05 }, "the first layer's gradients");
   });
 
-  test('a run outlives a pause, a reload and a stay on the command line, and only one tab writes it', async () => {
+  test('a run outlives a pause, a lost device, a reload and a stay on the command line, and only one tab writes it', async () => {
     const data = scratch(await shapeFiles('', 20));
     const first = scratch();
     await succeeds(['train', data, '--size', 32, '--stop-after', 1, ...ON_CPU, '--out', first]);
-    const query = 'init=last.safetensors&freeze=global_pool&epochs=2&batch-size=2&tune=false&save-every=0.5';
+    const query = 'init=last.safetensors&freeze=global_pool&epochs=2&batch-size=2&tune=false&save-every=1';
     const { page, button, choose, until, download, shoot, openTab } = await visit(query);
     await choose('Choose a folder', data);
     await choose('Choose the weights', join(first, 'last.safetensors'));
@@ -131,6 +131,18 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
       false,
     ]);
     await other.page.close();
+
+    await page.workers()[0].evaluate(() => {
+      const { createCommandEncoder } = GPUDevice.prototype;
+      GPUDevice.prototype.createCommandEncoder = function () {
+        GPUDevice.prototype.createCommandEncoder = createCommandEncoder;
+        this.destroy();
+        return this.createCommandEncoder();
+      };
+    });
+    await button('Resume').click();
+    await page.getByText(/The GPU was lost/).waitFor();
+    await page.getByText(`Stopped. Saved at step ${paused}.`).waitFor();
 
     await button('Resume').click();
     const seen = stepIn(await until(new RegExp(`Training. Saved at step (?!${paused}\\.)`)));
@@ -151,7 +163,7 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
     await choose('Open checkpoint', join(away, 'last.safetensors'));
     await choose('Choose a folder', data);
     await page.getByText('Stopped. Saved at step 44.').waitFor();
-    await page.getByText('60 pictures').waitFor();
+    await page.getByText('3 classes, 60 pictures').waitFor();
     await button('Resume').click();
     await page.getByText(/Finished/).waitFor();
     const crossed = checkpointAt(await download());

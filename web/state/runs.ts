@@ -58,7 +58,9 @@ export function watchRuns(): void {
 
 /** Opens the run's own pictures again, unless they are open or only the user can find them. */
 export async function reopenDataOf({ origin }: ListedRun, mayAsk: boolean): Promise<void> {
-  const isOpen = JSON.stringify(origin) === JSON.stringify(data.value?.origin);
+  const open = data.value?.origin;
+  // A folder that has been chosen again comes first: Chromium's handles hide files with some names.
+  const isOpen = open?.kind === 'picked' ? open.root === origin?.root : JSON.stringify(open) === JSON.stringify(origin);
   if (origin && !isOpen) await chooseData((onProgress) => reopen(origin, { mayAsk, onProgress }));
 }
 

@@ -17,7 +17,25 @@ export const isRunning = computed(() => status.value !== null);
 export const pending = signal<'pause' | 'stop' | null>(null);
 export const training = new Task();
 
+/** The running means of the epoch under way, for the curves. */
+export const trail = signal<readonly { epoch: number; loss: number; top1: number }[]>([]);
+
 const REDRAW_MILLISECONDS = 200;
+const TRAIL_POINTS = 100;
+
+function extendTrail({ step = 0, stepsPerEpoch = 1, log = [], loss, top1 }: Partial<Status>): void {
+  const epoch = step / stepsPerEpoch;
+  const kept = trail.value.filter((point) => point.epoch > log.length);
+  const isDue = epoch - (kept.at(-1)?.epoch ?? log.length) >= 1 / TRAIL_POINTS;
+  if (isDue && loss !== undefined && top1 !== undefined) trail.value = [...kept, { epoch, loss, top1 }];
+  else if (kept.length < trail.value.length) trail.value = kept;
+}
+
+// A failure that was about other pictures, or another run, no longer holds.
+effect(() => {
+  void [data.value, shownId.value];
+  training.error.value = null;
+});
 
 async function follow(start: Start): Promise<void> {
   let latest: Partial<Status> | null = { phase: 'preparing', activity: { name: 'preparing' } };
@@ -25,6 +43,7 @@ async function follow(start: Start): Promise<void> {
   // Steps can come faster than a page should redraw.
   const redraw = setInterval(() => {
     status.value = latest;
+    if (latest) extendTrail(latest);
   }, REDRAW_MILLISECONDS);
   const hear = ({ isSaved, unreadable, ...changes }: News): void => {
     if (!latest) return;
@@ -46,6 +65,7 @@ async function follow(start: Start): Promise<void> {
     await refreshRuns();
     status.value = null;
     pending.value = null;
+    trail.value = [];
   }
   if (shownRun.value && !isResumable(shownRun.value)) void examine(shownRun.value);
 }

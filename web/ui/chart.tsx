@@ -13,6 +13,10 @@ const COLOURS = ['#2f7fd8', '#e07a2e', '#009e73', '#cc79a7', '#b5a300', '#56b4e9
 const INK = '#848b96';
 const HEIGHT = 210;
 
+function wholeEpochs({ data: [epochs] }: uPlot): number[] {
+  return Array.from(epochs).flatMap((epoch, at) => (Number.isInteger(epoch) ? [at] : []));
+}
+
 function optionsFor(
   lines: readonly Line[],
   width: number,
@@ -34,7 +38,14 @@ function optionsFor(
       ...lines.map(({ label }, at): uPlot.Series => {
         const stroke = COLOURS[at % COLOURS.length];
         const value = (_: uPlot, y: number | null): string => (y === null ? '–' : format(y));
-        return { label, stroke, width: 2, spanGaps: true, value, points: { fill: stroke, size: 6 } };
+        return {
+          label,
+          stroke,
+          width: 2,
+          spanGaps: true,
+          value,
+          points: { fill: stroke, size: 6, show: true, filter: wholeEpochs },
+        };
       }),
     ],
   };

@@ -23,6 +23,10 @@ const MOVES: Record<string, readonly [along: keyof Cell, by: number]> = {
   ArrowDown: ['label', 1],
 };
 
+export function describeCell({ label, predicted }: Cell, classes: readonly string[]): string {
+  return label === predicted ? `${classes[label]}, named rightly` : `${classes[label]} taken for ${classes[predicted]}`;
+}
+
 /** Only cells that hold pictures are elements, so 101 classes make hundreds of them, not ten thousand. */
 export function Confusion({ verdicts, classes, selected, onSelect }: Props): JSX.Element {
   const cells = useMemo(() => {
@@ -66,7 +70,7 @@ export function Confusion({ verdicts, classes, selected, onSelect }: Props): JSX
         ))}
         {cells.map((cell, at) => {
           const { label, predicted, count, share } = cell;
-          const words = `${classes[label]} taken for ${classes[predicted]}: ${count}`;
+          const words = `${describeCell(cell, classes)}: ${count}`;
           return (
             <button
               key={`${label} ${predicted}`}

@@ -111,7 +111,7 @@ function Summary(open: Data): JSX.Element {
 export function DataStep(): JSX.Element {
   const isHandmade = useSignal(false);
   const isBusy = isRunning.value || opening.activity.value !== null;
-  const pick = (files: File[]): Promise<void> => chooseData((onProgress) => openFiles(files, onProgress));
+  const pick = (files: FileList): Promise<void> => chooseData((onProgress) => openFiles(files, onProgress));
   return (
     <Step id="data" number={1} title="Data">
       <DropZone
@@ -123,8 +123,8 @@ export function DataStep(): JSX.Element {
           <>
             <p class="lead">Drop a folder or an archive here</p>
             <p class="hint">
-              One folder of pictures for each class, or Food-101's layout. Your browser may say "upload", but nothing
-              leaves this machine.
+              One folder of pictures for each class, or Food-101's layout. Dropping is best: it is far quicker for a
+              large folder. Your browser may say "upload", but nothing leaves this machine.
             </p>
           </>
         )}

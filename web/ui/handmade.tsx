@@ -52,7 +52,7 @@ function ClassEditor({
   onFilm(): void;
 }): JSX.Element {
   const { id, name, pictures } = each;
-  const add = (added: readonly Blob[]): void => change(id, (now) => ({ pictures: [...now.pictures, ...added] }));
+  const add = (added: Iterable<Blob>): void => change(id, (now) => ({ pictures: [...now.pictures, ...added] }));
   const record = async (capture: Capture, count: number): Promise<void> => {
     for (let taken = 0; taken < count; taken++) {
       const frame = await capture();
@@ -64,7 +64,7 @@ function ClassEditor({
   const remove = (picture: Blob): void =>
     change(id, (now) => ({ pictures: now.pictures.filter((other) => other !== picture) }));
   return (
-    <DropZone label={name} onDrop={({ files }) => add([...files])}>
+    <DropZone label={name} onDrop={({ files }) => add(files)}>
       <div class="row">
         <input
           aria-label="Class name"

@@ -62,16 +62,16 @@ interface FileButtonProps {
   readonly accept?: string;
   readonly class?: string;
   readonly disabled?: boolean;
-  onFiles(files: File[]): void;
+  onFiles(files: FileList): unknown;
 }
 
 export function FileButton({ label, kind, accept, onFiles, ...rest }: FileButtonProps): JSX.Element {
   const input = useRef<HTMLInputElement>(null);
-  const take = ({ currentTarget }: { currentTarget: HTMLInputElement }): void => {
-    const files = [...currentTarget.files!];
-    // So that the same choice can be made again.
+  const take = async ({ currentTarget }: { currentTarget: HTMLInputElement }): Promise<void> => {
+    const files = currentTarget.files!;
+    if (files.length > 0 || kind === 'folder') await onFiles(files);
+    // So that the same choice can be made again. It empties the list.
     currentTarget.value = '';
-    if (files.length > 0 || kind === 'folder') onFiles(files);
   };
   const picks = { multiple: kind === 'many', ...(kind === 'folder' && { webkitdirectory: true }) };
   return (

@@ -77,7 +77,7 @@ export function Predict({ run }: { run: ListedRun }): JSX.Element {
     answer.value = await task.attempt('looking', () => engine.explain(run.id, options.value, picture, name));
     return answer.value !== undefined;
   };
-  const take = ([file]: readonly File[]): void => {
+  const take = ([file]: FileList): void => {
     if (!file) return;
     isFilming.value = false;
     answer.value = undefined;
@@ -85,7 +85,7 @@ export function Predict({ run }: { run: ListedRun }): JSX.Element {
   };
   return (
     <>
-      <DropZone label="A picture to classify" onDrop={({ files }) => take([...files])}>
+      <DropZone label="A picture to classify" onDrop={({ files }) => take(files)}>
         <div class="row centred">
           <span>Drop a picture to try the model</span>
           <FileButton label="Choose a picture" accept="image/*" onFiles={take} />

@@ -7,7 +7,7 @@ import { confidentMistakes, perClass, type Verdict } from '../../src/report/anal
 import { counted, grouped, percent } from '../../src/report/format.ts';
 import type { Source } from '../data/source.ts';
 import type { Examination } from '../state/inspection.ts';
-import { type Cell, Confusion } from './confusion.tsx';
+import { type Cell, Confusion, describeCell } from './confusion.tsx';
 import { Thumbnail } from './pictures.tsx';
 
 const MISTAKES = 12;
@@ -101,7 +101,7 @@ export function Report({ run, source, verdicts }: Examination): JSX.Element {
       {selected && (
         <section aria-label="Pictures in the cell">
           <h3>
-            {classes[selected.label]} taken for {classes[selected.predicted]}: {counted(inCell.length, 'picture')}
+            {describeCell(selected, classes)}: {counted(inCell.length, 'picture')}
           </h3>
           <Gallery verdicts={inCell} classes={classes} source={source} />
         </section>

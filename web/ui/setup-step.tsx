@@ -91,7 +91,7 @@ function MainChoices(): JSX.Element {
         label="First weights"
         value={weights}
         options={[
-          ['true', 'Pretrained on ImageNet', { pretrained: '', init: '' }],
+          ['true', 'Pretrained (ImageNet)', { pretrained: '', init: '' }],
           ['file', 'From a file', { pretrained: '', init: weightsFile.value?.name ?? 'weights.safetensors' }],
           ['false', 'Random', { pretrained: 'false', init: '', ...TRAIN_ALL }],
         ]}

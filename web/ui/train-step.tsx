@@ -7,7 +7,7 @@ import type { Status } from '../engine/training.ts';
 import { data } from '../state/data.ts';
 import { download, isResumable, shownRun } from '../state/runs.ts';
 import { choice, hasHardware } from '../state/settings.ts';
-import { ask, pending, resume, start, status, training } from '../state/training.ts';
+import { ask, pending, resume, start, status, trail, training } from '../state/training.ts';
 import { Curves, EpochTable, validationTrace } from './curves.tsx';
 import { Hardware } from './hardware.tsx';
 import { Notice, Progress, Step, TaskState } from './parts.tsx';
@@ -15,14 +15,13 @@ import { Notice, Progress, Step, TaskState } from './parts.tsx';
 function storedStatus({ training: saved }: ListedRun): Partial<Status> {
   if (!saved) return {};
   const { settings, progress, data: counts } = saved;
-  const { loss, top1 } = progress.log.at(-1) ?? {};
+  const { loss } = progress.log.at(-1) ?? {};
   return {
     epochs: settings.epochs,
     stepsPerEpoch: stepsPerEpoch(counts.train, settings),
     step: progress.step,
     log: progress.log,
     loss,
-    top1,
   };
 }
 
@@ -72,8 +71,8 @@ function stateInWords(): string {
 }
 
 function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch' | 'step' | 'log'>): JSX.Element {
-  const { epochs, stepsPerEpoch: steps, step, log, loss = null, top1 = null, imagesPerSecond, secondsLeft } = now;
-  const underWay = now.phase && step > log.length * steps ? [{ epoch: step / steps, loss, top1 }] : [];
+  const { epochs, stepsPerEpoch: steps, step, log, loss = null, imagesPerSecond, secondsLeft } = now;
+  const underWay = trail.value.filter(({ epoch }) => epoch > log.length);
   const figures = {
     Epoch: `${Math.max(1, Math.ceil(step / steps))} / ${epochs}`,
     Step: `${grouped(step)} / ${grouped(epochs * steps)}`,

@@ -12,7 +12,7 @@ import { scratch } from '../scratch.ts';
 import { FLAGS } from './open.ts';
 
 const SUB_PATH = '/some/where';
-const PATIENCE = +(process.env.PAT??400_000);
+const PATIENCE = 300_000;
 const FAKE_CAMERA = ['--use-fake-device-for-media-stream', '--use-fake-ui-for-media-stream'];
 
 async function plainHost() {
@@ -53,7 +53,9 @@ function helpersFor(page) {
     /** With TANDEM_TEST_SCREENSHOTS naming a folder, each state is drawn there to be looked at. */
     async shoot(name) {
       const folder = process.env.TANDEM_TEST_SCREENSHOTS;
-      if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
+      if (!folder) return;
+      await page.evaluate(() => scrollTo(0, 0));
+      await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
     },
   };
 }
