@@ -87,6 +87,12 @@ export async function readCheckpoint(blob: Blob, source: string): Promise<Checkp
   return decodeCheckpoint(new Uint8Array(await blob.arrayBuffer()), source);
 }
 
+/** What a file of first weights says of itself. */
+export async function describeWeights(file: File): Promise<Pick<Checkpoint, 'model' | 'preprocessing'>> {
+  const { model, preprocessing } = await readCheckpoint(file, file.name);
+  return { model, preprocessing };
+}
+
 /** Gives the new run's id. */
 export async function importCheckpoint(file: Blob, name: string): Promise<string> {
   const bytes = new Uint8Array(await file.arrayBuffer());

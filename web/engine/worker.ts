@@ -5,7 +5,7 @@ import { keepUserErrors } from '../errors.ts';
 import { findUnreadable, openData, previewAugmentation } from './data.ts';
 import { describeAdapter, suitableBatchSize } from './device.ts';
 import { examine, explain } from './inspection.ts';
-import { checkpointBlob, deleteRun, importCheckpoint, listRuns } from './runs.ts';
+import { checkpointBlob, deleteRun, describeWeights, importCheckpoint, listRuns } from './runs.ts';
 import { askTraining, runTraining } from './training.ts';
 
 const engine = {
@@ -18,6 +18,7 @@ const engine = {
   askTraining,
   listRuns,
   checkpointBlob,
+  describeWeights,
   importCheckpoint,
   deleteRun,
   examine,

@@ -134,7 +134,7 @@ export async function download(run: ListedRun, name: CheckpointName): Promise<vo
 
 export async function fineTuneFrom(run: ListedRun): Promise<void> {
   await sharing.attempt('reading the weights', async () => {
-    startFromFile(await checkpointFile(run, run.checkpoints.includes('best') ? 'best' : 'last'), { model: run.model });
+    await startFromFile(await checkpointFile(run, run.checkpoints.includes('best') ? 'best' : 'last'));
     location.hash = 'set-up';
   });
 }

@@ -1,9 +1,10 @@
 // The settings live in the address, under the flags' names. All else here follows from it.
 
-import { computed, effect, signal } from '@preact/signals';
+import { computed, effect, signal, untracked } from '@preact/signals';
+import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { UserError } from '../../src/errors.ts';
 import { recipeFromQuery, trainCommand } from '../../src/train/arguments.ts';
-import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
+import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
 import type { Recipe, Settings } from '../../src/train/settings.ts';
 import type { TrainingOptions } from '../engine/training.ts';
 import { data } from './data.ts';
@@ -13,6 +14,8 @@ import { wordsFor } from './task.ts';
 /** They say how to run, not what. */
 const PAGE_OPTIONS = ['recipe', 'backend', 'tune', 'save-every'];
 const SAVE_EVERY_SECONDS = 60;
+
+export const TRAIN_ALL = { freeze: '', 'cache-features': '' };
 
 export const query = signal<Readonly<Record<string, string>>>(Object.fromEntries(new URLSearchParams(location.search)));
 
@@ -24,12 +27,34 @@ export function changeQuery(changes: Readonly<Record<string, string>>): void {
 }
 
 /** The file that `init` names. An address cannot hold it, so it must be chosen again after a reload. */
-export const weightsFile = signal<File | undefined>(undefined);
+export const firstWeights = signal<({ readonly file: File } & Pick<Checkpoint, 'preprocessing'>) | undefined>(
+  undefined,
+);
 
-export function startFromFile(file: File, changes: Readonly<Record<string, string>> = {}): void {
-  weightsFile.value = file;
-  changeQuery({ init: file.name, pretrained: '', ...changes });
+export async function startFromFile(file: File): Promise<void> {
+  const { model, preprocessing } = await engine.describeWeights(file);
+  firstWeights.value = { file, preprocessing };
+  const isOtherModel = model !== undefined && model !== (query.value.model ?? DEFAULTS.model);
+  changeQuery({ init: file.name, pretrained: '', ...(isOtherModel && { model, ...TRAIN_ALL }) });
 }
+
+/** Drawn shapes need no download, and little training. */
+const FOR_THE_SAMPLE = { recipe: 'quick', pretrained: 'false' };
+let isSetForSample = false;
+
+// They would do photographs no good, so they come and go with the sample, unless the user has chosen otherwise.
+effect(() => {
+  const kind = data.value?.origin.kind;
+  const { recipe, pretrained, init } = query.peek();
+  if (kind === 'generated' && !recipe && !pretrained && !init) {
+    isSetForSample = true;
+    untracked(() => changeQuery({ ...FOR_THE_SAMPLE, ...TRAIN_ALL }));
+  } else if (kind && kind !== 'generated' && isSetForSample) {
+    isSetForSample = false;
+    const unchanged = Object.entries(FOR_THE_SAMPLE).filter(([name, value]) => query.peek()[name] === value);
+    untracked(() => changeQuery(Object.fromEntries(unchanged.map(([name]) => [name, '']))));
+  }
+});
 
 export const options = computed((): TrainingOptions => {
   const { backend, tune, 'save-every': seconds } = query.value;
@@ -46,7 +71,7 @@ interface Choice {
   /** What differs from the recipe. */
   readonly given: Recipe;
   readonly recipe: Recipe;
-  /** As far as they are known before the weights are read. */
+  /** As far as they are known before the hub's weights are read. */
   readonly settings: Settings;
 }
 
@@ -59,7 +84,11 @@ function choose(extra: Recipe): Choice {
   const recipe = mergeRecipes(named, given);
   const { train = Infinity, val = 1 } = data.value ?? {};
   const trained = val > 0 ? train : Math.round(train * (1 - resolveSettings(recipe, train).holdOut));
-  return { given, recipe, settings: resolveSettings(recipe, Math.max(1, trained)) };
+  return {
+    given,
+    recipe,
+    settings: resolveSettings(recipe, Math.max(1, trained), init === undefined ? undefined : firstWeights.value),
+  };
 }
 
 function tryChoosing(extra: Recipe): Choice | { readonly error: string } {

@@ -7,7 +7,7 @@ import { data, noteUnreadable, stopChecking } from './data.ts';
 import { engine } from './engine.ts';
 import { examine } from './inspection.ts';
 import { isResumable, refreshRuns, reopenDataOf, runs, shownId, shownRun } from './runs.ts';
-import { options, query, settledRecipe, weightsFile } from './settings.ts';
+import { firstWeights, options, query, settledRecipe } from './settings.ts';
 import { Task } from './task.ts';
 
 /** Of the run under way, if there is one. */
@@ -72,9 +72,12 @@ async function follow(start: Start): Promise<void> {
 
 export async function start(): Promise<void> {
   await training.attempt('starting', async () => {
-    if (query.value.init && !weightsFile.value) throw new UserError(`Choose ${query.value.init} again, under Set up.`);
+    if (query.value.init && !firstWeights.value) throw new UserError(`Choose ${query.value.init} again, under Set up.`);
     shownId.value = null;
-    await follow({ recipe: await settledRecipe(), weightsFile: query.value.init ? weightsFile.value : undefined });
+    await follow({
+      recipe: await settledRecipe(),
+      weightsFile: query.value.init ? firstWeights.value?.file : undefined,
+    });
   });
 }
 

@@ -4,7 +4,6 @@ import { counted, grouped } from '../../src/report/format.ts';
 import { openDrop, openFiles, openGenerated, openServed } from '../data/open.ts';
 import { checkedShare, checkPictures, chooseData, data, opening, unreadable } from '../state/data.ts';
 import { served } from '../state/runs.ts';
-import { changeQuery, query } from '../state/settings.ts';
 import { isRunning } from '../state/training.ts';
 import { Handmade } from './handmade.tsx';
 import { DropZone, FileButton, Notice, Progress, Step, TaskState } from './parts.tsx';
@@ -14,14 +13,6 @@ type Data = NonNullable<typeof data.value>;
 
 const CLASSES_AT_FIRST = 12;
 const MOST_PROBLEMS = 200;
-
-/** Drawn shapes need no download, and little training. */
-function trySample(): void {
-  const { recipe, pretrained, init } = query.value;
-  if (!recipe && !pretrained && !init)
-    changeQuery({ recipe: 'quick', pretrained: 'false', freeze: '', 'cache-features': '' });
-  void chooseData(async () => openGenerated());
-}
 
 function Problems({ problems, problemCount }: Data): JSX.Element {
   const broken = [...unreadable.value.values()].map(({ file, problem }) => ({
@@ -134,7 +125,7 @@ export function DataStep(): JSX.Element {
           <button type="button" aria-expanded={isHandmade.value} onClick={() => (isHandmade.value = !isHandmade.value)}>
             Make classes by hand
           </button>
-          <button type="button" onClick={trySample}>
+          <button type="button" onClick={() => chooseData(async () => openGenerated())}>
             Try the sample
           </button>
           {served.value.datasets.map((dataset) => (

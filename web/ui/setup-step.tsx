@@ -5,17 +5,19 @@ import { recipeToQuery } from '../../src/train/arguments.ts';
 import { DEFAULTS, RECIPES } from '../../src/train/recipes.ts';
 import { flagOf, SETTING_NAMES, type Settings } from '../../src/train/settings.ts';
 import { data } from '../state/data.ts';
-import { changeQuery, choice, command, query, startFromFile, weightsFile } from '../state/settings.ts';
+import { changeQuery, choice, command, firstWeights, query, startFromFile, TRAIN_ALL } from '../state/settings.ts';
+import { Task } from '../state/task.ts';
 import { isRunning } from '../state/training.ts';
 import { Augmentation } from './augmentation.tsx';
-import { FileButton, Notice, Step } from './parts.tsx';
+import { FileButton, Notice, Step, TaskState } from './parts.tsx';
 
 type Option = readonly [value: string, label: string, changes: Readonly<Record<string, string>>];
 
 const IN_SIGHT = ['epochs', 'size', 'batch-size'];
 const WITH_CONTROLS = ['model', 'pretrained', 'init', 'cache-features', ...IN_SIGHT];
 const FOLDED = SETTING_NAMES.map((name) => flagOf(name).slice(2)).filter((name) => !WITH_CONTROLS.includes(name));
-const TRAIN_ALL = { freeze: '', 'cache-features': '' };
+
+const choosingWeights = new Task();
 
 const POINTS = new Map<string, ReturnType<typeof freezePoints>>();
 
@@ -92,7 +94,7 @@ function MainChoices(): JSX.Element {
         value={weights}
         options={[
           ['true', 'Pretrained (ImageNet)', { pretrained: '', init: '' }],
-          ['file', 'From a file', { pretrained: '', init: weightsFile.value?.name ?? 'weights.safetensors' }],
+          ['file', 'From a file', { pretrained: '', init: firstWeights.value?.file.name ?? 'weights.safetensors' }],
           ['false', 'Random', { pretrained: 'false', init: '', ...TRAIN_ALL }],
         ]}
       />
@@ -128,9 +130,13 @@ export function SetupStep(): JSX.Element {
         </div>
         {init !== undefined && (
           <div class="row">
-            <FileButton label="Choose the weights" accept=".safetensors" onFiles={([file]) => startFromFile(file!)} />
+            <FileButton
+              label="Choose the weights"
+              accept=".safetensors"
+              onFiles={([file]) => choosingWeights.attempt('reading the weights', () => startFromFile(file!))}
+            />
             <span class="hint">
-              {weightsFile.value?.name ?? "A Tandem checkpoint, or a timm model's safetensors file."}
+              {firstWeights.value?.file.name ?? "A Tandem checkpoint, or a timm model's safetensors file."}
             </span>
           </div>
         )}
@@ -144,6 +150,7 @@ export function SetupStep(): JSX.Element {
             Compute features once, without augmentation, so that later epochs take moments
           </label>
         )}
+        {init !== undefined && <TaskState task={choosingWeights} />}
         <details>
           <summary>More settings</summary>
           <div class="fields">
