@@ -116,6 +116,7 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
     const { page, button, choose, until, download, shoot, openTab } = await visit(query);
     await choose('Choose a folder', data);
     await choose('Choose the weights', join(first, 'last.safetensors'));
+    await page.locator('input[placeholder="32"]').waitFor();
     await button('Start').click();
     await until(/Training. Saved at step/);
     await shoot('training');

@@ -4,22 +4,25 @@ import { useEffect, useRef } from 'preact/hooks';
 import type { Picture } from '../../src/augment/picture.ts';
 import type { Source } from '../data/source.ts';
 
-/** A blob, or a file of a source. It is read only once it scrolls into view. */
+/** A blob, or a file of a source. It is read only once it comes near the view. */
 export function Thumbnail({ of, alt }: { of: Blob | { source: Source; file: string }; alt: string }): JSX.Element {
   const frame = useRef<HTMLSpanElement>(null);
   const url = useSignal<string | null | undefined>(undefined);
   useEffect(
     () => {
       let made: Promise<string | null> | undefined;
-      const observer = new IntersectionObserver((entries) => {
-        if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
-        observer.disconnect();
-        const blob = of instanceof Blob ? Promise.resolve(of) : of.source.blob(of.file);
-        made = blob.then(URL.createObjectURL, () => null);
-        void made.then((address) => {
-          url.value = address;
-        });
-      });
+      const observer = new IntersectionObserver(
+        (entries) => {
+          if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
+          observer.disconnect();
+          const blob = of instanceof Blob ? Promise.resolve(of) : of.source.blob(of.file);
+          made = blob.then(URL.createObjectURL, () => null);
+          void made.then((address) => {
+            url.value = address;
+          });
+        },
+        { rootMargin: '100%' },
+      );
       observer.observe(frame.current!);
       return () => {
         observer.disconnect();

@@ -15,12 +15,13 @@ import { Notice, Progress, Step, TaskState } from './parts.tsx';
 function storedStatus({ training: saved }: ListedRun): Partial<Status> {
   if (!saved) return {};
   const { settings, progress, data: counts } = saved;
-  const { loss } = progress.log.at(-1) ?? {};
+  const { totals, log } = progress;
+  const loss = totals.count > 0 ? totals.loss / totals.count : log.at(-1)?.loss;
   return {
     epochs: settings.epochs,
     stepsPerEpoch: stepsPerEpoch(counts.train, settings),
     step: progress.step,
-    log: progress.log,
+    log,
     loss,
   };
 }
