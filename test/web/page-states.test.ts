@@ -15,7 +15,7 @@ describeWith(['browser'], 'the page', () => {
     });
     const says = (pattern) => page.locator('.notice').filter({ hasText: pattern }).waitFor();
     await says(/epochs cannot be "many"/);
-    await page.getByLabel('epochs', { exact: true }).fill('2');
+    await button('Reset the settings').click();
     await choose('Choose a folder', scratch({ 'notes/readme.txt': 'nothing' }));
     await says(/has no class folders with pictures\. Put each class/);
     // For a folder with no files at all, a browser gives an empty list.
@@ -41,6 +41,9 @@ describeWith(['browser'], 'the page', () => {
     await page.getByText('4 classes, 1,000 pictures').waitFor();
     expect(await page.locator('.command code').textContent()).toMatch(/^tandem train generated-shapes --recipe quick/);
 
+    await page.reload();
+    await page.getByText('4 classes, 1,000 pictures').waitFor();
+
     const files = {};
     for (let at = 0; at < 202; at++)
       files[`dish ${String(at >> 1).padStart(3, '0')}/${at}.png`] = await shapePng('disc', at);
@@ -56,7 +59,7 @@ describeWith(['browser'], 'the page', () => {
       await page.getByLabel(name, { exact: true }).fill(value);
     await button('Start').click();
     await until(/Finished/);
-    await page.locator('.confusion button[tabindex="0"]').press('ArrowDown');
+    await page.locator('.confusion button').press('ArrowDown');
     await page
       .getByRole('region', { name: 'Pictures in the cell' })
       .getByRole('heading', { name: /^dish \d+/ })

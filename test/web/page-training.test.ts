@@ -62,7 +62,8 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     const theirs = await runShownCommand(page, data);
     expectSameLosses(logOf(await download()), logOf(join(theirs, 'last.safetensors')));
 
-    await page.locator('.confusion button').first().click();
+    await page.locator('.confusion canvas').click({ position: { x: 45, y: 45 } });
+    await page.getByRole('heading', { name: /^baklava, named rightly/ }).waitFor();
     await page.getByRole('region', { name: 'Pictures in the cell' }).locator('li').first().waitFor();
     expect(await page.getByRole('table', { name: 'Precision and recall' }).textContent()).toContain(HOSTILE);
 

@@ -11,34 +11,52 @@ import type { Settings } from '../../src/train/settings.ts';
 import { decodePicture } from '../loader/decode.ts';
 import { openedData, splitFor, withLoader } from './data.ts';
 import type { RunRecord } from './database.ts';
-import { type Hardware, openBackend } from './device.ts';
+import { type Hardware, openBackend, suitableBatchSize } from './device.ts';
 import { checkpointBlob, findRun, readCheckpoint } from './runs.ts';
 
 type Explainer = Awaited<ReturnType<typeof compileExplainer>>;
 export type Explanation = Awaited<ReturnType<Explainer['explain']>>;
 
-const DEFAULT_BATCH_SIZE = 8;
+const MOST_BATCH_SIZE = 32;
 const TOP = 5;
 
 /** The best epoch's weights, where the run has finished one here. */
 async function weightsOf(run: RunRecord): Promise<{ weights: Checkpoint & Description; settings: Settings }> {
   const blob = await checkpointBlob(run.id, run.checkpoints.includes('best') ? 'best' : 'last');
   const weights = (await readCheckpoint(blob, run.name)) as Checkpoint & Description;
-  const batchSize = run.training?.settings.batchSize ?? DEFAULT_BATCH_SIZE;
+  // The run's own, where it can be, since those kernels are compiled already.
+  const batchSize = Math.min(MOST_BATCH_SIZE, run.training?.settings.batchSize ?? Infinity);
   return { weights, settings: resolveSettings({ batchSize }, Infinity, weights) };
 }
 
-export async function examine(id: string, hardware: Hardware, onProgress: (share: number) => void): Promise<Verdict[]> {
+export interface Scoring {
+  readonly verdicts: readonly Verdict[];
+  /** Otherwise the data has no split that is known to be this model's, and all of it was scored. */
+  readonly isHeldOut: boolean;
+}
+
+/** It stops early once `onProgress` gives false. */
+export async function examine(
+  id: string,
+  hardware: Hardware,
+  onProgress: (share: number) => Promise<boolean>,
+): Promise<Scoring> {
   const [run, data] = [await findRun(id), openedData()];
-  const samples = labelledAs(
-    run.training ? splitFor(data, run.training.settings) : data.dataset,
-    run.classes,
-    'this model',
-  );
+  const dataset = run.training ? splitFor(data, run.training.settings) : data.dataset;
+  const samples = labelledAs(dataset, run.classes, 'this model');
   const { weights, settings } = await weightsOf(run);
-  const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), weights, settings);
+  const batchSize = await suitableBatchSize(hardware, settings, run.classes.length);
+  const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), weights, {
+    ...settings,
+    batchSize,
+  });
+  const halt = new AbortController();
+  const report = (share: number): void => void onProgress(share).then((goesOn) => goesOn || halt.abort());
   try {
-    return (await withLoader(data.source, (loader) => judge(evaluator, loader, samples, onProgress))).verdicts;
+    const { verdicts } = await withLoader(data.source, (loader) =>
+      judge(evaluator, loader, samples, report, halt.signal),
+    );
+    return { verdicts, isHeldOut: dataset.val.length > 0 };
   } finally {
     evaluator.compiled.dispose();
   }

@@ -14,7 +14,9 @@ export interface ListedRun extends RunRecord {
 
 export type RunIdentity = Pick<RunRecord, 'id' | 'name' | 'origin'>;
 
-const unsaved = new Map<string, { record: RunRecord; blobs: Partial<Record<CheckpointName, Blob>> }>();
+type Blobs = Partial<Record<CheckpointName, Blob>>;
+
+const unsaved = new Map<string, { record: RunRecord; blobs: Blobs }>();
 
 const lockName = (id: string): string => `tandem run ${id}`;
 
@@ -64,6 +66,10 @@ export async function saveCheckpoint(identity: RunIdentity, bytes: Uint8Array): 
     checkpoints: [...new Set([...(earlier?.checkpoints ?? []), name] as const)],
   };
   const blobs = { ...unsaved.get(record.id)?.blobs, [name]: new Blob([bytes as Uint8Array<ArrayBuffer>]) };
+  await tryStoring(record, blobs);
+}
+
+async function tryStoring(record: RunRecord, blobs: Blobs): Promise<void> {
   try {
     const transaction = (await database()).transaction(['runs', 'checkpoints'], 'readwrite');
     const puts = Object.entries(blobs).map(([each, blob]) =>
@@ -117,5 +123,6 @@ export function deleteRun(id: string): Promise<void> {
       transaction.objectStore('checkpoints').delete([id, name]),
     );
     await Promise.all([...deletions, transaction.objectStore('runs').delete(id), transaction.done]);
+    for (const { record, blobs } of [...unsaved.values()]) await tryStoring(record, blobs);
   });
 }

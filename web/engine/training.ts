@@ -6,6 +6,7 @@ import type { Loader } from '../../src/data/batches.ts';
 import { fingerprint, type Problem } from '../../src/data/dataset.ts';
 import { stepsPerEpoch } from '../../src/data/order.ts';
 import { UserError } from '../../src/errors.ts';
+import type { Precision } from '../../src/graph/program.ts';
 import { counted } from '../../src/report/format.ts';
 import { Pace } from '../../src/report/pace.ts';
 import { train } from '../../src/train/loop.ts';
@@ -20,8 +21,8 @@ import { checkpointBlob, findRun, holdingRun, type RunIdentity, readCheckpoint, 
 
 export type Start =
   | { readonly recipe: Recipe; readonly weightsFile?: File }
-  /** Of a run to resume. */
-  | { readonly id: string };
+  /** A run to resume, whose precision may change with the hardware. */
+  | ({ readonly id: string } & Pick<Recipe, 'precision'>);
 
 export interface TrainingOptions extends Hardware {
   readonly saveEverySeconds: number;
@@ -73,7 +74,7 @@ class Session {
     const id = 'id' in start ? start.id : crypto.randomUUID();
     await holdingRun(id, async () => {
       const { plan, state } = await ('id' in start
-        ? this.planResumed(id)
+        ? this.planResumed(id, start.precision)
         : this.planNew(start.recipe, start.weightsFile));
       const name = 'id' in start ? (await findRun(id)).name : data.origin.root.split('/').at(-1)!;
       const { settings, dataset, progress } = plan;
@@ -101,7 +102,7 @@ class Session {
     return planRun(resolveSettings(recipe, dataset.train.length, weights), dataset, weights);
   }
 
-  private async planResumed(id: string): Promise<{ plan: Plan; state: Tensors }> {
+  private async planResumed(id: string, precision?: Precision): Promise<{ plan: Plan; state: Tensors }> {
     const checkpoint: Checkpoint = await readCheckpoint(await checkpointBlob(id, 'last'), 'this run');
     const training = checkpoint.training!;
     const dataset = splitFor(openedData(), training.settings);
@@ -112,7 +113,7 @@ class Session {
           'Choose those under Data, or fine-tune from this run instead.',
       );
     }
-    return planResumed(training.settings, dataset, { ...checkpoint, training });
+    return planResumed({ ...training.settings, ...(precision && { precision }) }, dataset, { ...checkpoint, training });
   }
 
   private async trainWithPauses(first: Run, loader: Loader, identity: RunIdentity): Promise<void> {

@@ -1,13 +1,16 @@
 import { signal } from '@preact/signals';
 import { proxy } from 'comlink';
 import type { Problem } from '../../src/data/dataset.ts';
-import type { OpenSource } from '../data/source.ts';
+import { reopen } from '../data/open.ts';
+import type { OpenSource, Origin } from '../data/source.ts';
 import type { DataSummary } from '../engine/data.ts';
 import { engine } from './engine.ts';
 import { Task } from './task.ts';
 
 /** A larger set's pictures are decoded only when asked, or when training meets them. */
 const MOST_CHECKED_UNASKED = 2000;
+
+const ORIGIN_KEY = 'tandem open data';
 
 export const data = signal<(OpenSource & DataSummary) | null>(null);
 export const opening = new Task();
@@ -43,11 +46,17 @@ export async function chooseData(open: (onProgress: Task['report']) => Promise<O
   await opening.attempt('reading the pictures', async () => {
     const opened = await open(opening.report);
     if (!opened) return;
-    data.value = null;
     const summary = await engine.openData(proxy(opened.source), opened.origin);
     data.value = { ...opened, ...summary };
+    sessionStorage.setItem(ORIGIN_KEY, JSON.stringify(opened.origin));
     unreadable.value = new Map();
     checkedShare.value = null;
     if (summary.train + summary.val <= MOST_CHECKED_UNASKED) void checkPictures();
   });
+}
+
+/** What this tab had open before a reload. Handles cannot be kept as text; a run's are in its record. */
+export async function restoreData(): Promise<void> {
+  const origin: Origin | null = JSON.parse(sessionStorage.getItem(ORIGIN_KEY) ?? 'null');
+  if (origin && !origin.kind.startsWith('handle')) await chooseData(() => reopen(origin, { mayAsk: false }));
 }

@@ -6,7 +6,7 @@ import { SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
 import { forget, reopen, storedIds } from '../data/open.ts';
 import type { CheckpointName } from '../engine/database.ts';
 import type { ListedRun } from '../engine/runs.ts';
-import { chooseData, data, opening } from './data.ts';
+import { chooseData, data, opening, restoreData } from './data.ts';
 import { engine } from './engine.ts';
 import { startFromFile } from './settings.ts';
 import { Task } from './task.ts';
@@ -41,6 +41,7 @@ export async function refreshRuns(): Promise<void> {
 /** False on a plain file host. */
 async function refreshServed(): Promise<boolean> {
   const response = await fetch(SERVED_INDEX, { cache: 'no-store' });
+  if (response.status >= 500) return true;
   if (!response.ok || !response.headers.get('content-type')?.includes('json')) return false;
   update(served, await response.json());
   return true;
@@ -59,8 +60,9 @@ export function watchRuns(): void {
 /** Opens the run's own pictures again, unless they are open or only the user can find them. */
 export async function reopenDataOf({ origin }: ListedRun, mayAsk: boolean): Promise<void> {
   const open = data.value?.origin;
-  // A folder that has been chosen again comes first: Chromium's handles hide files with some names.
-  const isOpen = open?.kind === 'picked' ? open.root === origin?.root : JSON.stringify(open) === JSON.stringify(origin);
+  // A folder that has been given again comes first: its server may be gone, and Chromium's handles hide some names.
+  const isFromDisk = open?.kind === 'picked' || open?.kind === 'handle';
+  const isOpen = isFromDisk ? open.root === origin?.root : JSON.stringify(open) === JSON.stringify(origin);
   if (origin && !isOpen) await chooseData((onProgress) => reopen(origin, { mayAsk, onProgress }));
 }
 
@@ -74,6 +76,7 @@ export async function restoreRun(): Promise<void> {
   await refreshRuns();
   const [latest] = runs.value;
   if (!shownRun.value) shownId.value = latest && isResumable(latest) && !latest.isLocked ? latest.id : null;
+  await restoreData();
   if (shownRun.value && !data.value) await reopenDataOf(shownRun.value, false);
   // Where there is no storage, there is nothing to delete.
   await forgetUnusedData().catch(() => {});

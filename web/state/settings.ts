@@ -1,6 +1,6 @@
 // The settings live in the address, under the flags' names. All else here follows from it.
 
-import { computed, effect, signal, untracked } from '@preact/signals';
+import { computed, effect, signal } from '@preact/signals';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { UserError } from '../../src/errors.ts';
 import { recipeFromQuery, trainCommand } from '../../src/train/arguments.ts';
@@ -38,23 +38,17 @@ export async function startFromFile(file: File): Promise<void> {
   changeQuery({ init: file.name, pretrained: '', ...(isOtherModel && { model, ...TRAIN_ALL }) });
 }
 
-/** Drawn shapes need no download, and little training. */
-const FOR_THE_SAMPLE = { recipe: 'quick', pretrained: 'false' };
-let isSetForSample = false;
-
-// They would do photographs no good, so they come and go with the sample, unless the user has chosen otherwise.
-effect(() => {
-  const kind = data.value?.origin.kind;
-  const { recipe, pretrained, init } = query.peek();
-  if (kind === 'generated' && !recipe && !pretrained && !init) {
-    isSetForSample = true;
-    untracked(() => changeQuery({ ...FOR_THE_SAMPLE, ...TRAIN_ALL }));
-  } else if (kind && kind !== 'generated' && isSetForSample) {
-    isSetForSample = false;
-    const unchanged = Object.entries(FOR_THE_SAMPLE).filter(([name, value]) => query.peek()[name] === value);
-    untracked(() => changeQuery(Object.fromEntries(unchanged.map(([name]) => [name, '']))));
-  }
+/** Drawn shapes need no download, and little training. That would do photographs no good, so the address omits it. */
+export const effectiveQuery = computed((): Readonly<Record<string, string>> => {
+  const { pretrained, init, freeze } = query.value;
+  const isSample = data.value?.origin.kind === 'generated' && !pretrained && !init && !freeze;
+  return isSample ? { recipe: 'quick', pretrained: 'false', ...query.value } : query.value;
 });
+
+export function resetSettings(): void {
+  const names = Object.keys(query.value).filter((name) => name === 'recipe' || !PAGE_OPTIONS.includes(name));
+  changeQuery(Object.fromEntries(names.map((name) => [name, ''])));
+}
 
 export const options = computed((): TrainingOptions => {
   const { backend, tune, 'save-every': seconds } = query.value;
@@ -76,10 +70,10 @@ interface Choice {
 }
 
 function choose(extra: Recipe): Choice {
-  const { recipe: name, init } = query.value;
+  const { recipe: name, init } = effectiveQuery.value;
   const named = name === undefined ? {} : RECIPES.get(name.toLowerCase());
   if (!named) throw new UserError(`There is no recipe "${name}". Choose one from the list.`);
-  const typed = recipeFromQuery(Object.entries(query.value).filter(([key]) => !PAGE_OPTIONS.includes(key)));
+  const typed = recipeFromQuery(Object.entries(effectiveQuery.value).filter(([key]) => !PAGE_OPTIONS.includes(key)));
   const given = { ...(init === undefined && { pretrained: true }), ...extra, ...typed };
   const recipe = mergeRecipes(named, given);
   const { train = Infinity, val = 1 } = data.value ?? {};
@@ -126,5 +120,5 @@ export async function settledRecipe(): Promise<Recipe> {
 export const command = computed(() =>
   'error' in choice.value
     ? null
-    : trainCommand(data.value?.origin.root ?? 'photos', choice.value.given, query.value.recipe),
+    : trainCommand(data.value?.origin.root ?? 'photos', choice.value.given, effectiveQuery.value.recipe),
 );

@@ -6,13 +6,26 @@ export interface Activity {
   readonly share?: number;
 }
 
-/** The core names settings by their flags, and the page labels them with the same words. */
+/** The core speaks of flags and commands. The page labels settings with the flags' words. */
+const REWORDINGS: readonly (readonly [RegExp, string])[] = [
+  [/^The address: /, ''],
+  [/Add --pretrained or --init FILE/, 'Choose pretrained weights or a file, or train everything'],
+  [/Add --freeze \S+ or leave it out/, 'Train the head only, or turn it off'],
+  [/"tandem models" lists them all/, 'Choose one from the list'],
+  [/"tandem data" lists them all/, '"Check every picture", under Data, lists them'],
+  [/Name its model with --model/, 'Choose its model under Set up'],
+  [/another --backend/, 'the CPU'],
+];
+
 export function wordsFor(error: unknown): string {
   if (!(error instanceof UserError)) {
     console.error(error);
     return `Something went wrong: ${messageOf(error)}. Reload the page and try again: saved runs are kept.`;
   }
-  return error.message.replace(/(?<=^|\s)--([a-z-]+)/g, (_, flag: string) => flag.replaceAll('-', ' '));
+  return REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), error.message).replace(
+    /(?<=^|\s)--([a-z-]+)/g,
+    (_, flag: string) => flag.replaceAll('-', ' '),
+  );
 }
 
 /** Work that a part of the page shows the progress or the failure of. */

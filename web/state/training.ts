@@ -5,9 +5,9 @@ import type { ListedRun } from '../engine/runs.ts';
 import type { News, Start, Status } from '../engine/training.ts';
 import { data, noteUnreadable, stopChecking } from './data.ts';
 import { engine } from './engine.ts';
-import { examine } from './inspection.ts';
+import { examine, stopExamining } from './inspection.ts';
 import { isResumable, refreshRuns, reopenDataOf, runs, shownId, shownRun } from './runs.ts';
-import { firstWeights, options, query, settledRecipe } from './settings.ts';
+import { choice, firstWeights, options, query, settledRecipe } from './settings.ts';
 import { Task } from './task.ts';
 
 /** Of the run under way, if there is one. */
@@ -55,6 +55,7 @@ async function follow(start: Start): Promise<void> {
     if (isSaved) void refreshRuns();
   };
   stopChecking();
+  stopExamining();
   // Or the browser may evict the runs when the disk fills.
   void navigator.storage.persist();
   try {
@@ -88,7 +89,7 @@ export async function resume(run: ListedRun): Promise<void> {
       const [folder] = run.training!.data.sources;
       throw new UserError(`The browser needs the pictures again. Choose ${folder} under Data, then press Resume.`);
     }
-    await follow({ id: run.id });
+    await follow({ id: run.id, precision: 'error' in choice.value ? undefined : choice.value.given.precision });
   });
 }
 

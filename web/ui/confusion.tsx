@@ -1,5 +1,5 @@
-import type { JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
+import type { CSSProperties, JSX } from 'preact';
+import { useEffect, useMemo, useRef } from 'preact/hooks';
 import { confusionMatrix, type Verdict } from '../../src/report/analysis.ts';
 
 export interface Cell {
@@ -27,72 +27,116 @@ export function describeCell({ label, predicted }: Cell, classes: readonly strin
   return label === predicted ? `${classes[label]}, named rightly` : `${classes[label]} taken for ${classes[predicted]}`;
 }
 
-/** Only cells that hold pictures are elements, so 101 classes make hundreds of them, not ten thousand. */
-export function Confusion({ verdicts, classes, selected, onSelect }: Props): JSX.Element {
-  const cells = useMemo(() => {
-    const matrix = confusionMatrix(verdicts, classes.length);
-    return classes.flatMap((_, label) => {
-      const row = [...matrix.subarray(label * classes.length, (label + 1) * classes.length)];
-      const total = row.reduce((sum, count) => sum + count);
-      return row.flatMap((count, predicted) => (count > 0 ? [{ label, predicted, count, share: count / total }] : []));
-    });
-  }, [verdicts]);
-  const isSelected = ({ label, predicted }: Cell): boolean =>
-    label === selected?.label && predicted === selected.predicted;
+type Counted = Cell & { readonly count: number; readonly share: number };
 
-  const move = (event: KeyboardEvent, from: Cell): void => {
-    const [along, by] = MOVES[event.key] ?? [];
-    if (!along || !by) return;
-    event.preventDefault();
-    const across = along === 'label' ? 'predicted' : 'label';
-    const distance = (cell: Cell): number =>
-      Math.abs(cell[across] - from[across]) * classes.length + Math.abs(cell[along] - from[along]);
-    const [next] = cells
-      .filter((cell) => Math.sign(cell[along] - from[along]) === by)
-      .sort((a, b) => distance(a) - distance(b));
-    if (!next) return;
-    onSelect(next);
-    document.getElementById(`cell-${next.label}-${next.predicted}`)!.focus();
+const RIGHT = [47, 127, 216];
+const WRONG = [224, 122, 46];
+
+function countedCells(matrix: Int32Array, size: number): Counted[] {
+  const cells: Counted[] = [];
+  for (let label = 0; label < size; label++) {
+    const row = matrix.subarray(label * size, (label + 1) * size);
+    const total = row.reduce((sum, count) => sum + count);
+    row.forEach(
+      (count, predicted) => void (count > 0 && cells.push({ label, predicted, count, share: count / total })),
+    );
+  }
+  return cells;
+}
+
+/** The nearest cell that holds pictures, in the direction of an arrow key. */
+function neighbour(cells: readonly Cell[], from: Cell, [along, by]: (typeof MOVES)[string]): Cell | undefined {
+  const across = along === 'label' ? 'predicted' : 'label';
+  const distance = (cell: Cell): number =>
+    Math.abs(cell[across] - from[across]) * 1e4 + Math.abs(cell[along] - from[along]);
+  const ahead = cells.filter((cell) => Math.sign(cell[along] - from[along]) === by);
+  return ahead.reduce((best, cell) => (distance(cell) < distance(best!) ? cell : best), ahead[0]);
+}
+
+const placeOf = ({ label, predicted }: Cell): CSSProperties => ({ gridRow: label + 2, gridColumn: predicted + 2 });
+
+function Labels({ classes, cells }: { classes: readonly string[]; cells: readonly Counted[] }): JSX.Element {
+  return (
+    <>
+      {classes.map((name, at) => (
+        <span key={`row ${at}`} class="truth" title={name} style={{ gridRow: at + 2 }}>
+          {name}
+        </span>
+      ))}
+      {classes.map((name, at) => (
+        <span key={`column ${at}`} class="guess" title={name} style={{ gridColumn: at + 2 }}>
+          {name}
+        </span>
+      ))}
+      {cells.map((cell) => (
+        <b key={`${cell.label} ${cell.predicted}`} style={placeOf(cell)}>
+          {cell.count}
+        </b>
+      ))}
+    </>
+  );
+}
+
+/** A canvas with a pixel for each cell, and one button that moves over it: 101 classes can fill thousands of cells. */
+export function Confusion({ verdicts, classes, selected, onSelect }: Props): JSX.Element {
+  const size = classes.length;
+  const isRoomy = size <= MOST_ROOMY_CLASSES;
+  const matrix = useMemo(() => confusionMatrix(verdicts, size), [verdicts]);
+  const cells = useMemo(() => countedCells(matrix, size), [matrix]);
+  const labels = useMemo(() => <Labels classes={classes} cells={isRoomy ? cells : []} />, [cells]);
+  const [canvas, cursor] = [useRef<HTMLCanvasElement>(null), useRef<HTMLButtonElement>(null)];
+  useEffect(() => {
+    const image = new ImageData(size, size);
+    for (const { label, predicted, share } of cells) {
+      image.data.set(
+        [...(label === predicted ? RIGHT : WRONG), 50 + 160 * Math.sqrt(share)],
+        4 * (label * size + predicted),
+      );
+    }
+    canvas.current!.getContext('2d')!.putImageData(image, 0, 0);
+  }, [cells]);
+  useEffect(() => {
+    if (selected) cursor.current!.scrollIntoView({ block: 'nearest', inline: 'nearest' });
+  }, [selected]);
+
+  const wordsFor = (cell: Cell): string =>
+    `${describeCell(cell, classes)}: ${matrix[cell.label * size + cell.predicted]}`;
+  const under = ({ offsetX, offsetY }: MouseEvent): Cell => {
+    const index = (offset: number): number =>
+      Math.max(0, Math.min(size - 1, Math.floor((offset * size) / canvas.current!.clientWidth)));
+    return { label: index(offsetY), predicted: index(offsetX) };
   };
-  const isRoomy = classes.length <= MOST_ROOMY_CLASSES;
+  const at = selected ?? cells[0] ?? { label: 0, predicted: 0 };
+  const move = (event: KeyboardEvent): void => {
+    const direction = MOVES[event.key];
+    if (!direction) return;
+    event.preventDefault();
+    onSelect(neighbour(cells, at, direction) ?? at);
+  };
   return (
     <div class="scroll">
-      <div class={isRoomy ? 'confusion roomy' : 'confusion'} style={{ '--classes': classes.length }}>
-        {classes.map((name, at) => (
-          <span key={`row ${at}`} class="truth" title={name} style={{ gridRow: at + 2 }}>
-            {name}
-          </span>
-        ))}
-        {classes.map((name, at) => (
-          <span key={`column ${at}`} class="guess" title={name} style={{ gridColumn: at + 2 }}>
-            {name}
-          </span>
-        ))}
-        {cells.map((cell, at) => {
-          const { label, predicted, count, share } = cell;
-          const words = `${describeCell(cell, classes)}: ${count}`;
-          return (
-            <button
-              key={`${label} ${predicted}`}
-              id={`cell-${label}-${predicted}`}
-              type="button"
-              class={label === predicted ? 'right' : 'wrong'}
-              style={{
-                gridRow: label + 2,
-                gridColumn: predicted + 2,
-                '--share': `${Math.round(15 + 65 * Math.sqrt(share))}%`,
-              }}
-              title={words}
-              aria-label={words}
-              aria-pressed={isSelected(cell)}
-              tabIndex={(selected ? isSelected(cell) : at === 0) ? 0 : -1}
-              onClick={() => onSelect(cell)}
-              onKeyDown={(event) => move(event, cell)}
-            >
-              {isRoomy && count}
-            </button>
-          );
-        })}
+      <div class={isRoomy ? 'confusion roomy' : 'confusion'} style={{ '--classes': size }}>
+        <canvas
+          ref={canvas}
+          width={size}
+          height={size}
+          onMouseMove={(event) => Object.assign(canvas.current!, { title: wordsFor(under(event)) })}
+          onClick={(event) => {
+            onSelect(under(event));
+            cursor.current!.focus({ preventScroll: true });
+          }}
+        />
+        {labels}
+        <button
+          ref={cursor}
+          type="button"
+          style={placeOf(at)}
+          title={wordsFor(at)}
+          aria-label={`${wordsFor(at)}. Arrow keys move.`}
+          aria-pressed={selected !== null}
+          onClick={() => onSelect(at)}
+          onKeyDown={move}
+        />
       </div>
     </div>
   );

@@ -2,7 +2,7 @@
 
 import { signal, useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
-import { useEffect } from 'preact/hooks';
+import { useEffect, useRef } from 'preact/hooks';
 import { counted } from '../../src/report/format.ts';
 import {
   deleteHandmadeClass,
@@ -112,11 +112,22 @@ function ClassEditor({
 
 export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
   const filming = useSignal<string | null>(null);
+  const closing = useRef(() => {});
+  const isOurs = useSignal(false);
+  // One tab edits at a time, since each saves whole classes.
   useEffect(() => {
-    void saving.attempt('loading', async () => {
-      if (classes.value.length === 0) classes.value = await loadHandmade();
-      while (classes.value.length < 2) addClass();
+    const closed = new Promise<void>((close) => {
+      closing.current = close;
     });
+    void navigator.locks.request('tandem handmade', async () => {
+      await saving.attempt('loading', async () => {
+        classes.value = await loadHandmade();
+      });
+      while (classes.value.length < 2) addClass();
+      isOurs.value = true;
+      await closed;
+    });
+    return () => closing.current();
   }, []);
   const use = (): Promise<void> =>
     chooseData(async () => {
@@ -124,6 +135,7 @@ export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
       onUsed();
       return opened;
     });
+  if (!isOurs.value) return <p class="hint">Opening your classes. If another tab is editing them, close it first.</p>;
   return (
     <div class="handmade">
       {classes.value.map((each) => {

@@ -2,12 +2,14 @@
 
 import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
+import { useMemo } from 'preact/hooks';
 import { classLabel } from '../../src/data/imagenet.ts';
 import { confidentMistakes, perClass, type Verdict } from '../../src/report/analysis.ts';
 import { counted, grouped, percent } from '../../src/report/format.ts';
 import type { Source } from '../data/source.ts';
 import type { Examination } from '../state/inspection.ts';
 import { type Cell, Confusion, describeCell } from './confusion.tsx';
+import { Notice } from './parts.tsx';
 import { Thumbnail } from './pictures.tsx';
 
 const MISTAKES = 12;
@@ -68,9 +70,12 @@ function PerClass({ verdicts, classes }: { verdicts: readonly Verdict[]; classes
   );
 }
 
-export function Report({ run, source, verdicts }: Examination): JSX.Element {
+export function Report({ run, source, verdicts, isHeldOut }: Examination): JSX.Element {
   const cell = useSignal<Cell | null>(null);
-  const classes = run.classes.map(classLabel);
+  const classes = useMemo(() => run.classes.map(classLabel), [run]);
+  // Choosing a cell redraws neither.
+  const table = useMemo(() => <PerClass verdicts={verdicts} classes={classes} />, [verdicts]);
+  const mistakes = useMemo(() => confidentMistakes(verdicts, MISTAKES), [verdicts]);
   const right = verdicts.filter(({ label, predicted }) => label === predicted).length;
   const selected = cell.value;
   const inCell = verdicts.filter(
@@ -81,11 +86,17 @@ export function Report({ run, source, verdicts }: Examination): JSX.Element {
       <p>
         <strong>{percent(right / verdicts.length)}</strong> of {counted(verdicts.length, 'picture')} are named rightly.
       </p>
+      {!isHeldOut && (
+        <Notice tone="warning">
+          These are all of the pictures, since no validation split is known. If the model trained on some, the figures
+          flatter it.
+        </Notice>
+      )}
       <div class={classes.length > 12 ? 'stack' : 'pair'}>
         <div>
           <h3>By class, weakest first</h3>
           <p class="hint">Precision: how often a guess of it is right. Recall: how many of it are found.</p>
-          <PerClass verdicts={verdicts} classes={classes} />
+          {table}
         </div>
         <div>
           <h3>Confusion matrix</h3>
@@ -109,7 +120,7 @@ export function Report({ run, source, verdicts }: Examination): JSX.Element {
       {right < verdicts.length && (
         <section aria-label="Most confident mistakes">
           <h3>Most confident mistakes</h3>
-          <Gallery verdicts={confidentMistakes(verdicts, MISTAKES)} classes={classes} source={source} />
+          <Gallery verdicts={mistakes} classes={classes} source={source} />
         </section>
       )}
     </>

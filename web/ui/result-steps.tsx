@@ -2,8 +2,9 @@
 
 import type { JSX } from 'preact';
 import { counted } from '../../src/report/format.ts';
+import type { ListedRun } from '../engine/runs.ts';
 import { data } from '../state/data.ts';
-import { examination, examine, examining } from '../state/inspection.ts';
+import { examination, examine, examining, isExamining, stopExamining } from '../state/inspection.ts';
 import { download, fineTuneFrom, openCheckpoint, sharing, shownRun } from '../state/runs.ts';
 import { hasHardware } from '../state/settings.ts';
 import { isRunning } from '../state/training.ts';
@@ -11,15 +12,36 @@ import { FileButton, Step, TaskState } from './parts.tsx';
 import { Predict } from './predict.tsx';
 import { Report } from './report.tsx';
 
+function Scoring({ run }: { run: ListedRun }): JSX.Element {
+  const examined = examination.value;
+  return (
+    <>
+      <TaskState task={examining.value} />
+      {examined?.run.savedAt !== run.savedAt && (
+        <div class="row">
+          <button
+            type="button"
+            disabled={!data.value}
+            onClick={() => (isExamining.value ? stopExamining() : examine(run))}
+          >
+            {isExamining.value ? 'Cancel scoring' : 'Score the validation pictures'}
+          </button>
+          {!data.value && <span class="hint">Choose pictures under Data first.</span>}
+          {examined && <span class="hint">The run has moved on since the figures below.</span>}
+        </div>
+      )}
+      {examined && <Report key={examined.run.savedAt} {...examined} />}
+    </>
+  );
+}
+
 export function UnderstandStep(): JSX.Element {
-  const [run, examined] = [shownRun.value, examination.value];
-  const isCurrent =
-    examined?.run.id === run?.id && examined?.run.savedAt === run?.savedAt && examined?.source === data.value?.source;
+  const run = shownRun.value;
   return (
     <Step id="understand" number={4} title="Understand">
-      {!run || !hasHardware.value ? (
-        <p class="hint">Train a model or open a checkpoint, then try it here and see what it gets wrong.</p>
-      ) : (
+      {!run && <p class="hint">Train a model or open a checkpoint, then try it here and see what it gets wrong.</p>}
+      {run && !hasHardware.value && <p class="hint">To try this model without WebGPU, choose the CPU under Train.</p>}
+      {run && hasHardware.value && (
         <>
           <p>
             <strong>{run.name}</strong>: {run.model} at {run.preprocessing.size.join('×')},{' '}
@@ -27,21 +49,7 @@ export function UnderstandStep(): JSX.Element {
             {run.training && run.checkpoints.includes('best') && ', as of its best epoch'}.
           </p>
           <Predict key={run.id} run={run} />
-          <TaskState task={examining} />
-          {examined && isCurrent ? (
-            <Report key={run.savedAt} {...examined} />
-          ) : (
-            <div class="row">
-              <button
-                type="button"
-                disabled={!data.value || examining.activity.value !== null}
-                onClick={() => examine(run)}
-              >
-                Score the validation pictures
-              </button>
-              {!data.value && <span class="hint">Choose pictures under Data first.</span>}
-            </div>
-          )}
+          <Scoring run={run} />
         </>
       )}
     </Step>
@@ -80,9 +88,9 @@ export function ShareStep(): JSX.Element {
       </div>
       <TaskState task={sharing} />
       <p class="hint">
-        A checkpoint is the run's latest step: <code>tandem predict FILE PICTURE</code> uses it, and{' '}
-        <code>tandem train DATA --resume FILE</code> goes on from it. The best weights are smaller, and timm loads them
-        as they are.
+        The checkpoint is the run's latest step, and <code>tandem train DATA --resume FILE</code> goes on from it. The
+        best weights are what Understand uses once an epoch is done: take those for{' '}
+        <code>tandem predict FILE PICTURE</code> or timm.
       </p>
     </Step>
   );

@@ -4,6 +4,7 @@ import { percent } from '../../src/report/format.ts';
 import type { ServedRun } from '../../src/report/served.ts';
 import { bestRow, type LogRow } from '../../src/train/progress.ts';
 import type { ListedRun } from '../engine/runs.ts';
+import { opening } from '../state/data.ts';
 import {
   deleteRun,
   isResumable,
@@ -33,7 +34,10 @@ const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle
 
 function storedRow(run: ListedRun): Row {
   const { id, name, model, training, isLocked } = run;
-  const remove = (): unknown => confirm(`Delete ${name} from this browser?`) && deleteRun(run);
+  const remove = (): unknown =>
+    confirm(
+      `Delete the ${model} run on ${name} of ${WHEN.format(run.savedAt)}, and any copy of pictures that only it uses?`,
+    ) && deleteRun(run);
   return {
     ...{ key: id, name, model, epochs: training?.settings.epochs ?? 0, log: training?.progress.log ?? [] },
     place: WHEN.format(run.savedAt),
@@ -42,7 +46,7 @@ function storedRow(run: ListedRun): Row {
       <>
         <button
           type="button"
-          disabled={isRunning.value || id === shownId.value}
+          disabled={isRunning.value || opening.activity.value !== null || id === shownId.value}
           onClick={() => showRun(run).then(() => (location.hash = 'train'))}
         >
           Reopen
@@ -55,8 +59,12 @@ function storedRow(run: ListedRun): Row {
   };
 }
 
+/** Their curves stay when they finish. */
+const seenLive = new Set<string>();
+
 function servedRow(run: ServedRun): Row {
   const { name, isLive, log, epochs, checkpoints } = run;
+  if (isLive) seenLive.add(name);
   const open = (which: 'best' | 'last'): JSX.Element | null => {
     const url = checkpoints[which];
     const onClick = (): Promise<void> => openServedCheckpoint(url!, `${name}/${which}`);
@@ -77,7 +85,7 @@ function servedRow(run: ServedRun): Row {
         {open('last')}
       </>
     ),
-    isWatched: isLive,
+    isWatched: seenLive.has(name),
   };
 }
 

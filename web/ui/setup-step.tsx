@@ -5,7 +5,17 @@ import { recipeToQuery } from '../../src/train/arguments.ts';
 import { DEFAULTS, RECIPES } from '../../src/train/recipes.ts';
 import { flagOf, SETTING_NAMES, type Settings } from '../../src/train/settings.ts';
 import { data } from '../state/data.ts';
-import { changeQuery, choice, command, firstWeights, query, startFromFile, TRAIN_ALL } from '../state/settings.ts';
+import {
+  changeQuery,
+  choice,
+  command,
+  effectiveQuery,
+  firstWeights,
+  query,
+  resetSettings,
+  startFromFile,
+  TRAIN_ALL,
+} from '../state/settings.ts';
 import { Task } from '../state/task.ts';
 import { isRunning } from '../state/training.ts';
 import { Augmentation } from './augmentation.tsx';
@@ -78,7 +88,7 @@ function Fields({ names, settings }: { names: readonly string[]; settings?: Sett
 }
 
 function MainChoices(): JSX.Element {
-  const { model = DEFAULTS.model, pretrained = 'true', init, freeze = '', recipe = '' } = query.value;
+  const { model = DEFAULTS.model, pretrained = 'true', init, freeze = '', recipe = '' } = effectiveQuery.value;
   const { head, lastStage } = pointsOf(model);
   const scope = freeze === head ? 'head' : freeze === lastStage ? 'lastStage' : undefined;
   const weights = init === undefined ? pretrained : 'file';
@@ -93,7 +103,7 @@ function MainChoices(): JSX.Element {
         label="First weights"
         value={weights}
         options={[
-          ['true', 'Pretrained (ImageNet)', { pretrained: '', init: '' }],
+          ['true', 'Pretrained (ImageNet)', { pretrained: 'true', init: '' }],
           ['file', 'From a file', { pretrained: '', init: firstWeights.value?.file.name ?? 'weights.safetensors' }],
           ['false', 'Random', { pretrained: 'false', init: '', ...TRAIN_ALL }],
         ]}
@@ -160,7 +170,10 @@ export function SetupStep(): JSX.Element {
       </fieldset>
       {'error' in chosen && (
         <Notice tone="error">
-          {chosen.error} <a href={location.pathname}>Reset the settings</a>
+          {chosen.error}{' '}
+          <button type="button" class="quiet" onClick={resetSettings}>
+            Reset the settings
+          </button>
         </Notice>
       )}
       {settings && data.value && !data.value.obstacle && !settings.cacheFeatures && (

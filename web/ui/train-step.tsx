@@ -1,10 +1,11 @@
 import type { JSX } from 'preact';
 import { stepsPerEpoch } from '../../src/data/order.ts';
 import { decimal, duration, grouped, percent } from '../../src/report/format.ts';
+import { trainCommand } from '../../src/train/arguments.ts';
 import { bestRow } from '../../src/train/progress.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { Status } from '../engine/training.ts';
-import { data } from '../state/data.ts';
+import { data, opening } from '../state/data.ts';
 import { download, isResumable, shownRun } from '../state/runs.ts';
 import { choice, hasHardware } from '../state/settings.ts';
 import { ask, pending, resume, start, status, trail, training } from '../state/training.ts';
@@ -28,7 +29,7 @@ function storedStatus({ training: saved }: ListedRun): Partial<Status> {
 
 function Controls(): JSX.Element {
   const [phase, run] = [status.value?.phase, shownRun.value];
-  const isIdle = !phase && !training.activity.value && hasHardware.value;
+  const isIdle = !phase && !training.activity.value && !opening.activity.value && hasHardware.value;
   const mayResume = isIdle && run !== undefined && isResumable(run) && !run.isLocked;
   const mayStart = isIdle && data.value !== null && !data.value.obstacle && !('error' in choice.value);
   const isPaused = phase === 'paused' && !pending.value;
@@ -122,6 +123,14 @@ export function TrainStep(): JSX.Element {
         </Notice>
       )}
       {now.step !== undefined && <Standing {...(now as Status)} />}
+      {run?.training && (
+        <details>
+          <summary>This run's settings</summary>
+          <p class="hint">
+            <code>{trainCommand(run.training.data.sources[0] ?? run.name, run.training.settings)}</code>
+          </p>
+        </details>
+      )}
       {status.value && (
         <div class="activity">
           {now.activity ? <Progress {...now.activity} /> : <p class="hint">On {now.device}</p>}
