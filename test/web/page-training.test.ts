@@ -113,7 +113,7 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
     const data = scratch(await shapeFiles('', 20));
     const first = scratch();
     await succeeds(['train', data, '--size', 32, '--stop-after', 1, ...ON_CPU, '--out', first]);
-    const query = 'init=last.safetensors&freeze=global_pool&epochs=2&batch-size=2&tune=false&save-every=1';
+    const query = 'init=last.safetensors&freeze=global_pool&epochs=2&batch-size=2&tune=false&save-every=0.001';
     const { page, button, choose, until, download, shoot, openTab } = await visit(query);
     await choose('Choose a folder', data);
     await choose('Choose the weights', join(first, 'last.safetensors'));

@@ -118,6 +118,7 @@ export function Confusion({ verdicts, classes, selected, onSelect }: Props): JSX
       <div class={isRoomy ? 'confusion roomy' : 'confusion'} style={{ '--classes': size }}>
         <canvas
           ref={canvas}
+          class="cells"
           width={size}
           height={size}
           onMouseMove={(event) => Object.assign(canvas.current!, { title: wordsFor(under(event)) })}
