@@ -8,8 +8,8 @@ export default defineConfig({
     setupFiles: 'test/support/seed.ts',
     // Names each test, so that one that is skipped is seen.
     reporters: 'verbose',
-    // A software adapter compiles its shaders on one core, so even two cores are best shared.
-    maxWorkers: Math.max(2, availableParallelism() >> 1),
+    // A software adapter compiles its shaders on one core, and browsers wait, so even two cores are best shared.
+    maxWorkers: Math.max(3, availableParallelism() >> 1),
     testTimeout: process.env.TANDEM_TEST_THOROUGH ? 3_600_000 : 600_000,
     hookTimeout: 180_000,
   },

@@ -11,6 +11,9 @@ import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { shapesDataset, trainUntil } from '../support/runs.ts';
 
+// A whole model spends longer running than compiling.
+delete process.env.GALLIVM_PERF;
+
 const OTHERS = { webgpu: { needs: ['webgpu'], open: () => onDawn(openWebGpu) }, wasm: { needs: [], open: openWasm } };
 
 function expectAgreement(actual, expected) {

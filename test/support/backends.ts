@@ -12,6 +12,9 @@ import { programSet } from '../../src/graph/program.ts';
 import { openInBrowser } from './browser/open.ts';
 import { describeWith } from './needs.ts';
 
+// lavapipe then compiles in under half the time, which is most of what small shapes cost.
+process.env.GALLIVM_PERF = 'nopt';
+
 /** Opens a back end on a device of its own, which is destroyed when the back end is closed. */
 export async function onDawn(open, lowered) {
   const gpu = await openDawn(lowered);

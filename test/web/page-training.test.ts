@@ -46,7 +46,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     const hub = Object.fromEntries(
       await Promise.all(names.map(async (name) => [name, await hubFile('timm/resnet18.a1_in1k', name)])),
     );
-    const { page, button, choose, until, download, shoot } = await visit('size=64&epochs=2&batch-size=6&tune=false', {
+    const { page, button, choose, until, download, shoot } = await visit('size=40&epochs=2&batch-size=6&tune=false', {
       hub,
     });
     await shoot('empty');
