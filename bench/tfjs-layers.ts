@@ -5,6 +5,7 @@ import { makeCurrent } from '../src/backends/eager/platform.ts';
 import { registerTfjsWebGpu } from '../src/backends/eager/webgpu.ts';
 import type { Gpu } from '../src/backends/webgpu/device.ts';
 import { sizeOf } from '../src/graph/shape.ts';
+import { MOBILENET_STAGES } from '../src/models/mobilenet.ts';
 import { buildNetwork, countParameters } from '../src/models/network.ts';
 import { findModel } from '../src/models/registry.ts';
 import { Random } from '../src/random.ts';
@@ -37,16 +38,6 @@ function resnet18(input: Features): Features {
   }
   return x;
 }
-
-const MOBILENET_STAGES: readonly (readonly [expansion: number, channels: number, blocks: number, stride: number])[] = [
-  [1, 16, 1, 1],
-  [6, 24, 2, 2],
-  [6, 32, 3, 2],
-  [6, 64, 4, 2],
-  [6, 96, 3, 1],
-  [6, 160, 3, 2],
-  [6, 320, 1, 1],
-];
 
 function mobileNetV2(input: Features): Features {
   let x = through(convNorm(input, 32, 3, 2), relu6());

@@ -3,12 +3,10 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { type Checkpoint, decodeCheckpoint } from '../src/checkpoint/checkpoint.ts';
-import { parseTimmConfig } from '../src/checkpoint/timm.ts';
+import { parseTimmConfig, TIMM } from '../src/checkpoint/timm.ts';
 import { UserError } from '../src/errors.ts';
 import { diskFiles, isFolder } from './files.ts';
 import { hubFile, isHubId } from './hub.ts';
-
-const TIMM = { weights: 'model.safetensors', config: 'config.json' };
 
 export async function readCheckpoint(file: string, source = file): Promise<Checkpoint> {
   return decodeCheckpoint(await diskFiles.read(file), source);

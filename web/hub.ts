@@ -1,12 +1,11 @@
 // timm's weights from the Hugging Face hub, kept in the browser's cache.
 
 import { type Checkpoint, decodeCheckpoint } from '../src/checkpoint/checkpoint.ts';
-import { parseTimmConfig } from '../src/checkpoint/timm.ts';
+import { parseTimmConfig, TIMM } from '../src/checkpoint/timm.ts';
 import { UserError } from '../src/errors.ts';
 import type { OnProgress } from './data/source.ts';
 
 const CACHE = 'tandem-hub';
-const TIMM = { weights: 'model.safetensors', config: 'config.json' };
 const MOST_SILENT_SECONDS = 30;
 
 type Bytes = Uint8Array<ArrayBuffer>;

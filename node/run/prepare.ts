@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
-import { type Dataset, holdOut, obstaclesToTraining, withValidation } from '../../src/data/dataset.ts';
+import { type Dataset, obstaclesToTraining, splitForRun, withValidation } from '../../src/data/dataset.ts';
 import { UserError } from '../../src/errors.ts';
 import { shellWord } from '../../src/report/format.ts';
 import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
@@ -55,9 +55,9 @@ async function openRunData(
   }
   const [obstacle] = obstaclesToTraining(dataset);
   if (obstacle) throw new UserError(`${obstacle.file} ${obstacle.problem}.`);
-  const isHeldOut = dataset.val.length === 0 && split.holdOut > 0;
+  const used = splitForRun(dataset, split);
   const sources = (val === undefined ? [data] : [data, val]).map(lastingName);
-  return { dataset: isHeldOut ? holdOut(dataset, split.holdOut, split.seed) : dataset, sources, isHeldOut };
+  return { dataset: used, sources, isHeldOut: used !== dataset };
 }
 
 function openFirstWeights(chosen: Recipe): Promise<Checkpoint> | undefined {

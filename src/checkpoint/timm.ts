@@ -6,6 +6,9 @@ import { IMAGENET_CLASSES } from '../data/imagenet.ts';
 import { messageOf, UserError } from '../errors.ts';
 import { type Description, preprocessingSchema } from './checkpoint.ts';
 
+/** The files of a timm model. */
+export const TIMM = { weights: 'model.safetensors', config: 'config.json' };
+
 const MAX_CLASSES = 1_000_000;
 const classCount = z.number().int().min(1).max(MAX_CLASSES);
 const labelNames = z.union([z.array(z.string()), z.record(z.string(), z.string())]);

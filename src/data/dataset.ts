@@ -63,6 +63,11 @@ export function holdOut(dataset: Dataset, share: number, seed: number): Dataset 
   };
 }
 
+/** The data as a run splits it: with a hold-out where it has no validation pictures, and else as it is. */
+export function splitForRun(dataset: Dataset, settings: { readonly holdOut: number; readonly seed: number }): Dataset {
+  return dataset.val.length === 0 && settings.holdOut > 0 ? holdOut(dataset, settings.holdOut, settings.seed) : dataset;
+}
+
 /** The pictures to score a model on: the validation split, or everything where there is none. */
 function evaluationSamples(dataset: Dataset): readonly Sample[] {
   return dataset.val.length > 0 ? dataset.val : dataset.train;

@@ -38,6 +38,11 @@ export function valuesIn(expression: Expression): Value[] {
   return isCall(expression) ? [...new Set(expression.operands.flatMap(valuesIn))] : [expression];
 }
 
+/** The distinct operators in an expression, innermost first. */
+export function operatorsIn(expression: Expression): Operator[] {
+  return isCall(expression) ? [...new Set([...expression.operands.flatMap(operatorsIn), expression.operator])] : [];
+}
+
 /** The expression with each value replaced. A part that it uses twice stays one part. */
 export function substitute(root: Expression, replace: (value: Value) => Expression): Expression {
   const done = new Map<Call, Call>();

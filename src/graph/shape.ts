@@ -56,3 +56,10 @@ export function slide(input: Shape, { kernel, stride, padding }: Window, channel
   }
   return [axes.batch, height, width, channels ?? axes.channels];
 }
+
+/** The shape of a map from the start of its first window to the end of its last. */
+export function coveredShape(input: Shape, window: Window): Shape {
+  const output = slide(input, window);
+  const reach = (axis: 0 | 1): number => (output[axis + 1]! - 1) * window.stride[axis] + window.kernel[axis];
+  return input.with(1, reach(0)).with(2, reach(1));
+}

@@ -30,7 +30,7 @@ export function mobileNetV2(stem: number, stages: readonly Stage[], features: nu
   };
 }
 
-const STAGES: readonly Stage[] = [
+export const MOBILENET_STAGES: readonly Stage[] = [
   [1, 16, 1, 1],
   [6, 24, 2, 2],
   [6, 32, 3, 2],
@@ -43,7 +43,7 @@ const STAGES: readonly Stage[] = [
 export const MOBILENETS: readonly Model[] = [
   {
     name: 'mobilenetv2_100',
-    architecture: mobileNetV2(32, STAGES, 1280),
+    architecture: mobileNetV2(32, MOBILENET_STAGES, 1280),
     size: 224,
     pretrained: 'timm/mobilenetv2_100.ra_in1k',
   },

@@ -3,7 +3,7 @@
 import type { Picture } from '../../src/augment/picture.ts';
 import { applyTransform } from '../../src/augment/transform.ts';
 import { type Loader, prefetch } from '../../src/data/batches.ts';
-import { countByClass, type Dataset, holdOut, obstaclesToTraining, type Problem } from '../../src/data/dataset.ts';
+import { countByClass, type Dataset, obstaclesToTraining, type Problem } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
 import { evaluationRequests } from '../../src/data/order.ts';
 import { UserError } from '../../src/errors.ts';
@@ -49,11 +49,6 @@ let current: OpenData | undefined;
 export function openedData(): OpenData {
   if (!current) throw new UserError('Choose the pictures first, under Data.');
   return current;
-}
-
-/** Split as the command line splits it. */
-export function splitFor({ dataset }: OpenData, settings: Pick<Settings, 'holdOut' | 'seed'>): Dataset {
-  return dataset.val.length === 0 && settings.holdOut > 0 ? holdOut(dataset, settings.holdOut, settings.seed) : dataset;
 }
 
 export async function withLoader<Result>(source: Source, work: (loader: Loader) => Promise<Result>): Promise<Result> {

@@ -1,21 +1,18 @@
 // A stored run's model, put to the validation pictures or to one picture.
 
 import type { Checkpoint, Description } from '../../src/checkpoint/checkpoint.ts';
-import { labelledAs } from '../../src/data/dataset.ts';
+import { labelledAs, splitForRun } from '../../src/data/dataset.ts';
 import { messageOf, UserError } from '../../src/errors.ts';
-import { compileExplainer } from '../../src/report/activation-map.ts';
+import { compileExplainer, type Explainer, type Explanation } from '../../src/report/activation-map.ts';
 import { judge, type Verdict } from '../../src/report/analysis.ts';
 import { compileEvaluator } from '../../src/train/evaluate.ts';
 import { resolveSettings } from '../../src/train/recipes.ts';
 import type { Settings } from '../../src/train/settings.ts';
 import { decodePicture } from '../loader/decode.ts';
-import { openedData, splitFor, withLoader } from './data.ts';
+import { openedData, withLoader } from './data.ts';
 import type { RunRecord } from './database.ts';
 import { type Hardware, openBackend, suitableBatchSize } from './device.ts';
 import { checkpointBlob, findRun, readCheckpoint } from './runs.ts';
-
-type Explainer = Awaited<ReturnType<typeof compileExplainer>>;
-export type Explanation = Awaited<ReturnType<Explainer['explain']>>;
 
 const MOST_BATCH_SIZE = 32;
 const TOP = 5;
@@ -42,7 +39,7 @@ export async function examine(
   onProgress: (share: number) => Promise<boolean>,
 ): Promise<Scoring> {
   const [run, data] = [await findRun(id), openedData()];
-  const dataset = run.training ? splitFor(data, run.training.settings) : data.dataset;
+  const dataset = run.training ? splitForRun(data.dataset, run.training.settings) : data.dataset;
   const samples = labelledAs(dataset, run.classes, 'this model');
   const { weights, settings } = await weightsOf(run);
   const batchSize = await suitableBatchSize(hardware, settings, run.classes.length);

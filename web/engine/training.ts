@@ -3,7 +3,7 @@
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import type { Loader } from '../../src/data/batches.ts';
-import { fingerprint, type Problem } from '../../src/data/dataset.ts';
+import { fingerprint, type Problem, splitForRun } from '../../src/data/dataset.ts';
 import { stepsPerEpoch } from '../../src/data/order.ts';
 import { UserError } from '../../src/errors.ts';
 import type { Precision } from '../../src/graph/program.ts';
@@ -15,7 +15,7 @@ import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes
 import { type Plan, planResumed, planRun, type Run, startRun } from '../../src/train/run.ts';
 import type { Recipe } from '../../src/train/settings.ts';
 import { openHubWeights } from '../hub.ts';
-import { openedData, splitFor, withLoader } from './data.ts';
+import { openedData, withLoader } from './data.ts';
 import { type Hardware, openBackend } from './device.ts';
 import { checkpointBlob, findRun, holdingRun, type RunIdentity, readCheckpoint, saveCheckpoint } from './runs.ts';
 
@@ -94,7 +94,7 @@ class Session {
   }
 
   private async planNew(recipe: Recipe, file?: File): Promise<{ plan: Plan; state: Tensors }> {
-    const dataset = splitFor(openedData(), { ...DEFAULTS, ...recipe });
+    const dataset = splitForRun(openedData().dataset, { ...DEFAULTS, ...recipe });
     const hubId = pretrainedId(recipe);
     const weights = await (hubId
       ? openHubWeights(hubId, { onProgress: this.show, signal: this.halt.signal })
@@ -105,7 +105,7 @@ class Session {
   private async planResumed(id: string, precision?: Precision): Promise<{ plan: Plan; state: Tensors }> {
     const checkpoint: Checkpoint = await readCheckpoint(await checkpointBlob(id, 'last'), 'this run');
     const training = checkpoint.training!;
-    const dataset = splitFor(openedData(), training.settings);
+    const dataset = splitForRun(openedData().dataset, training.settings);
     if (fingerprint(dataset) !== training.data.fingerprint) {
       throw new UserError(
         `The pictures in ${dataset.root} are not the ones that this run began with. It had ` +

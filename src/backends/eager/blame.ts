@@ -1,6 +1,6 @@
 // Finds where a program's non-finite results began.
 
-import { type Expression, isCall, type Operator } from '../../graph/expression.ts';
+import { operatorsIn } from '../../graph/expression.ts';
 import type { Node, Program, Value } from '../../graph/program.ts';
 import { NonFiniteError } from '../backend.ts';
 
@@ -17,12 +17,8 @@ const IN_WORDS: Partial<Record<Node['kind'], string>> = {
   averagePoolGradient: "average pooling's gradient",
 };
 
-function operatorsIn(expression: Expression): Operator[] {
-  return isCall(expression) ? [...expression.operands.flatMap(operatorsIn), expression.operator] : [];
-}
-
 function operationOf(node: Node): string {
-  if (node.kind === 'map') return `expression (${[...new Set(operatorsIn(node.expression))].join(', ') || 'a number'})`;
+  if (node.kind === 'map') return `expression (${operatorsIn(node.expression).join(', ') || 'a number'})`;
   return node.kind === 'reduce' ? node.reduction : (IN_WORDS[node.kind] ?? node.kind);
 }
 

@@ -8,6 +8,7 @@ import threadedBuild from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-w
 import threadScript from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-wasm-threaded-simd.worker.js';
 import * as tf from '@tensorflow/tfjs-core';
 import { messageOf, UserError } from '../../errors.ts';
+import { counted } from '../../report/format.ts';
 import type { Backend } from '../backend.ts';
 import { eagerBackend } from './eager.ts';
 import { registerInstance } from './platform.ts';
@@ -98,7 +99,7 @@ export async function openEagerWasm(host: WasmHost): Promise<Backend> {
 
   return eagerBackend({
     name: 'wasm',
-    device: `CPU (WebAssembly${hasSimd ? ' with SIMD' : ''}, ${threads} thread${threads === 1 ? '' : 's'})`,
+    device: `CPU (WebAssembly${hasSimd ? ' with SIMD' : ''}, ${counted(threads, 'thread')})`,
     registered,
     kernels: WASM_KERNELS,
     async guard(work) {

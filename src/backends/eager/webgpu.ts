@@ -3,14 +3,13 @@
 import { WebGPUBackend } from '@tensorflow/tfjs-backend-webgpu';
 import * as tf from '@tensorflow/tfjs-core';
 import type { Node, ProgramSet } from '../../graph/program.ts';
-import { type Shape, sizeOf } from '../../graph/shape.ts';
+import { coveredShape, type Shape, sizeOf } from '../../graph/shape.ts';
 import type { Backend } from '../backend.ts';
 import type { Gpu } from '../webgpu/device.ts';
 import { type Need, requireTensorsFit } from '../webgpu/limits.ts';
 import { eagerBackend } from './eager.ts';
 import { type Kernels, STOCK_KERNELS } from './kernels.ts';
 import { makeCurrent, registerInstance } from './platform.ts';
-import { coveredShape } from './windows.ts';
 
 /** Makes a stock tfjs back end on our device tfjs's current one, and gives it with its name in the registry. */
 export function registerTfjsWebGpu(gpu: Gpu): { registered: string; backend: WebGPUBackend } {

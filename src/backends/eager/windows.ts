@@ -2,16 +2,9 @@
 
 import * as tf from '@tensorflow/tfjs-core';
 import type { Convolution } from '../../graph/program.ts';
-import { mapAxes, type Shape, sameShape, sizeOf, slide, type Window } from '../../graph/shape.ts';
+import { coveredShape, mapAxes, type Shape, sameShape, sizeOf, type Window } from '../../graph/shape.ts';
 import { nanAsInfinity, reshape, stretch } from './elementwise.ts';
 import type { Kernels } from './kernels.ts';
-
-/** The shape of a map from the start of its first window to the end of its last. */
-export function coveredShape(input: Shape, window: Window): Shape {
-  const output = slide(input, window);
-  const reach = (axis: 0 | 1): number => (output[axis + 1]! - 1) * window.stride[axis] + window.kernel[axis];
-  return input.with(1, reach(0)).with(2, reach(1));
-}
 
 /** A map of this shape in which x starts at (top, left): padded where x falls short, cut where it sticks out. */
 function place(x: tf.Tensor, shape: Shape, top: number, left: number, fill = 0): tf.Tensor {

@@ -1,5 +1,5 @@
 import type { Convolution } from '../../graph/program.ts';
-import { mapAxes, type Shape, sizeOf, slide } from '../../graph/shape.ts';
+import { coveredShape, mapAxes, type Shape, sizeOf, slide } from '../../graph/shape.ts';
 import type { GraphWriter } from './graph-def.ts';
 import { planPadding } from './padding.ts';
 
@@ -50,8 +50,7 @@ function dense(graph: GraphWriter, input: Shape, filter: Shape, window: Convolut
     // With few channels, a strided 1×1 filter's gradient is wrong if the map goes on past the last window.
     filterGradient(dy, x) {
       if (!isStridedPoint) return inner.filterGradient(dy, x);
-      const [height, width] = window.stride.map((step, axis) => (output[axis + 1]! - 1) * step + 1);
-      return inner.filterGradient(dy, graph.slice(x, start, [input[0]!, height!, width!, input[3]!]));
+      return inner.filterGradient(dy, graph.slice(x, start, coveredShape(input, window)));
     },
   };
 }

@@ -100,10 +100,6 @@ export class Shader {
 
   constructor(readonly target: Target) {}
 
-  get bindingCount(): number {
-    return this.bindings.length;
-  }
-
   declare(declaration: string): void {
     this.declarations.add(declaration);
   }

@@ -1,6 +1,6 @@
 // Element-wise expressions in WGSL, a quad at a time.
 
-import { type Call, type Expression, isCall, type Operator } from '../../../graph/expression.ts';
+import { type Call, type Expression, isCall, type Operator, operatorsIn } from '../../../graph/expression.ts';
 import type { Value } from '../../../graph/program.ts';
 import { type Shape, sizeOf } from '../../../graph/shape.ts';
 import { type Lanes, range, type Shader } from '../shader.ts';
@@ -136,7 +136,5 @@ export function evaluateQuad(
 
 /** The operators in an expression, for a label. */
 export function describeExpression(expression: Expression): string {
-  const operatorsIn = (part: Expression): string[] =>
-    isCall(part) ? [...part.operands.flatMap(operatorsIn), part.operator] : [];
-  return [...new Set(operatorsIn(expression))].join('+') || 'copy';
+  return operatorsIn(expression).join('+') || 'copy';
 }
