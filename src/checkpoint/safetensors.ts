@@ -3,6 +3,8 @@
 import { z } from 'zod';
 import { UserError } from '../errors.ts';
 import { type Shape, sizeOf } from '../graph/shape.ts';
+import { damaged } from './damaged.ts';
+import { ELEMENTS, type ElementType, readFloats } from './elements.ts';
 
 export interface StoredTensor {
   readonly shape: Shape;
@@ -17,34 +19,13 @@ export interface Safetensors {
 /** The format's own limit. */
 const MAX_HEADER_BYTES = 100_000_000;
 
-function halfToFloat(bits: number): number {
-  const exponent = (bits >> 10) & 31;
-  const fraction = (bits & 1023) / 1024;
-  const magnitude =
-    exponent === 31
-      ? fraction
-        ? Number.NaN
-        : Infinity
-      : exponent
-        ? (1 + fraction) * 2 ** (exponent - 15)
-        : fraction * 2 ** -14;
-  return bits & 0x8000 ? -magnitude : magnitude;
-}
-
-/** Each is given a buffer of its own, since a file promises no alignment. */
-const DTYPES = new Map<string, { width: number; read(buffer: ArrayBuffer): Float32Array }>([
-  ['F32', { width: 4, read: (buffer) => new Float32Array(buffer) }],
-  ['F64', { width: 8, read: (buffer) => new Float32Array(new Float64Array(buffer)) }],
-  ['F16', { width: 2, read: (buffer) => new Float32Array(new Uint16Array(buffer)).map(halfToFloat) }],
-  [
-    'BF16',
-    {
-      width: 2,
-      read: (buffer) => new Float32Array(new Uint32Array(new Uint16Array(buffer)).map((bits) => bits << 16).buffer),
-    },
-  ],
-  ['I64', { width: 8, read: (buffer) => Float32Array.from(new BigInt64Array(buffer), Number) }],
-  ['U8', { width: 1, read: (buffer) => new Float32Array(new Uint8Array(buffer)) }],
+const DTYPES = new Map<string, ElementType>([
+  ['F32', ELEMENTS.f4],
+  ['F64', ELEMENTS.f8],
+  ['F16', ELEMENTS.f2],
+  ['BF16', ELEMENTS.bfloat16],
+  ['I64', ELEMENTS.i8],
+  ['U8', ELEMENTS.u1],
 ]);
 
 const natural = z.number().int().min(0);
@@ -62,8 +43,6 @@ function parseHeader(bytes: Uint8Array): z.infer<typeof headerSchema> | null {
 
 /** Reads every tensor as float32. `source` names the file in errors. */
 export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensors {
-  const damaged = (reason: string): UserError =>
-    new UserError(`${source} is damaged: ${reason}. Copy or download it again.`);
   if (bytes.length < 10 || bytes[8] !== '{'.charCodeAt(0)) {
     throw new UserError(
       `${source} is not a safetensors file. Give a run's best.safetensors or last.safetensors, or weights that ` +
@@ -71,9 +50,10 @@ export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensor
     );
   }
   const headerLength = Number(new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0, true));
-  if (headerLength > Math.min(MAX_HEADER_BYTES, bytes.length - 8)) throw damaged('its header is cut short or too long');
+  if (headerLength > Math.min(MAX_HEADER_BYTES, bytes.length - 8))
+    throw damaged(source, 'its header is cut short or too long');
   const header = parseHeader(bytes.subarray(8, 8 + headerLength));
-  if (!header) throw damaged('its header cannot be read');
+  if (!header) throw damaged(source, 'its header cannot be read');
 
   const { __metadata__: metadata, ...entries } = header;
   const data = bytes.subarray(8 + headerLength);
@@ -86,12 +66,13 @@ export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensor
     const type = DTYPES.get(dtype);
     if (!type) throw new UserError(`${source}: ${name} has type ${dtype}, which cannot be read. Save it as float32.`);
     const end = position + sizeOf(shape) * type.width;
-    if (offsets[0] !== position || offsets[1] !== end) throw damaged(`the place of ${name} does not fit its shape`);
-    if (end > data.length) throw damaged(`it ends before ${name} does`);
-    tensors.set(name, { shape, values: type.read(new Uint8Array(data.subarray(position, end)).buffer) });
+    if (offsets[0] !== position || offsets[1] !== end)
+      throw damaged(source, `the place of ${name} does not fit its shape`);
+    if (end > data.length) throw damaged(source, `it ends before ${name} does`);
+    tensors.set(name, { shape, values: readFloats(type, data.subarray(position, end)) });
     position = end;
   }
-  if (position !== data.length) throw damaged('it goes on after its last tensor');
+  if (position !== data.length) throw damaged(source, 'it goes on after its last tensor');
   return { tensors, metadata: metadata ?? {} };
 }
 

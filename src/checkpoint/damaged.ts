@@ -1,0 +1,5 @@
+import { UserError } from '../errors.ts';
+
+export function damaged(source: string, reason: string): UserError {
+  return new UserError(`${source} is damaged: ${reason}. Copy or download it again.`);
+}
