@@ -1,6 +1,6 @@
 // The commands and their flags. Each command's code is loaded when it runs, so that help is quick.
 
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { RECIPES } from '../src/train/recipes.ts';
 import { addBackendFlags, addSettingFlags, wholeNumber } from './flags.ts';
 import { PACKAGE } from './package.ts';
@@ -113,8 +113,13 @@ export function createProgram(): Command {
 
   program
     .command('models')
-    .description('list the models')
+    .description("list the models, or show one's layers, shapes, parameters and FLOPs")
+    .argument('[name]')
+    .option('--size <N|HxW>', "of the input, in pixels (default: the model's)")
+    .option('--classes <N>', 'to count with', wholeNumber(1, 1_000_000), 1000)
+    .addOption(new Option('--dot', "print the model's graph for Graphviz").conflicts('json'))
     .option('--json', JSON_HELP)
+    .addHelpText('after', examples('models googlenet', 'models googlenet --dot | dot -Tsvg > googlenet.svg'))
     .action(lazily(() => import('./commands/models.ts')));
 
   const bench = program

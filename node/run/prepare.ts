@@ -6,6 +6,7 @@ import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { type Dataset, obstaclesToTraining, splitForRun, withValidation } from '../../src/data/dataset.ts';
 import { UserError } from '../../src/errors.ts';
+import { findModel } from '../../src/models/registry.ts';
 import { shellWord } from '../../src/report/format.ts';
 import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
 import { type Plan, planResumed, planRun } from '../../src/train/run.ts';
@@ -93,7 +94,10 @@ async function prepareNew(data: string | undefined, flags: RunFlags): Promise<Pr
   warnOfIdleFlags(flags, settings);
   const { plan, state, hasNewHead } = planRun(settings, dataset, weights);
   const head = hasNewHead ? `, with a new head for these ${dataset.classes.length} classes` : '';
-  const origin = weights ? weights.source + head : 'random (on photographs, --pretrained does far better)';
+  const { variant } = findModel(settings.model);
+  const backbone =
+    variant && weights?.model === variant.backbone ? " as the backbone, with timm's stem pool and normalisation" : '';
+  const origin = weights ? weights.source + backbone + head : 'random (on photographs, --pretrained does far better)';
   const place = named ?? destination(unusedFolder(join('runs', `${basename(resolve(data))}-${settings.model}`)), flags);
   return { plan, state, origin, ...source, ...place };
 }

@@ -2,7 +2,9 @@ import type { Preprocessing } from '../augment/transform.ts';
 import type { Tensors } from '../backends/backend.ts';
 import { listSome, UserError } from '../errors.ts';
 import { formatShape, type Shape, sameShape } from '../graph/shape.ts';
-import type { Model } from '../models/network.ts';
+import type { Model } from '../models/model.ts';
+import { buildNetwork, headTensors } from '../models/network.ts';
+import { findModel, hasSameLayers } from '../models/registry.ts';
 import { fileShape, toDeviceLayout } from './layout.ts';
 import type { StoredTensor } from './safetensors.ts';
 
@@ -14,17 +16,28 @@ export interface Weights {
   readonly model?: string;
   readonly classes?: readonly string[];
   readonly preprocessing?: Preprocessing;
+  /** The layers after the global pool are absent, and start fresh. */
+  readonly isBackbone?: boolean;
 }
 
 type Wanted = readonly { readonly name: string; readonly shape: Shape }[];
 
-/** PyTorch's count of batches, and a run's optimizer state. */
-const NOT_A_WEIGHT = /\.num_batches_tracked$|^optimizer\//;
+/** PyTorch's count of batches, torchvision's auxiliary head for Inception v3, and a run's optimizer state. */
+const NOT_A_WEIGHT = /\.num_batches_tracked$|^AuxLogits\.|^optimizer\//;
+
+/** Weights of the model that `model` begins with, without their head. Any others are left as they are. */
+export function asBackbone(weights: Weights, model: Model): Weights {
+  if (!model.variant || weights.model !== model.variant.backbone) return weights;
+  const donor = findModel(weights.model);
+  const head = headTensors(buildNetwork(donor, [donor.size, donor.size], { classes: 1, dropout: 0 }));
+  const tensors = new Map([...weights.tensors].filter(([name]) => !head.some((tensor) => tensor.name === name)));
+  return { ...weights, tensors, model: model.name, isBackbone: true };
+}
 
 /** The wanted tensors, but for those in `except`, laid out for the device. A missing, extra or misshapen one is named. */
 export function fitWeights(weights: Weights, model: Model, wanted: Wanted, except: Wanted = []): Tensors {
   const { source, tensors } = weights;
-  if (weights.model !== undefined && weights.model !== model.name) {
+  if (weights.model !== undefined && !hasSameLayers(weights.model, model)) {
     throw new UserError(`${source} holds a ${weights.model}, not a ${model.name}. Use --model ${weights.model}.`);
   }
   const names = new Set(wanted.map(({ name }) => name));
@@ -44,7 +57,13 @@ export function fitWeights(weights: Weights, model: Model, wanted: Wanted, excep
     items.length > 0 ? [`${kind}: ${listSome(items, 3)}`] : [],
   );
   if (report.length > 0) {
-    throw new UserError(`${source} does not fit ${model.name} (${report.join('; ')}). Name its model with --model.`);
+    // A fully connected layer over a whole map is as large as the picture makes it.
+    const isResized = weights.model !== undefined && report.length === 1 && faults.misshapen.length > 0;
+    const size = weights.preprocessing?.size.join('x') ?? model.size;
+    const fix = isResized
+      ? `Use the size that it was made for, such as --size ${size}.`
+      : 'Name its model with --model.';
+    throw new UserError(`${source} does not fit ${model.name} (${report.join('; ')}). ${fix}`);
   }
   return Object.fromEntries(taken.map(({ name }) => [name, toDeviceLayout(tensors.get(name)!).values]));
 }

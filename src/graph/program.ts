@@ -97,12 +97,17 @@ export function nodesOfKind<Kind extends Node['kind']>(program: Program, kind: K
   return program.nodes.filter((node): node is NodeOf<Kind> => node.kind === kind);
 }
 
-/** Gathers programs into a set whose state is every tensor that one of them reads or writes. */
-export function programSet(programs: Readonly<Record<string, Program>>, precision: Precision = 'fp32'): ProgramSet {
+/** Gathers programs into a set whose state is every tensor that one of them reads or writes, and those in `kept`. */
+export function programSet(
+  programs: Readonly<Record<string, Program>>,
+  precision: Precision = 'fp32',
+  kept: readonly { readonly name: string; readonly shape: Shape }[] = [],
+): ProgramSet {
   const state: Record<string, Shape> = {};
   for (const program of Object.values(programs)) {
     for (const node of nodesOfKind(program, 'state')) state[node.name] = node.outputs[0]!.shape;
     for (const [name, value] of Object.entries(program.writes)) state[name] = value.shape;
   }
+  for (const { name, shape } of kept) state[name] = shape;
   return { state, programs, precision };
 }

@@ -5,7 +5,10 @@ import type { Expression } from '../graph/expression.ts';
 import type { Value } from '../graph/program.ts';
 import { type Shape, ShapeError } from '../graph/shape.ts';
 
-/** What a tensor is for. Its first value, its weight decay and its layout in a file follow from this. */
+/**
+ * What a tensor is for. Its first value and its weight decay follow from this. A `matrix` is [out, in], or has a
+ * filter's four axes where a convolution does a fully connected layer's work.
+ */
 export type Role = 'filter' | 'matrix' | 'bias' | 'scale' | 'shift' | 'mean' | 'variance';
 
 export interface TensorSpec {
@@ -34,6 +37,8 @@ export interface ForwardContext<Key extends string = string> {
 export interface LayerSpec<Key extends string = string> {
   /** Empty for an activation or a sum, which nobody needs to refer to. */
   readonly name?: string;
+  /** What it does, for people: such as `conv 3×3/2`. */
+  readonly kind: string;
   readonly inputs: readonly Layer[];
   readonly tensors?: Readonly<Record<Key, TensorSpec>>;
   forward(context: ForwardContext<Key>): Value;
@@ -58,7 +63,7 @@ export function defineLayer<Key extends string>(spec: LayerSpec<Key>): Layer {
 
 /** The layer that stands for a model's input. A trace supplies its value. */
 export function inputLayer(shape: Shape): Layer {
-  return { name: '', inputs: [], tensors: {}, shape, forward: ({ inputs }) => inputs[0] };
+  return { name: '', kind: 'input', inputs: [], tensors: {}, shape, forward: ({ inputs }) => inputs[0] };
 }
 
 /** Writes one layer into a program: in training mode if `noise` is given. */
@@ -95,4 +100,8 @@ export function tensorsOf(layers: readonly Layer[]): NamedTensor[] {
 /** Running statistics are tensors but not parameters. */
 export function isParameter({ role }: TensorSpec): boolean {
   return role !== 'mean' && role !== 'variance';
+}
+
+export function channelsOf(layer: Layer): number {
+  return layer.shape.at(-1)!;
 }

@@ -1,69 +1,75 @@
 // Layer builders. Tensor names and defaults are PyTorch's.
 
-import { UserError } from '../errors.ts';
-import { add, blend, divide, type Expression, greater, multiply, sqrt, subtract } from '../graph/expression.ts';
-import { sizeOf, type Window } from '../graph/shape.ts';
-import { defineLayer, type Layer } from './layer.ts';
+import { add, divide, type Expression, greater, multiply, operatorsIn, relu } from '../graph/expression.ts';
+import type { Value } from '../graph/program.ts';
+import { type Pair, sizeOf, type Window } from '../graph/shape.ts';
+import { channelsOf, defineLayer, type Layer, type TensorSpec } from './layer.ts';
+import { batchNorm } from './norms.ts';
 
 export type Activation = (x: Expression) => Expression;
 
-interface WindowOptions {
-  readonly kernel: number;
+/** Turns a published channel count into a variant's. */
+export type Width = (channels: number) => number;
+export const FULL_WIDTH: Width = (channels) => channels;
+
+export interface WindowOptions {
+  readonly kernel: number | Pair;
   readonly stride?: number;
   /** Per side. By default, what keeps the size at stride 1. */
   readonly padding?: number;
+  /** Whether a last window that overhangs the map counts. */
+  readonly ceil?: boolean;
 }
 
-export interface ConvOptions extends WindowOptions {
+export interface ConvOptions extends Omit<WindowOptions, 'ceil'> {
   readonly channels: number;
   readonly groups?: number;
+  readonly bias?: boolean;
+  readonly role?: 'filter' | 'matrix';
 }
 
-function squareWindow({ kernel, stride = 1, padding = Math.floor((kernel - 1) / 2) }: WindowOptions): Window {
-  return { kernel: [kernel, kernel], stride: [stride, stride], padding: [padding, padding, padding, padding] };
+export interface ConvNormOptions extends ConvOptions {
+  readonly epsilon?: number;
 }
 
-export function channelsOf(layer: Layer): number {
-  return layer.shape.at(-1)!;
+/** The pool of AlexNet's descendants, as Caffe and Chainer round it. */
+export const CEIL_POOL: WindowOptions = { kernel: 3, stride: 2, padding: 0, ceil: true };
+
+function windowOver(x: Layer, { kernel: given, stride = 1, padding, ceil = false }: WindowOptions): Window {
+  const kernel: Pair = typeof given === 'number' ? [given, given] : given;
+  const sides = (axis: 0 | 1): Pair => {
+    const each = padding ?? Math.floor((kernel[axis] - 1) / 2);
+    const travel = x.shape[axis]! + 2 * each - kernel[axis];
+    return [each, ceil ? each + Math.ceil(travel / stride) * stride - travel : each];
+  };
+  return { kernel, stride: [stride, stride], padding: [...sides(0), ...sides(1)] };
+}
+
+function describe({ kernel, stride }: Window): string {
+  return `${kernel.join('×')}${stride[0] > 1 ? `/${stride[0]}` : ''}`;
+}
+
+type Affine = Record<string, TensorSpec>;
+
+function weightAndBias(weight: TensorSpec, biases: number | false): Affine {
+  return biases === false ? { weight } : { weight, bias: { role: 'bias', shape: [biases] } };
+}
+
+function plusBias(product: Value, bias: Value | undefined): Expression {
+  return bias ? add(product, bias) : product;
 }
 
 export function conv(x: Layer, name: string, options: ConvOptions): Layer {
-  const { channels, groups = 1 } = options;
-  const window = { ...squareWindow(options), groups };
+  const { channels, groups = 1, bias = false, role = 'filter' } = options;
+  const window = { ...windowOver(x, options), groups };
+  const shape = [...window.kernel, channelsOf(x) / groups, channels];
   return defineLayer({
     name,
+    kind: `conv ${describe(window)}${groups > 1 ? `, ${groups} groups` : ''}`,
     inputs: [x],
-    tensors: { weight: { role: 'filter', shape: [...window.kernel, channelsOf(x) / groups, channels], groups } },
-    forward: ({ builder, inputs, tensors }) => builder.conv(inputs[0], tensors.weight, window),
-  });
-}
-
-export function batchNorm(x: Layer, name: string, { epsilon = 1e-5, momentum = 0.1 } = {}): Layer {
-  const shape = [channelsOf(x)];
-  return defineLayer({
-    name,
-    inputs: [x],
-    tensors: {
-      weight: { role: 'scale', shape },
-      bias: { role: 'shift', shape },
-      running_mean: { role: 'mean', shape },
-      running_var: { role: 'variance', shape },
-    },
-    forward({ builder, inputs: [input], tensors, training, update }) {
-      if (!training) {
-        const scale = builder.map(divide(tensors.weight, sqrt(add(tensors.running_var, epsilon))));
-        const shift = builder.map(subtract(tensors.bias, multiply(tensors.running_mean, scale)));
-        return builder.map(add(multiply(input, scale), shift));
-      }
-      const count = sizeOf(input.shape) / channelsOf(x);
-      if (count < 2) {
-        throw new UserError(`Batch norm ${name} would see one value per channel. Use a larger --batch-size or --size.`);
-      }
-      const { y, mean, variance } = builder.batchNorm(input, tensors.weight, tensors.bias, epsilon);
-      update('running_mean', blend(tensors.running_mean, mean, momentum));
-      update('running_var', blend(tensors.running_var, multiply(variance, count / (count - 1)), momentum));
-      return y;
-    },
+    tensors: weightAndBias({ role, shape, groups }, bias && channels),
+    forward: ({ builder, inputs, tensors }) =>
+      builder.map(plusBias(builder.conv(inputs[0], tensors.weight!, window), tensors.bias)),
   });
 }
 
@@ -71,38 +77,97 @@ export function batchNorm(x: Layer, name: string, { epsilon = 1e-5, momentum = 0
 export function convNorm(
   x: Layer,
   [convName, normName]: readonly [string, string],
-  options: ConvOptions,
+  options: ConvNormOptions,
   activation?: Activation,
 ): Layer {
-  const normalised = batchNorm(conv(x, convName, options), normName);
+  const normalised = batchNorm(conv(x, convName, options), normName, options);
   return activation ? elementwise([normalised], activation) : normalised;
 }
 
-export function elementwise(inputs: readonly Layer[], combine: (...values: Expression[]) => Expression): Layer {
-  return defineLayer({ inputs, forward: (context) => context.builder.map(combine(...context.inputs)) });
+/** A convolution with a bias, and ReLU. */
+export function convRelu(x: Layer, name: string, options: ConvOptions): Layer {
+  return elementwise([conv(x, name, { ...options, bias: true })], relu);
 }
 
-export function maxPool(x: Layer, name: string, options: WindowOptions): Layer {
+export function normRelu(x: Layer, name: string, options?: { readonly epsilon?: number }): Layer {
+  return elementwise([batchNorm(x, name, options)], relu);
+}
+
+export function linear(x: Layer, name: string, outputs: number, { bias = true } = {}): Layer {
   return defineLayer({
     name,
+    kind: 'linear',
     inputs: [x],
-    forward: ({ builder, inputs }) => builder.pool('maxPool', inputs[0], squareWindow(options)),
+    tensors: weightAndBias({ role: 'matrix', shape: [outputs, channelsOf(x)] }, bias && outputs),
+    forward: ({ builder, inputs, tensors }) =>
+      builder.map(plusBias(builder.matmul(inputs[0], tensors.weight!, false, true), tensors.bias)),
   });
 }
 
-function globalAveragePool(x: Layer, name: string): Layer {
+/**
+ * A fully connected layer over a whole map, which leaves a 1×1 map. Its weight is a filter as large as the map, so in
+ * a file it has the bytes of a matrix over a channels-first flattening, with nothing transposed at each step.
+ */
+export function mapLinear(x: Layer, name: string, outputs: number, { bias = true } = {}): Layer {
+  const size = sizeOf(x.shape);
   return defineLayer({
     name,
+    kind: 'linear',
+    inputs: [x],
+    tensors: weightAndBias({ role: 'matrix', shape: [...x.shape, outputs] }, bias && outputs),
+    forward({ builder, inputs: [input], tensors }) {
+      const batch = input.shape[0]!;
+      const matrix = builder.reshape(tensors.weight!, [size, outputs]);
+      const product = builder.matmul(builder.reshape(input, [batch, size]), matrix);
+      return builder.reshape(builder.map(plusBias(product, tensors.bias)), [batch, 1, 1, outputs]);
+    },
+  });
+}
+
+export function elementwise(inputs: readonly Layer[], combine: (...values: Expression[]) => Expression): Layer {
+  return defineLayer({
+    kind: operatorsIn(combine(...inputs.map(() => 0))).join(', '),
+    inputs,
+    forward: (context) => context.builder.map(combine(...context.inputs)),
+  });
+}
+
+export function concat(inputs: readonly Layer[]): Layer {
+  return defineLayer({ kind: 'concat', inputs, forward: (context) => context.builder.concat(context.inputs) });
+}
+
+function pool(operation: 'maxPool' | 'averagePool'): (x: Layer, name: string, options: WindowOptions) => Layer {
+  return (x, name, options) => {
+    const window = windowOver(x, options);
+    return defineLayer({
+      name,
+      kind: `${operation.replace('Pool', ' pool')} ${describe(window)}`,
+      inputs: [x],
+      forward: ({ builder, inputs }) => builder.pool(operation, inputs[0], window),
+    });
+  };
+}
+
+export const maxPool: ReturnType<typeof pool> = pool('maxPool');
+export const averagePool: ReturnType<typeof pool> = pool('averagePool');
+
+/** Each channel's mean: as a vector, or with `keepAxes` as a 1×1 map. */
+export function meanOverMap(x: Layer, name: string, { keepAxes = false } = {}): Layer {
+  return defineLayer({
+    name,
+    kind: 'mean over the map',
     inputs: [x],
     forward({ builder, inputs: [input] }) {
-      const sums = builder.reshape(builder.reduce('sum', input, [1, 2]), [input.shape[0]!, channelsOf(x)]);
-      return builder.map(divide(sums, sizeOf(x.shape) / channelsOf(x)));
+      const sums = builder.reduce('sum', input, [1, 2]);
+      const shaped = keepAxes ? sums : builder.reshape(sums, [input.shape[0]!, channelsOf(x)]);
+      return builder.map(divide(shaped, sizeOf(x.shape) / channelsOf(x)));
     },
   });
 }
 
 export function dropout(x: Layer, rate: number): Layer {
   return defineLayer({
+    kind: `dropout ${rate}`,
     inputs: [x],
     forward({ builder, inputs: [input], training, uniform }) {
       if (!training || rate === 0) return input;
@@ -110,21 +175,4 @@ export function dropout(x: Layer, rate: number): Layer {
       return builder.map(multiply(input, mask));
     },
   });
-}
-
-export function linear(x: Layer, name: string, outputs: number): Layer {
-  return defineLayer({
-    name,
-    inputs: [x],
-    tensors: { weight: { role: 'matrix', shape: [outputs, channelsOf(x)] }, bias: { role: 'bias', shape: [outputs] } },
-    forward: ({ builder, inputs, tensors }) =>
-      builder.map(add(builder.matmul(inputs[0], tensors.weight, false, true), tensors.bias)),
-  });
-}
-
-export const GLOBAL_POOL = 'global_pool';
-
-/** Pooling, dropout and the layer that gives the logits. */
-export function classifier(x: Layer, name: string, head: { classes: number; dropout: number }): Layer {
-  return linear(dropout(globalAveragePool(x, GLOBAL_POOL), head.dropout), name, head.classes);
 }

@@ -1,103 +1,82 @@
-import { didYouMean, UserError } from '../errors.ts';
+import { UserError } from '../errors.ts';
 import type { ProgramBuilder } from '../graph/builder.ts';
 import type { Value } from '../graph/program.ts';
 import { type Pair, ShapeError, sizeOf } from '../graph/shape.ts';
 import { hash } from '../random.ts';
+import { GLOBAL_POOL, type HeadOptions } from './heads.ts';
 import { inputLayer, isParameter, type Layer, type NamedTensor, tensorsOf, traceLayer } from './layer.ts';
-import { GLOBAL_POOL } from './layers.ts';
-
-export interface HeadOptions {
-  readonly classes: number;
-  readonly dropout: number;
-}
-
-/** Takes the normalised pictures and gives the logits. */
-export type Architecture = (input: Layer, head: HeadOptions) => Layer;
-
-export interface Model {
-  readonly name: string;
-  readonly architecture: Architecture;
-  /** The side of its usual input. */
-  readonly size: number;
-  /** The hub repository that `--pretrained` takes by default. */
-  readonly pretrained?: string;
-}
+import type { AuxiliaryHead, Model } from './model.ts';
 
 /** A model at one input size and class count. */
 export interface Network {
   readonly size: Pair;
   readonly classes: number;
-  /** From the input to the logits, each after its inputs. */
+  /** From the input to the logits, each after its inputs. An auxiliary head follows the layer that it branches from. */
   readonly layers: readonly Layer[];
+  readonly auxiliary: readonly AuxiliaryHead[];
   readonly tensors: readonly NamedTensor[];
 }
 
-export function buildNetwork(model: Model, size: Pair, head: HeadOptions): Network {
+/** A layer and all that it depends on, each after its inputs. */
+export function layersUpTo(last: Layer): Layer[] {
   const layers = new Set<Layer>();
   const visit = (layer: Layer): void => {
     if (layers.has(layer)) return;
     layer.inputs.forEach(visit);
     layers.add(layer);
   };
+  visit(last);
+  return [...layers];
+}
+
+function withBranch(layers: readonly Layer[], { logits }: AuxiliaryHead): readonly Layer[] {
+  const needed = new Set(layersUpTo(logits));
+  const branch = [...needed].filter((layer) => !layers.includes(layer));
+  return layers.toSpliced(layers.findLastIndex((layer) => needed.has(layer)) + 1, 0, ...branch);
+}
+
+export function buildNetwork(model: Model, size: Pair, head: HeadOptions): Network {
   try {
-    visit(model.architecture(inputLayer([...size, 3]), head));
+    const built = model.architecture(inputLayer([...size, 3]), head);
+    const { logits, auxiliary } = 'logits' in built ? built : { logits: built, auxiliary: [] };
+    const layers = auxiliary.reduce(withBranch, layersUpTo(logits));
+    return { size, classes: head.classes, layers, auxiliary, tensors: tensorsOf(layers) };
   } catch (error) {
     if (!(error instanceof ShapeError)) throw error;
     throw new UserError(
       `${model.name} cannot take ${size.join('×')} pictures: ${error.message}. Try --size ${model.size}.`,
     );
   }
-  return { size, classes: head.classes, layers: [...layers], tensors: tensorsOf([...layers]) };
 }
 
 export function countParameters(tensors: readonly NamedTensor[]): number {
   return tensors.filter(isParameter).reduce((count, { shape }) => count + sizeOf(shape), 0);
 }
 
-/** The tensors of the last layer that has any: those that depend on the classes. */
-export function headTensors({ layers }: Network): NamedTensor[] {
-  return tensorsOf(layers.filter((layer) => Object.keys(layer.tensors).length > 0).slice(-1));
+/** The last layer with tensors on the way to some logits. */
+export function headLayer(logits: Layer): Layer {
+  return Object.keys(logits.tensors).length > 0 ? logits : headLayer(logits.inputs[0]!);
 }
 
-/** The layer that turns the last map into the features that the head takes. */
+/** The tensors that depend on the classes, the main head's first. In a file, each one's first axis counts them. */
+export function headTensors({ layers, auxiliary }: Network): NamedTensor[] {
+  return tensorsOf([layers.at(-1)!, ...auxiliary.map(({ logits }) => logits)].map(headLayer));
+}
+
+/** The layer that turns the last map into a vector: the features that the head takes or, in a few models, the logits. */
 export function poolLayer({ layers }: Network): Layer {
   return layers.findLast(({ name }) => name === GLOBAL_POOL)!;
 }
 
-/** Such as `layer3` or `blocks.4`. Empty for a layer without a name. */
-function groupOf({ name }: Layer): string {
-  return name.match(/^blocks\.\d+|^[^.]+/)?.[0] ?? '';
+/** The last layer whose output still has places: fully connected layers may lie between it and the pool. */
+export function lastMap(network: Network): Layer {
+  let layer = poolLayer(network).inputs[0]!;
+  while (layer.shape[0] === 1 && layer.shape[1] === 1 && layer.inputs.length === 1) layer = layer.inputs[0]!;
+  return layer;
 }
 
-function groupsOf(layers: readonly Layer[]): string[] {
-  return [...new Set(layers.map(groupOf))].filter(Boolean);
-}
-
-/** What to freeze to train the head alone, or with it the last stage: all from the group that last shrinks the map. */
-export function freezePoints(model: Model): { head: string; lastStage: string } {
-  const network = buildNetwork(model, [model.size, model.size], { classes: 2, dropout: 0 });
-  const pool = poolLayer(network);
-  const shrinking = network.layers.find(({ shape }) => shape[0] === pool.inputs[0]!.shape[0])!;
-  const groups = groupsOf(network.layers);
-  return { head: pool.name, lastStage: groups[groups.indexOf(groupOf(shrinking)) - 1]! };
-}
-
-/** The layers that train when all are frozen up to and including `freeze`, a layer or a group such as `layer3`. */
-export function unfrozenLayers({ layers }: Network, freeze: string | null): readonly Layer[] {
-  if (freeze === null) return layers;
-  const last = layers.findLastIndex(({ name }) => `${name}.`.startsWith(`${freeze}.`));
-  if (last < 0) {
-    const groups = groupsOf(layers);
-    const choices = groups.slice(0, -1).join(', ');
-    throw new UserError(
-      `There is no layer "${freeze}" to freeze.${didYouMean(freeze, groups)} Choose from: ${choices}.`,
-    );
-  }
-  const unfrozen = layers.slice(last + 1);
-  if (!tensorsOf(unfrozen).some(isParameter)) {
-    throw new UserError(`Freezing up to ${freeze} leaves nothing to train. Name an earlier layer.`);
-  }
-  return unfrozen;
+export function tensorsAfterPool(network: Network): NamedTensor[] {
+  return tensorsOf(network.layers.slice(network.layers.indexOf(poolLayer(network))));
 }
 
 /** A layer whose value is given: the input, or one that all later layers depend on alone. */

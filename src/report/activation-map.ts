@@ -1,15 +1,16 @@
-// Class activation maps: Zhou et al., "Learning Deep Features for Discriminative Localization".
+// Class activation maps: Zhou et al., "Learning Deep Features for Discriminative Localization". The head's
+// gradient stands for its weights, which gives the same map for a linear head and serves every other kind too.
 
 import type { Picture } from '../augment/picture.ts';
 import { applyTransform } from '../augment/transform.ts';
 import type { Backend, CompileOptions } from '../backends/backend.ts';
 import { fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { programSet } from '../graph/program.ts';
-import { buildNetwork, headTensors, poolLayer } from '../models/network.ts';
+import { buildNetwork, lastMap } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
 import { requireFinite } from '../train/evaluate.ts';
 import { topClasses } from '../train/metrics.ts';
-import { explainProgram } from '../train/programs.ts';
+import { evidenceProgram, explainProgram } from '../train/programs.ts';
 import { preprocessingOf } from '../train/recipes.ts';
 import type { Settings } from '../train/settings.ts';
 
@@ -35,13 +36,6 @@ export interface Explainer {
   dispose(): void;
 }
 
-/** What one class's row of the head makes of each place of a channels-last map. Its mean is the logit less the bias. */
-export function classEvidence(map: Float32Array, row: Float32Array): Float32Array {
-  return Float32Array.from({ length: map.length / row.length }, (_, place) =>
-    row.reduce((sum, weight, channel) => sum + weight * map[place * row.length + channel]!, 0),
-  );
-}
-
 function scaled(values: Float32Array): Float32Array {
   const least = values.reduce((a, b) => Math.min(a, b));
   const span = values.reduce((a, b) => Math.max(a, b)) - least;
@@ -57,11 +51,10 @@ export async function compileExplainer(
   const [model, preprocessing, { size }] = [findModel(settings.model), preprocessingOf(settings), settings];
   const network = buildNetwork(model, size, { classes: weights.classes.length, dropout: 0 });
   const state = fitWeights(weights, model, network.tensors);
-  const head = state[headTensors(network).find(({ role }) => role === 'matrix')!.name]!.slice();
-  const [height, width, channels] = poolLayer(network).inputs[0]!.shape as [number, number, number];
-  const explain = explainProgram({ network, ...preprocessing });
+  const [height, width] = lastMap(network).shape as [number, number];
+  const programs = { explain: explainProgram({ network, ...preprocessing }), evidence: evidenceProgram(network) };
   // Always in float32: the map is read back, and one picture gains nothing from less.
-  const compiled = await backend.compile(programSet({ explain }), { onProgress });
+  const compiled = await backend.compile(programSet(programs, 'fp32', network.tensors), { onProgress });
   await compiled.writeState(state);
   return {
     async explain(picture, top) {
@@ -69,10 +62,12 @@ export async function compileExplainer(
       applyTransform(picture, preprocessing, 0, view.data);
       const { logits, map } = await compiled.run('explain', { pixels: view.data });
       const predictions = topClasses(requireFinite(logits!, weights.source), top);
-      const maps = predictions.map(({ index }) => {
-        const row = head.subarray(index * channels, (index + 1) * channels);
-        return { height, width, values: scaled(classEvidence(map!, row)) };
-      });
+      const maps: ActivationMap[] = [];
+      for (const { index } of predictions) {
+        const chosen = new Float32Array(network.classes).fill(1, index, index + 1);
+        const { evidence } = await compiled.run('evidence', { map: map!, chosen });
+        maps.push({ height, width, values: scaled(evidence!) });
+      }
       return { predictions, view, maps };
     },
     dispose: () => compiled.dispose(),

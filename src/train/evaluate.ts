@@ -29,7 +29,7 @@ export async function compileEvaluator(
   const network = buildNetwork(model, preprocessing.size, { classes: weights.classes.length, dropout: 0 });
   const state = fitWeights(weights, model, network.tensors);
   const evaluate = evaluateProgram({ network, ...preprocessing }, batchSize);
-  const compiled = await backend.compile(programSet({ evaluate }, settings.precision), { onProgress });
+  const compiled = await backend.compile(programSet({ evaluate }, settings.precision, network.tensors), { onProgress });
   await compiled.writeState(state);
   return { compiled, preprocessing, batchSize };
 }

@@ -4,9 +4,8 @@ import type { BatchRequest, Loader } from '../data/batches.ts';
 import type { Dataset, Sample } from '../data/dataset.ts';
 import type { UnreadableTally } from '../data/unreadable.ts';
 import { UserError } from '../errors.ts';
-import { tensorsOf } from '../models/layer.ts';
-import { channelsOf } from '../models/layers.ts';
-import { headTensors, poolLayer } from '../models/network.ts';
+import { channelsOf, tensorsOf } from '../models/layer.ts';
+import { poolLayer, tensorsAfterPool } from '../models/network.ts';
 import { bytes, grouped } from '../report/format.ts';
 import { type Evaluator, evaluateBatches } from './evaluate.ts';
 import type { TrainEvent } from './loop.ts';
@@ -17,7 +16,13 @@ const MOST_BYTES = 2e9;
 
 export function checkCacheable({ network, layers }: TrainingSpec, { train, val }: Dataset): void {
   const pool = poolLayer(network);
-  if (tensorsOf(layers).length > headTensors(network).length) {
+  const head = tensorsAfterPool(network);
+  if (head.length === 0) {
+    throw new UserError(
+      "--cache-features needs pooled features, and this model's head comes before its pool. Leave it out.",
+    );
+  }
+  if (tensorsOf(layers).length > head.length) {
     throw new UserError(`--cache-features needs the head alone to train. Add --freeze ${pool.name}, or leave it out.`);
   }
   const count = train.length + val.length;

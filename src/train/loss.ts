@@ -1,9 +1,9 @@
 import type { ProgramBuilder } from '../graph/builder.ts';
-import { add, detach, equal, exp, greater, log, multiply, subtract } from '../graph/expression.ts';
+import { add, detach, type Expression, equal, exp, greater, log, multiply, subtract } from '../graph/expression.ts';
 import type { Value } from '../graph/program.ts';
 
 /** Sums over a batch, in which each sample counts as its weight says. */
-export type Scores = Record<'loss' | 'top1' | 'top5', Value>;
+export type Scores = Record<'loss' | 'top1' | 'top5', Value> & Record<string, Value>;
 
 /** Softmax cross-entropy and hits, from logits [batch, classes], labels [batch] and weights [batch]. */
 export function score(builder: ProgramBuilder, logits: Value, labels: Value, weights: Value): Scores {
@@ -25,4 +25,23 @@ export function score(builder: ProgramBuilder, logits: Value, labels: Value, wei
     top1: builder.total(multiply(greater(1, rank), weight)),
     top5: builder.total(multiply(greater(5, rank), weight)),
   };
+}
+
+/** With auxiliary heads the loss is a weighted sum, and `loss1`, `loss2`… are its parts, the main head's last. */
+export function scoreHeads(
+  builder: ProgramBuilder,
+  logits: Value,
+  auxiliary: readonly { readonly logits: Value; readonly weight: number }[],
+  labels: Value,
+  weights: Value,
+): Scores {
+  const main = score(builder, logits, labels, weights);
+  if (auxiliary.length === 0) return main;
+  const losses = auxiliary.map((head) => score(builder, head.logits, labels, weights).loss);
+  const sum = losses.reduce<Expression>(
+    (total, loss, index) => add(total, multiply(loss, auxiliary[index]!.weight)),
+    main.loss,
+  );
+  const parts = Object.fromEntries([...losses, main.loss].map((loss, index) => [`loss${index + 1}`, loss]));
+  return { ...main, ...parts, loss: builder.map(sum) };
 }

@@ -8,10 +8,10 @@ import { add, type Expression, multiply, where } from '../graph/expression.ts';
 import { differentiate } from '../graph/gradients.ts';
 import type { Program, Value } from '../graph/program.ts';
 import { isParameter, type Layer, type NamedTensor, tensorsOf } from '../models/layer.ts';
-import { headTensors, type Network, poolLayer, type TraceStart, traceNetwork } from '../models/network.ts';
+import { headTensors, lastMap, type Network, poolLayer, type TraceStart, traceNetwork } from '../models/network.ts';
 import { hash } from '../random.ts';
 import { mapValues } from '../records.ts';
-import { type Scores, score } from './loss.ts';
+import { type Scores, scoreHeads } from './loss.ts';
 import { lossScale, unscale } from './loss-scale.ts';
 import type { Optimizer } from './optimizers.ts';
 import type { Settings } from './settings.ts';
@@ -66,8 +66,12 @@ function forward(
   const training = trainingLayers && { layers: trainingLayers, keys: builder.input('keys', [batch], 'int32') };
   const values = traceNetwork(builder, network, start, training);
   const logits = values.get(network.layers.at(-1)!)!;
+  // An auxiliary head that is frozen has nothing before it left to teach.
+  const auxiliary = network.auxiliary
+    .filter((head) => trainingLayers?.includes(head.logits))
+    .map((head) => ({ logits: values.get(head.logits)!, weight: head.weight }));
   const labels = builder.input('labels', [batch], 'int32');
-  return { scores: score(builder, logits, labels, builder.input('weights', [batch])), logits, values };
+  return { scores: scoreHeads(builder, logits, auxiliary, labels, builder.input('weights', [batch])), logits, values };
 }
 
 function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): { scores: Scores; gradients: Value[] } {
@@ -126,11 +130,21 @@ export function evaluateHeadProgram(spec: ForwardSpec, batch: number): Program {
   return builder.finish(forward(builder, spec.network, fromFeatures(builder, spec, batch)).scores);
 }
 
-/** Gives one picture's logits, and the `map` that they were pooled from. */
+/** Gives one picture's logits, and the last `map` that they came from. */
 export function explainProgram(spec: ForwardSpec): Program {
   const builder = new ProgramBuilder();
   const { logits, values } = forward(builder, spec.network, fromPixels(builder, spec, 1));
-  return builder.finish({ logits, map: values.get(poolLayer(spec.network).inputs[0]!)! });
+  return builder.finish({ logits, map: values.get(lastMap(spec.network))! });
+}
+
+/** Gives the `evidence` at each place of that `map` for the class that `chosen` marks: the map times its gradient. */
+export function evidenceProgram(network: Network): Program {
+  const builder = new ProgramBuilder();
+  const layer = lastMap(network);
+  const map = builder.input('map', [1, ...layer.shape]);
+  const logits = traceNetwork(builder, network, { layer, value: map }).get(network.layers.at(-1)!)!;
+  const [gradient] = differentiate(builder, logits, builder.input('chosen', logits.shape), [map]);
+  return builder.finish({ evidence: builder.reduce('sum', multiply(map, gradient!), [3]) });
 }
 
 /** Adds a batch's gradients to those kept in the state, and moves the running statistics. */

@@ -3,7 +3,7 @@
 import type { Preprocessing, Transform } from '../augment/transform.ts';
 import { decodeText } from '../data/files.ts';
 import { messageOf, UserError } from '../errors.ts';
-import { findModel } from '../models/registry.ts';
+import { defaultWeights, modelFor } from '../models/registry.ts';
 import { parseRecipe, type Recipe, type Settings } from './settings.ts';
 
 /** For training from random weights. The batch size, and the picture size, are chosen in `resolveSettings`. */
@@ -85,9 +85,7 @@ export function pretrainedId({ pretrained, model = DEFAULTS.model }: Recipe): st
   if (!pretrained) return null;
   if (pretrained !== true && /[./]/.test(pretrained))
     return pretrained.includes('/') ? pretrained : `timm/${pretrained}`;
-  const { name, pretrained: id } = findModel(pretrained === true ? model : pretrained);
-  if (!id) throw new UserError(`${name} has no pretrained weights. Give some with --init FILE.`);
-  return id;
+  return defaultWeights(pretrained === true ? model : pretrained);
 }
 
 /** Small enough that a small data set still gets some steps in each epoch. */
@@ -101,11 +99,12 @@ export function resolveSettings(
   trainingPictures: number,
   weights: { readonly model?: string; readonly preprocessing?: Preprocessing } = {},
 ): Settings {
-  const model = findModel(chosen.model ?? weights.model ?? DEFAULTS.model);
+  const model = modelFor(chosen.model ?? weights.model ?? DEFAULTS.model, weights.model);
   return {
     ...DEFAULTS,
     ...(chosen.optimizer === 'sgd' && SGD_DEFAULTS),
     size: [model.size, model.size],
+    ...model.defaults,
     ...(weights.preprocessing as Recipe | undefined),
     ...chosen,
     model: model.name,

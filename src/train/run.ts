@@ -2,13 +2,16 @@
 
 import type { Backend, Compiled, CompileOptions, KernelChoices, Tensors } from '../backends/backend.ts';
 import { type Checkpoint, encodeCheckpoint } from '../checkpoint/checkpoint.ts';
-import { fitWeights, type Weights } from '../checkpoint/weights.ts';
+import { asBackbone, fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { type Dataset, fingerprint } from '../data/dataset.ts';
 import { shortBatchSize } from '../data/order.ts';
 import { UserError } from '../errors.ts';
 import { type ProgramSet, programSet } from '../graph/program.ts';
+import { unfrozenLayers } from '../models/freezing.ts';
 import { initialValues } from '../models/initialise.ts';
-import { buildNetwork, headTensors, type Model, unfrozenLayers } from '../models/network.ts';
+import { type NamedTensor, tensorsOf } from '../models/layer.ts';
+import type { Model } from '../models/model.ts';
+import { buildNetwork, headTensors, tensorsAfterPool } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
 import { checkCacheable, FeatureCache } from './features.ts';
 import { LOSS_SCALE } from './loss-scale.ts';
@@ -57,7 +60,7 @@ function plan(settings: Settings, dataset: Dataset, progress: Progress): Plan {
   const steps = Object.fromEntries(sizes.map((size) => [stepProgramName(size, settings), stepProgram(spec, size)]));
   const evaluate = evaluateProgram(spec, settings.batchSize);
   const head = settings.cacheFeatures && { evaluateHead: evaluateHeadProgram(spec, settings.batchSize) };
-  const programs = programSet({ ...steps, evaluate, ...head }, settings.precision);
+  const programs = programSet({ ...steps, evaluate, ...head }, settings.precision, spec.network.tensors);
   return { settings, dataset, spec, programs, progress };
 }
 
@@ -67,20 +70,35 @@ function headFits(weights: Weights, spec: TrainingSpec, classes: readonly string
   return headTensors(spec.network).every(({ name }) => weights.tensors.get(name)?.shape[0] === classes.length);
 }
 
+/** The tensors that start at random. */
+function freshTensors(
+  weights: Weights | undefined,
+  spec: TrainingSpec,
+  classes: readonly string[],
+): readonly NamedTensor[] {
+  const { network } = spec;
+  if (!weights) return network.tensors;
+  if (!weights.isBackbone) return headFits(weights, spec, classes) ? [] : headTensors(network);
+  const fresh = tensorsAfterPool(network);
+  if (tensorsOf(spec.layers).length >= fresh.length) return fresh;
+  throw new UserError(`--freeze would keep ${fresh[0]!.name} at its random first values. Name an earlier layer.`);
+}
+
 /** A new run, from random values or from `weights`. */
 export function planRun(
   settings: Settings,
   dataset: Dataset,
-  weights?: Weights,
+  given?: Weights,
 ): { plan: Plan; state: Tensors; hasNewHead: boolean } {
-  if (settings.freeze !== null && !weights) {
+  if (settings.freeze !== null && !given) {
     throw new UserError('--freeze would keep layers at their random first values. Add --pretrained or --init FILE.');
   }
   const planned = plan(settings, dataset, START);
-  const { network } = planned.spec;
-  const hasNewHead = weights !== undefined && !headFits(weights, planned.spec, dataset.classes);
-  const fresh = hasNewHead ? headTensors(network) : weights ? [] : network.tensors;
-  const state = weights ? fitWeights(weights, findModel(settings.model), network.tensors, fresh) : {};
+  const model = findModel(settings.model);
+  const weights = given && asBackbone(given, model);
+  const fresh = freshTensors(weights, planned.spec, dataset.classes);
+  const hasNewHead = weights !== undefined && fresh.length > 0;
+  const state = weights ? fitWeights(weights, model, planned.spec.network.tensors, fresh) : {};
   for (const tensor of fresh) state[tensor.name] = initialValues(tensor, settings.seed);
   return { plan: planned, state, hasNewHead };
 }

@@ -2,7 +2,7 @@ import { afterAll, expect, test } from 'vitest';
 import { readPicture } from '../../node/loader/decode.ts';
 import { openWasm } from '../../node/wasm.ts';
 import { makeBatch } from '../../src/data/batches.ts';
-import { classEvidence, compileExplainer } from '../../src/report/activation-map.ts';
+import { compileExplainer } from '../../src/report/activation-map.ts';
 import { judge } from '../../src/report/analysis.ts';
 import { compileEvaluator, evaluateBatches } from '../../src/train/evaluate.ts';
 import { topClasses } from '../../src/train/metrics.ts';
@@ -50,7 +50,7 @@ test("an explanation has evaluation's crop and probabilities, and maps that aver
       const run = compiled.run.bind(compiled);
       compiled.run = async (...given) => {
         const outputs = await run(...given);
-        seen.map = outputs.map;
+        seen.map ??= outputs.map;
         return outputs;
       };
       return compiled;
@@ -65,9 +65,9 @@ test("an explanation has evaluation's crop and probabilities, and maps that aver
     topClasses(logits, 2).map(({ index, probability }) => ({ index, probability: expect.closeTo(probability, 5) })),
   );
   for (const [place, { index }] of predictions.entries()) {
-    const evidence = classEvidence(
-      seen.map,
-      weights.tensors.get('fc.weight').values.slice(512 * index, 512 * (index + 1)),
+    const row = weights.tensors.get('fc.weight').values.slice(512 * index, 512 * (index + 1));
+    const evidence = Float32Array.from({ length: 6 }, (_, at) =>
+      row.reduce((sum, weight, channel) => sum + weight * seen.map[512 * at + channel], 0),
     );
     const mean = evidence.reduce((a, b) => a + b) / 6;
     expect(mean + weights.tensors.get('fc.bias').values[index]).toBeCloseTo(logits[index], 4);

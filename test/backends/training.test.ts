@@ -43,7 +43,7 @@ onEveryBackend('training', (compile, test) => {
       expectClose(logits, oracle.tensors.get(`${index}/logits`).values, { relative: 1e-4 }, 'logits');
     });
 
-  for (const model of MODELS)
+  for (const model of MODELS.filter(({ name }) => name in oracle.registry))
     test(`${model.name} has timm's tensors and logits`, async () => {
       const { name } = model;
       const spec = trainingSpec({ ...DEFAULTS, size }, 1000, model);

@@ -1,6 +1,4 @@
 import { expect, test } from 'vitest';
-import { freezePoints } from '../../src/models/network.ts';
-import { MODELS } from '../../src/models/registry.ts';
 import { confidentMistakes, confusionMatrix, perClass } from '../../src/report/analysis.ts';
 import { Pace } from '../../src/report/pace.ts';
 
@@ -49,9 +47,4 @@ test('while features are computed, the pace is theirs', () => {
   const pace = new Pace({ settings: { batchSize: 10 }, dataset: { train: Array(30) }, progress: { step: 0 } });
   pace.note({ type: 'features', done: 10, total: 30, seconds: 2 });
   expect(pace).toMatchObject({ imagesPerSecond: 5, secondsLeft: 4 });
-});
-
-test.each(MODELS)('$name has a head and a last stage to train', (model) => {
-  const lastStage = model.name.startsWith('resnet') ? 'layer3' : 'blocks.4';
-  expect(freezePoints(model)).toEqual({ head: 'global_pool', lastStage });
 });

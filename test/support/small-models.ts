@@ -1,7 +1,8 @@
 // The small models of test/oracle/training.py, and their batches.
 
-import { classifier, conv } from '../../src/models/layers.ts';
-import { mobileNetV2 } from '../../src/models/mobilenet.ts';
+import { classifier } from '../../src/models/heads.ts';
+import { conv } from '../../src/models/layers.ts';
+import { mobileNet } from '../../src/models/mobilenet.ts';
 import { basic, bottleneck, resnet } from '../../src/models/resnet.ts';
 import { stepInputs } from '../../src/train/programs.ts';
 import { DEFAULTS } from '../../src/train/recipes.ts';
@@ -17,9 +18,9 @@ const STAGES = [
   [6, 12, 2, 2],
 ];
 const SMALL = {
-  basic: resnet(basic, [2, 1, 1, 1], [8, 12, 16, 20]),
-  bottleneck: resnet(bottleneck, [1, 2, 1, 1], [4, 6, 8, 10]),
-  mobilenet: mobileNetV2(8, STAGES, 24),
+  basic: resnet({ block: basic, depths: [2, 1, 1, 1], widths: [8, 12, 16, 20] }),
+  bottleneck: resnet({ block: bottleneck, depths: [1, 2, 1, 1], widths: [4, 6, 8, 10] }),
+  mobilenet: mobileNet({ stem: 8, stages: STAGES, features: 24 }),
   unnormalised: (x, head) => classifier(conv(x, 'conv', { channels: 5, kernel: 3 }), 'fc', head),
   // The smallest with a gradient that mixed precision stores in f16. It is not in the oracle.
   linear: (x, head) => SMALL.unnormalised(conv(x, 'first', { channels: 4, kernel: 3 }), head),

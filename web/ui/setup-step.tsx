@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { freezePoints } from '../../src/models/network.ts';
+import { type FreezePoints, freezePoints } from '../../src/models/freezing.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { recipeToQuery } from '../../src/train/arguments.ts';
 import { DEFAULTS, RECIPES } from '../../src/train/recipes.ts';
@@ -21,7 +21,8 @@ import { isRunning } from '../state/training.ts';
 import { Augmentation } from './augmentation.tsx';
 import { FileButton, Notice, Step, TaskState } from './parts.tsx';
 
-type Option = readonly [value: string, label: string, changes: Readonly<Record<string, string>>];
+type Changes = Readonly<Record<string, string>>;
+type Option = readonly [value: string, label: string, changes: Changes | (() => Changes)];
 
 const IN_SIGHT = ['epochs', 'size', 'batch-size'];
 const WITH_CONTROLS = ['model', 'pretrained', 'init', 'cache-features', ...IN_SIGHT];
@@ -29,12 +30,18 @@ const FOLDED = SETTING_NAMES.map((name) => flagOf(name).slice(2)).filter((name) 
 
 const choosingWeights = new Task();
 
-const POINTS = new Map<string, ReturnType<typeof freezePoints>>();
+const POINTS = new Map<string, FreezePoints>();
 
-function pointsOf(name: string): ReturnType<typeof freezePoints> {
+function pointsOf(name: string): FreezePoints {
   const model = MODELS.find((each) => each.name === name) ?? MODELS[0]!;
   if (!POINTS.has(name)) POINTS.set(name, freezePoints(model));
   return POINTS.get(name)!;
+}
+
+/** Another model has other names for the same part. */
+function switchModel(model: string, scope?: 'head' | 'lastStage'): Changes {
+  const points = pointsOf(model);
+  return { model, freeze: scope ? points[scope] : '', ...(!points.hasFeatures && { 'cache-features': '' }) };
 }
 
 function Select({
@@ -54,7 +61,10 @@ function Select({
       <select
         value={value}
         disabled={disabled}
-        onChange={({ currentTarget }) => changeQuery(options[currentTarget.selectedIndex]?.[2] ?? {})}
+        onChange={({ currentTarget }) => {
+          const changes = options[currentTarget.selectedIndex]?.[2] ?? {};
+          changeQuery(typeof changes === 'function' ? changes() : changes);
+        }}
       >
         {options.map(([each, text]) => (
           <option key={each} value={each}>
@@ -89,13 +99,13 @@ function Fields({ names, settings }: { names: readonly string[]; settings?: Sett
 
 function MainChoices(): JSX.Element {
   const { model = DEFAULTS.model, pretrained = 'true', init, freeze = '', recipe = '' } = effectiveQuery.value;
-  const { head, lastStage } = pointsOf(model);
+  const { head, lastStage, hasFeatures } = pointsOf(model);
   const scope = freeze === head ? 'head' : freeze === lastStage ? 'lastStage' : undefined;
   const weights = init === undefined ? pretrained : 'file';
-  // Another model has other names for the same part.
-  const models = MODELS.map(
-    ({ name }): Option => [name, name, { model: name, freeze: scope ? pointsOf(name)[scope] : '' }],
-  );
+  const models = MODELS.map(({ name, pretrained: id }): Option => {
+    const label = id ? name : `${name} (not pretrained)`;
+    return [name, label, () => switchModel(name, scope)];
+  });
   return (
     <>
       <Select label="Model" value={model} options={models} />
@@ -115,7 +125,7 @@ function MainChoices(): JSX.Element {
         options={[
           ['', 'Everything (best)', TRAIN_ALL],
           [lastStage, 'Last stage and head', { ...TRAIN_ALL, freeze: lastStage }],
-          [head, 'Head only (fastest)', { freeze: head, 'cache-features': 'true' }],
+          [head, 'Head only (fastest)', { freeze: head, 'cache-features': hasFeatures ? 'true' : '' }],
         ]}
       />
       <Select

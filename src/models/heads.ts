@@ -1,0 +1,33 @@
+// The ways in which a model goes from its last map to the logits.
+
+import { relu } from '../graph/expression.ts';
+import type { Layer } from './layer.ts';
+import { dropout, elementwise, linear, mapLinear, meanOverMap } from './layers.ts';
+
+export interface HeadOptions {
+  readonly classes: number;
+  /** The rate of every dropout layer. */
+  readonly dropout: number;
+}
+
+export type Head = (x: Layer, options: HeadOptions) => Layer;
+
+/** Every model has one layer of this name. */
+export const GLOBAL_POOL = 'global_pool';
+
+export function globalPool(x: Layer): Layer {
+  return meanOverMap(x, GLOBAL_POOL);
+}
+
+/** Pooling, dropout and the layer that gives the logits. */
+export function classifier(x: Layer, name: string, head: HeadOptions, { bias = true } = {}): Layer {
+  return linear(dropout(globalPool(x), head.dropout), name, head.classes, { bias });
+}
+
+/** AlexNet's and VGG's three fully connected layers. The first one's size depends on the picture's. */
+export function fullyConnected(names: readonly [string, string, string], width: number): Head {
+  return (x, head) => {
+    const first = dropout(elementwise([mapLinear(x, names[0], width)], relu), head.dropout);
+    return classifier(elementwise([mapLinear(first, names[1], width)], relu), names[2], head);
+  };
+}

@@ -1,0 +1,72 @@
+// Layers that normalise.
+
+import { UserError } from '../errors.ts';
+import { add, blend, divide, greater, multiply, power, sqrt, subtract } from '../graph/expression.ts';
+import { sizeOf } from '../graph/shape.ts';
+import { channelsOf, defineLayer, type Layer, type TensorSpec } from './layer.ts';
+
+/** Chainer's batch norm differs from the others' in this alone. */
+export const CHAINER_EPSILON = 2e-5;
+
+const MOMENTUM = 0.1;
+
+interface NormOptions {
+  readonly epsilon?: number;
+  /** False leaves out the learned scale and shift. */
+  readonly affine?: boolean;
+}
+
+export function batchNorm(x: Layer, name: string, { epsilon = 1e-5, affine = true }: NormOptions = {}): Layer {
+  const shape = [channelsOf(x)];
+  const learned: Record<string, TensorSpec> = affine
+    ? { weight: { role: 'scale', shape }, bias: { role: 'shift', shape } }
+    : {};
+  return defineLayer<string>({
+    name,
+    kind: 'batch norm',
+    inputs: [x],
+    tensors: { ...learned, running_mean: { role: 'mean', shape }, running_var: { role: 'variance', shape } },
+    forward({ builder, inputs: [input], tensors, training, update }) {
+      const { weight = builder.map(1, shape), bias = builder.map(0, shape) } = tensors;
+      const [runningMean, runningVariance] = [tensors.running_mean!, tensors.running_var!];
+      if (!training) {
+        const scale = builder.map(divide(weight, sqrt(add(runningVariance, epsilon))));
+        const shift = builder.map(subtract(bias, multiply(runningMean, scale)));
+        return builder.map(add(multiply(input, scale), shift));
+      }
+      const count = sizeOf(input.shape) / channelsOf(x);
+      if (count < 2) {
+        throw new UserError(`Batch norm ${name} would see one value per channel. Use a larger --batch-size or --size.`);
+      }
+      const { y, mean, variance } = builder.batchNorm(input, weight, bias, epsilon);
+      update('running_mean', blend(runningMean, mean, MOMENTUM));
+      update('running_var', blend(runningVariance, multiply(variance, count / (count - 1)), MOMENTUM));
+      return y;
+    },
+  });
+}
+
+/** AlexNet's, as Chainer has them: `alpha` is not divided by the number of channels. */
+const RESPONSE = { channels: 5, offset: 2, alpha: 1e-4, beta: 0.75 };
+
+/**
+ * Local response norm. The sum over neighbouring channels is a product with a band matrix, which every back end has a
+ * fast kernel and a gradient for.
+ */
+export function responseNorm(x: Layer): Layer {
+  const channels = channelsOf(x);
+  return defineLayer({
+    kind: 'response norm',
+    inputs: [x],
+    forward({ builder, inputs: [input] }) {
+      const columns = builder.constant(Array.from({ length: channels }, (_, index) => index));
+      const distance = subtract(builder.reshape(columns, [channels, 1]), columns);
+      const band = builder.map(greater((RESPONSE.channels / 2) ** 2, multiply(distance, distance)));
+      // Scaled before it is stored, since a square could pass what 16 bits hold.
+      const squares = builder.map(multiply(multiply(input, RESPONSE.alpha), input));
+      const rows = builder.reshape(squares, [sizeOf(input.shape) / channels, channels]);
+      const sums = builder.reshape(builder.matmul(rows, band), input.shape);
+      return builder.map(multiply(input, power(add(sums, RESPONSE.offset), -RESPONSE.beta)));
+    },
+  });
+}
