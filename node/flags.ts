@@ -1,6 +1,8 @@
 // The flags that several commands share, and those of the settings.
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { INTERPOLATIONS } from '../src/augment/filters.ts';
+import { INITIALISERS } from '../src/models/initialise.ts';
 import { DEFAULTS, RECIPES } from '../src/train/recipes.ts';
 import { flagOf, parseRecipe, type Recipe, SETTING_NAMES, type Settings } from '../src/train/settings.ts';
 import type { Device } from './runtime/open.ts';
@@ -46,14 +48,20 @@ export function addBackendFlags(command: Command, { workers = true, trains = fal
 type SettingFlag = readonly [argument: string, help: string, shownDefault?: string];
 
 const FROM_WEIGHTS = "the weights' own";
+const orOwn = (name: keyof typeof DEFAULTS): string => `${FROM_WEIGHTS}, or ${DEFAULTS[name]}`;
 
 const SETTING_FLAGS = {
   'Model:': {
-    model: ['<name>', 'see "tandem models"', `${FROM_WEIGHTS}, or ${DEFAULTS.model}`],
+    model: ['<name>', 'see "tandem models"', orOwn('model')],
     pretrained: ['[id]', "start from timm's weights on the Hugging Face hub, such as timm/resnet50.tv_in1k"],
     init: ['<file>', 'start from the weights in a safetensors file'],
-    freeze: ['<layer>', 'freeze all up to and including this layer, such as layer3; global_pool trains the head alone'],
+    freeze: [
+      '<layer>',
+      'freeze all up to and including this layer, such as layer3, or none; global_pool trains the head alone',
+    ],
     cacheFeatures: ['', "where the head alone trains, compute each picture's features once, without augmentation"],
+    convInit: ['<rule>', `for convolutions' random weights: ${INITIALISERS.join(', ')}`],
+    linearInit: ['<rule>', 'the same for fully connected layers'],
     dropout: ['<rate>', 'before the last layer'],
   },
   'Training:': {
@@ -79,6 +87,7 @@ const SETTING_FLAGS = {
     decayNormsAndBiases: ['', 'decay batch norms and biases too'],
     momentum: ['<rate>', 'for sgd'],
     nesterov: ['', "use Nesterov's momentum, for sgd"],
+    rateInVelocity: ['', 'for sgd: a new rate leaves the velocity as it is, as in MXNet and Chainer'],
     betas: ['<a,b>', 'for adamw'],
     epsilon: ['<value>', 'for adamw'],
   },
@@ -95,6 +104,18 @@ const SETTING_FLAGS = {
   },
   'Pictures:': {
     size: ['<N|HxW>', 'of the input, in pixels', `${FROM_WEIGHTS}, or the model's`],
+    cropFraction: ['<share>', "kept by evaluation's centre crop", orOwn('cropFraction')],
+    resize: ['<N|HxW>', 'the size that this crop is cut from, in place of --crop-fraction; or none'],
+    cropMode: ['<name>', "center keeps a picture's shape on the way there; squash does not", orOwn('cropMode')],
+    interpolation: ['<name>', INTERPOLATIONS.join(', '), orOwn('interpolation')],
+    resizer: ['<name>', 'whose filters to follow: pillow, or opencv, which does not antialias', orOwn('resizer')],
+    mean: ['<r,g,b>', 'subtracted from pixels of 0 to 1', `${FROM_WEIGHTS}, or ImageNet's`],
+    meanImage: ['<file>', 'a .npy picture to subtract in place of --mean; see "tandem mean"'],
+    std: ['<r,g,b>', 'which they are then divided by', `${FROM_WEIGHTS}, or ImageNet's`],
+  },
+  'Augmentation:': {
+    trainCrop: ['<name>', "resized, fitted (its area shrinks until it fits) or window (evaluation's, anywhere)"],
+    cropChance: ['<chance>', 'of that crop, rather than the whole picture'],
     cropArea: [
       '<min,max>',
       'share of a picture in a random crop',
@@ -102,10 +123,13 @@ const SETTING_FLAGS = {
     ],
     cropAspect: ['<min,max>', 'its width over height', '0.75,1.33'],
     flip: ['<chance>', 'of a mirror image'],
-    cropFraction: ['<share>', "kept by evaluation's centre crop", `${FROM_WEIGHTS}, or ${DEFAULTS.cropFraction}`],
-    interpolation: ['<name>', 'bilinear or bicubic', `${FROM_WEIGHTS}, or ${DEFAULTS.interpolation}`],
-    mean: ['<r,g,b>', 'subtracted from pixels of 0 to 1', `${FROM_WEIGHTS}, or ImageNet's`],
-    std: ['<r,g,b>', 'which they are then divided by', `${FROM_WEIGHTS}, or ImageNet's`],
+    trainInterpolation: ['<a,b,...>', 'one is drawn for each picture, in place of --interpolation'],
+    rotation: ['<degrees>', 'the most by which a picture is turned, either way'],
+    rotationExpands: ['', 'enlarge a turned picture to keep its corners'],
+    zoomOut: ['<factor>', 'put half of the pictures on a canvas up to this many times as large'],
+    fill: ['<min,max>', 'the grey around a turned or zoomed-out picture, from 0 to 255'],
+    colorJitter: ['<share>', 'the most by which brightness, contrast and saturation change'],
+    colorDistortion: ['<chance>', "of SSD's changes to brightness, contrast, saturation and hue"],
   },
 } satisfies Record<string, Partial<Record<keyof Settings, SettingFlag>>>;
 

@@ -4,8 +4,10 @@ import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Description } from '../../src/checkpoint/checkpoint.ts';
 import { didYouMean, UserError } from '../../src/errors.ts';
-import { mergeRecipes, parseRecipeFile, pretrainedId, RECIPES } from '../../src/train/recipes.ts';
-import { flagOf, type Recipe, type Settings } from '../../src/train/settings.ts';
+import { modelFor } from '../../src/models/registry.ts';
+import { parseRecipeFile } from '../../src/train/recipe-file.ts';
+import { applyRecipe, mergeRecipes, pretrainedId, RECIPES } from '../../src/train/recipes.ts';
+import { AUGMENTATION_NAMES, flagOf, type Recipe, type Settings, type WholeRecipe } from '../../src/train/settings.ts';
 import { diskFiles } from '../files.ts';
 import { settingsIn } from '../flags.ts';
 import { terminal } from '../terminal/terminal.ts';
@@ -14,7 +16,7 @@ interface RecipeFlag {
   readonly recipe?: string;
 }
 
-async function readRecipe({ recipe: name }: RecipeFlag): Promise<Recipe> {
+async function readRecipe({ recipe: name }: RecipeFlag): Promise<WholeRecipe> {
   if (name === undefined) return {};
   const builtIn = RECIPES.get(name.toLowerCase());
   if (builtIn) return builtIn;
@@ -35,24 +37,28 @@ export async function chooseSettings(flags: RecipeFlag): Promise<Recipe> {
   return chosen;
 }
 
-/** Settings that matter only where another has one value. */
-const DEPENDS_ON: Partial<Record<keyof Settings, readonly ['optimizer' | 'schedule', string]>> = {
-  momentum: ['optimizer', 'sgd'],
-  nesterov: ['optimizer', 'sgd'],
-  betas: ['optimizer', 'adamw'],
-  epsilon: ['optimizer', 'adamw'],
-  minLr: ['schedule', 'cosine'],
-  milestones: ['schedule', 'step'],
-  milestoneFactor: ['schedule', 'step'],
-};
+type Idle = readonly [names: readonly (keyof Settings)[], isIdle: boolean, when: string];
+
+/** Settings that others can leave without effect. */
+function idleSettings(settings: Settings): Idle[] {
+  const { optimizer, schedule, trainCrop, rotation, zoomOut, resize, meanImage } = settings;
+  return [
+    [['momentum', 'nesterov', 'rateInVelocity'], optimizer !== 'sgd', 'without --optimizer sgd'],
+    [['betas', 'epsilon'], optimizer !== 'adamw', 'without --optimizer adamw'],
+    [['minLr'], schedule !== 'cosine', 'without --schedule cosine'],
+    [['milestones', 'milestoneFactor'], schedule !== 'step', 'without --schedule step'],
+    [AUGMENTATION_NAMES, settings.cacheFeatures, 'with --cache-features'],
+    [['cropArea', 'cropAspect'], trainCrop === 'window', 'with --train-crop window'],
+    [['rotationExpands'], rotation === 0, 'without --rotation'],
+    [['fill'], rotation === 0 && zoomOut === 1, 'without --rotation or --zoom-out'],
+    [['cropFraction'], resize !== null, `with --resize ${resize?.join('x')}`],
+    [['mean'], meanImage !== null, 'with --mean-image'],
+  ];
+}
 
 export function warnOfIdleFlags(flags: object, settings: Settings): void {
-  for (const [name, [other, value]] of Object.entries(DEPENDS_ON)) {
-    if (name in flags && settings[other] !== value)
-      terminal.warn(`${flagOf(name)} has no effect without ${flagOf(other)} ${value}.`);
-  }
-  for (const name of settings.cacheFeatures ? ['cropArea', 'cropAspect', 'flip'] : []) {
-    if (name in flags) terminal.warn(`${flagOf(name)} has no effect with --cache-features.`);
+  for (const [names, isIdle, when] of idleSettings(settings)) {
+    for (const name of names) if (isIdle && name in flags) terminal.warn(`${flagOf(name)} has no effect ${when}.`);
   }
   const { schedule, milestones, epochs } = settings;
   if (schedule === 'step' && milestones.every((epoch) => epoch >= epochs)) {
@@ -69,9 +75,10 @@ export async function resumedSettings(
     epochs = saved.epochs,
     precision = saved.precision,
     ...fixed
-  } = { ...(await readRecipe(flags)), ...settingsIn(flags) };
+  } = applyRecipe(await readRecipe(flags), settingsIn(flags), saved.model);
   // The command that began the run may be given again, so these are read as they were then.
   if (fixed.pretrained) fixed.pretrained = fixed.pretrained === true ? saved.pretrained || true : pretrainedId(fixed)!;
+  if (fixed.model) fixed.model = modelFor(fixed.model, saved.model).name;
   if (fixed.batchSize) fixed.batchSize = Math.min(fixed.batchSize, data.train);
   const changed = (Object.keys(fixed) as (keyof typeof fixed)[]).find(
     (name) => !isDeepStrictEqual(fixed[name], saved[name]),

@@ -5,6 +5,8 @@ export interface Picture {
   readonly data: Uint8Array;
 }
 
+export type Dimensions = Pick<Picture, 'width' | 'height'>;
+
 /** Larger pictures are refused before they are decoded. A 200-megapixel phone camera fits. */
 export const MAX_PIXELS = 2 ** 28;
 

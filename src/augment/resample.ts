@@ -1,10 +1,8 @@
-// Antialiased resampling with Pillow's arithmetic, since published weights were trained and scored on its pixels:
+// Resampling with Pillow's arithmetic, since published weights were trained and scored on its pixels:
 // rows, then columns, with fixed-point weights and 8-bit values between the two.
 
+import type { Filter } from './filters.ts';
 import type { Picture } from './picture.ts';
-
-export const INTERPOLATIONS = ['bilinear', 'bicubic'] as const;
-export type Interpolation = (typeof INTERPOLATIONS)[number];
 
 /** Along one axis: cut `length` pixels from `start`, scale them to `scaled`, and keep `kept` of those from `offset`. */
 export interface Span {
@@ -21,15 +19,6 @@ export interface View {
   readonly flip: boolean;
 }
 
-const FILTERS: Record<Interpolation, { radius: number; weight(distance: number): number }> = {
-  bilinear: { radius: 1, weight: (x) => Math.max(0, 1 - x) },
-  // Keys' cubic with a = -0.5.
-  bicubic: {
-    radius: 2,
-    weight: (x) => (x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? -0.5 * (((x - 5) * x + 8) * x - 4) : 0),
-  },
-};
-
 const FRACTION_BITS = 22;
 const HALF = 1 << (FRACTION_BITS - 1);
 
@@ -41,11 +30,9 @@ interface Taps {
   readonly stride: number;
 }
 
-function tapsFor({ start, length, scaled, offset, kept }: Span, interpolation: Interpolation): Taps {
-  const filter = FILTERS[interpolation];
+function tapsFor({ start, length, scaled, offset, kept }: Span, filter: Filter): Taps {
   const step = length / scaled;
-  const spread = Math.max(1, step);
-  const reach = filter.radius * spread;
+  const reach = filter.reach(step);
   const stride = 2 * Math.ceil(reach) + 1;
   const taps = {
     first: new Int32Array(kept),
@@ -56,18 +43,25 @@ function tapsFor({ start, length, scaled, offset, kept }: Span, interpolation: I
   const exact = new Float64Array(stride);
   for (let pixel = 0; pixel < kept; pixel++) {
     const centre = (offset + pixel + 0.5) * step;
-    const first = Math.max(0, Math.trunc(centre - reach + 0.5));
-    const count = Math.min(length, Math.trunc(centre + reach + 0.5)) - first;
+    const [from, to] = [Math.floor(centre - reach + 0.5), Math.floor(centre + reach + 0.5)];
+    const first = Math.max(0, from);
+    exact.fill(0);
     let sum = 0;
-    for (let tap = 0; tap < count; tap++) {
-      exact[tap] = filter.weight(Math.abs((first + tap - centre + 0.5) / spread));
-      sum += exact[tap]!;
+    for (let source = from; source < to; source++) {
+      const inside = Math.max(0, Math.min(length - 1, source));
+      if (inside !== source && !filter.repeatsEdges) continue;
+      const weight = filter.weight(source - centre + 0.5, step);
+      exact[inside - first] = exact[inside - first]! + weight;
+      sum += weight;
     }
+    // Pixels without weight at either end are not read, which makes a window at full scale a plain copy.
+    const skipped = exact.findIndex((weight) => weight !== 0);
+    const count = exact.findLastIndex((weight) => weight !== 0) + 1 - skipped;
     for (let tap = 0; tap < count; tap++) {
-      const weight = (exact[tap]! / sum) * 2 ** FRACTION_BITS;
+      const weight = (exact[skipped + tap]! / sum) * 2 ** FRACTION_BITS;
       taps.weights[pixel * stride + tap] = weight + (weight < 0 ? -0.5 : 0.5);
     }
-    taps.first[pixel] = start + first;
+    taps.first[pixel] = start + first + skipped;
     taps.count[pixel] = count;
   }
   return taps;
@@ -101,11 +95,11 @@ function resampleRows(picture: Picture, top: number, height: number, taps: Taps,
 }
 
 /** Writes the view of a picture into `target`, as RGB rows. */
-export function resample(picture: Picture, view: View, interpolation: Interpolation, target: Uint8Array): void {
-  const { first, count, weights, stride } = tapsFor(view.rows, interpolation);
-  const top = first[0]!;
-  const height = first.at(-1)! + count.at(-1)! - top;
-  const rows = resampleRows(picture, top, height, tapsFor(view.columns, interpolation), view.flip);
+export function resample(picture: Picture, view: View, filter: Filter, target: Uint8Array): void {
+  const { first, count, weights, stride } = tapsFor(view.rows, filter);
+  const top = Math.min(...first);
+  const height = Math.max(...first.map((row, at) => row + count[at]!)) - top;
+  const rows = resampleRows(picture, top, height, tapsFor(view.columns, filter), view.flip);
 
   const rowLength = view.columns.kept * 3;
   const clamped = new Uint8ClampedArray(target.buffer, target.byteOffset, target.length);

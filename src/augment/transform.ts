@@ -1,90 +1,82 @@
-// Chooses which part of a picture the network sees. The rules are torchvision's and timm's.
+// From a decoded picture to what the network sees of it.
 
 import type { Pair } from '../graph/shape.ts';
-import { Random } from '../random.ts';
-import type { Picture } from './picture.ts';
-import { type Interpolation, resample, type Span, type View } from './resample.ts';
+import { hash, Random } from '../random.ts';
+import { type CanvasOptions, drawCanvas, randomCanvas } from './canvas.ts';
+import { distortColours, jitterColours } from './colour.ts';
+import { type CropOptions, centreView, type Framing, randomView } from './crops.ts';
+import { FILTERS, type Filter, type Interpolation } from './filters.ts';
+import type { Dimensions, Picture } from './picture.ts';
+import { resample, type Span, type View } from './resample.ts';
+
+export interface Augmentation extends CropOptions, CanvasOptions {
+  /** One is drawn for each picture. Null means evaluation's. */
+  readonly trainInterpolation: readonly Interpolation[] | null;
+  /** The most by which brightness, contrast and saturation change, as a share. */
+  readonly colorJitter: number;
+  /** The chance of SSD's distortion. */
+  readonly colorDistortion: number;
+}
+
+export interface Transform extends Framing {
+  readonly interpolation: Interpolation;
+  /** Absent in evaluation. */
+  readonly augmentation?: Augmentation;
+}
 
 /** How pictures are prepared for a set of weights. It travels with them. */
-export interface Preprocessing {
-  readonly size: Pair;
-  /** The share of the resized picture that the centre crop keeps. */
-  readonly cropFraction: number;
-  readonly interpolation: Interpolation;
+export interface Preprocessing extends Required<Omit<Transform, 'augmentation'>> {
   /** Per channel, for pixels from 0 to 1. */
   readonly mean: readonly number[];
   readonly std: readonly number[];
 }
 
-export interface Augmentation {
-  /** The least and greatest share of the picture's area. */
-  readonly cropArea: Pair;
-  /** The least and greatest width over height. */
-  readonly cropAspect: Pair;
-  /** The chance of a mirror image. */
-  readonly flip: number;
+/** A view, and the size of the picture or canvas that it was cut from. */
+export interface Cut extends View, Dimensions {}
+
+function filterOf({ resizer = 'pillow', interpolation }: Transform, chosen = interpolation): Filter {
+  return FILTERS[resizer][chosen];
 }
 
-export interface Transform extends Pick<Preprocessing, 'size' | 'cropFraction' | 'interpolation'> {
-  /** Absent in evaluation. */
-  readonly augmentation?: Augmentation;
-}
+function augment(original: Picture, transform: Transform, options: Augmentation, key: number, target: Uint8Array): Cut {
+  // Each stage has its own stream, so that turning one on leaves the others' choices as they were.
+  const streamOf = (stage: string): Random => new Random(hash(stage, key));
 
-type Dimensions = Pick<Picture, 'width' | 'height'>;
-
-/** Python's `round`, which decides where a centre crop falls when the margin is odd. */
-function roundHalfToEven(x: number): number {
-  return x % 1 === 0.5 ? 2 * Math.round(x / 2) : Math.round(x);
-}
-
-/** Resizes the picture to cover `size / cropFraction`, keeping its shape, and takes the centre. */
-function centreView({ width, height }: Dimensions, size: Pair, cropFraction: number): View {
-  const [leastHeight, leastWidth] = size.map((side) => Math.floor(side / cropFraction)) as [number, number];
-  // timm rounds the longer side down for a square input, and to the nearest otherwise.
-  const round = size[0] === size[1] ? Math.floor : roundHalfToEven;
-  const span = (length: number, scaled: number, kept: number): Span => ({
-    start: 0,
-    length,
-    scaled,
-    offset: roundHalfToEven((scaled - kept) / 2),
-    kept,
-  });
-  return {
-    rows: span(height, Math.max(leastHeight, round((leastWidth * height) / width)), size[0]),
-    columns: span(width, Math.max(leastWidth, round((leastHeight * width) / height)), size[1]),
-    flip: false,
-  };
-}
-
-const CROP_TRIES = 10;
-
-export function randomView({ width, height }: Dimensions, size: Pair, options: Augmentation, random: Random): View {
-  const { cropArea, cropAspect } = options;
-  const flip = random.uniform() < options.flip;
-  const view = (cropHeight: number, cropWidth: number, place: (margin: number) => number): View => ({
-    rows: { start: place(height - cropHeight), length: cropHeight, scaled: size[0], offset: 0, kept: size[0] },
-    columns: { start: place(width - cropWidth), length: cropWidth, scaled: size[1], offset: 0, kept: size[1] },
-    flip,
-  });
-  for (let tries = 0; tries < CROP_TRIES; tries++) {
-    const area = width * height * random.uniform(...cropArea);
-    const aspect = Math.exp(random.uniform(Math.log(cropAspect[0]), Math.log(cropAspect[1])));
-    const cropWidth = Math.round(Math.sqrt(area * aspect));
-    const cropHeight = Math.round(Math.sqrt(area / aspect));
-    if (cropWidth >= 1 && cropWidth <= width && cropHeight >= 1 && cropHeight <= height) {
-      return view(cropHeight, cropWidth, (margin) => random.below(margin + 1));
-    }
+  let picture = original;
+  const distortion = streamOf('distortion');
+  if (distortion.uniform() < options.colorDistortion) {
+    picture = { ...original, data: new Uint8Array(original.data) };
+    distortColours(picture.data, distortion);
   }
-  // The largest central crop whose shape is allowed.
-  const within = (length: number, most: number): number => Math.max(1, Math.min(length, Math.round(most)));
-  return view(within(height, width / cropAspect[0]), within(width, height * cropAspect[1]), (margin) => margin >> 1);
+
+  const canvas = randomCanvas(picture, options, streamOf('canvas'));
+  const { width, height } = canvas ?? picture;
+  const view = randomView({ width, height }, transform, options, new Random(key));
+  const choices = options.trainInterpolation;
+  const filter = filterOf(transform, choices?.[streamOf('interpolation').below(choices.length)]);
+  if (canvas) {
+    const { rows, columns, flip } = view;
+    const box = { top: rows.start, left: columns.start, height: rows.length, width: columns.length };
+    const ofBox = { rows: { ...rows, start: 0 }, columns: { ...columns, start: 0 }, flip };
+    resample(drawCanvas(picture, canvas, box), ofBox, filter, target);
+  } else resample(picture, view, filter, target);
+
+  if (options.colorJitter > 0) jitterColours(target, options.colorJitter, streamOf('jitter'));
+  return { ...view, width, height };
 }
 
 /** Writes what the network sees of a picture into `target`. `key` decides every random choice. */
-export function applyTransform(picture: Picture, transform: Transform, key: number, target: Uint8Array): void {
-  const { size, augmentation } = transform;
-  const view = augmentation
-    ? randomView(picture, size, augmentation, new Random(key))
-    : centreView(picture, size, transform.cropFraction);
-  resample(picture, view, transform.interpolation, target);
+export function applyTransform(picture: Picture, transform: Transform, key: number, target: Uint8Array): Cut {
+  if (transform.augmentation) return augment(picture, transform, transform.augmentation, key, target);
+  const view = centreView(picture, transform);
+  resample(picture, view, filterOf(transform), target);
+  return { ...view, width: picture.width, height: picture.height };
+}
+
+/** For each row of a cut and then each column, the one that it lies on in the whole picture squashed to `resize`. */
+export function placesOf({ rows, columns, flip, width, height }: Cut, resize: Pair): Float32Array {
+  const along = ({ start, length, scaled, offset, kept }: Span, scale: number): number[] =>
+    Array.from({ length: kept }, (_, at) => Math.floor((start + ((offset + at + 0.5) * length) / scaled) * scale));
+  const across = along(columns, resize[1] / width);
+  return Float32Array.from([...along(rows, resize[0] / height), ...(flip ? across.reverse() : across)]);
 }

@@ -4,20 +4,12 @@ import { z } from 'zod';
 import type { Preprocessing } from '../augment/transform.ts';
 import { UserError } from '../errors.ts';
 import { progressSchema } from '../train/progress.ts';
-import { settingsSchema } from '../train/settings.ts';
+import { preprocessingSchema, settingsSchema } from '../train/settings.ts';
 import { toFileLayout } from './layout.ts';
 import { decodeSafetensors, encodeSafetensors, type StoredTensor } from './safetensors.ts';
 import type { Weights } from './weights.ts';
 
 const FORMAT_VERSION = 1;
-
-export const preprocessingSchema = settingsSchema.pick({
-  size: true,
-  cropFraction: true,
-  interpolation: true,
-  mean: true,
-  std: true,
-});
 
 const trainingSchema = z.object({
   settings: settingsSchema,

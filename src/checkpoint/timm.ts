@@ -4,7 +4,8 @@ import { z } from 'zod';
 import { decodeText } from '../data/files.ts';
 import { IMAGENET_CLASSES } from '../data/imagenet.ts';
 import { messageOf, UserError } from '../errors.ts';
-import { type Description, preprocessingSchema } from './checkpoint.ts';
+import { preprocessingSchema } from '../train/settings.ts';
+import type { Description } from './checkpoint.ts';
 
 /** The files of a timm model. */
 export const TIMM = { weights: 'model.safetensors', config: 'config.json' };

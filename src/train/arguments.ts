@@ -3,10 +3,9 @@
 import { didYouMean, UserError } from '../errors.ts';
 import { findModel } from '../models/registry.ts';
 import { shellWord } from '../report/format.ts';
-import { DEFAULTS, RECIPES } from './recipes.ts';
-import { flagOf, parseRecipe, type Recipe, SETTING_NAMES, type Settings } from './settings.ts';
+import { applyRecipe, DEFAULTS, RECIPES } from './recipes.ts';
+import { flagOf, NONE, parseRecipe, type Recipe, SETTING_NAMES, type Settings } from './settings.ts';
 
-const NONE = 'none';
 /** Named in messages. */
 const SOURCE = 'The address';
 
@@ -17,14 +16,15 @@ function namesIn(recipe: Recipe): (keyof Settings)[] {
 }
 
 function toText(recipe: Recipe, name: keyof Settings): string {
-  return name === 'size' ? [...new Set(recipe.size)].join('x') : String(recipe[name] ?? NONE);
+  const sides = name === 'size' || name === 'resize' ? recipe[name] : null;
+  return sides ? [...new Set(sides)].join('x') : String(recipe[name] ?? NONE);
 }
 
-/** The schema reads numbers and lists from text, but not switches or null. A switch without a value is on. */
+/** The schema reads all but switches from text. A switch without a value is on. */
 function fromText(name: keyof Settings, text: string): unknown {
   const usual = (DEFAULTS as Recipe)[name];
   if (typeof usual === 'boolean' && /^(true|false|)$/i.test(text)) return text.toLowerCase() !== 'false';
-  return usual === null && (text === NONE || text === '') ? null : text;
+  return usual === null && text === '' ? null : text;
 }
 
 export function recipeToQuery(recipe: Recipe): [name: string, value: string][] {
@@ -53,12 +53,14 @@ function withValue(flag: string, text: string): string {
 
 /** The command that trains with `recipe` over the one named, for a POSIX shell. */
 export function trainCommand(data: string, recipe: Recipe, recipeName?: string): string {
-  const named = recipeName === undefined ? {} : RECIPES.get(recipeName);
+  const named = recipeName === undefined ? {} : RECIPES.get(recipeName.toLowerCase());
+  const stated = named && applyRecipe(named, recipe.model === undefined ? {} : { model: recipe.model });
   const flags = namesIn(recipe).flatMap((name) => {
     const [flag, value] = [flagOf(name), recipe[name]];
-    if (value === null) return [];
+    // Starting weights bring a `resize`, as a recipe may.
+    if (value === null && name !== 'resize' && stated && !stated[name]) return [];
     // Switches are off unless the recipe turns them on, as one in a file may.
-    if (value === false) return named && !named[name] ? [] : [flag.replace('--', '--no-')];
+    if (value === false) return stated && !stated[name] ? [] : [flag.replace('--', '--no-')];
     return [value === true ? flag : withValue(flag, toText(recipe, name))];
   });
   if (recipeName !== undefined) flags.unshift(withValue('--recipe', recipeName));

@@ -1,4 +1,4 @@
-// Optimizers as element-wise expressions, written once for every back end. The updates are PyTorch's.
+// Optimizers as element-wise expressions, written once for every back end. The updates are PyTorch's by default.
 
 import type { ProgramBuilder } from '../graph/builder.ts';
 import { add, blend, divide, type Expression, multiply, sqrt, subtract } from '../graph/expression.ts';
@@ -26,15 +26,21 @@ export interface Optimizer {
   update(context: UpdateContext): Expression;
 }
 
-type OptimizerSettings = Pick<Settings, 'optimizer' | 'momentum' | 'nesterov' | 'betas' | 'epsilon'>;
+type OptimizerSettings = Pick<Settings, 'optimizer' | 'momentum' | 'nesterov' | 'rateInVelocity' | 'betas' | 'epsilon'>;
 
-function sgd({ momentum, nesterov }: OptimizerSettings): Optimizer {
+function sgd({ momentum, nesterov, rateInVelocity }: OptimizerSettings): Optimizer {
   return {
     scalars: () => ({}),
     update({ builder, weight, gradient, decay, rate, slot }) {
       const descend = (direction: Expression): Expression => subtract(weight, multiply(direction, rate));
       const decayed = decay === 0 ? gradient : builder.map(add(gradient, multiply(weight, decay)));
       if (momentum === 0) return descend(decayed);
+      if (rateInVelocity) {
+        // MXNet's and Chainer's form, and their sign: the velocity is the weight's last move.
+        const push = (before: Expression): Expression => subtract(multiply(before, momentum), multiply(decayed, rate));
+        const move = slot('velocity', push);
+        return add(weight, nesterov ? push(move) : move);
+      }
       const velocity = slot('velocity', (before) => add(multiply(before, momentum), decayed));
       return descend(nesterov ? add(decayed, multiply(velocity, momentum)) : velocity);
     },

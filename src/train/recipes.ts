@@ -1,10 +1,11 @@
 // A flag overrides the recipe, which overrides the defaults.
 
 import type { Preprocessing, Transform } from '../augment/transform.ts';
-import { decodeText } from '../data/files.ts';
-import { messageOf, UserError } from '../errors.ts';
+import { UserError } from '../errors.ts';
+import { DEFAULT_INITIALISERS } from '../models/initialise.ts';
 import { defaultWeights, modelFor } from '../models/registry.ts';
-import { parseRecipe, type Recipe, type Settings } from './settings.ts';
+import { SCRIPT_RECIPES } from './script-recipes.ts';
+import { augmentationSchema, preprocessingSchema, type Recipe, type Settings, type WholeRecipe } from './settings.ts';
 
 /** For training from random weights. The batch size, and the picture size, are chosen in `resolveSettings`. */
 export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
@@ -14,6 +15,7 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
   freeze: null,
   cacheFeatures: false,
   dropout: 0,
+  ...DEFAULT_INITIALISERS,
   epochs: 30,
   keepShortBatch: false,
   precision: 'fp32',
@@ -24,6 +26,7 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
   headLrFactor: 1,
   momentum: 0.9,
   nesterov: false,
+  rateInVelocity: false,
   betas: [0.9, 0.999],
   epsilon: 1e-8,
   weightDecay: 0.05,
@@ -34,50 +37,70 @@ export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
   milestones: [30, 60, 90],
   milestoneFactor: 0.1,
   cropFraction: 0.875,
+  resize: null,
+  cropMode: 'center',
   interpolation: 'bilinear',
+  resizer: 'pillow',
   mean: [0.485, 0.456, 0.406],
+  meanImage: null,
   std: [0.229, 0.224, 0.225],
+  trainCrop: 'resized',
+  cropChance: 1,
   cropArea: [0.08, 1],
   cropAspect: [3 / 4, 4 / 3],
   flip: 0.5,
+  trainInterpolation: null,
+  rotation: 0,
+  rotationExpands: false,
+  zoomOut: 1,
+  fill: [0, 0],
+  colorJitter: 0,
+  colorDistortion: 0,
 };
 
 /** A rate and a decay that suit one optimizer do not suit the other. */
 const SGD_DEFAULTS: Recipe = { lr: 0.02, weightDecay: 1e-4 };
 
-export const RECIPES = new Map<string, Recipe>([
+export const RECIPES = new Map<string, WholeRecipe>([
   ['scratch', { epochs: DEFAULTS.epochs, warmupEpochs: 1, headLrFactor: 1, cropArea: DEFAULTS.cropArea }],
   ['finetune', { epochs: 10, warmupEpochs: 2, headLrFactor: 10, cropArea: [0.35, 1] }],
   ['quick', { size: [48, 48], epochs: 6, cropArea: [0.6, 1], cropFraction: 1 }],
+  ...Object.entries<WholeRecipe>(SCRIPT_RECIPES),
 ]);
 
 export function defaultRecipe({ pretrained, init }: Recipe): Recipe {
   return RECIPES.get(pretrained || init ? 'finetune' : 'scratch')!;
 }
 
-/** `given` over `recipe` over the default recipe. Saying where the weights come from replaces the recipe's word on it. */
-export function mergeRecipes(recipe: Recipe, given: Recipe): Recipe {
+/** A pattern is a model's name, or its beginning and a `*`. */
+export function fitsPattern(model: string, pattern: string): boolean {
+  const [name, wanted] = [model.toLowerCase(), pattern.toLowerCase()];
+  return wanted.endsWith('*') ? name.startsWith(wanted.slice(0, -1)) : name === wanted;
+}
+
+/**
+ * `given` over what `recipe` says for the model. A recipe that differs by model settles the model, so that weights of
+ * another are refused rather than trained with the wrong entry.
+ */
+export function applyRecipe({ forModels, ...common }: WholeRecipe, given: Recipe, usualModel = DEFAULTS.model): Recipe {
+  const recipe: Recipe = common;
+  if (forModels) {
+    const model = given.model ?? common.model ?? usualModel;
+    const entries = Object.entries(forModels).filter(([pattern]) => fitsPattern(model, pattern));
+    Object.assign(recipe, ...entries.map(([, settings]) => settings), { model });
+  }
+  // Saying where the weights come from replaces the recipe's word on it, and random ones are not frozen.
   const chosen = { ...recipe, ...((given.pretrained || given.init) && { pretrained: false, init: null }), ...given };
+  const dropsWeights = (recipe.pretrained || recipe.init) && !chosen.pretrained && !chosen.init;
+  return dropsWeights ? { ...chosen, freeze: null, cacheFeatures: false, ...given } : chosen;
+}
+
+/** `given` over `recipe` over the default recipe. */
+export function mergeRecipes(recipe: WholeRecipe, given: Recipe): Recipe {
+  const chosen = applyRecipe(recipe, given);
   if (chosen.pretrained && chosen.init)
     throw new UserError('--pretrained and --init both give the first weights. Choose one.');
   return { ...defaultRecipe(chosen), ...chosen };
-}
-
-/** A run's `args.json` is a recipe with a `run` entry beside the settings, for what does not decide the result. */
-export function parseRecipeFile(bytes: Uint8Array, file: string): Recipe {
-  const text = decodeText(bytes, file);
-  let content: unknown;
-  try {
-    content = JSON.parse(text);
-  } catch (error) {
-    const reason = messageOf(error).replace(/\s+/g, ' ');
-    throw new UserError(`${file} is not valid JSON: ${reason}. A recipe looks like {"epochs": 10}.`);
-  }
-  if (typeof content !== 'object' || content === null || Array.isArray(content)) {
-    throw new UserError(`${file} must hold one JSON object, such as {"epochs": 10}.`);
-  }
-  const { run: _, ...settings } = content as Record<string, unknown>;
-  return parseRecipe(settings, file);
 }
 
 /** The hub repository that `pretrained` stands for. `resnet50.tv_in1k` is one of timm's, and `resnet50` its default. */
@@ -93,6 +116,15 @@ function defaultBatchSize(pictures: number): number {
   return Math.max(4, Math.min(32, 2 ** Math.floor(Math.log2(pictures / 8))));
 }
 
+function checkWindow(settings: Settings): Settings {
+  const { size, resize } = settings;
+  if (!resize || size.every((side, axis) => side <= resize[axis]!)) return settings;
+  throw new UserError(
+    `A window of ${size.join('×')} cannot be cut from pictures resized to ${resize.join('×')}. ` +
+      'Give a smaller --size or a larger --resize.',
+  );
+}
+
 /** Fills in what was not chosen: from the starting weights where they say, else from the defaults. */
 export function resolveSettings(
   chosen: Recipe,
@@ -100,7 +132,7 @@ export function resolveSettings(
   weights: { readonly model?: string; readonly preprocessing?: Preprocessing } = {},
 ): Settings {
   const model = modelFor(chosen.model ?? weights.model ?? DEFAULTS.model, weights.model);
-  return {
+  return checkWindow({
     ...DEFAULTS,
     ...(chosen.optimizer === 'sgd' && SGD_DEFAULTS),
     size: [model.size, model.size],
@@ -110,14 +142,18 @@ export function resolveSettings(
     model: model.name,
     pretrained: pretrainedId(chosen) ?? false,
     batchSize: Math.min(trainingPictures, chosen.batchSize ?? defaultBatchSize(trainingPictures)),
-  };
+  });
 }
 
-export function preprocessingOf({ size, cropFraction, interpolation, mean, std }: Settings): Preprocessing {
-  return { size, cropFraction, interpolation, mean, std };
+export function preprocessingOf(settings: Settings): Preprocessing {
+  return preprocessingSchema.parse(settings);
+}
+
+/** How a script prepared the pictures for a model that it trained. Its files do not say. */
+export function scriptPreprocessing(script: keyof typeof SCRIPT_RECIPES, model: string): Preprocessing {
+  return preprocessingOf(resolveSettings(mergeRecipes(SCRIPT_RECIPES[script], { model, pretrained: false }), Infinity));
 }
 
 export function trainingTransform(settings: Settings): Transform {
-  const { cropArea, cropAspect, flip } = settings;
-  return { ...preprocessingOf(settings), augmentation: { cropArea, cropAspect, flip } };
+  return { ...preprocessingOf(settings), augmentation: augmentationSchema.parse(settings) };
 }

@@ -99,7 +99,7 @@ export function planRun(
   const fresh = freshTensors(weights, planned.spec, dataset.classes);
   const hasNewHead = weights !== undefined && fresh.length > 0;
   const state = weights ? fitWeights(weights, model, planned.spec.network.tensors, fresh) : {};
-  for (const tensor of fresh) state[tensor.name] = initialValues(tensor, settings.seed);
+  for (const tensor of fresh) state[tensor.name] = initialValues(tensor, settings.seed, settings);
   return { plan: planned, state, hasNewHead };
 }
 

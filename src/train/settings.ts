@@ -1,12 +1,15 @@
 // Everything that decides a run's result. Flags, recipe files and checkpoints all go through this one schema.
 
 import { z } from 'zod';
-import { INTERPOLATIONS } from '../augment/resample.ts';
+import { CROP_MODES, TRAIN_CROPS } from '../augment/crops.ts';
+import { INTERPOLATIONS, RESIZERS } from '../augment/filters.ts';
 import { didYouMean, UserError } from '../errors.ts';
 import { PRECISIONS } from '../graph/program.ts';
+import { INITIALISERS } from '../models/initialise.ts';
 
 const MAX_SIDE = 4096;
 const MAX_BATCH_SIZE = 2 ** 17;
+const MAX_ZOOM_OUT = 4;
 
 /** Flags are text, and people quote numbers in files. */
 function number(schema: z.ZodNumber): z.ZodType<number> {
@@ -31,10 +34,21 @@ function choice<const Names extends readonly string[]>(names: Names): z.ZodType<
   return z.preprocess((value) => (typeof value === 'string' ? value.toLowerCase() : value), z.enum(names));
 }
 
+/** How null is written in a flag or an address. */
+export const NONE = 'none';
+
+function orNone<Value>(schema: z.ZodType<Value>): z.ZodType<Value | null> {
+  const fromText = (value: unknown): unknown =>
+    typeof value === 'string' && value.toLowerCase() === NONE ? null : value;
+  return z.preprocess(fromText, schema.nullable());
+}
+
 const positive = number(z.number().positive());
 const nonNegative = number(z.number().min(0));
 const belowOne = number(z.number().min(0).lt(1));
 const share = number(z.number().positive().max(1));
+const between = (least: number, most: number): z.ZodType<number> => number(z.number().min(least).max(most));
+const chance = between(0, 1);
 const count = number(z.number().int().min(1));
 const side = number(z.number().int().min(1).max(MAX_SIDE));
 const rgb = (item: z.ZodType<number>): z.ZodType<number[]> => list(z.array(item).length(3));
@@ -47,13 +61,30 @@ const size = z.preprocess(
   z.tuple([side, side], 'expected a side such as 224, or height and width such as 160x224'),
 );
 
+export const augmentationSchema = z.object({
+  trainCrop: choice(TRAIN_CROPS).default('resized'),
+  cropChance: chance.default(1),
+  cropArea: range(share),
+  cropAspect: range(positive),
+  flip: chance,
+  trainInterpolation: orNone(list(z.array(choice(INTERPOLATIONS)).min(1))).default(null),
+  rotation: number(z.number().int().min(0).max(180)).default(0),
+  rotationExpands: z.boolean().default(false),
+  zoomOut: between(1, MAX_ZOOM_OUT).default(1),
+  fill: range(number(z.number().int().min(0).max(255))).default([0, 0]),
+  colorJitter: between(0, 1).default(0),
+  colorDistortion: chance.default(0),
+});
+
 export const settingsSchema = z.object({
   model: z.string().toLowerCase(),
   pretrained: z.union([z.boolean(), z.string()]),
-  init: z.string().nullable(),
-  freeze: z.string().nullable(),
+  init: orNone(z.string()),
+  freeze: orNone(z.string()),
   cacheFeatures: z.boolean().default(false),
   dropout: belowOne,
+  convInit: choice(INITIALISERS).default('he-normal-out'),
+  linearInit: choice(INITIALISERS).default('pytorch'),
 
   epochs: count,
   batchSize: number(z.number().int().min(1).max(MAX_BATCH_SIZE)),
@@ -73,6 +104,7 @@ export const settingsSchema = z.object({
   headLrFactor: positive,
   momentum: belowOne,
   nesterov: z.boolean(),
+  rateInVelocity: z.boolean().default(false),
   betas: list(z.tuple([belowOne, belowOne], 'expected two numbers, such as 0.9,0.999')),
   epsilon: positive,
   weightDecay: nonNegative,
@@ -86,32 +118,55 @@ export const settingsSchema = z.object({
 
   size,
   cropFraction: share,
+  resize: orNone(size).default(null),
+  cropMode: choice(CROP_MODES).default('center'),
   interpolation: choice(INTERPOLATIONS),
+  resizer: choice(RESIZERS).default('pillow'),
   mean: rgb(number(z.number())),
+  meanImage: orNone(z.string()).default(null),
   std: rgb(positive),
-  cropArea: range(share),
-  cropAspect: range(positive),
-  flip: number(z.number().min(0).max(1)),
+
+  ...augmentationSchema.shape,
+});
+
+export const preprocessingSchema = settingsSchema.pick({
+  size: true,
+  cropFraction: true,
+  resize: true,
+  cropMode: true,
+  interpolation: true,
+  resizer: true,
+  mean: true,
+  std: true,
 });
 
 export type Settings = z.output<typeof settingsSchema>;
 export type Recipe = Partial<Settings>;
 
+/** A recipe as it is written down, before its model is known. */
+export interface WholeRecipe extends Recipe {
+  /** What differs for the models that a pattern such as `vgg*` names. A later entry overrides an earlier one. */
+  readonly forModels?: Readonly<Record<string, Recipe>>;
+}
+
 export const SETTING_NAMES = Object.keys(settingsSchema.shape) as (keyof Settings)[];
+export const AUGMENTATION_NAMES = augmentationSchema.keyof().options;
 
 export function flagOf(name: string): string {
   return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
-/**
- * Checks some settings, whose names may be written as `batchSize`, `batch-size` or `batch_size`.
- * `file` is the recipe file that they come from; without it they are flags.
- */
-export function parseRecipe(given: Readonly<Record<string, unknown>>, file?: string): Recipe {
+/** `batchSize`, `batch-size` and `batch_size` are one name. */
+export function isSameName(a: string, b: string): boolean {
   const bare = (name: string): string => name.replace(/[-_ ]/g, '').toLowerCase();
+  return bare(a) === bare(b);
+}
+
+/** Checks some settings. `file` is the recipe file that they come from; without it they are flags. */
+export function parseRecipe(given: Readonly<Record<string, unknown>>, file?: string): Recipe {
   const recipe: Record<string, unknown> = {};
   for (const [written, value] of Object.entries(given)) {
-    const name = SETTING_NAMES.find((known) => bare(known) === bare(written));
+    const name = SETTING_NAMES.find((known) => isSameName(known, written));
     if (!name) throw new UserError(`${file}: there is no setting "${written}".${didYouMean(written, SETTING_NAMES)}`);
     if (name in recipe) throw new UserError(`${file}: ${name} is given twice. Remove one.`);
     const result = settingsSchema.shape[name].safeParse(value);

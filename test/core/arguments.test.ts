@@ -3,10 +3,12 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createProgram } from '../../node/command-line.ts';
 import { chooseSettings } from '../../node/run/choose-settings.ts';
+import { INTERPOLATIONS } from '../../src/augment/filters.ts';
 import { UserError } from '../../src/errors.ts';
+import { INITIALISERS } from '../../src/models/initialise.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { recipeFromQuery, recipeToQuery, trainCommand } from '../../src/train/arguments.ts';
-import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
+import { DEFAULTS, mergeRecipes, RECIPES } from '../../src/train/recipes.ts';
 import { SETTING_NAMES } from '../../src/train/settings.ts';
 
 const between = (min, max) => fc.double({ min, max, noNaN: true }).map((value) => value + 0);
@@ -24,15 +26,24 @@ const VALUES = {
   precision: fc.constantFrom('fp32', 'mixed'),
   optimizer: fc.constantFrom('sgd', 'adamw'),
   schedule: fc.constantFrom('constant', 'step', 'cosine'),
-  interpolation: fc.constantFrom('bilinear', 'bicubic'),
+  interpolation: fc.constantFrom(...INTERPOLATIONS),
+  trainInterpolation: fc.option(fc.subarray([...INTERPOLATIONS], { minLength: 1 })),
+  resizer: fc.constantFrom('pillow', 'opencv'),
+  cropMode: fc.constantFrom('center', 'squash'),
+  trainCrop: fc.constantFrom('resized', 'fitted', 'window'),
+  resize: fc.option(fc.tuple(count, count)),
+  rotation: fc.nat(180),
+  zoomOut: between(1, 4),
+  fill: fc.tuple(fc.nat(99), fc.integer({ min: 99, max: 255 })),
+  ...each('convInit linearInit', fc.constantFrom(...INITIALISERS)),
   milestones: fc.array(positive, { maxLength: 3 }),
   size: fc.oneof(fc.tuple(count, count), fc.constant([64, 64])),
   mean: fc.tuple(between(-1, 1), between(-1, 1), between(-1, 1)),
   std: fc.tuple(positive, positive, positive),
-  ...each('init freeze', fc.option(text)),
+  ...each('init freeze meanImage', fc.option(text)),
   ...each('epochs batchSize seed', count),
-  ...each('cacheFeatures keepShortBatch nesterov decayNormsAndBiases', fc.boolean()),
-  ...each('dropout holdOut momentum cropFraction flip', share),
+  ...each('cacheFeatures keepShortBatch nesterov rateInVelocity rotationExpands decayNormsAndBiases', fc.boolean()),
+  ...each('dropout holdOut momentum cropFraction flip cropChance colorJitter colorDistortion', share),
   ...each('lr headLrFactor epsilon weightDecay warmupEpochs minLr milestoneFactor', positive),
   ...each('betas cropArea cropAspect', range),
 };
@@ -86,7 +97,7 @@ test('the command gives the settings that the page resolves', async () => {
       const { data, chosen } = await parse(trainCommand(folder, recipe, name));
       expect(data).toEqual([folder.startsWith('-') ? `./${folder}` : folder]);
       const expected = mergeRecipes(RECIPES.get(name) ?? {}, recipe);
-      expect(resolveSettings(chosen, 1000)).toEqual(resolveSettings(expected, 1000));
+      expect({ ...DEFAULTS, ...chosen }).toEqual({ ...DEFAULTS, ...expected });
     }),
   );
 });

@@ -121,6 +121,9 @@ describe("timm's config.json", () => {
       preprocessing: {
         size: [160, 192],
         cropFraction: 0.95,
+        resize: null,
+        cropMode: 'center',
+        resizer: 'pillow',
         interpolation: 'bicubic',
         mean: [0.5, 0.5, 0.5],
         std: [0.229, 0.224, 0.225],

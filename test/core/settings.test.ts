@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { createProgram } from '../../node/command-line.ts';
-import { DEFAULTS, parseRecipeFile, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
+import { parseRecipeFile } from '../../src/train/recipe-file.ts';
+import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
 import { flagOf, parseRecipe, SETTING_NAMES } from '../../src/train/settings.ts';
 
 const fromFile = (text) => parseRecipeFile(Buffer.from(text), 'mine.json');
@@ -61,7 +62,7 @@ test('the batch shrinks for a small data set', () => {
 });
 
 test.each([...RECIPES])('the settings of %s can be written and read back', (_, recipe) => {
-  const settings = resolveSettings(recipe, 1000);
+  const settings = resolveSettings(mergeRecipes(recipe, {}), 1000);
   expect(fromFile(JSON.stringify(settings))).toEqual(settings);
   expect(Object.keys(settings).sort()).toEqual([...SETTING_NAMES].sort());
 });

@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { randomView } from '../../src/augment/crops.ts';
+import { FILTERS } from '../../src/augment/filters.ts';
 import { resample } from '../../src/augment/resample.ts';
-import { applyTransform, randomView } from '../../src/augment/transform.ts';
+import { applyTransform } from '../../src/augment/transform.ts';
 import { hash, Random } from '../../src/random.ts';
 import { DEFAULTS } from '../../src/train/recipes.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
@@ -40,14 +42,16 @@ test.each(oracle.crops)(
       kept: size[axis],
     });
     const view = { rows: span(0), columns: span(1), flip };
-    expect(digestOf(size, (target) => resample(noise(107, 120), view, interpolation, target))).toBe(sha256);
+    expect(digestOf(size, (target) => resample(noise(107, 120), view, FILTERS.pillow[interpolation], target))).toBe(
+      sha256,
+    );
   },
 );
 
 test("random crops are spread as torchvision's are, and half are flipped", () => {
   const count = 50_000;
   const views = Array.from({ length: count }, (_, i) =>
-    randomView({ width: 500, height: 300 }, [8, 8], DEFAULTS, new Random(hash(i))),
+    randomView({ width: 500, height: 300 }, { size: [8, 8] }, DEFAULTS, new Random(hash(i))),
   );
   const boxes = views.map(({ rows, columns }) => [rows.start, columns.start, rows.length, columns.length]);
   const mean = (of) => boxes.reduce((sum, box) => sum + of(box), 0) / count;

@@ -1,0 +1,94 @@
+// A picture turned about its centre and laid on a grey canvas. The geometry is that of Pillow's `rotate`.
+
+import type { Pair } from '../graph/shape.ts';
+import type { Random } from '../random.ts';
+import type { Dimensions, Picture } from './picture.ts';
+
+export interface CanvasOptions {
+  /** The most whole degrees by which a picture is turned, either way. */
+  readonly rotation: number;
+  /** Otherwise a turned picture keeps its size and loses its corners. */
+  readonly rotationExpands: boolean;
+  /** Half of the pictures lie somewhere on a canvas up to this many times as large per side. */
+  readonly zoomOut: number;
+  /** The darkest and lightest grey for what the picture leaves bare. */
+  readonly fill: Pair;
+}
+
+export interface Box extends Dimensions {
+  readonly left: number;
+  readonly top: number;
+}
+
+export interface Canvas extends Dimensions {
+  /** Anticlockwise. */
+  readonly degrees: number;
+  /** Where the turned picture lies. */
+  readonly frame: Box;
+  readonly grey: number;
+}
+
+const ZOOM_OUT_CHANCE = 0.5;
+
+/** Exact at quarter turns. */
+function cosineAndSine(degrees: number): Pair {
+  const radians = (degrees * Math.PI) / 180;
+  const round = degrees % 90 === 0 ? Math.round : Number;
+  return [round(Math.cos(radians)), round(Math.sin(radians))];
+}
+
+/** The size that holds all of a turned picture. */
+export function turnedSize({ width, height }: Dimensions, degrees: number): Dimensions {
+  const [cosine, sine] = cosineAndSine(degrees).map(Math.abs) as [number, number];
+  const side = (length: number, other: number): number => {
+    const extent = length * cosine + other * sine;
+    return degrees % 90 === 0 ? extent : Math.ceil((length + extent) / 2) - Math.floor((length - extent) / 2);
+  };
+  return { width: side(width, height), height: side(height, width) };
+}
+
+/** Null where the picture stays as it is. */
+export function randomCanvas(picture: Dimensions, options: CanvasOptions, random: Random): Canvas | null {
+  const wholeNumber = (least: number, most: number): number => least + random.below(most - least + 1);
+  const degrees = wholeNumber(-options.rotation, options.rotation);
+  const zoom = random.uniform() < ZOOM_OUT_CHANCE ? random.uniform(1, options.zoomOut) : 1;
+  if (degrees === 0 && zoom === 1) return null;
+  const turned = options.rotationExpands ? turnedSize(picture, degrees) : picture;
+  const [width, height] = [Math.floor(turned.width * zoom), Math.floor(turned.height * zoom)];
+  const [left, top] = [wholeNumber(0, width - turned.width), wholeNumber(0, height - turned.height)];
+  const frame = { left, top, width: turned.width, height: turned.height };
+  return { width, height, degrees, frame, grey: wholeNumber(...options.fill) };
+}
+
+/** Draws one box of the canvas, since a crop needs no more. Sampling is bilinear. */
+export function drawCanvas({ width, height, data }: Picture, { degrees, frame, grey }: Canvas, box: Box): Picture {
+  const result = new Uint8Array(box.width * box.height * 3).fill(grey);
+  const [cosine, sine] = cosineAndSine(degrees);
+  const [left, right] = [Math.max(box.left, frame.left), Math.min(box.left + box.width, frame.left + frame.width)];
+  const [top, bottom] = [Math.max(box.top, frame.top), Math.min(box.top + box.height, frame.top + frame.height)];
+  for (let row = top; row < bottom; row++) {
+    const down = row + 0.5 - frame.top - frame.height / 2;
+    let to = ((row - box.top) * box.width + left - box.left) * 3;
+    for (let column = left; column < right; column++, to += 3) {
+      const across = column + 0.5 - frame.left - frame.width / 2;
+      const x = across * cosine - down * sine + width / 2;
+      const y = across * sine + down * cosine + height / 2;
+      if (x < 0 || x >= width || y < 0 || y >= height) continue;
+      // The pixels whose centres lie around the point. At an edge, both are the same one.
+      const nextColumn = (x + 0.5) | 0;
+      const nextRow = (y + 0.5) | 0;
+      const dx = x + 0.5 - nextColumn;
+      const dy = y + 0.5 - nextRow;
+      const toRight = nextColumn > 0 && nextColumn < width ? 3 : 0;
+      const toBelow = nextRow > 0 && nextRow < height ? width * 3 : 0;
+      const from = (Math.max(0, nextRow - 1) * width + Math.max(0, nextColumn - 1)) * 3;
+      for (let channel = 0; channel < 3; channel++) {
+        const at = from + channel;
+        const upper = data[at]! + dx * (data[at + toRight]! - data[at]!);
+        const lower = data[at + toBelow]! + dx * (data[at + toBelow + toRight]! - data[at + toBelow]!);
+        result[to + channel] = upper + dy * (lower - upper) + 0.5;
+      }
+    }
+  }
+  return { width: box.width, height: box.height, data: result };
+}
