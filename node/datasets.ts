@@ -4,13 +4,16 @@ import { existsSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import sharp from 'sharp';
-import type { Dataset } from '../src/data/dataset.ts';
-import { readDataset } from '../src/data/formats.ts';
+import type { DataOptions, Dataset } from '../src/data/dataset.ts';
+import { readDataFile, readDataset } from '../src/data/formats.ts';
 import { drawShape, GENERATED } from '../src/data/generated.ts';
-import { shellWord } from '../src/report/format.ts';
+import { holderOf } from '../src/data/recordio.ts';
+import { UserError } from '../src/errors.ts';
+import { counted, shellWord } from '../src/report/format.ts';
 import { tandemCache } from './cache.ts';
-import { diskFiles } from './files.ts';
+import { isFolder } from './files.ts';
 import { inTurn } from './lock.ts';
+import { dataFiles } from './records.ts';
 import { terminal } from './terminal/terminal.ts';
 
 async function writeGenerated(folder: string): Promise<void> {
@@ -34,20 +37,33 @@ export function lastingName(name: string): string {
   return isGenerated(name) ? name : resolve(name);
 }
 
-export async function openDataset(name: string): Promise<Dataset> {
-  if (!isGenerated(name)) return readDataset(diskFiles, name.replace(/(?<=.)\/+$/, ''));
+const withoutLastSlash = (path: string): string => path.replace(/(?<=.)\/+$/, '');
+
+async function openPath(path: string, { root, index }: DataOptions): Promise<Dataset> {
+  const options = { root: root ? withoutLastSlash(root) : undefined, index };
+  const dataset = await ((await isFolder(path)) ? readDataset : readDataFile)(dataFiles, path, options);
+  if (index !== undefined && !dataset.train.concat(dataset.val).every(({ file }) => holderOf(file) !== file)) {
+    throw new UserError(`--index is for RecordIO, but ${path} holds ${dataset.layout}. Leave it out.`);
+  }
+  return { ...dataset, options };
+}
+
+export async function openDataset(name: string, options: DataOptions = {}): Promise<Dataset> {
+  if (!isGenerated(name)) return openPath(withoutLastSlash(name), options);
   const folder = join(tandemCache(), 'data', name);
   await inTurn(`${folder}.lock`, 'drawing the pictures', async () => {
     if (!existsSync(folder)) await writeGenerated(folder);
   });
-  return { ...(await readDataset(diskFiles, folder)), layout: 'generated pictures, drawn by Tandem' };
+  return { ...(await readDataset(dataFiles, folder)), layout: 'generated pictures, drawn by Tandem' };
 }
 
 const MOST_WARNINGS = 5;
 
-export function warnOfProblems({ problems, root }: Dataset): void {
+export function warnOfProblems({ problems, root, options = {} }: Dataset): void {
   for (const { file, problem } of problems.slice(0, MOST_WARNINGS)) terminal.warn(`${file} ${problem}.`);
   if (problems.length > MOST_WARNINGS) {
-    terminal.warn(`${problems.length - MOST_WARNINGS} more problems. To list them: tandem data ${shellWord(root)}`);
+    const flags = Object.entries(options).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
+    const command = ['tandem', 'data', root, ...flags].map(shellWord).join(' ');
+    terminal.warn(`${counted(problems.length - MOST_WARNINGS, 'more problem')}. To list them: ${command}`);
   }
 }

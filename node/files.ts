@@ -1,6 +1,6 @@
-import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { type FileHandle, open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
-import type { Entry, Files } from '../src/data/files.ts';
+import type { ByteRange, Entry, Files } from '../src/data/files.ts';
 import { UserError } from '../src/errors.ts';
 
 const NO_ROOM = { cause: 'cannot be written: the disk is full', fix: 'Free some space, or choose another folder.' };
@@ -39,7 +39,7 @@ export function explainFileError(error: unknown, path?: string): unknown {
   return known ? new UserError(`${path ?? own ?? 'A file'} ${known.cause}. ${known.fix}`) : error;
 }
 
-async function naming<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
+export async function naming<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
   try {
     return await work();
   } catch (error) {
@@ -65,6 +65,23 @@ async function follow(folder: string, name: string): Promise<Entry> {
   }
 }
 
+export async function readRange(file: FileHandle, offset: number, length: number): Promise<Uint8Array> {
+  const { buffer, bytesRead } = await file.read(new Uint8Array(length), 0, length, offset);
+  return buffer.subarray(0, bytesRead);
+}
+
+/** `Files.read`, but failing in the system's own words. */
+export async function readBytes(path: string, range?: ByteRange): Promise<Uint8Array> {
+  if (!range) return readFile(path);
+  const file = await open(path);
+  try {
+    const left = Math.max(0, (await file.stat()).size - range.offset);
+    return await readRange(file, range.offset, Math.min(range.length, left));
+  } finally {
+    await file.close();
+  }
+}
+
 export const diskFiles: Files = {
   list: (folder) =>
     naming(folder, async () => {
@@ -76,17 +93,7 @@ export const diskFiles: Files = {
       );
     }),
 
-  read: (path, range) =>
-    naming(path, async () => {
-      if (!range) return readFile(path);
-      const file = await open(path);
-      try {
-        const { buffer, bytesRead } = await file.read(new Uint8Array(range.length), 0, range.length, range.offset);
-        return buffer.subarray(0, bytesRead);
-      } finally {
-        await file.close();
-      }
-    }),
+  read: (path, range) => naming(path, () => readBytes(path, range)),
 };
 
 export async function isFolder(path: string): Promise<boolean> {

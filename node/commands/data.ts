@@ -1,6 +1,13 @@
 import { availableParallelism } from 'node:os';
 import { prefetch } from '../../src/data/batches.ts';
-import { countByClass, type Dataset, obstaclesToTraining, type Problem } from '../../src/data/dataset.ts';
+import {
+  cautionsOnTraining,
+  countByClass,
+  type DataOptions,
+  type Dataset,
+  obstaclesToTraining,
+  type Problem,
+} from '../../src/data/dataset.ts';
 import { classLabel } from '../../src/data/imagenet.ts';
 import { evaluationRequests } from '../../src/data/order.ts';
 import { counted, grouped } from '../../src/report/format.ts';
@@ -29,22 +36,33 @@ function findUnreadable({ train, val }: Dataset): Promise<Problem[]> {
   });
 }
 
-export async function run(data: string, flags: { quick?: boolean; json?: boolean }): Promise<void> {
-  const dataset = await openDataset(data);
+export async function run(data: string, flags: DataOptions & { quick?: boolean; json?: boolean }): Promise<void> {
+  const dataset = await openDataset(data, flags);
   const { classes, train, val } = dataset;
   const unreadable = flags.quick ? [] : await findUnreadable(dataset);
-  const problems = [...obstaclesToTraining(dataset), ...dataset.problems, ...unreadable];
+  const problems = [
+    ...obstaclesToTraining(dataset),
+    ...cautionsOnTraining(dataset),
+    ...dataset.problems,
+    ...unreadable,
+  ];
   if (flags.json) {
     terminal.json({ classes, train: train.length, val: val.length, problems });
     return;
   }
   const counts = [train, val].map((samples) => countByClass(samples, classes.length));
-  const rows = classes.map((name, label) => [classLabel(name), ...counts.map((split) => grouped(split[label]!))]);
+  const rows = classes.flatMap((name, label) =>
+    counts.some((split) => split[label]! > 0)
+      ? [[classLabel(name), ...counts.map((split) => grouped(split[label]!))]]
+      : [],
+  );
   terminal.result(`${dataset.root}: ${counted(classes.length, 'class', 'classes')}, ${dataset.layout}`, '');
   terminal.result(
     table([['class', 'train', 'val'], ...rows, ['all', grouped(train.length), grouped(val.length)]]).join('\n'),
     '',
   );
+  const empty = classes.length - rows.length;
+  if (empty > 0) terminal.result(`Not shown: ${counted(empty, 'class', 'classes')} without pictures.`);
   if (val.length === 0)
     terminal.result(`There is no validation split: training holds out ${100 * DEFAULTS.holdOut}% of each class.`);
   terminal.result(problems.length === 0 ? 'No problems found.' : `${counted(problems.length, 'problem')}:`);

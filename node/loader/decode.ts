@@ -1,6 +1,5 @@
 // docs/data.md says what decoding must give, so that a browser can do the same.
 
-import { readFile } from 'node:fs/promises';
 import { decode as decodeBmp } from 'bmp-ts';
 import sharp from 'sharp';
 import {
@@ -11,8 +10,9 @@ import {
   type Picture,
   sniffFormat,
 } from '../../src/augment/picture.ts';
+import { readEncoded } from '../../src/data/recordio.ts';
 import { messageOf } from '../../src/errors.ts';
-import { fileErrorCause } from '../files.ts';
+import { fileErrorCause, readBytes } from '../files.ts';
 
 // Pictures are decoded side by side, and none is seen twice in a row.
 sharp.concurrency(1);
@@ -42,9 +42,10 @@ async function readWithSharp(bytes: Buffer, mayBeCmyk: boolean): Promise<Picture
 
 /** An error's message is worded to follow the file's name. */
 export async function readPicture(file: string): Promise<Picture> {
-  const bytes = await readFile(file).catch((error: unknown) => {
+  const encoded = await readEncoded({ read: readBytes }, file).catch((error: unknown) => {
     throw new Error(fileErrorCause(error) ?? `cannot be read (${messageOf(error)})`);
   });
+  const bytes = Buffer.from(encoded.buffer, encoded.byteOffset, encoded.length);
   const format = sniffFormat(bytes);
   if (!format) throw new Error(bytes.length === 0 ? 'is empty' : `is not a ${FORMAT_NAMES} picture`);
   try {

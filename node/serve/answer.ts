@@ -3,7 +3,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import send from 'send';
 import { UserError } from '../../src/errors.ts';
-import { SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
+import { RECORDS_QUERY, SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
+import { dataFiles } from '../records.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { addressOf, findInside, namesIn, notFound, Refusal } from './confine.ts';
 import { listInside } from './datasets.ts';
@@ -11,6 +12,7 @@ import { isKnownHost } from './hosts.ts';
 import { findCheckpoint, findRuns, RUNS_PATH } from './runs.ts';
 
 const DATA_PATH = 'data';
+const BINARY = 'application/octet-stream';
 
 /** All that may be served. Folders are real paths. */
 export interface Offer {
@@ -22,7 +24,10 @@ export interface Offer {
 }
 
 /** A null file is one that was not found. */
-type Answer = { readonly json: unknown } | { readonly file: string | null; readonly isSite?: boolean };
+type Answer =
+  | { readonly json: unknown }
+  | { readonly bytes: Uint8Array }
+  | { readonly file: string | null; readonly isSite?: boolean };
 
 async function indexOf({ runs, datasets }: Offer): Promise<ServedIndex> {
   return {
@@ -31,7 +36,8 @@ async function indexOf({ runs, datasets }: Offer): Promise<ServedIndex> {
   };
 }
 
-async function route(offer: Offer, path: string): Promise<Answer> {
+async function route(offer: Offer, url: string): Promise<Answer> {
+  const [path = '', query] = url.split('?');
   const names = namesIn(path);
   const [first, ...rest] = names;
   if (names.join('/') === SERVED_INDEX) return { json: await indexOf(offer) };
@@ -41,7 +47,11 @@ async function route(offer: Offer, path: string): Promise<Answer> {
   }
   const root = offer.datasets.get(rest.shift() ?? '');
   if (root === undefined) throw notFound();
-  if (!path.endsWith('/')) return { file: await findInside(root, rest, 'file') };
+  if (!path.endsWith('/')) {
+    const file = await findInside(root, rest, 'file');
+    if (file === null || query !== RECORDS_QUERY) return { file };
+    return { bytes: new Uint8Array((await dataFiles.records(file)).buffer) };
+  }
   const folder = await findInside(root, rest, 'folder');
   if (folder === null) throw notFound();
   return { json: await listInside(root, folder) };
@@ -76,11 +86,12 @@ export async function answer(offer: Offer, request: IncomingMessage, response: S
   response.setHeader('Content-Security-Policy', "sandbox; default-src 'none'");
   try {
     check(request, response, offer);
-    const found = await route(offer, request.url!.split('?')[0]!);
+    const found = await route(offer, request.url!);
     if ('json' in found) return sendText(response, 200, 'application/json', JSON.stringify(found.json));
+    if ('bytes' in found) return void response.writeHead(200, { 'Content-Type': BINARY }).end(found.bytes);
     if (found.file === null) throw notFound();
     if (found.isSite) response.removeHeader('Content-Security-Policy');
-    else response.setHeader('Content-Type', 'application/octet-stream');
+    else response.setHeader('Content-Type', BINARY);
     // The path is vetted by now, and the served folder may itself lie in a hidden one.
     send(request, encodeURIComponent(found.file), { dotfiles: 'allow', index: false }).pipe(response);
   } catch (error) {

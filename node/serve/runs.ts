@@ -3,7 +3,7 @@
 import { opendir, readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { z } from 'zod';
-import { PICTURE_EXTENSION } from '../../src/data/class-folders.ts';
+import { PICTURE_EXTENSION } from '../../src/data/cells.ts';
 import { compareNames } from '../../src/data/files.ts';
 import type { ServedRun } from '../../src/report/served.ts';
 import { progressSchema } from '../../src/train/progress.ts';

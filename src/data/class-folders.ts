@@ -2,15 +2,10 @@
 
 import { FORMAT_NAMES, SIGNATURE_LENGTH, sniffFormat } from '../augment/picture.ts';
 import { UserError } from '../errors.ts';
+import { PICTURE_EXTENSION } from './cells.ts';
 import type { Dataset, Problem, Sample } from './dataset.ts';
 import { compareNames, type Entry, type Files, listVisible } from './files.ts';
-
-const TRAIN_NAMES = ['train', 'training'];
-/** In order of preference. */
-const VAL_NAMES = ['val', 'valid', 'validation', 'dev', 'eval', 'test', 'testing'];
-
-/** These are taken without being opened, which keeps a scan quick. Decoding goes by content all the same. */
-export const PICTURE_EXTENSION = /\.(jpe?g|jfif|png|webp|gif|bmp)$/i;
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
 
 const RUN_FILES = ['args.json', 'training.log'];
 
@@ -83,14 +78,6 @@ class Scan {
   }
 }
 
-/** Whether a name has one of these words in it, as `seg_train` has. */
-function isNamed({ name }: Entry, words: readonly string[]): boolean {
-  return name
-    .toLowerCase()
-    .split(/[^a-z]/)
-    .some((word) => words.includes(word));
-}
-
 /** The split folders, if the data has any. A split holds folders, which tells it from a class named "train". */
 async function findSplits(scan: Scan, folders: readonly Folder[]): Promise<{ train?: Entry; val?: Entry }> {
   const splits: Entry[] = [];
@@ -102,16 +89,15 @@ async function findSplits(scan: Scan, folders: readonly Folder[]): Promise<{ tra
     holdsPictures ||= entries.some(({ name }) => PICTURE_EXTENSION.test(name));
   }
   if (splits.length === 1 && holdsPictures && folders.length > 1) return {};
-  const first = (words: readonly string[], among: readonly Entry[]): Entry | undefined =>
-    words.flatMap((word) => among.filter((entry) => isNamed(entry, [word])))[0];
-  const train = first(TRAIN_NAMES, splits);
-  return {
-    train,
-    val: first(
-      VAL_NAMES,
-      splits.filter((split) => split !== train),
-    ),
-  };
+  const [train] = bestNamed(splits, TRAIN_NAMES);
+  const others = splits.filter((split) => split !== train);
+  return { train, val: bestNamed(others, VAL_NAMES)[0] };
+}
+
+/** Whether there are both a training and a validation split of class folders. */
+export async function hasSplitFolders(files: Files, root: string, entries: readonly Entry[]): Promise<boolean> {
+  const { train, val } = await findSplits(new Scan(files, root), entries.filter(isFolder));
+  return train !== undefined && val !== undefined;
 }
 
 export async function readClassFolders(files: Files, root: string, entries: readonly Entry[]): Promise<Dataset> {

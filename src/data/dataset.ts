@@ -1,8 +1,10 @@
 import { listSome, UserError } from '../errors.ts';
 import { hash, Random } from '../random.ts';
-import { classLabel } from './imagenet.ts';
+import { classLabel, IMAGENET_CLASSES } from './imagenet.ts';
+import { areNumbers, numberedClasses } from './labels.ts';
 
 export interface Sample {
+  /** A picture's path, or a record's name (see `recordName`). */
   readonly file: string;
   readonly label: number;
 }
@@ -12,11 +14,24 @@ export interface Problem {
   readonly problem: string;
 }
 
+/** What a user may say of a data set beside its name. */
+export interface DataOptions {
+  /** The folder that the paths in lists start from. */
+  readonly root?: string;
+  /** A RecordIO file's index. In a folder, the training file's. */
+  readonly index?: string;
+}
+
 export interface Dataset {
   /** In words, for people. */
   readonly layout: string;
+  /** The folder or the file. */
   readonly root: string;
+  /** Those that it was opened with, which a run keeps so that it can be resumed. */
+  readonly options?: DataOptions;
   readonly classes: readonly string[];
+  /** Whether its files give classes as numbers, so that a class may have no pictures and no name. */
+  readonly hasNumbers?: boolean;
   /** Everything, where the data has no splits. */
   readonly train: readonly Sample[];
   /** Empty where the data has no validation split. */
@@ -30,19 +45,38 @@ export function countByClass(samples: readonly Sample[], classCount: number): nu
   return counts;
 }
 
-/** What makes a data set unfit to train on. */
-export function obstaclesToTraining({ root, classes, train, val }: Dataset): Problem[] {
+function untrainedClasses({ classes, train, val }: Dataset): string[] {
   const trainCounts = countByClass(train, classes.length);
   const valCounts = countByClass(val, classes.length);
-  const trained = classes.filter((_, label) => trainCounts[label]! > 0);
-  const untrained = classes.filter((_, label) => trainCounts[label] === 0 && valCounts[label]! > 0);
+  return classes.filter((_, label) => trainCounts[label] === 0 && valCounts[label]! > 0).map(classLabel);
+}
+
+/** What makes a data set unfit to train on. */
+export function obstaclesToTraining(dataset: Dataset): Problem[] {
+  const { root, classes, train, hasNumbers } = dataset;
+  const trainCounts = countByClass(train, classes.length);
+  const trained = classes.filter((_, label) => trainCounts[label]! > 0).map(classLabel);
   if (trained.length < 2) {
     const found = trained.length === 0 ? 'no training pictures' : `training pictures of one class only (${trained[0]})`;
-    return [{ file: root, problem: `has ${found}. Training needs two or more classes, each in its own folder` }];
+    const where = !hasNumbers
+      ? ', each in its own folder'
+      : train.length > 0
+        ? ''
+        : ', in a file with train in its name';
+    return [{ file: root, problem: `has ${found}. Training needs two or more classes${where}` }];
   }
+  const untrained = hasNumbers ? [] : untrainedClasses(dataset);
   if (untrained.length === 0) return [];
   const problem = `has validation pictures but no training pictures of ${listSome(untrained)}`;
   return [{ file: root, problem: `${problem}. Give each class the same name in both splits` }];
+}
+
+/** Numbers cannot be misspelt, so a class with validation pictures alone is no obstacle. It is worth a warning. */
+export function cautionsOnTraining(dataset: Dataset): Problem[] {
+  const untrained = dataset.hasNumbers && dataset.train.length > 0 ? untrainedClasses(dataset) : [];
+  if (untrained.length === 0) return [];
+  const which = `${untrained.length === 1 ? 'class' : 'classes'} ${listSome(untrained)}`;
+  return [{ file: dataset.root, problem: `has no training pictures of ${which}, but validation has some` }];
 }
 
 /** Moves a seeded share of each class from training to validation. A class of two or more is in both. */
@@ -73,24 +107,61 @@ function evaluationSamples(dataset: Dataset): readonly Sample[] {
   return dataset.val.length > 0 ? dataset.val : dataset.train;
 }
 
-/** `evaluationSamples`, labelled by the place of each class's name among `classes`, which are those of `owner`. */
-export function labelledAs(dataset: Dataset, classes: readonly string[], owner: string): Sample[] {
-  const places = new Map([classes.map(classLabel), classes].flatMap((names) => names.map((name, i) => [name, i])));
+const classesUsed = (samples: readonly Sample[]): number =>
+  samples.reduce((most, { label }) => Math.max(most, label + 1), 0);
+
+/** Where either side has no names, the numbers in the data's files are all there is to go by. */
+function matchesByNumber(dataset: Dataset, classes: readonly string[]): boolean {
+  return dataset.hasNumbers === true && (areNumbers(dataset.classes) || areNumbers(classes));
+}
+
+/** `evaluationSamples`, labelled by the place of each one's class among `classes`, which are those of `owner`. */
+export function labelledAs(dataset: Dataset, classes: readonly string[], owner: string): readonly Sample[] {
   const samples = evaluationSamples(dataset);
+  if (matchesByNumber(dataset, classes)) {
+    const beyond = samples.find(({ label }) => label >= classes.length);
+    if (!beyond) return samples;
+    throw new UserError(
+      `${dataset.root} gives ${beyond.file} the label ${beyond.label}, but ${owner} has only ${classes.length} ` +
+        `classes, from 0 to ${classes.length - 1}. Check that the two belong together, and that labels start at 0.`,
+    );
+  }
+  const places = new Map([classes.map(classLabel), classes].flatMap((names) => names.map((name, i) => [name, i])));
   const unknown = [...new Set(samples.map(({ label }) => dataset.classes[label]!))].filter((name) => !places.has(name));
   if (unknown.length > 0) {
-    throw new UserError(
-      `${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}. ` +
-        `Name the class folders after its classes: ${listSome(classes)}.`,
-    );
+    const fix = areNumbers(classes)
+      ? 'Its classes are only numbered, so give a list of the pictures with those numbers'
+      : `Name the classes after its own: ${listSome(classes)}`;
+    throw new UserError(`${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}. ${fix}.`);
   }
   return samples.map((sample) => ({ ...sample, label: places.get(dataset.classes[sample.label]!)! }));
 }
 
-/** Validates on `other` instead. Classes that only the former validation split had come last, and are dropped. */
+const beginsWith = (classes: readonly string[], first: readonly string[]): boolean =>
+  first.every((name, label) => name === classes[label]);
+
+/**
+ * Data whose classes are merely numbered takes on `classes`, a model's, if they are enough for its labels.
+ * So does data whose names are the first of them. Any other is given back as it is.
+ */
+export function withClasses(dataset: Dataset, classes: readonly string[]): Dataset {
+  const fits = areNumbers(dataset.classes) || beginsWith(classes, dataset.classes);
+  return dataset.hasNumbers && fits && classes.length >= dataset.classes.length ? { ...dataset, classes } : dataset;
+}
+
+/** The classes of the training pictures and, where they go by number, any more that `other` needs. */
+function classesWith(dataset: Dataset, other: Dataset): readonly string[] {
+  const { classes, train, hasNumbers } = dataset;
+  // Classes that only the former validation split had come last.
+  if (!hasNumbers) return classes.slice(0, classesUsed(train));
+  const more = areNumbers(classes) ? numberedClasses(other.classes.length) : IMAGENET_CLASSES;
+  const count = other.hasNumbers ? classesUsed(evaluationSamples(other)) : 0;
+  return count > classes.length && beginsWith(more, classes) ? more.slice(0, count) : classes;
+}
+
+/** Validates on `other` instead. */
 export function withValidation(dataset: Dataset, other: Dataset): Dataset {
-  const trained = countByClass(dataset.train, dataset.classes.length).findLastIndex((count) => count > 0) + 1;
-  const classes = dataset.classes.slice(0, trained);
+  const classes = classesWith(dataset, other);
   return { ...dataset, classes, val: labelledAs(other, classes, dataset.root) };
 }
 

@@ -6,11 +6,27 @@ export type Entry =
   | { readonly kind: 'folder'; readonly name: string; readonly identity: string }
   | { readonly kind: 'unusable'; readonly name: string; readonly reason: string };
 
+export interface ByteRange {
+  readonly offset: number;
+  readonly length: number;
+}
+
 /** What a runtime supplies for reading data. Paths are joined with `/`. Failures are `UserError`s that name the path. */
 export interface Files {
   list(folder: string): Promise<Entry[]>;
   /** The whole file, or as much of a range as it has. */
-  read(path: string, range?: { readonly offset: number; readonly length: number }): Promise<Uint8Array>;
+  read(path: string, range?: ByteRange): Promise<Uint8Array>;
+}
+
+/** `prefix` is what comes before the name: nothing, or the folder and a slash. */
+export function splitPath(path: string): { folder: string; prefix: string; name: string } {
+  const prefix = path.slice(0, path.lastIndexOf('/') + 1);
+  return { folder: prefix.slice(0, -1) || prefix || '.', prefix, name: path.slice(prefix.length) };
+}
+
+export function joinPath(folder: string, path: string): string {
+  if (path === '') return folder;
+  return folder === '.' || path.startsWith('/') ? path : folder.endsWith('/') ? folder + path : `${folder}/${path}`;
 }
 
 /** What operating systems and archivers leave in folders. */
@@ -41,8 +57,13 @@ export function decodeText(bytes: Uint8Array, path: string): string {
   }
 }
 
-/** The lines that hold something, trimmed, each with its number. */
-export async function readLines(files: Files, path: string): Promise<{ text: string; number: number }[]> {
+export interface Line {
+  readonly text: string;
+  readonly number: number;
+}
+
+/** The lines that hold something, trimmed. */
+export async function readLines(files: Files, path: string): Promise<Line[]> {
   return decodeText(await files.read(path), path)
     .split(/\r\n?|\n/)
     .map((line, index) => ({ text: line.trim().normalize(), number: index + 1 }))

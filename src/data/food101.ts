@@ -1,23 +1,18 @@
 // Food-101's own layout. Both splits share `images/<class>/`; only the lists in `meta/` separate them.
 
 import { UserError } from '../errors.ts';
-import { PICTURE_EXTENSION } from './class-folders.ts';
+import { PICTURE_EXTENSION, readRows, unquoted } from './cells.ts';
 import type { Dataset, Problem, Sample } from './dataset.ts';
-import { type Entry, type Files, findEntry, listVisible, readLines } from './files.ts';
+import { type Entry, type Files, findEntry, type Line, listVisible } from './files.ts';
 
 /** What a line and a file have in common however the line was typed: `<class>/<number>`. */
 function keyOf(path: string): string {
   return path.normalize().replace(PICTURE_EXTENSION, '').toLowerCase();
 }
 
-/** A line without the quotes and empty cells that a spreadsheet adds. */
-function firstCell(line: string): string {
-  return line.replace(/[,;\t ]+$/, '').replace(/^"(.*)"$/, '$1');
-}
-
-async function readList(files: Files, path: string): Promise<{ text: string; number: number }[]> {
-  const lines = await readLines(files, path);
-  return lines.map(({ text, number }) => ({ text: firstCell(text), number })).filter(({ text }) => text !== '');
+async function readList(files: Files, path: string): Promise<Line[]> {
+  const rows = await readRows(files, path);
+  return rows.map(({ text, number }) => ({ text: unquoted(text), number })).filter(({ text }) => text !== '');
 }
 
 /** Each class's name, in the list's order, with its folder's. Labels are line numbers, so the list is never sorted. */

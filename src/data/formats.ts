@@ -1,16 +1,132 @@
-import { UserError } from '../errors.ts';
-import { readClassFolders } from './class-folders.ts';
-import type { Dataset } from './dataset.ts';
-import { type Files, listVisible } from './files.ts';
-import { readFood101 } from './food101.ts';
+// Recognises a data set's layout from what is there, and lists its pictures without decoding them.
 
-/** Recognises a data set's layout from what is there, and lists its pictures without decoding them. */
-export async function readDataset(files: Files, root: string): Promise<Dataset> {
+import { UserError } from '../errors.ts';
+import { counted } from '../report/format.ts';
+import { hasSplitFolders, readClassFolders } from './class-folders.ts';
+import { type DataOptions, type Dataset, withValidation } from './dataset.ts';
+import { type Entry, joinPath, listVisible, splitPath } from './files.ts';
+import { readFood101 } from './food101.ts';
+import { IMAGENET_CLASSES } from './imagenet.ts';
+import { belowKaggleFolders, findFlatFolder, findValidationLabels, NO_LABELS } from './imagenet-folders.ts';
+import { areNumbers } from './labels.ts';
+import { readList } from './lists.ts';
+import { isRecordIO } from './recordio.ts';
+import { type DataFiles, readRecords, sibling } from './records.ts';
+import { chooseSplits, listFiles, recordFiles } from './split-files.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
+
+const SNIFFED_BYTES = 512;
+
+function joinSplits(root: string, train: Dataset, val: Dataset): Dataset {
+  const kind = train.layout.slice(0, train.layout.indexOf(' in ') + ' in '.length);
+  const layout = `${train.layout} and ${val.layout.replace(kind, '')}`;
+  return { ...withValidation(train, val), root, layout, problems: [...train.problems, ...val.problems] };
+}
+
+const asValidation = (dataset: Dataset): Dataset => ({ ...dataset, train: [], val: dataset.train });
+
+/** A folder's RecordIO files or, if it has none, its lists. */
+async function readSplitFiles(
+  files: DataFiles,
+  root: string,
+  splits: readonly Entry[],
+  options: DataOptions,
+): Promise<Dataset> {
+  const { train, val } = chooseSplits(root, splits);
+  const first = { ...(await readDataFile(files, train ?? val!, options)), root };
+  if (!train || !val) return train ? first : asValidation(first);
+  return joinSplits(root, first, await readDataFile(files, val, { root: options.root }));
+}
+
+/** Drops the pictures of other classes than these, as where some of ImageNet's synset folders are kept. */
+function within(val: Dataset, classes: readonly string[]): Dataset {
+  const areSynsets = classes.every((name) => IMAGENET_CLASSES.includes(name));
+  // Numbers beyond the folders cannot be their places, so they are ImageNet's own.
+  const isImageNet = areSynsets && areNumbers(val.classes) && val.classes.length > classes.length;
+  if (!areSynsets || (areNumbers(val.classes) && !isImageNet) || val.classes.length > IMAGENET_CLASSES.length)
+    return val;
+  const [names, known] = [isImageNet ? IMAGENET_CLASSES : val.classes, new Set(classes)];
+  const train = val.train.filter(({ label }) => known.has(names[label]!));
+  if (train.length === 0) return val;
+  const others = counted(val.train.length - train.length, 'picture');
+  const problem = { file: val.root, problem: `has ${others} of classes with no training folder, which are left out` };
+  const problems = train.length < val.train.length ? [problem, ...val.problems] : val.problems;
+  return { ...val, classes: names, train, problems };
+}
+
+/** Class folders to train on, if there are any, and validation pictures whose labels are in a file. */
+async function readFoldersAndList(
+  files: DataFiles,
+  root: string,
+  entries: readonly Entry[],
+  lists: readonly Entry[],
+  options: DataOptions,
+): Promise<Dataset | null> {
+  const folders = entries.filter(({ kind }) => kind === 'folder');
+  const [split] = bestNamed(folders, TRAIN_NAMES);
+  const flat = await findFlatFolder(files, root, entries);
+  const own = split || flat ? chooseSplits(root, bestNamed(lists, VAL_NAMES)).val : undefined;
+  const list = own ?? (flat && (await findValidationLabels(files, flat)));
+  if (!list && !flat) return null;
+  const val = list ? await readList(files, list, options.root ?? (own ? undefined : flat)) : undefined;
+  if (!split) {
+    if (val) return { ...asValidation(val), root };
+    throw new UserError(`${flat} ${NO_LABELS}.`);
+  }
+  const folder = joinPath(root, split.name);
+  const inFolders = await readClassFolders(files, folder, await listVisible(files, folder));
+  if (inFolders.train.length === 0) return null;
+  const train = { ...inFolders, root, layout: `class folders in ${split.name}/` };
+  if (val) return joinSplits(root, train, within(val, train.classes));
+  return { ...train, problems: [{ file: flat!, problem: NO_LABELS }, ...train.problems] };
+}
+
+async function readFolder(files: DataFiles, root: string, options: DataOptions): Promise<Dataset> {
   const entries = await listVisible(files, root);
-  const dataset = (await readFood101(files, root, entries)) ?? (await readClassFolders(files, root, entries));
+  const food101 = await readFood101(files, root, entries);
+  if (food101) return food101;
+  const below = await belowKaggleFolders(files, root, entries);
+  if (below !== root) return readFolder(files, below, options);
+  const isComplete = await hasSplitFolders(files, root, entries);
+  if (isComplete && options.root === undefined && options.index === undefined) {
+    return readClassFolders(files, root, entries);
+  }
+
+  const records = recordFiles(entries);
+  const lists = await listFiles(files, root, entries);
+  const forTraining = [records, lists].find((splits) => splits.some((entry) => isNamed(entry, TRAIN_NAMES)));
+  if (forTraining) return readSplitFiles(files, root, forTraining, options);
+  const mixed = await readFoldersAndList(files, root, entries, lists, options);
+  if (mixed) return mixed;
+  // Any other file of these kinds may be a stray one among class folders.
+  const inFolders = await readClassFolders(files, root, entries);
+  const others = records.length > 0 ? records : lists;
+  return inFolders.classes.length < 2 && others.length > 0 ? readSplitFiles(files, root, others, options) : inFolders;
+}
+
+/** A folder, of any layout. */
+export async function readDataset(files: DataFiles, root: string, options: DataOptions = {}): Promise<Dataset> {
+  const dataset = await readFolder(files, root, options);
   if (dataset.train.length + dataset.val.length > 0) return dataset;
   throw new UserError(
     `${root} has no class folders with pictures. Put each class's pictures in a folder of its own, ` +
-      `such as ${root}/cats and ${root}/dogs.`,
+      `such as ${root}/cats and ${root}/dogs, or add a list of them with their labels, or RecordIO files.`,
+  );
+}
+
+/** A RecordIO file, its index, or a list. All its pictures are the training split. */
+export async function readDataFile(files: DataFiles, path: string, options: DataOptions = {}): Promise<Dataset> {
+  const start = await files.read(path, { offset: 0, length: SNIFFED_BYTES });
+  if (/\.idx$/i.test(path)) {
+    const records = await sibling(files, path, '.rec');
+    if (records) return readRecords(files, records, options.index ?? path);
+    const { name } = splitPath(path.replace(/idx$/i, 'rec'));
+    throw new UserError(`${path} is an index, and there is no ${name} beside it. Name the .rec file, with --index.`);
+  }
+  if (isRecordIO(start) || /\.rec$/i.test(path)) return readRecords(files, path, options.index);
+  if (!start.includes(0)) return readList(files, path, options.root);
+  throw new UserError(
+    `${path} is neither RecordIO nor a list in UTF-8 text. ` +
+      'Unpack an archive and give its folder, or save a list again with the UTF-8 encoding.',
   );
 }

@@ -5,6 +5,9 @@ import type { LogRow } from '../train/progress.ts';
 /** A plain file host has no such file. */
 export const SERVED_INDEX = 'api/index.json';
 
+/** With this query, a RecordIO file's address gives the bytes of its `RecordTable`. */
+export const RECORDS_QUERY = 'records';
+
 export interface ServedIndex {
   /**
    * A folder's listing is at `<url><path>/`, as an array of `Entry`, and a file at `<url><path>`.

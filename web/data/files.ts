@@ -1,15 +1,28 @@
-import type { Files } from '../../src/data/files.ts';
+import { holderOf, readEncoded, scanRecords } from '../../src/data/recordio.ts';
+import type { DataFiles } from '../../src/data/records.ts';
 import { naming } from './failures.ts';
-import type { Source } from './source.ts';
+import type { OnProgress, Source } from './source.ts';
 
-export function filesOf(source: Source): Files {
+const bytesOf = async (blob: Blob): Promise<Uint8Array<ArrayBuffer>> => new Uint8Array(await blob.arrayBuffer());
+
+export function filesOf(source: Source, onProgress: OnProgress = () => {}): DataFiles {
   return {
     list: (folder) => source.list(folder),
-    read: (path, range) =>
+    read: (path, range) => naming(path, async () => bytesOf(await source.blob(path, range))),
+    records: (path) =>
       naming(path, async () => {
+        const made = await source.records(path);
+        if (made) return made;
         const blob = await source.blob(path);
-        const part = range ? blob.slice(range.offset, range.offset + range.length) : blob;
-        return new Uint8Array(await part.arrayBuffer());
+        const read = (offset: number, length: number): Promise<Uint8Array> =>
+          bytesOf(blob.slice(offset, offset + length));
+        return scanRecords({ size: blob.size, read }, (share) => onProgress(`Reading ${path}`, share));
       }),
   };
+}
+
+/** A sample's picture, be it a file or a record. */
+export async function pictureBlob(source: Source, file: string): Promise<Blob> {
+  if (holderOf(file) === file) return source.blob(file);
+  return new Blob([(await readEncoded(filesOf(source), file)) as Uint8Array<ArrayBuffer>]);
 }

@@ -1,4 +1,5 @@
-import type { Entry } from '../../src/data/files.ts';
+import type { ByteRange, Entry } from '../../src/data/files.ts';
+import type { RecordTable } from '../../src/data/recordio.ts';
 import { missing, naming } from './failures.ts';
 import type { Source } from './source.ts';
 
@@ -6,6 +7,9 @@ import type { Source } from './source.ts';
 export interface Folders {
   list(names: readonly string[], path: string): Promise<Entry[]>;
   blob(names: readonly string[], path: string): Promise<Blob>;
+  /** For a source whose blobs cost more than a slice of them. */
+  part?(names: readonly string[], path: string, range: ByteRange): Promise<Blob>;
+  records?(names: readonly string[], path: string): Promise<RecordTable>;
 }
 
 export function mount(root: string, folders: Folders): Source {
@@ -14,9 +18,19 @@ export function mount(root: string, folders: Folders): Source {
     if (!`${path}/`.startsWith(`${root}/`) || names.includes('..')) throw missing(path);
     return names;
   }
+  // A RecordIO file is asked for once for each picture, and a zip would unpack it each time.
+  const kept = new Map<string, Promise<Blob>>();
+  async function part(path: string, range: ByteRange): Promise<Blob> {
+    if (folders.part) return folders.part(namesOf(path), path, range);
+    const whole = kept.get(path) ?? folders.blob(namesOf(path), path);
+    if (range.offset > 0) kept.set(path, whole);
+    whole.catch(() => kept.delete(path));
+    return (await whole).slice(range.offset, range.offset + range.length);
+  }
   return {
     list: (path) => naming(path, () => folders.list(namesOf(path), path)),
-    blob: (path) => naming(path, () => folders.blob(namesOf(path), path)),
+    blob: (path, range) => naming(path, () => (range ? part(path, range) : folders.blob(namesOf(path), path))),
+    records: (path) => naming(path, async () => folders.records?.(namesOf(path), path) ?? null),
   };
 }
 

@@ -1,11 +1,14 @@
-import type { Entry } from '../../src/data/files.ts';
+import type { ByteRange, Entry } from '../../src/data/files.ts';
+import type { RecordTable } from '../../src/data/recordio.ts';
 
 /** Pictures, wherever they are. The page holds it, and workers call it through comlink, so every member is async. */
 export interface Source {
   /** Paths begin with the origin's `root`, and are joined with `/`. Failures are `UserError`s that name the path. */
   list(folder: string): Promise<Entry[]>;
   /** Nothing is read until the blob is, where the platform allows. */
-  blob(path: string): Promise<Blob>;
+  blob(path: string, range?: ByteRange): Promise<Blob>;
+  /** A RecordIO file's records, if they are better found where it lies than by reading its blob. */
+  records(path: string): Promise<RecordTable | null>;
 }
 
 /** Where pictures came from, in a form that IndexedDB can keep, so that they can be opened again after a reload. */

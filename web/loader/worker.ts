@@ -1,6 +1,8 @@
 import { expose, transfer, wrap } from 'comlink';
 import { type Batch, type BatchRequest, makeBatch } from '../../src/data/batches.ts';
+import { holderOf } from '../../src/data/recordio.ts';
 import { causeOf } from '../data/failures.ts';
+import { pictureBlob } from '../data/files.ts';
 import type { Source } from '../data/source.ts';
 import { keepUserErrors } from '../errors.ts';
 import { decodeContent } from './decode.ts';
@@ -13,9 +15,9 @@ let source: Source;
 /** A failure is returned, since it may come before anything waits for it. */
 async function read(file: string): Promise<ArrayBuffer | Error> {
   try {
-    return await (await source.blob(file)).arrayBuffer();
+    return await (await pictureBlob(source, file)).arrayBuffer();
   } catch (error) {
-    return new Error(causeOf(error, file));
+    return new Error(causeOf(error, holderOf(file)));
   }
 }
 

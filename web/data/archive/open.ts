@@ -61,7 +61,8 @@ export async function openArchive(
     const root = await worker.call((archive) => archive.openZip(file, name, onShare));
     const source: Source = {
       list: (folder) => worker.call((archive) => archive.list(folder)),
-      blob: (path) => worker.call((archive) => archive.blob(path)),
+      blob: (path, range) => worker.call((archive) => archive.blob(path, range)),
+      records: async () => null,
     };
     zipWorkers.register(source, worker);
     onProgress(activity, 1);

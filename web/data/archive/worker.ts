@@ -1,7 +1,7 @@
 // Works on one archive.
 
 import { expose } from 'comlink';
-import type { Entry } from '../../../src/data/files.ts';
+import type { ByteRange, Entry } from '../../../src/data/files.ts';
 import { keepUserErrors } from '../../errors.ts';
 import type { Source } from '../source.ts';
 import type { PackIndex } from './pack.ts';
@@ -34,7 +34,7 @@ const archive = {
     return root;
   },
   list: (folder: string): Promise<Entry[]> => zip.list(folder),
-  blob: (path: string): Promise<Blob> => zip.blob(path),
+  blob: (path: string, range?: ByteRange): Promise<Blob> => zip.blob(path, range),
 };
 
 export type ArchiveWorker = typeof archive;

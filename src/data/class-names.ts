@@ -1,0 +1,59 @@
+// The file of class names that may lie beside a RecordIO file or a list.
+
+import { UserError } from '../errors.ts';
+import { PICTURE_NAME, readRows, unquoted } from './cells.ts';
+import { type Files, findEntry, listVisible, splitPath } from './files.ts';
+import type { ClassNames } from './labels.ts';
+
+/** In order of preference. */
+const FILE_NAMES = [
+  'classes.txt',
+  'synsets.txt',
+  'synset_words.txt',
+  'synset.txt',
+  'loc_synset_mapping.txt',
+  'class_names.txt',
+  'label_list.txt',
+  'labels.txt',
+];
+
+const HEADER = /^((id|index|class|label|name|category|synset|wnid|words|description)(e?s)?[\s,;_"]*){1,4}$/i;
+const SYNSET_FIRST = /^"?(n\d{8})(?!\w)/i;
+const NUMBER_FIRST = /^"?(?<number>\d+)"?[\s,;:]+(?<name>.+)$/;
+/** As im2rec prints them. */
+const NUMBER_LAST = /^(?<name>.*[^\s,;:])[\s,;:]+"?(?<number>\d+)"?$/;
+const LONGEST_LINE = 1000;
+
+/** The names in the order of their numbers, if the lines have this form and are numbered from 0 without a gap. */
+function inNumberOrder(lines: readonly string[], form: RegExp): string[] | undefined {
+  const byNumber = new Map(lines.map((line) => form.exec(line)?.groups).map((at) => [Number(at?.number), at?.name]));
+  const names = lines.flatMap((_, number) => byNumber.get(number) ?? []).map(unquoted);
+  // "type 0" and "type 1" are names as they stand.
+  return names.length === lines.length && new Set(names).size > 1 ? names : undefined;
+}
+
+/** ImageNet has two classes called crane. */
+function distinct(names: readonly string[]): string[] {
+  const seen = new Set<string>();
+  return names.map((name, label) => (seen.size < seen.add(name).size ? name : `${name} (${label})`));
+}
+
+/** Undefined if there is no such file beside `path`. */
+export async function readClassNames(files: Files, path: string): Promise<ClassNames | undefined> {
+  const { folder, prefix } = splitPath(path);
+  const entries = await listVisible(files, folder);
+  for (const { name } of FILE_NAMES.flatMap((known) => findEntry(entries, 'file', known) ?? [])) {
+    const file = prefix + name;
+    if (file === path) continue;
+    const lines = (await readRows(files, file)).map(({ text }) => text);
+    // Such a name is given to lists of pictures too.
+    if (lines.some((line) => PICTURE_NAME.test(line))) continue;
+    if (HEADER.test(lines[0] ?? '')) lines.shift();
+    if (lines.length === 0 || lines.some(({ length }) => length > LONGEST_LINE)) {
+      throw new UserError(`${file} does not name the classes. Give it one name to a line, or remove it.`);
+    }
+    const names = inNumberOrder(lines, NUMBER_FIRST) ?? inNumberOrder(lines, NUMBER_LAST) ?? lines.map(unquoted);
+    return { file, names: distinct(names.map((each) => SYNSET_FIRST.exec(each)?.[1]?.toLowerCase() ?? each)) };
+  }
+  return undefined;
+}

@@ -1,0 +1,70 @@
+// ImageNet's validation labels as its development kit has them: one to a line, in the order of the pictures' names.
+
+import { UserError } from '../errors.ts';
+import { excerpt, unquoted } from './cells.ts';
+// The usual class number of each of the kit's ids, from 1 on, by the synsets in its meta.mat.
+import LABELS from './devkit-labels.json' with { type: 'json' };
+import type { Line } from './files.ts';
+import { IMAGENET_CLASSES } from './imagenet.ts';
+import type { ListEntry } from './list-lines.ts';
+
+export const VALIDATION_PICTURE = /^ILSVRC2012_val_\d{8}\./i;
+
+const PICTURES = 50_000;
+/** Files of this form exist in several numberings, often under one name. Their first lines tell which. */
+const FIRST_LABELS = [65, 970, 230, 809];
+
+type Numbering = (cell: string) => string | undefined;
+
+const synsetOfId: Numbering = (id) => IMAGENET_CLASSES[LABELS[Number(id) - 1] ?? -1];
+
+const NUMBERINGS: readonly Numbering[] = [
+  synsetOfId,
+  (label) => IMAGENET_CLASSES[Number(label)],
+  (synset) => (/^n\d{8}$/.test(synset) ? synset : undefined),
+];
+
+const isBareLabel = ({ text }: Line): boolean => /^"?(n\d{8}|\d+(\.0*)?)"?$/i.test(text);
+
+function synsetEntry(
+  list: string,
+  { path, line }: Pick<ListEntry, 'path' | 'line'>,
+  cell: string,
+  synsetOf: Numbering,
+): ListEntry {
+  const className = synsetOf(cell);
+  if (className) return { path, line, className };
+  throw new UserError(`${list}, line ${line}: ${excerpt(cell)} is no class of ImageNet. Copy the file again.`);
+}
+
+/** Undefined for a file of any other form. */
+export function devkitEntries(path: string, rows: readonly Line[]): ListEntry[] | undefined {
+  if (rows.filter(isBareLabel).length <= rows.length / 2) return undefined;
+  const lines = rows.slice(rows.findIndex(isBareLabel));
+  const cells = lines.map(({ text }) => unquoted(text).toLowerCase());
+  const synsetOf = NUMBERINGS.find((numbering) =>
+    FIRST_LABELS.slice(0, cells.length).every((label, at) => numbering(cells[at]!) === IMAGENET_CLASSES[label]),
+  );
+  if (!synsetOf || lines.length > PICTURES) {
+    throw new UserError(
+      `${path} has labels without paths, and they are not those of ILSVRC2012's validation pictures, which begin ` +
+        "490, 361, 171, 822. Give a list with a picture's path and its label on each line.",
+    );
+  }
+  return lines.map(({ number }, at) => {
+    const place = { path: `ILSVRC2012_val_${String(at + 1).padStart(8, '0')}.JPEG`, line: number };
+    return synsetEntry(path, place, cells[at]!, synsetOf);
+  });
+}
+
+/** A list made by pairing the kit's lines with the pictures' names has its ids, which would pass for class numbers. */
+export function withoutDevkitIds(path: string, entries: ListEntry[]): ListEntry[] {
+  const known = entries.flatMap((entry) => {
+    const number = /ILSVRC2012_val_0000000([1-4])\b/i.exec(entry.path)?.[1];
+    return number && 'labels' in entry ? LABELS[entry.labels.first - 1] === FIRST_LABELS[Number(number) - 1] : [];
+  });
+  if (known.length < 2 || !known.every(Boolean)) return entries;
+  return entries.map((entry) =>
+    'labels' in entry ? synsetEntry(path, entry, String(entry.labels.first), synsetOfId) : entry,
+  );
+}

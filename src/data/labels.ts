@@ -1,0 +1,72 @@
+// Labels as RecordIO files and lists give them: numbers, and at times several for one picture.
+
+import { UserError } from '../errors.ts';
+import { grouped } from '../report/format.ts';
+import type { Problem } from './dataset.ts';
+
+/** What matters of a picture's labels. */
+export interface Labels {
+  readonly count: number;
+  readonly first: number;
+  /** The class of the first box, if the labels have the form of MXNet's for detection. Otherwise NaN. */
+  readonly ofBox: number;
+}
+
+/** Detection labels are a header, which begins with its own length and a box's, then boxes: a class and corners. */
+export function summariseLabels(count: number, labelAt: (index: number) => number): Labels {
+  const first = labelAt(0);
+  const box = count > 1 ? labelAt(1) : 0;
+  const hasBoxes = Number.isInteger(first) && first >= 2 && box >= 5 && count > first && (count - first) % box === 0;
+  return { count, first, ofBox: hasBoxes ? labelAt(first) : Number.NaN };
+}
+
+/** More than ImageNet-21k's. A higher label is believed only of a file with as many pictures. */
+const MOST_CLASSES = 2 ** 15;
+
+export interface ClassNames {
+  readonly file: string;
+  readonly names: readonly string[];
+}
+
+function faultOf(label: number, most: number, named: ClassNames | undefined): string | undefined {
+  if (!Number.isInteger(label)) return 'is not a whole number. Tandem learns classes, numbered from 0';
+  if (label < 0) return 'is negative. Number the classes from 0, and leave out pictures that have none';
+  if (named && label >= named.names.length) {
+    const { file, names } = named;
+    return `is out of range: ${file} names ${names.length} classes, from 0 to ${names.length - 1}. Correct one of them`;
+  }
+  if (!named && label >= most) return `would make more than ${grouped(most)} classes. Number them from 0, without gaps`;
+  return undefined;
+}
+
+/** Each picture's class number, checked, and the classes. `placeOf` names a picture's line or record. */
+export function classNumbers<Item extends Labels>(
+  file: string,
+  items: readonly Item[],
+  named: ClassNames | undefined,
+  placeOf: (item: Item) => string,
+): { labels: number[]; classes: readonly string[]; problems: Problem[] } {
+  const hasBoxes = items.every(({ ofBox }) => !Number.isNaN(ofBox));
+  const most = Math.max(MOST_CLASSES, items.length);
+  let count = 0;
+  const labels = items.map((item) => {
+    const label = hasBoxes ? item.ofBox : item.first;
+    const fault = faultOf(label, most, named);
+    if (fault) throw new UserError(`${placeOf(item)}: the label ${Number(label.toPrecision(7))} ${fault}.`);
+    count = Math.max(count, label + 1);
+    return Math.abs(label);
+  });
+  const problem = hasBoxes
+    ? "has labels for object detection, so each picture's class is taken to be that of its first box"
+    : 'has several labels for a picture, so the first is taken as its class';
+  const problems = items.some((item) => item.count > 1) ? [{ file, problem }] : [];
+  return { labels, classes: named?.names ?? numberedClasses(count), problems };
+}
+
+export function numberedClasses(count: number): string[] {
+  return Array.from({ length: count }, (_, label) => String(label));
+}
+
+export function areNumbers(classes: readonly string[]): boolean {
+  return classes.every((name, label) => name === String(label));
+}

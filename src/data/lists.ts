@@ -1,0 +1,116 @@
+// A list of pictures and their labels as a data set: Chainer's, Caffe's, Paddle's, im2rec's or Kaggle's.
+
+import { UserError } from '../errors.ts';
+import { excerpt, PICTURE_NAME, readRows } from './cells.ts';
+import { readClassNames } from './class-names.ts';
+import type { Dataset, Problem, Sample } from './dataset.ts';
+import { devkitEntries, withoutDevkitIds } from './devkit.ts';
+import { compareNames, type Files, joinPath, type Line, listVisible, splitPath } from './files.ts';
+import { Finder } from './finder.ts';
+import { IMAGENET_CLASSES } from './imagenet.ts';
+import { areNumbers, classNumbers } from './labels.ts';
+import { type ListEntry, type Listed, parseListLine } from './list-lines.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
+
+const FORM = "a picture's path and its label, such as cats/1.jpg 0";
+/** So many lines, spread over the list, are tried in each folder that its paths may start from. */
+const PROBES = 50;
+
+function parseList(path: string, rows: readonly Line[]): { entries: ListEntry[]; problems: Problem[] } {
+  const entries: ListEntry[] = [];
+  const problems: Problem[] = [];
+  for (const { text, number } of rows) {
+    const listed = text.startsWith('# ') ? undefined : parseListLine(text);
+    const isRemark = text.startsWith('#') || (entries.length === 0 && !PICTURE_NAME.test(text));
+    if (listed) entries.push({ ...listed, line: number });
+    else if (!isRemark) {
+      problems.push({ file: path, problem: `line ${number}: ${excerpt(text)} is not ${FORM}, so it is left out` });
+    }
+  }
+  if (entries.length > problems.length) return { entries: withoutDevkitIds(path, entries), problems };
+  const odd = rows.findLast(({ text }) => !parseListLine(text));
+  const found = odd ? `${path}, line ${odd.number}: ${excerpt(odd.text)} cannot be read` : `${path} is empty`;
+  throw new UserError(`${found}. Each line of a list should be ${FORM}.`);
+}
+
+/** Paths start from the root or, as in Caffe's lists, from its folder for the list's split, or from its `images`. */
+async function chooseFinder(files: Files, root: string, list: string, entries: readonly Listed[]): Promise<Finder> {
+  const folders = (await listVisible(files, root)).filter(({ kind }) => kind === 'folder');
+  const words = [TRAIN_NAMES, VAL_NAMES].find((names) => isNamed(splitPath(list), names)) ?? [];
+  const own = words.filter((word) => isNamed(splitPath(list), [word]));
+  const below = [[...own, ...words], ['images']].flatMap((names) => bestNamed(folders, names));
+  const finders = [root, ...below.map(({ name }) => joinPath(root, name))].map((base) => new Finder(files, base));
+  const stride = Math.ceil(entries.length / PROBES);
+  for (const finder of finders) {
+    for (let at = 0; at < entries.length; at += stride) if (await finder.find(entries[at]!.path)) return finder;
+  }
+  // A large list of which only a few pictures are here.
+  for (const finder of finders) for (const { path } of entries) if (await finder.find(path)) return finder;
+  const [first] = entries;
+  throw new UserError(
+    `None of the pictures in ${list} is there, such as ${joinPath(root, first!.path)}. ` +
+      'Give --root the folder that its paths start from, or put the list in that folder.',
+  );
+}
+
+/** Whether the paths name synsets, as ImageNet's training pictures do, and each has its usual number. */
+function hasImageNetNumbers(samples: readonly Sample[]): boolean {
+  return samples.every(({ file, label }) => file.includes(`/${IMAGENET_CLASSES[label]}`));
+}
+
+async function labelsOf(
+  files: Files,
+  path: string,
+  entries: readonly ListEntry[],
+): Promise<Pick<Dataset, 'classes' | 'problems' | 'hasNumbers'> & { labels: number[] }> {
+  const numbered = entries.flatMap((entry) => ('labels' in entry ? { ...entry.labels, line: entry.line } : []));
+  const worded = entries.filter((entry) => 'className' in entry);
+  if (worded.length === 0) {
+    const named = await readClassNames(files, path);
+    return { ...classNumbers(path, numbered, named, ({ line }) => `${path}, line ${line}`), hasNumbers: true };
+  }
+  if (numbered.length > 0) {
+    const { line, className } = worded[0]!;
+    throw new UserError(
+      `${path}, line ${line}: the label ${excerpt(className)} is not a number, but that of line ${numbered[0]!.line} is. ` +
+        'Give every picture a number, or every picture a name.',
+    );
+  }
+  const classes = [...new Set(worded.map(({ className }) => className))].sort(compareNames);
+  const places = new Map(classes.map((name, label) => [name, label]));
+  return { labels: worded.map(({ className }) => places.get(className)!), classes, problems: [] };
+}
+
+/** Relative paths start from `root`, which is the list's own folder unless given. */
+export async function readList(files: Files, path: string, root = splitPath(path).folder): Promise<Dataset> {
+  const rows = await readRows(files, path);
+  const inOrder = devkitEntries(path, rows);
+  const { entries, problems } = inOrder ? { entries: inOrder, problems: [] } : parseList(path, rows);
+  const finder = await chooseFinder(files, root, path, entries);
+
+  const labelled: ListEntry[] = [];
+  const found: (string | undefined)[] = [];
+  for (const entry of entries) {
+    const file = await finder.find(entry.path);
+    if (file === undefined) {
+      const problem = `line ${entry.line}: ${joinPath(finder.root, entry.path)} does not exist, so it is left out`;
+      problems.push({ file: path, problem });
+    }
+    // A missing picture's class still counts, but a title such as "Survey 2024" has none.
+    if (file === undefined && !PICTURE_NAME.test(entry.path)) continue;
+    labelled.push(entry);
+    found.push(file);
+  }
+  const { labels, classes, hasNumbers, ...labelling } = await labelsOf(files, path, labelled);
+  const train = found.flatMap((file, at) => (file === undefined ? [] : { file, label: labels[at]! }));
+  const isImageNet = areNumbers(classes) && classes.length <= IMAGENET_CLASSES.length && hasImageNetNumbers(train);
+  return {
+    layout: `pictures listed in ${splitPath(path).name}`,
+    root: path,
+    classes: isImageNet ? IMAGENET_CLASSES.slice(0, classes.length) : classes,
+    hasNumbers,
+    train,
+    val: [],
+    problems: [...labelling.problems, ...problems],
+  };
+}

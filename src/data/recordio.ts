@@ -1,0 +1,210 @@
+// MXNet's RecordIO: finding a file's records, and taking the picture out of one.
+
+import type { Files } from './files.ts';
+import { type Labels, summariseLabels } from './labels.ts';
+
+const MAGIC = 0xced7230a;
+/** The magic, then a word that holds the part's kind and length. */
+const PART_HEADER = 8;
+const KIND = { whole: 0, first: 1, middle: 2, last: 3 };
+/** The number of packed labels, a single label, and two ids. */
+const IMAGE_HEADER = 24;
+
+/** So much of a record is looked at for its labels. */
+const HEAD = 256;
+/** Small records are read many at a time. Of large ones, only the heads are read. */
+const READ_AHEAD = { bytes: 2 ** 18, recordsBelow: 2 ** 14 };
+/** A large file is scanned in several places at once, which hides a disk's or a network's latency. */
+const LANES = { most: 16, leastBytes: 2 ** 22 };
+
+export interface RandomAccess {
+  readonly size: number;
+  read(offset: number, length: number): Promise<Uint8Array>;
+}
+
+/** A record, or a stretch of bytes that holds none, whose `count` of labels is 0. */
+export interface RecordRow extends Labels {
+  readonly start: number;
+  readonly end: number;
+  readonly id: number;
+}
+
+const COLUMNS = ['start', 'end', 'id', 'count', 'first', 'ofBox'] as const;
+
+/** A file's rows in order, flat, so that they are quick to store and to send. */
+export type RecordTable = Float64Array;
+
+export function* rowsOf(table: RecordTable): Generator<RecordRow> {
+  for (let at = 0; at + COLUMNS.length <= table.length; at += COLUMNS.length) {
+    const row = {} as Record<keyof RecordRow, number>;
+    for (const [column, name] of COLUMNS.entries()) row[name] = table[at + column]!;
+    yield row;
+  }
+}
+
+const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+const padded = (length: number): number => 4 * Math.ceil(length / 4);
+
+function partAt(view: DataView, at: number): { kind: number; length: number } | null {
+  if (at + PART_HEADER > view.byteLength || view.getUint32(at, true) !== MAGIC) return null;
+  const word = view.getUint32(at + 4, true);
+  return { kind: word >>> 29, length: word % 2 ** 29 };
+}
+
+const startsRecord = (view: DataView, at: number): boolean => (partAt(view, at)?.kind ?? KIND.last) <= KIND.first;
+
+export function isRecordIO(start: Uint8Array): boolean {
+  return startsRecord(viewOf(start), 0);
+}
+
+/** As much of a record's content as `bytes` hold. The writer cut it at each magic in it, and left the magic out. */
+function joinParts(bytes: Uint8Array): Uint8Array {
+  const view = viewOf(bytes);
+  const first = partAt(view, 0);
+  if (first?.kind === KIND.whole) return bytes.subarray(PART_HEADER, PART_HEADER + first.length);
+  const joined = new Uint8Array(bytes.length);
+  let filled = 0;
+  for (let at = 0, part = first; part; part = part.kind === KIND.last ? null : partAt(view, at)) {
+    const magic = bytes.subarray(at, at === 0 ? 0 : at + 4);
+    for (const piece of [magic, bytes.subarray(at + PART_HEADER, at + PART_HEADER + part.length)]) {
+      joined.set(piece, filled);
+      filled += piece.length;
+    }
+    at += PART_HEADER + padded(part.length);
+  }
+  return joined.subarray(0, filled);
+}
+
+/** Null unless a content of `length` bytes has room for the header that it begins with. */
+function readHeader(content: Uint8Array, length: number): (Labels & { id: number; pictureAt: number }) | null {
+  if (content.length < IMAGE_HEADER) return null;
+  const view = viewOf(content);
+  const packed = view.getUint32(0, true);
+  const pictureAt = IMAGE_HEADER + 4 * packed;
+  if (pictureAt > length) return null;
+  const labelAt = (index: number): number => {
+    const at = packed === 0 ? 4 : IMAGE_HEADER + 4 * index;
+    return at + 4 <= content.length ? view.getFloat32(at, true) : Number.NaN;
+  };
+  const id = view.getUint32(8, true) + 2 ** 32 * view.getUint32(12, true);
+  return { id, pictureAt, ...summariseLabels(Math.max(1, packed), labelAt) };
+}
+
+/** Walks the records that lie before `limit`. */
+class Lane {
+  private held: Uint8Array = new Uint8Array();
+  private heldFrom = 0;
+  private ahead = HEAD;
+
+  constructor(
+    private readonly file: RandomAccess,
+    private readonly limit: number,
+  ) {}
+
+  /** At least `length` bytes from `offset` on, where the lane has them. */
+  private async bytesAt(offset: number, length: number): Promise<Uint8Array> {
+    if (offset < this.heldFrom || Math.min(this.limit, offset + length) > this.heldFrom + this.held.length) {
+      this.held = await this.file.read(offset, Math.min(this.limit - offset, Math.max(length, this.ahead)));
+      this.heldFrom = offset;
+    }
+    return this.held.subarray(offset - this.heldFrom);
+  }
+
+  /** Where the first record at or after `from` starts, or the limit. No content holds the magic at a multiple of 4. */
+  async findStart(from: number): Promise<number> {
+    this.ahead = READ_AHEAD.bytes;
+    for (let offset = from; offset + PART_HEADER <= this.limit; ) {
+      const view = viewOf(await this.bytesAt(offset, PART_HEADER));
+      if (view.byteLength < PART_HEADER) break;
+      for (let at = 0; at + PART_HEADER <= view.byteLength; at += 4, offset += 4) {
+        if (view.getUint32(at, true) === MAGIC && startsRecord(view, at)) return offset;
+      }
+    }
+    return this.limit;
+  }
+
+  private async recordAt(start: number): Promise<RecordRow | null> {
+    const head = joinParts((await this.bytesAt(start, HEAD)).subarray(0, HEAD));
+    for (let at = start, length = 0; at < this.limit; length += 4) {
+      const part = partAt(viewOf(await this.bytesAt(at, PART_HEADER)), 0);
+      const [goesOn, ends] = at === start ? [KIND.first, KIND.whole] : [KIND.middle, KIND.last];
+      if (!part || (part.kind !== goesOn && part.kind !== ends) || at + PART_HEADER + part.length > this.limit) break;
+      length += part.length;
+      at += PART_HEADER + padded(part.length);
+      if (part.kind === goesOn) continue;
+      const header = readHeader(head, length);
+      this.ahead = length < READ_AHEAD.recordsBelow ? READ_AHEAD.bytes : HEAD;
+      return header && { start, end: Math.min(at, this.limit), ...header };
+    }
+    return null;
+  }
+
+  private async isBoundary(offset: number): Promise<boolean> {
+    return offset === this.limit || isRecordIO(await this.bytesAt(offset, PART_HEADER));
+  }
+
+  async scan(from: number, onBytes: (count: number) => void): Promise<number[]> {
+    const cells: number[] = [];
+    const add = (row: RecordRow): void => void cells.push(...COLUMNS.map((name) => row[name]));
+    let soundTo = from;
+    const addDamageUpTo = (end: number): void => {
+      if (soundTo < end) add({ start: soundTo, end, id: 0, count: 0, first: 0, ofBox: 0 });
+    };
+    for (let at = from; at < this.limit; ) {
+      const record = await this.recordAt(at);
+      // A length is believed only if it leads to a record: an altered one would hide the good records that it spans.
+      const next = record && (await this.isBoundary(record.end)) ? record.end : await this.findStart(at + 4);
+      if (record && record.end <= next) {
+        addDamageUpTo(at);
+        add(record);
+        soundTo = record.end;
+      }
+      onBytes(next - at);
+      at = next;
+    }
+    addDamageUpTo(this.limit);
+    return cells;
+  }
+}
+
+/** Reads the head of every record. `onShare` is called a few hundred times at most. */
+export async function scanRecords(file: RandomAccess, onShare: (share: number) => void): Promise<RecordTable> {
+  const count = Math.min(LANES.most, Math.ceil(file.size / LANES.leastBytes));
+  const starts = [0];
+  for (let lane = 1; lane < count; lane++) {
+    const from = padded(Math.floor((file.size * lane) / count));
+    const limit = from + LANES.leastBytes / 4;
+    const start = await new Lane(file, limit).findStart(from);
+    if (start < limit) starts.push(start);
+  }
+  let [done, told] = [0, 0];
+  const onBytes = (bytes: number): void => {
+    done += bytes;
+    if (done - told < file.size / 500) return;
+    told = done;
+    onShare(done / file.size);
+  };
+  const lanes = starts.map((start, lane) => new Lane(file, starts[lane + 1] ?? file.size).scan(start, onBytes));
+  return Float64Array.from((await Promise.all(lanes)).flat());
+}
+
+/** Stands wherever a picture's path does. It tells people which record is meant, and a loader where it lies. */
+export function recordName(path: string, { id, start, end }: RecordRow): string {
+  return `${path} (record ${id}, bytes ${start}-${end})`;
+}
+
+const RECORD_NAME = / \(record [\d.e+]+, bytes (\d+)-(\d+)\)$/;
+
+/** The file that holds a sample's picture: its own, or its RecordIO file. */
+export function holderOf(name: string): string {
+  return name.replace(RECORD_NAME, '');
+}
+
+/** A sample's encoded picture. A record that is no longer there gives no bytes. */
+export async function readEncoded(files: Pick<Files, 'read'>, name: string): Promise<Uint8Array> {
+  const [, start, end] = RECORD_NAME.exec(name) ?? [];
+  if (start === undefined) return files.read(name);
+  const range = { offset: Number(start), length: Math.max(0, Number(end) - Number(start)) };
+  const content = joinParts(await files.read(holderOf(name), range));
+  return content.subarray(readHeader(content, content.length)?.pictureAt ?? content.length);
+}
