@@ -21,7 +21,14 @@ function withRuntime(load: () => Promise<{ run: Action }>): (...args: unknown[])
   };
 }
 
-const DATA_HELP = "a folder of class folders, with or without train and val, or Food-101's layout";
+const DATA_HELP =
+  'class folders, a RecordIO file, a list of pictures and labels, or a folder with train and val of these; ' +
+  'or by name food-101, imagenette, or generated-shapes, which Tandem draws';
+const ROOT_FLAG = ['--root <folder>', "where the paths in a list start from (default: the list's folder)"] as const;
+const INDEX_FLAG = [
+  '--index <file>',
+  "the .idx of the data's RecordIO file (default: the one beside it, if any)",
+] as const;
 const JSON_HELP = 'print the result as one JSON value';
 
 function examples(...lines: string[]): string {
@@ -33,9 +40,11 @@ function addTrain(program: Command): void {
     .command('train')
     .summary('train a model on a folder of pictures')
     .description('Train a model. A flag overrides the recipe, which overrides the defaults. Ctrl-C saves and stops.')
-    .argument('[data]', `${DATA_HELP}; or generated-shapes, a set that Tandem draws`)
+    .argument('[data]', DATA_HELP)
     .optionsGroup('Run:')
     .option('--val <data>', 'validate on this data instead')
+    .option(...ROOT_FLAG)
+    .option(...INDEX_FLAG)
     .option('--out <folder>', 'for checkpoints, logs and plots (default: a new folder under runs/)')
     .option('--overwrite', 'replace the run that --out already holds')
     .option('--resume <folder|file>', 'continue a run exactly where it stopped')
@@ -48,6 +57,7 @@ function addTrain(program: Command): void {
       examples(
         'train ./photos --pretrained',
         'train ./photos --pretrained --model resnet50 --freeze layer3 --out runs/photos',
+        'train train.txt --val val.txt --root ./pictures',
         'train --resume runs/photos',
       ),
     )
@@ -89,7 +99,9 @@ export function createProgram(): Command {
 
   addTrain(program);
 
-  const evaluate = inferenceCommand(program, 'eval', 'measure loss, top-1 and top-5');
+  const evaluate = inferenceCommand(program, 'eval', 'measure loss, top-1 and top-5')
+    .option(...ROOT_FLAG)
+    .option(...INDEX_FLAG);
   addBackendFlags(evaluate.argument('<data>', 'its validation split is used, or all of it where it has no splits'))
     .addHelpText('after', examples('eval runs/photos/best.safetensors ./photos'))
     .action(withRuntime(() => import('./commands/eval.ts')));
@@ -107,6 +119,8 @@ export function createProgram(): Command {
     .command('data')
     .description('list classes, counts and every problem found')
     .argument('<data>', DATA_HELP)
+    .option(...ROOT_FLAG)
+    .option(...INDEX_FLAG)
     .option('--quick', 'do not decode the pictures')
     .option('--json', JSON_HELP)
     .action(lazily(() => import('./commands/data.ts')));

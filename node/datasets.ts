@@ -37,6 +37,10 @@ export function lastingName(name: string): string {
   return isGenerated(name) ? name : resolve(name);
 }
 
+export function lastingOptions({ root, index }: DataOptions): DataOptions {
+  return { root: root && resolve(root), index: index && resolve(index) };
+}
+
 const withoutLastSlash = (path: string): string => path.replace(/(?<=.)\/+$/, '');
 
 async function openPath(path: string, { root, index }: DataOptions): Promise<Dataset> {

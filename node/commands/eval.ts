@@ -1,20 +1,21 @@
-import { labelledAs } from '../../src/data/dataset.ts';
+import { type DataOptions, labelledAs } from '../../src/data/dataset.ts';
 import { UnreadableTally } from '../../src/data/unreadable.ts';
 import { decimal, grouped, percent } from '../../src/report/format.ts';
 import { addBatch, metricsOf } from '../../src/train/metrics.ts';
 import { NO_TOTALS } from '../../src/train/progress.ts';
 import { openDataset, warnOfProblems } from '../datasets.ts';
+import { isFolder } from '../files.ts';
 import { classify, type InferenceFlags, openClassifier } from '../inference.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 
-export async function run(checkpoint: string, data: string, flags: InferenceFlags): Promise<void> {
-  const dataset = await openDataset(data);
+export async function run(checkpoint: string, data: string, flags: InferenceFlags & DataOptions): Promise<void> {
+  const dataset = await openDataset(data, flags);
   const classifier = await openClassifier(checkpoint, flags);
   const { classes, source } = classifier.weights;
   const samples = labelledAs(dataset, classes, source);
   warnOfProblems(dataset);
-  if (dataset.val.length === 0)
+  if (dataset.val.length === 0 && (await isFolder(dataset.root)))
     terminal.note(`${dataset.root} has no validation split, so all of it is scored, any training pictures included.`);
 
   const unreadable = new UnreadableTally(samples.length);

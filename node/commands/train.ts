@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { relative } from 'node:path';
+import { dirname, relative } from 'node:path';
 import { NonFiniteError } from '../../src/backends/backend.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
 import type { Loader } from '../../src/data/batches.ts';
@@ -9,7 +9,7 @@ import { DivergenceError, train } from '../../src/train/loop.ts';
 import { bestRow, type Progress } from '../../src/train/progress.ts';
 import { type Run, startRun } from '../../src/train/run.ts';
 import { type BackendFlags, checkBackendFlags, type OpenBackend, openBackend, showCompiling } from '../backends.ts';
-import { toJson } from '../files.ts';
+import { isFolder, toJson } from '../files.ts';
 import { withLoader } from '../loader/threads.ts';
 import { PACKAGE } from '../package.ts';
 import { checkpointPath, RunFolder } from '../run/folder.ts';
@@ -30,10 +30,13 @@ async function announce(
   { description: device, reason, workers }: OpenBackend,
 ): Promise<void> {
   const { plan, sources, isHeldOut, origin } = prepared;
-  const { root, val } = plan.dataset;
-  const run = { data: sources[0], val: sources[1] ?? null, device, workers, version: PACKAGE.version };
+  const { root, val, options } = plan.dataset;
+  const run = { data: sources[0], val: sources[1] ?? null, ...options, device, workers, version: PACKAGE.version };
   await folder.write('args.json', toJson({ ...plan.settings, run }));
-  if (isHeldOut) await folder.write('holdout.txt', val.map(({ file }) => `${relative(root, file)}\n`).join(''));
+  if (isHeldOut) {
+    const from = options?.root ?? ((await isFolder(root)) ? root : dirname(root));
+    await folder.write('holdout.txt', val.map(({ file }) => `${relative(from, file)}\n`).join(''));
+  }
   // A resumed run's checkpoint may be a moment ahead of its other files.
   if (plan.progress.log.length > 0) await folder.writeHistory(plan.progress.log);
 

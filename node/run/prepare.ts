@@ -4,33 +4,24 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
-import { type Dataset, obstaclesToTraining, splitForRun, withValidation } from '../../src/data/dataset.ts';
 import { UserError } from '../../src/errors.ts';
 import { findModel } from '../../src/models/registry.ts';
 import { shellWord } from '../../src/report/format.ts';
 import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
 import { type Plan, planResumed, planRun } from '../../src/train/run.ts';
-import type { Recipe, Settings } from '../../src/train/settings.ts';
-import { lastingName, openDataset, warnOfProblems } from '../datasets.ts';
+import type { Recipe } from '../../src/train/settings.ts';
 import { isFolder } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { openHubWeights, openLocalWeights, readCheckpoint } from '../weights.ts';
 import { chooseSettings, resumedSettings, warnOfIdleFlags } from './choose-settings.ts';
+import { type DataFlags, openRunData, type RunData } from './data.ts';
 import { checkpointPath, type Existing, refuseExistingRun, unusedFolder } from './folder.ts';
 
-export interface RunFlags {
-  readonly val?: string;
+export interface RunFlags extends DataFlags {
   readonly out?: string;
   readonly overwrite?: boolean;
   readonly resume?: string;
   readonly recipe?: string;
-}
-
-interface RunData {
-  readonly dataset: Dataset;
-  /** The training data's name and, if given apart, the validation data's. */
-  readonly sources: readonly string[];
-  readonly isHeldOut: boolean;
 }
 
 export interface PreparedRun extends Omit<RunData, 'dataset'> {
@@ -40,25 +31,6 @@ export interface PreparedRun extends Omit<RunData, 'dataset'> {
   readonly origin: string;
   readonly out: string;
   readonly existing: Existing;
-}
-
-async function openRunData(
-  data: string,
-  val: string | undefined,
-  split: Pick<Settings, 'holdOut' | 'seed'>,
-): Promise<RunData> {
-  let dataset = await openDataset(data);
-  warnOfProblems(dataset);
-  if (val !== undefined) {
-    const other = await openDataset(val);
-    warnOfProblems(other);
-    dataset = withValidation(dataset, other);
-  }
-  const [obstacle] = obstaclesToTraining(dataset);
-  if (obstacle) throw new UserError(`${obstacle.file} ${obstacle.problem}.`);
-  const used = splitForRun(dataset, split);
-  const sources = (val === undefined ? [data] : [data, val]).map(lastingName);
-  return { dataset: used, sources, isHeldOut: used !== dataset };
 }
 
 function openFirstWeights(chosen: Recipe): Promise<Checkpoint> | undefined {
@@ -85,7 +57,7 @@ async function prepareNew(data: string | undefined, flags: RunFlags): Promise<Pr
     throw new UserError(`Name the data first, as in: tandem train ${shellWord(swallowed)} --pretrained`);
   }
   const named = flags.out === undefined ? undefined : destination(flags.out, flags, chosen.init ?? undefined);
-  const { dataset, ...source } = await openRunData(data, flags.val, { ...DEFAULTS, ...chosen });
+  const { dataset, ...source } = await openRunData(data, flags, { ...DEFAULTS, ...chosen });
   const weights = await openFirstWeights(chosen);
   const settings = resolveSettings(chosen, dataset.train.length, weights);
   if ((chosen.batchSize ?? 0) > settings.batchSize) {
@@ -93,6 +65,12 @@ async function prepareNew(data: string | undefined, flags: RunFlags): Promise<Pr
   }
   warnOfIdleFlags(flags, settings);
   const { plan, state, hasNewHead } = planRun(settings, dataset, weights);
+  if (plan.dataset.classes.length > dataset.classes.length) {
+    terminal.note(
+      `The data's labels go up to ${dataset.classes.length - 1}, and the ${plan.dataset.classes.length} classes of the ` +
+        'weights are kept. For a new head, name the classes in a classes.txt beside the data.',
+    );
+  }
   const head = hasNewHead ? `, with a new head for these ${dataset.classes.length} classes` : '';
   const { variant } = findModel(settings.model);
   const backbone =
@@ -126,7 +104,8 @@ async function prepareResumed(resume: string, data: string | undefined, flags: R
       `The run's data is no longer at ${name}. Name its new place: tandem train DATA --resume ${shellWord(resume)}`,
     );
   }
-  const { dataset, ...source } = await openRunData(name, flags.val ?? savedVal, settings);
+  const { val = savedVal, root = training.data.root, index = training.data.index } = flags;
+  const { dataset, ...source } = await openRunData(name, { val, root, index }, settings);
   const origin = `${file}, resumed at step ${progress.step}`;
   return { ...planResumed(settings, dataset, { ...checkpoint, training }), origin, ...source, ...place };
 }

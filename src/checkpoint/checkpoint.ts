@@ -14,7 +14,14 @@ const FORMAT_VERSION = 1;
 const trainingSchema = z.object({
   settings: settingsSchema,
   progress: progressSchema,
-  data: z.object({ sources: z.array(z.string()), fingerprint: z.string(), train: z.number(), val: z.number() }),
+  data: z.object({
+    sources: z.array(z.string()),
+    root: z.string().optional(),
+    index: z.string().optional(),
+    fingerprint: z.string(),
+    train: z.number(),
+    val: z.number(),
+  }),
   kernels: z.object({ device: z.string(), variants: z.record(z.string(), z.string()) }).optional(),
 });
 

@@ -12,7 +12,7 @@ import { areNumbers } from './labels.ts';
 import { readList } from './lists.ts';
 import { isRecordIO } from './recordio.ts';
 import { type DataFiles, readRecords, sibling } from './records.ts';
-import { chooseSplits, listFiles, recordFiles } from './split-files.ts';
+import { chooseSplits, listFiles, RECORD_FILE, recordFiles } from './split-files.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
 
 const SNIFFED_BYTES = 512;
@@ -123,7 +123,7 @@ export async function readDataFile(files: DataFiles, path: string, options: Data
     const { name } = splitPath(path.replace(/idx$/i, 'rec'));
     throw new UserError(`${path} is an index, and there is no ${name} beside it. Name the .rec file, with --index.`);
   }
-  if (isRecordIO(start) || /\.rec$/i.test(path)) return readRecords(files, path, options.index);
+  if (isRecordIO(start) || RECORD_FILE.test(path)) return readRecords(files, path, options.index);
   if (!start.includes(0)) return readList(files, path, options.root);
   throw new UserError(
     `${path} is neither RecordIO nor a list in UTF-8 text. ` +

@@ -2,9 +2,11 @@
 
 import { listSome, UserError } from '../errors.ts';
 import { PICTURE_NAME } from './cells.ts';
-import { type Entry, type Files, joinPath } from './files.ts';
+import { type Entry, type Files, joinPath, listVisible } from './files.ts';
 import { parseListLine } from './list-lines.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
+
+export const RECORD_FILE = /\.rec$/i;
 
 const HEAD_BYTES = 4096;
 /** A folder with more text files than this keeps notes or boxes in them, and only those named as splits are opened. */
@@ -13,7 +15,7 @@ const MOST_OPENED = 20;
 const isSplit = (entry: Entry): boolean => isNamed(entry, [...TRAIN_NAMES, ...VAL_NAMES]);
 
 export function recordFiles(entries: readonly Entry[]): Entry[] {
-  return entries.filter(({ kind, name }) => kind === 'file' && /\.rec$/i.test(name));
+  return entries.filter(({ kind, name }) => kind === 'file' && RECORD_FILE.test(name));
 }
 
 /** The text files that begin as a list of labelled pictures does. */
@@ -27,6 +29,12 @@ export async function listFiles(files: Files, root: string, entries: readonly En
     if (lines.some((line) => PICTURE_NAME.test(line) && parseListLine(line.trim()))) lists.push(entry);
   }
   return lists;
+}
+
+/** Whether a folder has RecordIO files or lists, and so is more than a wrapping of the folders in it. */
+export async function hasSplitFiles(files: Files, root: string): Promise<boolean> {
+  const entries = await listVisible(files, root);
+  return recordFiles(entries).length > 0 || (await listFiles(files, root, entries)).length > 0;
 }
 
 function onlyOne(root: string, rivals: readonly Entry[], words: readonly string[]): string | undefined {

@@ -3,7 +3,9 @@
 import type { Backend, Compiled, CompileOptions, KernelChoices, Tensors } from '../backends/backend.ts';
 import { type Checkpoint, encodeCheckpoint } from '../checkpoint/checkpoint.ts';
 import { asBackbone, fitWeights, type Weights } from '../checkpoint/weights.ts';
-import { type Dataset, fingerprint } from '../data/dataset.ts';
+import { type Dataset, fingerprint, withClasses } from '../data/dataset.ts';
+import { IMAGENET_CLASSES } from '../data/imagenet.ts';
+import { areNumbers, numberedClasses } from '../data/labels.ts';
 import { shortBatchSize } from '../data/order.ts';
 import { UserError } from '../errors.ts';
 import { type ProgramSet, programSet } from '../graph/program.ts';
@@ -65,20 +67,29 @@ function plan(settings: Settings, dataset: Dataset, progress: Progress): Plan {
 }
 
 /** Whether the weights' head was trained for these very classes. A file without names can only be judged by its shape. */
-function headFits(weights: Weights, spec: TrainingSpec, classes: readonly string[]): boolean {
-  if (weights.classes) return JSON.stringify(weights.classes) === JSON.stringify(classes);
+function headFits(weights: Weights, spec: TrainingSpec, { classes, hasNumbers }: Dataset): boolean {
+  const goesByNumber = hasNumbers && areNumbers(weights.classes ?? []);
+  if (weights.classes && !goesByNumber) return JSON.stringify(weights.classes) === JSON.stringify(classes);
   return headTensors(spec.network).every(({ name }) => weights.tensors.get(name)?.shape[0] === classes.length);
 }
 
+/**
+ * Merely numbered data is taken to have the classes of the weights: with `init`, which goes on training a model, if they
+ * are enough for its labels, and with `pretrained` if they are just as many.
+ */
+function withClassesOf(weights: Weights | undefined, dataset: Dataset, settings: Settings): Dataset {
+  if (!weights || weights.isBackbone || !dataset.hasNumbers) return dataset;
+  const [head] = headTensors(trainingSpec(settings, dataset.classes.length).network);
+  const count = weights.tensors.get(head!.name)?.shape[0] ?? 0;
+  const assumed = areNumbers(dataset.classes) ? numberedClasses(count) : IMAGENET_CLASSES.slice(0, count);
+  return settings.init || count === dataset.classes.length ? withClasses(dataset, weights.classes ?? assumed) : dataset;
+}
+
 /** The tensors that start at random. */
-function freshTensors(
-  weights: Weights | undefined,
-  spec: TrainingSpec,
-  classes: readonly string[],
-): readonly NamedTensor[] {
+function freshTensors(weights: Weights | undefined, spec: TrainingSpec, dataset: Dataset): readonly NamedTensor[] {
   const { network } = spec;
   if (!weights) return network.tensors;
-  if (!weights.isBackbone) return headFits(weights, spec, classes) ? [] : headTensors(network);
+  if (!weights.isBackbone) return headFits(weights, spec, dataset) ? [] : headTensors(network);
   const fresh = tensorsAfterPool(network);
   if (tensorsOf(spec.layers).length >= fresh.length) return fresh;
   throw new UserError(`--freeze would keep ${fresh[0]!.name} at its random first values. Name an earlier layer.`);
@@ -93,10 +104,10 @@ export function planRun(
   if (settings.freeze !== null && !given) {
     throw new UserError('--freeze would keep layers at their random first values. Add --pretrained or --init FILE.');
   }
-  const planned = plan(settings, dataset, START);
   const model = findModel(settings.model);
   const weights = given && asBackbone(given, model);
-  const fresh = freshTensors(weights, planned.spec, dataset.classes);
+  const planned = plan(settings, withClassesOf(weights, dataset, settings), START);
+  const fresh = freshTensors(weights, planned.spec, planned.dataset);
   const hasNewHead = weights !== undefined && fresh.length > 0;
   const state = weights ? fitWeights(weights, model, planned.spec.network.tensors, fresh) : {};
   for (const tensor of fresh) state[tensor.name] = initialValues(tensor, settings.seed, settings);
@@ -106,10 +117,11 @@ export function planRun(
 /** The run that `checkpoint` left off. `settings` are its own, but for the number of epochs and the precision. */
 export function planResumed(
   settings: Settings,
-  dataset: Dataset,
+  opened: Dataset,
   checkpoint: Checkpoint & Required<Pick<Checkpoint, 'training'>>,
 ): { plan: Plan; state: Tensors } {
   const { data, progress, kernels } = checkpoint.training;
+  const dataset = withClasses(opened, checkpoint.classes ?? []);
   if (data.fingerprint !== fingerprint(dataset)) {
     throw new UserError(
       `${dataset.root} is not the data that ${checkpoint.source} was trained on: that had ${data.train} training and ` +
@@ -152,7 +164,7 @@ export function checkpointOf(
     training: resumable && {
       settings,
       progress: resumable.progress,
-      data: { sources: [...resumable.sources], fingerprint: fingerprint(dataset), ...counts },
+      data: { sources: [...resumable.sources], ...dataset.options, fingerprint: fingerprint(dataset), ...counts },
       kernels,
     },
   });

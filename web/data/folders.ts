@@ -44,11 +44,13 @@ export function folderOfEntry(entry: FileSystemEntry): DiskFolder {
 }
 
 /** A folder that holds these, though none on the disk does. */
-export function gather(folders: ReadonlyMap<string, DiskFolder>): DiskFolder {
+export function gather(folders: ReadonlyMap<string, DiskFolder>, files: readonly File[]): DiskFolder {
+  const byName = new Map(files.map((file) => [file.name, file]));
+  const absent = (name: string): Promise<never> => Promise.reject(new DOMException(name, 'NotFoundError'));
   return {
-    children: async () => Array.from(folders.keys(), (name) => ({ name, isFolder: true })),
-    folder: async (name) => folders.get(name) ?? Promise.reject(new DOMException(name, 'NotFoundError')),
-    file: (name) => Promise.reject(new DOMException(name, 'NotFoundError')),
+    children: async () => [...folders.keys(), ...byName.keys()].map((name) => ({ name, isFolder: folders.has(name) })),
+    folder: async (name) => folders.get(name) ?? absent(name),
+    file: async (name) => byName.get(name) ?? absent(name),
   };
 }
 

@@ -1,8 +1,11 @@
 // Every way in which pictures reach the page.
 
+import { PICTURE_EXTENSION } from '../../src/data/cells.ts';
+import { hasSplitFiles, RECORD_FILE } from '../../src/data/split-files.ts';
 import { UserError } from '../../src/errors.ts';
 import { openArchive } from './archive/open.ts';
 import { naming } from './failures.ts';
+import { filesOf } from './files.ts';
 import { type DiskFolder, fileOfEntry, folderOfEntry, folderOfHandle, gather, sourceOfFolder } from './folders.ts';
 import { openGenerated } from './generated.ts';
 import { inSlices } from './pace.ts';
@@ -14,8 +17,12 @@ import { Tree } from './tree.ts';
 export { forget, storedIds } from './stored.ts';
 export { openGenerated, openServed };
 
-/** The root of class folders that were dropped together. */
+/** The root of folders that were dropped together, or with lists. */
 const GATHERED = 'dropped-folders';
+
+/** Files that are, or describe, a data set, where pictures would need a folder. */
+const DATA_FILE = /\.(rec|lst|txt|csv|tsv|list)$/i;
+const CHOSEN_FILES = 'chosen-files';
 
 const WHAT_TO_GIVE = 'a folder with a folder of pictures for each class, or one zip or tar archive of it';
 
@@ -24,20 +31,43 @@ type DroppedItem = DataTransferItem & { getAsFileSystemHandle?(): Promise<FileSy
 type GuardedHandle = FileSystemHandle &
   Partial<Record<`${'query' | 'request'}Permission`, () => Promise<PermissionState>>>;
 
-function looseFiles(count: number): UserError {
-  return new UserError(`These ${count} files are in no folder, so they have no classes. Choose ${WHAT_TO_GIVE}.`);
+const gatheredRoot = (folders: number): string => (folders > 0 ? GATHERED : CHOSEN_FILES);
+
+/** An archive, RecordIO files, or pictures with a list of their labels. */
+async function openLooseFiles(files: readonly File[], onProgress: OnProgress): Promise<OpenSource> {
+  if (!files.some(({ name }) => DATA_FILE.test(name))) {
+    if (files.length === 1) return openArchive(files[0]!, onProgress);
+    throw new UserError(
+      `These ${files.length} files are in no folder, so they have no classes. Choose ${WHAT_TO_GIVE}.`,
+    );
+  }
+  if (files.every(({ name }) => DATA_FILE.test(name) && !RECORD_FILE.test(name))) {
+    throw new UserError(
+      `A page cannot reach the pictures that ${files[0]!.name} names. Choose the folder that has both.`,
+    );
+  }
+  return { source: gathered([], files), origin: { kind: 'picked', root: CHOSEN_FILES } };
 }
 
-function gathered(folders: readonly (readonly [string, DiskFolder])[]): Source {
+function gathered(folders: readonly (readonly [string, DiskFolder])[], files: readonly File[]): Source {
   const twice = folders.find(([name], index) => folders.findIndex(([other]) => other === name) < index);
   if (twice)
     throw new UserError(`Two of the folders are named ${twice[0]}. Rename one, or put their pictures together.`);
-  return sourceOfFolder(GATHERED, gather(new Map(folders)));
+  return sourceOfFolder(gatheredRoot(folders.length), gather(new Map(folders), files));
 }
 
-function openHandles(handles: readonly FileSystemHandle[]): OpenSource {
-  const source = gathered(handles.map((handle) => [handle.name, folderOfHandle(handle as FileSystemDirectoryHandle)]));
-  return { source, origin: { kind: 'handles', root: GATHERED, handles } };
+async function openHandles(handles: readonly FileSystemHandle[]): Promise<OpenSource> {
+  const folders = handles.filter((handle) => handle instanceof FileSystemDirectoryHandle);
+  const files = await Promise.all(
+    handles
+      .filter((handle) => handle instanceof FileSystemFileHandle)
+      .map((file) => naming(file.name, () => file.getFile())),
+  );
+  const source = gathered(
+    folders.map((handle) => [handle.name, folderOfHandle(handle)]),
+    files,
+  );
+  return { source, origin: { kind: 'handles', root: gatheredRoot(folders.length), handles } };
 }
 
 /**
@@ -56,20 +86,23 @@ export async function openHandle(handle: FileSystemHandle, onProgress: OnProgres
 
 async function openEntries(entries: readonly FileSystemEntry[], onProgress: OnProgress): Promise<OpenSource> {
   const folders = entries.filter(({ isDirectory }) => isDirectory);
-  const first = folders[0] ?? entries[0]!;
-  if (folders.length > 1) {
-    const source = gathered(folders.map((entry) => [entry.name, folderOfEntry(entry)]));
-    return { source, origin: { kind: 'picked', root: GATHERED } };
-  }
-  if (first.isDirectory) {
-    return { source: sourceOfFolder(first.name, folderOfEntry(first)), origin: { kind: 'picked', root: first.name } };
-  }
-  if (entries.length > 1) throw looseFiles(entries.length);
-  return openArchive(await naming(first.name, () => fileOfEntry(first)), onProgress);
+  const files = await Promise.all(
+    entries.filter(({ isFile }) => isFile).map((entry) => naming(entry.name, () => fileOfEntry(entry))),
+  );
+  const [first] = folders;
+  if (!first) return openLooseFiles(files, onProgress);
+  const alone = { source: sourceOfFolder(first.name, folderOfEntry(first)), root: first.name };
+  const together = gathered(
+    folders.map((entry) => [entry.name, folderOfEntry(entry)]),
+    files.filter(({ name }) => !PICTURE_EXTENSION.test(name)),
+  );
+  const isAlone = folders.length === 1 && !(await hasSplitFiles(filesOf(together), GATHERED));
+  const { source, root } = isAlone ? alone : { source: together, root: GATHERED };
+  return { source, origin: { kind: 'picked', root } };
 }
 
 /**
- * One folder, several class folders, or an archive. Files dropped beside folders are passed over.
+ * One folder, several class folders, an archive, RecordIO files, or lists with their pictures.
  * Call it before the drop's handler first awaits anything: the browser then empties `transfer`.
  */
 export async function openDrop(transfer: DataTransfer, onProgress: OnProgress): Promise<OpenSource> {
@@ -81,23 +114,25 @@ export async function openDrop(transfer: DataTransfer, onProgress: OnProgress): 
   const handles = asked.filter((handle) => !!handle);
   const folders = handles.filter(({ kind }) => kind === 'directory');
   const hasHandles = handles.length === items.length;
-  if (hasHandles && handles.length === 1 && folders.length === 0) return openHandle(handles[0]!, onProgress);
+  const isArchive = handles.length === 1 && folders.length === 0 && !DATA_FILE.test(handles[0]!.name);
+  if (hasHandles && isArchive) return openHandle(handles[0]!, onProgress);
   if (entries.length < items.length) return openFiles(files, onProgress);
   // Entries are read even where there are handles, which hide some names (see `openHandle`).
   const { source, origin } = await openEntries(entries, onProgress);
-  if (!hasHandles || folders.length === 0) return { source, origin };
-  const lasting = folders.length > 1 ? openHandles(folders) : await openHandle(folders[0]!, onProgress);
+  if (!hasHandles) return { source, origin };
+  const kept = handles.filter(
+    ({ kind, name }) => kind === 'directory' || folders.length === 0 || !PICTURE_EXTENSION.test(name),
+  );
+  const isGathered = origin.root === gatheredRoot(folders.length);
+  const lasting = await (isGathered ? openHandles(kept) : openHandle(folders[0]!, onProgress));
   return { source, origin: { ...lasting.origin, root: origin.root } };
 }
 
-/** What an `<input>` gave: a folder's files, or one archive. Reset the input only afterwards: that empties its list. */
+/** What an `<input>` gave: a folder's files, or files on their own. Reset the input only afterwards: that empties its list. */
 export async function openFiles(files: FileList | readonly File[], onProgress: OnProgress): Promise<OpenSource> {
   const first = files[0];
   if (!first) throw new UserError(`That folder is empty, or nothing was chosen. Choose ${WHAT_TO_GIVE}.`);
-  if (!first.webkitRelativePath) {
-    if (files.length > 1) throw looseFiles(files.length);
-    return openArchive(first, onProgress);
-  }
+  if (!first.webkitRelativePath) return openLooseFiles([...files], onProgress);
   const root = first.webkitRelativePath.split('/')[0]!;
   const tree = new Tree<File>((file) => file);
   await inSlices(

@@ -3,7 +3,7 @@
 import type { Entry } from '../../src/data/files.ts';
 import type { HandmadeClass } from './database.ts';
 import { missing } from './failures.ts';
-import { entryIn } from './mount.ts';
+import { entryIn, mount } from './mount.ts';
 import type { Source } from './source.ts';
 
 const ROOT = 'my-classes';
@@ -27,9 +27,9 @@ export function snapshotSource(classes: readonly HandmadeClass[]): { root: strin
     );
     for (const [index, file] of names.entries()) files.set(`${folder}/${file}`, pictures[index]!);
   }
-  const source: Source = {
-    list: async (path) => folders.get(path) ?? Promise.reject(missing(path)),
-    blob: async (path) => files.get(path) ?? Promise.reject(missing(path)),
-  };
+  const source = mount(ROOT, {
+    list: async (_, path) => folders.get(path) ?? Promise.reject(missing(path)),
+    blob: async (_, path) => files.get(path) ?? Promise.reject(missing(path)),
+  });
   return { root: ROOT, source };
 }

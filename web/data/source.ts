@@ -17,7 +17,7 @@ export type Origin = { readonly root: string } & (
   /** Offered by `tandem serve --data`. */
   | { readonly kind: 'served'; readonly url: string }
   | { readonly kind: 'handle'; readonly handle: FileSystemDirectoryHandle | FileSystemFileHandle }
-  /** Class folders that were dropped together. */
+  /** Folders or files that were dropped together. */
   | { readonly kind: 'handles'; readonly handles: readonly FileSystemHandle[] }
   /** In the browser's own storage: classes made by hand, or an unpacked archive. */
   | { readonly kind: 'stored'; readonly id: string }

@@ -1,6 +1,7 @@
 // Sources whose paths are all known at the start: a picked folder, an archive, the generated pictures.
 
 import { listVisible } from '../../src/data/files.ts';
+import { hasSplitFiles } from '../../src/data/split-files.ts';
 import { missing } from './failures.ts';
 import { filesOf } from './files.ts';
 import { entryIn, mount } from './mount.ts';
@@ -54,11 +55,11 @@ export class Tree<Leaf> {
     });
   }
 
-  /** An archive's root is its only folder, even with a README beside it. Otherwise it is the top, called `name`. */
+  /** An archive's root is its only folder, even with a README beside it, but not with a list. Otherwise it is the top, called `name`. */
   async asArchive(name: string): Promise<{ root: string; source: Source }> {
     const source = this.source(name);
     const folders = (await listVisible(filesOf(source), name)).filter(({ kind }) => kind === 'folder');
-    if (folders.length !== 1) return { root: name, source };
+    if (folders.length !== 1 || (await hasSplitFiles(filesOf(source), name))) return { root: name, source };
     const root = folders[0]!.name;
     return { root, source: this.source(root, [root]) };
   }

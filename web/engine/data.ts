@@ -3,15 +3,22 @@
 import type { Picture } from '../../src/augment/picture.ts';
 import { applyTransform } from '../../src/augment/transform.ts';
 import { type Loader, prefetch } from '../../src/data/batches.ts';
-import { countByClass, type Dataset, obstaclesToTraining, type Problem } from '../../src/data/dataset.ts';
+import {
+  cautionsOnTraining,
+  countByClass,
+  type Dataset,
+  obstaclesToTraining,
+  type Problem,
+} from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
+import { classLabel } from '../../src/data/imagenet.ts';
 import { evaluationRequests } from '../../src/data/order.ts';
 import { UserError } from '../../src/errors.ts';
 import { hash } from '../../src/random.ts';
 import { trainingTransform } from '../../src/train/recipes.ts';
 import type { Settings } from '../../src/train/settings.ts';
-import { filesOf } from '../data/files.ts';
-import type { Origin, Source } from '../data/source.ts';
+import { filesOf, pictureBlob } from '../data/files.ts';
+import type { OnProgress, Origin, Source } from '../data/source.ts';
 import { decodePicture } from '../loader/decode.ts';
 import { createLoader } from '../loader/pool.ts';
 
@@ -56,17 +63,18 @@ export async function withLoader<Result>(source: Source, work: (loader: Loader) 
   return work(loader).finally(() => loader.close());
 }
 
-export async function openData(source: Source, origin: Origin): Promise<DataSummary> {
-  const dataset = await readDataset(filesOf(source), origin.root);
+export async function openData(source: Source, origin: Origin, onProgress?: OnProgress): Promise<DataSummary> {
+  const dataset = await readDataset(filesOf(source, onProgress), origin.root);
   current = { source, origin, dataset };
-  const { layout, classes, train, val, problems } = dataset;
+  const { layout, classes, train, val } = dataset;
+  const problems = [...cautionsOnTraining(dataset), ...dataset.problems];
   const [trainCounts, valCounts] = [train, val].map((samples) => countByClass(samples, classes.length));
   const examples = classes.map((): string[] => []);
   for (const { file, label } of [...train, ...val]) if (examples[label]!.length < EXAMPLES) examples[label]!.push(file);
   return {
     layout,
     classes: classes.map((name, at) => ({
-      name,
+      name: classLabel(name),
       train: trainCounts![at]!,
       val: valCounts![at]!,
       examples: examples[at]!,
@@ -104,8 +112,7 @@ export async function previewAugmentation(
 ): Promise<{ file: string; views: Picture[] } | null> {
   const { source, dataset } = openedData();
   const { file } = dataset.train[(hash('preview', draw) >>> 0) % dataset.train.length]!;
-  const picture = await source
-    .blob(file)
+  const picture = await pictureBlob(source, file)
     .then(decodePicture)
     .catch(() => null);
   if (!picture) return null;

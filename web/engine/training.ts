@@ -3,7 +3,7 @@
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import type { Loader } from '../../src/data/batches.ts';
-import { fingerprint, type Problem, splitForRun } from '../../src/data/dataset.ts';
+import { fingerprint, type Problem, splitForRun, withClasses } from '../../src/data/dataset.ts';
 import { stepsPerEpoch } from '../../src/data/order.ts';
 import { UserError } from '../../src/errors.ts';
 import type { Precision } from '../../src/graph/program.ts';
@@ -106,7 +106,7 @@ class Session {
     const checkpoint: Checkpoint = await readCheckpoint(await checkpointBlob(id, 'last'), 'this run');
     const training = checkpoint.training!;
     const dataset = splitForRun(openedData().dataset, training.settings);
-    if (fingerprint(dataset) !== training.data.fingerprint) {
+    if (fingerprint(withClasses(dataset, checkpoint.classes!)) !== training.data.fingerprint) {
       throw new UserError(
         `The pictures in ${dataset.root} are not the ones that this run began with. It had ` +
           `${counted(training.data.train + training.data.val, 'picture')} in ${training.data.sources.join(' and ')}. ` +

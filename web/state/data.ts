@@ -46,7 +46,7 @@ export async function chooseData(open: (onProgress: Task['report']) => Promise<O
   await opening.attempt('reading the pictures', async () => {
     const opened = await open(opening.report);
     if (!opened) return;
-    const summary = await engine.openData(proxy(opened.source), opened.origin);
+    const summary = await engine.openData(proxy(opened.source), opened.origin, proxy(opening.report));
     data.value = { ...opened, ...summary };
     sessionStorage.setItem(ORIGIN_KEY, JSON.stringify(opened.origin));
     unreadable.value = new Map();

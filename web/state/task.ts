@@ -14,6 +14,10 @@ const REWORDINGS: readonly (readonly [RegExp, string])[] = [
   [/"tandem models" lists them all/, 'Choose one from the list'],
   [/"tandem data" lists them all/, '"Check every picture", under Data, lists them'],
   [/Name its model with --model/, 'Choose its model under Set up'],
+  [
+    /Give --root the folder that its paths start from, or put the list in that folder/,
+    'Put the list in the folder that its paths start from, and choose that',
+  ],
   [/another --backend/, 'the CPU'],
 ];
 

@@ -57,6 +57,7 @@ function Problems({ problems, problemCount }: Data): JSX.Element {
 function Summary(open: Data): JSX.Element {
   const { origin, layout, classes, train, val, source, obstacle } = open;
   const showsAll = useSignal(false);
+  const pictured = classes.filter(({ examples }) => examples.length > 0);
   const split =
     val > 0
       ? `${grouped(train)} for training and ${grouped(val)} for validation`
@@ -73,8 +74,8 @@ function Summary(open: Data): JSX.Element {
         </Notice>
       )}
       <ul class="classes">
-        {classes.slice(0, showsAll.value ? undefined : CLASSES_AT_FIRST).map(({ name, examples, ...counts }) => (
-          <li key={name}>
+        {pictured.slice(0, showsAll.value ? undefined : CLASSES_AT_FIRST).map(({ name, examples, ...counts }) => (
+          <li key={examples[0]}>
             <div class="strip">
               {examples.map((file) => (
                 <Thumbnail key={file} of={{ source, file }} alt={file} />
@@ -87,10 +88,10 @@ function Summary(open: Data): JSX.Element {
           </li>
         ))}
       </ul>
-      {classes.length > CLASSES_AT_FIRST && (
+      {pictured.length > CLASSES_AT_FIRST && (
         <div>
           <button type="button" onClick={() => (showsAll.value = !showsAll.value)}>
-            {showsAll.value ? 'Show fewer' : `Show all ${classes.length} classes`}
+            {showsAll.value ? 'Show fewer' : `Show all ${pictured.length} classes`}
           </button>
         </div>
       )}
@@ -114,14 +115,16 @@ export function DataStep(): JSX.Element {
           <>
             <p class="lead">Drop a folder or an archive here</p>
             <p class="hint">
-              One folder of pictures for each class, or Food-101's layout. Dropping is best: it is far quicker for a
-              large folder. Your browser may say "upload", but nothing leaves this machine.
+              One folder of pictures for each class, pictures with a list of their labels, RecordIO files, or Food-101's
+              layout. Dropping is best: it is far quicker for a large folder. Your browser may say "upload", but nothing
+              leaves this machine.
             </p>
           </>
         )}
         <div class="row centred">
           <FileButton label="Choose a folder" kind="folder" class={data.value ? '' : 'primary'} onFiles={pick} />
           <FileButton label="Choose an archive" accept=".zip,.tar,.gz,.tgz" onFiles={pick} />
+          <FileButton label="Choose RecordIO files" kind="many" accept=".rec,.idx,.txt" onFiles={pick} />
           <button type="button" aria-expanded={isHandmade.value} onClick={() => (isHandmade.value = !isHandmade.value)}>
             Make classes by hand
           </button>

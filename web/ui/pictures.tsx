@@ -2,6 +2,7 @@ import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { Picture } from '../../src/augment/picture.ts';
+import { pictureBlob } from '../data/files.ts';
 import type { Source } from '../data/source.ts';
 
 /** A blob, or a file of a source. It is read only once it comes near the view. */
@@ -15,7 +16,7 @@ export function Thumbnail({ of, alt }: { of: Blob | { source: Source; file: stri
         (entries) => {
           if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
           observer.disconnect();
-          const blob = of instanceof Blob ? Promise.resolve(of) : of.source.blob(of.file);
+          const blob = of instanceof Blob ? Promise.resolve(of) : pictureBlob(of.source, of.file);
           made = blob.then(URL.createObjectURL, () => null);
           void made.then((address) => {
             url.value = address;

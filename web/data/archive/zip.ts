@@ -1,6 +1,7 @@
 // A zip is read where it lies, a file at a time.
 
-import { BlobReader, configure, type FileEntry, ZipReader } from '@zip.js/zip.js/lib/zip-core-native.js';
+import { BlobReader, BlobWriter, configure, type FileEntry, ZipReader } from '@zip.js/zip.js/lib/zip-core-native.js';
+import { RECORD_FILE } from '../../../src/data/split-files.ts';
 import { UserError } from '../../../src/errors.ts';
 import { explainReading, reasonOf } from '../failures.ts';
 import type { Source } from '../source.ts';
@@ -12,6 +13,9 @@ configure({ useWebWorkers: false });
 
 /** A file is unpacked in memory. zip.js stops one that outgrows the size it declares. */
 const MOST_FILE_MIB = 256;
+
+/** But RecordIO, whose pictures hardly compress, may be of any size: the browser keeps a large blob on the disk. */
+const MOST_RECORD_GROWTH = 4;
 
 const FILE_TYPE = { mask: 0o170000, link: 0o120000 };
 
@@ -31,10 +35,12 @@ function explain(error: unknown, name: string): UserError {
 }
 
 async function unzip(entry: FileEntry, path: string): Promise<Blob> {
-  if (entry.uncompressedSize > MOST_FILE_MIB * 2 ** 20) {
+  const isLarge = entry.uncompressedSize > MOST_FILE_MIB * 2 ** 20;
+  if (isLarge && !(RECORD_FILE.test(path) && entry.uncompressedSize <= MOST_RECORD_GROWTH * entry.compressedSize)) {
     throw new UserError(`${path} is over ${MOST_FILE_MIB} MiB when unpacked. Take it out of the archive.`);
   }
   try {
+    if (isLarge) return await entry.getData(new BlobWriter(), { checkSignature: true });
     return new Blob([await entry.arrayBuffer({ checkSignature: true })]);
   } catch (error) {
     throw explain(error, path);

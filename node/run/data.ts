@@ -1,0 +1,44 @@
+// A run's data: opened, checked and split.
+
+import {
+  cautionsOnTraining,
+  type DataOptions,
+  type Dataset,
+  obstaclesToTraining,
+  splitForRun,
+  withValidation,
+} from '../../src/data/dataset.ts';
+import { UserError } from '../../src/errors.ts';
+import type { Settings } from '../../src/train/settings.ts';
+import { lastingName, lastingOptions, openDataset, warnOfProblems } from '../datasets.ts';
+
+export interface DataFlags extends DataOptions {
+  readonly val?: string;
+}
+
+export interface RunData {
+  readonly dataset: Dataset;
+  /** The training data's name and, if given apart, the validation data's. */
+  readonly sources: readonly string[];
+  readonly isHeldOut: boolean;
+}
+
+export async function openRunData(
+  data: string,
+  { val, root, index }: DataFlags,
+  split: Pick<Settings, 'holdOut' | 'seed'>,
+): Promise<RunData> {
+  let dataset = await openDataset(data, { root, index });
+  warnOfProblems(dataset);
+  if (val !== undefined) {
+    const other = await openDataset(val, { root });
+    warnOfProblems(other);
+    dataset = withValidation(dataset, other);
+  }
+  const [obstacle] = obstaclesToTraining(dataset);
+  if (obstacle) throw new UserError(`${obstacle.file} ${obstacle.problem}.`);
+  warnOfProblems({ ...dataset, problems: cautionsOnTraining(dataset) });
+  const used = splitForRun(dataset, split);
+  const sources = (val === undefined ? [data] : [data, val]).map(lastingName);
+  return { dataset: { ...used, options: lastingOptions({ root, index }) }, sources, isHeldOut: used !== dataset };
+}
