@@ -110,6 +110,11 @@ export class ProgramBuilder {
     return this.emitOne({ kind: 'slice', start }, [x], x.shape.with(-1, length));
   }
 
+  lookup(table: Value, indices: Value): Value {
+    expectShapes(table.shape.length === 2, 'lookup', table.shape, indices.shape);
+    return this.emitOne({ kind: 'lookup' }, [table, this.map(indices)], [...indices.shape, table.shape[1]!]);
+  }
+
   matmul(a: Value, b: Value, transposeA = false, transposeB = false): Value {
     const [rows, inner] = transposeA ? a.shape.toReversed() : a.shape;
     const [innerOfB, columns] = transposeB ? b.shape.toReversed() : b.shape;

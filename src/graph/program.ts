@@ -43,6 +43,8 @@ export type Operation =
   | { readonly kind: 'concat' }
   /** x → as much of the last axis as the output holds, from `start` */
   | { readonly kind: 'slice'; readonly start: number }
+  /** table[rows, columns], indices → the row at each index, [...indices, columns]. Indices must be whole and within. */
+  | { readonly kind: 'lookup' }
   /** a, b → their matrix product */
   | { readonly kind: 'matmul'; readonly transposeA: boolean; readonly transposeB: boolean }
   /** x, filter → y */

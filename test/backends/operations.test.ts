@@ -22,6 +22,7 @@ const OPERATIONS = {
   reshape: (b, [x], { shape }) => b.reshape(x, shape),
   transpose: (b, [x], { order }) => b.transpose(x, order),
   concat: (b, parts) => b.concat(parts),
+  lookup: (b, inputs) => b.lookup(...inputs),
   map: (b, inputs, { operator, constant }) => b.map(operators[operator](...inputs, ...(constant ? [constant] : []))),
   gate: (b, [x, y]) => b.map(relu(add(multiply(x, sigmoid(y)), x))),
   scores: (b, [logits], { labels, weights }) =>

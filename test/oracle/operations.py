@@ -91,6 +91,7 @@ case("max", "max", [[5, 7]], lambda x: x.amax([1], keepdim=True), gradients=Fals
 case("reshape", "reshape", [[2, 3, 5]], lambda x: x.reshape(5, 6), shape=[5, 6])
 case("transpose", "transpose", [[2, 3, 5, 7]], lambda x: x.permute(0, 3, 1, 2), order=[0, 3, 1, 2])
 case("concat", "concat", [[2, 3, 1, 5], [2, 3, 1, 1], [2, 3, 1, 3]], lambda *parts: torch.cat(parts, -1))
+case("lookup", "lookup", [[11, 3], [2, 3, 5]], lambda table, at: table[at.long()], [(-99, 99), (0, 11)], whole=True, gradients=False)
 
 WIDE, POSITIVE = (-8, 8), (0.5, 3)
 for name, function, span in [

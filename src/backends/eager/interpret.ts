@@ -71,6 +71,8 @@ function compute(
       return tf.concat(operands, shape.length - 1);
     case 'slice':
       return tf.slice(a, shape.map(() => 0).with(-1, node.start), [...shape]);
+    case 'lookup':
+      return tf.reshape(tf.gather(a, tf.cast(tf.reshape(b, [-1]), 'int32')), [...shape]);
     case 'matmul':
       // wasm's product is fast only without transposes.
       return tf.matMul(node.transposeA ? tf.transpose(a) : a, node.transposeB ? tf.transpose(b) : b);

@@ -1,7 +1,7 @@
 import type { Shape } from '../../graph/shape.ts';
 
 /** TensorFlow's `DataType`. */
-const TYPES = { float32: 1, int32: 3, uint8: 4, bool: 10, uint32: 22 } as const;
+const TYPES = { float32: 1, int32: 3, uint8: 4, int64: 9, bool: 10, uint32: 22 } as const;
 export type TypeName = keyof typeof TYPES;
 
 export const CPU = '/device:CPU:0';

@@ -40,6 +40,15 @@ export function lowerOperation(
       return [graph.concat(inputs)];
     case 'slice':
       return [graph.slice(a, shape.map(() => 0).with(-1, node.start), shape)];
+    case 'lookup': {
+      // TensorFlow keeps int32 tensors in the host's memory, even for a GPU.
+      const types = {
+        Tparams: attribute.type('float32'),
+        Tindices: attribute.type('int64'),
+        Taxis: attribute.type('int32'),
+      };
+      return [graph.node('GatherV2', [a, graph.cast(b, 'float32', 'int64'), graph.scalar(0, 'int32')], types)];
+    }
     case 'matmul': {
       const transposes = { transpose_a: attribute.flag(node.transposeA), transpose_b: attribute.flag(node.transposeB) };
       return [graph.float('MatMul', inputs, transposes)];

@@ -5,7 +5,7 @@ import type { Step } from './fusion.ts';
 import { gradientSums, moments } from './kernels/batch-norm.ts';
 import { type ConvKernels, type ConvTensors, IMPLICIT_PRODUCTS, matmul } from './kernels/convolution.ts';
 import { DEPTHWISE, isDepthwise } from './kernels/depthwise.ts';
-import { copyChannels, map, transpose, uniform } from './kernels/elementwise.ts';
+import { copyChannels, lookup, map, transpose, uniform } from './kernels/elementwise.ts';
 import { anyNonFinite } from './kernels/many-tensors.ts';
 import { averagePool, maxPool, maxPoolGradient } from './kernels/pooling.ts';
 import { reduce } from './kernels/reduction.ts';
@@ -44,6 +44,8 @@ export function lowerStep(target: Target, step: Computing, tensorOf: (value: Val
       });
     case 'slice':
       return [copyChannels(target, a, step.start, y, 0, y.shape.at(-1)!)];
+    case 'lookup':
+      return [lookup(target, a, b, y)];
     case 'matmul':
       return [matmul(target, [a, b], step, y)];
     case 'conv':

@@ -62,6 +62,16 @@ export function transpose(target: Target, x: Tensor, order: readonly number[], y
   return eachQuad(target, 'transpose', y, (shader) => gather(y, (index) => shader.load(x, sourceOf(index))));
 }
 
+export function lookup(target: Target, table: Tensor, indices: Tensor, y: Tensor): Dispatch {
+  const columns = table.shape[1]!;
+  return eachQuad(target, 'lookup', y, (shader) =>
+    gather(y, (index) => {
+      const row = shader.load(indices, `${index} / ${columns}`);
+      return shader.load(table, `u32(${row}) * ${columns} + ${index} % ${columns}`);
+    }),
+  );
+}
+
 /** Copies `count` channels, from channel `from` of x to channel `to` of y. */
 export function copyChannels(target: Target, x: Tensor, from: number, y: Tensor, to: number, count: number): Dispatch {
   const shader = new Shader(target);
