@@ -54,7 +54,7 @@ const SETTING_FLAGS = {
   'Model:': {
     model: ['<name>', 'see "tandem models"', orOwn('model')],
     pretrained: ['[id]', "start from timm's weights on the Hugging Face hub, such as timm/resnet50.tv_in1k"],
-    init: ['<file>', 'start from the weights in a safetensors file'],
+    init: ['<file>', "start from a safetensors file or, with --model, Gluon's .params or Chainer's .npz"],
     freeze: [
       '<layer>',
       'freeze all up to and including this layer, such as layer3, or none; global_pool trains the head alone',

@@ -2,9 +2,9 @@
 
 import type { Tensors } from '../src/backends/backend.ts';
 import type { Checkpoint } from '../src/checkpoint/checkpoint.ts';
+import { assumeClasses } from '../src/checkpoint/classes.ts';
 import type { Batch } from '../src/data/batches.ts';
 import type { Sample } from '../src/data/dataset.ts';
-import { IMAGENET_CLASSES } from '../src/data/imagenet.ts';
 import { UserError } from '../src/errors.ts';
 import { buildNetwork, headTensors } from '../src/models/network.ts';
 import { findModel } from '../src/models/registry.ts';
@@ -29,21 +29,27 @@ export interface Classifier {
 
 const DEFAULT_BATCH_SIZE = 32;
 
-/** For a bare file of tensors: ImageNet's classes if it has that many, else numbers. */
+/** For a bare file of tensors. */
 function assumedClasses({ source, tensors }: Checkpoint, { model, size }: Settings): readonly string[] {
   const [head] = headTensors(buildNetwork(findModel(model), size, { classes: 1, dropout: 0 }));
-  const count = tensors.get(head!.name)?.shape[0] ?? 1;
-  const isImageNet = count === IMAGENET_CLASSES.length;
-  const classes = isImageNet ? "ImageNet's classes" : 'numbered classes';
-  terminal.warn(`${source} does not describe itself. Assuming ${classes} and the default preprocessing.`);
-  return isImageNet ? IMAGENET_CLASSES : Array.from({ length: count }, (_, index) => String(index));
+  const { classes, words } = assumeClasses(tensors.get(head!.name)?.shape[0] ?? 1);
+  terminal.warn(`${source} does not describe itself. Assuming ${words} and the default preprocessing.`);
+  return classes;
 }
 
-export async function openClassifier(name: string, flags: InferenceFlags): Promise<Classifier> {
+/** `classes` are those of the data, if there is any. */
+export async function openClassifier(
+  name: string,
+  flags: InferenceFlags,
+  classes?: readonly string[],
+): Promise<Classifier> {
   const chosen = { batchSize: DEFAULT_BATCH_SIZE, ...settingsIn(flags) };
-  const weights = await openWeights(name);
+  const weights = await openWeights(name, { ...chosen, classes });
   if (!weights.model && !chosen.model) {
     throw new UserError(`${weights.source} does not say which model it holds. Name it with --model.`);
+  }
+  if (weights.isBackbone) {
+    throw new UserError(`${weights.source} has none of ${weights.model}'s last layers. Train them first, with --init.`);
   }
   const settings = resolveSettings(chosen, Infinity, weights);
   return { weights: { ...weights, classes: weights.classes ?? assumedClasses(weights, settings) }, settings };

@@ -3,10 +3,13 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { type Checkpoint, decodeCheckpoint } from '../src/checkpoint/checkpoint.ts';
+import { PADDLE_FILE, paddleRefusal } from '../src/checkpoint/foreign/refusals.ts';
+import { decodeWeights, type OpenedWeights, type WeightsChoice } from '../src/checkpoint/open.ts';
 import { parseTimmConfig, TIMM } from '../src/checkpoint/timm.ts';
 import { UserError } from '../src/errors.ts';
 import { diskFiles, isFolder } from './files.ts';
 import { hubFile, isHubId } from './hub.ts';
+import { terminal } from './terminal/terminal.ts';
 
 export async function readCheckpoint(file: string, source = file): Promise<Checkpoint> {
   return decodeCheckpoint(await diskFiles.read(file), source);
@@ -20,23 +23,44 @@ export async function openHubWeights(id: string): Promise<Checkpoint> {
   return { ...(await readCheckpoint(await hubFile(id, TIMM.weights), id)), ...description };
 }
 
-/** A safetensors file, or a folder with one: a run's, or a timm model's with its config.json. */
-export async function openLocalWeights(path: string): Promise<Checkpoint> {
+export interface LocalChoice extends WeightsChoice {
+  readonly meanImage?: string | null;
+}
+
+async function fileIn(folder: string): Promise<string> {
+  const names = (await diskFiles.list(folder)).map(({ name }) => name);
+  const found = ['best.safetensors', 'last.safetensors', TIMM.weights].find((name) => names.includes(name));
+  if (found) return join(folder, found);
+  if (names.some((name) => PADDLE_FILE.test(name))) throw paddleRefusal(folder);
+  throw new UserError(`${folder} holds no checkpoint. Give a run's folder, or a .safetensors, .params or .npz file.`);
+}
+
+export function tellOfImport({ imported }: OpenedWeights, { meanImage }: LocalChoice): void {
+  if (imported) terminal.note(imported.account);
+  if (imported?.script === 'chainermn' && !meanImage) {
+    terminal.warn(
+      "ChainerMN's models are trained with a mean image, and ImageNet's mean colour stands in for it. " +
+        "Give the run's own with --mean-image mean.npy.",
+    );
+  }
+}
+
+/** A file of weights, or a folder with one: a run's, or a timm model's with its config.json. */
+export async function openLocalWeights(path: string, chosen: LocalChoice = {}): Promise<Checkpoint> {
   if (path.startsWith('timm/') && isHubId(path) && !existsSync(path))
     throw new UserError(`${path} is not a file. Use --pretrained ${path}.`);
-  const candidates = ['best.safetensors', 'last.safetensors', TIMM.weights].map((name) => join(path, name));
-  const file = (await isFolder(path)) ? candidates.find((candidate) => existsSync(candidate)) : path;
-  if (!file) throw new UserError(`${path} holds no checkpoint. Give a run's folder or a .safetensors file.`);
-  const checkpoint = await readCheckpoint(file);
+  const file = (await isFolder(path)) ? await fileIn(path) : path;
+  const checkpoint = await decodeWeights(await diskFiles.read(file), file, chosen);
+  tellOfImport(checkpoint, chosen);
   const config = join(dirname(file), TIMM.config);
   if (checkpoint.model || !file.endsWith(TIMM.weights) || !existsSync(config)) return checkpoint;
   return { ...checkpoint, ...parseTimmConfig(await diskFiles.read(config), dirname(file)) };
 }
 
 /** A mistyped path such as `runs/fod` is not sent to the hub, because its first folder exists. */
-export function openWeights(name: string): Promise<Checkpoint> {
+export function openWeights(name: string, chosen?: LocalChoice): Promise<Checkpoint> {
   const isLocal = existsSync(name) || !isHubId(name) || (!name.startsWith('timm/') && existsSync(dirname(name)));
-  if (isLocal) return openLocalWeights(name);
+  if (isLocal) return openLocalWeights(name, chosen);
   return openHubWeights(name).catch((error: unknown) => {
     const mayBePath = error instanceof UserError && !name.startsWith('timm/');
     throw mayBePath ? new UserError(`There is no file ${name}, so it was taken for a hub id. ${error.message}`) : error;

@@ -3,7 +3,7 @@
 import { UserError } from '../errors.ts';
 import { type Shape, sizeOf } from '../graph/shape.ts';
 import { damaged } from './damaged.ts';
-import { ELEMENTS, type ElementType, readFloats } from './elements.ts';
+import { ELEMENTS, type ElementType, readFloats, readNumbers } from './elements.ts';
 import type { StoredTensor } from './safetensors.ts';
 
 /** An array whose elements are not yet read. */
@@ -21,9 +21,10 @@ const SIGNATURE = [0x93, ...new TextEncoder().encode('NUMPY')];
 const MAX_HEADER_BYTES = 10_000;
 const MAX_AXES = 64;
 const HEADER_ALIGNMENT = 64;
+const LAST_CODE_POINT = 0x10ffff;
 const NUMBER_TYPES = new Map<string, ElementType>(Object.entries(ELEMENTS));
 
-export function isNpy(bytes: Uint8Array): boolean {
+function isNpy(bytes: Uint8Array): boolean {
   return SIGNATURE.every((byte, index) => bytes[index] === byte);
 }
 
@@ -70,7 +71,7 @@ function toRowMajor(values: Float32Array, shape: Shape): Float32Array {
 }
 
 /** The array's `count` units of `width` bytes, each with its lowest byte first. */
-export function littleEndianData(array: NpyArray, count: number, width: number, source: string): Uint8Array {
+function littleEndianData(array: NpyArray, count: number, width: number, source: string): Uint8Array {
   const { data, isBigEndian } = array;
   if (data.length !== count * width) throw damaged(source, 'its length does not fit its shape');
   return isBigEndian ? data.map((_, index) => data[index + width - 1 - 2 * (index % width)]!) : data;
@@ -82,6 +83,22 @@ export function npyTensor(array: NpyArray, source: string): StoredTensor {
   if (!type) throw new UserError(`${source} has type ${array.type}, which cannot be read. Save it as float32.`);
   const values = readFloats(type, littleEndianData(array, sizeOf(shape), type.width, source));
   return { shape, values: array.isColumnMajor ? toRowMajor(values, shape) : values };
+}
+
+/** An array of one number, which float32 might round. */
+export function npyNumber(array: NpyArray, source: string): number {
+  const type = numberType(array);
+  if (!type) throw damaged(source, 'it is not a number');
+  return readNumbers(type, littleEndianData(array, 1, type.width, source))[0]!;
+}
+
+/** An array of one string: of UTF-32 or, from Python 2, of bytes. */
+export function npyText(array: NpyArray, source: string): string {
+  const [, kind, length] = array.type.match(/^([US])(\d+)$/) ?? [];
+  if (!kind) throw damaged(source, 'it is not text');
+  const type = kind === 'U' ? ELEMENTS.u4 : ELEMENTS.u1;
+  const codes = readNumbers(type, littleEndianData(array, Number(length), type.width, source));
+  return Array.from(codes, (code) => String.fromCodePoint(Math.min(code, LAST_CODE_POINT))).join('');
 }
 
 /** Reads an array of any type of number as float32, row by row. `source` names the file in errors. */

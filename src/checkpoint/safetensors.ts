@@ -41,9 +41,13 @@ function parseHeader(bytes: Uint8Array): z.infer<typeof headerSchema> | null {
   }
 }
 
+export function isSafetensors(bytes: Uint8Array): boolean {
+  return bytes.length >= 10 && bytes[8] === '{'.charCodeAt(0);
+}
+
 /** Reads every tensor as float32. `source` names the file in errors. */
 export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensors {
-  if (bytes.length < 10 || bytes[8] !== '{'.charCodeAt(0)) {
+  if (!isSafetensors(bytes)) {
     throw new UserError(
       `${source} is not a safetensors file. Give a run's best.safetensors or last.safetensors, or weights that ` +
         'PyTorch saved with safetensors.torch.save_file.',

@@ -1,34 +1,21 @@
-"""What the oracle scripts share: Tandem's seeded formula, and where values go."""
+"""What the PyTorch oracle scripts share."""
 
 import json
-import os
-from pathlib import Path
 
 import numpy as np
 import PIL
+import seeded
 import timm
 import torch
 from safetensors.torch import save_file
 
-VALUES = Path(__file__).parent / "values"
-DATA = Path(os.environ.get("TANDEM_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
+DATA, VALUES = seeded.DATA, seeded.VALUES
 VERSIONS = f"PyTorch {torch.__version__}, timm {timm.__version__}, Pillow {PIL.__version__}"
-
-
-def mix(word):
-    word = (word ^ (word >> 16)) * 0x7FEB352D & 0xFFFFFFFF
-    word = (word ^ (word >> 15)) * 0x846CA68B & 0xFFFFFFFF
-    return word ^ (word >> 16)
 
 
 def drawn(name, shape, low=-1.0, high=1.0):
     """Uniform float32 values that depend on the name alone, as float64."""
-    key = 0
-    for letter in name:
-        key = mix((key + 0x9E3779B9 & 0xFFFFFFFF) ^ ord(letter))
-    indices = np.arange(int(np.prod(shape)), dtype=np.uint64)
-    uniform = (mix(np.uint64(key) ^ mix(indices)) >> 8) / 2**24
-    return torch.from_numpy((low + (high - low) * uniform).astype(np.float32)).double().reshape(shape)
+    return torch.from_numpy(np.asarray(seeded.drawn(name, shape, low, high))).double()
 
 
 def save(name, description, tensors=None):

@@ -1,0 +1,33 @@
+// Weights that are known, and not imported.
+
+import { UserError } from '../../errors.ts';
+
+/** In a folder of Paddle's: a file per parameter, such as conv2d_0.w_0, or its later forms. */
+export const PADDLE_FILE = /\.[wb]_\d+$|^__(model|params)__$|\.pd(i?params|model|opt)$/i;
+
+export function paddleRefusal(source: string): UserError {
+  return new UserError(
+    `${source} holds Paddle's weights, and those are not imported. Start from --pretrained instead.`,
+  );
+}
+
+function isPickle([opcode, protocol = 0]: Uint8Array): boolean {
+  return opcode === 0x80 && protocol >= 2 && protocol <= 5;
+}
+
+/** One parameter: two versions and a count of levels, all 0, then a length and a protobuf's first field. */
+function isPaddleTensor(bytes: Uint8Array): boolean {
+  return bytes[20] === 8 && bytes[16] !== 0 && bytes.subarray(0, 16).every((byte) => byte === 0);
+}
+
+export function pickleRefusal(source: string): UserError {
+  return new UserError(
+    `${source} is a Python pickle, such as PyTorch saves, and those are not imported. Save a timm model's state ` +
+      'dict with safetensors.torch.save_file.',
+  );
+}
+
+export function refuseUnsupported(bytes: Uint8Array, source: string): void {
+  if (isPaddleTensor(bytes) || (isPickle(bytes) && PADDLE_FILE.test(source))) throw paddleRefusal(source);
+  if (isPickle(bytes)) throw pickleRefusal(source);
+}

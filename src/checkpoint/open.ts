@@ -1,0 +1,28 @@
+// Weights from a file of any kind that Tandem reads.
+
+import { UserError } from '../errors.ts';
+import { findModel } from '../models/registry.ts';
+import { type Checkpoint, decodeCheckpoint } from './checkpoint.ts';
+import { openForeignFile } from './foreign/file.ts';
+import { adviceFor, type ImportedWeights, type ImportOptions, importWeights } from './foreign/import.ts';
+import { isSafetensors } from './safetensors.ts';
+
+/** It matters only for Gluon's and Chainer's files. */
+export interface WeightsChoice extends ImportOptions {
+  readonly model?: string;
+}
+
+export type OpenedWeights = Checkpoint & Partial<Pick<ImportedWeights, 'imported'>>;
+
+export async function decodeWeights(bytes: Uint8Array, source: string, chosen: WeightsChoice): Promise<OpenedWeights> {
+  const file = await openForeignFile(bytes, source);
+  if (!file) {
+    if (isSafetensors(bytes)) return decodeCheckpoint(bytes, source);
+    throw new UserError(
+      `${source} is not a safetensors file, Gluon's .params or Chainer's .npz. Give one of those, such as a run's ` +
+        'best.safetensors.',
+    );
+  }
+  if (!chosen.model) throw new UserError(`${source} does not say which model it holds. ${adviceFor(file)}`);
+  return importWeights(file, findModel(chosen.model), chosen);
+}
