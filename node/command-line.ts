@@ -83,7 +83,10 @@ function inferenceCommand(program: Command, name: string, description: string): 
   return program
     .command(name)
     .description(description)
-    .argument('<checkpoint>', "a safetensors file, a run's folder, or a hub id such as timm/resnet18.a1_in1k")
+    .argument(
+      '<checkpoint>',
+      "a .safetensors, .params or .npz file, a run's folder, or a hub id such as timm/resnet18.a1_in1k",
+    )
     .option('--model <name>', 'for a file that does not say which model it holds')
     .option('--size <N|HxW>', "of the input, in pixels (default: the checkpoint's)")
     .option('--batch-size <N>', 'pictures at a time (default: 32)')

@@ -11,7 +11,7 @@ import { terminal } from '../terminal/terminal.ts';
 
 export async function run(checkpoint: string, data: string, flags: InferenceFlags & DataOptions): Promise<void> {
   const dataset = await openDataset(data, flags);
-  const classifier = await openClassifier(checkpoint, flags);
+  const classifier = await openClassifier(checkpoint, flags, dataset.classes);
   const { classes, source } = classifier.weights;
   const samples = labelledAs(dataset, classes, source);
   warnOfProblems(dataset);

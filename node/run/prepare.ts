@@ -33,9 +33,9 @@ export interface PreparedRun extends Omit<RunData, 'dataset'> {
   readonly existing: Existing;
 }
 
-function openFirstWeights(chosen: Recipe): Promise<Checkpoint> | undefined {
+function openFirstWeights(chosen: Recipe, classes: readonly string[]): Promise<Checkpoint> | undefined {
   const id = pretrainedId(chosen);
-  return id ? openHubWeights(id) : chosen.init ? openLocalWeights(chosen.init) : undefined;
+  return id ? openHubWeights(id) : chosen.init ? openLocalWeights(chosen.init, { ...chosen, classes }) : undefined;
 }
 
 /** `source` is the file that the run starts from, which replacing its folder's run would destroy. */
@@ -58,7 +58,7 @@ async function prepareNew(data: string | undefined, flags: RunFlags): Promise<Pr
   }
   const named = flags.out === undefined ? undefined : destination(flags.out, flags, chosen.init ?? undefined);
   const { dataset, ...source } = await openRunData(data, flags, { ...DEFAULTS, ...chosen });
-  const weights = await openFirstWeights(chosen);
+  const weights = await openFirstWeights(chosen, dataset.classes);
   const settings = resolveSettings(chosen, dataset.train.length, weights);
   if ((chosen.batchSize ?? 0) > settings.batchSize) {
     terminal.warn(`There are only ${dataset.train.length} training pictures, so that is the batch size.`);
