@@ -6,6 +6,8 @@ import { UserError } from '../errors.ts';
 import { progressSchema } from '../train/progress.ts';
 import { preprocessingSchema, settingsSchema } from '../train/settings.ts';
 import { toFileLayout } from './layout.ts';
+import { checkMeanImage, MEAN_IMAGE } from './mean-image.ts';
+import { decodeNpy } from './npy.ts';
 import { decodeSafetensors, encodeSafetensors, type StoredTensor } from './safetensors.ts';
 import type { Weights } from './weights.ts';
 
@@ -51,15 +53,31 @@ export function encodeCheckpoint(tensors: ReadonlyMap<string, StoredTensor>, des
   });
 }
 
+function splitTensors(stored: ReadonlyMap<string, StoredTensor>, source: string): Weights {
+  const image = stored.get(MEAN_IMAGE);
+  if (!image) return { source, tensors: stored };
+  const tensors = new Map([...stored].filter(([name]) => name !== MEAN_IMAGE));
+  return { source, tensors, meanImage: checkMeanImage(image, `The mean image of ${source}`) };
+}
+
 export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint {
   const { tensors, metadata } = decodeSafetensors(bytes, source);
-  if (metadata.tandem === undefined) return { source, tensors };
+  const weights = splitTensors(tensors, source);
+  if (metadata.tandem === undefined) return weights;
   try {
     const content: unknown = JSON.parse(metadata.tandem);
     const { version } = z.object({ version: z.number().int().min(1) }).parse(content);
-    if (version <= FORMAT_VERSION) return { source, tensors, ...descriptionSchema.parse(content) };
+    if (version <= FORMAT_VERSION) return { ...weights, ...descriptionSchema.parse(content) };
   } catch {
     throw new UserError(`${source} is damaged: its description cannot be read. Copy or download it again.`);
   }
   throw new UserError(`${source} was written by a newer Tandem. Update tandem-train to open it.`);
+}
+
+/** From a .npy file, or from a checkpoint that was trained with one. */
+export function decodeMeanImage(bytes: Uint8Array, source: string): StoredTensor {
+  if (!source.endsWith('.safetensors')) return checkMeanImage(decodeNpy(bytes, source), source);
+  const { meanImage } = decodeCheckpoint(bytes, source);
+  if (meanImage) return meanImage;
+  throw new UserError(`${source} holds no mean image. Give a .npy file, such as "tandem mean" writes.`);
 }

@@ -16,6 +16,8 @@ export interface Weights {
   readonly model?: string;
   readonly classes?: readonly string[];
   readonly preprocessing?: Preprocessing;
+  /** What they were trained to have subtracted, in place of the preprocessing's `mean`. */
+  readonly meanImage?: StoredTensor;
   /** The layers after the global pool are absent, and start fresh. */
   readonly isBackbone?: boolean;
 }

@@ -1,7 +1,7 @@
 // From samples to uint8 batches: what a loader thread does, and how the loop keeps it busy.
 
 import type { Picture } from '../augment/picture.ts';
-import { applyTransform, type Transform } from '../augment/transform.ts';
+import { applyTransform, placesOf, type Transform } from '../augment/transform.ts';
 import { messageOf } from '../errors.ts';
 import { sizeOf } from '../graph/shape.ts';
 import type { Problem, Sample } from './dataset.ts';
@@ -17,6 +17,8 @@ export interface BatchRequest {
 export interface Batch {
   /** [size, height, width, 3] */
   readonly pixels: Uint8Array;
+  /** [size, height + width], where the transform has a `resize`: `placesOf` each picture, for a mean image. */
+  readonly places?: Float32Array;
   readonly labels: Int32Array;
   /** 1, or 0 for padding and for a picture that could not be read. */
   readonly weights: Float32Array;
@@ -36,6 +38,8 @@ export async function makeBatch(
 ): Promise<Batch> {
   const length = sizeOf(transform.size) * 3;
   const pixels = new Uint8Array(size * length);
+  const lines = transform.size[0] + transform.size[1];
+  const places = transform.resize ? new Float32Array(size * lines) : undefined;
   const labels = new Int32Array(size);
   const weights = new Float32Array(size);
   const unreadable: Problem[] = [];
@@ -44,16 +48,19 @@ export async function makeBatch(
       unreadable.push({ file, problem: messageOf(error) });
     });
     if (!picture) continue;
-    applyTransform(picture, transform, key, pixels.subarray(place * length, (place + 1) * length));
+    const cut = applyTransform(picture, transform, key, pixels.subarray(place * length, (place + 1) * length));
+    places?.set(placesOf(cut, transform.resize!), place * lines);
     labels[place] = label;
     weights[place] = 1;
   }
   // Batch norm sees every place, so a gap gets a real picture rather than black.
   const real = weights.indexOf(1);
   for (let place = 0; place < size && real >= 0; place++) {
-    if (weights[place] === 0) pixels.copyWithin(place * length, real * length, (real + 1) * length);
+    if (weights[place] !== 0) continue;
+    pixels.copyWithin(place * length, real * length, (real + 1) * length);
+    places?.copyWithin(place * lines, real * lines, (real + 1) * lines);
   }
-  return { pixels, labels, weights, unreadable };
+  return { pixels, ...(places && { places }), labels, weights, unreadable };
 }
 
 /** Yields the batches in order, with as many on the way as the loader can work on. */

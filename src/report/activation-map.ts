@@ -2,7 +2,7 @@
 // gradient stands for its weights, which gives the same map for a linear head and serves every other kind too.
 
 import type { Picture } from '../augment/picture.ts';
-import { applyTransform } from '../augment/transform.ts';
+import { applyTransform, placesOf } from '../augment/transform.ts';
 import type { Backend, CompileOptions } from '../backends/backend.ts';
 import { fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { programSet } from '../graph/program.ts';
@@ -10,6 +10,7 @@ import { buildNetwork, lastMap } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
 import { requireFinite } from '../train/evaluate.ts';
 import { topClasses } from '../train/metrics.ts';
+import { normalisationState } from '../train/normalise.ts';
 import { evidenceProgram, explainProgram } from '../train/programs.ts';
 import { preprocessingOf } from '../train/recipes.ts';
 import type { Settings } from '../train/settings.ts';
@@ -50,17 +51,18 @@ export async function compileExplainer(
 ): Promise<Explainer> {
   const [model, preprocessing, { size }] = [findModel(settings.model), preprocessingOf(settings), settings];
   const network = buildNetwork(model, size, { classes: weights.classes.length, dropout: 0 });
-  const state = fitWeights(weights, model, network.tensors);
+  const state = { ...fitWeights(weights, model, network.tensors), ...normalisationState(settings, weights.meanImage) };
   const [height, width] = lastMap(network).shape as [number, number];
-  const programs = { explain: explainProgram({ network, ...preprocessing }), evidence: evidenceProgram(network) };
+  const programs = { explain: explainProgram({ ...settings, network }), evidence: evidenceProgram(network) };
   // Always in float32: the map is read back, and one picture gains nothing from less.
   const compiled = await backend.compile(programSet(programs, 'fp32', network.tensors), { onProgress });
   await compiled.writeState(state);
   return {
     async explain(picture, top) {
       const view = { height: size[0], width: size[1], data: new Uint8Array(size[0] * size[1] * 3) };
-      applyTransform(picture, preprocessing, 0, view.data);
-      const { logits, map } = await compiled.run('explain', { pixels: view.data });
+      const cut = applyTransform(picture, preprocessing, 0, view.data);
+      const places = settings.resize && { places: placesOf(cut, settings.resize) };
+      const { logits, map } = await compiled.run('explain', { pixels: view.data, ...places });
       const predictions = topClasses(requireFinite(logits!, weights.source), top);
       const maps: ActivationMap[] = [];
       for (const { index } of predictions) {

@@ -8,6 +8,7 @@ import { UserError } from '../errors.ts';
 import { programSet } from '../graph/program.ts';
 import { buildNetwork } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
+import { normalisationState } from './normalise.ts';
 import { batchInputs, evaluateProgram } from './programs.ts';
 import { preprocessingOf } from './recipes.ts';
 import type { Settings } from './settings.ts';
@@ -27,8 +28,8 @@ export async function compileEvaluator(
 ): Promise<Evaluator> {
   const [model, preprocessing, { batchSize }] = [findModel(settings.model), preprocessingOf(settings), settings];
   const network = buildNetwork(model, preprocessing.size, { classes: weights.classes.length, dropout: 0 });
-  const state = fitWeights(weights, model, network.tensors);
-  const evaluate = evaluateProgram({ network, ...preprocessing }, batchSize);
+  const state = { ...fitWeights(weights, model, network.tensors), ...normalisationState(settings, weights.meanImage) };
+  const evaluate = evaluateProgram({ ...settings, network }, batchSize);
   const compiled = await backend.compile(programSet({ evaluate }, settings.precision, network.tensors), { onProgress });
   await compiled.writeState(state);
   return { compiled, preprocessing, batchSize };

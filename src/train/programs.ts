@@ -1,6 +1,5 @@
 // Turns a network, the loss and an optimizer into the programs that a back end compiles, and makes their inputs.
 
-import type { Preprocessing } from '../augment/transform.ts';
 import type { Inputs } from '../backends/backend.ts';
 import type { Batch } from '../data/batches.ts';
 import { ProgramBuilder } from '../graph/builder.ts';
@@ -13,10 +12,9 @@ import { hash } from '../random.ts';
 import { mapValues } from '../records.ts';
 import { type Scores, scoreHeads } from './loss.ts';
 import { lossScale, unscale } from './loss-scale.ts';
+import { type Normalisation, normalise } from './normalise.ts';
 import type { Optimizer } from './optimizers.ts';
 import type { Settings } from './settings.ts';
-
-type Normalisation = Pick<Preprocessing, 'mean' | 'std'>;
 
 export interface TrainingSpec
   extends Normalisation,
@@ -42,12 +40,11 @@ function gradientName(parameter: string): string {
 type ForwardSpec = Normalisation & { readonly network: Network };
 
 /** The network's input: normalised pictures. */
-function fromPixels(builder: ProgramBuilder, { network, mean, std }: ForwardSpec, batch: number): TraceStart {
+function fromPixels(builder: ProgramBuilder, spec: ForwardSpec, batch: number): TraceStart {
+  const { network } = spec;
   builder.origin = 'input';
   const pixels = builder.input('pixels', [batch, ...network.size, 3], 'uint8');
-  const scale = builder.constant(std.map((deviation) => 1 / (255 * deviation)));
-  const shift = builder.constant(std.map((deviation, channel) => -mean[channel]! / deviation));
-  return { layer: network.layers[0]!, value: builder.map(add(multiply(pixels, scale), shift)) };
+  return { layer: network.layers[0]!, value: normalise(builder, pixels, spec) };
 }
 
 function fromFeatures(builder: ProgramBuilder, { network }: ForwardSpec, batch: number): TraceStart {
@@ -179,13 +176,14 @@ export function countOf({ weights }: Pick<Batch, 'weights'>): number {
   return weights.reduce((sum, weight) => sum + weight, 0);
 }
 
-type BatchArrays = Pick<Batch, 'labels' | 'weights'> & (Pick<Batch, 'pixels'> | { readonly features: Float32Array });
+type BatchArrays = Pick<Batch, 'labels' | 'weights'> &
+  (Pick<Batch, 'pixels' | 'places'> | { readonly features: Float32Array });
 
 export function batchInputs(batch: BatchArrays): Inputs {
   const { labels, weights } = batch;
   return 'features' in batch
     ? { features: batch.features, labels, weights }
-    : { pixels: batch.pixels, labels, weights };
+    : { pixels: batch.pixels, ...(batch.places && { places: batch.places }), labels, weights };
 }
 
 /** What `step`, `gradients` and `apply` take. */

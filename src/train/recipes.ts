@@ -1,6 +1,8 @@
 // A flag overrides the recipe, which overrides the defaults.
 
 import type { Preprocessing, Transform } from '../augment/transform.ts';
+import { sidesOf } from '../checkpoint/mean-image.ts';
+import type { Weights } from '../checkpoint/weights.ts';
 import { UserError } from '../errors.ts';
 import { DEFAULT_INITIALISERS } from '../models/initialise.ts';
 import { defaultWeights, modelFor } from '../models/registry.ts';
@@ -125,11 +127,15 @@ function checkWindow(settings: Settings): Settings {
   );
 }
 
-/** Fills in what was not chosen: from the starting weights where they say, else from the defaults. */
+/**
+ * Fills in what was not chosen: from the starting weights where they say, else from the defaults.
+ * `image` is the mean image that `chosen` names, or else the weights' own.
+ */
 export function resolveSettings(
   chosen: Recipe,
   trainingPictures: number,
-  weights: { readonly model?: string; readonly preprocessing?: Preprocessing } = {},
+  weights: Partial<Pick<Weights, 'source' | 'model' | 'preprocessing' | 'meanImage'>> = {},
+  image = chosen.meanImage === null ? undefined : weights.meanImage,
 ): Settings {
   const model = modelFor(chosen.model ?? weights.model ?? DEFAULTS.model, weights.model);
   return checkWindow({
@@ -139,6 +145,7 @@ export function resolveSettings(
     ...model.defaults,
     ...(weights.preprocessing as Recipe | undefined),
     ...chosen,
+    ...(image && { meanImage: chosen.meanImage ?? weights.source, resize: chosen.resize ?? sidesOf(image) }),
     model: model.name,
     pretrained: pretrainedId(chosen) ?? false,
     batchSize: Math.min(trainingPictures, chosen.batchSize ?? defaultBatchSize(trainingPictures)),

@@ -2,6 +2,7 @@
 
 import type { Backend, Compiled, CompileOptions, KernelChoices, Tensors } from '../backends/backend.ts';
 import { type Checkpoint, encodeCheckpoint } from '../checkpoint/checkpoint.ts';
+import { MEAN_IMAGE } from '../checkpoint/mean-image.ts';
 import { asBackbone, fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { type Dataset, fingerprint, withClasses } from '../data/dataset.ts';
 import { IMAGENET_CLASSES } from '../data/imagenet.ts';
@@ -17,6 +18,7 @@ import { buildNetwork, headTensors, tensorsAfterPool } from '../models/network.t
 import { findModel } from '../models/registry.ts';
 import { checkCacheable, FeatureCache } from './features.ts';
 import { LOSS_SCALE } from './loss-scale.ts';
+import { normalisationState } from './normalise.ts';
 import { createOptimizer } from './optimizers.ts';
 import { evaluateHeadProgram, evaluateProgram, stepProgram, type TrainingSpec } from './programs.ts';
 import { type Progress, START } from './progress.ts';
@@ -95,11 +97,12 @@ function freshTensors(weights: Weights | undefined, spec: TrainingSpec, dataset:
   throw new UserError(`--freeze would keep ${fresh[0]!.name} at its random first values. Name an earlier layer.`);
 }
 
-/** A new run, from random values or from `weights`. */
+/** A new run, from random values or from `given`. `meanImage` is the one that the settings name. */
 export function planRun(
   settings: Settings,
   dataset: Dataset,
   given?: Weights,
+  meanImage = given?.meanImage,
 ): { plan: Plan; state: Tensors; hasNewHead: boolean } {
   if (settings.freeze !== null && !given) {
     throw new UserError('--freeze would keep layers at their random first values. Add --pretrained or --init FILE.');
@@ -111,7 +114,7 @@ export function planRun(
   const hasNewHead = weights !== undefined && fresh.length > 0;
   const state = weights ? fitWeights(weights, model, planned.spec.network.tensors, fresh) : {};
   for (const tensor of fresh) state[tensor.name] = initialValues(tensor, settings.seed, settings);
-  return { plan: planned, state, hasNewHead };
+  return { plan: planned, state: { ...state, ...normalisationState(settings, meanImage) }, hasNewHead };
 }
 
 /** The run that `checkpoint` left off. `settings` are its own, but for the number of epochs and the precision. */
@@ -130,10 +133,12 @@ export function planResumed(
     );
   }
   const planned = plan(settings, dataset, progress);
-  const wanted = Object.entries(planned.programs.state).map(([name, shape]) => ({ name, shape }));
+  const { [MEAN_IMAGE]: _, ...trained } = planned.programs.state;
+  const wanted = Object.entries(trained).map(([name, shape]) => ({ name, shape }));
   const isNewlyMixed = settings.precision !== checkpoint.training.settings.precision;
   const fresh = isNewlyMixed ? Object.values(LOSS_SCALE).map((name) => ({ name, shape: [] })) : [];
-  return { plan: { ...planned, kernels }, state: fitWeights(checkpoint, findModel(settings.model), wanted, fresh) };
+  const state = fitWeights(checkpoint, findModel(settings.model), wanted, fresh);
+  return { plan: { ...planned, kernels }, state: { ...state, ...normalisationState(settings, checkpoint.meanImage) } };
 }
 
 export async function startRun(
@@ -154,7 +159,8 @@ export function checkpointOf(
   state: Tensors,
   resumable?: { readonly progress: Progress; readonly sources: readonly string[] },
 ): Uint8Array {
-  const names = resumable ? Object.keys(programs.state) : spec.network.tensors.map(({ name }) => name);
+  const needed = [...spec.network.tensors.map(({ name }) => name), ...(settings.meanImage ? [MEAN_IMAGE] : [])];
+  const names = resumable ? Object.keys(programs.state) : needed;
   const tensors = new Map(names.map((name) => [name, { shape: programs.state[name]!, values: state[name]! }]));
   const counts = { train: dataset.train.length, val: dataset.val.length };
   return encodeCheckpoint(tensors, {

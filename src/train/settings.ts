@@ -7,7 +7,7 @@ import { didYouMean, UserError } from '../errors.ts';
 import { PRECISIONS } from '../graph/program.ts';
 import { INITIALISERS } from '../models/initialise.ts';
 
-const MAX_SIDE = 4096;
+export const MAX_SIDE = 4096;
 const MAX_BATCH_SIZE = 2 ** 17;
 const MAX_ZOOM_OUT = 4;
 
@@ -123,7 +123,7 @@ export const settingsSchema = z.object({
   interpolation: choice(INTERPOLATIONS),
   resizer: choice(RESIZERS).default('pillow'),
   mean: rgb(number(z.number())),
-  meanImage: orNone(z.string()).default(null),
+  meanImage: orNone(z.string().min(1)).default(null),
   std: rgb(positive),
 
   ...augmentationSchema.shape,

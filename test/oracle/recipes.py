@@ -150,8 +150,8 @@ def mxnet_steps(name):
     return weights
 
 
-def chainer_steps(optimizer):
-    link, weights = chainer.Link(), []
+def chainer_steps():
+    optimizer, link, weights = chainer.optimizers.MomentumSGD(), chainer.Link(), []
     with link.init_scope():
         link.w = chainer.Parameter(np.ones(1, np.float32))
     optimizer.setup(link)
@@ -164,8 +164,8 @@ def chainer_steps(optimizer):
 
 updates = [
     dict(name="MXNet's SGD", decay=0.05, nesterov=False, weights=mxnet_steps("sgd")),
-    dict(name="Chainer's MomentumSGD", decay=0, nesterov=False, **chainer_steps(chainer.optimizers.MomentumSGD())),
-    dict(name="Chainer's NesterovAG", decay=0, nesterov=True, **chainer_steps(chainer.optimizers.NesterovAG())),
+    dict(name="Chainer's MomentumSGD", decay=0, nesterov=False, **chainer_steps()),
+    dict(name="MXNet's NAG", decay=0.05, nesterov=True, weights=mxnet_steps("nag")),
 ]
 
 values = dict(
