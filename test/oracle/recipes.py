@@ -140,8 +140,8 @@ initialised = [
 RATES, GRADIENTS = [0.1, 0.1, 0.01, 0.01], [1, -0.5, 2, 0.25]
 
 
-def mxnet_steps(name):
-    optimizer, weight, weights = mx.optimizer.create(name, momentum=0.9, wd=0.05), mx.nd.ones(1), []
+def mxnet_steps(name, decay):
+    optimizer, weight, weights = mx.optimizer.create(name, momentum=0.9, wd=decay), mx.nd.ones(1), []
     state = optimizer.create_state(0, weight)
     for rate, gradient in zip(RATES, GRADIENTS):
         optimizer.set_learning_rate(rate)
@@ -163,9 +163,9 @@ def chainer_steps():
 
 
 updates = [
-    dict(name="MXNet's SGD", decay=0.05, nesterov=False, weights=mxnet_steps("sgd")),
+    dict(name="MXNet's SGD", decay=0.05, nesterov=False, weights=mxnet_steps("sgd", 0.05)),
     dict(name="Chainer's MomentumSGD", decay=0, nesterov=False, **chainer_steps()),
-    dict(name="MXNet's NAG", decay=0.05, nesterov=True, weights=mxnet_steps("nag")),
+    dict(name="MXNet's NAG", decay=0, nesterov=True, weights=mxnet_steps("nag", 0)),
 ]
 
 values = dict(
