@@ -11,12 +11,12 @@ import type { Batch } from '../src/data/batches.ts';
 import { findModel } from '../src/models/registry.ts';
 import { train } from '../src/train/loop.ts';
 import { checkpointOf, startRun } from '../src/train/run.ts';
-import { dataArgument, JOB, pytorch, temporaryFolder } from './peers.ts';
+import { JOB, pytorch, sharedData, temporaryFolder } from './peers.ts';
 
 const STEPS = 20;
 const folder = temporaryFolder();
 const flags = { ...JOB, out: folder };
-const { plan, state, sources } = await prepareRun(dataArgument(), flags);
+const { plan, state, sources } = await prepareRun(process.argv[2] ?? sharedData('food-101-mini'), flags);
 const { backend } = await openBackend({ backend: 'tensorflow', mode: 'compiled', device: 'cpu' }, 'fp32');
 const run = await startRun(backend, plan, state);
 writeFileSync(join(folder, 'first.safetensors'), checkpointOf(plan, state));
@@ -40,7 +40,7 @@ const labels = batches.map((batch) => [...batch.labels]);
 writeFileSync(join(folder, 'args.json'), JSON.stringify({ ...plan.settings, run: { data: sources[0], labels } }));
 
 const theirs = pytorch<Record<'losses' | 'nudged' | 'logits', number[]>>(
-  'pytorch_finetune.py',
+  'pytorch_run.py',
   'replay',
   join(folder, 'args.json'),
 );

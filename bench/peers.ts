@@ -50,6 +50,6 @@ export function withSpread(middle: number, values: readonly number[], digits: nu
 /** The fine-tuning job that is compared, on a folder in Food-101's layout. */
 export const JOB = { model: 'resnet18', pretrained: true, size: 160, epochs: 5 } as const;
 
-export function dataArgument(): string {
-  return process.argv[2] ?? join(PACKAGE_ROOT, '../shared/data/food-101-mini');
+export function sharedData(name: string): string {
+  return join(PACKAGE_ROOT, '../shared/data', name);
 }

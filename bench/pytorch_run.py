@@ -4,7 +4,9 @@ train:  the whole run with torchvision's loader, giving the last epoch's top-1.
 replay: the first weights and batches stored beside args.json, giving the losses; and the logits of best.safetensors.
 """
 
+import io
 import json
+import struct
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,20 +23,36 @@ mode, recipe = sys.argv[1], Path(sys.argv[2])
 args = SimpleNamespace(**json.loads(recipe.read_text()))
 assert (args.optimizer, args.schedule, args.decayNormsAndBiases) == ("adamw", "cosine", False)
 root = Path(args.run["data"])
-classes = (root / "meta/classes.txt").read_text().split()
+is_records = (root / "train.rec").exists()
+classes = (root / ("classes.txt" if is_records else "meta/classes.txt")).read_text().split()
 normalise = transforms.Normalize(args.mean, args.std)
+
+
+def listed(split):
+    """Each picture's file and label, from Food-101's layout."""
+    lines = (root / f"meta/{split}.txt").read_text().split()
+    return [(root / f"images/{line}.jpg", classes.index(line.split("/")[0])) for line in lines]
+
+
+def records(split):
+    """The same from a RecordIO file whose records are whole and have one label."""
+    data = (root / f"{split}.rec").read_bytes()
+    for line in (root / f"{split}.idx").read_text().splitlines():
+        start = int(line.split()[1])
+        _, length, _, label = struct.unpack_from("<IIIf", data, start)
+        yield io.BytesIO(data[start + 32 : start + 8 + length]), int(label)
 
 
 class Split(torch.utils.data.Dataset):
     def __init__(self, name, transform):
-        self.lines, self.transform = (root / f"meta/{name}.txt").read_text().split(), transform
+        self.samples, self.transform = list((records if is_records else listed)(name)), transform
 
     def __len__(self):
-        return len(self.lines)
+        return len(self.samples)
 
     def __getitem__(self, index):
-        line = self.lines[index]
-        return self.transform(Image.open(root / f"images/{line}.jpg").convert("RGB")), classes.index(line.split("/")[0])
+        file, label = self.samples[index]
+        return self.transform(Image.open(file).convert("RGB")), label
 
 
 def trainer(model):
@@ -70,13 +88,15 @@ def trainer(model):
 
 
 def create(**options):
-    model = timm.create_model(args.pretrained.removeprefix("timm/"), num_classes=len(classes), **options)
+    name = args.pretrained.removeprefix("timm/") if args.pretrained else args.model
+    # Like torchvision, and unlike timm, Tandem starts every batch norm's scale at 1.
+    model = timm.create_model(name, num_classes=len(classes), zero_init_last=False, **options)
     return model.to(memory_format=torch.channels_last)
 
 
 def train():
     torch.manual_seed(args.seed)
-    model = create(pretrained=True)
+    model = create(pretrained=bool(args.pretrained))
     crop = transforms.RandomResizedCrop(args.size, args.cropArea, args.cropAspect, transforms.InterpolationMode(args.interpolation))
     augment = transforms.Compose([crop, transforms.RandomHorizontalFlip(args.flip), transforms.ToTensor(), normalise])
     centre = timm.data.create_transform((3, *args.size), crop_pct=args.cropFraction, interpolation=args.interpolation, mean=args.mean, std=args.std)
