@@ -2,8 +2,10 @@
 
 import { Command, Option } from 'commander';
 import { RECIPES } from '../src/train/recipes.ts';
+import { SCRIPTS } from './compat/scripts.ts';
 import { addBackendFlags, addSettingFlags, wholeNumber } from './flags.ts';
 import { PACKAGE } from './package.ts';
+import { addReportFlags } from './run/report-flags.ts';
 import { relaunchIfNeeded } from './runtime/relaunch.ts';
 
 type Action = (...args: never[]) => unknown;
@@ -47,11 +49,16 @@ function addTrain(program: Command): void {
     .option(...INDEX_FLAG)
     .option('--out <folder>', 'for checkpoints, logs and plots (default: a new folder under runs/)')
     .option('--overwrite', 'replace the run that --out already holds')
-    .option('--resume <folder|file>', 'continue a run exactly where it stopped')
+    .option('--resume <folder|file>', "continue a run exactly where it stopped, or from a Chainer trainer's snapshot")
+    .option(
+      '--start-epoch <N>',
+      'begin as if this many epochs were done, as with --init from that epoch',
+      wholeNumber(0),
+    )
     .option('--stop-after <steps>', 'save and stop when the run has done this many steps in all', wholeNumber(1))
     .option('--recipe <name|file>', `${[...RECIPES.keys()].join(', ')}, or a JSON file such as a run's args.json`)
     .option('--json', 'print the log as one JSON value');
-  addBackendFlags(addSettingFlags(train), { trains: true })
+  addReportFlags(addBackendFlags(addSettingFlags(train), { trains: true }))
     .addHelpText(
       'after',
       examples(
@@ -77,6 +84,23 @@ function addServe(program: Command): void {
     .option('--allow-host <name>', "also answer to this name, such as a proxy's; may be repeated", collect)
     .addHelpText('after', examples('serve', 'serve runs --data ./photos'))
     .action(lazily(() => import('./commands/serve.ts')));
+}
+
+function addCompat(program: Command): void {
+  const compat = program
+    .command('compat')
+    .summary('take the command line of a script that Tandem replaces')
+    .description("Take a script's own arguments, print the equal command, and run it. --dry-run only prints it.")
+    .addHelpText('after', examples('compat gluon --help', 'compat chainermn train.txt val.txt -a googlenet --dry-run'));
+  for (const [name, { summary }] of Object.entries(SCRIPTS)) {
+    compat
+      .command(name)
+      .summary(summary)
+      .argument('[arguments...]')
+      .helpOption(false)
+      .allowUnknownOption()
+      .action(withRuntime(() => import('./commands/compat.ts')));
+  }
 }
 
 function inferenceCommand(program: Command, name: string, description: string): Command {
@@ -117,6 +141,7 @@ export function createProgram(): Command {
     .action(withRuntime(() => import('./commands/predict.ts')));
 
   addServe(program);
+  addCompat(program);
 
   program
     .command('data')

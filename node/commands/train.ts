@@ -15,10 +15,12 @@ import { PACKAGE } from '../package.ts';
 import { checkpointPath, RunFolder } from '../run/folder.ts';
 import { withInterrupts } from '../run/interrupts.ts';
 import { type PreparedRun, prepareRun, type RunFlags } from '../run/prepare.ts';
+import type { ReportFlags } from '../run/report-flags.ts';
+import { Reports } from '../run/reports.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { describePlan, EPOCH_HEADER, epochLine, TrainingProgress } from '../terminal/training-report.ts';
 
-interface TrainFlags extends RunFlags, BackendFlags {
+interface TrainFlags extends RunFlags, BackendFlags, ReportFlags {
   readonly stopAfter?: number;
   readonly json?: boolean;
 }
@@ -26,19 +28,20 @@ interface TrainFlags extends RunFlags, BackendFlags {
 /** Records what the run is, and shows it. */
 async function announce(
   folder: RunFolder,
+  reports: Reports,
   prepared: Omit<PreparedRun, 'state'>,
   { description: device, reason, workers }: OpenBackend,
 ): Promise<void> {
   const { plan, sources, isHeldOut, origin } = prepared;
   const { root, val, options } = plan.dataset;
   const run = { data: sources[0], val: sources[1] ?? null, ...options, device, workers, version: PACKAGE.version };
-  await folder.write('args.json', toJson({ ...plan.settings, run }));
+  await folder.write('args.json', toJson({ ...plan.settings, run: { ...run, reports: reports.flags } }));
   if (isHeldOut) {
     const from = options?.root ?? ((await isFolder(root)) ? root : dirname(root));
     await folder.write('holdout.txt', val.map(({ file }) => `${relative(from, file)}\n`).join(''));
   }
   // A resumed run's checkpoint may be a moment ahead of its other files.
-  if (plan.progress.log.length > 0) await folder.writeHistory(plan.progress.log);
+  if (plan.progress.log.length > 0) await reports.writeHistory(plan.progress.log);
 
   const validation =
     val.length === 0
@@ -57,12 +60,12 @@ async function announce(
 
 function closingLines(out: string, { step, log }: Progress, isFinished: boolean): string[] {
   if (!isFinished) return [`Saved and stopped at step ${step}. To continue: tandem train --resume ${shellWord(out)}`];
-  const best = bestRow(log)!;
+  const best = bestRow(log);
+  if (!best) return ['Finished.'];
   const score =
     best.valTop1 === null ? '' : ` The best validation top-1 was ${percent(best.valTop1)}, in epoch ${best.epoch}.`;
   const file = checkpointPath(out, 'best');
-  if (!existsSync(file))
-    return [`Finished.${score}`, 'Those weights are in the folder that this run was resumed from.'];
+  if (!existsSync(file)) return [`Finished.${score}`, 'Those weights are with the run that this one went on from.'];
   return [`Finished.${score}`, `To use it: tandem predict ${shellWord(file)} PICTURE`];
 }
 
@@ -70,6 +73,7 @@ function closingLines(out: string, { step, log }: Progress, isFinished: boolean)
 async function follow(
   run: Run,
   folder: RunFolder,
+  reports: Reports,
   flags: TrainFlags,
   options: { loader: Loader; sources: readonly string[]; signal: AbortSignal },
 ): Promise<void> {
@@ -82,19 +86,20 @@ async function follow(
   await print(EPOCH_HEADER);
   for await (const event of train(run, {
     ...options,
+    ...reports.loopOptions,
     stopAfter: flags.stopAfter,
     save: folder.saveCheckpoint.bind(folder),
   })) {
     progress.show(event);
+    await reports.note(event);
     if (event.type === 'unreadable') {
       const line = `${event.problem.file} ${event.problem.problem}, so it is skipped.`;
       terminal.warn(line);
       await folder.log(line);
     } else if (event.type === 'epoch') {
-      await folder.writeHistory(event.log);
       await print(epochLine(event.log.at(-1)!, event.isBest && run.dataset.val.length > 0));
     } else if (event.type === 'end') {
-      if (event.progress.log.length === 0) await folder.writeHistory([]);
+      if (event.progress.log.length === 0) await reports.writeHistory([]);
       await print('', ...closingLines(folder.path, event.progress, event.isFinished));
       if (flags.json) terminal.json(event.progress.log);
     }
@@ -108,6 +113,7 @@ async function begin(
 ): Promise<{
   run: Run;
   folder: RunFolder;
+  reports: Reports;
   sources: readonly string[];
   workers: number;
 }> {
@@ -120,15 +126,16 @@ async function begin(
   const opened = await openBackend(flags, prepared.plan.settings.precision);
   const run = await startRun(opened.backend, prepared.plan, state, showCompiling);
   const folder = await RunFolder.claim(prepared.out, prepared.existing);
-  await announce(folder, prepared, opened);
-  return { run, folder, sources: prepared.sources, workers: opened.workers };
+  const reports = await Reports.open(folder, prepared.plan, flags, prepared.inheritedLog);
+  await announce(folder, reports, prepared, opened);
+  return { run, folder, reports, sources: prepared.sources, workers: opened.workers };
 }
 
 export async function run(data: string | undefined, flags: TrainFlags): Promise<void> {
-  const { run: started, folder, sources, workers } = await begin(data, flags);
+  const { run: started, folder, reports, sources, workers } = await begin(data, flags);
   try {
     await withInterrupts((signal) =>
-      withLoader(workers, (loader) => follow(started, folder, flags, { loader, sources, signal })),
+      withLoader(workers, (loader) => follow(started, folder, reports, flags, { loader, sources, signal })),
     );
   } catch (error) {
     if (error instanceof DivergenceError || error instanceof NonFiniteError || error instanceof DeviceError) {

@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Description } from '../../src/checkpoint/checkpoint.ts';
 import { didYouMean, UserError } from '../../src/errors.ts';
 import { modelFor } from '../../src/models/registry.ts';
+import { epochsDone } from '../../src/train/progress.ts';
 import { parseRecipeFile } from '../../src/train/recipe-file.ts';
 import { applyRecipe, mergeRecipes, pretrainedId, RECIPES } from '../../src/train/recipes.ts';
 import { AUGMENTATION_NAMES, flagOf, type Recipe, type Settings, type WholeRecipe } from '../../src/train/settings.ts';
@@ -89,7 +90,7 @@ export async function resumedSettings(
         'Leave it out, or start a new run from these weights with --init.',
     );
   }
-  const epochsBegun = progress.log.length + Math.sign(progress.totals.count);
+  const epochsBegun = epochsDone(progress) + Math.sign(progress.totals.count);
   if (epochs < epochsBegun)
     throw new UserError(`The run has reached epoch ${epochsBegun}. Give --epochs of that or more.`);
   if (epochs !== saved.epochs) terminal.note(`The schedule now spans ${epochs} epochs instead of ${saved.epochs}.`);

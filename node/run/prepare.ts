@@ -1,36 +1,52 @@
 // From `train`'s arguments to a plan: a new run's, or a resumed one's.
 
 import { existsSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
+import { isZip } from '../../src/checkpoint/foreign/npz.ts';
+import { isParams } from '../../src/checkpoint/foreign/params.ts';
+import { type ChainerSnapshot, decodeChainerSnapshot } from '../../src/checkpoint/foreign/snapshot.ts';
+import { isSafetensors } from '../../src/checkpoint/safetensors.ts';
+import type { Weights } from '../../src/checkpoint/weights.ts';
 import { UserError } from '../../src/errors.ts';
 import { findModel } from '../../src/models/registry.ts';
+import type { ChainerLogRow } from '../../src/report/chainer-log.ts';
 import { shellWord } from '../../src/report/format.ts';
 import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
 import { type Plan, planResumed, planRun } from '../../src/train/run.ts';
 import type { Recipe } from '../../src/train/settings.ts';
-import { isFolder } from '../files.ts';
+import { afterEpochs, afterSnapshot, withSpareClasses } from '../../src/train/takeover.ts';
+import { diskFiles, isFolder } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { openHubWeights, openLocalWeights, readCheckpoint } from '../weights.ts';
+import { openHubWeights, openLocalWeights, readCheckpoint, tellOfImport } from '../weights.ts';
 import { chooseSettings, resumedSettings, warnOfIdleFlags } from './choose-settings.ts';
 import { type DataFlags, openRunData, type RunData } from './data.ts';
-import { checkpointPath, type Existing, refuseExistingRun, unusedFolder } from './folder.ts';
+import {
+  type Destination,
+  type DestinationFlags,
+  destination,
+  destinationAfterSnapshot,
+  resumedDestination,
+} from './destination.ts';
+import { checkpointPath, unusedFolder } from './folder.ts';
 
-export interface RunFlags extends DataFlags {
-  readonly out?: string;
-  readonly overwrite?: boolean;
+/** Enough to tell the kinds of weights files apart. */
+const SIGNATURE_BYTES = 16;
+
+export interface RunFlags extends DataFlags, DestinationFlags {
+  readonly startEpoch?: number;
   readonly resume?: string;
   readonly recipe?: string;
 }
 
-export interface PreparedRun extends Omit<RunData, 'dataset'> {
+export interface PreparedRun extends Omit<RunData, 'dataset'>, Destination {
   readonly plan: Plan;
   readonly state: Tensors;
   /** Where the weights come from, in words. */
   readonly origin: string;
-  readonly out: string;
-  readonly existing: Existing;
+  /** That of the Chainer snapshot which the run goes on from. */
+  readonly inheritedLog?: readonly ChainerLogRow[];
 }
 
 function openFirstWeights(chosen: Recipe, classes: readonly string[]): Promise<Checkpoint> | undefined {
@@ -38,17 +54,33 @@ function openFirstWeights(chosen: Recipe, classes: readonly string[]): Promise<C
   return id ? openHubWeights(id) : chosen.init ? openLocalWeights(chosen.init, { ...chosen, classes }) : undefined;
 }
 
-/** `source` is the file that the run starts from, which replacing its folder's run would destroy. */
-function destination(out: string, flags: RunFlags, source?: string): Pick<PreparedRun, 'out' | 'existing'> {
-  if (out === '') throw new UserError('--out is empty. Name a folder.');
-  if (!flags.overwrite) refuseExistingRun(out);
-  else if (source && [resolve(source), dirname(resolve(source))].includes(resolve(out))) {
-    throw new UserError(`--overwrite would delete the run that ${source} belongs to. Choose another --out.`);
-  }
-  return { out, existing: flags.overwrite ? 'replace' : 'refuse' };
+/** The flags, with the snapshot for the first weights. The scripts froze nothing, whatever the recipe does. */
+function takingOver(flags: RunFlags, snapshot: string): RunFlags {
+  return Object.assign({ freeze: 'none' }, flags, { init: snapshot, pretrained: false });
 }
 
-async function prepareNew(data: string | undefined, flags: RunFlags): Promise<PreparedRun> {
+async function openSnapshot(chosen: Recipe, classes: readonly string[]): Promise<ChainerSnapshot> {
+  const file = chosen.init!;
+  if (!chosen.model) throw new UserError(`${file} does not say which model it holds. Name it with --model.`);
+  const bytes = await diskFiles.read(file);
+  const snapshot = await decodeChainerSnapshot(bytes, file, findModel(chosen.model), { ...chosen, classes });
+  tellOfImport(snapshot.weights, chosen);
+  return snapshot;
+}
+
+function describeOrigin({ settings, dataset, progress }: Plan, hasNewHead: boolean, weights?: Weights): string {
+  if (!weights) return 'random (on photographs, --pretrained does far better)';
+  const { variant } = findModel(settings.model);
+  const isTimms = variant !== undefined && weights.model === variant.backbone;
+  return [
+    weights.source + (isTimms ? " as the backbone, with timm's stem pool and normalisation" : ''),
+    ...(hasNewHead ? [`with a new head for these ${dataset.classes.length} classes`] : []),
+    ...(progress.inherited ? [`going on after epoch ${progress.inherited.epochs}`] : []),
+  ].join(', ');
+}
+
+/** With `isSnapshot`, the first weights are a Chainer trainer's, and the run goes on from where that was. */
+async function prepareNew(data: string | undefined, flags: RunFlags, isSnapshot = false): Promise<PreparedRun> {
   const chosen = await chooseSettings(flags);
   if (data === undefined) {
     // In "--pretrained ./photos" the flag takes the folder as its own argument.
@@ -56,32 +88,44 @@ async function prepareNew(data: string | undefined, flags: RunFlags): Promise<Pr
       typeof chosen.pretrained === 'string' && existsSync(chosen.pretrained) ? chosen.pretrained : './photos';
     throw new UserError(`Name the data first, as in: tandem train ${shellWord(swallowed)} --pretrained`);
   }
-  const named = flags.out === undefined ? undefined : destination(flags.out, flags, chosen.init ?? undefined);
+  const choosePlace = isSnapshot ? destinationAfterSnapshot : destination;
+  const named = flags.out === undefined ? undefined : choosePlace(flags.out, flags, chosen.init ?? undefined);
   const { dataset, ...source } = await openRunData(data, flags, { ...DEFAULTS, ...chosen });
-  const weights = await openFirstWeights(chosen, dataset.classes);
+  const snapshot = isSnapshot ? await openSnapshot(chosen, dataset.classes) : undefined;
+  const opened = snapshot?.weights ?? (await openFirstWeights(chosen, dataset.classes));
+  const goesOn = isSnapshot || Boolean(flags.startEpoch);
+  const weights = opened && goesOn ? withSpareClasses(opened, dataset) : opened;
   const settings = resolveSettings(chosen, dataset.train.length, weights);
   if ((chosen.batchSize ?? 0) > settings.batchSize) {
     terminal.warn(`There are only ${dataset.train.length} training pictures, so that is the batch size.`);
   }
   warnOfIdleFlags(flags, settings);
-  const { plan, state, hasNewHead } = planRun(settings, dataset, weights);
+  const { hasNewHead, ...fresh } = planRun(settings, dataset, weights);
+  if (goesOn && hasNewHead) {
+    throw new UserError(
+      `${weights!.source} was not trained on the ${dataset.classes.length} classes of ${data}, so its run cannot go on ` +
+        'there. Give the data that it was trained on, or start a new run with --init alone.',
+    );
+  }
+  const { plan, state } = snapshot ? afterSnapshot(fresh, snapshot) : afterEpochs(fresh, flags.startEpoch ?? 0);
   if (plan.dataset.classes.length > dataset.classes.length) {
     terminal.note(
       `The data's labels go up to ${dataset.classes.length - 1}, and the ${plan.dataset.classes.length} classes of the ` +
-        'weights are kept. For a new head, name the classes in a classes.txt beside the data.',
+        `weights are kept.${goesOn ? '' : ' For a new head, name the classes in a classes.txt beside the data.'}`,
     );
   }
-  const head = hasNewHead ? `, with a new head for these ${dataset.classes.length} classes` : '';
-  const { variant } = findModel(settings.model);
-  const backbone =
-    variant && weights?.model === variant.backbone ? " as the backbone, with timm's stem pool and normalisation" : '';
-  const origin = weights ? weights.source + backbone + head : 'random (on photographs, --pretrained does far better)';
   const place = named ?? destination(unusedFolder(join('runs', `${basename(resolve(data))}-${settings.model}`)), flags);
-  return { plan, state, origin, ...source, ...place };
+  const origin = describeOrigin(plan, hasNewHead, weights);
+  return { plan, state, origin, inheritedLog: snapshot?.log, ...source, ...place };
 }
 
 async function prepareResumed(resume: string, data: string | undefined, flags: RunFlags): Promise<PreparedRun> {
   const file = (await isFolder(resume)) ? checkpointPath(resume, 'last') : resume;
+  const start = await diskFiles.read(file, { offset: 0, length: SIGNATURE_BYTES });
+  if (isZip(start) && !isSafetensors(start)) return prepareNew(data, takingOver(flags, file), true);
+  if (isParams(start) && !isSafetensors(start)) {
+    throw new UserError(`${file} holds Gluon's weights alone. Go on from it with --init and --start-epoch.`);
+  }
   const checkpoint = await readCheckpoint(file);
   const { training } = checkpoint;
   if (!training) {
@@ -90,12 +134,11 @@ async function prepareResumed(resume: string, data: string | undefined, flags: R
     );
   }
   const { progress } = training;
+  if (flags.startEpoch !== undefined && flags.startEpoch !== (progress.inherited?.epochs ?? 0)) {
+    throw new UserError('--start-epoch cannot change when a run resumes. Leave it out.');
+  }
   const settings = await resumedSettings(flags, training);
-
-  // Any other file's folder may hold a later state of the run, or another run.
-  const out = flags.out ?? dirname(file);
-  const isOwnFolder = resolve(checkpointPath(out, 'last')) === resolve(file);
-  const place = isOwnFolder ? { out, existing: 'continue' as const } : destination(out, flags, file);
+  const place = await resumedDestination(file, progress.log, flags);
 
   const [savedData, savedVal] = training.data.sources;
   const name = data ?? savedData;

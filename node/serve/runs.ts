@@ -1,12 +1,13 @@
 // The runs under a folder, read afresh on each request. `root` is always a real path.
 
-import { opendir, readFile } from 'node:fs/promises';
+import { opendir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { z } from 'zod';
 import { PICTURE_EXTENSION } from '../../src/data/cells.ts';
 import { compareNames } from '../../src/data/files.ts';
 import type { ServedRun } from '../../src/report/served.ts';
 import { progressSchema } from '../../src/train/progress.ts';
+import { readJson } from '../run/folder.ts';
 import { isLive } from '../run/presence.ts';
 import { addressOf, findInside, isServable } from './confine.ts';
 
@@ -19,26 +20,25 @@ const CHECKPOINTS = ['best', 'last'] as const;
 
 const argsSchema = z.object({ model: z.string(), epochs: z.number(), run: z.object({ device: z.string() }) });
 
-/** Null for a file that is missing or is something else. */
-async function readJson<Content>(root: string, names: string[], schema: z.ZodType<Content>): Promise<Content | null> {
+async function readInside<Content>(
+  root: string,
+  names: string[],
+  schema: z.ZodType<Content>,
+): Promise<Content | undefined> {
   const path = await findInside(root, names, 'file');
-  try {
-    return path === null ? null : schema.parse(JSON.parse(await readFile(path, 'utf8')));
-  } catch {
-    return null;
-  }
+  return path === null ? undefined : readJson(path, schema);
 }
 
 /** The real path of a run's checkpoint. Null for any other file. */
 export async function findCheckpoint(root: string, names: readonly string[]): Promise<string | null> {
   if (!CHECKPOINTS.some((name) => `${name}.safetensors` === names.at(-1))) return null;
-  if (!(await readJson(root, names.with(-1, 'args.json'), argsSchema))) return null;
+  if (!(await readInside(root, names.with(-1, 'args.json'), argsSchema))) return null;
   const path = await findInside(root, names, 'file');
   return path?.endsWith('.safetensors') ? path : null;
 }
 
 async function readRun(root: string, folder: readonly string[]): Promise<ServedRun | null> {
-  const args = await readJson(root, [...folder, 'args.json'], argsSchema);
+  const args = await readInside(root, [...folder, 'args.json'], argsSchema);
   if (!args) return null;
   // Asked before the rest is read, so that a run that is over is never shown without its last epoch.
   const isTraining = isLive(join(root, ...folder));
@@ -52,7 +52,7 @@ async function readRun(root: string, folder: readonly string[]): Promise<ServedR
     model: args.model,
     epochs: args.epochs,
     device: args.run.device,
-    log: (await readJson(root, [...folder, 'log.json'], progressSchema.shape.log)) ?? [],
+    log: (await readInside(root, [...folder, 'log.json'], progressSchema.shape.log)) ?? [],
     isLive: isTraining,
     checkpoints,
   };

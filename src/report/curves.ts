@@ -4,7 +4,7 @@ import { LineChart } from 'echarts/charts';
 import { GridComponent, LegendComponent, TitleComponent } from 'echarts/components';
 import { init, use } from 'echarts/core';
 import { SVGRenderer } from 'echarts/renderers';
-import type { LogRow } from '../train/progress.ts';
+import { epochsDone, type LogRow } from '../train/progress.ts';
 
 use([LineChart, GridComponent, LegendComponent, TitleComponent, SVGRenderer]);
 
@@ -37,7 +37,7 @@ export function curveSvg(kind: keyof typeof CURVES, log: readonly LogRow[], font
       nameLocation: 'middle',
       nameGap: 30,
       min: 1,
-      max: Math.max(2, log.length),
+      max: Math.max(2, epochsDone({ log })),
       minInterval: 1,
     },
     yAxis: { type: 'value', min: 0 },

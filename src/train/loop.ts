@@ -4,21 +4,36 @@ import type { Problem } from '../data/dataset.ts';
 import { evaluationRequests, stepsPerEpoch, trainingRequests } from '../data/order.ts';
 import { TooManyUnreadable, UnreadableTally } from '../data/unreadable.ts';
 import { UserError } from '../errors.ts';
+import { mapValues } from '../records.ts';
 import { type Evaluator, evaluateBatches } from './evaluate.ts';
 import { MOST_SKIPPED_STEPS } from './loss-scale.ts';
 import { addBatch, type Metrics, metricsOf } from './metrics.ts';
 import { batchInputs, countOf, type StepBatch } from './programs.ts';
-import { bestRow, type LogRow, NO_TOTALS, type Progress } from './progress.ts';
+import { bestRow, epochsDone, type LogRow, NO_TOTALS, type Progress } from './progress.ts';
 import { preprocessingOf, trainingTransform } from './recipes.ts';
 import { checkpointOf, type Run } from './run.ts';
 import { learningRate } from './schedules.ts';
 import type { Settings } from './settings.ts';
 import { runSteps } from './steps.ts';
 
+export interface StepReport {
+  readonly step: number;
+  readonly loss: number;
+  readonly count: number;
+  /** Over the batch: `loss`, `top1`, `top5` and, with auxiliary heads, each head's loss as `loss1`, `loss2`… */
+  readonly sums: Readonly<Record<string, number>>;
+  readonly seconds: number;
+  /** The part of `seconds` spent waiting for the batch. */
+  readonly waited: number;
+  /** The epoch's means so far. */
+  readonly epoch: Metrics;
+}
+
 export type TrainEvent =
-  /** `waited` is the part of `seconds` spent waiting for the batch. `epoch` has the epoch's means so far. */
-  | { type: 'step'; step: number; loss: number; count: number; seconds: number; waited: number; epoch: Metrics }
+  | ({ type: 'step' } & StepReport)
   | { type: 'validation'; done: number; seconds: number }
+  /** With `validateEvery`, in mid-epoch. */
+  | { type: 'validated'; step: number; metrics: Metrics | null }
   /** With `cacheFeatures`, before the first step. It counts the pictures of both splits that lacked features. */
   | { type: 'features'; done: number; total: number; seconds: number }
   | { type: 'unreadable'; problem: Problem }
@@ -40,6 +55,10 @@ export interface LoopOptions {
   readonly stopAfter?: number;
   /** Saves `last` in mid-epoch too, once this long has passed since it was saved. It changes no result. */
   readonly saveEverySeconds?: number;
+  /** Validates in mid-epoch too, at each multiple of this many steps. It changes no result. */
+  readonly validateEvery?: number;
+  /** Called at each epoch's end, to keep its weights, or all that resuming needs, beside `best` and `last`. */
+  keep?(epoch: number, encode: (content: 'weights' | 'state') => Uint8Array): Promise<void>;
 }
 
 export class DivergenceError extends UserError {
@@ -104,10 +123,11 @@ async function* validate(
 /** `progress` is kept up to date with the state, so that the two can be saved together however the loop ends. */
 async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): AsyncGenerator<TrainEvent, void> {
   const { settings, dataset, features } = run;
-  const { loader, save, signal, stopAfter = Infinity, saveEverySeconds = Infinity } = options;
+  const { loader, save, sources, signal, stopAfter = Infinity } = options;
+  const { saveEverySeconds = Infinity, validateEvery = Infinity } = options;
   const steps = stepsPerEpoch(dataset.train.length, settings);
   const unreadable = { train: new UnreadableTally(dataset.train.length), val: new UnreadableTally(dataset.val.length) };
-  if (features && progress.log.length < settings.epochs) {
+  if (features && epochsDone(progress) < settings.epochs) {
     const splits = (['train', 'val'] as const).map((name) => ({
       samples: dataset[name],
       unreadable: unreadable[name],
@@ -143,16 +163,22 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
       progress.seconds += seconds;
       progress.totals = addBatch(progress.totals, batch, outputs);
       const soFar = metricsOf(progress.totals, dataset.classes.length);
-      yield { type: 'step', step, loss, count, seconds, waited, epoch: soFar };
+      const sums = mapValues(outputs, ([sum]) => sum!);
+      yield { type: 'step', step, loss, count, sums, seconds, waited, epoch: soFar };
     }
   }
 
-  for (let epoch = progress.log.length + 1; epoch <= settings.epochs; epoch++) {
+  for (let epoch = epochsDone(progress) + 1; epoch <= settings.epochs; epoch++) {
     const mayStart = (step: number): boolean => step < Math.min(epoch * steps, stopAfter) && !signal?.aborted;
     while (mayStart(progress.step)) {
       const first = progress.step;
-      yield* trainWhile((step) => mayStart(step) && (step === first || secondsSince(savedAt) < saveEverySeconds));
-      if (!mayStart(progress.step)) break;
+      const isSaveDue = (): boolean => secondsSince(savedAt) >= saveEverySeconds;
+      yield* trainWhile((step) => mayStart(step) && (step === first || (step % validateEvery > 0 && !isSaveDue())));
+      if (progress.step % validateEvery === 0 && progress.step < epoch * steps) {
+        const metrics = yield* validate(run, options, unreadable.val);
+        if (!signal?.aborted) yield { type: 'validated', step: progress.step, metrics };
+      }
+      if (!mayStart(progress.step) || !isSaveDue()) continue;
       yield* saveLast(run, options, progress);
       savedAt = performance.now();
     }
@@ -182,6 +208,9 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
     const state = await readFiniteState(run, step);
     const isBest = bestRow(progress.log) === row;
     if (isBest) await save('best', checkpointOf(run, state));
+    await options.keep?.(epoch, (content) =>
+      checkpointOf(run, state, content === 'state' ? { progress, sources } : undefined),
+    );
     yield* saveLast(run, options, progress, state);
     savedAt = performance.now();
     yield { type: 'epoch', log: progress.log, isBest };
@@ -205,5 +234,5 @@ export async function* train(run: Run, options: LoopOptions): AsyncGenerator<Tra
     throw error;
   }
   if (savedStep !== progress.step) yield* saveLast(run, options, progress);
-  yield { type: 'end', progress, isFinished: progress.log.length >= run.settings.epochs };
+  yield { type: 'end', progress, isFinished: epochsDone(progress) >= run.settings.epochs };
 }

@@ -32,6 +32,11 @@ function trainedParameters({ layers }: Pick<TrainingSpec, 'layers'>): NamedTenso
   return tensorsOf(layers).filter(isParameter);
 }
 
+/** Where an optimizer keeps a piece of its state. */
+export function slotName(slot: string, parameter: string): string {
+  return `optimizer/${slot}/${parameter}`;
+}
+
 /** Where `gradients` leaves a parameter's gradient for `apply`. */
 function gradientName(parameter: string): string {
   return `gradient/${parameter}`;
@@ -101,10 +106,9 @@ function update(builder: ProgramBuilder, spec: TrainingSpec, given: readonly Val
       rate: head.has(name) ? headRate : rate,
       scalar: (scalar) => builder.input(scalar, []),
       slot(slot, change) {
-        const slotName = `optimizer/${slot}/${name}`;
-        const before = builder.state(slotName, shape);
+        const before = builder.state(slotName(slot, name), shape);
         const value = builder.map(change(before));
-        write(slotName, before, value);
+        write(slotName(slot, name), before, value);
         return value;
       },
     });

@@ -28,6 +28,8 @@ export const progressSchema = z.object({
   /** Of the epoch under way. */
   totals: totalsSchema,
   seconds: z.number(),
+  /** Where the run took over from another program's: its epochs, and how far its count of steps was ahead of ours. */
+  inherited: z.object({ epochs: z.number().int().min(0), stepsAhead: z.number().int() }).optional(),
 });
 
 export type Totals = z.infer<typeof totalsSchema>;
@@ -36,6 +38,11 @@ export type Progress = z.infer<typeof progressSchema>;
 
 export const NO_TOTALS: Totals = { count: 0, loss: 0, top1: 0, top5: 0 };
 export const START: Progress = { step: 0, log: [], totals: NO_TOTALS, seconds: 0 };
+
+/** The log may begin late, or lack inherited epochs, so its length does not tell. */
+export function epochsDone({ log, inherited }: { log: readonly LogRow[] } & Pick<Progress, 'inherited'>): number {
+  return Math.max(log.at(-1)?.epoch ?? 0, inherited?.epochs ?? 0);
+}
 
 /** The highest validation top-1, then the lowest validation loss. Without validation, the latest. */
 export function bestRow(log: readonly LogRow[]): LogRow | undefined {

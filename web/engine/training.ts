@@ -151,7 +151,7 @@ class Session {
       else if (event.type === 'unreadable') this.tell({ unreadable: event.problem });
       else if (event.type === 'epoch') this.tell({ log: event.log, activity: null });
       else if (event.type === 'saved') this.tell({ isSaved: true });
-      else if (!event.isFinished) return { ...run, progress: event.progress };
+      else if (event.type === 'end' && !event.isFinished) return { ...run, progress: event.progress };
     }
     return null;
   }

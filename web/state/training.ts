@@ -1,6 +1,7 @@
 import { computed, effect, signal } from '@preact/signals';
 import { proxy } from 'comlink';
 import { UserError } from '../../src/errors.ts';
+import { epochsDone } from '../../src/train/progress.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { News, Start, Status } from '../engine/training.ts';
 import { data, noteUnreadable, stopChecking } from './data.ts';
@@ -25,8 +26,9 @@ const TRAIL_POINTS = 100;
 
 function extendTrail({ step = 0, stepsPerEpoch = 1, log = [], loss, top1 }: Partial<Status>): void {
   const epoch = step / stepsPerEpoch;
-  const kept = trail.value.filter((point) => point.epoch > log.length);
-  const isDue = epoch - (kept.at(-1)?.epoch ?? log.length) >= 1 / TRAIL_POINTS;
+  const done = epochsDone({ log });
+  const kept = trail.value.filter((point) => point.epoch > done);
+  const isDue = epoch - (kept.at(-1)?.epoch ?? done) >= 1 / TRAIL_POINTS;
   if (isDue && loss !== undefined && top1 !== undefined) trail.value = [...kept, { epoch, loss, top1 }];
   else if (kept.length < trail.value.length) trail.value = kept;
 }

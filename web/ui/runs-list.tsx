@@ -2,7 +2,7 @@ import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { percent } from '../../src/report/format.ts';
 import type { ServedRun } from '../../src/report/served.ts';
-import { bestRow, type LogRow } from '../../src/train/progress.ts';
+import { bestRow, epochsDone, type LogRow } from '../../src/train/progress.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import { opening } from '../state/data.ts';
 import {
@@ -78,7 +78,7 @@ function servedRow(run: ServedRun): Row {
     ...run,
     key: `served ${name}`,
     place: `on the server: ${run.device}`,
-    state: isLive ? 'training' : log.length < epochs ? 'stopped' : 'finished',
+    state: isLive ? 'training' : epochsDone({ log }) < epochs ? 'stopped' : 'finished',
     actions: (
       <>
         {open('best')}
@@ -128,7 +128,7 @@ export function RunsList(): JSX.Element {
                     </label>
                   </th>
                   <td>{row.model}</td>
-                  <td>{row.epochs > 0 ? `${row.log.length} / ${row.epochs}` : '-'}</td>
+                  <td>{row.epochs > 0 ? `${epochsDone(row)} / ${row.epochs}` : '-'}</td>
                   <td>{percent(bestRow(row.log)?.valTop1 ?? null)}</td>
                   <td>{row.state}</td>
                   <td>

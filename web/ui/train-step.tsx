@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { stepsPerEpoch } from '../../src/data/order.ts';
 import { decimal, duration, grouped, percent } from '../../src/report/format.ts';
 import { trainCommand } from '../../src/train/arguments.ts';
-import { bestRow } from '../../src/train/progress.ts';
+import { bestRow, epochsDone } from '../../src/train/progress.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { Status } from '../engine/training.ts';
 import { data, opening } from '../state/data.ts';
@@ -74,7 +74,7 @@ function stateInWords(): string {
 
 function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch' | 'step' | 'log'>): JSX.Element {
   const { epochs, stepsPerEpoch: steps, step, log, loss = null, imagesPerSecond, secondsLeft } = now;
-  const underWay = trail.value.filter(({ epoch }) => epoch > log.length);
+  const underWay = trail.value.filter(({ epoch }) => epoch > epochsDone({ log }));
   const figures = {
     Epoch: `${Math.max(1, Math.ceil(step / steps))} / ${epochs}`,
     Step: `${grouped(step)} / ${grouped(epochs * steps)}`,

@@ -4,15 +4,13 @@ import { z } from 'zod';
 import { UserError } from '../../errors.ts';
 import { formatShape, sameShape } from '../../graph/shape.ts';
 import type { Model } from '../../models/model.ts';
+import type { ChainerLogRow } from '../../report/chainer-log.ts';
 import { damaged } from '../damaged.ts';
 import { npyNumber, npyText } from '../npy.ts';
 import type { StoredTensor } from '../safetensors.ts';
 import { openForeignFile, readTensors, SNAPSHOT_MODEL } from './file.ts';
 import { type ImportedWeights, type ImportOptions, renameTensors, requireMatch, weightsOf } from './import.ts';
 import type { Npz } from './npz.ts';
-
-/** Under Chainer's keys, such as `epoch`, `iteration`, `elapsed_time` and `validation/main/loss`. */
-export type ChainerLogRow = Readonly<Record<string, number>>;
 
 export interface ChainerSnapshot {
   readonly weights: ImportedWeights;

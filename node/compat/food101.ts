@@ -1,0 +1,96 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { InvalidArgumentError } from 'commander';
+import { UserError } from '../../src/errors.ts';
+import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
+import { wholeNumber } from '../flags.ts';
+import { type Context, noteOneDevice, oneOf, type Script } from './script.ts';
+
+interface FoodFlags {
+  readonly model: keyof typeof MODEL_NAMES;
+  readonly seed: number;
+  readonly dataset: string;
+  readonly destination: string;
+  readonly device?: readonly number[];
+  readonly height: number;
+  readonly width: number;
+  readonly batch_size: number;
+  readonly epoch: number;
+  readonly resume?: string;
+}
+
+const RECIPE = SCRIPT_RECIPES.food101;
+const MODEL_NAMES = { resnet: 'resnet50_food101', mv2: 'mobilenetv2_food101' };
+const SIDE = 224;
+
+function collectDevice(text: string, earlier: readonly number[] = []): number[] {
+  if (/^(-1|\d+)$/.test(text)) return [...earlier, Number(text)];
+  throw new InvalidArgumentError("Give GPUs' numbers, or -1 for the CPU.");
+}
+
+/** Where Tandem wrote the epoch, its file has the script's name but for the extension. */
+function snapshotFile(name: string, { note }: Context): string {
+  const ours = name.replace(/\.npz$/, '.safetensors');
+  if (existsSync(name) || !existsSync(ours)) return name;
+  note(`There is no ${name}, so ${ours} is taken.`);
+  return ours;
+}
+
+function explainResNet({ resume }: FoodFlags, { extra, note }: Context): void {
+  if (resume) return;
+  if (!extra['--init'] && !extra['--no-pretrained']) {
+    note("The backbone is timm's ResNet-50. For ChainerCV's, as in the script, add --init with its .npz file.");
+  }
+  if (!extra['--freeze'] && !extra['--no-pretrained']) {
+    note(
+      'The stem and the first three stages are frozen, as the script meant them to be. It froze nothing, though: ' +
+        'for the run that gave its published 83.7%, add --freeze none.',
+    );
+  }
+}
+
+export const script: Script = {
+  declare: (command) =>
+    command
+      .addOption(oneOf('--model <name>', '', Object.keys(MODEL_NAMES), 'resnet'))
+      .option('--seed <N>', '', wholeNumber(0), RECIPE.seed)
+      .option('--dataset <folder>', '', join(homedir(), 'dataset', 'food-101'))
+      .option('--destination <folder>', '', 'trained')
+      .option('--device <id...>', "GPUs' numbers, or -1 for the CPU (default: the first GPU, if any)", collectDevice)
+      .option('--height <N>', '', wholeNumber(1), SIDE)
+      .option('--width <N>', '', wholeNumber(1), SIDE)
+      .option('-b, --batch_size <N>', 'over all devices', wholeNumber(1), RECIPE.batchSize)
+      .option('-e, --epoch <N>', 'the epoch to end at', wholeNumber(1), RECIPE.epochs)
+      .option('--resume <file>', "a trainer's snapshot, or one of Tandem's"),
+
+  translate(flags: FoodFlags, context) {
+    const [device] = flags.device ?? [];
+    noteOneDevice(flags.device?.length ?? 1, context);
+    if (flags.model === 'resnet') explainResNet(flags, context);
+    return {
+      command: 'train',
+      data: flags.dataset,
+      flags: {
+        '--recipe': 'food101',
+        '--model': MODEL_NAMES[flags.model],
+        '--size': flags.height === flags.width ? flags.height : `${flags.height}x${flags.width}`,
+        '--batch-size': flags.batch_size,
+        '--epochs': flags.epoch,
+        '--seed': flags.seed,
+        '--device': device === -1 ? 'cpu' : device,
+        '--resume': flags.resume ? snapshotFile(flags.resume, context) : undefined,
+        '--out': flags.destination,
+        '--keep-weights': 'model_epoch_{epoch}',
+        '--keep-state': 'snapshot_epoch_{epoch}',
+        '--chainer-log': 'log.json',
+      },
+      check() {
+        if (context.isGiven('dataset') || existsSync(flags.dataset)) return;
+        throw new UserError(
+          `There is no ${flags.dataset}. Give --dataset FOLDER, or --dataset food-101 to download it.`,
+        );
+      },
+    };
+  },
+};

@@ -1,0 +1,158 @@
+import { existsSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { basename, join } from 'node:path';
+import { didYouMean, UserError } from '../../src/errors.ts';
+import type { Model } from '../../src/models/model.ts';
+import { defaultWeights, MODELS } from '../../src/models/registry.ts';
+import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
+import { wholeNumber } from '../flags.ts';
+import { loggedEpochs } from '../run/folder.ts';
+import { epochFileName } from '../run/report-flags.ts';
+import { type Context, decimalNumber, type Flags, noteOneDevice, oneOf, type Script } from './script.ts';
+
+interface GluonFlags {
+  readonly trainRec?: string;
+  readonly trainIdx?: string;
+  readonly valRec?: string;
+  readonly model: string;
+  readonly gpus: number;
+  readonly epochs: number;
+  readonly startEpoch: number;
+  readonly batchSize: number;
+  readonly lr: number;
+  readonly momentum: number;
+  readonly wd: number;
+  readonly resume?: string;
+  readonly seed: number;
+  readonly benchmark?: boolean;
+  readonly mode: string;
+  readonly iter?: string;
+  readonly use_thumbnail?: boolean;
+  readonly batchNorm?: boolean;
+  readonly pretrained?: boolean;
+  readonly logInterval: number;
+}
+
+const RECIPE = SCRIPT_RECIPES.gluon;
+const ZOO = MODELS.filter(({ origin }) => origin === 'Gluon');
+const BENCHMARK_STEPS = 5;
+
+function chooseModel(flags: GluonFlags, { note }: Context): Model {
+  const find = (name: string): Model | undefined => ZOO.find((model) => model.name === name.toLowerCase());
+  const variant = (model: Model, flag: string, suffix: string): Model => {
+    const found = find(model.name + suffix);
+    if (!found && !model.name.endsWith(suffix)) note(`${flag} has no effect on ${model.name}.`);
+    return found ?? model;
+  };
+  let model = find(flags.model);
+  if (!model) {
+    const names = ZOO.map(({ name }) => name);
+    throw new UserError(`Gluon's zoo has no "${flags.model}".${didYouMean(flags.model, names)} See "tandem models".`);
+  }
+  if (flags.batchNorm) model = variant(model, '--batch-norm', '_bn');
+  return flags.use_thumbnail ? variant(model, '--use_thumbnail', '_thumbnail') : model;
+}
+
+/** The zoo's own file, where MXNet has downloaded it, or else timm's weights for the same layers. */
+async function zooWeights({ name }: Model, { note }: Context): Promise<Flags> {
+  const folder = join(process.env.MXNET_HOME ?? join(homedir(), '.mxnet'), 'models');
+  const files = existsSync(folder) ? await readdir(folder) : [];
+  const file = files.sort().find((each) => each.replace(/-[0-9a-f]{8}\.params$/, '') === name);
+  if (file) return { '--init': join(folder, file) };
+  note(`The zoo's weights are not in ${folder}, so ${defaultWeights(name)}, which has the same layers, stands in.`);
+  return { '--pretrained': true };
+}
+
+/** The base names of each epoch's file: the symbolic mode's first if it is in use. */
+function checkpointNames({ model, mode }: GluonFlags): string[] {
+  const names = [`imagenet-${model}-{epoch}`, `${model}-{epoch:4}`];
+  return mode === 'symbolic' ? names.reverse() : names;
+}
+
+function fromWeights(file: string, epoch: number, flags: GluonFlags, { isGiven, note }: Context): Flags {
+  const start = isGiven('startEpoch') ? flags.startEpoch : epoch;
+  note(`${file} holds no momentum, so that starts again at zero.`);
+  return { '--init': file, '--start-epoch': start };
+}
+
+async function resumed(resume: string, flags: GluonFlags, context: Context): Promise<Flags> {
+  if (!/^\d+$/.test(resume)) {
+    const epoch = basename(resume).match(/-(\d+)\.(params|safetensors)$/)?.[1];
+    const isWeights = epoch !== undefined || resume.endsWith('.params');
+    return isWeights ? fromWeights(resume, Number(epoch ?? 0), flags, context) : { '--resume': resume };
+  }
+  const [epoch, out] = [Number(resume), String(context.extra['--out'] ?? '.')];
+  const goesStraightOn = !context.isGiven('startEpoch') || flags.startEpoch === epoch;
+  if (goesStraightOn && (await loggedEpochs(out)) === epoch) return { '--resume': out };
+  const ours = checkpointNames(flags).map((name) => epochFileName(name, epoch));
+  const theirs = ours.map((name) => name.replace(/safetensors$/, 'params'));
+  const file = [...ours.map((name) => join(out, name)), ...theirs, ...ours].find((path) => existsSync(path));
+  if (file) return fromWeights(file, epoch, flags, context);
+  throw new UserError(`There is no ${theirs[0]} in this folder. Run this where the script ran, or give --resume FILE.`);
+}
+
+export const script: Script = {
+  declare: (command) =>
+    command
+      .option('--train-rec <file>', 'the training RecordIO file')
+      .option('--train-idx <file>', 'its index')
+      .option('--val-rec <file>', 'the validation RecordIO file')
+      .requiredOption('--model <name>', "a name of Gluon's zoo")
+      .option('--gpus <N>', 'how many; 0 is the CPU', wholeNumber(0), 0)
+      .option('--epochs <N>', 'the epoch to end at', wholeNumber(1), RECIPE.epochs)
+      .option('--start-epoch <N>', 'the epochs that are done; with --resume, its number', wholeNumber(0), 0)
+      .option('--batch-size <N>', 'over all GPUs', wholeNumber(1), RECIPE.batchSize)
+      .option('--lr <rate>', 'divided by 10 after epochs 30, 60 and 90', decimalNumber, RECIPE.lr)
+      .option('--momentum <rate>', '', decimalNumber, RECIPE.momentum)
+      .option('--wd <rate>', 'weight decay', decimalNumber, RECIPE.weightDecay)
+      .option('--resume <epoch|file>', 'go on from imagenet-MODEL-EPOCH.params, or from a file or a run')
+      .option('--seed <N>', '', wholeNumber(0), RECIPE.seed)
+      .option('--benchmark', 'time training steps on synthetic data')
+      .addOption(oneOf('--mode <name>', 'the first is eager', ['imperative', 'hybrid', 'symbolic'], 'imperative'))
+      .addOption(oneOf('--iter <name>', 'has no effect', ['cc', 'py', 'python']))
+      .option('--use_thumbnail', "ResNet's stem for small pictures")
+      .option('--batch-norm', 'in VGG')
+      .option('--pretrained', "start from the zoo's weights")
+      .option('--log-interval <N>', 'batches per line; 0 is never', wholeNumber(0), 50),
+
+  async translate(flags: GluonFlags, context) {
+    const model = chooseModel(flags, context);
+    const isEager = flags.mode === 'imperative';
+    if (isEager && !context.isGiven('mode'))
+      context.note('The script runs eagerly by default. --mode hybrid is faster.');
+    if (flags.iter) context.note("--iter has no effect: there is one reader, with the Python one's crops and shuffle.");
+    noteOneDevice(flags.gpus, context);
+    const common: Flags = {
+      '--model': model.name,
+      '--batch-size': flags.batchSize,
+      '--device': flags.gpus === 0 ? 'cpu' : 0,
+      '--mode': isEager ? 'eager' : 'compiled',
+    };
+    if (flags.benchmark) return { command: 'bench', flags: { ...common, '--steps': BENCHMARK_STEPS } };
+    if (!flags.trainRec) throw new UserError('Name the training data with --train-rec FILE.');
+
+    const hasWeights = flags.resume || context.extra['--init'];
+    return {
+      command: 'train',
+      data: flags.trainRec,
+      flags: {
+        '--index': flags.trainIdx,
+        '--val': flags.valRec,
+        '--recipe': 'gluon',
+        ...common,
+        '--epochs': flags.epochs,
+        '--start-epoch': flags.startEpoch || undefined,
+        '--lr': flags.lr,
+        '--momentum': flags.momentum,
+        '--weight-decay': flags.wd,
+        '--seed': flags.seed,
+        ...(flags.pretrained && !hasWeights && (await zooWeights(model, context))),
+        ...(flags.resume && (await resumed(flags.resume, flags, context))),
+        '--out': '.',
+        '--keep-weights': checkpointNames(flags)[0],
+        '--log-interval': flags.logInterval,
+      },
+    };
+  },
+};

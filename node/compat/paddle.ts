@@ -1,0 +1,62 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { InvalidArgumentError } from 'commander';
+import { UserError } from '../../src/errors.ts';
+import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
+import { wholeNumber } from '../flags.ts';
+import { oneOf, type Script } from './script.ts';
+
+interface PaddleFlags {
+  readonly batch_size: number;
+  readonly model: 'se_resnext' | 'mobilenet';
+  readonly num_layers: string;
+  readonly data_dir: string;
+}
+
+const RECIPE = SCRIPT_RECIPES.paddle;
+const TRAIN_LIST = 'train_list.txt';
+/** The script's name, and that of its later revisions. */
+const VALIDATION_LISTS = ['test_list.txt', 'val_list.txt'];
+const LOG_INTERVAL = 10;
+
+function truth(text: string): boolean {
+  if (/^(y|yes|t|true|on|1|n|no|f|false|off|0)$/i.test(text)) return /^([yt1]|on)/i.test(text);
+  throw new InvalidArgumentError('Give true or false.');
+}
+
+export const script: Script = {
+  declare: (command) =>
+    command
+      .option('--batch_size <N>', 'over all GPUs', wholeNumber(1), RECIPE.batchSize)
+      .addOption(oneOf('--model <name>', '', ['se_resnext', 'mobilenet'], 'se_resnext'))
+      .addOption(oneOf('--num_layers <N>', "SE-ResNeXt's depth", ['50', '152'], '50'))
+      .option('--with_mem_opt <bool>', 'has no effect', truth, true)
+      .option('--parallel_exe <bool>', 'has no effect', truth, true)
+      .option('--data_dir <folder>', `holds ${TRAIN_LIST} and ${VALIDATION_LISTS.join(' or ')}`, 'ILSVRC2012'),
+
+  translate(flags: PaddleFlags, { isGiven, note }) {
+    const isMobileNet = flags.model === 'mobilenet';
+    if (isGiven('with_mem_opt')) note('--with_mem_opt has no effect: buffers are always reused.');
+    if (isGiven('parallel_exe')) note("--parallel_exe has no effect: it chose between two of Paddle's executors.");
+    if (isGiven('num_layers') && isMobileNet) note('--num_layers has no effect on mobilenet.');
+    const lists = VALIDATION_LISTS.map((name) => join(flags.data_dir, name));
+    return {
+      command: 'train',
+      data: join(flags.data_dir, TRAIN_LIST),
+      flags: {
+        '--val': lists.find((path) => existsSync(path)) ?? lists[0],
+        '--recipe': 'paddle',
+        '--model': isMobileNet ? 'mobilenet1.0' : `se_resnext${flags.num_layers}_paddle`,
+        '--batch-size': flags.batch_size,
+        '--epochs': RECIPE.epochs,
+        '--out': join('model', flags.model),
+        '--keep-state': '{epoch-1}',
+        '--log-interval': LOG_INTERVAL,
+      },
+      check() {
+        if (existsSync(join(flags.data_dir, TRAIN_LIST))) return;
+        throw new UserError(`There is no ${join(flags.data_dir, TRAIN_LIST)}. Name its folder with --data_dir.`);
+      },
+    };
+  },
+};

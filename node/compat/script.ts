@@ -1,0 +1,47 @@
+// What a script's stand-in is made of.
+
+import { type Command, InvalidArgumentError, Option } from 'commander';
+
+/** By long flag. `true` is a switch; `undefined` leaves the flag out. */
+export type Flags = Record<`--${string}`, string | number | true | undefined>;
+
+/** One of Tandem's commands. */
+export interface Translation {
+  readonly command: 'train' | 'bench';
+  readonly data?: string;
+  readonly flags: Flags;
+  /** Says why this process has nothing to do. */
+  readonly idle?: string;
+  /** Before the command runs: refuses, in the script's own terms, a default path that is not there. */
+  check?(): void;
+}
+
+export interface Context {
+  /** The script's own positional arguments. */
+  readonly operands: readonly string[];
+  /** The flags of `tandem train` that were given beside the script's. They override the translation. */
+  readonly extra: Flags;
+  /** Whether the user typed this one of the script's flags. */
+  isGiven(name: string): boolean;
+  note(line: string): void;
+}
+
+export interface Script {
+  /** Adds the script's own arguments, with its short forms and defaults. */
+  declare(command: Command): Command;
+  translate(flags: never, context: Context): Translation | Promise<Translation>;
+}
+
+export function oneOf(flags: string, help: string, choices: readonly string[], usual?: string): Option {
+  return new Option(flags, help).choices(choices).default(usual);
+}
+
+export function decimalNumber(text: string): number {
+  if (text.trim() !== '' && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError('Give a number.');
+}
+
+/** The script would have split each batch over `count` devices. */
+export function noteOneDevice(count: number, { note }: Context): void {
+  if (count > 1) note(`This version trains on one device, so one takes the whole of each batch instead of ${count}.`);
+}

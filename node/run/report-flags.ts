@@ -1,0 +1,58 @@
+// The flags of `train` that ask for more files and lines. They change no result, and a resumed run keeps them.
+
+import { type Command, InvalidArgumentError } from 'commander';
+import { z } from 'zod';
+import { wholeNumber } from '../flags.ts';
+
+/** The files that every run writes. */
+const TAKEN = /^(args\.json|training\.log|holdout\.txt|(loss|accuracy)\.png|(last|best)\.safetensors)$/;
+const EPOCH_FIELD = /\{epoch(-1)?(?::(\d))?\}/;
+
+const fileName = z.string().refine((name) => /^(?!\.\.?$)[^/\\\0]+$/.test(name) && !TAKEN.test(name));
+const pattern = fileName.refine((name) => EPOCH_FIELD.test(name));
+const graphName = fileName.refine((name) => name !== 'log.json');
+
+export const reportFlagsSchema = z
+  .object({
+    logInterval: z.number().int().min(0),
+    validateEvery: z.number().int().min(1),
+    keepWeights: pattern,
+    keepState: pattern,
+    chainerLog: fileName,
+    graph: graphName,
+  })
+  .partial();
+
+export type ReportFlags = z.infer<typeof reportFlagsSchema>;
+
+/** `{epoch}` counts from 1, `{epoch-1}` from 0, and `{epoch:4}` has four digits. */
+export function epochFileName(name: string, epoch: number): string {
+  const filled = name.replace(EPOCH_FIELD, (_, less = 0, digits = 0) =>
+    String(epoch + Number(less)).padStart(Number(digits), '0'),
+  );
+  return `${filled.replace(/\.safetensors$/, '')}.safetensors`;
+}
+
+function checked(schema: z.ZodType<string>, advice: string): (text: string) => string {
+  return (text) => {
+    if (schema.safeParse(text).success) return text;
+    throw new InvalidArgumentError(advice);
+  };
+}
+
+export function addReportFlags(command: Command): Command {
+  const withEpoch = checked(pattern, 'Give a name with {epoch} in it and no folder, such as model-{epoch}.');
+  const plain = 'Give a name without a folder, which no other file of the run has.';
+  return command
+    .optionsGroup('More output:')
+    .option('--log-interval <steps>', "log the epoch's scores so far, and the speed, this often", wholeNumber(0))
+    .option('--validate-every <steps>', 'validate in mid-epoch too', wholeNumber(1))
+    .option('--keep-weights <name>', "keep each epoch's weights, under a name such as model-{epoch}", withEpoch)
+    .option('--keep-state <name>', 'the same, with all that --resume needs', withEpoch)
+    .option(
+      '--chainer-log <name>',
+      "write a log with Chainer's keys; log.json gets both kinds",
+      checked(fileName, plain),
+    )
+    .option('--graph <name>', "write the model's graph for Graphviz", checked(graphName, plain));
+}
