@@ -16,7 +16,7 @@ import { type BackendFlags, openBackend, showCompiling } from './backends.ts';
 import { settingsIn } from './flags.ts';
 import { withLoader } from './loader/threads.ts';
 import { terminal } from './terminal/terminal.ts';
-import { openWeights } from './weights.ts';
+import { openWeights, readMeanImage } from './weights.ts';
 
 export interface InferenceFlags extends BackendFlags {
   readonly json?: boolean;
@@ -51,8 +51,13 @@ export async function openClassifier(
   if (weights.isBackbone) {
     throw new UserError(`${weights.source} has none of ${weights.model}'s last layers. Train them first, with --init.`);
   }
-  const settings = resolveSettings(chosen, Infinity, weights);
-  return { weights: { ...weights, classes: weights.classes ?? assumedClasses(weights, settings) }, settings };
+  const given = await readMeanImage(chosen);
+  const settings = resolveSettings(chosen, Infinity, weights, given);
+  const meanImage = given ?? weights.meanImage;
+  return {
+    weights: { ...weights, meanImage, classes: weights.classes ?? assumedClasses(weights, settings) },
+    settings,
+  };
 }
 
 /** Calls `use` with each batch, its outputs, and the place of its first sample. */

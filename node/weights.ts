@@ -2,9 +2,10 @@
 
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { type Checkpoint, decodeCheckpoint } from '../src/checkpoint/checkpoint.ts';
+import { type Checkpoint, decodeCheckpoint, decodeMeanImage } from '../src/checkpoint/checkpoint.ts';
 import { PADDLE_FILE, paddleRefusal } from '../src/checkpoint/foreign/refusals.ts';
 import { decodeWeights, type OpenedWeights, type WeightsChoice } from '../src/checkpoint/open.ts';
+import type { StoredTensor } from '../src/checkpoint/safetensors.ts';
 import { parseTimmConfig, TIMM } from '../src/checkpoint/timm.ts';
 import { UserError } from '../src/errors.ts';
 import { diskFiles, isFolder } from './files.ts';
@@ -25,6 +26,10 @@ export async function openHubWeights(id: string): Promise<Checkpoint> {
 
 export interface LocalChoice extends WeightsChoice {
   readonly meanImage?: string | null;
+}
+
+export async function readMeanImage({ meanImage: file }: LocalChoice): Promise<StoredTensor | undefined> {
+  return file ? decodeMeanImage(await diskFiles.read(file), file) : undefined;
 }
 
 async function fileIn(folder: string): Promise<string> {

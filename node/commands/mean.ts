@@ -1,0 +1,43 @@
+import { access } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { dirname } from 'node:path';
+import { encodeNpy } from '../../src/checkpoint/npy.ts';
+import type { DataOptions } from '../../src/data/dataset.ts';
+import { averagePictures } from '../../src/data/mean.ts';
+import { UnreadableTally } from '../../src/data/unreadable.ts';
+import { UserError } from '../../src/errors.ts';
+import { counted, grouped, shellWord } from '../../src/report/format.ts';
+import { openDataset, warnOfProblems } from '../datasets.ts';
+import { naming, replaceFile } from '../files.ts';
+import { settingsIn } from '../flags.ts';
+import { withLoader } from '../loader/threads.ts';
+import { terminal } from '../terminal/terminal.ts';
+
+const PICTURES_PER_THREAD = 32;
+
+export async function run(data: string, flags: DataOptions & { out: string }): Promise<void> {
+  const { out } = flags;
+  const size = settingsIn(flags).size!;
+  if (!/\.npy$/i.test(out)) throw new UserError(`--out must name a .npy file, such as mean.npy, not "${out}".`);
+  // Now, rather than after an hour of decoding.
+  await naming(dirname(out), () => access(dirname(out)));
+  const dataset = await openDataset(data, flags);
+  warnOfProblems(dataset);
+  const samples = dataset.train;
+  if (samples.length === 0) throw new UserError(`${dataset.root} has no training pictures. Give data that has some.`);
+
+  const unreadable = new UnreadableTally(samples.length);
+  const workers = Math.min(availableParallelism(), Math.floor(samples.length / PICTURES_PER_THREAD));
+  const { image, count } = await withLoader(workers, (loader) =>
+    averagePictures(loader, samples, size, (batch, done) => {
+      for (const { file, problem } of unreadable.add(batch.unreadable))
+        terminal.warn(`${file} ${problem}, so it is skipped.`);
+      terminal.progress('pictures', done / samples.length, `${grouped(done)}/${grouped(samples.length)}`);
+    }),
+  );
+  await replaceFile(out, encodeNpy(image));
+  terminal.result(
+    `${out} holds the mean of ${counted(count, 'training picture')} at ${size.join('×')}.`,
+    `To train with it, add --mean-image ${shellWord(out)}`,
+  );
+}
