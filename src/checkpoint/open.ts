@@ -4,7 +4,8 @@ import { UserError } from '../errors.ts';
 import { findModel } from '../models/registry.ts';
 import { type Checkpoint, decodeCheckpoint } from './checkpoint.ts';
 import { openForeignFile } from './foreign/file.ts';
-import { adviceFor, type ImportedWeights, type ImportOptions, importWeights } from './foreign/import.ts';
+import { adviceOn, type ImportedWeights, type ImportOptions, importWeights } from './foreign/import.ts';
+import { modelThatFits } from './foreign/match.ts';
 import { isSafetensors } from './safetensors.ts';
 
 /** It matters only for Gluon's and Chainer's files. */
@@ -23,6 +24,7 @@ export async function decodeWeights(bytes: Uint8Array, source: string, chosen: W
         'best.safetensors.',
     );
   }
-  if (!chosen.model) throw new UserError(`${source} does not say which model it holds. ${adviceFor(file)}`);
+  if (!chosen.model)
+    throw new UserError(`${source} does not say which model it holds. ${adviceOn(modelThatFits(file))}`);
   return importWeights(file, findModel(chosen.model), chosen);
 }

@@ -3,14 +3,13 @@
 import { listSome, UserError } from '../../errors.ts';
 import type { Pair } from '../../graph/shape.ts';
 import type { Model } from '../../models/model.ts';
-import { MODELS } from '../../models/registry.ts';
 import { scriptPreprocessing } from '../../train/recipes.ts';
 import { assumeClasses } from '../classes.ts';
 import { fileShape } from '../layout.ts';
 import type { StoredTensor } from '../safetensors.ts';
 import type { Weights } from '../weights.ts';
 import type { ForeignFile } from './file.ts';
-import { type Match, matchModel } from './match.ts';
+import { type Match, matchModel, modelThatFits } from './match.ts';
 import type { Naming } from './naming.ts';
 
 /** What a foreign file does not say, beside its model. */
@@ -32,17 +31,10 @@ export interface ImportedWeights extends Weights {
 
 const GLUON_EPSILON = 1e-5;
 
-/** At their usual sizes. */
-export function modelsThatFit(file: ForeignFile): string[] {
-  const fits = (model: Model): boolean => matchModel(file, model, [model.size, model.size])?.faults.length === 0;
-  return MODELS.filter(fits).map(({ name }) => name);
-}
-
 /** The end of a message that asks for the right model. */
-export function adviceFor(file: ForeignFile): string {
-  const names = modelsThatFit(file);
-  return names.length > 0
-    ? `It fits ${names.join(' and ')}: use --model ${names[0]}.`
+export function adviceOn(fitting: Model | undefined): string {
+  return fitting
+    ? `It fits ${fitting.name}: use --model ${fitting.name}.`
     : 'Name its model with --model. Those of Gluon, ChainerMN and Food-101 in "tandem models" take such files.';
 }
 
@@ -55,8 +47,8 @@ export function requireMatch(file: ForeignFile, model: Model, options: ImportOpt
   const telltale = lookalike && [...tensors.keys()].find((key) => lookalike.tensor.test(key));
   if (telltale) throw new UserError(`${source} has ${telltale}, so it is ${lookalike.description}.`);
   const reason = match?.faults.join('; ') ?? `it has other tensors: ${listSome([...tensors.keys()], 2) || 'none'}`;
-  const isResized = size.some((side) => side !== model.size) && modelsThatFit(file).includes(model.name);
-  const fix = isResized ? `Use the size that it was made for, --size ${model.size}.` : adviceFor(file);
+  const fitting = modelThatFits(file);
+  const fix = fitting === model ? `Use the size that it was made for, --size ${model.size}.` : adviceOn(fitting);
   throw new UserError(`${source} does not fit ${model.name} (${reason}). ${fix}`);
 }
 
