@@ -113,6 +113,8 @@ function inferenceCommand(program: Command, name: string, description: string): 
     )
     .option('--model <name>', 'for a file that does not say which model it holds')
     .option('--size <N|HxW>', "of the input, in pixels (default: the checkpoint's)")
+    .option('--resize <N|HxW>', "the size that the input is cut from, or none (default: the checkpoint's)")
+    .option('--mean-image <file>', "the .npy picture that the weights need subtracted (default: the checkpoint's)")
     .option('--batch-size <N>', 'pictures at a time (default: 32)')
     .option('--json', JSON_HELP);
 }
@@ -152,6 +154,16 @@ export function createProgram(): Command {
     .option('--quick', 'do not decode the pictures')
     .option('--json', JSON_HELP)
     .action(lazily(() => import('./commands/data.ts')));
+
+  program
+    .command('mean')
+    .description('average the training pictures into a mean image, for --mean-image')
+    .argument('<data>', DATA_HELP)
+    .option(...ROOT_FLAG)
+    .option(...INDEX_FLAG)
+    .option('--out <file>', 'a .npy file: float32, [3, height, width], RGB from 0 to 255', 'mean.npy')
+    .option('--size <N|HxW>', 'that each picture is squashed to', '256')
+    .action(lazily(() => import('./commands/mean.ts')));
 
   program
     .command('models')

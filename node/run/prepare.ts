@@ -19,7 +19,7 @@ import type { Recipe } from '../../src/train/settings.ts';
 import { afterEpochs, afterSnapshot, withSpareClasses } from '../../src/train/takeover.ts';
 import { diskFiles, isFolder } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { openHubWeights, openLocalWeights, readCheckpoint, tellOfImport } from '../weights.ts';
+import { openHubWeights, openLocalWeights, readCheckpoint, readMeanImage, tellOfImport } from '../weights.ts';
 import { chooseSettings, resumedSettings, warnOfIdleFlags } from './choose-settings.ts';
 import { type DataFlags, openRunData, type RunData } from './data.ts';
 import {
@@ -90,17 +90,18 @@ async function prepareNew(data: string | undefined, flags: RunFlags, isSnapshot 
   }
   const choosePlace = isSnapshot ? destinationAfterSnapshot : destination;
   const named = flags.out === undefined ? undefined : choosePlace(flags.out, flags, chosen.init ?? undefined);
+  const meanImage = await readMeanImage(chosen);
   const { dataset, ...source } = await openRunData(data, flags, { ...DEFAULTS, ...chosen });
   const snapshot = isSnapshot ? await openSnapshot(chosen, dataset.classes) : undefined;
   const opened = snapshot?.weights ?? (await openFirstWeights(chosen, dataset.classes));
   const goesOn = isSnapshot || Boolean(flags.startEpoch);
   const weights = opened && goesOn ? withSpareClasses(opened, dataset) : opened;
-  const settings = resolveSettings(chosen, dataset.train.length, weights);
+  const settings = resolveSettings(chosen, dataset.train.length, weights, meanImage);
   if ((chosen.batchSize ?? 0) > settings.batchSize) {
     terminal.warn(`There are only ${dataset.train.length} training pictures, so that is the batch size.`);
   }
   warnOfIdleFlags(flags, settings);
-  const { hasNewHead, ...fresh } = planRun(settings, dataset, weights);
+  const { hasNewHead, ...fresh } = planRun(settings, dataset, weights, meanImage);
   if (goesOn && hasNewHead) {
     throw new UserError(
       `${weights!.source} was not trained on the ${dataset.classes.length} classes of ${data}, so its run cannot go on ` +

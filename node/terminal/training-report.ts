@@ -25,6 +25,7 @@ export function describePlan(
     `Model    ${settings.model} at ${settings.size.join('×')}, ${grouped(total)} parameters${frozen}`,
     ...(settings.cacheFeatures ? ['         features are computed once, so there is no augmentation'] : []),
     `Weights  ${details.weights}`,
+    ...(settings.meanImage ? [`Mean     the image in ${settings.meanImage}`] : []),
     `Recipe   ${counted(settings.epochs, 'epoch')} of ${steps}, batch ${settings.batchSize}, seed ${settings.seed}`,
     `         ${settings.optimizer}, lr ${settings.lr}${head}, ${settings.schedule} schedule`,
   ];
