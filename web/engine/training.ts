@@ -2,6 +2,7 @@
 
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
+import type { StoredTensor } from '../../src/checkpoint/safetensors.ts';
 import type { Loader } from '../../src/data/batches.ts';
 import { fingerprint, type Problem, splitForRun, withClasses } from '../../src/data/dataset.ts';
 import { stepsPerEpoch } from '../../src/data/order.ts';
@@ -19,8 +20,14 @@ import { openedData, withLoader } from './data.ts';
 import { type Hardware, openBackend } from './device.ts';
 import { checkpointBlob, findRun, holdingRun, type RunIdentity, readCheckpoint, saveCheckpoint } from './runs.ts';
 
+interface NewRun {
+  readonly recipe: Recipe;
+  readonly weightsFile?: File;
+  readonly meanImage?: StoredTensor;
+}
+
 export type Start =
-  | { readonly recipe: Recipe; readonly weightsFile?: File }
+  | NewRun
   /** A run to resume, whose precision may change with the hardware. */
   | ({ readonly id: string } & Pick<Recipe, 'precision'>);
 
@@ -73,9 +80,7 @@ class Session {
     const data = openedData();
     const id = 'id' in start ? start.id : crypto.randomUUID();
     await holdingRun(id, async () => {
-      const { plan, state } = await ('id' in start
-        ? this.planResumed(id, start.precision)
-        : this.planNew(start.recipe, start.weightsFile));
+      const { plan, state } = await ('id' in start ? this.planResumed(id, start.precision) : this.planNew(start));
       const name = 'id' in start ? (await findRun(id)).name : data.origin.root.split('/').at(-1)!;
       const { settings, dataset, progress } = plan;
       const backend = await openBackend(this.options);
@@ -93,13 +98,13 @@ class Session {
     });
   }
 
-  private async planNew(recipe: Recipe, file?: File): Promise<{ plan: Plan; state: Tensors }> {
+  private async planNew({ recipe, weightsFile: file, meanImage }: NewRun): Promise<{ plan: Plan; state: Tensors }> {
     const dataset = splitForRun(openedData().dataset, { ...DEFAULTS, ...recipe });
     const hubId = pretrainedId(recipe);
     const weights = await (hubId
       ? openHubWeights(hubId, { onProgress: this.show, signal: this.halt.signal })
       : file && readCheckpoint(file, file.name));
-    return planRun(resolveSettings(recipe, dataset.train.length, weights), dataset, weights);
+    return planRun(resolveSettings(recipe, dataset.train.length, weights, meanImage), dataset, weights, meanImage);
   }
 
   private async planResumed(id: string, precision?: Precision): Promise<{ plan: Plan; state: Tensors }> {

@@ -1,11 +1,12 @@
 // The settings live in the address, under the flags' names. All else here follows from it.
 
 import { computed, effect, signal } from '@preact/signals';
-import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
+import { type Checkpoint, decodeMeanImage } from '../../src/checkpoint/checkpoint.ts';
+import type { StoredTensor } from '../../src/checkpoint/safetensors.ts';
 import { UserError } from '../../src/errors.ts';
-import { recipeFromQuery, trainCommand } from '../../src/train/arguments.ts';
-import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
-import type { Recipe, Settings } from '../../src/train/settings.ts';
+import { recipeFromQuery, recipeToQuery, trainCommand } from '../../src/train/arguments.ts';
+import { applyRecipe, DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
+import { NONE, type Recipe, type Settings } from '../../src/train/settings.ts';
 import type { TrainingOptions } from '../engine/training.ts';
 import { data } from './data.ts';
 import { adapter, engine } from './engine.ts';
@@ -34,8 +35,25 @@ export const firstWeights = signal<({ readonly file: File } & Pick<Checkpoint, '
 export async function startFromFile(file: File): Promise<void> {
   const { model, preprocessing } = await engine.describeWeights(file);
   firstWeights.value = { file, preprocessing };
-  const isOtherModel = model !== undefined && model !== (query.value.model ?? DEFAULTS.model);
+  const isOtherModel = model !== undefined && model !== (queryOverRecipe.value.model ?? DEFAULTS.model);
   changeQuery({ init: file.name, pretrained: '', ...(isOtherModel && { model, ...TRAIN_ALL }) });
+}
+
+/** The picture that `mean-image` names, which must likewise be chosen again after a reload. */
+const meanImageFile = signal<{ readonly name: string; readonly image: StoredTensor } | undefined>(undefined);
+
+export async function chooseMeanImage(file: File): Promise<void> {
+  meanImageFile.value = {
+    name: file.name,
+    image: decodeMeanImage(new Uint8Array(await file.arrayBuffer()), file.name),
+  };
+  changeQuery({ 'mean-image': file.name });
+}
+
+export function meanImageOf({ meanImage: name }: Recipe): StoredTensor | undefined {
+  if (!name) return undefined;
+  if (meanImageFile.value?.name === name) return meanImageFile.value.image;
+  throw new UserError(`Choose the mean image ${name}, under More settings.`);
 }
 
 /** Drawn shapes need no download, and little training. That would do photographs no good, so the address omits it. */
@@ -44,6 +62,20 @@ export const effectiveQuery = computed((): Readonly<Record<string, string>> => {
   const isSample = data.value?.origin.kind === 'generated' && !pretrained && !init && !freeze;
   return isSample ? { recipe: 'quick', pretrained: 'false', ...query.value } : query.value;
 });
+
+/** What the recipe that the address names says for its model, under the address's names. */
+export const recipeQuery = computed((): Readonly<Record<string, string>> => {
+  const { recipe = '', model, pretrained, init } = effectiveQuery.value;
+  const given = {
+    ...(model && { model }),
+    ...(pretrained === 'false' && { pretrained: false }),
+    ...(init && { init }),
+  };
+  const stated = recipeToQuery(applyRecipe(RECIPES.get(recipe.toLowerCase()) ?? {}, given));
+  return Object.fromEntries(stated.filter(([, value]) => value !== NONE));
+});
+
+export const queryOverRecipe = computed(() => ({ ...recipeQuery.value, ...effectiveQuery.value }));
 
 export function resetSettings(): void {
   const names = Object.keys(query.value).filter((name) => name === 'recipe' || !PAGE_OPTIONS.includes(name));
@@ -74,14 +106,20 @@ function choose(extra: Recipe): Choice {
   const named = name === undefined ? {} : RECIPES.get(name.toLowerCase());
   if (!named) throw new UserError(`There is no recipe "${name}". Choose one from the list.`);
   const typed = recipeFromQuery(Object.entries(effectiveQuery.value).filter(([key]) => !PAGE_OPTIONS.includes(key)));
-  const given = { ...(init === undefined && { pretrained: true }), ...extra, ...typed };
+  const isPretrained = init === undefined && named.pretrained === undefined;
+  const given = { ...(isPretrained && { pretrained: true }), ...extra, ...typed };
   const recipe = mergeRecipes(named, given);
   const { train = Infinity, val = 1 } = data.value ?? {};
   const trained = val > 0 ? train : Math.round(train * (1 - resolveSettings(recipe, train).holdOut));
   return {
     given,
     recipe,
-    settings: resolveSettings(recipe, Math.max(1, trained), init === undefined ? undefined : firstWeights.value),
+    settings: resolveSettings(
+      recipe,
+      Math.max(1, trained),
+      init === undefined ? undefined : firstWeights.value,
+      meanImageOf(recipe),
+    ),
   };
 }
 

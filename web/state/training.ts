@@ -8,7 +8,7 @@ import { data, noteUnreadable, stopChecking } from './data.ts';
 import { engine } from './engine.ts';
 import { examine, stopExamining } from './inspection.ts';
 import { isResumable, refreshRuns, reopenDataOf, runs, shownId, shownRun } from './runs.ts';
-import { choice, firstWeights, options, query, settledRecipe } from './settings.ts';
+import { choice, firstWeights, meanImageOf, options, query, settledRecipe } from './settings.ts';
 import { Task } from './task.ts';
 
 /** Of the run under way, if there is one. */
@@ -77,8 +77,10 @@ export async function start(): Promise<void> {
   await training.attempt('starting', async () => {
     if (query.value.init && !firstWeights.value) throw new UserError(`Choose ${query.value.init} again, under Set up.`);
     shownId.value = null;
+    const recipe = await settledRecipe();
     await follow({
-      recipe: await settledRecipe(),
+      recipe,
+      meanImage: meanImageOf(recipe),
       weightsFile: query.value.init ? firstWeights.value?.file : undefined,
     });
   });

@@ -18,8 +18,10 @@ export function Augmentation({ settings }: { settings: Settings }): JSX.Element 
   useEffect(() => {
     let isCurrent = true;
     const shrink = Math.min(1, MOST_SIDE / Math.max(...settings.size));
-    const size = settings.size.map((side) => Math.ceil(side * shrink)) as Settings['size'];
-    void engine.previewAugmentation({ ...settings, size }, draw.value, VIEWS).then((made) => {
+    const shrunk = (sides: Settings['size']): Settings['size'] =>
+      sides.map((side) => Math.ceil(side * shrink)) as Settings['size'];
+    const sizes = { size: shrunk(settings.size), resize: settings.resize && shrunk(settings.resize) };
+    void engine.previewAugmentation({ ...settings, ...sizes }, draw.value, VIEWS).then((made) => {
       if (isCurrent) preview.value = made;
     });
     return () => {

@@ -3,15 +3,18 @@ import { type FreezePoints, freezePoints } from '../../src/models/freezing.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { recipeToQuery } from '../../src/train/arguments.ts';
 import { DEFAULTS, RECIPES } from '../../src/train/recipes.ts';
-import { flagOf, SETTING_NAMES, type Settings } from '../../src/train/settings.ts';
+import { flagOf, NONE, SETTING_NAMES, type Settings } from '../../src/train/settings.ts';
 import { data } from '../state/data.ts';
 import {
   changeQuery,
   choice,
+  chooseMeanImage,
   command,
   effectiveQuery,
   firstWeights,
   query,
+  queryOverRecipe,
+  recipeQuery,
   resetSettings,
   startFromFile,
   TRAIN_ALL,
@@ -29,6 +32,7 @@ const WITH_CONTROLS = ['model', 'pretrained', 'init', 'cache-features', ...IN_SI
 const FOLDED = SETTING_NAMES.map((name) => flagOf(name).slice(2)).filter((name) => !WITH_CONTROLS.includes(name));
 
 const choosingWeights = new Task();
+const choosingMean = new Task();
 
 const POINTS = new Map<string, FreezePoints>();
 
@@ -98,9 +102,12 @@ function Fields({ names, settings }: { names: readonly string[]; settings?: Sett
 }
 
 function MainChoices(): JSX.Element {
-  const { model = DEFAULTS.model, pretrained = 'true', init, freeze = '', recipe = '' } = effectiveQuery.value;
+  const { model = DEFAULTS.model, pretrained = 'true', init, freeze: frozen, recipe = '' } = queryOverRecipe.value;
+  const freeze = frozen === undefined || frozen === NONE ? '' : frozen;
   const { head, lastStage, hasFeatures } = pointsOf(model);
-  const scope = freeze === head ? 'head' : freeze === lastStage ? 'lastStage' : undefined;
+  // What the recipe freezes, it decides again for the next model.
+  const typed = effectiveQuery.value.freeze;
+  const scope = typed === head ? 'head' : typed === lastStage ? 'lastStage' : undefined;
   const weights = init === undefined ? pretrained : 'file';
   const models = MODELS.map(({ name, pretrained: id }): Option => {
     const label = id ? name : `${name} (not pretrained)`;
@@ -123,7 +130,7 @@ function MainChoices(): JSX.Element {
         value={freeze}
         disabled={weights === 'false' && freeze === ''}
         options={[
-          ['', 'Everything (best)', TRAIN_ALL],
+          ['', 'Everything (best)', { ...TRAIN_ALL, ...(recipeQuery.value.freeze && { freeze: NONE }) }],
           [lastStage, 'Last stage and head', { ...TRAIN_ALL, freeze: lastStage }],
           [head, 'Head only (fastest)', { freeze: head, 'cache-features': hasFeatures ? 'true' : '' }],
         ]}
@@ -140,7 +147,7 @@ function MainChoices(): JSX.Element {
 export function SetupStep(): JSX.Element {
   const chosen = choice.value;
   const settings = 'error' in chosen ? undefined : chosen.settings;
-  const { model = DEFAULTS.model, init, freeze, 'cache-features': caches } = query.value;
+  const { model = DEFAULTS.model, init, freeze, 'cache-features': caches } = queryOverRecipe.value;
   return (
     <Step id="set-up" number={2} title="Set up">
       <fieldset class="plain" aria-label="Settings" disabled={isRunning.value}>
@@ -176,6 +183,15 @@ export function SetupStep(): JSX.Element {
           <div class="fields">
             <Fields names={FOLDED} settings={settings} />
           </div>
+          <div class="row">
+            <FileButton
+              label="Choose a mean image"
+              accept=".npy"
+              onFiles={([file]) => choosingMean.attempt('reading the mean image', () => chooseMeanImage(file!))}
+            />
+            <span class="hint">A .npy picture to subtract in place of the mean.</span>
+          </div>
+          <TaskState task={choosingMean} />
         </details>
       </fieldset>
       {'error' in chosen && (
