@@ -49,6 +49,12 @@ function isOwnRun(path: string): boolean {
   return path.endsWith('.safetensors') || statSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
 }
 
+/** A script's device is the CPU or a CUDA card, which another back end has no use for. */
+function withoutDevice(flags: Flags, extra: Flags): Flags {
+  const isOther = ['webgpu', 'wasm'].includes(String(extra['--backend']));
+  return isOther ? { ...flags, '--device': extra['--device'] } : flags;
+}
+
 function wordsOf({ command, data }: Translation, flags: Flags): string[] {
   const options = Object.entries(flags).flatMap(([flag, value]) => {
     if (value === undefined) return [];
@@ -85,6 +91,11 @@ export async function translate(
     isGiven: (flag) => parser.getOptionValueSource(flag) === 'cli',
     note: (line) => void notes.push(line),
   });
-  const words = wordsOf(translation, withoutBeginning({ ...translation.flags, ...extra }));
+  const known = longFlags(commandNamed(translation.command));
+  for (const flag of Object.keys(extra).filter((each) => !known.includes(each))) {
+    notes.push(`${flag} has no effect on "tandem ${translation.command}".`);
+    delete extra[flag as keyof Flags];
+  }
+  const words = wordsOf(translation, withoutBeginning(withoutDevice({ ...translation.flags, ...extra }, extra)));
   return { ...translation, words, notes, isDryRun: parser.opts().dryRun === true };
 }
