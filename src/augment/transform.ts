@@ -34,18 +34,35 @@ export interface Preprocessing extends Required<Omit<Transform, 'augmentation'>>
 /** A view, and the size of the picture or canvas that it was cut from. */
 export interface Cut extends View, Dimensions {}
 
+/** The whole picture at this size. */
+export function squashedTo(size: Pair): Transform {
+  return { size, cropFraction: 1, cropMode: 'squash', interpolation: 'bilinear' };
+}
+
 function filterOf({ resizer = 'pillow', interpolation }: Transform, chosen = interpolation): Filter {
   return FILTERS[resizer][chosen];
+}
+
+const MOST_SIDE_ON_CANVAS = 2048;
+
+/** A canvas grows with the square of a picture's longer side, and the network would see none of that detail. */
+function shrunkForCanvas(picture: Picture, size: Pair): Picture {
+  const scale = Math.max(MOST_SIDE_ON_CANVAS, 2 * Math.max(...size)) / Math.max(picture.width, picture.height);
+  if (scale >= 1) return picture;
+  const [height, width] = [Math.ceil(picture.height * scale), Math.ceil(picture.width * scale)];
+  const data = new Uint8Array(height * width * 3);
+  applyTransform(picture, squashedTo([height, width]), 0, data);
+  return { width, height, data };
 }
 
 function augment(original: Picture, transform: Transform, options: Augmentation, key: number, target: Uint8Array): Cut {
   // Each stage has its own stream, so that turning one on leaves the others' choices as they were.
   const streamOf = (stage: string): Random => new Random(hash(stage, key));
 
-  let picture = original;
+  let picture = options.rotation > 0 || options.zoomOut > 1 ? shrunkForCanvas(original, transform.size) : original;
   const distortion = streamOf('distortion');
   if (distortion.uniform() < options.colorDistortion) {
-    picture = { ...original, data: new Uint8Array(original.data) };
+    picture = { ...picture, data: new Uint8Array(picture.data) };
     distortColours(picture.data, distortion);
   }
 

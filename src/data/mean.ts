@@ -1,5 +1,6 @@
 // The average of a data set's pictures.
 
+import { squashedTo } from '../augment/transform.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import { type Pair, sizeOf } from '../graph/shape.ts';
 import { type Batch, type Loader, prefetch } from './batches.ts';
@@ -18,10 +19,9 @@ export async function averagePictures(
 ): Promise<{ image: StoredTensor; count: number }> {
   const area = sizeOf(size);
   const batchSize = Math.min(PICTURES_PER_REQUEST, Math.ceil(MOST_PIXELS_PER_REQUEST / area));
-  const transform = { size, cropFraction: 1, cropMode: 'squash', interpolation: 'bilinear' } as const;
   const sums = new Float64Array(area * 3);
   let [count, done] = [0, 0];
-  for await (const batch of prefetch(loader, evaluationRequests(samples, transform, batchSize))) {
+  for await (const batch of prefetch(loader, evaluationRequests(samples, squashedTo(size), batchSize))) {
     for (const [place, weight] of batch.weights.entries()) {
       if (weight === 0) continue;
       const pixels = batch.pixels.subarray(place * sums.length);

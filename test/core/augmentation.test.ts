@@ -157,3 +157,9 @@ test.each([
   expect(views(given)).toEqual(views(given));
   expect(picture.data.equals(colours.data)).toBe(true);
 });
+
+test('a long thin picture is turned without a canvas of its length squared', () => {
+  const picture = { height: 2, width: 200_000, data: new Uint8Array(1_200_000).fill(200) };
+  const settings = settingsOf('food101', { size: [8, 8], fill: [200, 200], colorDistortion: 0 });
+  expect(new Set(transformed(picture, trainingTransform(settings), 1))).toEqual(new Set([200]));
+});

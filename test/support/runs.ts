@@ -25,11 +25,11 @@ export async function trainUntil(
   dataset,
   from,
   stopAfter,
-  { result = {}, onEvent, weights, ...options } = {},
+  { result = {}, onEvent, weights, meanImage, ...options } = {},
 ) {
   const { plan, state } = from.training
     ? planResumed(from.training.settings, dataset, from)
-    : planRun(resolveSettings({ ...SHAPES, ...from }, dataset.train.length), dataset, weights);
+    : planRun(resolveSettings({ ...SHAPES, ...from }, dataset.train.length), dataset, weights, meanImage);
   const run = await startRun(backend, plan, state);
   const save = async (name, bytes) => {
     result[name] = decodeCheckpoint(bytes, name);
