@@ -11,8 +11,8 @@ import { add, multiply, sigmoid } from '../../src/graph/expression.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { hash } from '../../src/random.ts';
-import { asHardware, IS_THOROUGH, onDawn } from '../support/backends.ts';
-import { describeWith } from '../support/needs.ts';
+import { asHardware, onDawn } from '../support/backends.ts';
+import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { drawn, expectClose } from '../support/oracle.ts';
 
 const between = (min, max) => fc.noBias(fc.integer({ min, max }));

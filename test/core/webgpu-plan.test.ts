@@ -9,6 +9,7 @@ import { MODELS } from '../../src/models/registry.ts';
 import { evaluateProgram, stepProgram } from '../../src/train/programs.ts';
 import { resolveSettings } from '../../src/train/recipes.ts';
 import { trainingSpec } from '../../src/train/run.ts';
+import { IS_THOROUGH } from '../support/needs.ts';
 
 /** The least that WebGPU lets an adapter offer. */
 const LEAST = {
@@ -22,9 +23,9 @@ const LEAST = {
   },
 };
 
-function planOf(chosen) {
+function planOf(chosen, classes = 1000) {
   const settings = resolveSettings({ model: 'resnet50', batchSize: 32, ...chosen }, Infinity);
-  const spec = trainingSpec(settings, 1000);
+  const spec = trainingSpec(settings, classes);
   const programs = { step: stepProgram(spec, settings.batchSize), evaluate: evaluateProgram(spec, settings.batchSize) };
   return planSet(programSet(programs, settings.precision), LEAST);
 }
@@ -47,12 +48,45 @@ test('the optimizer takes a few dispatches, and batch norm no pass of its own fo
   ]);
 });
 
-test.each(MODELS.map(({ name }) => name))("%s stays within the least adapter's limits", (model) => {
-  const plan = planOf({ model, batchSize: 24, optimizer: 'adamw', precision: 'mixed' });
+/** Does as each refusal advises. */
+function advisedPlan(chosen) {
+  try {
+    return planOf(chosen);
+  } catch ({ message }) {
+    if (/It is a weight.*a smaller --size/.test(message) && !chosen.size)
+      return advisedPlan({ ...chosen, size: [96, 96] });
+    expect(message).toMatch(/Use --batch-size \d+ or less/);
+    return planOf({ ...chosen, batchSize: Number(message.match(/--batch-size (\d+)/)[1]) });
+  }
+}
+
+const ONE_OF_EACH = [
+  'resnet18_v2_thumbnail',
+  'se_resnext50_paddle',
+  'vgg11_bn',
+  'alex',
+  'nin',
+  'densenet121',
+  'squeezenet1.0',
+  'inceptionv3',
+  'googlenet',
+  'mobilenetv2_100',
+];
+const PLANNED = IS_THOROUGH ? MODELS.map(({ name }) => name) : ONE_OF_EACH;
+
+test.each(PLANNED)("%s stays within the least adapter's limits, if need be as its refusal advises", (model) => {
+  const plan = advisedPlan({ model, batchSize: 64, optimizer: 'adamw', precision: 'mixed' });
   const dispatches = Object.values(plan.programs).flatMap((program) => program.dispatches);
   expect(Math.max(...plan.buffers.map(({ bytes }) => bytes))).toBeLessThanOrEqual(2 ** 27);
   expect(Math.max(...dispatches.map(({ bindings }) => bindings.length))).toBeLessThanOrEqual(8);
   expect(Math.max(...dispatches.flatMap(({ grid }) => grid))).toBeLessThanOrEqual(65535);
+});
+
+test('a weight past the limit is refused, with a smaller size advised only where that shrinks it', () => {
+  expect(() => planOf({ model: 'vgg11' })).toThrow(
+    /\[7, 7, 512, 4096\] tensor in pre_logits.fc1.weight needs 392 MiB.* a smaller batch would not help.* smaller --size/,
+  );
+  expect(() => planOf({ model: 'alexnet' }, 21_841)).toThrow(/in fc8.weight .* another --model or --backend\.$/);
 });
 
 test('a tensor past the limit is refused with the largest batch that fits', () => {

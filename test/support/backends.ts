@@ -10,7 +10,7 @@ import { SPREADS } from '../../src/backends/webgpu/kernels/reduction.ts';
 import { TILINGS } from '../../src/backends/webgpu/kernels/tilings.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { openInBrowser } from './browser/open.ts';
-import { describeWith } from './needs.ts';
+import { describeWith, IS_THOROUGH } from './needs.ts';
 
 // lavapipe then compiles in under half the time, which is most of what small shapes cost.
 process.env.GALLIVM_PERF = 'nopt';
@@ -22,9 +22,6 @@ export async function onDawn(open, lowered) {
   const backend = await open(gpu);
   return Object.assign(backend, { gpu, close: () => gpu.device.destroy() });
 }
-
-/** With TANDEM_TEST_THOROUGH, no entry leaves a test out, and property tests draw ten times the cases. */
-export const IS_THOROUGH = Boolean(process.env.TANDEM_TEST_THOROUGH);
 
 const CHEAP = { operations: /./, state: /./, training: /small mobilenet.*"sgd"/ };
 
@@ -49,9 +46,17 @@ export const BACKENDS = [
   { name: 'eager webgpu in Chromium', needs: ['browser'], only: CHEAP, open: () => openInBrowser('eager webgpu') },
 ];
 
-/** Each variant of WebGPU's kernels, with the cases that reach all of its paths. */
+export const backendsNamed = (...names) => names.map((name) => BACKENDS.find((entry) => entry.name === name));
+
+const { staged64x64, acrossGroups, sharedRows4x4, ...otherTilings } = TILINGS;
+
+/**
+ * Each variant of WebGPU's kernels, with the cases that reach all of its paths. Groups and split sums are the same code
+ * in every tiling, so one of each kind has those.
+ */
 export const VARIANTS = [
-  [TILINGS, /^conv, (long sums|grouped|1x1, many)|^matmul, transposes True True/],
+  [{ staged64x64, acrossGroups, sharedRows4x4 }, /^conv, (long sums|grouped|1x1, many)|^matmul, transposes True True/],
+  [otherTilings, /^conv, long sums|^matmul, transposes True True/],
   [STRIPS, /^conv, depthwise (in quads|stride 2)/],
   [SPREADS, /^batchNorm, (long sums|far)|^conv, depthwise in quads|^sum over \[0, 2\]|^max /],
 ].flatMap(([variants, operations]) =>
@@ -72,7 +77,10 @@ function preferring(wanted) {
   return ({ variants }) => (variants.includes(wanted) ? wanted : variants.at(-1));
 }
 
-/** `body` is given a function that compiles programs, which are disposed of when the test ends, and one for a test. */
+/**
+ * `body` is given a function that compiles programs, which are disposed of when the test ends, one for a test, and an
+ * object that has the `backend` while the tests run.
+ */
 export function onEveryBackend(title, body, entries = BACKENDS) {
   for (const { name, needs, only, open } of entries) {
     if (only && !only[title]) continue;
@@ -87,7 +95,7 @@ export function onEveryBackend(title, body, entries = BACKENDS) {
         onTestFinished(() => compiled.dispose());
         return compiled;
       };
-      body(compile, (what, run) => (!only || IS_THOROUGH || only[title].test(what)) && test(what, run));
+      body(compile, (what, run) => (!only || IS_THOROUGH || only[title].test(what)) && test(what, run), opened);
     });
   }
 }

@@ -1,10 +1,14 @@
 import { describe, inject } from 'vitest';
 
+/** With TANDEM_TEST_THOROUGH, no test is left out for its cost, and property tests draw ten times the cases. */
+export const IS_THOROUGH = Boolean(process.env.TANDEM_TEST_THOROUGH);
+
 /**
  * A suite that is skipped, with the reason in its name, where one of these is missing: 'tensorflow', 'data', 'weights',
- * 'webgpu' (an adapter for Dawn), 'f16' (shader-f16 on that adapter), 'browser' (Chromium).
+ * 'webgpu' (an adapter for Dawn), 'f16' (shader-f16 on that adapter), 'browser' (Chromium), 'thorough' (the setting above).
  */
 export function describeWith(needs, name, body) {
-  const reason = needs.map((need) => inject('missing')[need]).find(Boolean);
+  const missing = { ...inject('missing'), thorough: !IS_THOROUGH && 'TANDEM_TEST_THOROUGH is not set' };
+  const reason = needs.map((need) => missing[need]).find(Boolean);
   return reason ? describe.skip(`${name} (skipped: ${reason})`, body) : describe(name, body);
 }

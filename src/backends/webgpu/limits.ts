@@ -1,6 +1,6 @@
 import { UserError } from '../../errors.ts';
 import { nodesOfKind, type ProgramSet } from '../../graph/program.ts';
-import { formatShape, type Shape, sameShape } from '../../graph/shape.ts';
+import { formatShape, type Shape, sameShape, sizeOf } from '../../graph/shape.ts';
 
 export interface Need {
   readonly shape: Shape;
@@ -19,16 +19,31 @@ export function batchSizeOf({ programs }: ProgramSet): number {
   return Math.max(1, ...inputs.map(({ outputs }) => outputs[0]!.shape[0] ?? 1));
 }
 
-/** Refuses a set with a tensor that one binding cannot hold, and names the largest batch at which every tensor fits. */
+/** A fully connected layer over a whole map flattens its weight, which is as large as the picture makes that map. */
+function growsWithPicture({ programs }: ProgramSet, weight: Shape): boolean {
+  const reshapes = Object.values(programs).flatMap((program) => nodesOfKind(program, 'reshape'));
+  return sizeOf(weight.slice(0, -2)) > 1 && reshapes.some(({ inputs }) => sameShape(inputs[0]!.shape, weight));
+}
+
+function adviceOnWeight(set: ProgramSet, { shape }: Need): string {
+  const resize = growsWithPicture(set, shape) ? ' From random weights, a smaller --size shrinks it too.' : '';
+  return `It is a weight, so a smaller batch would not help. Use another --model or --backend.${resize}`;
+}
+
+function adviceOnActivation(set: ProgramSet, { bytes }: Need, limit: number): string {
+  const fitting = Math.floor((batchSizeOf(set) * limit) / bytes);
+  return `Use ${fitting > 0 ? `--batch-size ${fitting} or less` : 'a smaller --size'}, or another --backend.`;
+}
+
+/** Refuses a set with a tensor that one binding cannot hold, and says what would make every tensor fit. */
 export function requireTensorsFit(set: ProgramSet, needs: readonly Need[], limit: number): void {
   const tooLarge = needs.filter(({ bytes }) => bytes > limit).toSorted((a, b) => b.bytes - a.bytes);
   if (tooLarge.length === 0) return;
   const weight = tooLarge.find(({ shape }) => Object.values(set.state).some((other) => sameShape(other, shape)));
-  const { shape, bytes, origin } = weight ?? tooLarge[0]!;
-  const fitting = Math.floor((batchSizeOf(set) * limit) / bytes);
-  const smaller = weight ? 'a smaller --model' : fitting > 0 ? `--batch-size ${fitting} or less` : 'a smaller --size';
+  const need = weight ?? tooLarge[0]!;
+  const advice = weight ? adviceOnWeight(set, weight) : adviceOnActivation(set, need, limit);
   throw new UserError(
-    `A ${formatShape(shape)} tensor${origin && ` in ${origin}`} needs ${mebibytes(bytes)}, and this adapter's limit ` +
-      `for one tensor is ${mebibytes(limit)}. Use ${smaller}, or another --backend.`,
+    `A ${formatShape(need.shape)} tensor${need.origin && ` in ${need.origin}`} needs ${mebibytes(need.bytes)}, and ` +
+      `this adapter's limit for one tensor is ${mebibytes(limit)}. ${advice}`,
   );
 }
