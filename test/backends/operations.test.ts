@@ -2,6 +2,8 @@ import { expect } from 'vitest';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import * as expression from '../../src/graph/expression.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
+import { inputLayer, traceLayer } from '../../src/models/layer.ts';
+import { responseNorm } from '../../src/models/norms.ts';
 import { uniformAt } from '../../src/random.ts';
 import { score } from '../../src/train/loss.ts';
 import { BACKENDS, onEveryBackend, VARIANTS } from '../support/backends.ts';
@@ -16,6 +18,7 @@ const OPERATIONS = {
   maxPool: (b, [x], { window }) => b.pool('maxPool', x, window),
   averagePool: (b, [x], { window }) => b.pool('averagePool', x, window),
   batchNorm: (b, inputs) => Object.values(b.batchNorm(...inputs, 1e-5)),
+  responseNorm: (b, [x]) => traceLayer(b, responseNorm(inputLayer(x.shape.slice(1))), [x], null),
   matmul: (b, inputs, { transposeA, transposeB }) => b.matmul(...inputs, transposeA, transposeB),
   sum: (b, [x], { axes }) => b.reduce('sum', x, axes),
   max: (b, [x], { axes }) => b.reduce('max', x, axes),

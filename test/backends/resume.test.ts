@@ -7,14 +7,18 @@ import { openWasm } from '../../node/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
 import { onDawn } from '../support/backends.ts';
-import { describeWith } from '../support/needs.ts';
+import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { shapesDataset, trainUntil } from '../support/runs.ts';
 
 // A whole model spends longer running than compiling.
 delete process.env.GALLIVM_PERF;
 
-const OTHERS = { webgpu: { needs: ['webgpu'], open: () => onDawn(openWebGpu) }, wasm: { needs: [], open: openWasm } };
+/** A back end knows no optimizer, so each has one of them, unless the tests are thorough. */
+const OTHERS = {
+  webgpu: { needs: ['webgpu'], open: () => onDawn(openWebGpu), usual: 'adamw' },
+  wasm: { needs: [], open: openWasm, usual: 'sgd' },
+};
 
 function expectAgreement(actual, expected) {
   expect(actual.losses).toHaveLength(3);
@@ -26,7 +30,7 @@ function expectAgreement(actual, expected) {
   }
 }
 
-for (const [name, { needs, open }] of Object.entries(OTHERS)) {
+for (const [name, { needs, open, usual }] of Object.entries(OTHERS)) {
   describeWith(['tensorflow', ...needs], `a run started on tensorflow resumes on ${name}, and back`, () => {
     const opened = {};
     beforeAll(async () => {
@@ -36,7 +40,7 @@ for (const [name, { needs, open }] of Object.entries(OTHERS)) {
     });
     afterAll(() => opened.other?.close?.());
 
-    test.each(['sgd', 'adamw'])('with %s', async (optimizer) => {
+    test.each(IS_THOROUGH ? ['sgd', 'adamw'] : [usual])('with %s', async (optimizer) => {
       const { dataset, tensorflow, other } = opened;
       const { last: started } = await trainUntil(tensorflow, dataset, { optimizer }, 4);
       const away = await trainUntil(other, dataset, started, 7);

@@ -3,16 +3,12 @@ import { toFileLayout } from '../../src/checkpoint/layout.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { inputLayer, traceLayer } from '../../src/models/layer.ts';
 import { dropout } from '../../src/models/layers.ts';
-import { countParameters } from '../../src/models/network.ts';
-import { MODELS } from '../../src/models/registry.ts';
 import { applyProgram, evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
-import { trainingSpec } from '../../src/train/run.ts';
 import { onEveryBackend } from '../support/backends.ts';
 import { drawnWeights, expectClose } from '../support/oracle.ts';
 import { batchOf, inputsOf, oracle, specOf } from '../support/small-models.ts';
 
-const { batch: BATCH, size, rates } = oracle;
+const { batch: BATCH, rates } = oracle;
 
 onEveryBackend('training', (compile, test) => {
   for (const [index, expected] of oracle.cases.entries())
@@ -41,18 +37,6 @@ onEveryBackend('training', (compile, test) => {
       }
       const { logits } = await compiled.run('evaluate', batchOf(spec, rates.length));
       expectClose(logits, oracle.tensors.get(`${index}/logits`).values, { relative: 1e-4 }, 'logits');
-    });
-
-  for (const model of MODELS.filter(({ name }) => name in oracle.registry))
-    test(`${model.name} has timm's tensors and logits`, async () => {
-      const { name } = model;
-      const spec = trainingSpec({ ...DEFAULTS, size }, 1000, model);
-      const { tensors } = spec.network;
-      expect({ parameters: countParameters(tensors), tensors: tensors.length }).toEqual(oracle.registry[name]);
-      const compiled = await compile({ evaluate: evaluateProgram(spec, 1) });
-      await compiled.writeState(drawnWeights(spec.network));
-      const { logits } = await compiled.run('evaluate', batchOf(spec, 0, 1));
-      expectClose(logits.subarray(0, 64), oracle.tensors.get(`${name}/logits`).values, { relative: 1e-4 });
     });
 
   async function weightsAfter(spec, programs, work) {

@@ -65,6 +65,9 @@ pool("even sides, all negative", "maxPool", [2, 8, 6, 5], 3, 2, ONE, padded_max,
 pool("ties", "maxPool", [2, 6, 7, 3], 3, 2, ONE, padded_max, ranges=[(0, 3)], whole=True)
 pool("2x2 with a row left over", "maxPool", [1, 7, 6, 9], 2, 2, (0, 0, 0, 0), F.max_pool2d)
 pool("ceil mode", "maxPool", [2, 8, 6, 3], 3, 2, (0, 1, 0, 1), lambda x, k, s: F.max_pool2d(x, k, s, ceil_mode=True))
+pool("ceil mode, padded", "maxPool", [2, 8, 6, 3], 3, 2, (1, 2, 1, 2), lambda x, k, s: F.max_pool2d(x, k, s, 1, ceil_mode=True))
+pool("stride 1, ties", "maxPool", [2, 5, 4, 3], 3, 1, ONE, lambda x, k, s: F.max_pool2d(x, k, s, 1), ranges=[(0, 3)], whole=True)
+pool("stride past the kernel", "averagePool", [2, 4, 4, 3], 3, 4, (0, 0, 0, 0), F.avg_pool2d)
 pool("padded", "averagePool", [2, 5, 7, 3], 3, 1, ONE, lambda x, k, s: F.avg_pool2d(x, k, s, padding=1))
 pool("5x5 stride 3", "averagePool", [1, 12, 9, 4], 5, 3, (0, 0, 0, 0), F.avg_pool2d)
 
@@ -78,6 +81,10 @@ case("batchNorm", "batchNorm", [[3, 5, 7, 11], [11], [11]], batch_norm)
 case("batchNorm, 1x1 maps", "batchNorm", [[5, 1, 1, 4], [4], [4]], batch_norm)
 case("batchNorm, long sums", "batchNorm", [[3, 14, 14, 4], [4], [4]], batch_norm)
 case("batchNorm, far from zero", "batchNorm", [[2, 6, 5, 3], [3], [3]], batch_norm, [(30, 32), (-1, 1), (-1, 1)])
+
+# PyTorch divides alpha by the number of channels, and Chainer does not.
+response_norm = on_maps(lambda x: F.local_response_norm(x, 5, alpha=5e-4, beta=0.75, k=2))
+case("response norm", "responseNorm", [[2, 3, 5, 7]], response_norm, [(-200, 200)])
 
 for ta in (False, True):
     for tb in (False, True):

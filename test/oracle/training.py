@@ -2,17 +2,15 @@
 
 import itertools
 
-import timm
 import torch
 import torch.nn.functional as F
-from common import drawn, save
+from common import CLASSES, drawn_batch, load_drawn, save
 from timm.models._efficientnet_builder import decode_arch_def
 from timm.models.efficientnet import EfficientNet
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet, make_blocks
 from torch.optim import lr_scheduler
 
-BATCH, SIZE, CLASSES, STEPS, KEPT = 6, (37, 44), 7, 5, 16
-MEAN, STD = (torch.tensor(values).double() for values in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
+BATCH, SIZE, STEPS, KEPT = 6, (37, 44), 5, 16
 STAGES = [["ds_r1_k3_s1_c4"], ["ir_r2_k3_s2_e6_c8"], ["ir_r2_k3_s2_e6_c12"]]
 SIZES = {"basic": SIZE, "bottleneck": SIZE, "mobilenet": (21, 18)}
 # At a ReLU's corner or a pooling tie, float32 rounding would decide where a gradient goes. Batches are drawn again
@@ -47,18 +45,6 @@ CASES = [
     # Its projections' biases have no gradient but for rounding, which a small epsilon would blow up to whole steps.
     ("mobilenet", {**ADAMW, "epsilon": 1e-2, "headLrFactor": 10}),
 ]
-
-
-def first_values(name, shape):
-    if len(shape) > 1:
-        bound = (3 / shape[1:].numel()) ** 0.5
-        return drawn(name, shape, -bound, bound)
-    return drawn(name, shape, *((0.5, 1.5) if name.endswith(("weight", "running_var")) else (-0.3, 0.3)))
-
-
-def batch(key, size=SIZE):
-    pixels = drawn(f"pixels{key}", (BATCH, *size, 3), 0, 255).floor()
-    return ((pixels / 255 - MEAN) / STD).permute(0, 3, 1, 2), drawn(f"labels{key}", (BATCH,), 0, CLASSES).long()
 
 
 def watch_margins(model):
@@ -96,15 +82,14 @@ def optimizer_for(model, settings):
 
 def five_steps(name, settings, draw):
     model = MODELS[name]().double().train()
-    first = {key: first_values(key, t.shape) for key, t in model.state_dict().items() if t.ndim > 0}
-    model.load_state_dict(first)
+    first = load_drawn(model)
     for child, module in model.named_children() if "freeze" in settings else []:
         module.eval().requires_grad_(False)
         if child == settings["freeze"]:
             break
     optimizer, losses, margins = optimizer_for(model, settings), [], watch_margins(model)
     for step in range(STEPS):
-        pictures, labels = batch(f"{draw}/{step}", SIZES[name])
+        pictures, labels = drawn_batch(f"{draw}/{step}", BATCH, SIZES[name])
         for group in optimizer.param_groups:
             group["lr"] = RATES[step] * group["factor"]
         optimizer.zero_grad()
@@ -123,7 +108,7 @@ for index, (name, settings) in enumerate(CASES):
     # How each tensor changed, at evenly spread places.
     changes = [(model.state_dict()[key] - start).flatten() for key, start in first.items()]
     tensors[f"{index}/changes"] = torch.stack([change[torch.arange(KEPT) * len(change) // KEPT] for change in changes])
-    tensors[f"{index}/logits"] = model.eval()(batch(STEPS, SIZES[name])[0])
+    tensors[f"{index}/logits"] = model.eval()(drawn_batch(STEPS, BATCH, SIZES[name])[0])
     cases.append(dict(model=name, settings=dict(settings, size=SIZES[name]), draw=draw, losses=losses, names=list(first)))
 
 
@@ -150,14 +135,5 @@ schedules = [
     (dict(schedule="constant", warmupEpochs=2), warmed(8, lambda o: lr_scheduler.ConstantLR(o, 1))),
 ]
 
-# Each full-size model's tensors, and its logits for one small batch.
-registry = {}
-for name in ["resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "mobilenetv2_100"]:
-    model = timm.create_model(name).double().eval()
-    model.load_state_dict({key: first_values(key, t.shape) for key, t in model.state_dict().items() if t.ndim > 0})
-    tensors[f"{name}/logits"] = model(batch(0)[0][:1])[0, :64]
-    names = [key for key, t in model.state_dict().items() if t.ndim > 0]
-    registry[name] = dict(parameters=sum(p.numel() for p in model.parameters()), tensors=len(names))
-
 shared = dict(batch=BATCH, size=SIZE, classes=CLASSES, rates=RATES)
-save("training", dict(**shared, cases=cases, schedules=schedules, registry=registry), tensors)
+save("training", dict(**shared, cases=cases, schedules=schedules), tensors)

@@ -1,0 +1,123 @@
+// Each family, narrow and shallow, against wasm.
+
+import { expect } from 'vitest';
+import { openWasm } from '../../node/wasm.ts';
+import { programSet } from '../../src/graph/program.ts';
+import { classifier } from '../../src/models/heads.ts';
+import { tensorsOf } from '../../src/models/layer.ts';
+import { conv } from '../../src/models/layers.ts';
+import { lastMap } from '../../src/models/network.ts';
+import { responseNorm } from '../../src/models/norms.ts';
+import { evidenceProgram, explainProgram } from '../../src/train/programs.ts';
+import { backendsNamed, onEveryBackend } from '../support/backends.ts';
+import {
+  CLASSES,
+  calmWeights,
+  expectSameGradients,
+  lossesOf,
+  NARROW,
+  specFor,
+  trainSteps,
+} from '../support/families.ts';
+import { IS_THOROUGH } from '../support/needs.ts';
+import { expectClose } from '../support/oracle.ts';
+import { batchOf } from '../support/small-models.ts';
+
+const wasm = await openWasm(1);
+const STEPS = { batch: 4, rates: [0.02, 0.02] };
+const fromWasm = new Map();
+
+/** Two steps on `backend`, and on wasm, which has only fp32. */
+async function trainBoth(backend, model, { precision = 'fp32', ...settings } = {}) {
+  const spec = specFor(model, { dropout: 0.2, ...settings });
+  const [weights, key] = [calmWeights(spec.network), JSON.stringify([model.name, settings])];
+  if (!fromWasm.has(key)) fromWasm.set(key, await trainSteps(wasm, spec, weights, STEPS));
+  const actual = await trainSteps(backend, { ...spec, precision }, weights, STEPS);
+  return { spec, weights, actual, expected: fromWasm.get(key) };
+}
+
+function expectAgreement({ actual, expected }) {
+  expectClose(lossesOf(actual), lossesOf(expected), { relative: 1e-5 }, 'losses');
+  expectSameGradients(actual.gradients, expected.gradients, 1e-3);
+}
+
+function families(_, test, opened) {
+  for (const model of Object.values(NARROW))
+    test(`${model.name} has wasm's losses and gradients`, async () => {
+      const runs = await trainBoth(opened.backend, model);
+      expectAgreement(runs);
+      const idle = Object.entries(runs.expected.gradients).filter(
+        ([name, values]) => name.endsWith('weight') && !values.some(Boolean),
+      );
+      expect(idle, 'layers that no gradient reaches').toEqual([]);
+    });
+
+  test('a frozen auxiliary head has no loss, and keeps its tensors though no program reads them', async () => {
+    const runs = await trainBoth(opened.backend, NARROW.googlenetbn, { freeze: 'inc3c' });
+    expectAgreement(runs);
+    expect(runs.actual.outputs[0]).not.toHaveProperty('loss1');
+    const changed = Object.keys(runs.weights).filter(
+      (name) => String(runs.actual.last[name]) !== String(runs.weights[name]),
+    );
+    expect(changed).toEqual(['out.weight', 'out.bias']);
+  });
+
+  // Without its biases, a head of ReLUs, pools and products gives a logit that is the map times its gradient.
+  for (const name of ['vgg', 'squeezenet', 'googlenet', 'resnet, ceil stem, hidden layer'])
+    test(`the activation map of ${name} adds up to the logit`, async () => {
+      const spec = specFor(NARROW[name]);
+      const { network } = spec;
+      const compiled = await opened.backend.compile(
+        programSet({ explain: explainProgram(spec), evidence: evidenceProgram(network) }, 'fp32', network.tensors),
+      );
+      const weights = calmWeights(network);
+      for (const { name, role } of tensorsOf(network.layers.slice(network.layers.indexOf(lastMap(network)) + 1))) {
+        if (role === 'bias') weights[name].fill(0);
+      }
+      await compiled.writeState(weights);
+      const { logits, map } = await compiled.run('explain', batchOf(spec, 0, 1));
+      const best = logits.indexOf(Math.max(...logits));
+      const { evidence } = await compiled.run('evidence', { map, chosen: new Float32Array(CLASSES).with(best, 1) });
+      compiled.dispose();
+      expect(evidence.length).toBeGreaterThan(1);
+      expect(logits[best]).toBeGreaterThan(0);
+      expectClose([evidence.reduce((a, b) => a + b)], [logits[best]], { relative: 1e-5 });
+    });
+}
+
+const [tensorflow, eagerTensorFlow, webgpu, ...slower] = backendsNamed(
+  'tensorflow',
+  'eager tensorflow',
+  'webgpu',
+  'eager webgpu',
+  'webgpu in Chromium',
+);
+const limitedTo = (pattern) => (entry) => ({ ...entry, only: { families: pattern } });
+
+onEveryBackend('families', families, [
+  tensorflow,
+  eagerTensorFlow,
+  limitedTo(/wasm's|frozen|map of vgg/)(webgpu),
+  ...(IS_THOROUGH ? slower.map(limitedTo(/./)) : []),
+]);
+
+function mixedPrecision(_, test, opened) {
+  // f16 rounds each map by up to 5e-4, which now and then changes a pool's winner or cuts a ReLU off.
+  for (const model of Object.values(NARROW))
+    test(`${model.name} follows fp32's losses`, async () => {
+      const { actual, expected } = await trainBoth(opened.backend, model, { precision: 'mixed' });
+      expect(actual.outputs.map(({ overflow }) => overflow[0])).toEqual([0, 0]);
+      expectClose(lossesOf(actual), lossesOf(expected), { relative: 1e-2 }, 'losses');
+    });
+
+  test("the response norm has fp32's gradients, on values whose squares are too large for f16", async () => {
+    const architecture = (x, head) => classifier(responseNorm(conv(x, 'conv', { channels: 8, kernel: 1 })), 'fc', head);
+    const settings = { precision: 'mixed', std: [1e-3, 1e-3, 1e-3] };
+    const { actual, expected } = await trainBoth(opened.backend, { name: 'norm', size: 4, architecture }, settings);
+    expectSameGradients(actual.gradients, expected.gradients, 1e-2);
+  });
+}
+
+onEveryBackend('mixed precision', mixedPrecision, [
+  { ...webgpu, needs: ['f16'], only: { 'mixed precision': /^vgg follows|response norm/ } },
+]);

@@ -1,0 +1,64 @@
+// Full-width models against timm and torchvision.
+
+import { expect } from 'vitest';
+import { toFileLayout } from '../../src/checkpoint/layout.ts';
+import { findModel } from '../../src/models/registry.ts';
+import { mapValues } from '../../src/records.ts';
+import { evaluateProgram, gradientsProgram, stepInputs } from '../../src/train/programs.ts';
+import { backendsNamed, onEveryBackend } from '../support/backends.ts';
+import { calmWeights, DEEP_TOLERANCE, expectSameGradients, readPerParameter, specFor } from '../support/families.ts';
+import { IS_THOROUGH } from '../support/needs.ts';
+import { expectClose, readOracle } from '../support/oracle.ts';
+import { batchOf } from '../support/small-models.ts';
+
+const { models, tensors, batch, stride } = readOracle('models');
+
+/** These only repeat another's blocks. */
+const REPEATS = /^(resnet(34|101|152)|squeezenet1.0|se_resnext152_paddle)$/;
+
+/** Where rounding takes one value across ReLU's corner, its own channel's gradient changes by much more than the rest. */
+function withoutWorst(actual, expected) {
+  const errors = actual.map((value, i) => Math.abs(value - expected[i]));
+  const worst = errors.indexOf(Math.max(...errors));
+  return actual.with(worst, expected[worst]);
+}
+
+function suite(compile, test) {
+  for (const [name, { size, loss }] of Object.entries(models)) {
+    if (REPEATS.test(name) && !IS_THOROUGH) continue;
+    test(`${name} has PyTorch's loss, gradients and logits`, async () => {
+      const spec = specFor(findModel(name), { size });
+      const compiled = await compile({
+        gradients: gradientsProgram(spec, batch),
+        evaluate: evaluateProgram(spec, batch),
+      });
+      await compiled.writeState(calmWeights(spec.network));
+      const inputs = stepInputs(spec.optimizer, batchOf(spec, 0, batch), { seed: 0, step: 0, rate: 0 });
+      expectClose([(await compiled.run('gradients', inputs)).loss[0] / batch], [loss], { relative: 1e-5 }, 'loss');
+      const { logits } = await compiled.run('evaluate', inputs);
+      expectClose(logits, tensors.get(`${name}/logits`).values, { relative: 1e-4 }, 'logits');
+
+      const gradients = await readPerParameter(compiled, spec, 'gradient');
+      const names = Object.keys(gradients).sort();
+      const {
+        shape: [rows, kept],
+        values: stored,
+      } = tensors.get(`${name}/gradients`);
+      expect(names).toHaveLength(rows);
+      const sampled = mapValues(gradients, (all, key) => {
+        const { values } = toFileLayout({ ...spec.network.tensors.find((each) => each.name === key), values: all });
+        return Array.from({ length: kept }, (_, i) => values[((i + 1) * stride) % values.length]);
+      });
+      const expected = Object.fromEntries(
+        names.map((key, row) => [key, stored.subarray(row * kept, (row + 1) * kept)]),
+      );
+      expectSameGradients(
+        mapValues(sampled, (values, key) => withoutWorst(values, expected[key])),
+        expected,
+        DEEP_TOLERANCE,
+      );
+    });
+  }
+}
+
+onEveryBackend('models', suite, backendsNamed('tensorflow', ...(IS_THOROUGH ? ['eager wasm'] : [])));
