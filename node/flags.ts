@@ -53,7 +53,10 @@ const orOwn = (name: keyof typeof DEFAULTS): string => `${FROM_WEIGHTS}, or ${DE
 const SETTING_FLAGS = {
   'Model:': {
     model: ['<name>', 'see "tandem models"', orOwn('model')],
-    pretrained: ['[id]', "start from timm's weights on the Hugging Face hub, such as timm/resnet50.tv_in1k"],
+    pretrained: [
+      '[id]',
+      "start from timm's weights on the Hugging Face hub, such as timm/resnet50.tv_in1k; --no-pretrained undoes a recipe's",
+    ],
     init: ['<file>', "start from a safetensors file or, with --model, Gluon's .params or Chainer's .npz"],
     freeze: [
       '<layer>',

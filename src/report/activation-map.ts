@@ -4,13 +4,10 @@
 import type { Picture } from '../augment/picture.ts';
 import { applyTransform, placesOf } from '../augment/transform.ts';
 import type { Backend, CompileOptions } from '../backends/backend.ts';
-import { fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { programSet } from '../graph/program.ts';
-import { buildNetwork, lastMap } from '../models/network.ts';
-import { findModel } from '../models/registry.ts';
-import { requireFinite } from '../train/evaluate.ts';
+import { lastMap } from '../models/network.ts';
+import { requireFinite, type TrainedWeights, trainedNetwork } from '../train/evaluate.ts';
 import { topClasses } from '../train/metrics.ts';
-import { normalisationState } from '../train/normalise.ts';
 import { evidenceProgram, explainProgram } from '../train/programs.ts';
 import { preprocessingOf } from '../train/recipes.ts';
 import type { Settings } from '../train/settings.ts';
@@ -45,13 +42,12 @@ function scaled(values: Float32Array): Float32Array {
 
 export async function compileExplainer(
   backend: Backend,
-  weights: Weights & { readonly classes: readonly string[] },
+  weights: TrainedWeights,
   settings: Settings,
   onProgress?: CompileOptions['onProgress'],
 ): Promise<Explainer> {
-  const [model, preprocessing, { size }] = [findModel(settings.model), preprocessingOf(settings), settings];
-  const network = buildNetwork(model, size, { classes: weights.classes.length, dropout: 0 });
-  const state = { ...fitWeights(weights, model, network.tensors), ...normalisationState(settings, weights.meanImage) };
+  const [preprocessing, { size }] = [preprocessingOf(settings), settings];
+  const { network, state } = trainedNetwork(weights, settings);
   const [height, width] = lastMap(network).shape as [number, number];
   const programs = { explain: explainProgram({ ...settings, network }), evidence: evidenceProgram(network) };
   // Always in float32: the map is read back, and one picture gains nothing from less.

@@ -6,7 +6,7 @@ import type { Sample } from '../data/dataset.ts';
 import { evaluationRequests } from '../data/order.ts';
 import { UserError } from '../errors.ts';
 import { programSet } from '../graph/program.ts';
-import { buildNetwork } from '../models/network.ts';
+import { buildNetwork, type Network } from '../models/network.ts';
 import { findModel } from '../models/registry.ts';
 import { normalisationState } from './normalise.ts';
 import { batchInputs, evaluateProgram } from './programs.ts';
@@ -20,19 +20,28 @@ export interface Evaluator {
   readonly batchSize: number;
 }
 
+export type TrainedWeights = Weights & { readonly classes: readonly string[] };
+
+/** The network that the weights are for, and all the state that it needs to evaluate. */
+export function trainedNetwork(weights: TrainedWeights, settings: Settings): { network: Network; state: Tensors } {
+  const model = findModel(settings.model);
+  const network = buildNetwork(model, settings.size, { classes: weights.classes.length, dropout: 0 });
+  const state = { ...fitWeights(weights, model, network.tensors), ...normalisationState(settings, weights.meanImage) };
+  return { network, state };
+}
+
 export async function compileEvaluator(
   backend: Backend,
-  weights: Weights & { readonly classes: readonly string[] },
+  weights: TrainedWeights,
   settings: Settings,
   onProgress?: CompileOptions['onProgress'],
 ): Promise<Evaluator> {
-  const [model, preprocessing, { batchSize }] = [findModel(settings.model), preprocessingOf(settings), settings];
-  const network = buildNetwork(model, preprocessing.size, { classes: weights.classes.length, dropout: 0 });
-  const state = { ...fitWeights(weights, model, network.tensors), ...normalisationState(settings, weights.meanImage) };
+  const { batchSize } = settings;
+  const { network, state } = trainedNetwork(weights, settings);
   const evaluate = evaluateProgram({ ...settings, network }, batchSize);
   const compiled = await backend.compile(programSet({ evaluate }, settings.precision, network.tensors), { onProgress });
   await compiled.writeState(state);
-  return { compiled, preprocessing, batchSize };
+  return { compiled, preprocessing: preprocessingOf(settings), batchSize };
 }
 
 /** Runs the model on every sample once, in order. */
