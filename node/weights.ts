@@ -42,11 +42,8 @@ async function fileIn(folder: string): Promise<string> {
 
 export function tellOfImport({ imported }: OpenedWeights, { meanImage }: LocalChoice): void {
   if (imported) terminal.note(imported.account);
-  if (imported?.script === 'chainermn' && !meanImage) {
-    terminal.warn(
-      "ChainerMN's models are trained with a mean image, and ImageNet's mean colour stands in for it. " +
-        "Give the run's own with --mean-image mean.npy.",
-    );
+  if (imported?.withoutMeanImage && !meanImage) {
+    terminal.warn(`${imported.withoutMeanImage} Give the run's mean.npy with --mean-image.`);
   }
 }
 

@@ -11,6 +11,8 @@ import { isSafetensors } from './safetensors.ts';
 /** It matters only for Gluon's and Chainer's files. */
 export interface WeightsChoice extends ImportOptions {
   readonly model?: string;
+  /** The model that the file fits, if there is one, is taken in place of `model`. */
+  readonly findsModel?: boolean;
 }
 
 export type OpenedWeights = Checkpoint & Partial<Pick<ImportedWeights, 'imported'>>;
@@ -24,7 +26,7 @@ export async function decodeWeights(bytes: Uint8Array, source: string, chosen: W
         'best.safetensors.',
     );
   }
-  if (!chosen.model)
-    throw new UserError(`${source} does not say which model it holds. ${adviceOn(modelThatFits(file))}`);
-  return importWeights(file, findModel(chosen.model), chosen);
+  const model = (chosen.findsModel && modelThatFits(file)?.name) || chosen.model;
+  if (!model) throw new UserError(`${source} does not say which model it holds. ${adviceOn(modelThatFits(file))}`);
+  return importWeights(file, findModel(model), chosen);
 }

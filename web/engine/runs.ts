@@ -2,7 +2,6 @@
 
 import { type Checkpoint, type Description, decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { UserError } from '../../src/errors.ts';
-import { findModel } from '../../src/models/registry.ts';
 import { type CheckpointName, database, type RunRecord } from './database.ts';
 
 export interface ListedRun extends RunRecord {
@@ -91,28 +90,6 @@ export async function checkpointBlob(id: string, name: CheckpointName): Promise<
 
 export async function readCheckpoint(blob: Blob, source: string): Promise<Checkpoint> {
   return decodeCheckpoint(new Uint8Array(await blob.arrayBuffer()), source);
-}
-
-/** What a file of first weights says of itself. */
-export async function describeWeights(file: File): Promise<Pick<Checkpoint, 'model' | 'preprocessing'>> {
-  const { model, preprocessing } = await readCheckpoint(file, file.name);
-  return { model, preprocessing };
-}
-
-/** Gives the new run's id. */
-export async function importCheckpoint(file: Blob, name: string): Promise<string> {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const { model } = decodeCheckpoint(bytes, name);
-  if (!model) {
-    throw new UserError(
-      `${name} holds weights but does not name its model or classes. Open a checkpoint that Tandem wrote, ` +
-        'or start a new run from this one: choose "From a file" under Set up.',
-    );
-  }
-  findModel(model);
-  const id = crypto.randomUUID();
-  await saveCheckpoint({ id, name }, bytes);
-  return id;
 }
 
 export function deleteRun(id: string): Promise<void> {

@@ -19,6 +19,7 @@ import { openHubWeights } from '../hub.ts';
 import { openedData, withLoader } from './data.ts';
 import { type Hardware, openBackend } from './device.ts';
 import { checkpointBlob, findRun, holdingRun, type RunIdentity, readCheckpoint, saveCheckpoint } from './runs.ts';
+import { readWeights } from './weights.ts';
 
 interface NewRun {
   readonly recipe: Recipe;
@@ -103,7 +104,7 @@ class Session {
     const hubId = pretrainedId(recipe);
     const weights = await (hubId
       ? openHubWeights(hubId, { onProgress: this.show, signal: this.halt.signal })
-      : file && readCheckpoint(file, file.name));
+      : file && readWeights(file, { model: DEFAULTS.model, ...recipe, classes: dataset.classes }));
     return planRun(resolveSettings(recipe, dataset.train.length, weights, meanImage), dataset, weights, meanImage);
   }
 

@@ -5,8 +5,9 @@ import { keepUserErrors } from '../errors.ts';
 import { findUnreadable, openData, previewAugmentation } from './data.ts';
 import { describeAdapter, suitableBatchSize } from './device.ts';
 import { examine, explain } from './inspection.ts';
-import { checkpointBlob, deleteRun, describeWeights, importCheckpoint, listRuns } from './runs.ts';
+import { checkpointBlob, deleteRun, listRuns } from './runs.ts';
 import { askTraining, runTraining } from './training.ts';
+import { describeWeights, importCheckpoint } from './weights.ts';
 
 const engine = {
   describeAdapter,

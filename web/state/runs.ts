@@ -7,9 +7,10 @@ import { epochsDone } from '../../src/train/progress.ts';
 import { forget, reopen, storedIds } from '../data/open.ts';
 import type { CheckpointName } from '../engine/database.ts';
 import type { ListedRun } from '../engine/runs.ts';
+import type { WeightsSummary } from '../engine/weights.ts';
 import { chooseData, data, opening, restoreData } from './data.ts';
 import { engine } from './engine.ts';
-import { startFromFile } from './settings.ts';
+import { startFromFile, weightsChoice } from './settings.ts';
 import { Task } from './task.ts';
 
 const POLL_MILLISECONDS = 3000;
@@ -19,6 +20,8 @@ export const runs = signal<readonly ListedRun[]>([]);
 export const served = signal<ServedIndex>({ datasets: [], runs: [] });
 export const managing = new Task();
 export const sharing = new Task();
+/** What was assumed of the file last opened as a run, if it was Gluon's or Chainer's. */
+export const lastImport = signal<({ readonly id: string } & Pick<WeightsSummary, 'imported'>) | undefined>(undefined);
 
 /** It outlives a reload of this tab. */
 export const shownId = signal<string | null>(sessionStorage.getItem(SHOWN_KEY));
@@ -99,7 +102,8 @@ export async function deleteRun({ id }: ListedRun): Promise<void> {
 }
 
 async function importCheckpoint(file: Blob, name: string): Promise<void> {
-  const id = await engine.importCheckpoint(file, name);
+  const { id, imported } = await engine.importCheckpoint(file, name, weightsChoice());
+  lastImport.value = { id, imported };
   await refreshRuns();
   shownId.value = id;
 }

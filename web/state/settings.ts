@@ -1,13 +1,15 @@
 // The settings live in the address, under the flags' names. All else here follows from it.
 
 import { computed, effect, signal } from '@preact/signals';
-import { type Checkpoint, decodeMeanImage } from '../../src/checkpoint/checkpoint.ts';
+import { decodeMeanImage } from '../../src/checkpoint/checkpoint.ts';
+import type { WeightsChoice } from '../../src/checkpoint/open.ts';
 import type { StoredTensor } from '../../src/checkpoint/safetensors.ts';
 import { UserError } from '../../src/errors.ts';
 import { recipeFromQuery, recipeToQuery, trainCommand } from '../../src/train/arguments.ts';
 import { applyRecipe, DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
 import { NONE, type Recipe, type Settings } from '../../src/train/settings.ts';
 import type { TrainingOptions } from '../engine/training.ts';
+import type { WeightsSummary } from '../engine/weights.ts';
 import { data } from './data.ts';
 import { adapter, engine } from './engine.ts';
 import { wordsFor } from './task.ts';
@@ -28,14 +30,17 @@ export function changeQuery(changes: Readonly<Record<string, string>>): void {
 }
 
 /** The file that `init` names. An address cannot hold it, so it must be chosen again after a reload. */
-export const firstWeights = signal<({ readonly file: File } & Pick<Checkpoint, 'preprocessing'>) | undefined>(
-  undefined,
-);
+export const firstWeights = signal<({ readonly file: File } & Omit<WeightsSummary, 'model'>) | undefined>(undefined);
+
+/** What Gluon's and Chainer's files are read against. */
+export function weightsChoice(): WeightsChoice {
+  return { model: queryOverRecipe.value.model ?? DEFAULTS.model, classes: data.value?.classes.map(({ name }) => name) };
+}
 
 export async function startFromFile(file: File): Promise<void> {
-  const { model, preprocessing } = await engine.describeWeights(file);
-  firstWeights.value = { file, preprocessing };
-  const isOtherModel = model !== undefined && model !== (queryOverRecipe.value.model ?? DEFAULTS.model);
+  const { model, ...summary } = await engine.describeWeights(file, weightsChoice());
+  firstWeights.value = { file, ...summary };
+  const isOtherModel = model !== undefined && model !== weightsChoice().model;
   changeQuery({ init: file.name, pretrained: '', ...(isOtherModel && { model, ...TRAIN_ALL }) });
 }
 

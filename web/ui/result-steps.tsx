@@ -5,9 +5,10 @@ import { counted } from '../../src/report/format.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import { data } from '../state/data.ts';
 import { examination, examine, examining, isExamining, stopExamining } from '../state/inspection.ts';
-import { download, fineTuneFrom, openCheckpoint, sharing, shownRun } from '../state/runs.ts';
+import { download, fineTuneFrom, lastImport, openCheckpoint, sharing, shownRun } from '../state/runs.ts';
 import { hasHardware } from '../state/settings.ts';
 import { isRunning } from '../state/training.ts';
+import { ImportNotice, WEIGHTS_FILES } from './import-notice.tsx';
 import { FileButton, Step, TaskState } from './parts.tsx';
 import { Predict } from './predict.tsx';
 import { Report } from './report.tsx';
@@ -81,12 +82,13 @@ export function ShareStep(): JSX.Element {
         )}
         <FileButton
           label="Open checkpoint"
-          accept=".safetensors"
+          accept={WEIGHTS_FILES}
           disabled={isRunning.value}
           onFiles={([file]) => openCheckpoint(file!)}
         />
       </div>
       <TaskState task={sharing} />
+      {lastImport.value?.id === run?.id && <ImportNotice imported={lastImport.value?.imported} hasMeanImage={false} />}
       <p class="hint">
         The checkpoint is the run's latest step, and <code>tandem train DATA --resume FILE</code> goes on from it. The
         best weights are what Understand uses once an epoch is done: take those for{' '}

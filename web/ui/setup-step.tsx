@@ -22,6 +22,7 @@ import {
 import { Task } from '../state/task.ts';
 import { isRunning } from '../state/training.ts';
 import { Augmentation } from './augmentation.tsx';
+import { ImportNotice, WEIGHTS_FILES } from './import-notice.tsx';
 import { FileButton, Notice, Step, TaskState } from './parts.tsx';
 
 type Changes = Readonly<Record<string, string>>;
@@ -159,13 +160,17 @@ export function SetupStep(): JSX.Element {
           <div class="row">
             <FileButton
               label="Choose the weights"
-              accept=".safetensors"
+              accept={WEIGHTS_FILES}
               onFiles={([file]) => choosingWeights.attempt('reading the weights', () => startFromFile(file!))}
             />
             <span class="hint">
-              {firstWeights.value?.file.name ?? "A Tandem checkpoint, or a timm model's safetensors file."}
+              {firstWeights.value?.file.name ??
+                "A Tandem checkpoint, a timm model's safetensors file, Gluon's .params or Chainer's .npz."}
             </span>
           </div>
+        )}
+        {init !== undefined && (
+          <ImportNotice imported={firstWeights.value?.imported} hasMeanImage={'mean-image' in query.value} />
         )}
         {(freeze === pointsOf(model).head || caches !== undefined) && (
           <label class="row">

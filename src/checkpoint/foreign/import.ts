@@ -10,7 +10,6 @@ import type { StoredTensor } from '../safetensors.ts';
 import type { Weights } from '../weights.ts';
 import type { ForeignFile } from './file.ts';
 import { type Match, matchModel, modelThatFits } from './match.ts';
-import type { Naming } from './naming.ts';
 
 /** What a foreign file does not say, beside its model. */
 export interface ImportOptions {
@@ -23,13 +22,15 @@ export interface ImportOptions {
 export interface ImportedWeights extends Weights {
   readonly model: string;
   readonly imported: {
-    readonly script: Naming['script'];
     /** A sentence on what the file is, and on what was assumed. */
     readonly account: string;
+    /** A warning, where the script subtracted a mean image, for a user who gives none. */
+    readonly withoutMeanImage?: string;
   };
 }
 
 const GLUON_EPSILON = 1e-5;
+const NO_MEAN_IMAGE = "ChainerMN's models are trained with a mean image. Without it, ImageNet's mean colour is used.";
 
 /** The end of a message that asks for the right model. */
 export function adviceOn(fitting: Model | undefined): string {
@@ -86,7 +87,10 @@ export function weightsOf(file: ForeignFile, model: Model, match: Match, options
     model: model.name,
     ...(isBackbone ? { isBackbone } : { classes }),
     preprocessing: { ...scriptPreprocessing(script, model.name), size: network.size },
-    imported: { script, account: `${file.source} holds ${kind} for ${model.name}. Assuming ${assumed}.` },
+    imported: {
+      account: `${file.source} holds ${kind} for ${model.name}. Assuming ${assumed}.`,
+      ...(script === 'chainermn' && { withoutMeanImage: NO_MEAN_IMAGE }),
+    },
   };
 }
 
