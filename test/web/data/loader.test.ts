@@ -5,6 +5,7 @@ import { openDataset } from '../../../node/datasets.ts';
 import { readPicture } from '../../../node/loader/decode.ts';
 import { makeBatch } from '../../../src/data/batches.ts';
 import { fingerprint } from '../../../src/data/dataset.ts';
+import { DEFAULTS } from '../../../src/train/recipes.ts';
 import { describeWith } from '../../support/needs.ts';
 import { scratch, shapeFiles } from '../../support/scratch.ts';
 import { useTab } from './harness/tab.ts';
@@ -13,7 +14,14 @@ const transform = {
   size: [16, 24],
   cropFraction: 0.9,
   interpolation: 'bicubic',
-  augmentation: { cropArea: [0.3, 1], cropAspect: [0.75, 1.33], flip: 0.5 },
+  augmentation: {
+    ...DEFAULTS,
+    cropArea: [0.3, 1],
+    cropAspect: [0.75, 1.33],
+    flip: 0.5,
+    rotation: 20,
+    colorJitter: 0.4,
+  },
 };
 const requestFor = (samples) => ({ transform, size: 8, items: samples.map((sample, key) => ({ ...sample, key })) });
 
