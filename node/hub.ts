@@ -1,21 +1,18 @@
 // Files from the Hugging Face hub, kept in the cache that its Python client uses, under that client's variables.
 // @huggingface/hub does not serve: it shows no progress, has no offline mode, and needs an API that mirrors lack.
 
-import { createHash } from 'node:crypto';
-import { createReadStream, existsSync } from 'node:fs';
-import { mkdir, open, readFile, rename, rm, symlink, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { EnvHttpProxyAgent, fetch, type Response } from 'undici';
-import { messageOf, UserError } from '../src/errors.ts';
-import { bytes } from '../src/report/format.ts';
+import { fetch, type Response } from 'undici';
+import { UserError } from '../src/errors.ts';
 import { userCache } from './cache.ts';
-import { fileErrorCause } from './files.ts';
+import { download, proxyAgent, reasonOf } from './download.ts';
 import { inTurn } from './lock.ts';
 import { terminal } from './terminal/terminal.ts';
 
 const { env } = process;
 const MOST_REDIRECTS = 5;
-const TIMEOUT_SECONDS = { default: 10, most: 3600 };
 
 export function isHubId(text: string): boolean {
   return /^\w[\w.-]*\/\w[\w.-]*$/.test(text) && !/\.(safetensors|pth?|bin|ckpt|json)$/i.test(text);
@@ -32,15 +29,6 @@ async function authorisation(): Promise<Record<string, string>> {
   return token ? { authorization: `Bearer ${token}` } : {};
 }
 
-function agent(timeoutSetting: string | undefined): EnvHttpProxyAgent {
-  const timeout = 1000 * Math.min(TIMEOUT_SECONDS.most, Number(timeoutSetting) || TIMEOUT_SECONDS.default);
-  return new EnvHttpProxyAgent({ headersTimeout: timeout, bodyTimeout: timeout });
-}
-
-function reasonOf(error: unknown): string {
-  return messageOf((error as Error).cause ?? error) || 'no connection';
-}
-
 interface Remote {
   readonly url: string;
   readonly commit: string;
@@ -52,7 +40,7 @@ interface Remote {
 
 async function locate(id: string, name: string): Promise<Remote> {
   const headers = { 'accept-encoding': 'identity', ...(await authorisation()) };
-  const dispatcher = agent(env.HF_HUB_ETAG_TIMEOUT);
+  const dispatcher = proxyAgent(Number(env.HF_HUB_ETAG_TIMEOUT));
   const ask = (url: string): Promise<Response> =>
     fetch(url, { method: 'HEAD', redirect: 'manual', headers, dispatcher });
   const url = `${hubOrigin()}/${id}/resolve/main/${name}`;
@@ -77,54 +65,10 @@ async function locate(id: string, name: string): Promise<Remote> {
   return { url, commit, etag, size: Number(header('x-linked-size', ...(response.ok ? ['content-length'] : []))) };
 }
 
-async function isIntact(path: string, { etag }: Remote): Promise<boolean> {
-  if (!/^[0-9a-f]{64}$/.test(etag)) return true;
-  const digest = createHash('sha256');
-  for await (const chunk of createReadStream(path)) digest.update(chunk);
-  return digest.digest('hex') === etag;
-}
-
-/** Adds what is still missing to a partial download. */
-async function downloadRest(remote: Remote, partial: string, label: string): Promise<void> {
-  const file = await open(partial, 'a');
-  try {
-    let done = (await file.stat()).size;
-    if (remote.size > 0 && done >= remote.size) return;
-    // fetch drops the token when a redirect leaves the hub.
-    const headers = { ...(await authorisation()), ...(done > 0 && { range: `bytes=${done}-` }) };
-    const response = await fetch(remote.url, { headers, dispatcher: agent(env.HF_HUB_DOWNLOAD_TIMEOUT) });
-    if (!response.ok) throw new Error(`status ${response.status}`);
-    if (response.status !== 206) {
-      await file.truncate(0);
-      done = 0;
-    }
-    for await (const chunk of response.body!) {
-      await file.appendFile(chunk);
-      done += chunk.length;
-      terminal.progress(label, done / Math.max(done, remote.size), `${bytes(done)} of ${bytes(remote.size)}`);
-    }
-    if (done < remote.size) throw new Error('the file ended early');
-  } catch (error) {
-    if (fileErrorCause(error)) throw error;
-    throw new UserError(
-      `The download of ${label} broke off (${reasonOf(error)}). Run the command again to continue it.`,
-    );
-  } finally {
-    terminal.clearProgress();
-    await file.close();
-  }
-}
-
-async function download(remote: Remote, blob: string, label: string): Promise<void> {
-  if (remote.size > 1e6) terminal.note(`Downloading ${label} (${bytes(remote.size)}).`);
-  const partial = `${blob}.incomplete`;
-  await mkdir(dirname(blob), { recursive: true });
-  await downloadRest(remote, partial, label);
-  if (!(await isIntact(partial, remote))) {
-    await rm(partial);
-    throw new UserError(`${label} arrived damaged: its checksum is wrong. Run the command again to download it anew.`);
-  }
-  await rename(partial, blob);
+async function downloadBlob({ url, size, etag }: Remote, blob: string, label: string): Promise<void> {
+  const checksum = /^[0-9a-f]{64}$/.test(etag) ? ({ algorithm: 'sha256', hex: etag } as const) : undefined;
+  const timeoutSeconds = Number(env.HF_HUB_DOWNLOAD_TIMEOUT);
+  await download({ url, label, size, checksum, headers: await authorisation(), timeoutSeconds }, blob);
 }
 
 /** The path of an up-to-date copy of a repository's file or, if the hub cannot be asked, of the cached one. */
@@ -158,7 +102,7 @@ export async function hubFile(id: string, name: string): Promise<string> {
   const blob = join(folder, 'blobs', remote.etag);
   await inTurn(join(hubCache(), '.locks', repository, `${remote.etag}.lock`), `downloading ${id}`, async () => {
     if (!existsSync(path)) {
-      if (!existsSync(blob)) await download(remote, blob, `${id}/${name}`);
+      if (!existsSync(blob)) await downloadBlob(remote, blob, `${id}/${name}`);
       await mkdir(dirname(path), { recursive: true });
       await rm(path, { force: true });
       await symlink(relative(dirname(path), blob), path);

@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import { open, readFile, realpath } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { type RecordTable, scanRecords } from '../src/data/recordio.ts';
+import { type RandomAccess, type RecordTable, scanRecords } from '../src/data/recordio.ts';
 import type { DataFiles } from '../src/data/records.ts';
 import { messageOf } from '../src/errors.ts';
 import { bytes } from '../src/report/format.ts';
@@ -39,11 +39,12 @@ async function recordsOf(path: string): Promise<RecordTable> {
   const file = await open(path);
   try {
     const { size, mtimeMs } = await file.stat();
+    const access: RandomAccess = { size, read: (offset, length) => readRange(file, offset, length) };
+    if (size < LEAST_CACHED_BYTES) return await scanRecords(access, () => {});
     const scan = (): Promise<RecordTable> =>
-      scanRecords({ size, read: (offset, length) => readRange(file, offset, length) }, (share) =>
+      scanRecords(access, (share) =>
         terminal.progress(`reading ${basename(path)}`, share, `${bytes(share * size)} of ${bytes(size)}`),
       );
-    if (size < LEAST_CACHED_BYTES) return await scan();
     const key = createHash('sha256').update(JSON.stringify([VERSION, await realpath(path), size, mtimeMs]));
     return await cached(join(tandemCache(), 'records', key.digest('hex')), path, scan);
   } finally {

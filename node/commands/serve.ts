@@ -2,6 +2,7 @@ import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { shellWord } from '../../src/report/format.ts';
+import { placeOf } from '../datasets.ts';
 import { PACKAGE_ROOT } from '../package.ts';
 import { startServer } from '../serve/server.ts';
 import { terminal } from '../terminal/terminal.ts';
@@ -21,7 +22,9 @@ function sshTarget(): string {
 }
 
 export async function run(runs: string | undefined, flags: ServeFlags): Promise<void> {
-  const { data = [], allowHost = [] } = flags;
+  const { allowHost = [] } = flags;
+  const data: string[] = [];
+  for (const name of flags.data ?? []) data.push(await placeOf(name));
   const site = join(PACKAGE_ROOT, 'dist', 'web');
   const server = await startServer({ ...flags, site, runs, data, allowedHosts: [hostname(), ...allowHost] });
   const { address, family, port } = server.address() as AddressInfo;

@@ -1,5 +1,6 @@
 import { listSome, UserError } from '../errors.ts';
 import { hash, Random } from '../random.ts';
+import { counted } from '../report/format.ts';
 import { classLabel, IMAGENET_CLASSES } from './imagenet.ts';
 import { areNumbers, numberedClasses } from './labels.ts';
 
@@ -122,8 +123,8 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
     const beyond = samples.find(({ label }) => label >= classes.length);
     if (!beyond) return samples;
     throw new UserError(
-      `${dataset.root} gives ${beyond.file} the label ${beyond.label}, but ${owner} has only ${classes.length} ` +
-        `classes, from 0 to ${classes.length - 1}. Check that the two belong together, and that labels start at 0.`,
+      `${dataset.root} gives ${beyond.file} the label ${beyond.label}, but ${owner} has only ` +
+        `${counted(classes.length, 'class', 'classes')}, from 0 to ${classes.length - 1}. Check that the two belong together, and that labels start at 0.`,
     );
   }
   const places = new Map([classes.map(classLabel), classes].flatMap((names) => names.map((name, i) => [name, i])));

@@ -68,8 +68,10 @@ async function readFoldersAndList(
   const own = split || flat ? chooseSplits(root, bestNamed(lists, VAL_NAMES)).val : undefined;
   const list = own ?? (flat && (await findValidationLabels(files, flat)));
   if (!list && !flat) return null;
-  const val = list ? await readList(files, list, options.root ?? (own ? undefined : flat)) : undefined;
+  const readVal = async (): Promise<Dataset | undefined> =>
+    list ? readList(files, list, options.root, flat ? [flat] : []) : undefined;
   if (!split) {
+    const val = await readVal();
     if (val) return { ...asValidation(val), root };
     throw new UserError(`${flat} ${NO_LABELS}.`);
   }
@@ -77,6 +79,7 @@ async function readFoldersAndList(
   const inFolders = await readClassFolders(files, folder, await listVisible(files, folder));
   if (inFolders.train.length === 0) return null;
   const train = { ...inFolders, root, layout: `class folders in ${split.name}/` };
+  const val = await readVal();
   if (val) return joinSplits(root, train, within(val, train.classes));
   return { ...train, problems: [{ file: flat!, problem: NO_LABELS }, ...train.problems] };
 }

@@ -34,12 +34,22 @@ function parseList(path: string, rows: readonly Line[]): { entries: ListEntry[];
 }
 
 /** Paths start from the root or, as in Caffe's lists, from its folder for the list's split, or from its `images`. */
-async function chooseFinder(files: Files, root: string, list: string, entries: readonly Listed[]): Promise<Finder> {
+async function likelyRoots(files: Files, root: string, list: string): Promise<string[]> {
   const folders = (await listVisible(files, root)).filter(({ kind }) => kind === 'folder');
   const words = [TRAIN_NAMES, VAL_NAMES].find((names) => isNamed(splitPath(list), names)) ?? [];
   const own = words.filter((word) => isNamed(splitPath(list), [word]));
   const below = [[...own, ...words], ['images']].flatMap((names) => bestNamed(folders, names));
-  const finders = [root, ...below.map(({ name }) => joinPath(root, name))].map((base) => new Finder(files, base));
+  return [root, ...below.map(({ name }) => joinPath(root, name))];
+}
+
+/** For the first of `roots` that has any of the pictures. */
+async function chooseFinder(
+  files: Files,
+  roots: readonly string[],
+  list: string,
+  entries: readonly Listed[],
+): Promise<Finder> {
+  const finders = roots.map((root) => new Finder(files, root));
   const stride = Math.ceil(entries.length / PROBES);
   for (const finder of finders) {
     for (let at = 0; at < entries.length; at += stride) if (await finder.find(entries[at]!.path)) return finder;
@@ -48,7 +58,7 @@ async function chooseFinder(files: Files, root: string, list: string, entries: r
   for (const finder of finders) for (const { path } of entries) if (await finder.find(path)) return finder;
   const [first] = entries;
   throw new UserError(
-    `None of the pictures in ${list} is there, such as ${joinPath(root, first!.path)}. ` +
+    `None of the pictures in ${list} is there, such as ${joinPath(roots[0]!, first!.path)}. ` +
       'Give --root the folder that its paths start from, or put the list in that folder.',
   );
 }
@@ -81,12 +91,17 @@ async function labelsOf(
   return { labels: worded.map(({ className }) => places.get(className)!), classes, problems: [] };
 }
 
-/** Relative paths start from `root`, which is the list's own folder unless given. */
-export async function readList(files: Files, path: string, root = splitPath(path).folder): Promise<Dataset> {
+/** Relative paths start from `root`, which is the list's own folder unless given, or else from one of `otherRoots`. */
+export async function readList(
+  files: Files,
+  path: string,
+  root = splitPath(path).folder,
+  otherRoots: readonly string[] = [],
+): Promise<Dataset> {
   const rows = await readRows(files, path);
   const inOrder = devkitEntries(path, rows);
   const { entries, problems } = inOrder ? { entries: inOrder, problems: [] } : parseList(path, rows);
-  const finder = await chooseFinder(files, root, path, entries);
+  const finder = await chooseFinder(files, [...(await likelyRoots(files, root, path)), ...otherRoots], path, entries);
 
   const labelled: ListEntry[] = [];
   const found: (string | undefined)[] = [];

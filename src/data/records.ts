@@ -14,6 +14,8 @@ export interface DataFiles extends Files {
   records(path: string): Promise<RecordTable>;
 }
 
+const WITHOUT_INDEX = 'Restore the index, or do without it: the records are found all the same.';
+
 interface Chosen {
   readonly records: RecordRow[];
   readonly problems: Problem[];
@@ -36,12 +38,12 @@ async function readIndex(files: Files, index: string): Promise<Map<number, numbe
     if (offset !== undefined) lines.set(Number(offset), number);
     else if (place > 0 || /\d/.test(text)) {
       throw new UserError(
-        `${index}, line ${number}: ${excerpt(text)} is not a key and a byte offset. ` +
-          'Restore the index, or do without it: the records are found all the same.',
+        `${index}, line ${number}: ${excerpt(text)} is not a key and a byte offset. ${WITHOUT_INDEX}`,
       );
     }
   }
-  return lines;
+  if (lines.size > 0) return lines;
+  throw new UserError(`${index} is empty. ${WITHOUT_INDEX}`);
 }
 
 function everyRecord(path: string, rows: readonly RecordRow[]): Chosen {
@@ -59,7 +61,7 @@ function indexedRecords(path: string, rows: readonly RecordRow[], index: string,
   const listed = lines.size;
   const sound = rows.filter(({ count }) => count > 0);
   const records = sound.filter(({ start }) => lines.delete(start));
-  if (records.length <= listed / 2 && lines.size !== 1) {
+  if (records.length < listed / 2) {
     throw new UserError(
       `${index} does not fit ${path}: ${grouped(records.length)} of its ${counted(listed, 'offset')} lead to a record. ` +
         `It is another file's index, or ${path} is cut short. Restore them, or do without the index.`,

@@ -23,7 +23,13 @@ export async function listFiles(files: Files, root: string, entries: readonly En
   const texts = entries.filter(({ kind, name }) => kind === 'file' && /\.(txt|lst|list|csv|tsv)$/i.test(name));
   const lists: Entry[] = [];
   for (const entry of texts.length > MOST_OPENED ? texts.filter(isSplit).slice(0, MOST_OPENED) : texts) {
-    const head = await files.read(joinPath(root, entry.name), { offset: 0, length: HEAD_BYTES });
+    const head = await files
+      .read(joinPath(root, entry.name), { offset: 0, length: HEAD_BYTES })
+      .catch((error: unknown) => {
+        // Someone's notes among class folders need not be readable.
+        if (isSplit(entry)) throw error;
+        return new Uint8Array();
+      });
     // Without its zeros, UTF-16 is recognised too, and reading it then says how to save it.
     const lines = new TextDecoder('utf-8', { fatal: false }).decode(head.filter(Boolean)).split(/[\r\n]+/);
     if (lines.some((line) => PICTURE_NAME.test(line) && parseListLine(line.trim()))) lists.push(entry);

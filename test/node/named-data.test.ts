@@ -1,0 +1,105 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { create } from 'tar';
+import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { lastingName, openDataset } from '../../node/datasets.ts';
+import { ARCHIVES } from '../../node/named-data.ts';
+import { scratch } from '../support/scratch.ts';
+
+const FOOD = {
+  'top/images/pie/1.jpg': 'one',
+  'top/images/soup/2.jpg': 'two',
+  'top/images/soup/3.jpg': 'three',
+  'top/meta/classes.txt': 'pie\nsoup',
+  'top/meta/train.txt': 'pie/1\nsoup/2',
+  'top/meta/test.txt': 'soup/3',
+};
+
+const cached = (...names) => join(process.env.TANDEM_CACHE, 'data', ...names);
+
+/** A mirror on this machine, with an archive of `folder` whose checksum stands in for the published one. */
+async function startMirror(name, folder, paths = ['top']) {
+  const body = create({ cwd: folder, gzip: true, sync: true, preservePaths: true }, paths).read();
+  const mirror = { body, asked: [], cutAt: undefined };
+  const server = createServer(({ url, headers }, response) => {
+    mirror.asked.push([url, headers.range]);
+    const from = Number(headers.range?.match(/\d+/)[0] ?? 0);
+    if (!mirror.body || from >= mirror.body.length) return response.writeHead(mirror.body ? 416 : 404).end();
+    response.writeHead(from ? 206 : 200, { 'content-length': mirror.body.length - from });
+    if (mirror.cutAt)
+      response.write(mirror.body.subarray(0, mirror.cutAt), () => setTimeout(() => response.destroy(), 200));
+    else response.end(mirror.body.subarray(from));
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  vi.stubEnv('TANDEM_DATA_MIRROR', `http://127.0.0.1:${server.address().port}/sets/`);
+  const published = ARCHIVES.get(name);
+  const site = process.env.TANDEM_DATA_MIRROR;
+  ARCHIVES.set(name, { ...published, site, md5: createHash('md5').update(body).digest('hex') });
+  onTestFinished(() => {
+    ARCHIVES.set(name, published);
+    server.close().closeAllConnections();
+  });
+  return mirror;
+}
+
+beforeEach(() => {
+  for (const name of Object.keys(process.env).filter((key) => /_proxy$/i.test(key))) vi.stubEnv(name, undefined);
+  vi.stubEnv('TANDEM_CACHE', scratch());
+  return () => vi.unstubAllEnvs();
+});
+
+test('a data set is downloaded and unpacked once, and keeps its name', async () => {
+  const mirror = await startMirror('food-101', scratch(FOOD));
+  const [first, second] = await Promise.all([openDataset('food-101'), openDataset('food-101')]);
+  expect(first).toMatchObject({ classes: ['pie', 'soup'], val: [{ file: cached('food-101/images/soup/3.jpg') }] });
+  expect([second, await openDataset('food-101')]).toEqual([first, first]);
+  expect(mirror.asked).toEqual([['/sets/food-101.tar.gz', undefined]]);
+  expect(readdirSync(cached())).toEqual(['food-101', 'food-101.lock']);
+  expect(lastingName('food-101')).toBe('food-101');
+});
+
+test('a download that breaks off is continued', async () => {
+  const csv = 'path,noisy_labels_0\ntrain/n01440764/1.JPEG,n02102040';
+  const files = { 'top/train/n01440764/1.JPEG': '', 'top/val/n01440764/2.JPEG': '', 'top/noisy_imagenette.csv': csv };
+  const mirror = await startMirror('imagenette', scratch(files));
+  mirror.cutAt = 100;
+  await expect(openDataset('imagenette')).rejects.toThrow(/imagenette2-320.tgz broke off .* again to continue it/);
+  mirror.cutAt = undefined;
+  expect((await openDataset('imagenette')).classes).toEqual(['n01440764']);
+  expect(mirror.asked.map(([, range]) => range)).toEqual([undefined, 'bytes=100-']);
+});
+
+test('one that was whole but not yet checked is not fetched again', async () => {
+  const mirror = await startMirror('food-101', scratch(FOOD));
+  mkdirSync(cached());
+  writeFileSync(cached('food-101.tar.gz.incomplete'), mirror.body);
+  expect((await openDataset('food-101')).train).toHaveLength(2);
+  expect(mirror.asked).toHaveLength(1);
+});
+
+test('a damaged or missing archive is refused, and nothing of it is kept', async () => {
+  const mirror = await startMirror('food-101', scratch(FOOD));
+  const { body } = mirror;
+  mirror.body = Buffer.from('<html>Sign in</html>');
+  await expect(openDataset('food-101')).rejects.toThrow(/food-101.tar.gz arrived damaged: its checksum is wrong/);
+  mirror.body = null;
+  await expect(openDataset('food-101')).rejects.toThrow(/status 404.*set TANDEM_DATA_MIRROR/);
+  expect(existsSync(cached('food-101'))).toBe(false);
+  mirror.body = body;
+  expect((await openDataset('food-101')).train).toHaveLength(2);
+});
+
+test('links are not unpacked, nor is anything outside the folder', async () => {
+  const folder = scratch({ ...FOOD, 'top/note.txt': '' });
+  symlinkSync('meta', join(folder, 'top/link'));
+  await startMirror('food-101', folder);
+  await openDataset('food-101');
+  expect(readdirSync(cached('food-101'))).toEqual(['images', 'meta', 'note.txt']);
+
+  await startMirror('imagenette', folder, ['top/../top/note.txt']);
+  await expect(openDataset('imagenette')).rejects.toThrow(/\.\./);
+  expect([existsSync(cached('top')), existsSync(cached('imagenette'))]).toEqual([false, false]);
+});
