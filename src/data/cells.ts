@@ -23,12 +23,28 @@ export function unquoted(cell: string): string {
   return /^".*"$/.test(cell) ? cell.slice(1, -1).replaceAll('""', '"').trim() : cell;
 }
 
+export interface Row extends Line {
+  /** `text` with its empty cells. */
+  readonly whole: string;
+}
+
 /** The lines that have a cell with something in it. */
-export async function readRows(files: Files, path: string): Promise<Line[]> {
+export async function readRows(files: Files, path: string): Promise<Row[]> {
   const lines = await readLines(files, path);
   return lines
-    .map(({ text, number }) => ({ text: trimCells(text), number }))
+    .map(({ text, number }) => ({ text: trimCells(text), whole: text, number }))
     .filter(({ text }) => text !== '' && !/^sep=$/i.test(text));
+}
+
+/** A separator within quotes is part of its cell. */
+export function cellsOf(text: string, separator: string): string[] {
+  const cells = [''];
+  for (const [at, piece] of text.split('"').entries()) {
+    const [first, ...more] = at % 2 === 0 ? piece.split(separator) : [`"${piece}"`];
+    cells[cells.length - 1] += first!;
+    for (const cell of more) cells.push(cell);
+  }
+  return cells.map((cell) => unquoted(cell.trim()));
 }
 
 /** The start of a line, for a message. */

@@ -19,17 +19,25 @@ const FILE_NAMES = [
 
 const HEADER = /^((id|index|class|label|name|category|synset|wnid|words|description)(e?s)?[\s,;_"]*){1,4}$/i;
 const SYNSET_FIRST = /^"?(n\d{8})(?!\w)/i;
-const NUMBER_FIRST = /^"?(?<number>\d+)"?[\s,;:]+(?<name>.+)$/;
+const NUMBER_FIRST = /^"?(?<number>\d+(?:\.0+)?)"?[\s,;:]+(?<name>.+)$/;
 /** As im2rec prints them. */
 const NUMBER_LAST = /^(?<name>.*[^\s,;:])[\s,;:]+"?(?<number>\d+)"?$/;
 const LONGEST_LINE = 1000;
 
-/** The names in the order of their numbers, if the lines have this form and are numbered from 0 without a gap. */
-function inNumberOrder(lines: readonly string[], form: RegExp): string[] | undefined {
-  const byNumber = new Map(lines.map((line) => form.exec(line)?.groups).map((at) => [Number(at?.number), at?.name]));
-  const names = lines.flatMap((_, number) => byNumber.get(number) ?? []).map(unquoted);
+/** The names in the order of their numbers, if most lines have this form and the numbers start at 0. */
+function inNumberOrder(file: string, lines: readonly string[], form: RegExp): string[] | undefined {
+  const parsed = lines.map((line) => form.exec(line)?.groups);
+  const byNumber = new Map(
+    parsed.flatMap((line) => (line ? [[Number(line.number), unquoted(line.name!)] as const] : [])),
+  );
   // "type 0" and "type 1" are names as they stand.
-  return names.length === lines.length && new Set(names).size > 1 ? names : undefined;
+  if (!byNumber.has(0) || 2 * new Set(byNumber.values()).size <= lines.length) return undefined;
+  // Any lines before the numbered ones are titles.
+  return parsed.slice(parsed.findIndex(Boolean)).map((_, number) => {
+    const name = byNumber.get(number);
+    if (name !== undefined) return name;
+    throw new UserError(`${file} numbers its classes, but has no class ${number}. Number them from 0, without gaps.`);
+  });
 }
 
 /** ImageNet has two classes called crane. */
@@ -45,14 +53,15 @@ export async function readClassNames(files: Files, path: string): Promise<ClassN
   for (const { name } of FILE_NAMES.flatMap((known) => findEntry(entries, 'file', known) ?? [])) {
     const file = prefix + name;
     if (file === path) continue;
-    const lines = (await readRows(files, file)).map(({ text }) => text);
+    const lines = (await readRows(files, file)).map(({ text }) => text).filter((text) => !text.startsWith('# '));
     // Such a name is given to lists of pictures too.
     if (lines.some((line) => PICTURE_NAME.test(line))) continue;
     if (HEADER.test(lines[0] ?? '')) lines.shift();
     if (lines.length === 0 || lines.some(({ length }) => length > LONGEST_LINE)) {
       throw new UserError(`${file} does not name the classes. Give it one name to a line, or remove it.`);
     }
-    const names = inNumberOrder(lines, NUMBER_FIRST) ?? inNumberOrder(lines, NUMBER_LAST) ?? lines.map(unquoted);
+    const names =
+      inNumberOrder(file, lines, NUMBER_FIRST) ?? inNumberOrder(file, lines, NUMBER_LAST) ?? lines.map(unquoted);
     return { file, names: distinct(names.map((each) => SYNSET_FIRST.exec(each)?.[1]?.toLowerCase() ?? each)) };
   }
   return undefined;

@@ -23,6 +23,9 @@ export function summariseLabels(count: number, labelAt: (index: number) => numbe
 /** More than ImageNet-21k's. A higher label is believed only of a file with as many pictures. */
 const MOST_CLASSES = 2 ** 15;
 
+/** A title above the names of classes would shift them all, and shows only by the names that are left over. */
+const MOST_TITLE_LINES = 3;
+
 export interface ClassNames {
   readonly file: string;
   readonly names: readonly string[];
@@ -46,11 +49,16 @@ export function classNumbers<Item extends Labels>(
   named: ClassNames | undefined,
   placeOf: (item: Item) => string,
 ): { labels: number[]; classes: readonly string[]; problems: Problem[] } {
-  const hasBoxes = items.every(({ ofBox }) => !Number.isNaN(ofBox));
+  const hasBoxes = 2 * items.filter(({ ofBox }) => !Number.isNaN(ofBox)).length >= items.length;
   const most = Math.max(MOST_CLASSES, items.length);
   let count = 0;
   const labels = items.map((item) => {
     const label = hasBoxes ? item.ofBox : item.first;
+    if (hasBoxes && Number.isNaN(label)) {
+      throw new UserError(
+        `${placeOf(item)}: the labels have no box with a class, as the others do. Correct or remove it.`,
+      );
+    }
     const fault = faultOf(label, most, named);
     if (fault) throw new UserError(`${placeOf(item)}: the label ${Number(label.toPrecision(7))} ${fault}.`);
     count = Math.max(count, label + 1);
@@ -60,6 +68,11 @@ export function classNumbers<Item extends Labels>(
     ? "has labels for object detection, so each picture's class is taken to be that of its first box"
     : 'has several labels for a picture, so the first is taken as its class';
   const problems = items.some((item) => item.count > 1) ? [{ file, problem }] : [];
+  const spare = (named?.names.length ?? 0) - count;
+  if (named && spare > 0 && spare <= MOST_TITLE_LINES && new Set(labels).size === count) {
+    const counts = `names ${named.names.length} classes, but ${file} has only the labels 0 to ${count - 1}`;
+    problems.push({ file: named.file, problem: `${counts}. If its first line is a title, remove that` });
+  }
   return { labels, classes: named?.names ?? numberedClasses(count), problems };
 }
 

@@ -1,6 +1,6 @@
 // What a line of a list of pictures says.
 
-import { isSeparator, PICTURE_NAME, trimCells, unquoted } from './cells.ts';
+import { cellsOf, isSeparator, PICTURE_NAME, type Row, trimCells, unquoted } from './cells.ts';
 import { type Labels, summariseLabels } from './labels.ts';
 
 export type Listed = { readonly path: string } & ({ readonly labels: Labels } | { readonly className: string });
@@ -22,7 +22,7 @@ function withLabels(path: string, values: readonly number[]): Listed {
 
 /** im2rec's form: a running number, the labels, the path. */
 function numbersThenPath(text: string): Listed | undefined {
-  const first = /^"?\d+"?( *[\t,;|]| )/.exec(text)?.[1]?.at(-1);
+  const first = /^"?\d+(?:\.0)?"?( *[\t,;|]| )/.exec(text)?.[1]?.at(-1);
   if (first === undefined) return undefined;
   const cells = text.split(first);
   const values: number[] = [];
@@ -30,9 +30,11 @@ function numbersThenPath(text: string): Listed | undefined {
   for (; at < cells.length; at++) {
     const value = numberIn(cells[at]!);
     if (value !== undefined) values.push(value);
-    else if (cells[at]!.trim() !== '') break;
+    else if (first !== ' ' || cells[at] !== '') break;
   }
   const path = cells.slice(at).join(first);
+  // A label is empty or is no number.
+  if (path.includes('\t') || path.startsWith(first)) return undefined;
   // "1 2 3.jpg 0" is a name with spaces, and its label.
   const nameEnd = PICTURE_NAME.exec(path);
   const endsWithPath = nameEnd ? nameEnd.index + nameEnd[0].length === path.length : first === '\t';
@@ -51,19 +53,56 @@ function pathThenLabel(text: string): Listed | undefined {
   const path = text.slice(0, nameEnd.index + nameEnd[0].length);
   const rest = trimCells(text.slice(path.length));
   if (rest === '') return undefined;
-  const values = rest.split(text[path.length] === ',' ? /[\s,]+/ : /[\s;|]+/).map(numberIn);
+  const separator = /^ *([\t,;|]?)/.exec(text.slice(path.length))?.[1] || / +/;
+  const values = rest.split(separator).map(numberIn);
   if (values.every((value) => value !== undefined)) return withLabels(path, values);
   // A further column may be the label as well as this one.
-  const isOneCell = /^"[^"]*"$/.test(rest) || (values[0] === undefined && !/[\t,;|]/.test(rest));
+  const isOneCell = /^"[^"]*"$/.test(rest) || !/[\t,;|]/.test(rest);
   return isOneCell ? { path, className: unquoted(rest) } : undefined;
 }
 
-/** Undefined for a line that is not a picture with its label. */
-export function parseListLine(text: string): Listed | undefined {
-  const synset = PATH_AND_SYNSET.exec(text);
-  const listed = synset
-    ? { path: synset[1]!, className: synset[2]!.toLowerCase() }
-    : (numbersThenPath(text) ?? pathThenLabel(text));
+function tidied(listed: Listed | undefined): Listed | undefined {
   if (!listed || listed.path.length > LONGEST_PATH) return undefined;
   return { ...listed, path: unquoted(listed.path.trim()).replaceAll('\\', '/') };
+}
+
+/** Undefined for a line that is not a picture with its label. */
+export function parseListLine(line: string): Listed | undefined {
+  const text = /^"[^"]*"$/.test(line) ? unquoted(line) : line;
+  const synset = PATH_AND_SYNSET.exec(text);
+  if (synset) return tidied({ path: synset[1]!, className: synset[2]!.toLowerCase() });
+  return tidied(numbersThenPath(text) ?? pathThenLabel(text));
+}
+
+/** What a header may call the two columns, in order of preference. */
+const PATH_TITLES = [
+  /path$/,
+  /^(image|img|picture|photo)?file(name)?$/,
+  /^(image|img|picture|photo)(name|id)?$/,
+  /^(name|id)$/,
+];
+const LABEL_TITLES = [
+  /^(label|predictionstring)s?$/,
+  /^(class|category|target)$/,
+  /^(label|class|category)(id|index|name)$/,
+];
+
+/** Reads the rows below this line by their columns, if it is a header that names a path's and a label's. */
+export function columnReader(whole: string): ((row: Row) => Listed | undefined) | undefined {
+  const separator = /[\t,;|]/.exec(whole)?.[0];
+  if (!separator) return undefined;
+  const titles = cellsOf(whole, separator).map((title) => title.toLowerCase().replace(/[\s_-]/g, ''));
+  const [pathAt, labelAt] = [PATH_TITLES, LABEL_TITLES].map((forms) =>
+    forms.map((form) => titles.findIndex((title) => form.test(title))).find((at) => at >= 0),
+  );
+  if (pathAt === undefined || labelAt === undefined) return undefined;
+  return (row) => {
+    const cells = cellsOf(row.whole, separator);
+    const [path, label] = [cells[pathAt], cells[labelAt]];
+    // A separator in a name that has no quotes shifts the cells.
+    if (!path || !label || cells.slice(titles.length).some(Boolean)) return parseListLine(row.text);
+    const number = numberIn(label);
+    const className = /^n\d{8}(?= )/.exec(label)?.[0] ?? label;
+    return tidied(number === undefined ? { path, className } : withLabels(path, [number]));
+  };
 }

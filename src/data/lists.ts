@@ -1,36 +1,46 @@
 // A list of pictures and their labels as a data set: Chainer's, Caffe's, Paddle's, im2rec's or Kaggle's.
 
 import { UserError } from '../errors.ts';
-import { excerpt, PICTURE_NAME, readRows } from './cells.ts';
+import { excerpt, PICTURE_NAME, type Row, readRows } from './cells.ts';
 import { readClassNames } from './class-names.ts';
 import type { Dataset, Problem, Sample } from './dataset.ts';
 import { devkitEntries, withoutDevkitIds } from './devkit.ts';
-import { compareNames, type Files, joinPath, type Line, listVisible, splitPath } from './files.ts';
+import { compareNames, type Files, joinPath, listVisible, splitPath } from './files.ts';
 import { Finder } from './finder.ts';
 import { IMAGENET_CLASSES } from './imagenet.ts';
 import { areNumbers, classNumbers } from './labels.ts';
-import { type ListEntry, type Listed, parseListLine } from './list-lines.ts';
+import { columnReader, type ListEntry, type Listed, parseListLine } from './list-lines.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
 
 const FORM = "a picture's path and its label, such as cats/1.jpg 0";
 /** So many lines, spread over the list, are tried in each folder that its paths may start from. */
 const PROBES = 50;
+/** Lines above a header may pass for entries, as "Survey 2024" does. */
+const MOST_TITLES = 3;
 
-function parseList(path: string, rows: readonly Line[]): { entries: ListEntry[]; problems: Problem[] } {
+function parseList(path: string, rows: readonly Row[]): { entries: ListEntry[]; problems: Problem[] } {
   const entries: ListEntry[] = [];
-  const problems: Problem[] = [];
-  for (const { text, number } of rows) {
-    const listed = text.startsWith('# ') ? undefined : parseListLine(text);
-    const isRemark = text.startsWith('#') || (entries.length === 0 && !PICTURE_NAME.test(text));
+  const odd: Row[] = [];
+  let byColumns: ReturnType<typeof columnReader>;
+  for (const row of rows) {
+    const { text, number } = row;
+    const listed = text.startsWith('# ') ? undefined : byColumns ? byColumns(row) : parseListLine(text);
     if (listed) entries.push({ ...listed, line: number });
-    else if (!isRemark) {
-      problems.push({ file: path, problem: `line ${number}: ${excerpt(text)} is not ${FORM}, so it is left out` });
-    }
+    else if (!byColumns && !PICTURE_NAME.test(text) && entries.length <= MOST_TITLES) {
+      byColumns = columnReader(row.whole);
+      if (!byColumns && entries.length > 0 && !text.startsWith('#')) odd.push(row);
+    } else if (!text.startsWith('#')) odd.push(row);
   }
-  if (entries.length > problems.length) return { entries: withoutDevkitIds(path, entries), problems };
-  const odd = rows.findLast(({ text }) => !parseListLine(text));
-  const found = odd ? `${path}, line ${odd.number}: ${excerpt(odd.text)} cannot be read` : `${path} is empty`;
-  throw new UserError(`${found}. Each line of a list should be ${FORM}.`);
+  const fault = ({ text, number }: Row): string => `line ${number}: ${excerpt(text)} is not ${FORM}`;
+  if (entries.length <= odd.length) {
+    const [first] = odd;
+    throw new UserError(
+      `${first ? `${path}, ${fault(first)}` : `${path} lists no pictures. Each line should be ${FORM}`}. ` +
+        'A table with other columns needs a header that names these two "path" and "label".',
+    );
+  }
+  const problems = odd.map((row) => ({ file: path, problem: `${fault(row)}, so it is left out` }));
+  return { entries: withoutDevkitIds(path, entries), problems };
 }
 
 /** Paths start from the root or, as in Caffe's lists, from its folder for the list's split, or from its `images`. */
@@ -68,6 +78,20 @@ function hasImageNetNumbers(samples: readonly Sample[]): boolean {
   return samples.every(({ file, label }) => file.includes(`/${IMAGENET_CLASSES[label]}`));
 }
 
+/** "Cat" beside "cat" is a slip more often than not, but "A" beside "a" may be meant. */
+function lookAlikes(file: string, classes: readonly string[]): Problem[] {
+  const seen = new Map<string, string>();
+  return classes.flatMap((name) => {
+    const key = name
+      .normalize('NFKC')
+      .toLowerCase()
+      .replace(/[\s._-]/g, '');
+    const other = seen.get(key);
+    seen.set(key, name);
+    return other === undefined ? [] : { file, problem: `has both ${other} and ${name}, which count as two classes` };
+  });
+}
+
 async function labelsOf(
   files: Files,
   path: string,
@@ -88,7 +112,11 @@ async function labelsOf(
   }
   const classes = [...new Set(worded.map(({ className }) => className))].sort(compareNames);
   const places = new Map(classes.map((name, label) => [name, label]));
-  return { labels: worded.map(({ className }) => places.get(className)!), classes, problems: [] };
+  return {
+    labels: worded.map(({ className }) => places.get(className)!),
+    classes,
+    problems: lookAlikes(path, classes),
+  };
 }
 
 /** Relative paths start from `root`, which is the list's own folder unless given, or else from one of `otherRoots`. */

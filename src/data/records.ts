@@ -33,10 +33,10 @@ export async function sibling(files: Files, path: string, extension: string): Pr
 /** The line that names each offset. */
 async function readIndex(files: Files, index: string): Promise<Map<number, number>> {
   const lines = new Map<number, number>();
-  for (const [place, { text, number }] of (await readRows(files, index)).entries()) {
+  for (const { text, number } of await readRows(files, index)) {
     const offset = /^[^\s,;|]+[\s,;|]+"?(\d+)(?:\.0*)?"?$/.exec(text)?.[1];
     if (offset !== undefined) lines.set(Number(offset), number);
-    else if (place > 0 || /\d/.test(text)) {
+    else if (!text.startsWith('#') && (lines.size > 0 || /^\d/.test(text))) {
       throw new UserError(
         `${index}, line ${number}: ${excerpt(text)} is not a key and a byte offset. ${WITHOUT_INDEX}`,
       );

@@ -3,7 +3,7 @@
 import { listSome, UserError } from '../errors.ts';
 import { PICTURE_NAME } from './cells.ts';
 import { type Entry, type Files, joinPath, listVisible } from './files.ts';
-import { parseListLine } from './list-lines.ts';
+import { columnReader, parseListLine } from './list-lines.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
 
 export const RECORD_FILE = /\.rec$/i;
@@ -32,7 +32,8 @@ export async function listFiles(files: Files, root: string, entries: readonly En
       });
     // Without its zeros, UTF-16 is recognised too, and reading it then says how to save it.
     const lines = new TextDecoder('utf-8', { fatal: false }).decode(head.filter(Boolean)).split(/[\r\n]+/);
-    if (lines.some((line) => PICTURE_NAME.test(line) && parseListLine(line.trim()))) lists.push(entry);
+    const hasColumns = lines.some((line) => columnReader(line));
+    if (lines.some((line) => PICTURE_NAME.test(line) && (hasColumns || parseListLine(line.trim())))) lists.push(entry);
   }
   return lists;
 }

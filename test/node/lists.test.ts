@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { openDataset } from '../../node/datasets.ts';
 import { dataFiles } from '../../node/records.ts';
+import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import {
   cautionsOnTraining,
   labelledAs,
@@ -14,6 +15,9 @@ import {
 import LABELS from '../../src/data/devkit-labels.json' with { type: 'json' };
 import { readDataFile } from '../../src/data/formats.ts';
 import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
+import { sizeOf } from '../../src/graph/shape.ts';
+import { resolveSettings } from '../../src/train/recipes.ts';
+import { checkpointOf, planResumed, planRun } from '../../src/train/run.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';
 import { scratch } from '../support/scratch.ts';
@@ -43,6 +47,8 @@ describe('a list', () => {
       "im2rec's": '7\t0.000000\ta/1.jpg\n3\t0.000000\ta/2.JPEG\n5\t2.000000\tb b/crème, 3.png\n',
       'a CSV': 'file,label\n"a/1.jpg","0"\na/2.JPEG,0.0\n"b b/crème, 3.png",2\n',
       "a spreadsheet's": 'sep=;\nMy pictures;;\n;;\nfile;label;\na/1.jpg;0,0;\na/2.JPEG;0;\nb b/crème, 3.png;2,0;\n;;',
+      "pandas', with more columns":
+        ',label,note,image_path\n0,0,,a/1.jpg\n1,0,"x, 4",a/2.JPEG\n2,2,7,"b b/crème, 3.png"',
       'without extensions': '# made by hand\na/1 0\na/2 0\nb b/crème, 3 2',
     }),
   )('%s reads the same', async (_, text) => {
@@ -77,16 +83,27 @@ describe('a list', () => {
 
   test.each([
     ['c/1.jpg 0', /None of the pictures in .*x.txt is there, such as .*c\/1.jpg. Give --root/],
-    ['', /x.txt is empty/],
-    ['a/1.jpg\na/2.JPEG', /x.txt, line 2: "a\/2.JPEG" cannot be read. Each line/],
+    ['', /x.txt lists no pictures/],
+    ['a/1.jpg\na/2.JPEG', /x.txt, line 1: "a\/1.jpg" is not a picture's path and its label/],
     ['a/1.jpg 0\na/2.JPEG -1', /x.txt, line 2: the label -1 is negative/],
     ['a/1.jpg 0.5', /line 1: the label 0.5 is not a whole number/],
     ['a/1.jpg 99999999999', /would make more than 32,768 classes/],
     ['a/1.jpg 0\na/2.JPEG cat', /line 2: the label "cat" is not a number, but that of line 1 is/],
+    ['a/1.jpg;0\na/2.JPEG;1 200', /the label "1 200" is not a number/],
+    ['0\t2\t5\t1\t0\t0\t1\t1\ta/1.jpg\n1\t2\t5\t1\t0\ta/2.JPEG', /line 2: the labels have no box/],
     ['1\n2\n3', /has labels without paths/],
     [Buffer.from('\uFEFFa/1.jpg 0', 'utf16le'), /neither RecordIO nor a list in UTF-8/],
   ])('mistake %# is refused', async (text, message) => {
     await expect(open({ ...PICTURES, 'x.txt': text }, 'x.txt')).rejects.toThrow(message);
+  });
+
+  test.each([
+    [{ 'x.txt': 'a/1.jpg,cat\na/2.JPEG,Cat' }, /has both Cat and cat/],
+    [{ 'x.txt': 'a/1.jpg 0\na/2.JPEG 1', 'classes.txt': 'My pets\ncat\ndog' }, /If its first line is a title/],
+    [{ 'x.txt': '1\t0\t7\ta/1.jpg\n2\t\t7\ta/2.JPEG\n3\t1\ta/1.jpg' }, /^line 2: .* is not a picture's path/],
+  ])('slip %# gets a warning', async (files, message) => {
+    const { problems } = await outline({ ...PICTURES, ...files }, 'x.txt');
+    expect(problems).toContainEqual(expect.stringMatching(message));
   });
 
   test('lists each folder once, however many pictures it names', async () => {
@@ -128,7 +145,7 @@ describe('the names of classes', () => {
 
   test.each([
     ['classes.txt', '\uFEFFclass name\r\nzebra\r\n\r\nsea bird \r\n', ['zebra', 'sea bird']],
-    ['Label_List.txt', '1 sea bird\n0 zebra', ['zebra', 'sea bird']],
+    ['Label_List.txt', 'Animals\n1 sea bird\n0 zebra', ['zebra', 'sea bird']],
     ['labels.txt', 'zebra 0\nsea bird 1', ['zebra', 'sea bird']],
     ['labels.txt', 'a/1.jpg 0', ['0', '1']],
     ['classes.txt', 'type 0\ntype 1', ['type 0', 'type 1']],
@@ -136,6 +153,12 @@ describe('the names of classes', () => {
     ['synset_words.txt', 'n01443537 goldfish, Carassius\nn01440764 tench', ['n01443537', 'n01440764']],
   ])('in %s, case %#', async (name, text, classes) => {
     expect(await named(name, text)).toEqual(classes);
+  });
+
+  test('are not shifted by a gap in their numbers', async () => {
+    await expect(named('classes.txt', '0 cat\n2 dog')).rejects.toThrow(
+      /classes.txt numbers its classes, but has no class 1/,
+    );
   });
 });
 
@@ -180,6 +203,30 @@ describe('a folder with lists', () => {
 
 describe('numbered classes', () => {
   const numbered = (text, more) => open({ ...PICTURES, 'x.txt': text, ...more }, 'x.txt');
+
+  test('keep the head that a run goes on training, and the run resumes with the same data and options', async () => {
+    const planned = (chosen, dataset, weights) =>
+      planRun(resolveSettings({ model: 'mobilenet0.25', size: [32, 32], ...chosen }, 2), dataset, weights);
+    const saved = ({ plan, state }, resumable) => decodeCheckpoint(checkpointOf(plan, state, resumable), 'f');
+    const weights = saved(planned({}, await open(empty('x/1.jpg', 'y/1.jpg', 'z/1.jpg'))));
+    const [two, three] = [await numbered('a/1.jpg 0\na/2.JPEG 1'), await numbered('a/1.jpg 0\na/2.JPEG 2')];
+    const outcome = (...given) => {
+      const { plan, hasNewHead } = planned(...given);
+      return [plan.dataset.classes.join(''), hasNewHead];
+    };
+    expect(outcome({ init: 'f' }, two, weights)).toEqual(['xyz', false]);
+    expect(outcome({ init: 'f' }, two, { ...weights, classes: undefined })).toEqual(['012', false]);
+    expect(outcome({ init: 'f' }, await numbered('a/1.jpg 0\na/2.JPEG 3'), weights)).toEqual(['0123', true]);
+    expect(outcome({ pretrained: 'a/b' }, two, weights)).toEqual(['01', true]);
+    expect(outcome({ pretrained: 'a/b' }, three, weights)).toEqual(['xyz', false]);
+
+    const options = { root: '/pictures', index: '/a.idx' };
+    const { plan } = planned({ init: 'f' }, { ...two, options }, weights);
+    const zeros = Object.entries(plan.programs.state).map(([name, shape]) => [name, new Float32Array(sizeOf(shape))]);
+    const last = saved({ plan, state: Object.fromEntries(zeros) }, { progress: plan.progress, sources: [] });
+    expect(last.training.data).toMatchObject(options);
+    expect(planResumed(plan.settings, two, last).plan.dataset.classes).toEqual(['x', 'y', 'z']);
+  });
 
   test("are a model's by number, as named ones are where the model has only numbers", async () => {
     const [bare, named] = [await numbered('a/1.jpg 1'), await numbered('a/1.jpg 1', { 'classes.txt': 'cat\ndog' })];

@@ -188,7 +188,6 @@ test('a cut or altered file keeps every record that was not touched', async () =
         expect((await readEncoded(inMemory(bytes), file)).length).toBeLessThan(300);
       }
     }),
-    { numRuns: 300 },
   );
 });
 

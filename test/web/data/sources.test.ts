@@ -1,9 +1,15 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { Uint8ArrayReader, Uint8ArrayWriter, ZipWriter } from '@zip.js/zip.js';
 import { expect, test } from 'vitest';
+import { openDataset } from '../../../node/datasets.ts';
 import { diskFiles } from '../../../node/files.ts';
+import { readPicture } from '../../../node/loader/decode.ts';
+import { answer } from '../../../node/serve/answer.ts';
+import { makeBatch } from '../../../src/data/batches.ts';
 import { readDataset } from '../../../src/data/formats.ts';
 import { describeWith } from '../../support/needs.ts';
+import { mxnetFile } from '../../support/records.ts';
 import { scratch, shapeFiles, shapePng } from '../../support/scratch.ts';
 import { startServer } from './harness/server.ts';
 import { useTab } from './harness/tab.ts';
@@ -113,6 +119,57 @@ describeWith(['browser'], 'folders in the page', () => {
     await expect(read('photos/ring/9.png')).rejects.toThrow('photos/ring/9.png does not exist.');
     server.stop();
     expect(await refused()).toMatch(/^photos cannot be fetched .* server is running/);
+  });
+
+  test('records and lists give the batches that Node makes, however they reach the page', async () => {
+    const listed = { ...(await shapeFiles('images/', 1)), 'train.txt': 'images/disc/0.png 0\nimages/ring/0.png 1' };
+    const packed = {
+      'train.rec': mxnetFile('parts.rec'),
+      'val.rec': mxnetFile('plain.rec'),
+      'val.idx': mxnetFile('plain.idx'),
+    };
+    const request = ({ train, val }) => ({
+      transform: { size: [4, 4], cropFraction: 1, interpolation: 'bilinear' },
+      items: [...train, ...val].map((sample) => ({ ...sample, key: 0 })),
+      size: 13,
+    });
+    for (const files of [packed, listed]) {
+      const folder = scratch(files);
+      const { pixels, labels } = await makeBatch(request(await openDataset(folder)), readPicture);
+      const check = async () => {
+        const found = await tab.page.evaluate(
+          async (asked) => {
+            const [batch] = await worker.load(proxy((await opening).source), [asked]);
+            return [[...batch.pixels], [...batch.labels], batch.unreadable];
+          },
+          request(await dataset()),
+        );
+        expect(found).toEqual([[...pixels], [...labels], []]);
+      };
+
+      await tab.drop(...readdirSync(folder).map((name) => join(folder, name)));
+      await check();
+      expect(await reopened()).toEqual(await dataset());
+
+      const zip = new ZipWriter(new Uint8ArrayWriter());
+      for (const [path, content] of Object.entries(files))
+        await zip.add(path, new Uint8ArrayReader(Buffer.from(content)));
+      await tab.drop(join(scratch({ 'set.zip': await zip.close() }), 'set.zip'));
+      await check();
+
+      const offer = { datasets: new Map([['set', realpathSync(folder)]]), hosts: [] };
+      const asked = [];
+      const server = await startServer(
+        (request, response) => asked.push(request.url) && answer(offer, request, response),
+      );
+      await tab.page.evaluate((url) => {
+        globalThis.opening = openServed({ name: 'set', url });
+      }, `${server.url}/data/set/`);
+      await dataset();
+      // For each file, its first bytes and its table.
+      expect(asked.filter((url) => url.includes('.rec'))).toHaveLength(files === packed ? 4 : 0);
+      await check();
+    }
   });
 
   test('a UserError crosses comlink with its name, and other errors stay what they are', async () => {
