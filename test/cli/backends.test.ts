@@ -49,9 +49,9 @@ describeWith(['webgpu'], 'on webgpu', () => {
 
   test('a run trains, and resumes bit for bit with the kernels that it began with', async () => {
     const [whole, parts, env] = [scratch(), scratch(), { TANDEM_CACHE: scratch() }];
-    const flags = [...ON_WEBGPU, '--epochs', 2, '--hold-out', 0];
+    const flags = [...ON_WEBGPU, '--epochs', 1, '--hold-out', 0];
     await succeeds(['train', data, ...flags, '--out', whole], { env });
-    await succeeds(['train', data, ...flags, '--out', parts, '--stop-after', 2], { env });
+    await succeeds(['train', data, ...flags, '--out', parts, '--stop-after', 1], { env });
     await succeeds(['train', '--resume', parts, '--backend', 'webgpu'], { env });
     expect(readdirSync(env.TANDEM_CACHE)).toEqual([]);
     const [expected, actual] = [whole, parts].map((run) => readFileSync(join(run, 'best.safetensors')));

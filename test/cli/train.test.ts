@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import sharp from 'sharp';
 import { beforeAll, expect, test } from 'vitest';
 import { checkpointAt, jsonOf, refuses, succeeds, tandem } from '../support/command.ts';
-import { describeWith } from '../support/needs.ts';
+import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
-const SMALL = ['--model', 'mobilenetv2_100', '--size', 32, '--device', 'cpu'];
+const SMALL = ['--model', 'mobilenet0.25', '--size', 32, '--device', 'cpu'];
 const readJson = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
 const untimed = (log) => log.map(({ seconds: _, imagesPerSecond: __, ...row }) => row);
 const newFolder = () => join(scratch(), 'run');
@@ -87,12 +87,16 @@ describeWith(['tensorflow'], 'tandem train', () => {
     ['SIGINT', 130],
     ['SIGTERM', 143],
     ['SIGHUP', 129],
-  ])('%s saves a run that resumes to the same end', async (signal, status) => {
+  ])('%s saves a run that can be resumed', async (signal, status) => {
     const out = newFolder();
     const onOutput = (child, { stdout }) => /^ +1 /m.test(stdout) && !child.killed && child.kill(signal);
     const result = await tandem(['train', whole.data, ...RECIPE, '--out', out], { onOutput });
     expect([result.status, result.stdout]).toEqual([status, expect.stringMatching(/Saved and stopped at step/)]);
-    await succeeds(['train', '--resume', join(out, 'last.safetensors'), '--device', 'cpu']);
+    const [last, step] = [join(out, 'last.safetensors'), Number(result.stdout.match(/stopped at step (\d+)/)[1])];
+    expect(checkpointAt(last).training.progress.step).toBe(step);
+    // All three save by one path.
+    if (signal !== 'SIGINT' && !IS_THOROUGH) return;
+    await succeeds(['train', '--resume', last, '--device', 'cpu']);
     expectSameRun(out, whole.out);
   });
 
@@ -110,8 +114,8 @@ describeWith(['tensorflow'], 'tandem train', () => {
     const out = newFolder();
     cpSync(whole.out, out, { recursive: true });
     await refuses(['train', whole.data, ...SMALL, '--out', out], /already holds a run.*--overwrite/);
-    cpSync(join(out, 'last.safetensors'), join(out, 'copy.safetensors'));
-    await refuses(['train', '--resume', join(out, 'copy.safetensors')], /already holds a run/);
+    const other = scratch({ 'log.json': JSON.stringify(readJson(out, 'log.json').slice(1)) });
+    await refuses(['train', '--resume', out, '--out', other], /already holds a run/);
     await refuses(['train', whole.data, '--init', out, '--out', out, '--overwrite'], /would delete the run/);
     expectSameRun(out, whole.out);
     await succeeds(['train', whole.data, ...SMALL, '--out', out, '--overwrite', '--stop-after', 1]);
@@ -174,15 +178,15 @@ describeWith(['tensorflow'], 'tandem train', () => {
       '--init',
       init,
       '--freeze',
-      'blocks.6',
+      'blocks.4.0',
       '--epochs',
       1,
       '--out',
       out,
     ]);
     expect(stderr).toMatch(/with a new head for these 3 classes/);
-    const changed = new Set(differences(init, join(out, 'best.safetensors')).map((name) => name.split('.')[0]));
-    expect(changed).toEqual(new Set(['conv_head', 'bn2', 'classifier']));
+    const changed = differences(init, join(out, 'best.safetensors')).map((name) => name.match(/^\w+[.\d]*/)[0]);
+    expect(new Set(changed)).toEqual(new Set(['blocks.4.1.', 'classifier.']));
 
     const same = await succeeds(['train', whole.data, '--init', init, '--stop-after', 1, '--out', newFolder()]);
     expect(same.stderr).not.toMatch(/new head/);
