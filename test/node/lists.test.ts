@@ -1,9 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { openDataset } from '../../node/datasets.ts';
 import { dataFiles } from '../../node/records.ts';
+import { prepareRun } from '../../node/run/prepare.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import {
   cautionsOnTraining,
@@ -17,9 +18,10 @@ import { readDataFile } from '../../src/data/formats.ts';
 import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { resolveSettings } from '../../src/train/recipes.ts';
-import { checkpointOf, planResumed, planRun } from '../../src/train/run.ts';
+import { checkpointOf, planRun } from '../../src/train/run.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';
+import { records } from '../support/records.ts';
 import { scratch } from '../support/scratch.ts';
 
 const empty = (...paths) => Object.fromEntries(paths.map((path) => [path, '']));
@@ -207,8 +209,8 @@ describe('numbered classes', () => {
   test('keep the head that a run goes on training, and the run resumes with the same data and options', async () => {
     const planned = (chosen, dataset, weights) =>
       planRun(resolveSettings({ model: 'mobilenet0.25', size: [32, 32], ...chosen }, 2), dataset, weights);
-    const saved = ({ plan, state }, resumable) => decodeCheckpoint(checkpointOf(plan, state, resumable), 'f');
-    const weights = saved(planned({}, await open(empty('x/1.jpg', 'y/1.jpg', 'z/1.jpg'))));
+    const first = planned({}, await open(empty('x/1.jpg', 'y/1.jpg', 'z/1.jpg')));
+    const weights = decodeCheckpoint(checkpointOf(first.plan, first.state), 'f');
     const [two, three] = [await numbered('a/1.jpg 0\na/2.JPEG 1'), await numbered('a/1.jpg 0\na/2.JPEG 2')];
     const outcome = (...given) => {
       const { plan, hasNewHead } = planned(...given);
@@ -220,12 +222,28 @@ describe('numbered classes', () => {
     expect(outcome({ pretrained: 'a/b' }, two, weights)).toEqual(['01', true]);
     expect(outcome({ pretrained: 'a/b' }, three, weights)).toEqual(['xyz', false]);
 
-    const options = { root: '/pictures', index: '/a.idx' };
-    const { plan } = planned({ init: 'f' }, { ...two, options }, weights);
+    const root = scratch(PICTURES);
+    const folder = scratch({
+      'f.safetensors': checkpointOf(first.plan, first.state),
+      'a.bin': records(0, 1, 0, 1),
+      'some.txt': '0\t0\n1\t36',
+      'val.txt': 'a/1.jpg 1',
+    });
+    const [data, val, index, init, last] = ['a.bin', 'val.txt', 'some.txt', 'f.safetensors', 'last.safetensors'].map(
+      (name) => join(folder, name),
+    );
+    const { plan, sources } = await prepareRun(data, {
+      val,
+      index,
+      root: relative('.', root),
+      init,
+      out: join(folder, 'out'),
+    });
     const zeros = Object.entries(plan.programs.state).map(([name, shape]) => [name, new Float32Array(sizeOf(shape))]);
-    const last = saved({ plan, state: Object.fromEntries(zeros) }, { progress: plan.progress, sources: [] });
-    expect(last.training.data).toMatchObject(options);
-    expect(planResumed(plan.settings, two, last).plan.dataset.classes).toEqual(['x', 'y', 'z']);
+    writeFileSync(last, checkpointOf(plan, Object.fromEntries(zeros), { progress: plan.progress, sources }));
+    const { dataset } = (await prepareRun(undefined, { resume: folder })).plan;
+    expect(dataset).toMatchObject({ classes: ['x', 'y', 'z'], options: { root, index } });
+    expect([dataset.train.length, dataset.val]).toEqual([2, [{ file: join(root, 'a/1.jpg'), label: 1 }]]);
   });
 
   test("are a model's by number, as named ones are where the model has only numbers", async () => {

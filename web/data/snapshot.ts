@@ -3,7 +3,7 @@
 import type { Entry } from '../../src/data/files.ts';
 import type { HandmadeClass } from './database.ts';
 import { missing } from './failures.ts';
-import { entryIn, mount } from './mount.ts';
+import { entryIn } from './mount.ts';
 import type { Source } from './source.ts';
 
 const ROOT = 'my-classes';
@@ -27,9 +27,15 @@ export function snapshotSource(classes: readonly HandmadeClass[]): { root: strin
     );
     for (const [index, file] of names.entries()) files.set(`${folder}/${file}`, pictures[index]!);
   }
-  const source = mount(ROOT, {
-    list: async (_, path) => folders.get(path) ?? Promise.reject(missing(path)),
-    blob: async (_, path) => files.get(path) ?? Promise.reject(missing(path)),
-  });
+  // Not mounted, since a class's name may hold slashes and dots.
+  const source: Source = {
+    list: async (path) => folders.get(path) ?? Promise.reject(missing(path)),
+    blob: async (path, range) => {
+      const blob = files.get(path);
+      if (!blob) throw missing(path);
+      return range ? blob.slice(range.offset, range.offset + range.length) : blob;
+    },
+    records: async () => null,
+  };
   return { root: ROOT, source };
 }
