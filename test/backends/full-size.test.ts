@@ -1,6 +1,6 @@
 // Published models on the three back ends. On a software adapter each takes a minute or more.
 
-import { afterAll, beforeAll, test } from 'vitest';
+import { test } from 'vitest';
 import { findModel } from '../../src/models/registry.ts';
 import { backendsNamed } from '../support/backends.ts';
 import {
@@ -37,21 +37,23 @@ const SIDES = {
 };
 const STEPS = { batch: 3, rates: [0] };
 
+/** On a device of its own, since a device keeps every pipeline that it has made. */
+async function stepOn({ open }, spec, weights) {
+  const backend = await open();
+  return trainSteps(backend, spec, weights, STEPS).finally(() => backend.close?.());
+}
+
 describeWith(['thorough', 'tensorflow', 'webgpu'], "webgpu and wasm have tensorflow's losses and gradients", () => {
-  const backends = [];
-  beforeAll(async () => {
-    for (const { open } of backendsNamed('tensorflow', 'webgpu', 'eager wasm')) backends.push(await open());
-  });
-  afterAll(() => Promise.all(backends.map((backend) => backend.close?.())));
+  const [tensorflow, ...others] = backendsNamed('tensorflow', 'webgpu', 'eager wasm');
 
   test.each(Object.entries(SIDES))('for %s at %i px', async (name, size) => {
     const model = findModel(name);
     const spec = specFor({ ...model, size }, { dropout: model.defaults?.dropout ?? 0 });
     const weights = calmWeights(spec.network);
-    const expected = await trainSteps(backends[0], spec, weights, STEPS);
-    for (const backend of backends.slice(1)) {
-      const actual = await trainSteps(backend, spec, weights, STEPS);
-      expectClose(lossesOf(actual), lossesOf(expected), { relative: 1e-4 }, `losses on ${backend.name}`);
+    const expected = await stepOn(tensorflow, spec, weights);
+    for (const other of others) {
+      const actual = await stepOn(other, spec, weights);
+      expectClose(lossesOf(actual), lossesOf(expected), { relative: 1e-4 }, `losses on ${other.name}`);
       expectSameGradients(actual.gradients, expected.gradients, DEEP_TOLERANCE);
     }
   });

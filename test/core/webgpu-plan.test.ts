@@ -54,7 +54,7 @@ function advisedPlan(chosen) {
     return planOf(chosen);
   } catch ({ message }) {
     if (/It is a weight.*a smaller --size/.test(message) && !chosen.size)
-      return advisedPlan({ ...chosen, size: [96, 96] });
+      return advisedPlan({ ...chosen, size: [128, 128] });
     expect(message).toMatch(/Use --batch-size \d+ or less/);
     return planOf({ ...chosen, batchSize: Number(message.match(/--batch-size (\d+)/)[1]) });
   }
