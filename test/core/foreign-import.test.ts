@@ -18,6 +18,7 @@ import {
   readFixture,
   snapshotMembers,
 } from '../support/foreign.ts';
+import { IS_THOROUGH } from '../support/needs.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 
 /** Each tensor's only value is its place in the listing, so that whole models cost nothing. */
@@ -32,7 +33,8 @@ describe("Gluon's names", () => {
     expect(Object.keys(GLUON_NAMES).sort()).toEqual(names.sort());
   });
 
-  test.each(Object.keys(GLUON_NAMES))('of %s lead to the same tensors in all three schemes', (model) => {
+  const models = Object.keys(GLUON_NAMES).filter((name) => IS_THOROUGH || !/(34|101|152).*thumbnail/.test(name));
+  test.each(models)('of %s lead to the same tensors in all three schemes', (model) => {
     const [counter, ...others] = ['counter', 'structural', 'symbolic'].map((scheme) =>
       placesIn(imported(listingOf(model, scheme), model)),
     );

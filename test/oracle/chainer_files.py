@@ -69,7 +69,10 @@ names.update({f"chainercv {arch}": shapes_of(chainercv_resnet50(arch)) for arch 
 model = create("mobilenetv2_food101")
 fill(model, repeating_values)
 serializers.save_npz(str(FIXTURES / "mobilenetv2_food101.npz"), model)
-tensors = {"logits": evaluate(model, batch(2, (224, 224))[0])}
+with chainer.using_config("dtype", np.dtype(np.float64)):
+    exact = create("mobilenetv2_food101")
+    serializers.load_npz(str(FIXTURES / "mobilenetv2_food101.npz"), exact)
+    tensors = {"logits": evaluate(exact, batch(2, (224, 224))[0].astype(np.float64))}
 
 with tempfile.TemporaryDirectory() as folder:
     names["food101 snapshot"] = food101_snapshot(model, folder)

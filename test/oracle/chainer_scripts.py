@@ -57,11 +57,11 @@ def evaluate(model, pictures):
         return accuracy.call_args[0][0].array
 
 
-def create(name):
+def create(name, size=None):
     """Chainer makes a layer's tensors when it first sees an input."""
     model = MODELS[name]()
-    side = getattr(model, "insize", 224)
-    evaluate(model, np.zeros((1, 3, side, side), chainer.get_dtype()))
+    size = size or [getattr(model, "insize", 224)] * 2
+    evaluate(model, np.zeros((1, 3, *size), chainer.get_dtype()))
     return model
 
 

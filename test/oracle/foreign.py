@@ -28,7 +28,9 @@ def first_values(name, shape):
 def repeating_values(name, shape):
     """A short run of values over and over, so that a whole model compresses to little."""
     period = int(drawn(f"period {name}", (), 0, 6)) * 6 + 11
-    return np.resize(drawn(name, (period,), *value_range(name, shape)), shape)
+    run = drawn(name, (period,), *value_range(name, shape))
+    # A mean would add up over the repeats, and drown the picture.
+    return np.resize(run if name.endswith(("gamma", "_var")) else run - run.mean(), shape)
 
 
 def batch(count, size, classes=2):
@@ -43,15 +45,20 @@ def summary(name, gradient):
     return [np.sqrt(np.mean(np.square(gradient, dtype=np.float64))), *gradient.ravel()[places]]
 
 
-def measure(model, run):
-    """`run` takes a type and gives the logits in evaluation, and in training the loss and the gradients by name."""
-    (logits, loss, gradients), (_, _, rounded) = run(np.float64), run(np.float32)
-    names = sorted(gradients)
-    # How far the framework's own float32 gradients lie from its float64 ones says what rounding can do here.
-    drift = [np.sqrt(np.mean(np.square(rounded[name] - gradients[name]))) for name in names]
-    rows = [[*summary(name, gradients[name]), error] for name, error in zip(names, drift)]
-    print(model, float(loss), "drift", np.median([row[-1] / (row[0] + 1e-30) for row in rows]), flush=True)
-    return {f"{model}/logits": logits[:, :KEPT_LOGITS], f"{model}/loss": np.array([loss]), f"{model}/gradients": rows}
+def matrices_of(parameters):
+    """The shapes that may depend on the pictures' size."""
+    return {name: parameter.shape for name, parameter in parameters.items() if len(parameter.shape) == 2}
+
+
+def measure(cases, run):
+    """`run` gives a case's logits in evaluation, and in training its loss and its gradients by name."""
+    tensors = {}
+    for case in cases:
+        logits, loss, gradients = run(case)
+        rows = [summary(name, gradients[name]) for name in sorted(gradients)]
+        measured = dict(logits=logits[:, :KEPT_LOGITS], loss=[loss], gradients=rows)
+        tensors.update({f"{case['model']}/{key}": value for key, value in measured.items()})
+    return tensors
 
 
 def save(name, description, tensors):

@@ -80,7 +80,7 @@ export function weightsOf(file: ForeignFile, model: Model, match: Match, options
   const { writer, script, isBackbone } = naming;
   const { classes, words } = assumeClasses(network.classes, options.classes);
   const kind = `${writer}'s ${isBackbone ? 'backbone' : file.snapshot ? 'trainer snapshot' : 'weights'}`;
-  const assumed = `${isBackbone ? '' : `${words}, and `}the preprocessing of --recipe ${script}`;
+  const assumed = `${isBackbone ? '' : `${words}, and `}the ${script} recipe's preprocessing`;
   return {
     source: file.source,
     tensors,
