@@ -6,21 +6,21 @@ import type { Loader } from '../../src/data/batches.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted, grouped, percent, shellWord } from '../../src/report/format.ts';
 import { DivergenceError, train } from '../../src/train/loop.ts';
-import { bestRow, type Progress } from '../../src/train/progress.ts';
+import { bestRow, epochsDone, type Progress } from '../../src/train/progress.ts';
 import { type Run, startRun } from '../../src/train/run.ts';
 import { type BackendFlags, checkBackendFlags, type OpenBackend, openBackend, showCompiling } from '../backends.ts';
 import { isFolder, toJson } from '../files.ts';
 import { withLoader } from '../loader/threads.ts';
 import { PACKAGE } from '../package.ts';
+import { makeRoom } from '../run/destination.ts';
 import { checkpointPath, RunFolder } from '../run/folder.ts';
 import { withInterrupts } from '../run/interrupts.ts';
 import { type PreparedRun, prepareRun, type RunFlags } from '../run/prepare.ts';
-import type { ReportFlags } from '../run/report-flags.ts';
 import { Reports } from '../run/reports.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { describePlan, EPOCH_HEADER, epochLine, TrainingProgress } from '../terminal/training-report.ts';
 
-interface TrainFlags extends RunFlags, BackendFlags, ReportFlags {
+interface TrainFlags extends RunFlags, BackendFlags {
   readonly stopAfter?: number;
   readonly json?: boolean;
 }
@@ -28,20 +28,17 @@ interface TrainFlags extends RunFlags, BackendFlags, ReportFlags {
 /** Records what the run is, and shows it. */
 async function announce(
   folder: RunFolder,
-  reports: Reports,
   prepared: Omit<PreparedRun, 'state'>,
   { description: device, reason, workers }: OpenBackend,
 ): Promise<void> {
-  const { plan, sources, isHeldOut, origin } = prepared;
+  const { plan, sources, isHeldOut, origin, heritage } = prepared;
   const { root, val, options } = plan.dataset;
   const run = { data: sources[0], val: sources[1] ?? null, ...options, device, workers, version: PACKAGE.version };
-  await folder.write('args.json', toJson({ ...plan.settings, run: { ...run, reports: reports.flags } }));
+  await folder.write('args.json', toJson({ ...plan.settings, run: { ...run, reports: heritage.reports } }));
   if (isHeldOut) {
     const from = options?.root ?? ((await isFolder(root)) ? root : dirname(root));
     await folder.write('holdout.txt', val.map(({ file }) => `${relative(from, file)}\n`).join(''));
   }
-  // A resumed run's checkpoint may be a moment ahead of its other files.
-  if (plan.progress.log.length > 0) await reports.writeHistory(plan.progress.log);
 
   const validation =
     val.length === 0
@@ -65,7 +62,8 @@ function closingLines(out: string, { step, log }: Progress, isFinished: boolean)
   const score =
     best.valTop1 === null ? '' : ` The best validation top-1 was ${percent(best.valTop1)}, in epoch ${best.epoch}.`;
   const file = checkpointPath(out, 'best');
-  if (!existsSync(file)) return [`Finished.${score}`, 'Those weights are with the run that this one went on from.'];
+  if (!existsSync(file))
+    return [`Finished.${score}`, 'That was before this run took over, so it has no best.safetensors.'];
   return [`Finished.${score}`, `To use it: tandem predict ${shellWord(file)} PICTURE`];
 }
 
@@ -125,9 +123,13 @@ async function begin(
   }
   const opened = await openBackend(flags, prepared.plan.settings.precision);
   const run = await startRun(opened.backend, prepared.plan, state, showCompiling);
-  const folder = await RunFolder.claim(prepared.out, prepared.existing);
-  const reports = await Reports.open(folder, prepared.plan, flags, prepared.inheritedLog);
-  await announce(folder, reports, prepared, opened);
+  const folder = await RunFolder.claim(prepared.out);
+  const { plan, heritage } = prepared;
+  await makeRoom(folder, prepared, heritage.reports, epochsDone(plan.progress));
+  if (heritage.best) await folder.saveCheckpoint('best', heritage.best);
+  const reports = new Reports(folder, plan, heritage);
+  await announce(folder, prepared, opened);
+  await reports.begin();
   return { run, folder, reports, sources: prepared.sources, workers: opened.workers };
 }
 

@@ -57,25 +57,35 @@ export const script: Script = {
       .option('--test', `validate and log every ${TEST_STEPS} iterations`)
       .addOption(oneOf('--communicator <name>', 'has no effect', COMMUNICATORS, 'hierarchical')),
 
-  translate(flags: ChainerFlags, context) {
-    const { isGiven, note, operands } = context;
+  sources: {
+    '--model': ['arch'],
+    '--batch-size': ['batchsize'],
+    '--mean-image': ['mean'],
+    '--root': ['root'],
+    '--out': ['out'],
+  },
+
+  translate(context) {
+    const { isGiven, note, parsed } = context;
+    const flags = parsed.opts<ChainerFlags>();
+    if (flags.resume && flags.initmodel) note('--initmodel has no effect: --resume gives the weights.');
     const { rank, ranks } = placeInJob();
     noteOneDevice(ranks, context);
     if (isGiven('communicator')) note('--communicator has no effect: it chose the transport, never the result.');
     if (isGiven('val_batchsize')) note("--val_batchsize has no effect: validation takes training's batch size.");
     return {
       command: 'train',
-      data: operands[0],
+      data: parsed.args[0],
       idle: rank > 0 ? `Rank ${rank} has nothing to do: in this version rank 0 trains alone.` : undefined,
       flags: {
-        '--val': operands[1],
+        '--val': parsed.args[1],
         '--root': flags.root,
         '--recipe': 'chainermn',
         '--model': ARCHITECTURES[flags.arch],
         '--batch-size': flags.batchsize * ranks,
         '--epochs': flags.epoch,
         '--mean-image': flags.mean,
-        '--init': flags.initmodel || undefined,
+        '--init': (!flags.resume && flags.initmodel) || undefined,
         '--resume': flags.resume || undefined,
         '--workers': flags.loaderjob,
         '--out': flags.out,

@@ -5,10 +5,10 @@ import { InvalidArgumentError } from 'commander';
 import { UserError } from '../../src/errors.ts';
 import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
 import { wholeNumber } from '../flags.ts';
-import { type Context, noteOneDevice, oneOf, type Script } from './script.ts';
+import { type Context, modelNamed, noteOneDevice, type Script } from './script.ts';
 
 interface FoodFlags {
-  readonly model: keyof typeof MODEL_NAMES;
+  readonly model: string;
   readonly seed: number;
   readonly dataset: string;
   readonly destination: string;
@@ -25,7 +25,7 @@ const MODEL_NAMES = { resnet: 'resnet50_food101', mv2: 'mobilenetv2_food101' };
 const SIDE = 224;
 
 function collectDevice(text: string, earlier: readonly number[] = []): number[] {
-  if (/^(-1|\d+)$/.test(text)) return [...earlier, Number(text)];
+  if (/^(-1|cpu|\d+)$/.test(text)) return [...earlier, text === 'cpu' ? -1 : Number(text)];
   throw new InvalidArgumentError("Give GPUs' numbers, or -1 for the CPU.");
 }
 
@@ -53,7 +53,7 @@ function explainResNet({ resume }: FoodFlags, { extra, note }: Context): void {
 export const script: Script = {
   declare: (command) =>
     command
-      .addOption(oneOf('--model <name>', '', Object.keys(MODEL_NAMES), 'resnet'))
+      .option('--model <name>', 'resnet or mv2', 'resnet')
       .option('--seed <N>', '', wholeNumber(0), RECIPE.seed)
       .option('--dataset <folder>', '', join(homedir(), 'dataset', 'food-101'))
       .option('--destination <folder>', '', 'trained')
@@ -64,16 +64,26 @@ export const script: Script = {
       .option('-e, --epoch <N>', 'the epoch to end at', wholeNumber(1), RECIPE.epochs)
       .option('--resume <file>', "a trainer's snapshot, or one of Tandem's"),
 
-  translate(flags: FoodFlags, context) {
+  sources: {
+    '--model': ['model'],
+    '--size': ['height', 'width'],
+    '--batch-size': ['batch_size'],
+    '--seed': ['seed'],
+    '--out': ['destination'],
+  },
+
+  translate(context) {
+    const flags = context.parsed.opts<FoodFlags>();
+    const model = modelNamed(flags.model, MODEL_NAMES);
     const [device] = flags.device ?? [];
     noteOneDevice(flags.device?.length ?? 1, context);
-    if (flags.model === 'resnet') explainResNet(flags, context);
+    if (model === MODEL_NAMES.resnet) explainResNet(flags, context);
     return {
       command: 'train',
       data: flags.dataset,
       flags: {
         '--recipe': 'food101',
-        '--model': MODEL_NAMES[flags.model],
+        '--model': model,
         '--size': flags.height === flags.width ? flags.height : `${flags.height}x${flags.width}`,
         '--batch-size': flags.batch_size,
         '--epochs': flags.epoch,

@@ -2,13 +2,16 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
+import { z } from 'zod';
 import { didYouMean, UserError } from '../../src/errors.ts';
 import type { Model } from '../../src/models/model.ts';
 import { defaultWeights, MODELS } from '../../src/models/registry.ts';
+import { epochsDone } from '../../src/train/progress.ts';
 import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
 import { wholeNumber } from '../flags.ts';
-import { loggedEpochs } from '../run/folder.ts';
+import { checkpointPath, readHistory, readJson } from '../run/folder.ts';
 import { epochFileName } from '../run/report-flags.ts';
+import { findResumable } from '../run/resumable.ts';
 import { type Context, decimalNumber, type Flags, noteOneDevice, oneOf, type Script } from './script.ts';
 
 interface GluonFlags {
@@ -36,10 +39,11 @@ interface GluonFlags {
 
 const RECIPE = SCRIPT_RECIPES.gluon;
 const ZOO = MODELS.filter(({ origin }) => origin === 'Gluon');
+const MODES = ['imperative', 'hybrid', 'symbolic', 'eager', 'compiled'];
 const BENCHMARK_STEPS = 5;
 
 function chooseModel(flags: GluonFlags, { note }: Context): Model {
-  const find = (name: string): Model | undefined => ZOO.find((model) => model.name === name.toLowerCase());
+  const find = (name: string): Model | undefined => MODELS.find((model) => model.name === name.toLowerCase());
   const variant = (model: Model, flag: string, suffix: string): Model => {
     const found = find(model.name + suffix);
     if (!found && !model.name.endsWith(suffix)) note(`${flag} has no effect on ${model.name}.`);
@@ -70,21 +74,40 @@ function checkpointNames({ model, mode }: GluonFlags): string[] {
   return mode === 'symbolic' ? names.reverse() : names;
 }
 
-function fromWeights(file: string, epoch: number, flags: GluonFlags, { isGiven, note }: Context): Flags {
+function fromWeights(file: string, epoch: number | undefined, flags: GluonFlags, { isGiven, note }: Context): Flags {
   const start = isGiven('startEpoch') ? flags.startEpoch : epoch;
+  if (start === undefined) throw new UserError(`The name of ${file} does not tell its epoch. Give --start-epoch.`);
   note(`${file} holds no momentum, so that starts again at zero.`);
   return { '--init': file, '--start-epoch': start };
 }
 
-async function resumed(resume: string, flags: GluonFlags, context: Context): Promise<Flags> {
+/** Whether the run in a folder has just done this epoch, of this model, and no flag asks for a change. */
+async function goesStraightOn(
+  out: string,
+  epoch: number,
+  model: Model,
+  flags: GluonFlags,
+  context: Context,
+): Promise<boolean> {
+  const [log = [], saved] = [await readHistory(out), await readJson(join(out, 'args.json'), z.looseObject({}))];
+  if (epochsDone({ log }) !== epoch || saved?.model !== model.name || !existsSync(checkpointPath(out, 'last')))
+    return false;
+  const { lr, momentum, weightDecay: wd, batchSize, seed } = saved;
+  return Object.entries({ lr, momentum, wd, batchSize, seed, startEpoch: epoch }).every(
+    ([name, value]) => !context.isGiven(name) || flags[name as keyof GluonFlags] === value,
+  );
+}
+
+async function resumed(resume: string, model: Model, flags: GluonFlags, context: Context): Promise<Flags> {
+  if (context.extra['--init']) throw new UserError('--resume and --init both give the first weights. Choose one.');
   if (!/^\d+$/.test(resume)) {
     const epoch = basename(resume).match(/-(\d+)\.(params|safetensors)$/)?.[1];
-    const isWeights = epoch !== undefined || resume.endsWith('.params');
-    return isWeights ? fromWeights(resume, Number(epoch ?? 0), flags, context) : { '--resume': resume };
+    if (epoch !== undefined) return fromWeights(resume, Number(epoch), flags, context);
+    const { kind } = await findResumable(resume);
+    return kind === 'Tandem' ? { '--resume': resume } : fromWeights(resume, undefined, flags, context);
   }
   const [epoch, out] = [Number(resume), String(context.extra['--out'] ?? '.')];
-  const goesStraightOn = !context.isGiven('startEpoch') || flags.startEpoch === epoch;
-  if (goesStraightOn && (await loggedEpochs(out)) === epoch) return { '--resume': out };
+  if (await goesStraightOn(out, epoch, model, flags, context)) return { '--resume': out };
   const ours = checkpointNames(flags).map((name) => epochFileName(name, epoch));
   const theirs = ours.map((name) => name.replace(/safetensors$/, 'params'));
   const file = [...ours.map((name) => join(out, name)), ...theirs, ...ours].find((path) => existsSync(path));
@@ -109,16 +132,27 @@ export const script: Script = {
       .option('--resume <epoch|file>', 'go on from imagenet-MODEL-EPOCH.params, or from a file or a run')
       .option('--seed <N>', '', wholeNumber(0), RECIPE.seed)
       .option('--benchmark', 'time training steps on synthetic data')
-      .addOption(oneOf('--mode <name>', 'the first is eager', ['imperative', 'hybrid', 'symbolic'], 'imperative'))
+      .addOption(oneOf('--mode <name>', 'the first is eager, the next two compiled', MODES, 'imperative'))
       .addOption(oneOf('--iter <name>', 'has no effect', ['cc', 'py', 'python']))
       .option('--use_thumbnail', "ResNet's stem for small pictures")
       .option('--batch-norm', 'in VGG')
       .option('--pretrained', "start from the zoo's weights")
       .option('--log-interval <N>', 'batches per line; 0 is never', wholeNumber(0), 50),
 
-  async translate(flags: GluonFlags, context) {
+  sources: {
+    '--batch-size': ['batchSize'],
+    '--start-epoch': [],
+    '--lr': ['lr'],
+    '--momentum': ['momentum'],
+    '--weight-decay': ['wd'],
+    '--seed': ['seed'],
+    '--out': [],
+  },
+
+  async translate(context) {
+    const flags = context.parsed.opts<GluonFlags>();
     const model = chooseModel(flags, context);
-    const isEager = flags.mode === 'imperative';
+    const isEager = flags.mode === 'imperative' || flags.mode === 'eager';
     if (isEager && !context.isGiven('mode'))
       context.note('The script runs eagerly by default. --mode hybrid is faster.');
     if (flags.iter) context.note("--iter has no effect: there is one reader, with the Python one's crops and shuffle.");
@@ -129,7 +163,10 @@ export const script: Script = {
       '--device': flags.gpus === 0 ? 'cpu' : 0,
       '--mode': isEager ? 'eager' : 'compiled',
     };
-    if (flags.benchmark) return { command: 'bench', flags: { ...common, '--steps': BENCHMARK_STEPS } };
+    if (flags.benchmark) {
+      context.note('--benchmark times steps on synthetic data. Only the model, batch size, device and mode count.');
+      return { command: 'bench', flags: { ...common, '--steps': BENCHMARK_STEPS } };
+    }
     if (!flags.trainRec) throw new UserError('Name the training data with --train-rec FILE.');
 
     const hasWeights = flags.resume || context.extra['--init'];
@@ -148,7 +185,7 @@ export const script: Script = {
         '--weight-decay': flags.wd,
         '--seed': flags.seed,
         ...(flags.pretrained && !hasWeights && (await zooWeights(model, context))),
-        ...(flags.resume && (await resumed(flags.resume, flags, context))),
+        ...(flags.resume && (await resumed(flags.resume, model, flags, context))),
         '--out': '.',
         '--keep-weights': checkpointNames(flags)[0],
         '--log-interval': flags.logInterval,

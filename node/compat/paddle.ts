@@ -4,11 +4,11 @@ import { InvalidArgumentError } from 'commander';
 import { UserError } from '../../src/errors.ts';
 import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
 import { wholeNumber } from '../flags.ts';
-import { oneOf, type Script } from './script.ts';
+import { modelNamed, oneOf, type Script } from './script.ts';
 
 interface PaddleFlags {
   readonly batch_size: number;
-  readonly model: 'se_resnext' | 'mobilenet';
+  readonly model: string;
   readonly num_layers: string;
   readonly data_dir: string;
 }
@@ -28,17 +28,23 @@ export const script: Script = {
   declare: (command) =>
     command
       .option('--batch_size <N>', 'over all GPUs', wholeNumber(1), RECIPE.batchSize)
-      .addOption(oneOf('--model <name>', '', ['se_resnext', 'mobilenet'], 'se_resnext'))
+      .option('--model <name>', 'se_resnext or mobilenet', 'se_resnext')
       .addOption(oneOf('--num_layers <N>', "SE-ResNeXt's depth", ['50', '152'], '50'))
       .option('--with_mem_opt <bool>', 'has no effect', truth, true)
       .option('--parallel_exe <bool>', 'has no effect', truth, true)
       .option('--data_dir <folder>', `holds ${TRAIN_LIST} and ${VALIDATION_LISTS.join(' or ')}`, 'ILSVRC2012'),
 
-  translate(flags: PaddleFlags, { isGiven, note }) {
-    const isMobileNet = flags.model === 'mobilenet';
+  sources: { '--model': ['model', 'num_layers'], '--batch-size': ['batch_size'], '--out': [] },
+
+  translate({ parsed, isGiven, note }) {
+    const flags = parsed.opts<PaddleFlags>();
+    const model = modelNamed(flags.model, {
+      se_resnext: `se_resnext${flags.num_layers}_paddle`,
+      mobilenet: 'mobilenet1.0',
+    });
     if (isGiven('with_mem_opt')) note('--with_mem_opt has no effect: buffers are always reused.');
     if (isGiven('parallel_exe')) note("--parallel_exe has no effect: it chose between two of Paddle's executors.");
-    if (isGiven('num_layers') && isMobileNet) note('--num_layers has no effect on mobilenet.');
+    if (isGiven('num_layers') && flags.model !== 'se_resnext') note(`--num_layers has no effect on ${flags.model}.`);
     const lists = VALIDATION_LISTS.map((name) => join(flags.data_dir, name));
     return {
       command: 'train',
@@ -46,7 +52,7 @@ export const script: Script = {
       flags: {
         '--val': lists.find((path) => existsSync(path)) ?? lists[0],
         '--recipe': 'paddle',
-        '--model': isMobileNet ? 'mobilenet1.0' : `se_resnext${flags.num_layers}_paddle`,
+        '--model': model,
         '--batch-size': flags.batch_size,
         '--epochs': RECIPE.epochs,
         '--out': join('model', flags.model),

@@ -1,6 +1,8 @@
 // What a script's stand-in is made of.
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { UserError } from '../../src/errors.ts';
+import { MODELS } from '../../src/models/registry.ts';
 
 /** By long flag. `true` is a switch; `undefined` leaves the flag out. */
 export type Flags = Record<`--${string}`, string | number | true | undefined>;
@@ -17,8 +19,8 @@ export interface Translation {
 }
 
 export interface Context {
-  /** The script's own positional arguments. */
-  readonly operands: readonly string[];
+  /** With the script's own arguments read. */
+  readonly parsed: Command;
   /** The flags of `tandem train` that were given beside the script's. They override the translation. */
   readonly extra: Flags;
   /** Whether the user typed this one of the script's flags. */
@@ -29,11 +31,23 @@ export interface Context {
 export interface Script {
   /** Adds the script's own arguments, with its short forms and defaults. */
   declare(command: Command): Command;
-  translate(flags: never, context: Context): Translation | Promise<Translation>;
+  /**
+   * For Tandem's flags that a run remembers, the script's that each follows from. When a run of Tandem's resumes, one
+   * is passed only if the user typed any of those: a default must not contradict what the run has.
+   */
+  readonly sources: Readonly<Record<keyof Flags, readonly string[]>>;
+  translate(context: Context): Translation | Promise<Translation>;
 }
 
 export function oneOf(flags: string, help: string, choices: readonly string[], usual?: string): Option {
   return new Option(flags, help).choices(choices).default(usual);
+}
+
+/** A script's own name for a model or, since messages may suggest them, Tandem's. */
+export function modelNamed(name: string, own: Readonly<Record<string, string>>): string {
+  if (Object.hasOwn(own, name)) return own[name]!;
+  if (MODELS.some((model) => model.name === name)) return name;
+  throw new UserError(`There is no model "${name}". Give ${Object.keys(own).join(' or ')}, or one of "tandem models".`);
 }
 
 export function decimalNumber(text: string): number {

@@ -1,9 +1,10 @@
 // From a script's command line to the words of Tandem's.
 
-import { statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { UserError } from '../../src/errors.ts';
-import type { Flags, Script, Translation } from './script.ts';
+import { findResumable } from '../run/resumable.ts';
+import type { Context, Flags, Script, Translation } from './script.ts';
 
 export interface Translated extends Pick<Translation, 'idle' | 'check'> {
   readonly words: readonly string[];
@@ -22,14 +23,19 @@ function inFull(word: string, own: readonly string[], all: readonly string[]): s
 
 const longFlags = ({ options }: Command): string[] => options.map(({ long }) => long!);
 
+/** Its value is kept apart: Tandem's "--no-x" must not change a script's "--x". */
+class PassedOption extends Option {
+  override attributeName(): string {
+    return `passed ${this.long}`;
+  }
+}
+
 /** Lets `parser` take those of Tandem's flags that the script does not have, and gathers them unread. */
 function passingOn(parser: Command, commands: readonly Command[]): Flags {
   const extra: Flags = {};
   for (const { flags, long } of commands.flatMap(({ options }) => options)) {
     if (longFlags(parser).includes(long!)) continue;
-    const option = new Option(flags).hideHelp();
-    // Under its own name, "--no-x" would change the value of a script's "--x".
-    option.attributeName = () => `passed ${long}`;
+    const option = new PassedOption(flags).hideHelp();
     parser.addOption(option).on(`option:${option.name()}`, (value?: string | null) => {
       extra[long as keyof Flags] = value ?? true;
     });
@@ -37,16 +43,15 @@ function passingOn(parser: Command, commands: readonly Command[]): Flags {
   return extra;
 }
 
-/** A run of Tandem's own knows its recipe and where its weights came from. */
-function withoutBeginning(flags: Flags): Flags {
-  const resume = flags['--resume'];
-  if (resume === undefined || !isOwnRun(String(resume))) return flags;
-  const beginning = ['--recipe', '--init', '--pretrained', '--start-epoch', '--mean-image'];
-  return Object.fromEntries(Object.entries(flags).filter(([flag]) => !beginning.includes(flag)));
+async function resumesOwnRun(flags: Flags): Promise<boolean> {
+  const path = flags['--resume'];
+  return typeof path === 'string' && existsSync(path) && (await findResumable(path)).kind === 'Tandem';
 }
 
-function isOwnRun(path: string): boolean {
-  return path.endsWith('.safetensors') || statSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
+/** A run of Tandem's own knows its recipe, and all that the user does not say again. */
+function typedAlone(flags: Flags, { sources }: Script, { isGiven }: Context): Flags {
+  const all: Script['sources'] = { '--recipe': [], ...sources };
+  return Object.fromEntries(Object.entries(flags).filter(([flag]) => all[flag as keyof Flags]?.some(isGiven) ?? true));
 }
 
 /** A script's device is the CPU or a CUDA card, which another back end has no use for. */
@@ -85,17 +90,22 @@ export async function translate(
   );
 
   const notes: string[] = [];
-  const translation = await script.translate(parser.opts() as never, {
-    operands: parser.args,
+  const context: Context = {
+    parsed: parser,
     extra,
     isGiven: (flag) => parser.getOptionValueSource(flag) === 'cli',
     note: (line) => void notes.push(line),
-  });
+  };
+  const translation = await script.translate(context);
   const known = longFlags(commandNamed(translation.command));
   for (const flag of Object.keys(extra).filter((each) => !known.includes(each))) {
     notes.push(`${flag} has no effect on "tandem ${translation.command}".`);
     delete extra[flag as keyof Flags];
   }
-  const words = wordsOf(translation, withoutBeginning(withoutDevice({ ...translation.flags, ...extra }, extra)));
+  const isResumed = await resumesOwnRun({ ...translation.flags, ...extra });
+  const flags = isResumed ? typedAlone(translation.flags, script, context) : translation.flags;
+  // The scripts write over an earlier run without asking.
+  const room: Flags = translation.command === 'train' && !extra['--overwrite'] ? { '--set-aside': true } : {};
+  const words = wordsOf(translation, withoutDevice({ ...flags, ...room, ...extra }, extra));
   return { ...translation, words, notes, isDryRun: parser.opts().dryRun === true };
 }

@@ -62,7 +62,8 @@ export function warnOfIdleFlags(flags: object, settings: Settings): void {
     for (const name of names) if (isIdle && name in flags) terminal.warn(`${flagOf(name)} has no effect ${when}.`);
   }
   const { schedule, milestones, epochs } = settings;
-  if (schedule === 'step' && milestones.every((epoch) => epoch >= epochs)) {
+  const isChosen = 'schedule' in flags || 'milestones' in flags;
+  if (isChosen && schedule === 'step' && milestones.every((epoch) => epoch >= epochs)) {
     terminal.warn(`The rate never drops: the milestones (${milestones}) are past the last epoch. Give --milestones.`);
   }
 }

@@ -1,23 +1,14 @@
 import { existsSync } from 'node:fs';
-import { type FileHandle, mkdir, open, readFile, rm } from 'node:fs/promises';
+import { type FileHandle, mkdir, open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import { UserError } from '../../src/errors.ts';
-import { shellWord } from '../../src/report/format.ts';
-import { epochsDone, type LogRow, progressSchema } from '../../src/train/progress.ts';
+import { type LogRow, progressSchema } from '../../src/train/progress.ts';
 import { replaceFile, toJson } from '../files.ts';
 import { tryLock } from '../libc.ts';
 import { showLive } from './presence.ts';
 
 export const HISTORY = 'log.json';
-
-/** Any of these means that a folder holds work worth keeping. */
-const RESULTS = ['last.safetensors', 'best.safetensors', HISTORY];
-const OTHER_FILES = ['args.json', 'holdout.txt', 'loss.png', 'accuracy.png'];
-
-/** What to do with a run that is already in the folder. */
-export type Existing = 'refuse' | 'replace' | 'continue';
 
 export function checkpointPath(folder: string, name: 'last' | 'best'): string {
   return join(folder, `${name}.safetensors`);
@@ -30,23 +21,6 @@ export function unusedFolder(base: string): string {
   return path;
 }
 
-/** Whether going on in this folder from a checkpoint with this log loses no finished epoch, and no other run. */
-export async function hasSameHistory(folder: string, log: readonly LogRow[]): Promise<boolean> {
-  return log.length > 0 && isDeepStrictEqual(await readJson(join(folder, HISTORY), progressSchema.shape.log), log);
-}
-
-export function hasCheckpoints(folder: string): boolean {
-  return existsSync(checkpointPath(folder, 'last')) || existsSync(checkpointPath(folder, 'best'));
-}
-
-export function refuseExistingRun(path: string): void {
-  if (!RESULTS.some((name) => existsSync(join(path, name)))) return;
-  throw new UserError(
-    `${path} already holds a run. Continue it with --resume ${shellWord(path)}, choose another --out, ` +
-      'or replace it with --overwrite.',
-  );
-}
-
 /** Undefined for a file that is missing or is something else. */
 export async function readJson<Content>(path: string, schema: z.ZodType<Content>): Promise<Content | undefined> {
   try {
@@ -56,10 +30,8 @@ export async function readJson<Content>(path: string, schema: z.ZodType<Content>
   }
 }
 
-/** How many epochs the run in a folder has finished. Undefined if there is none that can go on. */
-export async function loggedEpochs(folder: string): Promise<number | undefined> {
-  const log = await readJson(join(folder, HISTORY), progressSchema.shape.log);
-  return log && existsSync(checkpointPath(folder, 'last')) ? epochsDone({ log }) : undefined;
+export function readHistory(folder: string): Promise<LogRow[] | undefined> {
+  return readJson(join(folder, HISTORY), progressSchema.shape.log);
 }
 
 /** A run's files. One process at a time has them. */
@@ -70,17 +42,12 @@ export class RunFolder {
     private readonly presence: FileHandle | undefined,
   ) {}
 
-  static async claim(path: string, existing: Existing): Promise<RunFolder> {
+  static async claim(path: string): Promise<RunFolder> {
     await mkdir(path, { recursive: true });
     const logFile = await open(join(path, 'training.log'), 'a');
     try {
       if (!tryLock(logFile.fd))
         throw new UserError(`Another run is writing to ${path}. Stop it, or choose another --out.`);
-      if (existing === 'refuse') refuseExistingRun(path);
-      if (existing === 'replace') {
-        for (const name of [...RESULTS, ...OTHER_FILES]) await rm(join(path, name), { force: true });
-        await logFile.truncate();
-      }
       return new RunFolder(path, logFile, await showLive(path));
     } catch (error) {
       await logFile.close();
@@ -92,12 +59,12 @@ export class RunFolder {
     await this.logFile.appendFile(`${new Date().toISOString()}  ${line}\n`);
   }
 
-  write(name: string, content: string | Uint8Array): Promise<void> {
-    return replaceFile(join(this.path, name), content);
+  clearLog(): Promise<void> {
+    return this.logFile.truncate();
   }
 
-  read<Content>(name: string, schema: z.ZodType<Content>): Promise<Content | undefined> {
-    return readJson(join(this.path, name), schema);
+  write(name: string, content: string | Uint8Array): Promise<void> {
+    return replaceFile(join(this.path, name), content);
   }
 
   saveCheckpoint(name: 'last' | 'best', bytes: Uint8Array): Promise<void> {

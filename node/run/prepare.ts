@@ -1,43 +1,36 @@
 // From `train`'s arguments to a plan: a new run's, or a resumed one's.
 
 import { existsSync } from 'node:fs';
-import { basename, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { Tensors } from '../../src/backends/backend.ts';
-import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
-import { isZip } from '../../src/checkpoint/foreign/npz.ts';
-import { isParams } from '../../src/checkpoint/foreign/params.ts';
 import { type ChainerSnapshot, decodeChainerSnapshot } from '../../src/checkpoint/foreign/snapshot.ts';
-import { isSafetensors } from '../../src/checkpoint/safetensors.ts';
+import type { OpenedWeights } from '../../src/checkpoint/open.ts';
 import type { Weights } from '../../src/checkpoint/weights.ts';
 import { UserError } from '../../src/errors.ts';
 import { findModel } from '../../src/models/registry.ts';
-import type { ChainerLogRow } from '../../src/report/chainer-log.ts';
 import { shellWord } from '../../src/report/format.ts';
 import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
 import { type Plan, planResumed, planRun } from '../../src/train/run.ts';
-import type { Recipe } from '../../src/train/settings.ts';
+import { flagOf, type Recipe } from '../../src/train/settings.ts';
 import { afterEpochs, afterSnapshot, withSpareClasses } from '../../src/train/takeover.ts';
-import { diskFiles, isFolder } from '../files.ts';
+import { diskFiles } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { openHubWeights, openLocalWeights, readCheckpoint, readMeanImage, tellOfImport } from '../weights.ts';
 import { chooseSettings, resumedSettings, warnOfIdleFlags } from './choose-settings.ts';
 import { type DataFlags, openRunData, type RunData } from './data.ts';
-import {
-  type Destination,
-  type DestinationFlags,
-  destination,
-  destinationAfterSnapshot,
-  resumedDestination,
-} from './destination.ts';
-import { checkpointPath, unusedFolder } from './folder.ts';
-
-/** Enough to tell the kinds of weights files apart. */
-const SIGNATURE_BYTES = 16;
+import { type Destination, type DestinationFlags, destination, resumedDestination } from './destination.ts';
+import { unusedFolder } from './folder.ts';
+import { type Heritage, heritageOf } from './heritage.ts';
+import { reportFlagsSchema } from './report-flags.ts';
+import { findResumable } from './resumable.ts';
 
 export interface RunFlags extends DataFlags, DestinationFlags {
   readonly startEpoch?: number;
   readonly resume?: string;
   readonly recipe?: string;
+  readonly init?: string;
+  readonly pretrained?: string | boolean;
+  readonly freeze?: string;
 }
 
 export interface PreparedRun extends Omit<RunData, 'dataset'>, Destination {
@@ -45,32 +38,42 @@ export interface PreparedRun extends Omit<RunData, 'dataset'>, Destination {
   readonly state: Tensors;
   /** Where the weights come from, in words. */
   readonly origin: string;
-  /** That of the Chainer snapshot which the run goes on from. */
-  readonly inheritedLog?: readonly ChainerLogRow[];
+  readonly heritage: Heritage;
 }
 
-function openFirstWeights(chosen: Recipe, classes: readonly string[]): Promise<Checkpoint> | undefined {
+/** Gives a new run's first weights and, if they are a snapshot's, that too. */
+type Opener = (
+  chosen: Recipe,
+  classes: readonly string[],
+) => Promise<{ weights?: OpenedWeights; snapshot?: ChainerSnapshot }>;
+
+const openFirstWeights: Opener = async (chosen, classes) => {
   const id = pretrainedId(chosen);
-  return id ? openHubWeights(id) : chosen.init ? openLocalWeights(chosen.init, { ...chosen, classes }) : undefined;
-}
+  if (id) return { weights: await openHubWeights(id) };
+  return chosen.init ? { weights: await openLocalWeights(chosen.init, { ...chosen, classes }) } : {};
+};
 
 /** The flags, with the snapshot for the first weights. The scripts froze nothing, whatever the recipe does. */
 function takingOver(flags: RunFlags, snapshot: string): RunFlags {
-  return Object.assign({ freeze: 'none' }, flags, { init: snapshot, pretrained: false });
+  const idle = (['init', 'pretrained', 'startEpoch'] as const).find((name) => flags[name]);
+  if (idle)
+    throw new UserError(`${snapshot} gives the weights and the epoch to go on from. Leave out ${flagOf(idle)}.`);
+  return { freeze: 'none', ...flags, init: snapshot, pretrained: false };
 }
 
-async function openSnapshot(chosen: Recipe, classes: readonly string[]): Promise<ChainerSnapshot> {
+const openSnapshot: Opener = async (chosen, classes) => {
   const file = chosen.init!;
   if (!chosen.model) throw new UserError(`${file} does not say which model it holds. Name it with --model.`);
   const bytes = await diskFiles.read(file);
   const snapshot = await decodeChainerSnapshot(bytes, file, findModel(chosen.model), { ...chosen, classes });
   tellOfImport(snapshot.weights, chosen);
-  return snapshot;
-}
+  return { weights: snapshot.weights, snapshot };
+};
 
 function describeOrigin({ settings, dataset, progress }: Plan, hasNewHead: boolean, weights?: Weights): string {
-  if (!weights) return 'random (on photographs, --pretrained does far better)';
-  const { variant } = findModel(settings.model);
+  const { variant, pretrained } = findModel(settings.model);
+  if (!weights)
+    return pretrained && !progress.inherited ? 'random (on photographs, --pretrained does far better)' : 'random';
   const isTimms = variant !== undefined && weights.model === variant.backbone;
   return [
     weights.source + (isTimms ? " as the backbone, with timm's stem pool and normalisation" : ''),
@@ -79,8 +82,7 @@ function describeOrigin({ settings, dataset, progress }: Plan, hasNewHead: boole
   ].join(', ');
 }
 
-/** With `isSnapshot`, the first weights are a Chainer trainer's, and the run goes on from where that was. */
-async function prepareNew(data: string | undefined, flags: RunFlags, isSnapshot = false): Promise<PreparedRun> {
+async function prepareNew(data: string | undefined, flags: RunFlags, open = openFirstWeights): Promise<PreparedRun> {
   const chosen = await chooseSettings(flags);
   if (data === undefined) {
     // In "--pretrained ./photos" the flag takes the folder as its own argument.
@@ -88,13 +90,11 @@ async function prepareNew(data: string | undefined, flags: RunFlags, isSnapshot 
       typeof chosen.pretrained === 'string' && existsSync(chosen.pretrained) ? chosen.pretrained : './photos';
     throw new UserError(`Name the data first, as in: tandem train ${shellWord(swallowed)} --pretrained`);
   }
-  const choosePlace = isSnapshot ? destinationAfterSnapshot : destination;
-  const named = flags.out === undefined ? undefined : choosePlace(flags.out, flags, chosen.init ?? undefined);
+  const named = flags.out === undefined ? undefined : destination(flags.out, flags, chosen.init ?? undefined);
   const meanImage = await readMeanImage(chosen);
   const { dataset, ...source } = await openRunData(data, flags, { ...DEFAULTS, ...chosen });
-  const snapshot = isSnapshot ? await openSnapshot(chosen, dataset.classes) : undefined;
-  const opened = snapshot?.weights ?? (await openFirstWeights(chosen, dataset.classes));
-  const goesOn = isSnapshot || Boolean(flags.startEpoch);
+  const { weights: opened, snapshot } = await open(chosen, dataset.classes);
+  const goesOn = Boolean(snapshot ?? flags.startEpoch);
   const weights = opened && goesOn ? withSpareClasses(opened, dataset) : opened;
   const settings = resolveSettings(chosen, dataset.train.length, weights, meanImage);
   if ((chosen.batchSize ?? 0) > settings.batchSize) {
@@ -117,16 +117,11 @@ async function prepareNew(data: string | undefined, flags: RunFlags, isSnapshot 
   }
   const place = named ?? destination(unusedFolder(join('runs', `${basename(resolve(data))}-${settings.model}`)), flags);
   const origin = describeOrigin(plan, hasNewHead, weights);
-  return { plan, state, origin, inheritedLog: snapshot?.log, ...source, ...place };
+  const heritage = { reports: reportFlagsSchema.parse(flags), chainerLog: snapshot?.log };
+  return { plan, state, origin, heritage, ...source, ...place };
 }
 
-async function prepareResumed(resume: string, data: string | undefined, flags: RunFlags): Promise<PreparedRun> {
-  const file = (await isFolder(resume)) ? checkpointPath(resume, 'last') : resume;
-  const start = await diskFiles.read(file, { offset: 0, length: SIGNATURE_BYTES });
-  if (isZip(start) && !isSafetensors(start)) return prepareNew(data, takingOver(flags, file), true);
-  if (isParams(start) && !isSafetensors(start)) {
-    throw new UserError(`${file} holds Gluon's weights alone. Go on from it with --init and --start-epoch.`);
-  }
+async function prepareResumed(file: string, data: string | undefined, flags: RunFlags): Promise<PreparedRun> {
   const checkpoint = await readCheckpoint(file);
   const { training } = checkpoint;
   if (!training) {
@@ -140,20 +135,28 @@ async function prepareResumed(resume: string, data: string | undefined, flags: R
   }
   const settings = await resumedSettings(flags, training);
   const place = await resumedDestination(file, progress.log, flags);
+  const needsBest = place.existing !== 'continue';
+  const heritage = await heritageOf(dirname(file), progress.log, reportFlagsSchema.parse(flags), needsBest);
 
   const [savedData, savedVal] = training.data.sources;
   const name = data ?? savedData;
   if (name === undefined || (data === undefined && name === resolve(name) && !existsSync(name))) {
     throw new UserError(
-      `The run's data is no longer at ${name}. Name its new place: tandem train DATA --resume ${shellWord(resume)}`,
+      `The run's data is no longer at ${name}. Name its new place: tandem train DATA --resume ${shellWord(flags.resume!)}`,
     );
   }
   const { val = savedVal, root = training.data.root, index = training.data.index } = flags;
   const { dataset, ...source } = await openRunData(name, { val, root, index }, settings);
   const origin = `${file}, resumed at step ${progress.step}`;
-  return { ...planResumed(settings, dataset, { ...checkpoint, training }), origin, ...source, ...place };
+  return { ...planResumed(settings, dataset, { ...checkpoint, training }), origin, heritage, ...source, ...place };
 }
 
-export function prepareRun(data: string | undefined, flags: RunFlags): Promise<PreparedRun> {
-  return flags.resume === undefined ? prepareNew(data, flags) : prepareResumed(flags.resume, data, flags);
+export async function prepareRun(data: string | undefined, flags: RunFlags): Promise<PreparedRun> {
+  if (flags.resume === undefined) return prepareNew(data, flags);
+  const { kind, file } = await findResumable(flags.resume);
+  if (kind === 'Gluon')
+    throw new UserError(`${file} holds Gluon's weights alone. Go on from it with --init and --start-epoch.`);
+  return kind === 'Chainer'
+    ? prepareNew(data, takingOver(flags, file), openSnapshot)
+    : prepareResumed(file, data, flags);
 }

@@ -33,6 +33,13 @@ export function epochFileName(name: string, epoch: number): string {
   return `${filled.replace(/\.safetensors$/, '')}.safetensors`;
 }
 
+/** The epoch whose file under this pattern has that name, if any. */
+export function epochOfFile(pattern: string, name: string): number | undefined {
+  const field = EPOCH_FIELD.exec(pattern)!;
+  const epoch = Number.parseInt(name.slice(field.index), 10) - Number(field[1] ?? 0);
+  return epoch >= 1 && epochFileName(pattern, epoch) === name ? epoch : undefined;
+}
+
 function checked(schema: z.ZodType<string>, advice: string): (text: string) => string {
   return (text) => {
     if (schema.safeParse(text).success) return text;

@@ -1,9 +1,8 @@
 // A run's log files, and the further files and lines that its flags ask for.
 
-import { z } from 'zod';
 import { stepsPerEpoch } from '../../src/data/order.ts';
 import { toDot } from '../../src/models/describe.ts';
-import { ChainerLog, type ChainerLogRow, rowsByEpoch } from '../../src/report/chainer-log.ts';
+import { ChainerLog, rowsByEpoch } from '../../src/report/chainer-log.ts';
 import { decimal, percent } from '../../src/report/format.ts';
 import type { LoopOptions, StepReport, TrainEvent } from '../../src/train/loop.ts';
 import type { Metrics } from '../../src/train/metrics.ts';
@@ -12,45 +11,35 @@ import type { Plan } from '../../src/train/run.ts';
 import { toJson } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { HISTORY, type RunFolder } from './folder.ts';
-import { epochFileName, type ReportFlags, reportFlagsSchema } from './report-flags.ts';
-
-const argsSchema = z.object({ run: z.object({ reports: reportFlagsSchema }) });
-/** JSON has null for what was not a number. */
-const rowsSchema = z.array(z.record(z.string(), z.number().catch(Number.NaN)));
+import type { Heritage } from './heritage.ts';
+import { epochFileName, type ReportFlags } from './report-flags.ts';
 
 function scores({ loss, top1, top5 }: Metrics): string {
   return `loss ${decimal(loss)}  top-1 ${percent(top1)}${top5 === null ? '' : `  top-5 ${percent(top5)}`}`;
 }
 
 export class Reports {
+  private readonly flags: ReportFlags;
   private readonly steps: number;
+  private readonly chainerLog: ChainerLog | undefined;
   private interval = { count: 0, seconds: 0 };
 
-  private constructor(
+  constructor(
     private readonly folder: RunFolder,
-    plan: Plan,
-    readonly flags: ReportFlags,
-    private readonly chainerLog: ChainerLog | undefined,
+    private readonly plan: Plan,
+    { reports, chainerLog = [] }: Heritage,
   ) {
+    this.flags = reports;
     this.steps = stepsPerEpoch(plan.dataset.train.length, plan.settings);
+    this.chainerLog = reports.chainerLog ? new ChainerLog(plan, chainerLog, reports.validateEvery) : undefined;
   }
 
-  /** `inherited` is the log of the Chainer snapshot that the run goes on from. */
-  static async open(
-    folder: RunFolder,
-    plan: Plan,
-    given: ReportFlags,
-    inherited?: readonly ChainerLogRow[],
-  ): Promise<Reports> {
-    const before = plan.progress.step > 0 ? await folder.read('args.json', argsSchema) : undefined;
-    const flags = { ...before?.run.reports, ...reportFlagsSchema.parse(given) };
-    let chainerLog: ChainerLog | undefined;
-    if (flags.chainerLog) {
-      const earlier = inherited ?? (await folder.read(flags.chainerLog, rowsSchema)) ?? [];
-      chainerLog = new ChainerLog(plan, earlier, flags.validateEvery);
-    }
-    if (flags.graph) await folder.write(flags.graph, toDot(plan.settings.model, plan.spec.network));
-    return new Reports(folder, plan, flags, chainerLog);
+  /** Writes what is known before the first step. */
+  async begin(): Promise<void> {
+    const { settings, spec, progress } = this.plan;
+    if (this.flags.graph) await this.folder.write(this.flags.graph, toDot(settings.model, spec.network));
+    // A resumed run's checkpoint may be a moment ahead of its other files.
+    if (progress.log.length > 0) await this.writeHistory(progress.log);
   }
 
   get loopOptions(): Pick<LoopOptions, 'keep' | 'validateEvery'> {

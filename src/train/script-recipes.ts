@@ -42,6 +42,9 @@ const CHAINER: Recipe = {
   interpolation: 'bilinear',
 };
 
+/** The channel means of the script's mean image. Other models keep their own, which their weights may depend on. */
+const CHAINERMN_INPUT: Recipe = { mean: [123.57 / 255, 116.69 / 255, 103.77 / 255], std: [1, 1, 1] };
+
 export const SCRIPT_RECIPES = {
   gluon: {
     ...IMAGENET_STEPS,
@@ -63,14 +66,13 @@ export const SCRIPT_RECIPES = {
     batchSize: 32,
     resize: [256, 256],
     resizer: 'pillow',
-    // The channel means of the mean image that comes with the script.
-    mean: [123.57 / 255, 116.69 / 255, 103.77 / 255],
-    std: [1, 1, 1],
     trainCrop: 'window',
     forModels: {
       // Its last layer is a convolution too.
-      nin: { convInit: 'he-normal-in', linearInit: 'he-normal-in' },
-      resnet50_chainer: { convInit: 'he-normal-in' },
+      nin: { ...CHAINERMN_INPUT, convInit: 'he-normal-in', linearInit: 'he-normal-in' },
+      resnet50_chainer: { ...CHAINERMN_INPUT, convInit: 'he-normal-in' },
+      alex: CHAINERMN_INPUT,
+      'googlenet*': CHAINERMN_INPUT,
     },
   },
 

@@ -28,7 +28,7 @@ function foodList(split, every, prefix, extension) {
 test('--dry-run prints the command alone, and needs neither data nor a device', async () => {
   const cwd = scratch();
   const { stdout } = await succeeds(['compat', 'chainermn', 'my list.txt', 'val.txt', '--dry-run'], { cwd });
-  expect(stdout).toMatch(/^tandem train 'my list.txt' --val val.txt .* --graph cg.dot\n$/);
+  expect(stdout).toMatch(/^tandem train 'my list.txt' --val val.txt .* --graph cg.dot --set-aside\n$/);
   expect(readdirSync(cwd)).toEqual([]);
 });
 
@@ -97,6 +97,8 @@ describeWith(['tensorflow', 'data'], 'tandem compat', () => {
     const before = drawn(key, [32, 3, 3, 3], -1e-3, 1e-3);
     const after = last().tensors.get('optimizer/velocity/conv_stem.weight').values;
     expect([...after]).toEqual([...before].map((value) => expect.closeTo(0.9 * value, 8)));
+
+    expect(readJson(cwd, 'trained/earlier/log.json')).toEqual(log);
 
     // Plain "train" keeps what the script's files need.
     await succeeds(['train', '--resume', 'trained', '--workers', 0], { cwd });

@@ -29,7 +29,7 @@ test.each(NAMES)('%s takes nothing from starting weights but their size and norm
   ]) {
     const weights = { model: 'resnet18', preprocessing: { ...others, ...more, size: [64, 64], mean, std } };
     const chosen = mergeRecipes(RECIPES.get(name), { model: 'resnet18', init: 'a' });
-    const taken = { init: 'a', size: [64, 64], ...(name !== 'chainermn' && { mean, std }) };
+    const taken = { init: 'a', size: [64, 64], mean, std };
     expect(resolveSettings(chosen, Infinity, weights)).toEqual({ ...plain, ...taken });
   }
 });

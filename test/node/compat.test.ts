@@ -5,7 +5,8 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { createProgram } from '../../node/command-line.ts';
 import { SCRIPTS } from '../../node/compat/scripts.ts';
 import { translate } from '../../node/compat/translate.ts';
-import { epochFileName } from '../../node/run/report-flags.ts';
+import { epochFileName, epochOfFile } from '../../node/run/report-flags.ts';
+import { readFixture } from '../support/foreign.ts';
 import { scratch } from '../support/scratch.ts';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -27,22 +28,23 @@ test.each([
     `${GLUON} --model resnet50_v1`,
     'train t.rec --index t.idx --val v.rec --recipe gluon --model resnet50_v1 --batch-size 256 --device cpu ' +
       '--mode eager --epochs 120 --lr 0.1 --momentum 0.9 --weight-decay 0.0001 --seed 123 --out . ' +
-      '--keep-weights imagenet-resnet50_v1-{epoch} --log-interval 50',
+      '--keep-weights imagenet-resnet50_v1-{epoch} --log-interval 50 --set-aside',
   ],
   [
     'chainermn t.txt v.txt',
     'train t.txt --val v.txt --root . --recipe chainermn --model nin --batch-size 32 --epochs 10 ' +
-      '--mean-image mean.npy --out result --chainer-log log --graph cg.dot',
+      '--mean-image mean.npy --out result --chainer-log log --graph cg.dot --set-aside',
   ],
   [
     'paddle',
     'train ILSVRC2012/train_list.txt --val ILSVRC2012/test_list.txt --recipe paddle --model se_resnext50_paddle ' +
-      '--batch-size 256 --epochs 120 --out model/se_resnext --keep-state {epoch-1} --log-interval 10',
+      '--batch-size 256 --epochs 120 --out model/se_resnext --keep-state {epoch-1} --log-interval 10 --set-aside',
   ],
   [
     'food101 --dataset food',
     'train food --recipe food101 --model resnet50_food101 --size 224 --batch-size 64 --epochs 100 --seed 12345 ' +
-      '--out trained --keep-weights model_epoch_{epoch} --keep-state snapshot_epoch_{epoch} --chainer-log log.json',
+      '--out trained --keep-weights model_epoch_{epoch} --keep-state snapshot_epoch_{epoch} --chainer-log log.json ' +
+      '--set-aside',
   ],
 ])("%s has its script's defaults", async (line, expected) => {
   expect((await translated(line)).line).toBe(expected);
@@ -67,6 +69,9 @@ test.each([
   ['paddle --model mobilenet --batch_size 8 --epochs 1', { model: 'mobilenet1.0', batchSize: '8', epochs: '1' }],
   ['food101 --device -1 -b 4 -e 2 --height 96 --width 64', { device: 'cpu', batchSize: '4', size: '96x64' }],
   ['food101 --device 2 3 --model mv2 --destination=-x', { device: 2, model: 'mobilenetv2_food101', out: '-x' }],
+  [`${GLUON} --model resnet50 --mode eager --overwrite`, { model: 'resnet50', mode: 'eager', overwrite: true }],
+  ['food101 --model mobilenetv2_food101 --device cpu', { model: 'mobilenetv2_food101', device: 'cpu' }],
+  ['paddle --model seresnext50_32x4d --pretrained', { model: 'seresnext50_32x4d', pretrained: true }],
   ['food101 --no-pretrained --freeze none', { pretrained: false, freeze: 'none' }],
 ])('%s', async (line, expected) => {
   expect((await translated(line)).flags).toMatchObject(expected);
@@ -85,10 +90,12 @@ test.each([
 });
 
 test.each([
-  [`${GLUON} --model resnet50`, 'Did you mean "resnet50_v1"'],
+  [`${GLUON} --model resnet50v1`, 'Did you mean "resnet50_v1"'],
   [`${GLUON} --model alexnet --mode hybird`, 'Allowed choices are imperative, hybrid, symbolic'],
   [`${GLUON} --model alexnet --resume 3`, 'There is no imagenet-alexnet-3.params'],
   ['gluon --model alexnet --train x', '--train could be --train-rec or --train-idx'],
+  [`${GLUON} --model alexnet --resume 3 --init a.params`, 'both give the first weights'],
+  ['paddle --model resnext', 'Give se_resnext or mobilenet'],
   ['gluon --model alexnet', 'Name the training data'],
   ['paddle --num_layers 101', 'Allowed choices are 50, 152'],
   ['paddle --parallel_exe perhaps', 'Give true or false'],
@@ -113,6 +120,8 @@ describe("Gluon's --resume", () => {
     'imagenet-alexnet-1.safetensors': '',
     'imagenet-alexnet-2.safetensors': '',
     'last.safetensors': '',
+    'best.params': readFixture('types.params'),
+    'args.json': JSON.stringify({ model: 'alexnet', lr: 0.01 }),
     'log.json': JSON.stringify([1, 2].map((epoch) => ({ ...row, epoch }))),
   });
   const resumed = async (...args) =>
@@ -121,7 +130,17 @@ describe("Gluon's --resume", () => {
   test('goes on with the momentum from the epoch that Tandem trained last', async () => {
     const flags = await resumed('2');
     expect(flags.resume).toBe(out);
-    expect(flags.recipe ?? flags.init ?? flags.startEpoch).toBeUndefined();
+    expect(flags.recipe ?? flags.init ?? flags.startEpoch ?? flags.lr).toBeUndefined();
+    expect(await resumed('2', '--lr', '0.01', '--start-epoch', '2')).toMatchObject({ resume: out, lr: '0.01' });
+  });
+
+  test('starts from the weights where a setting changes', async () => {
+    const init = join(out, 'imagenet-alexnet-2.safetensors');
+    expect(await resumed('2', '--lr', '0.5')).toMatchObject({ init, startEpoch: 2, lr: '0.5', recipe: 'gluon' });
+  });
+
+  test('asks for the epoch of a file whose name has none', async () => {
+    await expect(resumed(join(out, 'best.params'))).rejects.toThrow('Give --start-epoch');
   });
 
   test("takes any other epoch's weights, and its number unless --start-epoch is given", async () => {
@@ -150,4 +169,6 @@ test.each([
   ['mobilenet0.25-{epoch:4}', 'mobilenet0.25-0012.safetensors'],
 ])('epoch 12 of %s is %s', (name, expected) => {
   expect(epochFileName(name, 12)).toBe(expected);
+  expect(epochOfFile(name, expected)).toBe(12);
+  expect(epochOfFile(name, expected.replace('safetensors', 'npz'))).toBeUndefined();
 });

@@ -208,10 +208,10 @@ test('a run that is the served folder is followed from its start to its end', as
   const onlooker = openSync(path, 'r');
   expect(tryLock(onlooker, 'shared')).toBe(true);
   setTimeout(() => closeSync(onlooker), 50);
-  const folder = await RunFolder.claim(path, 'refuse');
+  const folder = await RunFolder.claim(path);
   await folder.write('args.json', ARGS);
   expect(await runs()).toMatchObject([{ name: 'mine', isLive: true, log: [] }]);
-  await expect(RunFolder.claim(path, 'continue')).rejects.toThrow('Another run');
+  await expect(RunFolder.claim(path)).rejects.toThrow('Another run');
 
   await folder.saveCheckpoint('last', Buffer.from('the last'));
   await folder.close();

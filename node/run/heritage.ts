@@ -1,0 +1,57 @@
+// What a resumed run takes from the folder of its checkpoint, wherever it then writes.
+
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import type { ChainerLogRow } from '../../src/report/chainer-log.ts';
+import { bestRow, type LogRow } from '../../src/train/progress.ts';
+import { diskFiles } from '../files.ts';
+import { checkpointPath, readHistory, readJson } from './folder.ts';
+import { epochFileName, type ReportFlags, reportFlagsSchema } from './report-flags.ts';
+
+export interface Heritage {
+  /** The earlier run's, under those that are given now. */
+  readonly reports: ReportFlags;
+  readonly chainerLog?: readonly ChainerLogRow[];
+  /** The best epoch's weights so far, for a folder that lacks them. */
+  readonly best?: Uint8Array;
+}
+
+const argsSchema = z.object({ run: z.object({ reports: reportFlagsSchema }) });
+/** JSON has null for what was not a number. */
+const rowsSchema = z.array(z.record(z.string(), z.number().catch(Number.NaN)));
+
+/** The folder may have gone on to a better epoch, which is no longer part of the run. */
+function bestFile(
+  folder: string,
+  whole: readonly LogRow[],
+  log: readonly LogRow[],
+  flags: ReportFlags,
+): string | undefined {
+  const best = bestRow(log);
+  if (!best) return undefined;
+  const kept = [flags.keepWeights, flags.keepState].flatMap((name) => (name ? epochFileName(name, best.epoch) : []));
+  const isStillBest = bestRow(whole)?.epoch === best.epoch;
+  const paths = [...(isStillBest ? [checkpointPath(folder, 'best')] : []), ...kept.map((name) => join(folder, name))];
+  return paths.find((path) => existsSync(path));
+}
+
+/** `log` is the checkpoint's. A folder whose own log does not begin with it holds another run, and gives nothing. */
+export async function heritageOf(
+  folder: string,
+  log: readonly LogRow[],
+  given: ReportFlags,
+  needsBest: boolean,
+): Promise<Heritage> {
+  const whole = (await readHistory(folder)) ?? [];
+  const shared = Math.min(whole.length, log.length);
+  if (!isDeepStrictEqual(whole.slice(0, shared), log.slice(0, shared))) return { reports: given };
+  const earlier = (await readJson(join(folder, 'args.json'), argsSchema))?.run.reports ?? {};
+  const best = needsBest ? bestFile(folder, whole, log, earlier) : undefined;
+  return {
+    reports: { ...earlier, ...given },
+    chainerLog: earlier.chainerLog ? await readJson(join(folder, earlier.chainerLog), rowsSchema) : undefined,
+    best: best ? await diskFiles.read(best) : undefined,
+  };
+}
