@@ -1,10 +1,11 @@
 import type { Preprocessing } from '../augment/transform.ts';
 import type { Tensors } from '../backends/backend.ts';
-import { listSome, UserError } from '../errors.ts';
-import { formatShape, type Shape, sameShape } from '../graph/shape.ts';
+import { UserError } from '../errors.ts';
+import type { Shape } from '../graph/shape.ts';
 import type { Model } from '../models/model.ts';
 import { buildNetwork, headTensors } from '../models/network.ts';
 import { findModel, hasSameLayers } from '../models/registry.ts';
+import { tensorFaults } from './faults.ts';
 import { fileShape, toDeviceLayout } from './layout.ts';
 import type { StoredTensor } from './safetensors.ts';
 
@@ -42,25 +43,13 @@ export function fitWeights(weights: Weights, model: Model, wanted: Wanted, excep
   if (weights.model !== undefined && !hasSameLayers(weights.model, model)) {
     throw new UserError(`${source} holds a ${weights.model}, not a ${model.name}. Use --model ${weights.model}.`);
   }
-  const names = new Set(wanted.map(({ name }) => name));
-  const taken = wanted.filter(({ name }) => !except.some((skipped) => skipped.name === name));
-  const faults = {
-    missing: taken.map(({ name }) => name).filter((name) => !tensors.has(name)),
-    extra: [...tensors.keys()].filter((name) => !names.has(name) && !NOT_A_WEIGHT.test(name)),
-    misshapen: taken.flatMap(({ name, shape }) => {
-      const found = tensors.get(name)?.shape;
-      const expected = fileShape(shape);
-      return found && !sameShape(found, expected)
-        ? [`${name} is ${formatShape(found)}, not ${formatShape(expected)}`]
-        : [];
-    }),
-  };
-  const report = Object.entries(faults).flatMap(([kind, items]) =>
-    items.length > 0 ? [`${kind}: ${listSome(items, 3)}`] : [],
-  );
+  const skipped = new Set(except.map(({ name }) => name));
+  const taken = wanted.filter(({ name }) => !skipped.has(name));
+  const inFile = taken.map(({ name, shape }) => ({ name, shape: fileShape(shape) }));
+  const report = tensorFaults(tensors, inFile, (name) => skipped.has(name) || NOT_A_WEIGHT.test(name));
   if (report.length > 0) {
     // A fully connected layer over a whole map is as large as the picture makes it.
-    const isResized = weights.model !== undefined && report.length === 1 && faults.misshapen.length > 0;
+    const isResized = weights.model !== undefined && report[0]!.startsWith('misshapen');
     const size = weights.preprocessing?.size.join('x') ?? model.size;
     const fix = isResized
       ? `Use the size that it was made for, such as --size ${size}.`

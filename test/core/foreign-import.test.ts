@@ -155,7 +155,6 @@ describe("a Chainer trainer's snapshot", () => {
       { epoch: 1, iteration: 3 },
       { epoch: 2, iteration: 6, lr: 0.01, 'main/loss': lastLoss, diverged: Number.NaN, overflowed: -Infinity },
     ]);
-    expect(snapshot.elapsedSeconds).toBeGreaterThan(snapshot.log[1].elapsed_time);
     expect([...snapshot.velocities.keys()]).toEqual([...snapshot.weights.tensors.keys()]);
     for (const [name, { values }] of snapshot.velocities) {
       const step = tensors.get(`step/${name.replaceAll('.', '/').replace('weight', 'W').replace('bias', 'b')}`).values;

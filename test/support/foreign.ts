@@ -64,7 +64,7 @@ export function npzOf(arrays, options) {
  * A velocity is drawn under its key, from -0.001 to 0.001. `log` is rows, or their text.
  */
 export function snapshotMembers(model, progress = {}) {
-  const { iteration = 6, epoch = 2, position = 0, epochLength = 12, elapsedSeconds = 1.5, log = [] } = progress;
+  const { iteration = 6, epoch = 2, position = 0, epochLength = 12, log = [] } = progress;
   const whole = (value) => rawNpy('<i8', [], BigInt64Array.of(BigInt(value)));
   const text = [...(typeof log === 'string' ? log : JSON.stringify(log))].map((letter) => letter.codePointAt(0));
   const members = {
@@ -73,7 +73,6 @@ export function snapshotMembers(model, progress = {}) {
     'updater/iterator:main/current_position': whole(position),
     'updater/iterator:main/order': rawNpy('<i8', [epochLength], new BigInt64Array(epochLength)),
     'extensions/LogReport/_log': rawNpy(`<U${text.length}`, [], Uint32Array.from(text)),
-    _snapshot_elapsed_time: rawNpy('<f8', [], Float64Array.of(elapsedSeconds)),
   };
   for (const [name, shape] of listingOf(model)) {
     members[`updater/model:main/${name}`] = encodeNpy({ shape, values: firstValues(name, shape) });

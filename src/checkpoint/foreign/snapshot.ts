@@ -25,7 +25,6 @@ export interface ChainerSnapshot {
   /** How many pictures of the next epoch are used, of `epochLength`. With ChainerMN, both are of one rank's share. */
   readonly position: number;
   readonly epochLength: number | undefined;
-  readonly elapsedSeconds: number;
   /** Empty in the snapshot of any rank but the first. */
   readonly log: readonly ChainerLogRow[];
 }
@@ -33,7 +32,6 @@ export interface ChainerSnapshot {
 const OPTIMIZER = 'updater/optimizer:main/';
 const ITERATOR = 'updater/iterator:main/';
 const LOG = 'extensions/LogReport/_log';
-const ELAPSED = '_snapshot_elapsed_time';
 
 /** Python writes these bare, which JSON forbids. Strings are matched so that they are passed over. */
 const NOT_FINITE = /"(?:[^"\\]|\\.)*"?|(NaN|-?Infinity)/g;
@@ -55,10 +53,10 @@ function parseLog(text: string, source: string): ChainerLogRow[] {
 }
 
 async function readProgress(npz: Npz, source: string): Promise<Omit<ChainerSnapshot, 'weights' | 'velocities'>> {
-  const amount = async (name: string, isValid: (value: number) => boolean = Number.isSafeInteger): Promise<number> => {
+  const amount = async (name: string): Promise<number> => {
     const array = await npz.get(name)?.();
     const value = array ? npyNumber(array, `${source} (${name})`) : Number.NaN;
-    if (!isValid(value) || value < 0) throw damaged(source, `it has no usable ${name}`);
+    if (!Number.isSafeInteger(value) || value < 0) throw damaged(source, `it has no usable ${name}`);
     return value;
   };
   const order = await (npz.get(`${ITERATOR}order`) ?? npz.get(`${ITERATOR}_order`))?.();
@@ -68,7 +66,6 @@ async function readProgress(npz: Npz, source: string): Promise<Omit<ChainerSnaps
     epoch: await amount(`${ITERATOR}epoch`),
     position: await amount(`${ITERATOR}current_position`),
     epochLength: order?.shape[0],
-    elapsedSeconds: npz.has(ELAPSED) ? await amount(ELAPSED, Number.isFinite) : 0,
     log: log ? parseLog(npyText(log, `${source} (${LOG})`), source) : [],
   };
 }
