@@ -40,6 +40,13 @@ export async function openDataset(name: string, { root, index }: DataOptions = {
   return { ...dataset, options, ...(isDrawn && { layout: 'generated pictures, drawn by Tandem' }) };
 }
 
+/** `--root` holds for the training and the validation data, so it is idle only if neither has a list. */
+export function warnOfIdleRoot(...datasets: readonly Dataset[]): void {
+  if (datasets.every(({ options, hasList }) => options?.root !== undefined && !hasList)) {
+    terminal.warn('--root has no effect: it is for the paths in a list, and the data has none.');
+  }
+}
+
 const MOST_WARNINGS = 5;
 
 export function warnOfProblems({ problems, root, options = {} }: Dataset): void {

@@ -12,7 +12,7 @@ import { classLabel } from '../../src/data/imagenet.ts';
 import { evaluationRequests } from '../../src/data/order.ts';
 import { counted, grouped } from '../../src/report/format.ts';
 import { DEFAULTS } from '../../src/train/recipes.ts';
-import { openDataset } from '../datasets.ts';
+import { openDataset, warnOfIdleRoot } from '../datasets.ts';
 import { withLoader } from '../loader/threads.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
@@ -38,6 +38,7 @@ function findUnreadable({ train, val }: Dataset): Promise<Problem[]> {
 
 export async function run(data: string, flags: DataOptions & { quick?: boolean; json?: boolean }): Promise<void> {
   const dataset = await openDataset(data, flags);
+  warnOfIdleRoot(dataset);
   const { classes, train, val } = dataset;
   const unreadable = flags.quick ? [] : await findUnreadable(dataset);
   const problems = [

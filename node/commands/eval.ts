@@ -1,9 +1,9 @@
-import { type DataOptions, labelledAs } from '../../src/data/dataset.ts';
+import { type DataOptions, doubtsOnNumbers, labelledAs } from '../../src/data/dataset.ts';
 import { UnreadableTally } from '../../src/data/unreadable.ts';
 import { decimal, grouped, percent } from '../../src/report/format.ts';
 import { addBatch, metricsOf } from '../../src/train/metrics.ts';
 import { NO_TOTALS } from '../../src/train/progress.ts';
-import { openDataset, warnOfProblems } from '../datasets.ts';
+import { openDataset, warnOfIdleRoot, warnOfProblems } from '../datasets.ts';
 import { isFolder } from '../files.ts';
 import { classify, type InferenceFlags, openClassifier } from '../inference.ts';
 import { table } from '../terminal/table.ts';
@@ -11,10 +11,12 @@ import { terminal } from '../terminal/terminal.ts';
 
 export async function run(checkpoint: string, data: string, flags: InferenceFlags & DataOptions): Promise<void> {
   const dataset = await openDataset(data, flags);
+  warnOfIdleRoot(dataset);
   const classifier = await openClassifier(checkpoint, flags, dataset.classes);
   const { classes, source } = classifier.weights;
   const samples = labelledAs(dataset, classes, source);
-  warnOfProblems(dataset);
+  // Weights may have been trained on these very numbers, whatever their classes are taken to be called.
+  warnOfProblems({ ...dataset, problems: [...doubtsOnNumbers(dataset, classes), ...dataset.problems] });
   if (dataset.val.length === 0 && (await isFolder(dataset.root)))
     terminal.note(`${dataset.root} has no validation split, so all of it is scored, any training pictures included.`);
 

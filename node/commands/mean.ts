@@ -7,7 +7,7 @@ import { averagePictures } from '../../src/data/mean.ts';
 import { UnreadableTally } from '../../src/data/unreadable.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted, grouped, shellWord } from '../../src/report/format.ts';
-import { openDataset, warnOfProblems } from '../datasets.ts';
+import { openDataset, warnOfIdleRoot, warnOfProblems } from '../datasets.ts';
 import { naming, replaceFile } from '../files.ts';
 import { settingsIn } from '../flags.ts';
 import { withLoader } from '../loader/threads.ts';
@@ -22,6 +22,7 @@ export async function run(data: string, flags: DataOptions & { out: string }): P
   // Now, rather than after an hour of decoding.
   await naming(dirname(out), () => access(dirname(out)));
   const dataset = await openDataset(data, flags);
+  warnOfIdleRoot(dataset);
   warnOfProblems(dataset);
   const samples = dataset.train;
   if (samples.length === 0) throw new UserError(`${dataset.root} has no training pictures. Give data that has some.`);

@@ -10,7 +10,7 @@ import {
 } from '../../src/data/dataset.ts';
 import { UserError } from '../../src/errors.ts';
 import type { Settings } from '../../src/train/settings.ts';
-import { lastingName, lastingOptions, openDataset, warnOfProblems } from '../datasets.ts';
+import { lastingName, lastingOptions, openDataset, warnOfIdleRoot, warnOfProblems } from '../datasets.ts';
 
 export interface DataFlags extends DataOptions {
   readonly val?: string;
@@ -30,8 +30,9 @@ export async function openRunData(
 ): Promise<RunData> {
   let dataset = await openDataset(data, { root, index });
   warnOfProblems(dataset);
-  if (val !== undefined) {
-    const other = await openDataset(val, { root });
+  const other = val === undefined ? undefined : await openDataset(val, { root });
+  warnOfIdleRoot(dataset, other ?? dataset);
+  if (other) {
     warnOfProblems(other);
     dataset = withValidation(dataset, other);
   }

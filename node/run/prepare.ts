@@ -6,6 +6,7 @@ import type { Tensors } from '../../src/backends/backend.ts';
 import { type ChainerSnapshot, decodeChainerSnapshot } from '../../src/checkpoint/foreign/snapshot.ts';
 import type { OpenedWeights } from '../../src/checkpoint/open.ts';
 import type { Weights } from '../../src/checkpoint/weights.ts';
+import { doubtsOnNumbers } from '../../src/data/dataset.ts';
 import { UserError } from '../../src/errors.ts';
 import { findModel } from '../../src/models/registry.ts';
 import { shellWord } from '../../src/report/format.ts';
@@ -13,6 +14,7 @@ import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes
 import { type Plan, planResumed, planRun } from '../../src/train/run.ts';
 import { flagOf, type Recipe } from '../../src/train/settings.ts';
 import { afterEpochs, afterSnapshot, withSpareClasses } from '../../src/train/takeover.ts';
+import { warnOfProblems } from '../datasets.ts';
 import { diskFiles } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { openHubWeights, openLocalWeights, readCheckpoint, readMeanImage, tellOfImport } from '../weights.ts';
@@ -109,6 +111,7 @@ async function prepareNew(data: string | undefined, flags: RunFlags, open = open
     );
   }
   const { plan, state } = snapshot ? afterSnapshot(fresh, snapshot) : afterEpochs(fresh, flags.startEpoch ?? 0);
+  warnOfProblems({ ...dataset, problems: doubtsOnNumbers(dataset, plan.dataset.classes) });
   if (plan.dataset.classes.length > dataset.classes.length) {
     terminal.note(
       `The data's labels go up to ${dataset.classes.length - 1}, and the ${plan.dataset.classes.length} classes of the ` +

@@ -3,6 +3,7 @@ import { hash, Random } from '../random.ts';
 import { counted } from '../report/format.ts';
 import { classLabel, IMAGENET_CLASSES } from './imagenet.ts';
 import { areNumbers, numberedClasses } from './labels.ts';
+import { ambiguity, misnumbering } from './numbering.ts';
 
 export interface Sample {
   /** A picture's path, or a record's name (see `recordName`). */
@@ -33,6 +34,10 @@ export interface Dataset {
   readonly classes: readonly string[];
   /** Whether its files give classes as numbers, so that a class may have no pictures and no name. */
   readonly hasNumbers?: boolean;
+  /** The file that names those numbers. */
+  readonly namesFile?: string;
+  /** Whether a list gives its pictures' paths. */
+  readonly hasList?: boolean;
   /** Everything, where the data has no splits. */
   readonly train: readonly Sample[];
   /** Empty where the data has no validation split. */
@@ -113,7 +118,22 @@ const classesUsed = (samples: readonly Sample[]): number =>
 
 /** Where either side has no names, the numbers in the data's files are all there is to go by. */
 function matchesByNumber(dataset: Dataset, classes: readonly string[]): boolean {
-  return dataset.hasNumbers === true && (areNumbers(dataset.classes) || areNumbers(classes));
+  const isNameless = dataset.namesFile === undefined && areNumbers(dataset.classes);
+  return dataset.hasNumbers === true && (isNameless || areNumbers(classes));
+}
+
+/** Why the data's numbers may not be places among `classes`, as which `labelledAs` takes them. */
+export function doubtsOnNumbers(dataset: Dataset, classes: readonly string[]): Problem[] {
+  if (!matchesByNumber(dataset, classes)) return [];
+  const samples = evaluationSamples(dataset);
+  const doubt = misnumbering(samples, classes) ?? ambiguity(samples, classes);
+  const fix = 'Name its classes, in the order of its own numbers, in a classes.txt beside it';
+  return doubt ? [{ file: dataset.root, problem: `${doubt}. ${fix}` }] : [];
+}
+
+export function refuseDoubtfulNumbers(dataset: Dataset, classes: readonly string[]): void {
+  const [doubt] = doubtsOnNumbers(dataset, classes);
+  if (doubt) throw new UserError(`${doubt.file} ${doubt.problem}.`);
 }
 
 /** `evaluationSamples`, labelled by the place of each one's class among `classes`, which are those of `owner`. */
@@ -163,7 +183,9 @@ function classesWith(dataset: Dataset, other: Dataset): readonly string[] {
 /** Validates on `other` instead. */
 export function withValidation(dataset: Dataset, other: Dataset): Dataset {
   const classes = classesWith(dataset, other);
-  return { ...dataset, classes, val: labelledAs(other, classes, dataset.root) };
+  const val = labelledAs(other, classes, dataset.root);
+  refuseDoubtfulNumbers(other, classes);
+  return { ...dataset, classes, val };
 }
 
 /** Changes when a class, or a picture's name, label, split or place does, but not when the data is moved. */

@@ -24,6 +24,12 @@ const NUMBERINGS: readonly Numbering[] = [
   (synset) => (/^n\d{8}$/.test(synset) ? synset : undefined),
 ];
 
+/** Only of the first few validation pictures. */
+export function knownValidationSynset(path: string): string | undefined {
+  const number = /ILSVRC2012_val_0000000([1-4])\b/i.exec(path)?.[1];
+  return number && IMAGENET_CLASSES[FIRST_LABELS[Number(number) - 1]!];
+}
+
 const isBareLabel = ({ text }: Line): boolean => /^"?(n\d{8}|\d+(\.0*)?)"?$/i.test(text);
 
 function synsetEntry(
@@ -59,11 +65,10 @@ export function devkitEntries(path: string, rows: readonly Line[]): ListEntry[] 
 
 /** A list made by pairing the kit's lines with the pictures' names has its ids, which would pass for class numbers. */
 export function withoutDevkitIds(path: string, entries: ListEntry[]): ListEntry[] {
-  const known = entries.flatMap((entry) => {
-    const number = /ILSVRC2012_val_0000000([1-4])\b/i.exec(entry.path)?.[1];
-    return number && 'labels' in entry ? LABELS[entry.labels.first - 1] === FIRST_LABELS[Number(number) - 1] : [];
-  });
-  if (known.length < 2 || !known.every(Boolean)) return entries;
+  const known = entries.filter((entry) => knownValidationSynset(entry.path));
+  const hasKitId = (entry: ListEntry): boolean =>
+    'labels' in entry && synsetOfId(String(entry.labels.first)) === knownValidationSynset(entry.path);
+  if (known.length < 2 || !known.every(hasKitId)) return entries;
   return entries.map((entry) =>
     'labels' in entry ? synsetEntry(path, entry, String(entry.labels.first), synsetOfId) : entry,
   );

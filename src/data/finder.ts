@@ -6,9 +6,21 @@ import { compareNames, type Entry, type Files, joinPath } from './files.ts';
 
 const folded = (name: string): string => name.normalize().toLowerCase();
 
+/** Of entries with one key, the first in order of name is kept, whatever order they were listed in. */
+function byLooseName(entries: Iterable<Entry>, keyOf: (name: string) => string): Map<string, Entry> {
+  const found = new Map<string, Entry>();
+  for (const entry of entries) {
+    const key = keyOf(entry.name);
+    const rival = found.get(key);
+    if (!rival || compareNames(entry.name, rival.name) < 0) found.set(key, entry);
+  }
+  return found;
+}
+
 class Folder {
   private readonly exact: Map<string, Entry>;
-  private loose: Map<string, Entry> | undefined;
+  private byName: Map<string, Entry> | undefined;
+  private byStem: Map<string, Entry> | undefined;
 
   constructor(
     readonly path: string,
@@ -19,16 +31,15 @@ class Folder {
 
   /** The path of the entry with this very name or else, in any letter case, with it or with it and an extension. */
   find(name: string, kind: Entry['kind']): string | undefined {
-    const entry = this.exact.get(name) ?? this.byLooseName().get(folded(name));
+    const entry = this.exact.get(name) ?? this.findLoosely(folded(name));
     return entry?.kind === kind ? joinPath(this.path, entry.name) : undefined;
   }
 
-  private byLooseName(): Map<string, Entry> {
-    if (this.loose) return this.loose;
-    const entries = [...this.exact.values()].sort((a, b) => compareNames(b.name, a.name));
-    const stems = entries.map((entry) => [folded(entry.name.replace(PICTURE_EXTENSION, '')), entry] as const);
-    this.loose = new Map([...stems, ...entries.map((entry) => [folded(entry.name), entry] as const)]);
-    return this.loose;
+  private findLoosely(key: string): Entry | undefined {
+    this.byName ??= byLooseName(this.exact.values(), folded);
+    if (this.byName.has(key)) return this.byName.get(key);
+    this.byStem ??= byLooseName(this.exact.values(), (name) => folded(name.replace(PICTURE_EXTENSION, '')));
+    return this.byStem.get(key);
   }
 }
 

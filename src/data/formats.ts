@@ -3,7 +3,7 @@
 import { UserError } from '../errors.ts';
 import { counted } from '../report/format.ts';
 import { hasSplitFolders, readClassFolders } from './class-folders.ts';
-import { type DataOptions, type Dataset, withValidation } from './dataset.ts';
+import { type DataOptions, type Dataset, refuseDoubtfulNumbers, withValidation } from './dataset.ts';
 import { type Entry, joinPath, listVisible, splitPath } from './files.ts';
 import { readFood101 } from './food101.ts';
 import { IMAGENET_CLASSES } from './imagenet.ts';
@@ -20,7 +20,8 @@ const SNIFFED_BYTES = 512;
 function joinSplits(root: string, train: Dataset, val: Dataset): Dataset {
   const kind = train.layout.slice(0, train.layout.indexOf(' in ') + ' in '.length);
   const layout = `${train.layout} and ${val.layout.replace(kind, '')}`;
-  return { ...withValidation(train, val), root, layout, problems: [...train.problems, ...val.problems] };
+  const hasList = train.hasList || val.hasList;
+  return { ...withValidation(train, val), root, layout, hasList, problems: [...train.problems, ...val.problems] };
 }
 
 const asValidation = (dataset: Dataset): Dataset => ({ ...dataset, train: [], val: dataset.train });
@@ -41,11 +42,12 @@ async function readSplitFiles(
 /** Drops the pictures of other classes than these, as where some of ImageNet's synset folders are kept. */
 function within(val: Dataset, classes: readonly string[]): Dataset {
   const areSynsets = classes.every((name) => IMAGENET_CLASSES.includes(name));
-  // Numbers beyond the folders cannot be their places, so they are ImageNet's own.
-  const isImageNet = areSynsets && areNumbers(val.classes) && val.classes.length > classes.length;
-  if (!areSynsets || (areNumbers(val.classes) && !isImageNet) || val.classes.length > IMAGENET_CLASSES.length)
-    return val;
-  const [names, known] = [isImageNet ? IMAGENET_CLASSES : val.classes, new Set(classes)];
+  if (!areSynsets || val.classes.length > IMAGENET_CLASSES.length) return val;
+  const isNumbered = areNumbers(val.classes);
+  // Only numbers beyond the folders cannot be their places, and so are ImageNet's own.
+  if (isNumbered && val.classes.length <= classes.length) return val;
+  const [names, known] = [isNumbered ? IMAGENET_CLASSES : val.classes, new Set(classes)];
+  refuseDoubtfulNumbers(val, names);
   const train = val.train.filter(({ label }) => known.has(names[label]!));
   if (train.length === 0) return val;
   const others = counted(val.train.length - train.length, 'picture');

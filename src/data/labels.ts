@@ -2,7 +2,7 @@
 
 import { UserError } from '../errors.ts';
 import { grouped } from '../report/format.ts';
-import type { Problem } from './dataset.ts';
+import type { Dataset } from './dataset.ts';
 
 /** What matters of a picture's labels. */
 export interface Labels {
@@ -31,6 +31,11 @@ export interface ClassNames {
   readonly names: readonly string[];
 }
 
+/** A file's classes, and the place among them of each picture's. */
+export interface Labelling extends Pick<Dataset, 'classes' | 'hasNumbers' | 'namesFile' | 'problems'> {
+  readonly labels: readonly number[];
+}
+
 function faultOf(label: number, most: number, named: ClassNames | undefined): string | undefined {
   if (!Number.isInteger(label)) return 'is not a whole number. Tandem learns classes, numbered from 0';
   if (label < 0) return 'is negative. Number the classes from 0, and leave out pictures that have none';
@@ -43,24 +48,24 @@ function faultOf(label: number, most: number, named: ClassNames | undefined): st
 }
 
 /** Each picture's class number, checked, and the classes. `placeOf` names a picture's line or record. */
-export function classNumbers<Item extends Labels>(
+export function classNumbers(
   file: string,
-  items: readonly Item[],
+  items: readonly Labels[],
   named: ClassNames | undefined,
-  placeOf: (item: Item) => string,
-): { labels: number[]; classes: readonly string[]; problems: Problem[] } {
+  placeOf: (at: number) => string,
+): Labelling {
   const hasBoxes = 2 * items.filter(({ ofBox }) => !Number.isNaN(ofBox)).length >= items.length;
   const most = Math.max(MOST_CLASSES, items.length);
   let count = 0;
-  const labels = items.map((item) => {
+  const labels = items.map((item, at) => {
     const label = hasBoxes ? item.ofBox : item.first;
     if (hasBoxes && Number.isNaN(label)) {
       throw new UserError(
-        `${placeOf(item)}: the labels have no box with a class, as the others do. Correct or remove it.`,
+        `${placeOf(at)}: the labels have no box with a class, as the others do. Correct or remove it.`,
       );
     }
     const fault = faultOf(label, most, named);
-    if (fault) throw new UserError(`${placeOf(item)}: the label ${Number(label.toPrecision(7))} ${fault}.`);
+    if (fault) throw new UserError(`${placeOf(at)}: the label ${Number(label.toPrecision(7))} ${fault}.`);
     count = Math.max(count, label + 1);
     return Math.abs(label);
   });
@@ -73,7 +78,13 @@ export function classNumbers<Item extends Labels>(
     const counts = `names ${named.names.length} classes, but ${file} has only the labels 0 to ${count - 1}`;
     problems.push({ file: named.file, problem: `${counts}. If its first line is a title, remove that` });
   }
-  return { labels, classes: named?.names ?? numberedClasses(count), problems };
+  return {
+    labels,
+    classes: named?.names ?? numberedClasses(count),
+    hasNumbers: true,
+    namesFile: named?.file,
+    problems,
+  };
 }
 
 export function numberedClasses(count: number): string[] {

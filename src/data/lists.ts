@@ -8,8 +8,9 @@ import { devkitEntries, withoutDevkitIds } from './devkit.ts';
 import { compareNames, type Files, joinPath, listVisible, splitPath } from './files.ts';
 import { Finder } from './finder.ts';
 import { IMAGENET_CLASSES } from './imagenet.ts';
-import { areNumbers, classNumbers } from './labels.ts';
+import { areNumbers, classNumbers, type Labelling } from './labels.ts';
 import { columnReader, type ListEntry, type Listed, parseListLine } from './list-lines.ts';
+import { misnumbering } from './numbering.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
 
 const FORM = "a picture's path and its label, such as cats/1.jpg 0";
@@ -25,7 +26,7 @@ function parseList(path: string, rows: readonly Row[]): { entries: ListEntry[]; 
   for (const row of rows) {
     const { text, number } = row;
     const listed = text.startsWith('# ') ? undefined : byColumns ? byColumns(row) : parseListLine(text);
-    if (listed) entries.push({ ...listed, line: number });
+    if (listed) entries.push(Object.assign(listed, { line: number }));
     else if (!byColumns && !PICTURE_NAME.test(text) && entries.length <= MOST_TITLES) {
       byColumns = columnReader(row.whole);
       if (!byColumns && entries.length > 0 && !text.startsWith('#')) odd.push(row);
@@ -92,16 +93,13 @@ function lookAlikes(file: string, classes: readonly string[]): Problem[] {
   });
 }
 
-async function labelsOf(
-  files: Files,
-  path: string,
-  entries: readonly ListEntry[],
-): Promise<Pick<Dataset, 'classes' | 'problems' | 'hasNumbers'> & { labels: number[] }> {
-  const numbered = entries.flatMap((entry) => ('labels' in entry ? { ...entry.labels, line: entry.line } : []));
+async function labelsOf(files: Files, path: string, entries: readonly ListEntry[]): Promise<Labelling> {
+  const numbered = entries.filter((entry) => 'labels' in entry);
   const worded = entries.filter((entry) => 'className' in entry);
   if (worded.length === 0) {
     const named = await readClassNames(files, path);
-    return { ...classNumbers(path, numbered, named, ({ line }) => `${path}, line ${line}`), hasNumbers: true };
+    const labels = numbered.map((entry) => entry.labels);
+    return classNumbers(path, labels, named, (at) => `${path}, line ${numbered[at]!.line}`);
   }
   if (numbered.length > 0) {
     const { line, className } = worded[0]!;
@@ -144,14 +142,17 @@ export async function readList(
     labelled.push(entry);
     found.push(file);
   }
-  const { labels, classes, hasNumbers, ...labelling } = await labelsOf(files, path, labelled);
+  const { labels, classes, ...labelling } = await labelsOf(files, path, labelled);
   const train = found.flatMap((file, at) => (file === undefined ? [] : { file, label: labels[at]! }));
   const isImageNet = areNumbers(classes) && classes.length <= IMAGENET_CLASSES.length && hasImageNetNumbers(train);
+  const doubt = labelling.namesFile && misnumbering(train, classes);
+  if (doubt) problems.unshift({ file: path, problem: `${doubt} in ${labelling.namesFile}. Correct one of them` });
   return {
+    ...labelling,
     layout: `pictures listed in ${splitPath(path).name}`,
     root: path,
     classes: isImageNet ? IMAGENET_CLASSES.slice(0, classes.length) : classes,
-    hasNumbers,
+    hasList: true,
     train,
     val: [],
     problems: [...labelling.problems, ...problems],

@@ -88,14 +88,13 @@ export async function readRecords(files: DataFiles, path: string, givenIndex?: s
     throw new UserError(`${path} holds no RecordIO record of a picture. Copy it again, or pack it again with im2rec.`);
   }
   const { records, problems } = lines ? indexedRecords(path, rows, index!, lines) : everyRecord(path, rows);
-  const { labels, classes, ...numbering } = classNumbers(path, records, named, (row) => recordName(path, row));
+  const { labels, ...labelling } = classNumbers(path, records, named, (at) => recordName(path, records[at]!));
   return {
     layout: `RecordIO in ${splitPath(path).name}`,
     root: path,
-    classes,
-    hasNumbers: true,
+    ...labelling,
     train: records.map((row, at) => ({ file: recordName(path, row), label: labels[at]! })),
     val: [],
-    problems: [...numbering.problems, ...problems],
+    problems: [...labelling.problems, ...problems],
   };
 }

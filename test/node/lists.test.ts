@@ -1,13 +1,16 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openDataset } from '../../node/datasets.ts';
 import { dataFiles } from '../../node/records.ts';
+import { openRunData } from '../../node/run/data.ts';
 import { prepareRun } from '../../node/run/prepare.ts';
+import { terminal } from '../../node/terminal/terminal.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import {
   cautionsOnTraining,
+  doubtsOnNumbers,
   labelledAs,
   obstaclesToTraining,
   withClasses,
@@ -63,6 +66,16 @@ describe('a list', () => {
     const list = join(scratch({ 'x.txt': `a/1.jpg 0\n${other} 1\n../${basename(root)}/a/2.JPEG 1` }), 'x.txt');
     const { train } = await openDataset(list, { root: `${root}/` });
     expect(train.map(({ file }) => join(file))).toEqual([join(root, 'a/1.jpg'), other, join(root, 'a/2.JPEG')]);
+  });
+
+  test('is the only use of --root, which is otherwise warned of', async () => {
+    const warn = vi.spyOn(terminal, 'warn').mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    const [root, lists] = [scratch(PICTURES), scratch({ 'x.txt': 'a/1.jpg 0' })];
+    await openRunData(root, { root, val: join(lists, 'x.txt') }, { holdOut: 0, seed: 0 });
+    expect(warn.mock.calls).toEqual([]);
+    await openRunData(root, { root }, { holdOut: 0, seed: 0 });
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/^--root has no effect/)]]);
   });
 
   test('may name its classes, and its files may be named by numbers', async () => {
@@ -266,6 +279,37 @@ describe('numbered classes', () => {
   });
 });
 
+describe('a numbered list beside class folders', () => {
+  const PETS = empty('train/cat/1.jpg', 'train/dog/1.jpg', 'x/cat/1.jpg', 'x/dog/1.jpg', 'x/dog/2.jpg');
+  const SWAPPED = { ...PETS, 'val.txt': 'x/dog/1.jpg 0\nx/cat/1.jpg 1' };
+
+  test('is refused where its paths show another order, until its classes are named', async () => {
+    await expect(open(SWAPPED)).rejects.toThrow(/1.jpg, a picture of dog, the label 0, which stands for cat. Name its/);
+    const named = await outline({ ...SWAPPED, 'classes.txt': 'dog\ncat' });
+    expect([named.val, named.problems]).toEqual([['x/dog/1.jpg dog', 'x/cat/1.jpg cat'], []]);
+    const { problems } = await outline({ ...SWAPPED, 'classes.txt': 'cat\ndog' });
+    expect(problems).toEqual([expect.stringMatching(/stands for cat in .*classes.txt. Correct one/)]);
+    expect(doubtsOnNumbers(await open(SWAPPED, 'val.txt'), ['cat', 'dog'])).toHaveLength(1);
+    expect(doubtsOnNumbers(await open(SWAPPED, 'val.txt'), ['dog', 'cat'])).toEqual([]);
+  });
+
+  test("may give a picture another class than its folder's", async () => {
+    const { val } = await outline({ ...PETS, 'val.txt': 'x/dog/1.jpg 0\nx/dog/2.jpg 1' });
+    expect(val).toEqual(['x/dog/1.jpg cat', 'x/dog/2.jpg dog']);
+  });
+
+  test('is refused where its labels may be the names of the folders or their places', async () => {
+    const numbers = [...Array(11).keys()];
+    const files = empty(...numbers.map((number) => `train/${number}/1.jpg`), 'a.jpg', 'x/10/a.jpg');
+    const valOf = async (line, more) => (await outline({ ...files, 'val.txt': line, ...more })).val;
+    await expect(valOf('a.jpg 2')).rejects.toThrow(/may mean the class called 2 or, as names sort, 10/);
+    expect(await valOf('a.jpg 2', { 'classes.txt': numbers.join('\n') })).toEqual(['a.jpg 2']);
+    const fromOne = empty('train/1/a.jpg', 'train/2/a.jpg', 'train/10/a.jpg', 'a.jpg');
+    await expect(open({ ...fromOne, 'val.txt': 'a.jpg 0\na.jpg 1' })).rejects.toThrow(/label 1, .* called 2 or, .* 10/);
+    expect(await valOf('x/10/a.jpg 2')).toEqual(['x/10/a.jpg 10']);
+  });
+});
+
 describe("ImageNet's flat validation folder", () => {
   const SYNSETS = ['n01751748', 'n09193705', 'n02105855', 'n04263257'];
   const NAMES = SYNSETS.map((_, at) => `ILSVRC2012_val_0000000${at + 1}`);
@@ -317,6 +361,17 @@ describe("ImageNet's flat validation folder", () => {
     const labelled = (text) => open({ ...tree(), 'ILSVRC2012_validation_ground_truth.txt': text });
     await expect(labelled('66\n971\n231\n810')).rejects.toThrow(/not those of ILSVRC2012's .* begin 490, 361/);
     await expect(labelled(`${GROUND_TRUTH}1001`)).rejects.toThrow(/line 5: "1001" is no class of ImageNet/);
+  });
+
+  test.each([
+    ["the kit's ids from 0", [489, 360, 170, 821]],
+    ['the usual numbers from 1', [66, 971, 231, 810]],
+  ])('is not labelled by %s', async (_, labels) => {
+    const files = { ...tree(), 'val.txt': lines((name, at) => `${name}.JPEG ${labels[at]}`) };
+    const refusal = `a picture of sea snake, the label ${labels[0]}, which stands for`;
+    await expect(open(files)).rejects.toThrow(refusal);
+    const [train, val] = [{ classes: IMAGENET_CLASSES, train: [{ file: 'x', label: 999 }] }, await open(files, 'val')];
+    expect(() => withValidation(train, val)).toThrow(refusal);
   });
 
   test("the kit's ids are a reordering of the classes", () => {
