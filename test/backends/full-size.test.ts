@@ -14,18 +14,18 @@ import {
 import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 
-/** The side of each one's pictures. At their own, AlexNet's and VGG's largest weight is past lavapipe's 128 MiB. */
+/** The side of each one's pictures. Some are below their own to save time; at theirs, AlexNet and VGG pass 128 MiB. */
 const SIDES = {
   'squeezenet1.1': 224,
   'mobilenet0.25': 224,
   alex: 195,
-  resnet18_v2: 112,
-  vgg11_bn: 64,
+  resnet18_v2: 224,
+  vgg11_bn: 128,
   googlenet: 224,
   'mobilenetv2_0.25': 224,
   se_resnext50_paddle: 96,
   inceptionv3: 139,
-  densenet121: 64,
+  densenet121: 224,
   nin: 227,
   resnet50_v1: 96,
   googlenetbn: 224,
