@@ -21,8 +21,11 @@ describeWith(['browser'], 'the page', () => {
     const folder = scratch({ 'zoo.params': readFixture('mobilenet0.25-counter.params.gz') });
     await choose('Choose a folder', scratch(await shapeFiles('', 3)));
     await page.getByLabel('First weights').selectOption('From a file');
+    await button('Start').click();
+    await says(/^Choose the file of first weights/);
     await choose('Choose the weights', join(folder, 'zoo.params'));
-    await says(/zoo\.params holds Gluon's weights for mobilenet0\.25/);
+    await says(/zoo\.params holds Gluon's weights for mobilenet0\.25\. .* preprocessing of the gluon recipe/);
+    expect(await page.locator('#train .notice.error').count()).toBe(0);
     expect(await page.locator('.command code').textContent()).toMatch('--model mobilenet0.25 --init zoo.params');
     await shoot('imported-weights');
     await button('Start').click();

@@ -36,6 +36,7 @@ describeWith(['browser'], 'the page', () => {
     await expect.poll(command).toContain('--recipe food101 --freeze none');
     await page.getByLabel('Model').selectOption('mobilenet0.25');
     await expect.poll(shown).toEqual(['mobilenet0.25', 'false', '']);
+    expect(await page.locator('optgroup:has(:checked)').getAttribute('label')).toBe('Gluon, not pretrained');
 
     const image = { shape: [3, 36, 36], values: drawn('mean', [3, 36, 36], 90, 140) };
     await page.getByLabel('Recipe').selectOption('chainermn');

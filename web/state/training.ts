@@ -33,9 +33,9 @@ function extendTrail({ step = 0, stepsPerEpoch = 1, log = [], loss, top1 }: Part
   else if (kept.length < trail.value.length) trail.value = kept;
 }
 
-// A failure that was about other pictures, or another run, no longer holds.
+// A failure that was about other pictures, other settings or another run no longer holds.
 effect(() => {
-  void [data.value, shownId.value];
+  void [data.value, query.value, shownId.value];
   training.error.value = null;
 });
 
@@ -75,7 +75,7 @@ async function follow(start: Start): Promise<void> {
 
 export async function start(): Promise<void> {
   await training.attempt('starting', async () => {
-    if (query.value.init && !firstWeights.value) throw new UserError(`Choose ${query.value.init} again, under Set up.`);
+    if (query.value.init && !firstWeights.value) throw new UserError('Choose the file of first weights, under Set up.');
     shownId.value = null;
     const recipe = await settledRecipe();
     await follow({

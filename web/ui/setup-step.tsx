@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { type FreezePoints, freezePoints } from '../../src/models/freezing.ts';
+import type { Model } from '../../src/models/model.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { recipeToQuery } from '../../src/train/arguments.ts';
 import { DEFAULTS, RECIPES } from '../../src/train/recipes.ts';
@@ -26,7 +27,7 @@ import { ImportNotice, WEIGHTS_FILES } from './import-notice.tsx';
 import { FileButton, Notice, Step, TaskState } from './parts.tsx';
 
 type Changes = Readonly<Record<string, string>>;
-type Option = readonly [value: string, label: string, changes: Changes | (() => Changes)];
+type Option = readonly [value: string, label: string, changes: Changes | (() => Changes), group?: string];
 
 const IN_SIGHT = ['epochs', 'size', 'batch-size'];
 const WITH_CONTROLS = ['model', 'pretrained', 'init', 'cache-features', ...IN_SIGHT];
@@ -47,6 +48,43 @@ function pointsOf(name: string): FreezePoints {
 function switchModel(model: string, scope?: 'head' | 'lastStage'): Changes {
   const points = pointsOf(model);
   return { model, freeze: scope ? points[scope] : '', ...(!points.hasFeatures && { 'cache-features': '' }) };
+}
+
+/** By origin, and within one, those that have pretrained weights first. */
+function modelOptions(scope?: 'head' | 'lastStage'): Option[] {
+  const place = ({ origin }: Model): number => MODELS.findIndex((model) => model.origin === origin);
+  return MODELS.toSorted((a, b) => place(a) - place(b) || Number(!a.pretrained) - Number(!b.pretrained)).map(
+    ({ name, origin, pretrained }) => {
+      const group = `${origin}, ${pretrained ? 'pretrained' : 'not pretrained'}`;
+      return [name, name, () => switchModel(name, scope), group];
+    },
+  );
+}
+
+/** Those of a group must be next to each other. */
+function Options({ options }: { options: readonly Option[] }): JSX.Element {
+  const itemsOf = (group?: string): JSX.Element[] =>
+    options
+      .filter(([, , , own]) => own === group)
+      .map(([value, text]) => (
+        <option key={value} value={value}>
+          {text}
+        </option>
+      ));
+  const groups = [...new Set(options.map(([, , , group]) => group))];
+  return (
+    <>
+      {groups.map((group) =>
+        group ? (
+          <optgroup key={group} label={group}>
+            {itemsOf(group)}
+          </optgroup>
+        ) : (
+          itemsOf()
+        ),
+      )}
+    </>
+  );
 }
 
 function Select({
@@ -71,11 +109,7 @@ function Select({
           changeQuery(typeof changes === 'function' ? changes() : changes);
         }}
       >
-        {options.map(([each, text]) => (
-          <option key={each} value={each}>
-            {text}
-          </option>
-        ))}
+        <Options options={options} />
         {!options.some(([each]) => each === value) && <option value={value}>{value}</option>}
       </select>
     </label>
@@ -110,13 +144,9 @@ function MainChoices(): JSX.Element {
   const typed = effectiveQuery.value.freeze;
   const scope = typed === head ? 'head' : typed === lastStage ? 'lastStage' : undefined;
   const weights = init === undefined ? pretrained : 'file';
-  const models = MODELS.map(({ name, pretrained: id }): Option => {
-    const label = id ? name : `${name} (not pretrained)`;
-    return [name, label, () => switchModel(name, scope)];
-  });
   return (
     <>
-      <Select label="Model" value={model} options={models} />
+      <Select label="Model" value={model} options={modelOptions(scope)} />
       <Select
         label="First weights"
         value={weights}
