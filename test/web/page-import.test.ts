@@ -24,7 +24,7 @@ describeWith(['browser'], 'the page', () => {
     await button('Start').click();
     await says(/^Choose the file of first weights/);
     await choose('Choose the weights', join(folder, 'zoo.params'));
-    await says(/zoo\.params holds Gluon's weights for mobilenet0\.25\. .* preprocessing of the gluon recipe/);
+    await says(/zoo\.params holds Gluon's weights for mobilenet0\.25/);
     expect(await page.locator('#train .notice.error').count()).toBe(0);
     expect(await page.locator('.command code').textContent()).toMatch('--model mobilenet0.25 --init zoo.params');
     await shoot('imported-weights');

@@ -17,7 +17,6 @@ const REWORDINGS: readonly (readonly [RegExp, string])[] = [
     /Give --root the folder that its paths start from, or put the list in that folder/,
     'Put the list in the folder that its paths start from, and choose that',
   ],
-  [/--recipe (\w+)/, 'the $1 recipe'],
   [/another --backend/, 'the CPU'],
 ];
 

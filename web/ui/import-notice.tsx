@@ -1,6 +1,5 @@
 import type { JSX } from 'preact';
 import type { WeightsSummary } from '../engine/weights.ts';
-import { inPageTerms } from '../state/wording.ts';
 import { Notice } from './parts.tsx';
 
 export const WEIGHTS_FILES = '.safetensors,.params,.npz';
@@ -15,7 +14,7 @@ export function ImportNotice({ imported, hasMeanImage }: Props): JSX.Element | n
   const warning = !hasMeanImage && imported.withoutMeanImage;
   return (
     <Notice tone={warning ? 'warning' : 'info'}>
-      {inPageTerms(imported.account)} {warning}
+      {imported.account} {warning}
     </Notice>
   );
 }
