@@ -11,7 +11,7 @@ import { fileErrorCause } from './files.ts';
 import { terminal } from './terminal/terminal.ts';
 
 const TIMEOUT_SECONDS = { default: 10, most: 3600 };
-const STATUS = { partial: 206, pastTheEnd: 416 };
+const STATUS = { partial: 206, missing: 404, pastTheEnd: 416 };
 
 export interface Download {
   readonly url: string;
@@ -54,6 +54,7 @@ async function downloadRest(wanted: Download, partial: string): Promise<void> {
     const headers = { ...wanted.headers, 'accept-encoding': 'identity', ...(done > 0 && { range: `bytes=${done}-` }) };
     const response = await fetch(url, { headers, dispatcher: proxyAgent(wanted.timeoutSeconds) });
     if (response.status === STATUS.pastTheEnd && done > 0) return;
+    if (response.status === STATUS.missing) throw new UserError(`The server has no ${label} (status 404).${otherwise}`);
     if (!response.ok) throw new Error(`status ${response.status}`);
     if (response.status !== STATUS.partial) {
       await file.truncate(0);
@@ -68,7 +69,7 @@ async function downloadRest(wanted: Download, partial: string): Promise<void> {
     }
     if (done < size) throw new Error('the file ended early');
   } catch (error) {
-    if (fileErrorCause(error)) throw error;
+    if (error instanceof UserError || fileErrorCause(error)) throw error;
     throw new UserError(
       `The download of ${label} broke off (${reasonOf(error)}). Run the command again to continue it.${otherwise}`,
     );

@@ -86,7 +86,7 @@ test('a damaged or missing archive is refused, and nothing of it is kept', async
   mirror.body = Buffer.from('<html>Sign in</html>');
   await expect(openDataset('food-101')).rejects.toThrow(/food-101.tar.gz arrived damaged: its checksum is wrong/);
   mirror.body = null;
-  await expect(openDataset('food-101')).rejects.toThrow(/status 404.*set TANDEM_DATA_MIRROR/);
+  await expect(openDataset('food-101')).rejects.toThrow(/^The server has no food-101.tar.gz .*set TANDEM_DATA_MIRROR/);
   expect(existsSync(cached('food-101'))).toBe(false);
   mirror.body = body;
   expect((await openDataset('food-101')).train).toHaveLength(2);
