@@ -1,10 +1,12 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { prepareRun } from '../../node/run/prepare.ts';
+import { openHubWeights } from '../../node/weights.ts';
 import { jsonOf, refuses, succeeds } from '../support/command.ts';
 import { describeWith } from '../support/needs.ts';
 import { readOracle } from '../support/oracle.ts';
 import { DATA } from '../support/paths.ts';
-import { scratch } from '../support/scratch.ts';
+import { scratch, shapeFiles } from '../support/scratch.ts';
 
 const env = { HF_HUB_OFFLINE: '1' };
 
@@ -53,5 +55,23 @@ describeWith(['tensorflow', 'data', 'weights'], "timm's weights", () => {
       /has classes that timm\/resnet18.a1_in1k does not: apple_pie/,
       { env },
     );
+  });
+});
+
+describeWith(['weights'], 'the food101 recipe', () => {
+  test("takes timm's ResNet-50 as its backbone, says so, and freezes only that", async () => {
+    const data = scratch(await shapeFiles('', 3));
+    const flags = { recipe: 'food101', size: '32', batchSize: '2', out: scratch() };
+    const { plan, state, origin } = await prepareRun(data, flags);
+    expect(origin).toMatch("timm/resnet50.a1_in1k as the backbone, with timm's stem pool and normalisation");
+    expect(plan.settings).toMatchObject({
+      model: 'resnet50_food101_timm',
+      freeze: 'layer3',
+      std: [0.229, 0.224, 0.225],
+    });
+    const { tensors } = await openHubWeights('timm/resnet50.a1_in1k');
+    expect(state['layer4.2.bn3.weight']).toEqual(tensors.get('layer4.2.bn3.weight').values);
+    expect(state['fc_2.weight']).toHaveLength(3 * 1024);
+    await expect(prepareRun(data, { ...flags, freeze: 'fc_1' })).rejects.toThrow('at its random first values');
   });
 });
