@@ -14,27 +14,13 @@ import {
 import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 
-/** The side of each one's pictures. Some are below their own to save time; at theirs, AlexNet and VGG pass 128 MiB. */
-const SIDES = {
-  'squeezenet1.1': 224,
-  'mobilenet0.25': 224,
-  alex: 195,
-  resnet18_v2: 224,
-  vgg11_bn: 128,
-  googlenet: 224,
-  'mobilenetv2_0.25': 224,
-  se_resnext50_paddle: 96,
-  inceptionv3: 139,
-  densenet121: 224,
-  nin: 227,
-  resnet50_v1: 96,
-  googlenetbn: 224,
-  resnet50_food101: 96,
-  alexnet: 127,
-  vgg11: 64,
-  resnet18_v1_thumbnail: 32,
-  seresnext50_32x4d: 96,
-};
+const NAMES = [
+  ...['resnet18_v2', 'resnet50_v1', 'resnet18_v1_thumbnail', 'resnet50_food101', 'seresnext50_32x4d'],
+  ...['se_resnext50_paddle', 'vgg11', 'vgg11_bn', 'alexnet', 'alex', 'nin', 'densenet121', 'squeezenet1.1'],
+  ...['inceptionv3', 'googlenet', 'googlenetbn', 'mobilenet0.25', 'mobilenetv2_0.25'],
+];
+/** The rest take their own size. At theirs, AlexNet's and VGG's first linear layers pass lavapipe's 128 MiB. */
+const SIDES = { resnet18_v1_thumbnail: 32, vgg11: 128, vgg11_bn: 128, alexnet: 195, alex: 195 };
 const STEPS = { batch: 3, rates: [0] };
 
 /** On a device of its own, since a device keeps every pipeline that it has made. */
@@ -46,7 +32,7 @@ async function stepOn({ open }, spec, weights) {
 describeWith(['thorough', 'tensorflow', 'webgpu'], "webgpu and wasm have tensorflow's losses and gradients", () => {
   const [tensorflow, ...others] = backendsNamed('tensorflow', 'webgpu', 'eager wasm');
 
-  test.each(Object.entries(SIDES))('for %s at %i px', async (name, size) => {
+  test.each(NAMES.map((name) => [name, SIDES[name] ?? findModel(name).size]))('for %s at %i px', async (name, size) => {
     const model = findModel(name);
     const spec = specFor({ ...model, size }, { dropout: model.defaults?.dropout ?? 0 });
     const weights = calmWeights(spec.network);
