@@ -49,7 +49,7 @@ function addTrain(program: Command): void {
     .option(...INDEX_FLAG)
     .option('--out <folder>', 'for checkpoints, logs and plots (default: a new folder under runs/)')
     .option('--overwrite', 'replace the run that --out already holds')
-    .option('--set-aside', 'or move its files to a folder named earlier there')
+    .option('--set-aside', "or move that run's files to a folder named earlier within it")
     .option('--resume <folder|file>', "continue a run exactly where it stopped, or from a Chainer trainer's snapshot")
     .option(
       '--start-epoch <N>',

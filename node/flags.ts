@@ -65,7 +65,7 @@ const SETTING_FLAGS = {
     cacheFeatures: ['', "where the head alone trains, compute each picture's features once, without augmentation"],
     convInit: ['<rule>', `for convolutions' random weights: ${INITIALISERS.join(', ')}`],
     linearInit: ['<rule>', 'the same for fully connected layers'],
-    dropout: ['<rate>', 'before the last layer'],
+    dropout: ['<rate>', "before the last layer, and in a model's other dropout layers", "the model's own, or 0"],
   },
   'Training:': {
     epochs: ['<N>', 'passes over the data', `${DEFAULTS.epochs}, or ${RECIPES.get('finetune')!.epochs} from weights`],
