@@ -19,8 +19,8 @@ import { batchOf } from '../support/small-models.ts';
 const THOROUGH_ONLY = /^(resnet18_v[12]|resnet18_v1_thumbnail|resnet50_v2|vgg11|alexnet|squeezenet1\.0)$/;
 
 /**
- * Shares of a gradient's root mean square. Among millions of ReLUs and pools, float32 takes a few the other way, and
- * the frameworks' own float32 gradients lie up to 1% from these float64 ones. A wrong layer gives errors near 1.
+ * Shares of a gradient's root mean square. Among millions of ReLUs and pools, float32 takes a few the other way: by
+ * this measure, MXNet's own float32 Inception v3 is 7% off at worst and 1% at the median. A wrong layer is off by 100%.
  */
 const GRADIENT_ERROR = { worst: 0.1, median: 0.02 };
 /** What comes before a batch norm may have no gradient but for rounding. Its scale is this share of the usual one. */
