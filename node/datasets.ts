@@ -1,7 +1,7 @@
 // Turns the DATA argument into a data set.
 
 import { resolve } from 'node:path';
-import type { DataOptions, Dataset } from '../src/data/dataset.ts';
+import type { DataOptions, Dataset, Problem } from '../src/data/dataset.ts';
 import { readDataFile, readDataset } from '../src/data/formats.ts';
 import { GENERATED } from '../src/data/generated.ts';
 import { holderOf } from '../src/data/recordio.ts';
@@ -56,4 +56,11 @@ export function warnOfProblems({ problems, root, options = {} }: Dataset): void 
     const command = ['tandem', 'data', root, ...flags].map(shellWord).join(' ');
     terminal.warn(`${counted(problems.length - MOST_WARNINGS, 'more problem')}. To list them: ${command}`);
   }
+}
+
+/** Gives the line that it showed. */
+export function warnOfSkipped({ file, problem }: Problem): string {
+  const line = `${file} ${problem}, so it is skipped.`;
+  terminal.warn(line);
+  return line;
 }

@@ -15,6 +15,10 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
   };
 }
 
+export function oneOf(flags: string, help: string, choices: readonly string[], usual?: string): Option {
+  return new Option(flags, help).choices(choices).default(usual);
+}
+
 function parseDevice(text: string): Device {
   const name = text.toLowerCase();
   if (name === 'cpu' || name === 'auto') return name;
@@ -26,14 +30,16 @@ function parseDevice(text: string): Device {
 const MOST_WORKERS = 256;
 
 export function addBackendFlags(command: Command, { workers = true, trains = false } = {}): Command {
-  const oneOf = (flag: string, help: string, choices: string[]): Option =>
-    new Option(flag, help).choices(choices).default(choices[0]);
   const backends = ['auto', 'tensorflow', 'webgpu', 'wasm'];
   command
     .optionsGroup('Hardware:')
-    .addOption(oneOf('--backend <name>', 'auto takes CUDA, a WebGPU card, TensorFlow on the CPU, or wasm', backends))
+    .addOption(
+      oneOf('--backend <name>', 'auto takes CUDA, a WebGPU card, TensorFlow on the CPU, or wasm', backends, 'auto'),
+    )
     .option('--device <cpu|N>', "the CPU, or a CUDA GPU's number; auto takes a GPU if it can", parseDevice, 'auto')
-    .addOption(oneOf('--mode <name>', 'eager is slower, and traces a NaN to its layer', ['compiled', 'eager']))
+    .addOption(
+      oneOf('--mode <name>', 'eager is slower, and traces a NaN to its layer', ['compiled', 'eager'], 'compiled'),
+    )
     .option('--precision <name>', `fp32, or mixed: activations in f16, on WebGPU (default: ${DEFAULTS.precision})`);
   if (trains) command.option('--no-tune', "do not time WebGPU's kernels on this adapter, or use earlier timings");
   if (!workers) return command;

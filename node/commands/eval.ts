@@ -3,7 +3,7 @@ import { UnreadableTally } from '../../src/data/unreadable.ts';
 import { decimal, grouped, percent } from '../../src/report/format.ts';
 import { addBatch, metricsOf } from '../../src/train/metrics.ts';
 import { NO_TOTALS } from '../../src/train/progress.ts';
-import { openDataset, warnOfIdleRoot, warnOfProblems } from '../datasets.ts';
+import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../datasets.ts';
 import { isFolder } from '../files.ts';
 import { classify, type InferenceFlags, openClassifier } from '../inference.ts';
 import { table } from '../terminal/table.ts';
@@ -23,8 +23,7 @@ export async function run(checkpoint: string, data: string, flags: InferenceFlag
   const unreadable = new UnreadableTally(samples.length);
   let totals = NO_TOTALS;
   await classify(classifier, samples, flags, (batch, outputs) => {
-    for (const { file, problem } of unreadable.add(batch.unreadable))
-      terminal.warn(`${file} ${problem}, so it is skipped.`);
+    for (const problem of unreadable.add(batch.unreadable)) warnOfSkipped(problem);
     totals = addBatch(totals, batch, outputs);
   });
 

@@ -7,7 +7,7 @@ import { averagePictures } from '../../src/data/mean.ts';
 import { UnreadableTally } from '../../src/data/unreadable.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted, grouped, shellWord } from '../../src/report/format.ts';
-import { openDataset, warnOfIdleRoot, warnOfProblems } from '../datasets.ts';
+import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../datasets.ts';
 import { naming, replaceFile } from '../files.ts';
 import { settingsIn } from '../flags.ts';
 import { withLoader } from '../loader/threads.ts';
@@ -31,8 +31,7 @@ export async function run(data: string, flags: DataOptions & { out: string }): P
   const workers = Math.min(availableParallelism(), Math.floor(samples.length / PICTURES_PER_THREAD));
   const { image, count } = await withLoader(workers, (loader) =>
     averagePictures(loader, samples, size, (batch, done) => {
-      for (const { file, problem } of unreadable.add(batch.unreadable))
-        terminal.warn(`${file} ${problem}, so it is skipped.`);
+      for (const problem of unreadable.add(batch.unreadable)) warnOfSkipped(problem);
       terminal.progress('pictures', done / samples.length, `${grouped(done)}/${grouped(samples.length)}`);
     }),
   );

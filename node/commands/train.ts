@@ -9,6 +9,7 @@ import { DivergenceError, train } from '../../src/train/loop.ts';
 import { bestRow, epochsDone, type Progress } from '../../src/train/progress.ts';
 import { type Run, startRun } from '../../src/train/run.ts';
 import { type BackendFlags, checkBackendFlags, type OpenBackend, openBackend, showCompiling } from '../backends.ts';
+import { warnOfSkipped } from '../datasets.ts';
 import { isFolder, toJson } from '../files.ts';
 import { withLoader } from '../loader/threads.ts';
 import { PACKAGE } from '../package.ts';
@@ -91,9 +92,7 @@ async function follow(
     progress.show(event);
     await reports.note(event);
     if (event.type === 'unreadable') {
-      const line = `${event.problem.file} ${event.problem.problem}, so it is skipped.`;
-      terminal.warn(line);
-      await folder.log(line);
+      await folder.log(warnOfSkipped(event.problem));
     } else if (event.type === 'epoch') {
       await print(epochLine(event.log.at(-1)!, event.isBest && run.dataset.val.length > 0));
     } else if (event.type === 'end') {

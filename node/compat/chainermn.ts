@@ -1,6 +1,6 @@
 import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
-import { wholeNumber } from '../flags.ts';
-import { noteOneDevice, oneOf, type Script } from './script.ts';
+import { oneOf, wholeNumber } from '../flags.ts';
+import { noteOneDevice, type Script } from './script.ts';
 
 interface ChainerFlags {
   readonly arch: keyof typeof ARCHITECTURES;

@@ -8,11 +8,11 @@ import type { Model } from '../../src/models/model.ts';
 import { defaultWeights, MODELS } from '../../src/models/registry.ts';
 import { epochsDone } from '../../src/train/progress.ts';
 import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
-import { wholeNumber } from '../flags.ts';
+import { oneOf, wholeNumber } from '../flags.ts';
 import { checkpointPath, readHistory, readJson } from '../run/folder.ts';
 import { epochFileName } from '../run/report-flags.ts';
 import { findResumable } from '../run/resumable.ts';
-import { type Context, decimalNumber, type Flags, noteOneDevice, oneOf, type Script } from './script.ts';
+import { type Context, decimalNumber, type Flags, noteOneDevice, type Script } from './script.ts';
 
 interface GluonFlags {
   readonly trainRec?: string;

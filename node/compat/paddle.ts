@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { InvalidArgumentError } from 'commander';
 import { UserError } from '../../src/errors.ts';
 import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
-import { wholeNumber } from '../flags.ts';
-import { modelNamed, oneOf, type Script } from './script.ts';
+import { oneOf, wholeNumber } from '../flags.ts';
+import { modelNamed, type Script } from './script.ts';
 
 interface PaddleFlags {
   readonly batch_size: number;

@@ -1,6 +1,6 @@
 // What a script's stand-in is made of.
 
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { UserError } from '../../src/errors.ts';
 import { MODELS } from '../../src/models/registry.ts';
 
@@ -37,10 +37,6 @@ export interface Script {
    */
   readonly sources: Readonly<Record<keyof Flags, readonly string[]>>;
   translate(context: Context): Translation | Promise<Translation>;
-}
-
-export function oneOf(flags: string, help: string, choices: readonly string[], usual?: string): Option {
-  return new Option(flags, help).choices(choices).default(usual);
 }
 
 /** A script's own name for a model or, since messages may suggest them, Tandem's. */

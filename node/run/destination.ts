@@ -8,12 +8,9 @@ import { listSome, UserError } from '../../src/errors.ts';
 import { shellWord } from '../../src/report/format.ts';
 import type { LogRow } from '../../src/train/progress.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { checkpointPath, HISTORY, type RunFolder, readHistory, unusedFolder } from './folder.ts';
+import { HISTORY, OTHER_FILES, RESULTS } from './file-names.ts';
+import { checkpointPath, type RunFolder, readHistory, unusedFolder } from './folder.ts';
 import { epochOfFile, type ReportFlags } from './report-flags.ts';
-
-/** Any of these means that a folder holds work worth keeping. */
-const RESULTS = ['last.safetensors', 'best.safetensors', HISTORY];
-const OTHER_FILES = ['args.json', 'holdout.txt', 'loss.png', 'accuracy.png'];
 
 export interface DestinationFlags extends ReportFlags {
   readonly out?: string;

@@ -6,9 +6,8 @@ import { UserError } from '../../src/errors.ts';
 import { type LogRow, progressSchema } from '../../src/train/progress.ts';
 import { replaceFile, toJson } from '../files.ts';
 import { tryLock } from '../libc.ts';
+import { HISTORY, TEXT_LOG } from './file-names.ts';
 import { showLive } from './presence.ts';
-
-export const HISTORY = 'log.json';
 
 export function checkpointPath(folder: string, name: 'last' | 'best'): string {
   return join(folder, `${name}.safetensors`);
@@ -44,7 +43,7 @@ export class RunFolder {
 
   static async claim(path: string): Promise<RunFolder> {
     await mkdir(path, { recursive: true });
-    const logFile = await open(join(path, 'training.log'), 'a');
+    const logFile = await open(join(path, TEXT_LOG), 'a');
     try {
       if (!tryLock(logFile.fd))
         throw new UserError(`Another run is writing to ${path}. Stop it, or choose another --out.`);

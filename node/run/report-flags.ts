@@ -3,14 +3,15 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { z } from 'zod';
 import { wholeNumber } from '../flags.ts';
+import { HISTORY, OTHER_FILES, RESULTS, TEXT_LOG } from './file-names.ts';
 
-/** The files that every run writes. */
-const TAKEN = /^(args\.json|training\.log|holdout\.txt|(loss|accuracy)\.png|(last|best)\.safetensors)$/;
+/** Chainer's log alone may share a file: the history. */
+const TAKEN = [...RESULTS, ...OTHER_FILES, TEXT_LOG].filter((name) => name !== HISTORY);
 const EPOCH_FIELD = /\{epoch(-1)?(?::(\d))?\}/;
 
-const fileName = z.string().refine((name) => /^(?!\.\.?$)[^/\\\0]+$/.test(name) && !TAKEN.test(name));
+const fileName = z.string().refine((name) => /^(?!\.\.?$)[^/\\\0]+$/.test(name) && !TAKEN.includes(name));
 const pattern = fileName.refine((name) => EPOCH_FIELD.test(name));
-const graphName = fileName.refine((name) => name !== 'log.json');
+const graphName = fileName.refine((name) => name !== HISTORY);
 
 export const reportFlagsSchema = z
   .object({

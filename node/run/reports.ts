@@ -10,7 +10,8 @@ import type { LogRow } from '../../src/train/progress.ts';
 import type { Plan } from '../../src/train/run.ts';
 import { toJson } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { HISTORY, type RunFolder } from './folder.ts';
+import { HISTORY } from './file-names.ts';
+import type { RunFolder } from './folder.ts';
 import type { Heritage } from './heritage.ts';
 import { epochFileName, type ReportFlags } from './report-flags.ts';
 

@@ -5,6 +5,7 @@ import type { Preprocessing } from '../augment/transform.ts';
 import { UserError } from '../errors.ts';
 import { progressSchema } from '../train/progress.ts';
 import { preprocessingSchema, settingsSchema } from '../train/settings.ts';
+import { damaged } from './damaged.ts';
 import { toFileLayout } from './layout.ts';
 import { checkMeanImage, MEAN_IMAGE } from './mean-image.ts';
 import { decodeNpy } from './npy.ts';
@@ -69,7 +70,7 @@ export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint 
     const { version } = z.object({ version: z.number().int().min(1) }).parse(content);
     if (version <= FORMAT_VERSION) return { ...weights, ...descriptionSchema.parse(content) };
   } catch {
-    throw new UserError(`${source} is damaged: its description cannot be read. Copy or download it again.`);
+    throw damaged(source, 'its description cannot be read');
   }
   throw new UserError(`${source} was written by a newer Tandem. Update tandem-train to open it.`);
 }

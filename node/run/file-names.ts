@@ -1,0 +1,8 @@
+// The files that every run writes.
+
+export const HISTORY = 'log.json';
+export const TEXT_LOG = 'training.log';
+
+/** Any of these means that a folder holds work worth keeping. */
+export const RESULTS: readonly string[] = ['last.safetensors', 'best.safetensors', HISTORY];
+export const OTHER_FILES: readonly string[] = ['args.json', 'holdout.txt', 'loss.png', 'accuracy.png'];
