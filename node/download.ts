@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { mkdir, open, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { EnvHttpProxyAgent, fetch } from 'undici';
+import type { RequestInit, Response } from 'undici';
 import { messageOf, UserError } from '../src/errors.ts';
 import { bytes } from '../src/report/format.ts';
 import { fileErrorCause } from './files.ts';
@@ -27,9 +27,11 @@ export interface Download {
   readonly otherwise?: string;
 }
 
-export function proxyAgent(timeoutSeconds?: number): EnvHttpProxyAgent {
+/** Through the user's proxy. undici is slow to load, and most runs ask for nothing. */
+export async function request(url: string, init: RequestInit, timeoutSeconds?: number): Promise<Response> {
+  const { EnvHttpProxyAgent, fetch } = await import('undici');
   const timeout = 1000 * Math.min(TIMEOUT_SECONDS.most, timeoutSeconds || TIMEOUT_SECONDS.default);
-  return new EnvHttpProxyAgent({ headersTimeout: timeout, bodyTimeout: timeout });
+  return fetch(url, { ...init, dispatcher: new EnvHttpProxyAgent({ headersTimeout: timeout, bodyTimeout: timeout }) });
 }
 
 export function reasonOf(error: unknown): string {
@@ -52,7 +54,7 @@ async function downloadRest(wanted: Download, partial: string): Promise<void> {
     if (wanted.size > 0 && done >= wanted.size) return;
     // A server that compresses on the way would count the range and the length in other bytes.
     const headers = { ...wanted.headers, 'accept-encoding': 'identity', ...(done > 0 && { range: `bytes=${done}-` }) };
-    const response = await fetch(url, { headers, dispatcher: proxyAgent(wanted.timeoutSeconds) });
+    const response = await request(url, { headers }, wanted.timeoutSeconds);
     if (response.status === STATUS.pastTheEnd && done > 0) return;
     if (response.status === STATUS.missing) throw new UserError(`The server has no ${label} (status 404).${otherwise}`);
     if (!response.ok) throw new Error(`status ${response.status}`);

@@ -4,10 +4,10 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { fetch, type Response } from 'undici';
+import type { Response } from 'undici';
 import { UserError } from '../src/errors.ts';
 import { userCache } from './cache.ts';
-import { download, proxyAgent, reasonOf } from './download.ts';
+import { download, reasonOf, request } from './download.ts';
 import { inTurn } from './lock.ts';
 import { terminal } from './terminal/terminal.ts';
 
@@ -40,9 +40,8 @@ interface Remote {
 
 async function locate(id: string, name: string): Promise<Remote> {
   const headers = { 'accept-encoding': 'identity', ...(await authorisation()) };
-  const dispatcher = proxyAgent(Number(env.HF_HUB_ETAG_TIMEOUT));
   const ask = (url: string): Promise<Response> =>
-    fetch(url, { method: 'HEAD', redirect: 'manual', headers, dispatcher });
+    request(url, { method: 'HEAD', redirect: 'manual', headers }, Number(env.HF_HUB_ETAG_TIMEOUT));
   const url = `${hubOrigin()}/${id}/resolve/main/${name}`;
   let response = await ask(url);
   // A redirect within the hub is a renamed repository. One that leaves it leads to storage, which knows no commit.

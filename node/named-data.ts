@@ -4,7 +4,6 @@ import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import sharp from 'sharp';
-import { extract } from 'tar';
 import { drawShape, GENERATED } from '../src/data/generated.ts';
 import { counted } from '../src/report/format.ts';
 import { tandemCache } from './cache.ts';
@@ -49,6 +48,7 @@ async function draw(folder: string): Promise<void> {
 
 /** Links and devices are passed over, and tar refuses a path that leads out of the folder. */
 async function unpack(archive: string, folder: string, label: string): Promise<void> {
+  const { extract } = await import('tar');
   const { size } = await stat(archive);
   let [files, unpacked] = [0, 0];
   await extract({

@@ -1,7 +1,5 @@
 // What the commands' definitions share. Each command's code is loaded when it runs, so that help is quick.
 
-import { relaunchIfNeeded } from '../runtime/relaunch.ts';
-
 type Action = (...args: never[]) => unknown;
 
 export function lazily(load: () => Promise<{ run: Action }>): (...args: unknown[]) => Promise<void> {
@@ -13,6 +11,7 @@ export function lazily(load: () => Promise<{ run: Action }>): (...args: unknown[
 /** For the commands that load TensorFlow. */
 export function withRuntime(load: () => Promise<{ run: Action }>): (...args: unknown[]) => Promise<void> {
   return async (...args) => {
+    const { relaunchIfNeeded } = await import('../runtime/relaunch.ts');
     if (!(await relaunchIfNeeded())) await lazily(load)(...args);
   };
 }
