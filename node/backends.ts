@@ -12,7 +12,7 @@ import { installedRuntime, recordedRuntime } from './runtime/runtime.ts';
 import { explainWait } from './terminal/first-run.ts';
 import { terminal } from './terminal/terminal.ts';
 import { sharedDawn } from './webgpu/dawn.ts';
-import { probeAdapterOnce } from './webgpu/probe.ts';
+import { probeForCard } from './webgpu/probe.ts';
 import { tuningCache } from './webgpu/tuning-cache.ts';
 
 export interface BackendFlags {
@@ -136,7 +136,7 @@ const CANDIDATES: readonly {
     isGpu: true,
     async open(flags, place) {
       if (isShared(place)) return 'the ranks of a host would all take one adapter';
-      const adapter = probeAdapterOnce();
+      const adapter = probeForCard();
       if ('failure' in adapter) return adapter.failure;
       return adapter.isSoftware ? 'its only adapter is a software one' : onWebGpu(flags);
     },

@@ -2,6 +2,7 @@
 // is passed over is not left loaded beside TensorFlow.
 
 import { spawnSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 export type AdapterProbe =
@@ -22,10 +23,28 @@ export function probeAdapter({ triesSoftware = false } = {}): AdapterProbe {
   return answer ? JSON.parse(answer) : { failure: `the graphics driver crashed or hung (${signal ?? status})` };
 }
 
+/** Besides the kernel's own render nodes: NVIDIA's driver and Jetson's, WSL's, Mali's, Adreno's and Vivante's. */
+const GPU_DEVICE = /^(dri\/renderD|nvidia|nvgpu|nvhost|dxg|mali|kgsl|galcore)/;
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}
+
+/** On Linux, a driver reaches its card through a file in /dev. Where that cannot be listed, nothing is known. */
+export function lacksGpuDevice(dev = '/dev'): boolean {
+  const names = [...namesIn(dev), ...namesIn(`${dev}/dri`).map((name) => `dri/${name}`)];
+  return process.platform === 'linux' && names.length > 0 && !names.some((name) => GPU_DEVICE.test(name));
+}
+
 let probed: AdapterProbe | undefined;
 
-/** A probe blocks the thread, which the library's host should suffer only once. */
-export function probeAdapterOnce(): AdapterProbe {
+/** For `auto`, which wants a card. A probe blocks the thread, which the library's host should suffer only once. */
+export function probeForCard(): AdapterProbe {
+  if (lacksGpuDevice()) return { failure: '/dev has no GPU' };
   probed ??= probeAdapter();
   return probed;
 }

@@ -19,7 +19,7 @@ vi.mock('../../node/runtime/open.ts', () => ({
   tryCuda: async () => (machine.hasCuda ? { name: 'tensorflow', device: 'GPU 0', isGpu: true } : 'no driver'),
   openTensorFlow: async () => ({ name: 'tensorflow', device: 'CPU' }),
 }));
-vi.mock('../../node/webgpu/probe.ts', () => ({ probeAdapterOnce: () => machine.adapter ?? { failure: 'no adapter' } }));
+vi.mock('../../node/webgpu/probe.ts', () => ({ probeForCard: () => machine.adapter ?? { failure: 'no adapter' } }));
 vi.mock('../../node/webgpu/dawn.ts', () => ({ sharedDawn: async () => machine.adapter }));
 vi.mock('../../node/wasm.ts', () => ({ openWasm: async () => ({ name: 'wasm', device: 'wasm' }) }));
 
@@ -42,6 +42,15 @@ test.each([
   Object.assign(machine, { runtime: null, hasCuda: false, adapter: null }, has);
   const opened = await openBackend({ backend: 'auto', mode: 'compiled', device }, 'fp32');
   expect([opened.backend.device, opened.reason]).toEqual([expected, reason]);
+});
+
+test.runIf(process.platform === 'linux')('auto spares itself the probe only where /dev shows no GPU', async () => {
+  const { lacksGpuDevice } = await vi.importActual('../../node/webgpu/probe.ts');
+  const lacks = (...names) => lacksGpuDevice(scratch(Object.fromEntries(names.map((name) => [name, '']))));
+  // A virtual machine's display has no render node.
+  expect([lacks('null', 'nvme0'), lacks('null', 'dri/card0')]).toEqual([true, true]);
+  for (const device of ['dri/renderD128', 'nvidia0', 'dxg']) expect(lacks('null', device), device).toBe(false);
+  expect(lacks()).toBe(false);
 });
 
 test('tuned kernels are cached per adapter', async () => {
