@@ -5,12 +5,14 @@ import { type Program, programSet } from '../graph/program.ts';
 import { sizeOf } from '../graph/shape.ts';
 import { initialValues } from '../models/initialise.ts';
 import { hash, Random } from '../random.ts';
-import { callSize, checkDivision, UNDIVIDED } from './division.ts';
+import { callCount, callSize, checkDivision, UNDIVIDED } from './division.ts';
 import { applyProgram, gradientsProgram, stepInputs, stepProgram } from './programs.ts';
 import { trainingSpec } from './run.ts';
 import type { Settings } from './settings.ts';
 
-const CLASSES = 1000;
+export const SYNTHETIC_CLASSES = 1000;
+/** Untimed: kernels are chosen and memory is first touched in them. */
+export const WARM_UP_STEPS = 2;
 /** Low enough that random pictures do not drive the weights to infinity. */
 const RATE = 1e-3;
 
@@ -30,7 +32,8 @@ export async function startSyntheticRun(
   const division = { ...UNDIVIDED, replicas: backend.replicas ?? 1 };
   checkDivision(division, settings);
   const batchSize = callSize(division, settings);
-  const spec = { ...trainingSpec(settings, CLASSES), replicas: division.replicas };
+  const calls = callCount(division, settings, settings.batchSize);
+  const spec = { ...trainingSpec(settings, SYNTHETIC_CLASSES), replicas: division.replicas };
   const programs: Record<string, Program> =
     accumulate > 1
       ? { step: gradientsProgram(spec, batchSize), apply: applyProgram(spec) }
@@ -43,7 +46,7 @@ export async function startSyntheticRun(
   const random = new Random(hash('bench'));
   const batch = {
     pixels: new Uint8Array(batchSize * sizeOf(settings.size) * 3).map(() => random.uniform(0, 256)),
-    labels: new Int32Array(batchSize).map(() => random.below(CLASSES)),
+    labels: new Int32Array(batchSize).map(() => random.below(SYNTHETIC_CLASSES)),
     weights: new Float32Array(batchSize).fill(1),
   };
   let step = 0;
@@ -53,13 +56,8 @@ export async function startSyntheticRun(
       const [start, end] = [performance.now(), step + count];
       const keepBusy = async (): Promise<void> => {
         while (step < end) {
-          const inputs = stepInputs(spec, batch, {
-            seed,
-            step: step++,
-            rate: RATE,
-            count: batchSize * accumulate,
-          });
-          for (let part = 0; part < accumulate; part++) await compiled.run('step', inputs, inputs);
+          const inputs = stepInputs(spec, batch, { seed, step: step++, rate: RATE, count: batchSize * calls });
+          for (let call = 0; call < calls; call++) await compiled.run('step', inputs, inputs);
           if (programs.apply) await compiled.run('apply', inputs);
           onStep?.();
         }
