@@ -26,6 +26,7 @@ export function addBench(program: Command): void {
     .option('--optimizer <name>', 'sgd, adamw, lamb or lars', 'sgd')
     .option('--steps <N>', 'to time, after two that warm up', wholeNumber(1), 5)
     .option('--profile', "list time and GFLOP/s for each of WebGPU's kernels")
+    .addOption(new Option('--on-request').hideHelp())
     .option('--json', JSON_HELP);
   addBackendFlags(bench, { workers: false, trains: true })
     .optionsGroup('The loader alone:')

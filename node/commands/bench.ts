@@ -1,8 +1,9 @@
+import { createInterface } from 'node:readline';
 import type { KernelTime } from '../../src/backends/backend.ts';
 import { UserError } from '../../src/errors.ts';
 import { bytes, percent } from '../../src/report/format.ts';
 import { resolveSettings } from '../../src/train/recipes.ts';
-import { startSyntheticRun } from '../../src/train/synthetic.ts';
+import { startSyntheticRun, WARM_UP_STEPS } from '../../src/train/synthetic.ts';
 import { type BackendFlags, openBackend, showCompiling } from '../backends.ts';
 import { settingsIn } from '../flags.ts';
 import { table } from '../terminal/table.ts';
@@ -13,10 +14,15 @@ interface BenchFlags extends BackendFlags, LoaderBenchFlags {
   readonly loader?: string;
   readonly steps: number;
   readonly profile?: boolean;
-  readonly json?: boolean;
+  /** For `npm run bench`, in which processes take turns: each line of standard input asks for that many steps. */
+  readonly onRequest?: boolean;
 }
 
-const WARM_UP_STEPS = 2;
+interface Speed {
+  readonly imagesPerSecond: number;
+  readonly peakMemoryBytes: number;
+  readonly deviceMemoryBytes?: number;
+}
 
 function profileTable(kernels: readonly KernelTime[]): string[] {
   const total = kernels.reduce((sum, { seconds }) => sum + seconds, 0);
@@ -46,22 +52,29 @@ export async function run(flags: BenchFlags): Promise<void> {
     throw new UserError("--profile times Tandem's own kernels. Use it with --backend webgpu, in compiled mode.");
   }
 
+  const measure = async (steps: number, onStep?: () => void): Promise<Speed> => ({
+    imagesPerSecond: (steps * settings.batchSize) / (await time(steps, onStep)),
+    peakMemoryBytes: process.resourceUsage().maxRSS * 1024,
+    deviceMemoryBytes: compiled.deviceBytes,
+  });
+  if (flags.onRequest) {
+    for await (const line of createInterface(process.stdin)) {
+      terminal.json({ ...(await measure(Number(line))), description: `Tandem on ${description}` });
+    }
+    return compiled.dispose();
+  }
+
   const steps = WARM_UP_STEPS + flags.steps;
   let done = 0;
   const show = (): void => terminal.progress(settings.model, ++done / steps, `step ${done}/${steps}`);
   await time(WARM_UP_STEPS, show);
-  const imagesPerSecond = (flags.steps * settings.batchSize) / (await time(flags.steps, show));
-  const peakMemoryBytes = process.resourceUsage().maxRSS * 1024;
-  const { deviceBytes } = compiled;
+  const speed = await measure(flags.steps, show);
   const kernels = flags.profile ? await compiled.profile!('step') : undefined;
   compiled.dispose();
 
-  if (flags.json) {
-    const { name, device } = backend;
-    terminal.json({ imagesPerSecond, peakMemoryBytes, backend: name, device, deviceMemoryBytes: deviceBytes, kernels });
-    return;
-  }
-  const onDevice = deviceBytes === undefined ? '' : `, ${bytes(deviceBytes)} of buffers`;
+  if (flags.json) return terminal.json({ ...speed, backend: backend.name, device: backend.device, kernels });
+  const { imagesPerSecond, peakMemoryBytes, deviceMemoryBytes } = speed;
+  const onDevice = deviceMemoryBytes === undefined ? '' : `, ${bytes(deviceMemoryBytes)} of buffers`;
   terminal.result(
     ...(kernels ? [...profileTable(kernels), ''] : []),
     `${settings.model} at ${settings.size.join('×')}, batch ${settings.batchSize}, ${settings.optimizer}, on ${description}`,

@@ -1,23 +1,24 @@
 // The ranks' whole exchange of a model's gradients and statistics, against one bare MPI_Allreduce of as many bytes.
-// Start it under a launcher: mpirun -n 2 node dist/bench/exchange.js [MODEL]
 
-import { openBackend } from '../node/backends.ts';
-import { leaveSpeakingToFirstRank } from '../node/mpi/job.ts';
-import { launchedAs } from '../node/mpi/launch.ts';
-import { startMpi } from '../node/mpi/library.ts';
-import { MpiRanks } from '../node/mpi/ranks.ts';
-import { table } from '../node/terminal/table.ts';
-import { terminal } from '../node/terminal/terminal.ts';
-import { programSet } from '../src/graph/program.ts';
-import { sizeOf } from '../src/graph/shape.ts';
-import { bytes } from '../src/report/format.ts';
-import { Exchange } from '../src/train/exchange.ts';
-import { applyProgram } from '../src/train/programs.ts';
-import { resolveSettings } from '../src/train/recipes.ts';
-import { trainingSpec } from '../src/train/run.ts';
-import { median } from './peers.ts';
+import { openBackend } from '../../node/backends.ts';
+import { leaveSpeakingToFirstRank } from '../../node/mpi/job.ts';
+import { launchedAs } from '../../node/mpi/launch.ts';
+import { startMpi } from '../../node/mpi/library.ts';
+import { MpiRanks } from '../../node/mpi/ranks.ts';
+import { terminal } from '../../node/terminal/terminal.ts';
+import { programSet } from '../../src/graph/program.ts';
+import { sizeOf } from '../../src/graph/shape.ts';
+import { bytes } from '../../src/report/format.ts';
+import { Exchange } from '../../src/train/exchange.ts';
+import { applyProgram } from '../../src/train/programs.ts';
+import { resolveSettings } from '../../src/train/recipes.ts';
+import { trainingSpec } from '../../src/train/run.ts';
+import { markdownTable, withSpread } from '../markdown.ts';
+import { passedOptions } from '../part.ts';
+import { spreadOf } from '../statistics.ts';
 
 const WARM_UP = 3;
+/** They are short, so there are more than in other parts. */
 const ROUNDS = 30;
 
 const launch = launchedAs();
@@ -25,7 +26,7 @@ if (!launch) throw new Error('Start this under mpirun, with two ranks or more.')
 leaveSpeakingToFirstRank();
 const mpi = startMpi(launch.family);
 const ranks = new MpiRanks(mpi);
-const settings = resolveSettings({ model: process.argv[2] ?? 'resnet50', optimizer: 'sgd' }, Infinity);
+const settings = resolveSettings({ model: passedOptions().models?.[0] ?? 'resnet50', optimizer: 'sgd' }, Infinity);
 const spec = trainingSpec(settings, 1000);
 const programs = programSet({ apply: applyProgram(spec) }, 'fp32', spec.network.tensors);
 const { backend, description } = await openBackend({ backend: 'tensorflow', mode: 'compiled', device: 'auto' }, 'fp32');
@@ -52,13 +53,13 @@ for (let round = 0; round < WARM_UP + ROUNDS; round++) {
   if (round >= WARM_UP) rounds.push(times);
 }
 
-const rows = Object.keys(WORK).map((name, index) => {
-  const ratios = rounds.map((times) => times[index]! / times[0]!);
-  const spread = `${Math.min(...ratios).toFixed(2)}–${Math.max(...ratios).toFixed(2)}`;
-  return [name, median(rounds.map((times) => times[index]!)).toFixed(0), median(ratios).toFixed(2), spread];
-});
+const rows = Object.keys(WORK).map((name, index) => [
+  name,
+  withSpread(spreadOf(rounds.map((times) => times[index]!))),
+  withSpread(spreadOf(rounds.map((times) => times[index]! / times[0]!))),
+]);
 terminal.result(
-  `${settings.model}, ${bytes(bare.byteLength)}, ${ranks.size} ranks of ${launch.family}, each on ${description}`,
-  ...table([['median of the rounds', 'ms', 'ratio', 'range'], ...rows]),
+  `${settings.model}, ${bytes(bare.byteLength)}, ${ranks.size} ranks of ${launch.family}, each on ${description}; ${ROUNDS} rounds.\n`,
+  markdownTable([['Work', 'ms', 'Times the bare sum'], ...rows]),
 );
 mpi.finalize();

@@ -1,8 +1,8 @@
-"""The peer of `tandem bench --loader`: torchvision's random resized crop and flip in a DataLoader. Prints one JSON value."""
+"""The peer of `tandem bench --loader`: random resized crop and flip in a DataLoader. A turn is a number of seconds.
 
-import argparse
-import json
-import os
+Options: folder (of JPEG files, at any depth), form, size, batchSize, workers.
+"""
+
 import time
 from pathlib import Path
 
@@ -13,11 +13,13 @@ from torchvision import transforms
 from torchvision.datasets.folder import pil_loader
 from torchvision.io import decode_image
 from torchvision.transforms import v2
+from turns import answer_turns, options, peak_memory
 
 WARM_UP_SHARE = 0.4
-SIZE = 224
 
-CROP_AND_FLIP = [transforms.RandomResizedCrop(SIZE), transforms.RandomHorizontalFlip()]
+args = options()
+
+CROP_AND_FLIP = [transforms.RandomResizedCrop(args.size), transforms.RandomHorizontalFlip()]
 NORMALIZE = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 FORMS = {
     # As in PyTorch's ImageNet example.
@@ -26,7 +28,7 @@ FORMS = {
     "uint8": (pil_loader, transforms.Compose([*CROP_AND_FLIP, transforms.PILToTensor()])),
     "v2": (
         lambda path: decode_image(path, mode="RGB"),
-        v2.Compose([v2.RandomResizedCrop(SIZE, antialias=True), v2.RandomHorizontalFlip()]),
+        v2.Compose([v2.RandomResizedCrop(args.size, antialias=True), v2.RandomHorizontalFlip()]),
     ),
 }
 
@@ -53,21 +55,17 @@ def speed_over(seconds, batches, workers):
     return pictures / (time.perf_counter() - start)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="of JPEG files, at any depth")
-    parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS))
-    parser.add_argument("--batch-size", type=int, default=64)
-    parser.add_argument("--workers", type=int, default=os.cpu_count())
-    parser.add_argument("--seconds", type=float, default=5)
-    args = parser.parse_args()
+def measure(seconds):
+    """Workers start anew in each turn, so that they neither work during a rival's nor have batches ready from then."""
+    paths = sorted(str(path) for path in Path(args.folder).rglob("*.jpg"))
+    batches = iter(torch.utils.data.DataLoader(Repeated(paths, args.form), args.batchSize, num_workers=args.workers))
+    speed_over(WARM_UP_SHARE * seconds, batches, args.workers)
+    return {
+        "imagesPerSecond": speed_over(seconds, batches, args.workers),
+        "peakMemoryBytes": peak_memory(),
+        "description": f"torchvision {torchvision.__version__}, Pillow {PIL.__version__}",
+    }
 
-    paths = sorted(str(path) for path in args.folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
-    speeds = {}
-    for form in args.forms:
-        batches = iter(torch.utils.data.DataLoader(Repeated(paths, form), args.batch_size, num_workers=args.workers))
-        speed_over(WARM_UP_SHARE * args.seconds, batches, args.workers)
-        speeds[form] = speed_over(args.seconds, batches, args.workers)
-        del batches
-    versions = f"torchvision {torchvision.__version__}, Pillow {PIL.__version__}"
-    print(json.dumps({"imagesPerSecond": speeds, "pictures": len(paths), "versions": versions}))
+
+if __name__ == "__main__":
+    answer_turns(measure)

@@ -2,8 +2,8 @@
 
 import { appendFileSync, linkSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { IMAGENET_CLASSES } from '../src/data/imagenet.ts';
-import { Random } from '../src/random.ts';
+import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
+import { Random } from '../../src/random.ts';
 
 export const PICTURES = 1_281_167;
 const PER_WRITE = 2 ** 16;

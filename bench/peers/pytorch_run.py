@@ -1,13 +1,15 @@
 """The recipe of a Tandem run's args.json, in PyTorch and timm. Prints one JSON value.
 
-train:  the whole run with torchvision's loader, giving the last epoch's top-1.
+Options: recipe (that file), seed, and mode, which is one of these:
+
+rehearse: all that train loads, and no step.
+train: the whole run with torchvision's loader, giving the last epoch's top-1.
 replay: the first weights and batches stored beside args.json, giving the losses; and the logits of best.safetensors.
 """
 
 import io
 import json
 import struct
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,8 +20,9 @@ from PIL import Image
 from safetensors.torch import load_file
 from torch.optim import lr_scheduler
 from torchvision import transforms
+from turns import options, peak_memory
 
-mode, recipe = sys.argv[1], Path(sys.argv[2])
+recipe = Path(options().recipe)
 args = SimpleNamespace(**json.loads(recipe.read_text()))
 assert (args.optimizer, args.schedule, args.decayNormsAndBiases) == ("adamw", "cosine", False)
 root = Path(args.run["data"])
@@ -87,15 +90,19 @@ def trainer(model):
     return step
 
 
-def create(**options):
+def create(**choices):
     name = args.pretrained.removeprefix("timm/") if args.pretrained else args.model
     # Like torchvision, and unlike timm, Tandem starts every batch norm's scale at 1.
-    model = timm.create_model(name, num_classes=len(classes), zero_init_last=False, **options)
+    model = timm.create_model(name, num_classes=len(classes), zero_init_last=False, **choices)
     return model.to(memory_format=torch.channels_last)
 
 
+def rehearse():
+    trainer(create(pretrained=bool(args.pretrained)))
+
+
 def train():
-    torch.manual_seed(args.seed)
+    torch.manual_seed(options().seed)
     model = create(pretrained=bool(args.pretrained))
     crop = transforms.RandomResizedCrop(args.size, args.cropArea, args.cropAspect, transforms.InterpolationMode(args.interpolation))
     augment = transforms.Compose([crop, transforms.RandomHorizontalFlip(args.flip), transforms.ToTensor(), normalise])
@@ -109,7 +116,8 @@ def train():
             step(pictures, labels)
         with torch.no_grad():
             hits = sum((model.eval()(pictures).argmax(1) == labels).sum().item() for pictures, labels in test)
-    return hits / len(test.dataset)
+    description = f"PyTorch {torch.__version__}, timm {timm.__version__}, {torch.get_num_threads()} threads"
+    return dict(top1=hits / len(test.dataset), peakMemoryBytes=peak_memory(), description=description)
 
 
 def replay():
@@ -130,4 +138,4 @@ def replay():
 
 
 if __name__ == "__main__":
-    print(json.dumps({"train": train, "replay": replay}[mode]()))
+    print(json.dumps({"rehearse": rehearse, "train": train, "replay": replay}[options().mode]()))

@@ -1,20 +1,21 @@
 // Memory, tensor handles and time per step over 20,000 small steps of `tandem train`, with loader threads, validation and
-// saves. Further arguments go to the command. It fails unless memory is flat and no handle is left.
+// saves. It fails unless memory is flat and no handle is left.
 
-import { mkdir, mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import sharp from 'sharp';
-import { createProgram } from '../node/command-line.ts';
-import { loadBinding } from '../node/runtime/binding.ts';
-import { installedRuntime } from '../node/runtime/runtime.ts';
-import { terminal } from '../node/terminal/terminal.ts';
-import { drawShape } from '../src/data/generated.ts';
-import type { Model } from '../src/models/model.ts';
-import { MODELS } from '../src/models/registry.ts';
-import { basic, resnet } from '../src/models/resnet.ts';
-import { bytes, percent } from '../src/report/format.ts';
-import { median } from './peers.ts';
+import { createProgram } from '../../node/command-line.ts';
+import { loadBinding } from '../../node/runtime/binding.ts';
+import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { terminal } from '../../node/terminal/terminal.ts';
+import { drawShape } from '../../src/data/generated.ts';
+import type { Model } from '../../src/models/model.ts';
+import { MODELS } from '../../src/models/registry.ts';
+import { basic, resnet } from '../../src/models/resnet.ts';
+import { bytes, percent } from '../../src/report/format.ts';
+import { temporaryFolder } from '../folders.ts';
+import { passedOptions } from '../part.ts';
+import { median } from '../statistics.ts';
 
 // Far smaller than any published model, so that what a step leaks stands out and the run takes minutes.
 const architecture = resnet({ block: basic, depths: [1, 1], widths: [8, 16] });
@@ -22,8 +23,9 @@ const architecture = resnet({ block: basic, depths: [1, 1], widths: [8, 16] });
 
 /** 400 are left for training, so an epoch has 200 steps. */
 const PICTURES_PER_CLASS = 250;
+const { epochs = 100 } = passedOptions();
 const FLAGS =
-  '--model small --optimizer sgd --batch-size 2 --epochs 100 --workers 2 ' +
+  `--model small --optimizer sgd --batch-size 2 --epochs ${epochs} --workers 2 ` +
   '--device cpu --save-every 1s --keep-last 2 --chainer-log log';
 const EPOCHS_PER_LINE = 5;
 /** From the run's second quarter to its last. The first is left to caches and heaps to fill. */
@@ -45,7 +47,7 @@ function sample(epoch: number): void {
   const { user, system } = process.cpuUsage(cpuBefore);
   cpuBefore = process.cpuUsage();
   const cpu = ((user + system) / 1e6 / EPOCHS_PER_LINE).toFixed(2);
-  console.log(
+  console.error(
     `epoch ${epoch}: resident ${bytes(rss)}, heap ${bytes(heapUsed)}, buffers ${bytes(external)}, ` +
       `${handles} handles, ${cpu} s of CPU an epoch`,
   );
@@ -72,12 +74,9 @@ async function drawPictures(folder: string): Promise<void> {
   }
 }
 
-const scratch = await mkdtemp(join(tmpdir(), 'tandem-long-run-'));
-const [data, out] = [join(scratch, 'pictures'), join(scratch, 'run')];
+const data = temporaryFolder();
 await drawPictures(data);
-await createProgram()
-  .parseAsync(['train', data, ...FLAGS.split(' '), '--out', out, ...process.argv.slice(2)], { from: 'user' })
-  .finally(() => rm(scratch, { recursive: true }));
+await createProgram().parseAsync(['train', data, ...FLAGS.split(' '), '--out', temporaryFolder()], { from: 'user' });
 
 const quarter = (index: number): number =>
   median(
@@ -85,6 +84,8 @@ const quarter = (index: number): number =>
   );
 const growth = quarter(3) / quarter(1) - 1;
 const leaked = samples.at(-1)!.handles - samples[0]!.handles;
-console.log(`Median resident memory by quarter: ${[0, 1, 2, 3].map((index) => bytes(quarter(index))).join(', ')}.`);
-console.log(`It changed by ${percent(growth)} from the second to the last, and ${leaked} handles leaked.`);
-if (!(growth <= MOST_GROWTH) || leaked !== 0) process.exitCode = 1;
+const summary =
+  `Median resident memory by quarter: ${[0, 1, 2, 3].map((index) => bytes(quarter(index))).join(', ')}. ` +
+  `It changed by ${percent(growth)} from the second to the last, and ${leaked} handles leaked.`;
+if (!(growth <= MOST_GROWTH) || leaked !== 0) throw new Error(summary);
+console.log(summary);

@@ -1,0 +1,68 @@
+"""The peer of `tandem bench`: the same step on timm's model. A turn is a number of steps.
+
+Options: model, size, batchSize; and device ("cpu" or "cuda"), compiled, channelsLast, tf32.
+"""
+
+import sys
+import time
+
+import timm
+import timm.optim
+import torch
+import torch.nn.functional as F
+from turns import answer_turns, options, peak_memory
+
+CLASSES = 1000
+
+args = options()
+is_cuda = args.device == "cuda"
+if is_cuda:
+    if not torch.cuda.is_available():
+        sys.exit(f"PyTorch {torch.__version__} finds no CUDA GPU")
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.tf32
+
+layout = torch.channels_last if args.channelsLast else torch.contiguous_format
+# Like torchvision, and unlike timm, Tandem starts every batch norm's scale at 1.
+model = timm.create_model(args.model, **({"zero_init_last": False} if "resne" in args.model else {}))
+model = model.to(args.device, memory_format=layout).train()
+fused = {"fused": True} if args.compiled else {}
+optimizer = torch.optim.SGD(timm.optim.param_groups_weight_decay(model, 1e-4), lr=1e-3, momentum=0.9, **fused)
+
+pixels = torch.randint(256, (args.batchSize, args.size, args.size, 3), dtype=torch.uint8, pin_memory=is_cuda)
+labels = torch.randint(CLASSES, (args.batchSize,), pin_memory=is_cuda)
+mean, std = 255 * torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], device=args.device).view(2, 3, 1, 1)
+
+
+def forward(pixels, labels):
+    pictures = (pixels.permute(0, 3, 1, 2) - mean) / std
+    return F.cross_entropy(model(pictures.contiguous(memory_format=layout)), labels)
+
+
+if args.compiled:
+    forward = torch.compile(forward)
+
+
+def measure(steps):
+    start = time.perf_counter()
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss = forward(pixels.to(args.device, non_blocking=True), labels.to(args.device, non_blocking=True))
+        loss.backward()
+        optimizer.step()
+    if is_cuda:
+        torch.cuda.synchronize()
+    seconds = time.perf_counter() - start
+    if not loss.isfinite():
+        sys.exit("the loss is not finite")
+    where = torch.cuda.get_device_name() if is_cuda else f"{torch.get_num_threads()} threads"
+    return {
+        "imagesPerSecond": steps * args.batchSize / seconds,
+        "peakMemoryBytes": peak_memory(),
+        **({"deviceMemoryBytes": torch.cuda.max_memory_allocated()} if is_cuda else {}),
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "description": f"PyTorch {torch.__version__}, timm {timm.__version__}, {where}",
+    }
+
+
+answer_turns(measure)
