@@ -1,5 +1,6 @@
 // A run's log files, and the further files and lines that its flags ask for.
 
+import { channel } from 'node:diagnostics_channel';
 import { stepsPerEpoch } from '../../src/data/order.ts';
 import { toDot } from '../../src/models/describe.ts';
 import { ChainerLog, rowsByEpoch } from '../../src/report/chainer-log.ts';
@@ -17,6 +18,9 @@ import { type RunFolder, readHistory } from './folder.ts';
 import type { Heritage } from './heritage.ts';
 import { KeptEpochs } from './kept-epochs.ts';
 import { type ReportFlags, USUAL_SAVE_MINUTES } from './report-flags.ts';
+
+/** `npm run bench` listens here for a run's first step. */
+const OBSERVERS = channel('tandem:train');
 
 function scores({ loss, top1, top5 }: Metrics): string {
   return `loss ${decimal(loss)}  top-1 ${percent(top1)}${top5 === null ? '' : `  top-5 ${percent(top5)}`}`;
@@ -65,6 +69,7 @@ export class Reports {
   }
 
   async note(event: TrainEvent): Promise<void> {
+    OBSERVERS.publish(event);
     for (const record of this.tensorBoard.note(event)) await this.folder.append(EVENTS, record);
     const hasNewRow = this.chainerLog?.note(event);
     if (event.type === 'epoch') await this.closeEpoch(event.log);
