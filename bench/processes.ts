@@ -24,7 +24,7 @@ export function node(...args: Argument[]): Command {
 }
 
 export function tandem(...args: Argument[]): Command {
-  return node(join(PACKAGE_ROOT, 'dist/node/launcher.cjs'), ...args);
+  return node(join(PACKAGE_ROOT, 'dist/cli/launcher.cjs'), ...args);
 }
 
 const PEERS_CACHE = join(userCache(), 'tandem-bench');

@@ -1,7 +1,7 @@
 // A training step against each peer's, with the targets.
 
 import { askDriver } from '../../node/runtime/cuda.ts';
-import { probeAdapterOnce } from '../../node/webgpu/probe.ts';
+import { probeAdapter } from '../../node/webgpu/probe.ts';
 import { type Comparison, compare, compareWithFastest, meanOf, type Target } from '../comparison.ts';
 import { notRun, type Options, type Part, type Report } from '../part.ts';
 import { type Contender, type Outcome, takeTurns } from '../rounds.ts';
@@ -108,7 +108,7 @@ const onWebGpu = (step: Step): Contender => tandemStepper(step, '--backend', 'we
 export const WEBGPU: Part = {
   title: 'A step on WebGPU, against tfjs-layers on the same adapter',
   async run(options) {
-    const adapter = probeAdapterOnce();
+    const adapter = probeAdapter();
     if ('failure' in adapter) return notRun(adapter.failure);
     const shape = adapter.isSoftware ? ON_SOFTWARE_ADAPTER : ON_GPU;
     const contenders = (step: Step): Contender[] => [onWebGpu(step), tfjsStepper(step, 'webgpu')];
@@ -144,7 +144,7 @@ export const WEBGPU_BESIDE_CUDA: Part = {
   async run(options) {
     const driver = askDriver();
     if ('failure' in driver) return notRun(driver.failure);
-    const adapter = probeAdapterOnce();
+    const adapter = probeAdapter();
     if ('failure' in adapter) return notRun(adapter.failure);
     if (adapter.isSoftware) return notRun(`WebGPU's only adapter, ${adapter.name}, is a software one`);
     const contenders = (step: Step): Contender[] => [
