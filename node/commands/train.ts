@@ -8,10 +8,9 @@ import { counted, percent, shellWord } from '../../src/report/format.ts';
 import { DivergenceError, train } from '../../src/train/loop.ts';
 import { bestRow, epochsDone, isFinished, keptScores, type Progress } from '../../src/train/progress.ts';
 import type { Ranks } from '../../src/train/ranks.ts';
-import type { Plan, Run } from '../../src/train/run.ts';
+import type { Plan } from '../../src/train/run.ts';
 import type { Settings } from '../../src/train/settings.ts';
 import { checkBackendFlags } from '../backends.ts';
-import { warnOfSkipped } from '../datasets.ts';
 import { DiskFullError } from '../files.ts';
 import { withLoader } from '../loader/threads.ts';
 import { modelFlag } from '../model-module.ts';
@@ -21,11 +20,12 @@ import { makeRoom } from '../run/destination.ts';
 import { checkpointPath, RunFolder } from '../run/folder.ts';
 import { withInterrupts } from '../run/interrupts.ts';
 import { type PreparedRun, prepareRun } from '../run/prepare.ts';
+import { closingAfter, type Recording, record, savingOptions } from '../run/recording.ts';
 import { Reports } from '../run/reports.ts';
 import { AUTO, resumeFlag } from '../run/resumable.ts';
 import { assist, brief, requireSameCommand, startTogether, type TeamFlags } from '../run/team.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { epochHeader, epochLine, TrainingProgress } from '../terminal/training-report.ts';
+import { epochHeader, TrainingProgress } from '../terminal/training-report.ts';
 
 interface TrainFlags extends TeamFlags {
   readonly json?: boolean;
@@ -56,15 +56,14 @@ function closingLines(out: string, progress: Progress, settings: Settings): stri
 
 /** Runs the loop, and passes its events to the terminal and the run's files. */
 async function follow(
-  run: Run,
-  folder: RunFolder,
-  reports: Reports,
+  recording: Recording,
   flags: TrainFlags,
   options: { loader: Loader; ranks: Ranks; sources: readonly string[]; signal: AbortSignal },
 ): Promise<void> {
+  const { run, folder } = recording;
+  const show = (text: string): void => (flags.json ? terminal.note(text) : terminal.result(text));
   const print = async (...lines: string[]): Promise<void> => {
-    if (flags.json) terminal.note(lines.join('\n'));
-    else terminal.result(...lines);
+    show(lines.join('\n'));
     for (const line of lines.filter(Boolean)) await folder.log(line);
   };
   const progress = new TrainingProgress(run);
@@ -72,20 +71,18 @@ async function follow(
   await print(epochHeader(run));
   for await (const event of train(run, {
     ...options,
-    ...reports.loopOptions,
+    ...savingOptions(recording),
     stopAfter: flags.stopAfter,
     halfExchange: flags.halfExchange,
-    save: folder.saveCheckpoint.bind(folder),
   })) {
     progress.show(event);
-    await reports.note(event);
+    const line = await record(recording, event);
     if (event.type === 'unreadable') {
       unreadable++;
-      await folder.log(warnOfSkipped(event.problem));
+      terminal.warn(line!);
     } else if (event.type === 'epoch') {
-      await print(epochLine(run, event.log.at(-1)!, event.isBest && run.dataset.val.length > 0));
+      show(line!);
     } else if (event.type === 'end') {
-      if (event.progress.log.length === 0) await reports.writeHistory([]);
       const skipped = unreadable > 0 ? [`Skipped as unreadable: ${counted(unreadable, 'picture')}.`] : [];
       await print('', ...skipped, ...closingLines(folder.path, event.progress, run.settings));
       if (flags.json) terminal.json(event.progress.log);
@@ -122,7 +119,7 @@ async function begin(
   job: Job,
   data: string | undefined,
   flags: TrainFlags,
-): Promise<{ run: Run; folder: RunFolder; reports: Reports; sources: readonly string[]; workers: number } | undefined> {
+): Promise<(Recording & { sources: readonly string[]; workers: number }) | undefined> {
   const { state, ...prepared } = await prepareRun(data, flags);
   const { step } = prepared.plan.progress;
   const idle = flags.resume === AUTO && whyIdle(prepared.plan, flags);
@@ -142,31 +139,26 @@ async function begin(
   return { run: started.run, folder, reports, sources: prepared.sources, workers: started.opened.workers };
 }
 
+function withWhatIsLeft(error: unknown, folder: RunFolder): unknown {
+  if (error instanceof Error && CUTS_SHORT.some((kind) => error instanceof kind)) {
+    const last = checkpointPath(folder.path, 'last');
+    error.message += existsSync(last) ? ` The last good checkpoint is ${last}.` : ' No checkpoint had been saved yet.';
+  }
+  if (error instanceof DivergenceError) error.message += ' With --mode eager, the layer that fails is named.';
+  return error;
+}
+
 /** All that rank 0 does, or a process that is alone. */
 async function lead(job: Job, data: string | undefined, flags: TrainFlags): Promise<void> {
   const { ranks } = job;
   const begun = await begin(job, data, flags);
   if (!begun) return;
-  const { run: started, folder, reports, sources, workers } = begun;
-  try {
-    await withInterrupts((signal) =>
-      withLoader(workers, (loader) => follow(started, folder, reports, flags, { loader, ranks, sources, signal })),
-    );
-  } catch (error) {
-    if (error instanceof Error && CUTS_SHORT.some((kind) => error instanceof kind)) {
-      const last = checkpointPath(folder.path, 'last');
-      error.message += existsSync(last)
-        ? ` The last good checkpoint is ${last}.`
-        : ' No checkpoint had been saved yet.';
-    }
-    if (error instanceof DivergenceError) error.message += ' With --mode eager, the layer that fails is named.';
-    // A full disk must not hide the first error.
-    await folder.log(String(error)).catch(() => {});
-    throw error;
-  } finally {
-    started.compiled.dispose();
-    await folder.close();
-  }
+  const { folder, sources, workers } = begun;
+  await closingAfter(begun, () =>
+    withInterrupts((signal) =>
+      withLoader(workers, (loader) => follow(begun, flags, { loader, ranks, sources, signal })),
+    ).catch((error: unknown) => Promise.reject(withWhatIsLeft(error, folder))),
+  );
 }
 
 export function run(data: string | undefined, flags: TrainFlags): Promise<void> {

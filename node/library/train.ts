@@ -4,8 +4,6 @@ import { eventsOf, followRun, type Tell } from '../../src/library/events.ts';
 import { checkOptions, TRAIN_OPTIONS } from '../../src/library/options.ts';
 import { withModel } from '../../src/library/own-model.ts';
 import type { TrainingEvent } from '../../src/library/types.ts';
-import type { TrainEvent } from '../../src/train/loop.ts';
-import type { Run } from '../../src/train/run.ts';
 import { deviceInWords, type OpenBackend } from '../backends.ts';
 import { explainFileError } from '../files.ts';
 import { MOST_WORKERS } from '../flags.ts';
@@ -13,12 +11,11 @@ import { withLoader } from '../loader/threads.ts';
 import { NO_JOB } from '../mpi/job.ts';
 import { launchedAs } from '../mpi/launch.ts';
 import { beginInFolder } from '../run/begin.ts';
-import type { RunFolder } from '../run/folder.ts';
 import { prepareRun } from '../run/prepare.ts';
-import type { Reports } from '../run/reports.ts';
+import { closingAfter, type Recording, record, savingOptions } from '../run/recording.ts';
 import { startTogether, type TeamFlags } from '../run/team.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { epochHeader, epochLine } from '../terminal/training-report.ts';
+import { epochHeader } from '../terminal/training-report.ts';
 import { checkHardware, HARDWARE_OPTIONS, openingDevice, warnOfSmallPool } from './hardware.ts';
 import type { TrainOptions } from './types.ts';
 
@@ -37,11 +34,8 @@ const OPTIONS = {
   workers: z.number().int().min(0).max(MOST_WORKERS).optional(),
 };
 
-interface Begun {
-  readonly run: Run;
+interface Begun extends Recording {
   readonly opened: OpenBackend;
-  readonly folder: RunFolder;
-  readonly reports: Reports;
   readonly sources: readonly string[];
 }
 
@@ -59,27 +53,15 @@ async function begin(data: string | undefined, flags: TeamFlags, signal: AbortSi
   return { ...started, ...(await beginInFolder(NO_JOB, prepared, started)), sources: prepared.sources };
 }
 
-async function follow(
-  { run, opened, folder, reports, sources }: Begun,
-  tell: Tell,
-  signal: AbortSignal,
-): Promise<void> {
-  const record = async (event: TrainEvent): Promise<void> => {
-    await reports.note(event);
-    if (event.type === 'epoch') {
-      await folder.log(epochLine(run, event.log.at(-1)!, event.isBest && run.dataset.val.length > 0));
-    } else if (event.type === 'end' && event.progress.log.length === 0) await reports.writeHistory([]);
-  };
-  const options = { ...reports.loopOptions, sources, signal, save: folder.saveCheckpoint.bind(folder) };
-  try {
+function follow(begun: Begun, tell: Tell, signal: AbortSignal): Promise<void> {
+  const { run, opened, folder, sources } = begun;
+  const audience = { device: deviceInWords(opened), tell, record: record.bind(null, begun) };
+  return closingAfter(begun, async () => {
     await folder.log(epochHeader(run));
     await withLoader(opened.workers, (loader) =>
-      followRun(run, { ...options, loader }, { device: deviceInWords(opened), tell, record }),
+      followRun(run, { ...savingOptions(begun), sources, signal, loader }, audience),
     );
-  } finally {
-    run.compiled.dispose();
-    await folder.close();
-  }
+  });
 }
 
 /**

@@ -1,6 +1,7 @@
 // A run as the library's caller sees it: an iterator of events, which stops the run when it is left.
 
 import { stepsPerEpoch } from '../data/order.ts';
+import { skippedInWords } from '../report/format.ts';
 import { type LoopOptions, type TrainEvent, train } from '../train/loop.ts';
 import type { Run } from '../train/run.ts';
 import type { TrainingEvent } from './types.ts';
@@ -79,7 +80,7 @@ function publicEvent(event: TrainEvent, { dataset }: Run): TrainingEvent | undef
     case 'features':
       return { type: 'progress', activity: 'computing features', share: event.done / event.total };
     case 'unreadable':
-      return { type: 'warning', message: `${event.problem.file} ${event.problem.problem}, so it is skipped.` };
+      return { type: 'warning', message: skippedInWords(event.problem) };
     case 'epoch': {
       const row = event.log.at(-1)!;
       const { epoch, step, lr, loss, top1, valLoss, valTop1, valTop5, emaLoss, emaTop1, emaTop5 } = row;
@@ -105,7 +106,7 @@ interface Audience {
   readonly device: string;
   readonly tell: Tell;
   /** Gets each of the loop's own events first, for the runtime's files. */
-  record?(event: TrainEvent): Promise<void>;
+  record?(event: TrainEvent): Promise<unknown>;
 }
 
 export async function followRun(run: Run, options: LoopOptions, { device, tell, record }: Audience): Promise<void> {

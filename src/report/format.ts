@@ -26,6 +26,10 @@ export function duration(seconds: number): string {
   return `${Math.floor(whole / 3600)}h${twoDigits((whole % 3600) / 60)}m`;
 }
 
+export function skippedInWords({ file, problem }: { readonly file: string; readonly problem: string }): string {
+  return `${file} ${problem}, so it is skipped.`;
+}
+
 /** A path as one word of a shell command. */
 export function shellWord(text: string): string {
   return /^[\w./:@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

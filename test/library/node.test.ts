@@ -120,14 +120,16 @@ describeWith(['tensorflow'], 'the library in Node', () => {
     const before = handlers();
     const data = scratch({ ...(await shapeFiles('', 4)), 'disc/bad.png': 'not a picture' });
     const short = { ...common, epochs: 1, holdOut: 0 };
+    const out = newFolder();
     const runs = await Promise.all([
-      eventsOf({ ...short, out: newFolder(), data, batchSize: 13 }, () => void expect(handlers()).toEqual(before)),
+      eventsOf({ ...short, out, data, batchSize: 13 }, () => void expect(handlers()).toEqual(before)),
       eventsOf({ ...short, out: newFolder(), momentum: 0.5, workers: 2 }, ({ type }) => type === 'start' && 'leave'),
     ]);
     expect(runs.map((run) => ofType(run, 'warning').map(({ message }) => message))).toEqual([
       [expect.stringMatching(/bad.png is not a .* picture, so it is skipped/)],
       [expect.stringMatching(/--momentum has no effect/), expect.stringMatching(/UV_THREADPOOL_SIZE=4/)],
     ]);
+    expect(readFileSync(join(out, 'training.log'), 'utf8')).toMatch(/bad.png .* so it is skipped/);
     for (const write of writes) expect(write).not.toHaveBeenCalled();
     expect(process.env.CUDA_VISIBLE_DEVICES).toBeUndefined();
   });
