@@ -43,9 +43,13 @@ const unbundled = () =>
   });
 
 describeWith(['browser'], 'the library in a browser', () => {
-  test("the docs' example runs on picked files, and a run that is left resumes exactly", async () => {
+  test("the docs' example runs on picked files, a run that is left resumes exactly, and a batch is fitted", async () => {
     const project = await unbundled();
-    await expectExactResuming(await runExample(project, project), 'auto', /software adapter, so WebAssembly/);
+    const page = await runExample(project, project);
+    await expectExactResuming(page, 'auto', /software adapter, so WebAssembly/);
+    const stepsWith = (options) =>
+      page.evaluate(`import('./resuming.js').then((it) => it.stepsAtLargeSize(${options}))`);
+    expect([await stepsWith('{}'), await stepsWith('{ batchSize: 4 }')]).toEqual([6, 3]);
   });
 });
 

@@ -3,6 +3,13 @@
 import { train, UserError } from 'tandem-train/browser';
 import model from './my-model.js';
 
+export async function stepsAtLargeSize(options) {
+  const data = [...document.querySelector('input').files];
+  for await (const event of train({ data, model, backend: 'wasm', size: 448, save() {}, ...options })) {
+    if (event.type === 'start') return event.stepsPerEpoch;
+  }
+}
+
 export async function stopAndResume(backend) {
   const files = [...document.querySelector('input').files];
   const data = Object.groupBy(files, ({ webkitRelativePath }) => webkitRelativePath.split('/')[1]);

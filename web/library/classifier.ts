@@ -4,6 +4,7 @@ import { CLASSIFIER_OPTIONS, checkOptions } from '../../src/library/options.ts';
 import { withModel } from '../../src/library/own-model.ts';
 import { classifierOf } from '../../src/train/evaluate.ts';
 import { parseRecipe } from '../../src/train/settings.ts';
+import { openBackend } from '../engine/device.ts';
 import { readWeights } from '../engine/weights.ts';
 import { openHubWeights } from '../hub.ts';
 import { decodePicture } from '../loader/decode.ts';
@@ -34,7 +35,7 @@ export async function loadClassifier(checkpoint: Blob | string, options: Classif
       ? openHubWeights(checkpoint)
       : readWeights(asFile(checkpoint, 'The checkpoint'), chosen));
     const classifier = classifierOf(weights, chosen, warn);
-    const backend = await chooseBackend(wanted, { tune: false, warn });
+    const backend = await openBackend({ backend: await chooseBackend(wanted, warn), tune: false });
     return { ...(await startClassifier(backend, classifier, PICTURES)), device: backend.device, warnings };
   });
 }

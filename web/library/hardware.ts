@@ -1,21 +1,20 @@
 import { z } from 'zod';
-import type { Backend } from '../../src/backends/backend.ts';
 import { UserError } from '../../src/errors.ts';
-import { describeAdapter, openBackend } from '../engine/device.ts';
+import { describeAdapter, type Hardware } from '../engine/device.ts';
 
 export const HARDWARE_OPTIONS = { backend: z.enum(['auto', 'webgpu', 'wasm']).default('auto') };
 
 /** As in Node, `auto` passes over a software adapter, and says so. */
 export async function chooseBackend(
   wanted: 'auto' | 'webgpu' | 'wasm',
-  { tune, warn }: { readonly tune: boolean; warn(message: string): void },
-): Promise<Backend> {
-  if (wanted === 'wasm') return openBackend({ backend: 'wasm', tune });
+  warn: (message: string) => void,
+): Promise<Hardware['backend']> {
+  if (wanted === 'wasm') return 'wasm';
   const adapter = await describeAdapter();
   const lack = adapter ? `${adapter.name} is a software adapter` : 'This browser gives no WebGPU adapter';
-  if (adapter?.isSoftware === false) return openBackend({ backend: 'webgpu', tune });
+  if (adapter?.isSoftware === false) return 'webgpu';
   if (wanted === 'webgpu' && !adapter) throw new UserError(`${lack}. Choose the backend "auto" or "wasm".`);
   const backend = wanted === 'auto' ? 'wasm' : wanted;
   warn(`${lack}, so ${backend === 'wasm' ? 'WebAssembly' : 'WebGPU'} runs on the CPU, far more slowly than a card.`);
-  return openBackend({ backend, tune });
+  return backend;
 }

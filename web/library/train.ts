@@ -12,6 +12,7 @@ import { settingsOnResuming } from '../../src/train/resuming.ts';
 import { type Plan, planResumed, startRun } from '../../src/train/run.ts';
 import { parseRecipe, type Recipe, type WholeRecipe } from '../../src/train/settings.ts';
 import { withLoader } from '../engine/data.ts';
+import { openBackend } from '../engine/device.ts';
 import { planNew } from '../engine/plan.ts';
 import { readWeights } from '../engine/weights.ts';
 import { asFile, blobSchema, dataSchema, withData } from './files.ts';
@@ -73,11 +74,13 @@ export async function* train(options: TrainOptions): AsyncIterableIterator<Train
     return withData(data, { onProgress, warn }, async (dataset, source) => {
       const { run, device } = await withModel(model, async (chosen) => {
         const stated = parseRecipe({ ...settings, ...chosen, ...(weightsFile && { init: weightsFile.name }) });
+        const hardware = { backend: await chooseBackend(wanted, warn), tune: true };
+        const fresh = { recipe: mergeRecipes(recipe, stated), weightsFile, fitTo: hardware };
         const { plan, state } = await (resume
           ? planFrom(asFile(resume, 'The blob in "resume"'), dataset, [recipe, stated], note)
-          : planNew(dataset, { recipe: mergeRecipes(recipe, stated), weightsFile }, { onProgress, signal: halt }));
+          : planNew(dataset, fresh, { onProgress, signal: halt }));
         halt.throwIfAborted();
-        const backend = await chooseBackend(wanted, { tune: true, warn });
+        const backend = await openBackend(hardware);
         return { run: await startRun(backend, plan, state, onProgress), device: backend.device };
       });
       const loop = { signal: halt, sources: [dataset.root], saveEverySeconds: SAVE_EVERY_SECONDS, save: keep };
