@@ -1,9 +1,12 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { adviceOn } from '../../src/checkpoint/foreign/import.ts';
 import { paddleRefusal } from '../../src/checkpoint/foreign/refusals.ts';
 import { defaultWeights, findModel } from '../../src/models/registry.ts';
 import { normalisationState } from '../../src/train/normalise.ts';
-import { inPageTerms } from '../../web/state/wording.ts';
+import { inPageTerms, REWORDINGS } from '../../web/state/wording.ts';
+import { ROOT } from '../support/paths.ts';
 
 function messageFrom(work) {
   try {
@@ -24,4 +27,17 @@ test.each([
   ],
 ])('the page says: %s', (ending, message) => {
   expect(inPageTerms(message).slice(-ending.length)).toBe(ending);
+});
+
+test('each rewording still has its message in the core', () => {
+  const folder = join(ROOT, 'src');
+  const source = readdirSync(folder, { recursive: true })
+    .filter((name) => name.endsWith('.ts'))
+    .map((name) => readFileSync(join(folder, name), 'utf8'))
+    .join('\n')
+    // Strings that go on in the next line are joined, and what is filled in becomes a word.
+    .replace(/['"`] \+\n\s*['"`]/g, '')
+    .replace(/\$\{[^}]*\}/g, 'x');
+  const lost = REWORDINGS.filter(([{ source: pattern }]) => !new RegExp(pattern.replace(/\$$/, '')).test(source));
+  expect(lost).toEqual([]);
 });

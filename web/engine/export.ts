@@ -1,10 +1,9 @@
 // A run's best weights as one file to download.
 
-import type { Checkpoint, Description } from '../../src/checkpoint/checkpoint.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import type { FormatName } from '../../src/export/formats.ts';
 import { resolveSettings } from '../../src/train/recipes.ts';
-import { checkpointBlob, findRun, readCheckpoint } from './runs.ts';
+import { bestWeights, findRun } from './runs.ts';
 
 export interface Download {
   readonly file: File;
@@ -21,9 +20,7 @@ async function zipped(files: ReadonlyMap<string, Uint8Array>): Promise<Blob> {
 
 /** `stem` begins the file's name. */
 export async function exportRun(id: string, format: FormatName, stem: string): Promise<Download> {
-  const run = await findRun(id);
-  const blob = await checkpointBlob(id, run.checkpoints.includes('best') ? 'best' : 'last');
-  const weights = (await readCheckpoint(blob, run.name)) as Checkpoint & Description;
+  const weights = await bestWeights(await findRun(id));
   const { files, warnings } = await exportModel(trainedModel(weights, resolveSettings({}, Infinity, weights)), format);
   return { file: new File([await zipped(files)], `${stem}-${format}.zip`), warnings };
 }

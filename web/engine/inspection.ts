@@ -12,15 +12,13 @@ import { decodePicture } from '../loader/decode.ts';
 import { openedData, withLoader } from './data.ts';
 import type { RunRecord } from './database.ts';
 import { type Hardware, openBackend, suitableBatchSize } from './device.ts';
-import { checkpointBlob, findRun, readCheckpoint } from './runs.ts';
+import { bestWeights, findRun } from './runs.ts';
 
 const MOST_BATCH_SIZE = 32;
 const TOP = 5;
 
-/** The best epoch's weights, where the run has finished one here. */
 async function weightsOf(run: RunRecord): Promise<{ weights: Checkpoint & Description; settings: Settings }> {
-  const blob = await checkpointBlob(run.id, run.checkpoints.includes('best') ? 'best' : 'last');
-  const weights = (await readCheckpoint(blob, run.name)) as Checkpoint & Description;
+  const weights = await bestWeights(run);
   // The run's own, where it can be, since those kernels are compiled already.
   const batchSize = Math.min(MOST_BATCH_SIZE, run.training?.settings.batchSize ?? Infinity);
   return { weights, settings: resolveSettings({ batchSize }, Infinity, weights) };

@@ -92,6 +92,12 @@ export async function readCheckpoint(blob: Blob, source: string): Promise<Checkp
   return decodeCheckpoint(new Uint8Array(await blob.arrayBuffer()), source);
 }
 
+/** The best epoch's, where the run has finished one here. */
+export async function bestWeights({ id, name, checkpoints }: RunRecord): Promise<Checkpoint & Description> {
+  const blob = await checkpointBlob(id, checkpoints.includes('best') ? 'best' : 'last');
+  return (await readCheckpoint(blob, name)) as Checkpoint & Description;
+}
+
 export function deleteRun(id: string): Promise<void> {
   return holdingRun(id, async () => {
     unsaved.delete(id);

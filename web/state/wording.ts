@@ -1,7 +1,7 @@
 // The core speaks of flags and commands. The page has controls, and labels settings with the flags' words.
 
-const REWORDINGS: readonly (readonly [RegExp, string])[] = [
-  [/^The address: /, ''],
+/** A test finds each among the core's messages, so that none is left behind when one changes. */
+export const REWORDINGS: readonly (readonly [RegExp, string])[] = [
   [/Add --pretrained or --init FILE/, 'Choose pretrained weights or a file, or train everything'],
   [/Add --freeze \S+ or leave it out/, 'Train the head only, or turn it off'],
   [/--freeze (would keep .*)Name an earlier layer/, 'Freezing so much $1Train more layers'],
@@ -21,7 +21,9 @@ const REWORDINGS: readonly (readonly [RegExp, string])[] = [
 ];
 
 export function inPageTerms(message: string): string {
-  return REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), message).replace(
+  // The settings lie in the address, but the user typed them into fields.
+  const bare = message.replace(/^The address: /, '');
+  return REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), bare).replace(
     /(?<=^|\s)--([a-z-]+)/g,
     (_, flag: string) => flag.replaceAll('-', ' '),
   );
