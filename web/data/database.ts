@@ -1,3 +1,5 @@
+// The pictures that the page keeps. As in engine/database.ts, stored records must open in every later release.
+
 import { type DBSchema, type IDBPDatabase, openDB } from 'idb';
 import type { PackIndex } from './archive/pack.ts';
 

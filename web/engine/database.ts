@@ -33,6 +33,15 @@ export async function database(): Promise<IDBPDatabase<Schema>> {
       created.createObjectStore('checkpoints');
       created.createObjectStore('kernels');
     },
+    // A later release, in another tab, cannot upgrade the database while this one holds it.
+    blocking(_, __, { target }) {
+      (target as IDBDatabase).close();
+      opened = undefined;
+    },
+    // The user has cleared the site's data.
+    terminated() {
+      opened = undefined;
+    },
   });
   return opened;
 }

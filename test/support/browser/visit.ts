@@ -60,8 +60,11 @@ function helpersFor(page) {
   };
 }
 
-/** Any dialog, uncaught error or request to another host fails the test. `hub` gives the files of the hub's models. */
-export async function visit(query, { hasWebGpu = true, hub, url, ...options } = {}) {
+/**
+ * Any dialog, uncaught error or request to another host fails the test. `hub` gives the files of the hub's models.
+ * `before` gets an empty page of the site's origin.
+ */
+export async function visit(query, { hasWebGpu = true, hub, url, before, ...options } = {}) {
   const site = url ?? (await plainHost());
   const args = [...FLAGS.filter((flag) => hasWebGpu || !flag.includes('webgpu')), ...FAKE_CAMERA];
   const context = await chromium.launchPersistentContext(scratch(), {
@@ -91,5 +94,12 @@ export async function visit(query, { hasWebGpu = true, hub, url, ...options } = 
     await page.goto(`${site}?${query}`);
     return helpersFor(page);
   };
+  if (before) {
+    const page = await context.newPage();
+    await page.route(site, (route) => route.fulfill({ contentType: 'text/html', body: '' }));
+    await page.goto(site);
+    await before(page);
+    await page.close();
+  }
   return { ...(await openTab()), context, openTab };
 }
