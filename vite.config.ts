@@ -34,7 +34,13 @@ export default defineConfig({
   // Relative addresses, so that the site works from any sub-path.
   base: './',
   plugins: [reportViewer()],
-  build: { outDir: '../dist/web', emptyOutDir: true, assetsInlineLimit: 0, reportCompressedSize: false },
+  build: {
+    outDir: '../dist/web',
+    emptyOutDir: true,
+    assetsInlineLimit: 0,
+    reportCompressedSize: false,
+    license: { fileName: 'LICENSES.md' },
+  },
   // The scanner does not follow workers, and a library that it finds late reloads the page.
   optimizeDeps: { entries: ['index.html', '**/*worker.ts'] },
   worker: { format: 'es' },

@@ -22,6 +22,7 @@ export default defineConfig({
     lib: { entry: 'web/library/index.ts', formats: ['es'], fileName: 'index' },
     outDir: 'dist/browser',
     reportCompressedSize: false,
+    license: { fileName: 'LICENSES.md' },
     // tfjs's ES modules `require` Node's, which a user's bundler would go looking for.
     commonjsOptions: { transformMixedEsModules: true },
   },

@@ -1,30 +1,38 @@
+// The file that `npm pack` makes, installed outside the checkout.
+
 import { execFile } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { succeeds } from '../support/command.ts';
+import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { SERVED_INDEX } from '../../src/report/served.ts';
+import { served, succeeds } from '../support/command.ts';
 import { COMMANDS, EXAMPLES, exampleProject } from '../support/examples.ts';
 import { readJson } from '../support/folders.ts';
-import { describeWith } from '../support/needs.ts';
+import { installedPackage } from '../support/installed.ts';
+import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { ROOT } from '../support/paths.ts';
+import { scratch } from '../support/scratch.ts';
 
 const run = promisify(execFile);
-const { exports: entries, files } = readJson(ROOT, 'package.json');
+const installed = await installedPackage();
+const { exports: entries, bin: bins, dependencies } = readJson(installed, 'package.json');
+const bin = join(installed, bins.tandem);
+const packed = readdirSync(installed, { recursive: true }).filter((path) => statSync(join(installed, path)).isFile());
 
 /** Every later release must keep these. */
 const VALUES = ['UserError', 'loadClassifier', 'train'];
 const TYPES =
   'Classifier ClassifierOptions Layer Layers ModelDefinition Prediction Settings TrainOptions TrainingEvent';
 
-test.each(['.', './browser'])('the entry point %s exports these names alone, and is packed', (name) => {
+test.each(['.', './browser'])('the entry point %s exports these names alone', (name) => {
   const { types, default: code } = entries[name];
-  expect(Object.keys(createRequire(import.meta.url)(join(ROOT, code))).sort()).toEqual(VALUES);
-  const lists = readFileSync(join(ROOT, types), 'utf8').matchAll(/^export (?:type \{(.*?)\}|\{|(\S+))/gms);
+  expect(Object.keys(createRequire(import.meta.url)(join(installed, code))).sort()).toEqual(VALUES);
+  const lists = readFileSync(join(installed, types), 'utf8').matchAll(/^export (?:type \{(.*?)\}|\{|(\S+))/gms);
   const declared = Array.from(lists, ([, names = '', other = '']) => (names + other).match(/[\w*]+/g) ?? []);
   expect(declared.flat().sort().join(' ')).toBe(TYPES);
-  for (const path of [types, code]) expect(files.some((folder) => path.startsWith(`./${folder}/`))).toBe(true);
 });
 
 test('there is no other entry point, and no example that the tests do not run', () => {
@@ -32,8 +40,28 @@ test('there is no other entry point, and no example that the tests do not run', 
   expect(Object.keys(EXAMPLES)).toEqual(['my-model.js', 'train.js', 'predict.js', 'index.html', 'page.js']);
 });
 
+test('what Node loads is a dependency, and each dependency is loaded', () => {
+  const loading =
+    /(?:^import |^import .* from |^} from |import\(|require\(|resolve\()['`]((?:@[\w.-]+\/)?[\w.-]+)['/]/gm;
+  const loaded = packed
+    .filter((path) => /^dist\/(cli|node|src)\/.*js$/.test(path) && !path.includes('command-line-'))
+    .flatMap((path) => Array.from(readFileSync(join(installed, path), 'utf8').matchAll(loading), ([, name]) => name))
+    .filter((name) => !name.startsWith('.') && name !== 'tandem-train');
+  // tfjs-node-gpu's kernels, which setup fetches, are given our tfjs.
+  expect([...new Set([...loaded, '@tensorflow/tfjs'])].sort()).toEqual(Object.keys(dependencies));
+});
+
+test('help loads three modules of the package, and no other package', () => {
+  const importsOf = (name) => {
+    const code = readFileSync(join(bin, '..', name), 'utf8');
+    const names = Array.from(code.matchAll(/^import (?:.* from )?'(?!node:)(.*)'/gm), ([, imported]) => imported);
+    return [name, ...names.flatMap(importsOf)];
+  };
+  expect(new Set(importsOf('./main.js')).size).toBe(3);
+});
+
 test("the browser's modules leave a bundler nothing to look for", () => {
-  const folder = join(ROOT, 'dist/browser');
+  const folder = join(installed, 'dist/browser');
   for (const name of readdirSync(folder)) {
     // The scripts that are held as text are minified, and have no such spaces.
     const outside = / require\(|^import [^;]*?"[^.][^"]*";|, import\.meta\.url/gm;
@@ -76,10 +104,22 @@ describeWith(['tensorflow'], "the docs' examples", () => {
     });
   });
 
-  test('the commands run', async () => {
+  test('after setup the commands run, and serve offers the page and their run', async () => {
     const cwd = await exampleProject();
+    // Otherwise the binding is the one that the tests' own setup built, which is kept only if its sources are the same.
+    const env = IS_THOROUGH ? { TANDEM_CACHE: scratch() } : {};
+    const link = IS_THOROUGH ? ['--tensorflow', dirname(installedRuntime().headers)] : [];
+    expect(await succeeds(['setup', ...link], { bin, env })).toMatchObject({
+      stdout: expect.stringMatching(/^Ready/),
+      stderr: expect.stringMatching(IS_THOROUGH ? /^Building/ : /^(This machine has an NVIDIA.*\n)?$/),
+    });
     const printed = [];
-    for (const words of COMMANDS) printed.push((await succeeds(words, { cwd })).stdout);
+    for (const words of COMMANDS) printed.push((await succeeds(words, { bin, cwd, env })).stdout);
     expect(printed).toEqual([/my-net at 32×32/, /Finished/, /% +ring/].map((each) => expect.stringMatching(each)));
+
+    const url = await served(['runs'], { bin, cwd });
+    const [, script] = (await (await fetch(url)).text()).match(/<script [^>]*src="(.*?)"/);
+    expect((await fetch(new URL(script, url))).headers.get('content-type')).toMatch('javascript');
+    expect((await (await fetch(new URL(SERVED_INDEX, url))).json()).runs).toMatchObject([{ name: 'first' }]);
   });
 });

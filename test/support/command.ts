@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { LAUNCHER } from './paths.ts';
 
@@ -9,9 +9,9 @@ import { LAUNCHER } from './paths.ts';
 export const standIn = {};
 
 /** Runs the built command, after the words of a `launcher` such as mpirun. `onOutput` sees the process and all that it has printed so far. */
-export async function tandem(args, { env, cwd, onOutput, launcher = [] } = {}) {
-  if (standIn.run && !env && !onOutput && launcher.length === 0) return standIn.run(args, cwd);
-  const [program, ...words] = [...launcher, process.execPath, LAUNCHER, ...args].map(String);
+export async function tandem(args, { env, cwd, onOutput, launcher = [], bin = LAUNCHER } = {}) {
+  if (standIn.run && !env && !onOutput && launcher.length === 0 && bin === LAUNCHER) return standIn.run(args, cwd);
+  const [program, ...words] = [...launcher, process.execPath, bin, ...args].map(String);
   const child = spawn(program, words, { cwd, env: { ...process.env, ...env } });
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr']) {
@@ -41,6 +41,22 @@ export async function refuses(args, message, options) {
   expect(result.stderr).not.toMatch(/^\s+at /m);
   expect(result.status).toBe(2);
   return result;
+}
+
+/** Starts `tandem serve` for the length of the test, and gives its address. */
+export function served(args, options) {
+  const server = {};
+  onTestFinished(() => server.child?.kill());
+  return new Promise((resolve, reject) => {
+    const onOutput = (child, { stdout }) => {
+      server.child = child;
+      const address = stdout.match(/http:\/\/\S+\/\n/)?.[0].trim();
+      if (address) resolve(address);
+    };
+    void tandem(['serve', ...args, '--port', 0], { ...options, onOutput }).then(({ stderr }) =>
+      reject(new Error(stderr)),
+    );
+  });
 }
 
 export function checkpointAt(path) {

@@ -2,6 +2,7 @@
 
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { installedPackage } from './installed.ts';
 import { ROOT } from './paths.ts';
 import { scratch, shapeFiles, shapePng } from './scratch.ts';
 
@@ -30,6 +31,6 @@ export async function exampleProject(files = {}) {
     'node_modules/': '',
     ...files,
   });
-  symlinkSync(ROOT, join(project, 'node_modules/tandem-train'));
+  symlinkSync(await installedPackage(), join(project, 'node_modules/tandem-train'));
   return project;
 }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { visit } from '../support/browser/visit.ts';
-import { checkpointAt, succeeds, tandem } from '../support/command.ts';
+import { checkpointAt, served, succeeds } from '../support/command.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { scratch, shapeFiles, shapePng } from '../support/scratch.ts';
 
@@ -107,16 +107,7 @@ describeWith(['browser'], 'the page', () => {
     const [data, runs] = [join(scratch(await shapeFiles('shapes/', 5)), 'shapes'), scratch()];
     const flags = ['--model', 'mobilenetv2_100', '--size', 32, '--epochs', 2, '--stop-after', 3, '--backend', 'wasm'];
     await succeeds(['train', data, ...flags, '--out', join(runs, 'night')]);
-    const url = await new Promise((resolve) => {
-      const onOutput = (child, { stdout, stderr }) => {
-        const address = (stdout + stderr).match(/http:\/\/\S+/)?.[0];
-        if (address) resolve({ address, child });
-      };
-      void tandem(['serve', runs, '--data', data, '--port', 0], { onOutput });
-    }).then(({ address, child }) => {
-      onTestFinished(() => child.kill());
-      return address;
-    });
+    const url = await served([runs, '--data', data]);
 
     const { page, button, until, shoot } = await visit('backend=wasm', { url });
     await page
