@@ -1,12 +1,11 @@
-import { RECIPE_SUMMARIES } from '../../src/train/recipe-summaries.ts';
-import { RECIPES } from '../../src/train/recipes.ts';
+import { NAMED_RECIPES } from '../../src/train/recipes.ts';
 import { toJson } from '../files.ts';
 import { readRecipe } from '../run/choose-settings.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 export async function run(name: string | undefined, { json }: { readonly json?: boolean }): Promise<void> {
   if (name !== undefined) return terminal.result(toJson(await readRecipe({ recipe: name })).trimEnd());
-  const rows = [...RECIPES.keys()].map((each) => ({ name: each, summary: RECIPE_SUMMARIES[each]! }));
+  const rows = NAMED_RECIPES.map(({ recipe: _, ...row }) => row);
   if (json) return terminal.json(rows);
   const width = Math.max(...rows.map((row) => row.name.length));
   terminal.result(...rows.map((row) => `${row.name.padEnd(width)}  ${row.summary}`));

@@ -1,6 +1,6 @@
 // Recipes after published ones. docs/recipes.md gives their authors' results, and where these differ from theirs.
 
-import type { Recipe } from './settings.ts';
+import type { NamedRecipe, Recipe } from './settings.ts';
 
 /** It states all that the starting weights would otherwise decide, but for normalisation. */
 const IMAGENET: Recipe = {
@@ -38,88 +38,112 @@ const RSB_A2: Recipe = {
   repeats: 3,
 };
 
-export const PUBLISHED_RECIPES = {
-  'torchvision-v1': {
-    ...IMAGENET,
-    epochs: 90,
-    batchSize: 256,
-    keepShortBatch: true,
-    optimizer: 'sgd',
-    lr: 0.1,
-    weightDecay: 1e-4,
-    decayNormsAndBiases: true,
-    schedule: 'step',
-    warmupEpochs: 0,
-    milestones: [30, 60],
+export const PUBLISHED_RECIPES: readonly NamedRecipe[] = [
+  {
+    name: 'torchvision-v1',
+    summary: 'the classic ImageNet baseline: 90 epochs of SGD',
+    recipe: {
+      ...IMAGENET,
+      epochs: 90,
+      batchSize: 256,
+      keepShortBatch: true,
+      optimizer: 'sgd',
+      lr: 0.1,
+      weightDecay: 1e-4,
+      decayNormsAndBiases: true,
+      schedule: 'step',
+      warmupEpochs: 0,
+      milestones: [30, 60],
+    },
   },
-
-  'torchvision-v2': {
-    ...IMAGENET,
-    epochs: 600,
-    batchSize: 1024,
-    optimizer: 'sgd',
-    lr: 0.5,
-    weightDecay: 2e-5,
-    schedule: 'cosine',
-    warmupEpochs: 5,
-    labelSmoothing: 0.1,
-    // Its script turns 0.99998 into a share of 2e-5 × 1024 × 32 / 600 for every 32 steps.
-    ema: 0.999966,
-    size: [176, 176],
-    evalSize: [224, 224],
-    // 224 of 232.
-    cropFraction: 0.965,
-    autoAugment: 'trivial',
-    erasing: 0.1,
-    mixup: 0.2,
-    cutmix: 1,
-    repeats: 4,
+  {
+    name: 'torchvision-v2',
+    summary: "torchvision's best for ImageNet: 600 epochs, TrivialAugment, mixing and EMA",
+    recipe: {
+      ...IMAGENET,
+      epochs: 600,
+      batchSize: 1024,
+      optimizer: 'sgd',
+      lr: 0.5,
+      weightDecay: 2e-5,
+      schedule: 'cosine',
+      warmupEpochs: 5,
+      labelSmoothing: 0.1,
+      // Its script turns 0.99998 into a share of 2e-5 × 1024 × 32 / 600 for every 32 steps.
+      ema: 0.999966,
+      size: [176, 176],
+      evalSize: [224, 224],
+      // 224 of 232.
+      cropFraction: 0.965,
+      autoAugment: 'trivial',
+      erasing: 0.1,
+      mixup: 0.2,
+      cutmix: 1,
+      repeats: 4,
+    },
   },
-
-  'rsb-a1': { ...RSB_A2, epochs: 600, weightDecay: 0.01, labelSmoothing: 0.1, mixup: 0.2 },
-  'rsb-a2': RSB_A2,
-  'rsb-a3': {
-    ...RSB_A2,
-    epochs: 100,
-    lr: 8e-3,
-    dropPath: 0,
-    size: [160, 160],
-    evalSize: [224, 224],
-    randMagnitude: 6,
-    repeats: 1,
+  {
+    name: 'rsb-a1',
+    summary: '"ResNet strikes back": 600 epochs of LAMB, binary cross-entropy and RandAugment',
+    recipe: { ...RSB_A2, epochs: 600, weightDecay: 0.01, labelSmoothing: 0.1, mixup: 0.2 },
   },
-
-  fast: {
-    ...IMAGENET,
-    epochs: 32,
-    batchSize: 4096,
-    optimizer: 'sgd',
-    lr: 1.7,
-    weightDecay: 1e-4,
-    schedule: 'linear',
-    warmupEpochs: 2,
-    labelSmoothing: 0.1,
-    size: [192, 192],
-    startSize: [160, 160],
-    growth: [23 / 32, 27 / 32],
-    evalSize: [256, 256],
-    flipAverage: true,
+  {
+    name: 'rsb-a2',
+    summary: 'the same in 300 epochs',
+    recipe: RSB_A2,
   },
-
-  cifar: {
-    ...IMAGENET,
-    model: 'resnet18_v1_thumbnail',
-    epochs: 200,
-    batchSize: 128,
-    optimizer: 'sgd',
-    nesterov: true,
-    lr: 0.1,
-    weightDecay: 5e-4,
-    decayNormsAndBiases: true,
-    schedule: 'cosine',
-    warmupEpochs: 0,
-    size: [32, 32],
-    cropFraction: 1,
-    trainCrop: 'padded',
+  {
+    name: 'rsb-a3',
+    summary: 'the same in 100 epochs, at 160 pixels',
+    recipe: {
+      ...RSB_A2,
+      epochs: 100,
+      lr: 8e-3,
+      dropPath: 0,
+      size: [160, 160],
+      evalSize: [224, 224],
+      randMagnitude: 6,
+      repeats: 1,
+    },
   },
-} satisfies Record<string, Recipe>;
+  {
+    name: 'fast',
+    summary: 'after FFCV: ImageNet in 32 epochs, with large batches of pictures that grow',
+    recipe: {
+      ...IMAGENET,
+      epochs: 32,
+      batchSize: 4096,
+      optimizer: 'sgd',
+      lr: 1.7,
+      weightDecay: 1e-4,
+      schedule: 'linear',
+      warmupEpochs: 2,
+      labelSmoothing: 0.1,
+      size: [192, 192],
+      startSize: [160, 160],
+      growth: [23 / 32, 27 / 32],
+      evalSize: [256, 256],
+      flipAverage: true,
+    },
+  },
+  {
+    name: 'cifar',
+    summary: 'for pictures of 32 pixels: 200 epochs of SGD, with padded crops',
+    recipe: {
+      ...IMAGENET,
+      model: 'resnet18_v1_thumbnail',
+      epochs: 200,
+      batchSize: 128,
+      optimizer: 'sgd',
+      nesterov: true,
+      lr: 0.1,
+      weightDecay: 5e-4,
+      decayNormsAndBiases: true,
+      schedule: 'cosine',
+      warmupEpochs: 0,
+      size: [32, 32],
+      cropFraction: 1,
+      trainCrop: 'padded',
+    },
+  },
+];

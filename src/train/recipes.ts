@@ -12,6 +12,7 @@ import { SCRIPT_RECIPES } from './script-recipes.ts';
 import {
   augmentationSchema,
   flagOf,
+  type NamedRecipe,
   preprocessingSchema,
   type Recipe,
   type Settings,
@@ -108,12 +109,30 @@ export const OPTIMIZER_DEFAULTS: Partial<Record<Settings['optimizer'], Recipe>> 
   lars: { lr: 1, weightDecay: 1e-4 },
 };
 
-export const RECIPES = new Map<string, WholeRecipe>([
-  ['scratch', { epochs: DEFAULTS.epochs, warmupEpochs: 1, headLrFactor: 1, cropArea: DEFAULTS.cropArea }],
-  ['finetune', { epochs: 10, warmupEpochs: 2, headLrFactor: 10, cropArea: [0.35, 1] }],
-  ['quick', { size: [48, 48], epochs: 6, cropArea: [0.6, 1], cropFraction: 1 }],
-  ...Object.entries<WholeRecipe>({ ...PUBLISHED_RECIPES, ...SCRIPT_RECIPES }),
-]);
+export const NAMED_RECIPES: readonly NamedRecipe[] = [
+  {
+    name: 'scratch',
+    summary: 'the default from random weights: AdamW and a cosine schedule',
+    recipe: { epochs: DEFAULTS.epochs, warmupEpochs: 1, headLrFactor: 1, cropArea: DEFAULTS.cropArea },
+  },
+  {
+    name: 'finetune',
+    summary: 'the default from trained weights',
+    recipe: { epochs: 10, warmupEpochs: 2, headLrFactor: 10, cropArea: [0.35, 1] },
+  },
+  {
+    name: 'quick',
+    summary: 'a minute at 48 pixels, to try the pipeline',
+    recipe: { size: [48, 48], epochs: 6, cropArea: [0.6, 1], cropFraction: 1 },
+  },
+  ...PUBLISHED_RECIPES,
+  { name: 'gluon', summary: "the Gluon script's", recipe: SCRIPT_RECIPES.gluon },
+  { name: 'chainermn', summary: "the ChainerMN script's", recipe: SCRIPT_RECIPES.chainermn },
+  { name: 'paddle', summary: "the Paddle script's", recipe: SCRIPT_RECIPES.paddle },
+  { name: 'food101', summary: "the Food-101 script's", recipe: SCRIPT_RECIPES.food101 },
+];
+
+export const RECIPES = new Map(NAMED_RECIPES.map(({ name, recipe }) => [name, recipe]));
 
 export function defaultRecipe({ pretrained, init }: Recipe): Recipe {
   return RECIPES.get(pretrained || init ? 'finetune' : 'scratch')!;

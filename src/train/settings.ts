@@ -185,6 +185,13 @@ export interface WholeRecipe extends Recipe {
   readonly forModels?: Readonly<Record<string, Recipe>>;
 }
 
+export interface NamedRecipe {
+  readonly name: string;
+  /** Its line in "tandem recipes". */
+  readonly summary: string;
+  readonly recipe: WholeRecipe;
+}
+
 export const SETTING_NAMES = Object.keys(settingsSchema.shape) as (keyof Settings)[];
 export const AUGMENTATION_NAMES = augmentationSchema.keyof().options;
 /** Those that are a height and a width. */

@@ -10,7 +10,6 @@ import { Random } from '../../src/random.ts';
 import { lossWeightsOf } from '../../src/train/class-weights.ts';
 import { drawMix, partnersOf } from '../../src/train/mixing.ts';
 import { bestRow, isFinished, keptScores } from '../../src/train/progress.ts';
-import { RECIPE_SUMMARIES } from '../../src/train/recipe-summaries.ts';
 import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
 import { planRun } from '../../src/train/run.ts';
 import { learningRate } from '../../src/train/schedules.ts';
@@ -163,5 +162,3 @@ test('the average counts where it is the better, for the best epoch and for pati
   expect([null, 3, 2].map((patience) => isFinished({ log }, { epochs: 9, patience }))).toEqual([false, false, true]);
   expect(isFinished({ log: [] }, { epochs: 9, patience: 1 })).toBe(false);
 });
-
-test('every recipe has a summary', () => expect(Object.keys(RECIPE_SUMMARIES)).toEqual([...RECIPES.keys()]));
