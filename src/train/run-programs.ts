@@ -1,4 +1,4 @@
-// Which programs a run needs, and their names. They are compiled together and share the state, whatever their sizes.
+// Which programs a run needs. They are compiled together and share the state, whatever their sizes.
 
 import { shortBatchSize } from '../data/order.ts';
 import { UserError } from '../errors.ts';
@@ -7,6 +7,7 @@ import { type Pair, sameShape } from '../graph/shape.ts';
 import { tensorsOf } from '../models/layer.ts';
 import { onAverage } from './average.ts';
 import { callSize } from './division.ts';
+import { programName } from './program-names.ts';
 import {
   applyProgram,
   evaluateHeadProgram,
@@ -28,9 +29,9 @@ export function isOneCall({ settings, division }: Batching): boolean {
 
 /** For a call of `length` pictures. A short last batch has a program of its own, since padding it would disturb batch norm. */
 export function trainingProgramName(plan: Batching, length: number, size: Pair): string {
-  const [full, short] = isOneCall(plan) ? ['step', 'shortStep'] : ['gradients', 'shortGradients'];
-  const name = length === callSize(plan.division, plan.settings) ? full : short;
-  return sameShape(size, plan.settings.size) ? name : `${name}At${size.join('x')}`;
+  const [full, short] = isOneCall(plan) ? (['step', 'shortStep'] as const) : (['gradients', 'shortGradients'] as const);
+  const kind = length === callSize(plan.division, plan.settings) ? full : short;
+  return programName(kind, sameShape(size, plan.settings.size) ? undefined : size);
 }
 
 /** Refuses a size at which the model would need other weights. */
