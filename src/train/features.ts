@@ -1,6 +1,6 @@
 // Pooled features, computed once. Where the head alone trains they never change, so no later step needs a picture.
 
-import type { BatchRequest, Loader } from '../data/batches.ts';
+import type { BatchRequest } from '../data/batches.ts';
 import type { Dataset } from '../data/dataset.ts';
 import type { Samples } from '../data/samples.ts';
 import type { UnreadableTally } from '../data/unreadable.ts';
@@ -9,8 +9,10 @@ import { channelsOf, tensorsOf } from '../models/layer.ts';
 import { poolLayer, tensorsAfterPool } from '../models/network.ts';
 import { bytes, grouped } from '../report/format.ts';
 import { type Evaluator, evaluateBatches } from './evaluate.ts';
-import type { TrainEvent } from './loop.ts';
+import type { LoopOptions, TrainEvent } from './loop.ts';
 import type { StepBatch, TrainingSpec } from './programs.ts';
+import { ALONE, onAnyRank } from './ranks.ts';
+import { secondsSince } from './timing.ts';
 
 /** What a browser tab can be trusted to hold beside a run. Food-101 with a ResNet-50 takes 0.83 GB. */
 const MOST_BYTES = 2e9;
@@ -47,34 +49,40 @@ export class FeatureCache {
     this.width = channelsOf(poolLayer(network));
   }
 
-  /** Computes what is missing, with an `evaluate` program that gives `features`. The signal stops it within a batch. */
+  /**
+   * Computes what is missing, with an `evaluate` program that gives `features`. Ranks take turns, and each keeps all.
+   * The signal stops it within a batch.
+   */
   async *fill(
     evaluator: Evaluator,
-    { loader, signal }: { readonly loader: Loader; readonly signal?: AbortSignal },
+    { loader, signal, ranks = ALONE }: Pick<LoopOptions, 'loader' | 'signal' | 'ranks'>,
     splits: readonly { readonly samples: Samples; readonly unreadable: UnreadableTally }[],
   ): AsyncGenerator<TrainEvent, void> {
-    const { byFile, width } = this;
-    const missing = splits.map(({ samples }) => samples.where((_, at) => !byFile.has(samples.at(at).file)));
+    const missing = splits.map(({ samples }) => samples.where((_, at) => !this.byFile.has(samples.at(at).file)));
     const total = missing.reduce((sum, samples) => sum + samples.length, 0);
+    const turns = { rank: ranks.rank, ranks: ranks.size };
     const start = performance.now();
     let done = 0;
     for (const [split, samples] of missing.entries()) {
       let first = 0;
-      for await (const { batch, outputs } of evaluateBatches(evaluator, loader, samples)) {
-        for (const problem of splits[split]!.unreadable.add(batch.unreadable)) yield { type: 'unreadable', problem };
-        const taken = [...samples.slice(first, first + evaluator.batchSize)];
-        for (const [place, { file }] of taken.entries()) {
-          byFile.set(
-            file,
-            batch.weights[place] ? outputs.features!.subarray(place * width, (place + 1) * width) : null,
-          );
+      for await (const { batch, outputs } of evaluateBatches(evaluator, loader, samples, turns)) {
+        const own = { features: outputs.features!, weights: batch.weights, unreadable: batch.unreadable };
+        for (const { features, weights, unreadable } of await ranks.gather(own)) {
+          for (const problem of splits[split]!.unreadable.add(unreadable)) yield { type: 'unreadable', problem };
+          const taken = samples.slice(first, first + evaluator.batchSize);
+          this.keep(taken, features, weights);
+          first += taken.length;
+          done += taken.length;
         }
-        first += taken.length;
-        done += taken.length;
-        yield { type: 'features', done, total, seconds: (performance.now() - start) / 1000 };
-        if (signal?.aborted) return;
+        yield { type: 'features', done, total, seconds: secondsSince(start) };
+        if (await onAnyRank(ranks, signal?.aborted)) return;
       }
     }
+  }
+
+  private keep(samples: Samples, features: Float32Array, weights: Float32Array): void {
+    for (const [place, { file }] of [...samples].entries())
+      this.byFile.set(file, weights[place] ? features.subarray(place * this.width, (place + 1) * this.width) : null);
   }
 
   /** What a loader would give for each request, with features for pixels. `fill` has reported what is unreadable. */

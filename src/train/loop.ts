@@ -15,6 +15,7 @@ import { learningRate } from './schedules.ts';
 import type { Settings } from './settings.ts';
 import { dealBatches } from './step-batches.ts';
 import { runSteps } from './steps.ts';
+import { secondsSince } from './timing.ts';
 import { evaluatorOf, type Validated, validate } from './validation.ts';
 
 export interface StepReport {
@@ -76,8 +77,6 @@ export class DivergenceError extends UserError {
     super(`${what} no longer finite at step ${step}, so the run stopped. Train again with a lower --lr than ${lr}.`);
   }
 }
-
-const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
 /** A step can spoil the weights while its own loss is still finite, and they must not replace a good checkpoint. */
 async function readFiniteState(run: Run, step: number): Promise<Tensors> {

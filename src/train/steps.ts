@@ -12,6 +12,7 @@ import type { Run } from './run.ts';
 import { isOneCall, trainingProgramName } from './run-programs.ts';
 import { learningRate } from './schedules.ts';
 import { type DealtBatch, sizeAt } from './step-batches.ts';
+import { secondsSince } from './timing.ts';
 
 export interface DoneStep extends Pick<DealtBatch, 'count' | 'problems'> {
   /** Over all ranks. */
@@ -54,7 +55,7 @@ async function runStep(
 
   const start = performance.now();
   await exchange?.run();
-  const exchanged = exchange ? (performance.now() - start) / 1000 : 0;
+  const exchanged = exchange ? secondsSince(start) : 0;
   const { overflow } = isOneCall(run) ? outputs[0]! : await compiled.run('apply', updateInputs(spec, step, rate));
   return { sums, overflowed: Boolean(overflow?.[0]), exchanged };
 }
@@ -79,7 +80,7 @@ export async function* runSteps(
     });
     if (!batch) break;
     const { count, problems } = batch;
-    const waited = (performance.now() - start) / 1000;
+    const waited = secondsSince(start);
     const done = runStep(run, sources, step, batch).then((result) => ({ ...result, count, problems, waited }));
     // Its failure is met when its turn comes.
     done.catch(() => {});

@@ -13,6 +13,7 @@ import { NO_TOTALS } from './progress.ts';
 import { ALONE, onAnyRank } from './ranks.ts';
 import { preprocessingOf } from './recipes.ts';
 import type { Run } from './run.ts';
+import { secondsSince } from './timing.ts';
 
 export interface Validated extends Metrics {
   /** Those of the average of the weights, where the run keeps one. */
@@ -51,7 +52,7 @@ export async function* validate(
       const averaged = await run.compiled.run('evaluateAverage', batchInputs(batch));
       ofAverage = addSums(ofAverage, (await gatherScores(ranks, batch, averaged)).totals);
     }
-    yield { type: 'validation', done: totals.count, seconds: (performance.now() - start) / 1000 };
+    yield { type: 'validation', done: totals.count, seconds: secondsSince(start) };
   }
   if (totals.count === 0) return null;
   const classes = run.dataset.classes.length;

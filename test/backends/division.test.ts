@@ -2,8 +2,10 @@
 
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { readPicture } from '../../node/loader/decode.ts';
 import { openTensorFlow } from '../../node/runtime/open.ts';
 import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { makeBatch } from '../../src/data/batches.ts';
 import { ALONE } from '../../src/train/ranks.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectSameTensors, greatestDifference, queued, shapesDataset, trainUntil } from '../support/runs.ts';
@@ -87,6 +89,25 @@ describeWith(['tensorflow'], 'a divided batch', () => {
     );
     expect(unreadable).toEqual([dataset.train.at(7).file]);
     expect(results.map((result) => 'last' in result)).toEqual([true, false, false]);
+  });
+
+  test('gives each rank its share of the features to compute, and trains the same head', async () => {
+    const { dataset, backend } = await setUp();
+    writeFileSync(dataset.train.at(7).file, 'no picture');
+    const weights = (await trainUntil(backend, dataset, WITH_NORMS, 0)).last;
+    const cached = { ...WITH_NORMS, freeze: 'global_pool', cacheFeatures: true };
+    const alone = await trainUntil(backend, dataset, cached, undefined, { weights });
+    const loaded = [0, 0, 0];
+    const [first] = await trainOnRanks(3, backend, dataset, cached, undefined, (rank) => {
+      const load = (request) => {
+        loaded[rank] += request.items.length;
+        return makeBatch(request, readPicture);
+      };
+      return { weights, loader: { capacity: 1, load } };
+    });
+    // In turns of 4, of 24 training and 6 validation pictures.
+    expect(loaded).toEqual([12, 10, 8]);
+    expect(greatestDifference(first.last, alone.last)).toBeLessThan(1e-5);
   });
 
   test('leaves all ranks the same statistics, and stops them together, exactly', async () => {
