@@ -5,7 +5,7 @@ import type { Backend } from '../src/backends/backend.ts';
 import { openWebGpu } from '../src/backends/webgpu/backend.ts';
 import { UserError } from '../src/errors.ts';
 import { percent } from '../src/report/format.ts';
-import { type Device, gpuOfRank, namedGpus, type Place, replicaCount } from './devices.ts';
+import { type Device, gpuOfRank, type Place, replicaCount } from './devices.ts';
 import { hasDriver } from './runtime/cuda.ts';
 import { type Mode, type OpenOptions, openTensorFlow, type TensorFlowBackend, tryCuda } from './runtime/open.ts';
 import { installedRuntime, recordedRuntime } from './runtime/runtime.ts';
@@ -195,11 +195,6 @@ async function open(flags: BackendFlags, place?: Place): Promise<Opened & Pick<O
   if (isShared(place)) {
     const mayHaveCuda = (recordedRuntime()?.kind ?? 'cpu') !== 'cpu';
     if (device === 'auto' && mayHaveCuda && hasDriver()) return onRanksGpu(flags, place);
-    if (namedGpus(device).length > 0 && process.env.CUDA_VISIBLE_DEVICES === undefined) {
-      terminal.warn(
-        `This host's ${place.ranksOnHost} ranks all use --device ${device}. Without it, each takes its own GPU.`,
-      );
-    }
   }
   const isFree = backend === 'auto' && !flags.xla && !needsTensorFlow(device);
   return isFree ? choose(flags, place) : onDevice(device, flags, place);

@@ -1,9 +1,10 @@
 import { type BackendFlags, type OpenBackend, openBackend } from '../backends.ts';
 import { replicaCount } from '../devices.ts';
+import { cardIds } from '../runtime/cuda.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { requireSame } from './agreement.ts';
 import type { Job } from './job.ts';
-import { bindingWarning, fasterCommand, placeOf } from './placement.ts';
+import { bindingWarning, fasterCommand, placeOf, sharingWarning } from './placement.ts';
 
 /** Opens this rank's devices, and says how the job could be placed better. */
 export async function openBackendInJob(job: Job, flags: BackendFlags, precision: string): Promise<OpenBackend> {
@@ -16,7 +17,10 @@ export async function openBackendInJob(job: Job, flags: BackendFlags, precision:
   const replicas = replicaCount(flags.device);
   const warning = bindingWarning(job, isGpu ? replicas : 0);
   if (warning) terminal.warn(warning);
-  const faster = isGpu && replicas === 1 && fasterCommand(job, process.argv.slice(2));
+  const mayShare = job.ranks.size > 1 && isGpu && backend.name === 'tensorflow';
+  const sharing = mayShare && sharingWarning(job, await job.ranks.gather(cardIds(replicas)));
+  if (sharing) terminal.warn(sharing);
+  const faster = isGpu && replicas === 1 && !sharing && fasterCommand(job, process.argv.slice(2));
   if (faster) terminal.note(`One process for all of a host's GPUs is faster, since NCCL then links them: ${faster}`);
   return opened;
 }

@@ -35,6 +35,23 @@ export function bindingWarning(job: Omit<Job, 'ranks'>, gpusEach: number): strin
   return undefined;
 }
 
+/** `cards` are the ids of each rank's GPUs. */
+export function sharingWarning({ members }: Pick<Job, 'members'>, cards: readonly string[][]): string | undefined {
+  const owners = new Map<string, number>();
+  for (const [rank, { host }] of members.entries()) {
+    for (const card of cards[rank]!.map((id) => `${host} ${id}`)) {
+      if (owners.has(card)) {
+        return (
+          `Ranks ${owners.get(card)} and ${rank} share a GPU on ${host}, which slows them both. For one each, ` +
+          "leave out --device, and let CUDA_VISIBLE_DEVICES name all the host's GPUs."
+        );
+      }
+      owners.set(card, rank);
+    }
+  }
+  return undefined;
+}
+
 /** For ranks with a GPU each that share a host. `args` are Tandem's; a script's have no such flag. */
 export function fasterCommand(job: Omit<Job, 'ranks'>, args: readonly string[]): string | undefined {
   const cards = placeOf(job, 0)?.ranksOnHost ?? 1;

@@ -69,6 +69,16 @@ export function hasDriver(): boolean {
   return loadDriver() !== null;
 }
 
+/** The UUIDs of the first `count` GPUs, once the driver has started. A card's number may differ from process to process. */
+export function cardIds(count: number): string[] {
+  const driver = loadDriver()!;
+  return Array.from({ length: count }, (_, ordinal) => {
+    const [device, id] = [[0], Buffer.alloc(16)];
+    driver.func('int cuDeviceGet(_Out_ int*, int)')(device, ordinal);
+    return driver.func('int cuDeviceGetUuid_v2(void*, int)')(id, device[0]) === 0 ? [id.toString('hex')] : [];
+  }).flat();
+}
+
 /** The GPUs that CUDA_VISIBLE_DEVICES leaves. The driver reads that variable once. */
 export function askDriver(): DriverCheck {
   const driver = loadDriver();

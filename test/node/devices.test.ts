@@ -6,6 +6,7 @@ import { openBackend } from '../../node/backends.ts';
 import { run as doctor } from '../../node/commands/doctor.ts';
 import { replicaCount } from '../../node/devices.ts';
 import { addBackendFlags } from '../../node/flags.ts';
+import { openBackendInJob } from '../../node/mpi/backend.ts';
 import { explainBindingError } from '../../node/runtime/binding.ts';
 import { UserError } from '../../src/errors.ts';
 
@@ -18,6 +19,7 @@ vi.mock('../../node/runtime/runtime.ts', () => ({
 vi.mock('../../node/runtime/cuda.ts', () => ({
   hasDriver: () => machine.cards > 0,
   loadCudaLibraries: () => [],
+  cardIds: () => process.env.CUDA_VISIBLE_DEVICES.split(','),
   // As the driver does, it reads the list as far as the first card that is not there.
   askDriver() {
     const ids = process.env.CUDA_VISIBLE_DEVICES?.split(',') ?? [...Array(machine.cards).keys()];
@@ -115,10 +117,21 @@ describe('a rank among several on its host', () => {
     expect(printed.stderr).toMatch('no GPU can use it');
   });
 
-  test('is warned of naming a card that the others name too', async () => {
-    await open(['--device', '0,1'], secondOfTwo);
-    expect(printed.stderr).toMatch('2 ranks all use --device 0,1');
-  });
+  test.each([
+    ['2', [], ['2'], true],
+    [undefined, ['--device', '0,1'], ['1', '2'], true],
+    ['2', [], ['3'], false],
+  ])(
+    'that sees %s, with %j, beside one on cards %j, is warned of sharing: %s',
+    async (visible, args, cards, isShared) => {
+      vi.stubEnv('CUDA_VISIBLE_DEVICES', visible);
+      const member = { host: 'a', binding: '', boundCores: 64, hostCores: 64 };
+      const gather = async (own) => [Array.isArray(own) ? cards : own, own];
+      const job = { ranks: { rank: 1, size: 2, gather }, members: [member, { ...member }] };
+      await openBackendInJob(job, flagsOf(...args), 'fp32');
+      expect(printed.stderr.includes('Ranks 0 and 1 share a GPU on a')).toBe(isShared);
+    },
+  );
 });
 
 describe('the self-test', () => {
