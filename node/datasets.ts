@@ -1,16 +1,18 @@
 // Turns the DATA argument into a data set.
 
+import { existsSync } from 'node:fs';
 import { dirname, relative, resolve, sep } from 'node:path';
 import type { DataOptions, Dataset, Problem } from '../src/data/dataset.ts';
 import { readDataFile, readDataset } from '../src/data/formats.ts';
 import { GENERATED } from '../src/data/generated.ts';
 import { partsOf } from '../src/data/paths.ts';
+import { someProblems } from '../src/data/problems.ts';
 import { locate } from '../src/data/ranges.ts';
-import { UserError } from '../src/errors.ts';
-import { counted, shellWord } from '../src/report/format.ts';
+import { didYouMean, UserError } from '../src/errors.ts';
+import { shellWord } from '../src/report/format.ts';
 import { isFolder } from './files.ts';
 import { FolderCache } from './folder-cache.ts';
-import { isDataName, namedFolder } from './named-data.ts';
+import { ARCHIVES, isDataName, namedFolder } from './named-data.ts';
 import { dataFiles } from './records.ts';
 import { terminal } from './terminal/terminal.ts';
 
@@ -27,7 +29,10 @@ const withoutLastSlash = (path: string): string => path.replace(/(?<=.)\/+$/, ''
 
 /** The file or folder that `name` stands for. */
 export async function placeOf(name: string): Promise<string> {
-  return isDataName(name) ? namedFolder(name) : withoutLastSlash(name);
+  if (isDataName(name)) return namedFolder(name);
+  const hint = /^[\w-]{6,}$/.test(name) && !existsSync(name) && didYouMean(name, [...ARCHIVES.keys(), GENERATED.name]);
+  if (hint) throw new UserError(`${name} does not exist.${hint} Otherwise check the path.`);
+  return withoutLastSlash(name);
 }
 
 export async function openDataset(name: string, { root, index }: DataOptions = {}): Promise<Dataset> {
@@ -67,15 +72,10 @@ export async function validationList({ root, val, options }: Dataset): Promise<s
   }).join('');
 }
 
-const MOST_WARNINGS = 5;
-
 export function warnOfProblems({ problems, root, options = {} }: Dataset): void {
-  for (const { file, problem } of problems.slice(0, MOST_WARNINGS)) terminal.warn(`${file} ${problem}.`);
-  if (problems.length > MOST_WARNINGS) {
-    const flags = Object.entries(options).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
-    const command = ['tandem', 'data', root, ...flags].map(shellWord).join(' ');
-    terminal.warn(`${counted(problems.length - MOST_WARNINGS, 'more problem')}. To list them: ${command}`);
-  }
+  const flags = Object.entries(options).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
+  const command = ['tandem', 'data', root, ...flags].map(shellWord).join(' ');
+  for (const line of someProblems(problems, { command })) terminal.warn(line);
 }
 
 /** Gives the line that it showed. */

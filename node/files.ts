@@ -1,4 +1,6 @@
 import {
+  access,
+  constants,
   type FileHandle,
   link,
   open,
@@ -22,6 +24,14 @@ const NO_RIGHT = {
   cause: 'cannot be opened: permission denied',
   fix: 'Change its permissions, or choose another path.',
 };
+const NO_RIGHT_TO_WRITE = {
+  cause: 'cannot be written: permission denied',
+  fix: "Change its folder's permissions, or choose another path.",
+};
+const WRITING_CALLS = ['mkdir', 'mkdtemp', 'rename', 'symlink', 'unlink'];
+
+/** Ends the name of a file that is being written. */
+export const PARTIAL = '.partial';
 
 const FILE_ERRORS: Record<string, { cause: string; fix: string }> = {
   ENOENT: { cause: 'does not exist', fix: 'Check the path.' },
@@ -50,8 +60,9 @@ export function fileErrorCause(error: unknown): string | undefined {
 
 /** A file-system error that the user can put right becomes a `UserError`. Others stay as they are. */
 export function explainFileError(error: unknown, path?: string): unknown {
-  const { code = '', path: own } = (error ?? {}) as NodeJS.ErrnoException;
-  const known = FILE_ERRORS[code];
+  const { code = '', syscall = '', path: own } = (error ?? {}) as NodeJS.ErrnoException;
+  const isWriting = WRITING_CALLS.includes(syscall) || own?.endsWith(PARTIAL);
+  const known = FILE_ERRORS[code] === NO_RIGHT && isWriting ? NO_RIGHT_TO_WRITE : FILE_ERRORS[code];
   if (!known) return error;
   return new (known === NO_ROOM ? DiskFullError : UserError)(`${path ?? own ?? 'A file'} ${known.cause}. ${known.fix}`);
 }
@@ -62,6 +73,17 @@ export async function naming<Result>(path: string, work: () => Promise<Result>):
   } catch (error) {
     throw explainFileError(error, path);
   }
+}
+
+/** What Node puts for the bytes of a name that are not UTF-8. The name then leads to nothing. */
+const LOST_BYTE = '\uFFFD';
+
+function whyUnusable(name: string, error: unknown): string {
+  const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+  if (!isMissing) return `${fileErrorCause(error) ?? 'cannot be opened'}, so it is left out`;
+  return name.includes(LOST_BYTE)
+    ? 'has a name that is not UTF-8, so it is left out. Rename it'
+    : 'is a link that leads nowhere, so it is left out';
 }
 
 async function follow(folder: string, name: string): Promise<Entry> {
@@ -77,8 +99,8 @@ async function follow(folder: string, name: string): Promise<Entry> {
     return found.isFile()
       ? { kind: 'file', name }
       : { kind: 'unusable', name, reason: 'is not a file, so it is left out' };
-  } catch {
-    return { kind: 'unusable', name, reason: 'is a link that leads nowhere, so it is left out' };
+  } catch (error) {
+    return { kind: 'unusable', name, reason: whyUnusable(name, error) };
   }
 }
 
@@ -99,10 +121,10 @@ export async function readBytes(path: string, range?: ByteRange): Promise<Uint8A
   }
 }
 
-/** A slash ends the name of anything but a plain file. */
+/** A slash ends the name of anything that needs a closer look than a plain file does. */
 export async function namesIn(folder: string): Promise<string[]> {
   const entries = await readdir(folder, { withFileTypes: true });
-  return entries.map((entry) => (entry.isFile() ? entry.name : `${entry.name}/`));
+  return entries.map((entry) => (entry.isFile() && !entry.name.includes(LOST_BYTE) ? entry.name : `${entry.name}/`));
 }
 
 const FOLLOWED_AT_ONCE = 1024;
@@ -134,8 +156,23 @@ export async function isFolder(path: string): Promise<boolean> {
   );
 }
 
-/** Ends the name of a file that is being written. */
-export const PARTIAL = '.partial';
+/** Refuses a folder that files cannot be put in, whether it is there or is yet to be made. `otherwise` is a way out. */
+export async function requireWritable(folder: string, otherwise: string): Promise<void> {
+  try {
+    await access(folder + sep, constants.W_OK | constants.X_OK);
+  } catch (error) {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT' && dirname(folder) !== folder) return requireWritable(dirname(folder), otherwise);
+    const known = FILE_ERRORS[code];
+    if (!known) throw error;
+    const name = folder === '.' ? 'The working folder' : folder;
+    throw new UserError(
+      known === NO_RIGHT
+        ? `${name} ${NO_RIGHT_TO_WRITE.cause}. Change its permissions, or ${otherwise}.`
+        : `${name} ${known.cause}. Instead, ${otherwise}.`,
+    );
+  }
+}
 
 /** How systems say that they cannot flush a folder. */
 const NO_FOLDER_FLUSH = ['EINVAL', 'ENOTSUP', 'EISDIR', 'EPERM', 'EACCES', 'EBADF'];

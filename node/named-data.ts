@@ -8,6 +8,7 @@ import { drawShape, GENERATED } from '../src/data/generated.ts';
 import { counted } from '../src/report/format.ts';
 import { tandemCache } from './cache.ts';
 import { download } from './download.ts';
+import { requireWritable } from './files.ts';
 import { inTurn } from './lock.ts';
 import { terminal } from './terminal/terminal.ts';
 
@@ -87,6 +88,7 @@ export function isDataName(name: string): boolean {
 export async function namedFolder(name: string): Promise<string> {
   const folder = join(tandemCache(), 'data', name);
   if (existsSync(folder)) return folder;
+  await requireWritable(folder, 'set TANDEM_CACHE to another folder');
   const archive = ARCHIVES.get(name);
   await inTurn(`${folder}.lock`, archive ? `downloading ${name}` : 'drawing the pictures', async () => {
     if (existsSync(folder)) return;

@@ -9,6 +9,7 @@ import {
 } from '../../src/data/dataset.ts';
 import { classLabel } from '../../src/data/imagenet.ts';
 import { evaluationRequests } from '../../src/data/order.ts';
+import { sentenceOf } from '../../src/data/problems.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted, grouped } from '../../src/report/format.ts';
@@ -54,6 +55,19 @@ function printJson({ classes, train, val }: Dataset, problems: readonly Problem[
   terminal.json({ classes, train: train.length, val: val.length, problems });
 }
 
+/** The names come last, so that the columns stay in line whatever their script. */
+function printClasses({ root, layout, classes, train, val }: Dataset): void {
+  const counts = [train, val].map((samples) => countByClass(samples, classes.length));
+  const labels = [...classes.keys()].filter((label) => counts.some((split) => split[label]! > 0));
+  const rows = [...labels.map((label) => counts.map((split) => split[label]!)), [train.length, val.length]];
+  const names = ['class', ...labels.map((label) => classLabel(classes[label]!)), 'all'];
+  const lines = table([['train', 'val'], ...rows.map((row) => row.map(grouped))], 0);
+  terminal.result(`${root}: ${counted(classes.length, 'class', 'classes')}, ${layout}`, '');
+  terminal.result(lines.map((line, at) => `${line}  ${names[at]}`).join('\n'), '');
+  const empty = classes.length - labels.length;
+  if (empty > 0) terminal.result(`Not shown: ${counted(empty, 'class', 'classes')} without pictures.`);
+}
+
 export async function run(data: string, flags: DataFlags): Promise<void> {
   if (flags.preview !== undefined) {
     const { writePreview } = await import('./data-preview.ts');
@@ -65,25 +79,12 @@ export async function run(data: string, flags: DataFlags): Promise<void> {
 
   const dataset = await openDataset(data, flags);
   warnOfIdleRoot(dataset);
-  const { classes, train, val } = dataset;
   const unreadable = flags.quick ? [] : [...(await alteredShards(dataset.root)), ...(await findUnreadable(dataset))];
   const problems = problemsOf(dataset, unreadable);
   if (flags.json) return printJson(dataset, problems);
-  const counts = [train, val].map((samples) => countByClass(samples, classes.length));
-  const rows = classes.flatMap((name, label) =>
-    counts.some((split) => split[label]! > 0)
-      ? [[classLabel(name), ...counts.map((split) => grouped(split[label]!))]]
-      : [],
-  );
-  terminal.result(`${dataset.root}: ${counted(classes.length, 'class', 'classes')}, ${dataset.layout}`, '');
-  terminal.result(
-    table([['class', 'train', 'val'], ...rows, ['all', grouped(train.length), grouped(val.length)]]).join('\n'),
-    '',
-  );
-  const empty = classes.length - rows.length;
-  if (empty > 0) terminal.result(`Not shown: ${counted(empty, 'class', 'classes')} without pictures.`);
-  if (val.length === 0)
+  printClasses(dataset);
+  if (dataset.val.length === 0)
     terminal.result(`There is no validation split: training holds out ${100 * DEFAULTS.holdOut}% of each class.`);
   terminal.result(problems.length === 0 ? 'No problems found.' : `${counted(problems.length, 'problem')}:`);
-  for (const { file, problem } of problems) terminal.result(`  ${file} ${problem}.`);
+  for (const problem of problems) terminal.result(`  ${sentenceOf(problem)}`);
 }

@@ -1,5 +1,7 @@
 import { Readable } from 'node:stream';
+import type { Problem } from '../../src/data/dataset.ts';
 import { classLabel } from '../../src/data/imagenet.ts';
+import { someProblems } from '../../src/data/problems.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { UserError } from '../../src/errors.ts';
 import { guessesIn } from '../../src/report/analysis.ts';
@@ -24,6 +26,7 @@ interface Output {
 }
 
 const STANDARD_OUTPUT = '-';
+const MOST_FAILURES_SHOWN = 20;
 
 function asText(classes: readonly string[]): Output {
   return {
@@ -96,10 +99,10 @@ export async function run(checkpoint: string, paths: string[], flags: PredictFla
   const files = await pictureFiles(paths);
   const outputs = await outputsFor(flags, classifier.weights.classes.map(classLabel));
   const samples = Samples.from(files.map((file) => ({ file, label: 0 })));
-  const failures: string[] = [];
+  const failures: Problem[] = [];
 
   await classify(NO_JOB, classifier, samples, flags, (batch, { logits }, start) => {
-    failures.push(...batch.unreadable.map(({ file, problem }) => `${file} ${problem}.`));
+    for (const problem of batch.unreadable) failures.push(problem);
     const predictions = guessesIn(batch, logits!, flags.top).map(({ place, guesses }) => ({
       file: files[start + place]!,
       guesses,
@@ -108,5 +111,7 @@ export async function run(checkpoint: string, paths: string[], flags: PredictFla
   });
 
   for (const output of outputs) await output.end?.();
-  if (failures.length > 0) throw new UserError(`${failures.join('\n       ')} Give pictures, or folders of them.`);
+  if (failures.length === 0) return;
+  const lines = someProblems(failures, { most: MOST_FAILURES_SHOWN });
+  throw new UserError(`${lines.join('\n       ')} Give pictures, or folders of them.`);
 }

@@ -8,6 +8,7 @@ import {
   splitForRun,
   withValidation,
 } from '../../src/data/dataset.ts';
+import { sentenceOf } from '../../src/data/problems.ts';
 import { UserError } from '../../src/errors.ts';
 import type { Settings } from '../../src/train/settings.ts';
 import { lastingName, lastingOptions, openDataset, warnOfIdleRoot, warnOfProblems } from '../datasets.ts';
@@ -41,7 +42,7 @@ export async function openRunData(
 ): Promise<RunData> {
   const dataset = await openSplits(data, { val, root, index });
   const [obstacle] = obstaclesToTraining(dataset);
-  if (obstacle) throw new UserError(`${obstacle.file} ${obstacle.problem}.`);
+  if (obstacle) throw new UserError(sentenceOf(obstacle));
   warnOfProblems({ ...dataset, problems: cautionsOnTraining(dataset) });
   const used = splitForRun(dataset, split);
   const sources = (val === undefined ? [data] : [data, val]).map(lastingName);

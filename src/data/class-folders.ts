@@ -39,6 +39,10 @@ function isFolder(entry: Entry): entry is Folder {
 /** Walks a data set's folders, noting what it passes over. Paths are from the root. */
 class Scan {
   readonly problems: Problem[] = [];
+  /** How many folders `list` gave nothing for, whatever they hold. */
+  private passedOver = 0;
+  /** The paths of the classes' folders in the split being read, by their identities. */
+  private classFolders = new Map<string, string>();
 
   constructor(
     private readonly files: Files,
@@ -51,31 +55,36 @@ class Scan {
 
   /** Nothing for a folder that cannot be listed, and for a run's, whose plots are no pictures to train on. */
   async list(folder: string): Promise<Entry[]> {
-    try {
-      const entries = await listVisible(this.files, `${this.root}/${folder}`);
-      return RUN_FILES.every((file) => entries.some(({ name }) => name === file)) && folder !== '' ? [] : entries;
-    } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-      this.report(folder, 'cannot be opened');
-      return [];
-    }
+    const entries = await this.unlessClosed(folder, (path) => listVisible(this.files, path));
+    const isRun = folder !== '' && RUN_FILES.every((file) => entries?.some(({ name }) => name === file));
+    if (entries && !isRun) return entries;
+    this.passedOver++;
+    return [];
   }
 
   /** `prefix` is empty, or a split's folder and a slash. */
   async classes(prefix: string): Promise<Split> {
     const { paths, byClass } = emptySplit();
-    for (const entry of await this.list(prefix)) {
+    const entries = await this.list(prefix);
+    this.classFolders = new Map(entries.filter(isFolder).map(({ identity, name }) => [identity, prefix + name]));
+    for (const entry of entries) {
       const path = prefix + entry.name;
       if (entry.kind === 'unusable') this.report(path, entry.reason);
       else if (entry.kind === 'file') {
         if (PICTURE_EXTENSION.test(path)) this.report(path, 'is in no class folder, so it is left out');
       } else {
         const name = entry.name.normalize();
-        const [places, first] = [byClass.get(name) ?? new Column(Uint32Array), paths.length];
+        const twin = this.classFolders.get(entry.identity);
+        if (twin !== path) this.report(path, `is the same folder as ${twin}, so the two classes cannot be told apart`);
+        const [places, first, passedOver] = [
+          byClass.get(name) ?? new Column(Uint32Array),
+          paths.length,
+          this.passedOver,
+        ];
         await this.collectPictures(path, new Set([entry.identity]), paths);
         for (let place = first; place < paths.length; place++) places.push(place);
         if (places.length > 0) byClass.set(name, places);
-        else this.report(path, 'holds no pictures, so it is left out');
+        else if (passedOver === this.passedOver) this.report(path, 'holds no pictures, so it is left out');
       }
     }
     return { paths, byClass };
@@ -88,14 +97,30 @@ class Scan {
       else if (entry.kind === 'file') {
         if (PICTURE_EXTENSION.test(entry.name) || (await this.beginsAsPicture(path)))
           paths.push(`${this.root}/${path}`);
-        else this.report(path, `is not a ${FORMAT_NAMES} picture, so it is left out`);
       } else if (visited.has(entry.identity)) this.report(path, 'leads to a folder already read, so it is left out');
+      else if (this.classFolders.has(entry.identity)) this.report(path, "is another class's folder, so it is left out");
       else await this.collectPictures(path, visited.add(entry.identity), paths);
     }
   }
 
+  /** Reports a file that does not. */
   private async beginsAsPicture(path: string): Promise<boolean> {
-    return sniffFormat(await this.files.read(`${this.root}/${path}`, { offset: 0, length: SIGNATURE_LENGTH })) !== null;
+    const start = await this.unlessClosed(path, (file) =>
+      this.files.read(file, { offset: 0, length: SIGNATURE_LENGTH }),
+    );
+    if (start && sniffFormat(start)) return true;
+    if (start) this.report(path, `is not a ${FORMAT_NAMES} picture, so it is left out`);
+    return false;
+  }
+
+  private async unlessClosed<Content>(path: string, open: (path: string) => Promise<Content>): Promise<Content | null> {
+    try {
+      return await open(`${this.root}/${path}`);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      this.report(path, 'cannot be opened, so it is left out');
+      return null;
+    }
   }
 }
 

@@ -52,7 +52,7 @@ async function readNameLines(files: Files, file: string): Promise<string[] | und
   for (const { text } of await readRows(files, file)) {
     if (text.startsWith('# ')) continue;
     if (PICTURE_NAME.test(text)) return undefined;
-    lines.push(text);
+    lines.push(text.normalize());
   }
   return lines;
 }

@@ -1,9 +1,11 @@
-import { listSome, UserError } from '../errors.ts';
+import { didYouMean, listSome, UserError } from '../errors.ts';
 import { hash, Random } from '../random.ts';
 import { counted } from '../report/format.ts';
 import { classLabel, IMAGENET_CLASSES } from './imagenet.ts';
 import { areNumbers, numberedClasses } from './labels.ts';
 import { ambiguity, misnumbering } from './numbering.ts';
+import { partsOf } from './paths.ts';
+import { sentenceOf } from './problems.ts';
 import type { Samples } from './samples.ts';
 
 export interface Sample {
@@ -32,6 +34,7 @@ export interface Dataset {
   readonly root: string;
   /** Those that it was opened with, which a run keeps so that it can be resumed. */
   readonly options?: DataOptions;
+  /** Readers give them in Unicode's composed form. */
   readonly classes: readonly string[];
   /** Whether its files give classes as numbers, so that a class may have no pictures and no name. */
   readonly hasNumbers?: boolean;
@@ -131,7 +134,7 @@ export function doubtsOnNumbers(dataset: Dataset, classes: readonly string[]): P
 
 export function refuseDoubtfulNumbers(dataset: Dataset, classes: readonly string[]): void {
   const [doubt] = doubtsOnNumbers(dataset, classes);
-  if (doubt) throw new UserError(`${doubt.file} ${doubt.problem}.`);
+  if (doubt) throw new UserError(sentenceOf(doubt));
 }
 
 /** `evaluationSamples`, labelled by the place of each one's class among `classes`, which are those of `owner`. */
@@ -146,7 +149,9 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
         `${counted(classes.length, 'class', 'classes')}, from 0 to ${classes.length - 1}. Check that the two belong together, and that labels start at 0.`,
     );
   }
-  const places = new Map([classes.map(classLabel), classes].flatMap((names) => names.map((name, i) => [name, i])));
+  const places = new Map(
+    [classes.map(classLabel), classes].flatMap((names) => names.map((name, label) => [name.normalize(), label])),
+  );
   const unknown = Array.from(new Set(samples.labels), (label) => dataset.classes[label]!).filter(
     (name) => !places.has(name),
   );
@@ -154,13 +159,15 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
     const fix = areNumbers(classes)
       ? 'Its classes are only numbered, so give a list of the pictures with those numbers'
       : `Name the classes after its own: ${listSome(classes)}`;
-    throw new UserError(`${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}. ${fix}.`);
+    const hint = unknown.length === 1 && !areNumbers(classes) ? didYouMean(unknown[0]!, classes.map(classLabel)) : '';
+    throw new UserError(`${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}.${hint} ${fix}.`);
   }
   return samples.relabelled((label) => places.get(dataset.classes[label]!)!);
 }
 
-const beginsWith = (classes: readonly string[], first: readonly string[]): boolean =>
-  first.every((name, label) => name === classes[label]);
+export function beginsWith(classes: readonly string[], first: readonly string[]): boolean {
+  return first.every((name, label) => name.normalize() === classes[label]?.normalize());
+}
 
 /**
  * Data whose classes are merely numbered takes on `classes`, a model's, if they are enough for its labels.
@@ -195,7 +202,7 @@ const digests = new WeakMap<Samples, number>();
 function digest(samples: Samples): number {
   if (!digests.has(samples)) {
     let key = 0;
-    for (const { file, label } of samples) key = hash(key, file.slice(file.lastIndexOf('/')).normalize(), label);
+    for (const { file, label } of samples) key = hash(key, `/${partsOf(file)[1].normalize()}`, label);
     digests.set(samples, key);
   }
   return digests.get(samples)!;

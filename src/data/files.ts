@@ -1,4 +1,5 @@
 import { UserError } from '../errors.ts';
+import { partsOf } from './paths.ts';
 
 export type Entry =
   | { readonly kind: 'file'; readonly name: string }
@@ -20,8 +21,8 @@ export interface Files {
 
 /** `prefix` is what comes before the name: nothing, or the folder and a slash. */
 export function splitPath(path: string): { folder: string; prefix: string; name: string } {
-  const prefix = path.slice(0, path.lastIndexOf('/') + 1);
-  return { folder: prefix.slice(0, -1) || prefix || '.', prefix, name: path.slice(prefix.length) };
+  const [prefix, name] = partsOf(path);
+  return { folder: prefix.slice(0, -1) || prefix || '.', prefix, name };
 }
 
 export function joinPath(folder: string, path: string): string {
@@ -30,14 +31,22 @@ export function joinPath(folder: string, path: string): string {
 }
 
 /** What operating systems and archivers leave in folders. */
-const CLUTTER = /^(\..*|__MACOSX|Thumbs\.db|desktop\.ini|@eaDir|\$RECYCLE\.BIN)$/i;
+const CLUTTER = /^(\..*|__MACOSX|Icon\r|Thumbs\.db|desktop\.ini|@eaDir|\$RECYCLE\.BIN)$/i;
 
 export const isClutter = (name: string): boolean => CLUTTER.test(name);
 
-/** Orders names as Python's `sorted` does, whatever the locale and the Unicode form. */
+const BEYOND_ASCII = /[^\0-\x7f]/;
+
+/** JavaScript compares UTF-16's units, in which an emoji comes before some letters that its code point comes after. */
+function sortKey(name: string): string {
+  return BEYOND_ASCII.test(name) ? name.normalize().replace(/[\ud800-\udbff]/g, '\uffff$&') : name;
+}
+
+const compareUnits = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
+
+/** Orders names as Python's `sorted` does, whatever the locale. The Unicode form only settles a tie. */
 export function compareNames(a: string, b: string): number {
-  const [first, second] = [a.normalize(), b.normalize()];
-  return first < second ? -1 : first > second ? 1 : 0;
+  return compareUnits(sortKey(a), sortKey(b)) || compareUnits(a, b);
 }
 
 /** A folder's entries in a fixed order, without hidden files and clutter. `isWanted` spares sorting the others. */
@@ -82,16 +91,14 @@ function endOfLine(bytes: Uint8Array, from: number): number {
   return Math.min(bytes.length, at + (bytes[at] === CR && bytes[at + 1] === LF ? 2 : 1));
 }
 
-/** The lines that hold something, trimmed. */
+/** The lines that hold something, trimmed. They keep their Unicode form, which may tell two files apart. */
 export function* linesIn(bytes: Uint8Array, path: string): Generator<Line, void> {
   for (let start = 0, number = 1; start < bytes.length; ) {
     const end = endOfLine(bytes, start + PIECE_BYTES.usual);
     if (end - start > PIECE_BYTES.most) {
       throw new UserError(`${path} has a line of more than 16 MiB. Check that it is the right file.`);
     }
-    const lines = decodeText(bytes.subarray(start, end), path)
-      .normalize()
-      .split(/\r\n?|\n/);
+    const lines = decodeText(bytes.subarray(start, end), path).split(/\r\n?|\n/);
     for (let at = 0; at < lines.length; at++) {
       const text = lines[at]!.trim();
       if (text !== '') yield { text, number: number + at };

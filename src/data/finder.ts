@@ -87,19 +87,21 @@ export class Finder {
 
   private async open(prefix: string): Promise<Listing> {
     const names = prefix.split('/').filter((name) => name !== '' && name !== '.');
-    const isAbsolute = prefix.startsWith('/');
-    const below = names.join('/');
-    const path = isAbsolute
-      ? `/${below}`
-      : names.length === 0 || names.includes('..')
-        ? joinPath(this.root, below)
-        : await this.find(below, 'folder');
+    const folder = (prefix.startsWith('/') ? '/' : '') + names.join('/');
+    const hasOwnName = names.length > 0 && names.at(-1) !== '..';
+    // Outside the root, the folders on the way may be large or closed, so they are listed only if the path fails as it is.
+    const isOutside = prefix.startsWith('/') || names.includes('..');
+    const asListed = isOutside || !hasOwnName ? await this.listingAt(joinPath(this.root, folder)) : undefined;
+    if (asListed || !hasOwnName) return asListed ?? NOTHING;
+    const found = await this.find(folder, 'folder');
+    return (found && (await this.listingAt(found))) || NOTHING;
+  }
+
+  private async listingAt(path: string): Promise<Listing | undefined> {
     try {
-      return path === undefined
-        ? NOTHING
-        : new Listing(partsOf(joinPath(path, 'name'))[0], await this.files.list(path));
+      return new Listing(partsOf(joinPath(path, 'name'))[0], await this.files.list(path));
     } catch (error) {
-      if (error instanceof UserError) return NOTHING;
+      if (error instanceof UserError) return undefined;
       throw error;
     }
   }

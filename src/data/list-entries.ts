@@ -22,7 +22,7 @@ export class ListEntries implements Iterable<ListEntry> {
 
   push(entry: Listed, line: number): void {
     const { count, first, ofBox } =
-      'labels' in entry ? entry.labels : { count: 0, first: this.placeOf(entry.className), ofBox: 0 };
+      'labels' in entry ? entry.labels : { count: 0, first: this.placeOf(entry.className.normalize()), ofBox: 0 };
     this.paths.push(entry.path);
     this.lines.push(line);
     this.counts.push(count);

@@ -1,17 +1,19 @@
-import { readFileSync, symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { validationList } from '../../node/datasets.ts';
+import { openDataset, validationList } from '../../node/datasets.ts';
 import { diskFiles } from '../../node/files.ts';
 import { fingerprint, labelledAs, obstaclesToTraining, withValidation } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
 import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
+import { someProblems } from '../../src/data/problems.ts';
 import { UserError } from '../../src/errors.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';
 import { scratch, shapePng } from '../support/scratch.ts';
 
 const empty = (...paths) => Object.fromEntries(paths.map((path) => [path, '']));
+const [NFC, NFD] = ['cr\u00e8me b', 'cre\u0300me b'];
 const open = (files) => readDataset(diskFiles, scratch(files));
 
 /** A data set in few words: samples as "path label", and problems by their files. */
@@ -62,11 +64,13 @@ describe('class folders', () => {
     expect([classes, [...val.labels]]).toEqual([['b', 'c'], [1]]);
   });
 
-  test('report a folder that cannot be opened, and go on', async () => {
+  test('report a folder or a file that cannot be opened, and go on', async () => {
     const list = (path) =>
       path.endsWith('lost+found') ? Promise.reject(new UserError('denied')) : diskFiles.list(path);
-    const dataset = await readDataset({ ...diskFiles, list }, scratch(empty('a/1.jpg', 'b/1.jpg', 'lost+found/')));
-    expect([dataset.classes, dataset.problems[0].problem]).toEqual([['a', 'b'], 'cannot be opened']);
+    const read = () => Promise.reject(new UserError('denied'));
+    const dataset = await readDataset({ list, read }, scratch(empty('a/1.jpg', 'a/bare', 'b/1.jpg', 'lost+found/')));
+    expect(outline(dataset)).toMatchObject({ classes: ['a', 'b'], problems: ['a/bare', 'lost+found'] });
+    for (const { problem } of dataset.problems) expect(problem).toBe('cannot be opened, so it is left out');
   });
 
   test('keep their labels when validation lacks a class', async () => {
@@ -91,8 +95,53 @@ describe('class folders', () => {
     expect(outline(dataset).train[0]).toBe('train/cre\u0300me/1.jpg 0');
   });
 
+  test('make one class of both forms side by side, and sort other scripts as Python does', async () => {
+    const dataset = await open(
+      empty('🐱/1.jpg', '\uff71/1.jpg', `${NFC}/${NFC}.jpg`, `${NFD}/${NFD}.jpg`, `${NFD}/${NFC}.jpg`),
+    );
+    expect(dataset.classes).toEqual([NFC, '\uff71', '🐱']);
+    expect(outline(dataset).train.slice(0, 3)).toEqual([
+      `${NFD}/${NFD}.jpg 0`,
+      `${NFD}/${NFC}.jpg 0`,
+      `${NFC}/${NFC}.jpg 0`,
+    ]);
+  });
+
+  test("match a checkpoint's classes in the other form, and suggest one that is nearly named", async () => {
+    const dataset = await open(empty(`${NFC}/1.jpg`, 'dogs/1.jpg'));
+    expect([...labelledAs(dataset, ['dogs', NFD], 'f').labels]).toEqual([1, 0]);
+    expect(() => labelledAs(dataset, ['dog', NFD], 'f')).toThrow('dogs. Did you mean "dog"?');
+  });
+
+  test.runIf(process.platform === 'linux')('leave out what has a name that is not UTF-8, and say why', async () => {
+    const root = scratch(empty('a/1.jpg', 'b/1.jpg', 'b/\ufffd.jpg'));
+    for (const name of ['caf\xe9.jpg', 'caf\xe9.txt'])
+      writeFileSync(Buffer.concat([Buffer.from(`${root}/a/`), Buffer.from(name, 'latin1')]), '');
+    const { train, problems } = await readDataset(diskFiles, root);
+    expect(train).toHaveLength(3);
+    expect(problems.map(({ problem }) => problem)).toEqual(Array(2).fill(expect.stringMatching(/not UTF-8.*Rename/)));
+  });
+
+  test("do not follow links into each other, and tell of a link that is a class's second name", async () => {
+    const root = scratch(empty('a/1.jpg', 'b/1.jpg'));
+    const links = { 'a/other': '../b', 'b/other': '../a', 'b/self': 'self', c: 'a' };
+    for (const [link, target] of Object.entries(links)) symlinkSync(target, join(root, link));
+    const dataset = await readDataset(diskFiles, root);
+    expect(outline(dataset).train).toEqual(['a/1.jpg 0', 'b/1.jpg 1', 'c/1.jpg 2']);
+    expect(someProblems(dataset.problems, { most: 4, command: 'tandem data' })).toEqual([
+      expect.stringContaining('/a is the same folder as c'),
+      expect.stringContaining("/a/other is another class's folder"),
+      expect.stringContaining("/b/other is another class's folder"),
+      expect.stringContaining('/b/self is a link that leads back to itself'),
+      '1 more problem. To list them: tandem data',
+    ]);
+  });
+
   test('pass over clutter in silence, and report what else they leave out', async () => {
-    const clutter = empty('.git/x.jpg', '__MACOSX/a/._1.jpg', 'a/.DS_Store', 'a/._1.jpg', 'a/Thumbs.db', 'README.md');
+    const clutter = {
+      ...empty('.git/x.jpg', '__MACOSX/a/._1.jpg', 'a/.DS_Store', 'a/._1.jpg', 'a/Thumbs.db', 'a/Icon\r', 'README.md'),
+      ...empty('runs/first/args.json', 'runs/first/training.log', 'runs/first/loss.png'),
+    };
     const root = scratch({
       ...clutter,
       ...empty('a/1.jpg', 'a/notes.txt', 'c/', 'stray.jpg'),
@@ -135,6 +184,30 @@ describe('class folders', () => {
     expect(await of('a/1.jpg', 'a/2.jpg', 'b/3.jpg')).toBe(original);
     expect(await of('a/1.jpg', 'b/2.jpg', 'b/3.jpg')).not.toBe(original);
     expect(await of('a/1.jpg', 'a/4.jpg', 'b/3.jpg')).not.toBe(original);
+  });
+});
+
+describe('a list', () => {
+  const listed = async (root, ...lines) => {
+    writeFileSync(join(root, 'lists/all.txt'), lines.join('\n'));
+    const { classes, train } = await openDataset(join(root, 'lists/all.txt'));
+    return { classes, files: [...train].map(({ file }) => relative(root, file)) };
+  };
+
+  test.each([
+    [NFC, NFD],
+    [NFD, NFC],
+    [NFD, NFD],
+  ])('finds its pictures in either Unicode form, by any kind of path (%#)', async (typed, onDisk) => {
+    const files = [`lists/${onDisk}/${onDisk}.jpg`, `${onDisk}/1.jpg`, `${onDisk}/2.jpg`];
+    const root = scratch(empty(...files));
+    const lines = [`${typed}/${typed}.jpg,${NFC}`, `../${typed}/1.jpg,${NFD}`, `${root}/${typed}/2.jpg,other`];
+    expect(await listed(root, 'path,label', ...lines)).toEqual({ classes: [NFC, 'other'], files });
+  });
+
+  test('tells apart two files that differ only in their form', async () => {
+    const files = [`lists/${NFD}.jpg`, `lists/${NFC}.jpg`];
+    expect((await listed(scratch(empty(...files)), `${NFD}.jpg 0`, `${NFC}.jpg 1`)).files).toEqual(files);
   });
 });
 

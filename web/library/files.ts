@@ -3,8 +3,8 @@
 import { z } from 'zod';
 import { cautionsOnTraining, type Dataset, obstaclesToTraining } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
+import { sentenceOf, someProblems } from '../../src/data/problems.ts';
 import { UserError } from '../../src/errors.ts';
-import { counted } from '../../src/report/format.ts';
 import { filesOf } from '../data/files.ts';
 import { snapshotSource } from '../data/snapshot.ts';
 import type { OnProgress, OpenSource, Source } from '../data/source.ts';
@@ -35,10 +35,9 @@ interface Listeners {
 async function checkedDataset({ source, origin }: OpenSource, { onProgress, warn }: Listeners): Promise<Dataset> {
   const dataset = await readDataset(filesOf(source, onProgress), origin.root);
   const problems = [...cautionsOnTraining(dataset), ...dataset.problems];
-  for (const { file, problem } of problems.slice(0, MOST_WARNINGS)) warn(`${file} ${problem}.`);
-  if (problems.length > MOST_WARNINGS) warn(`${counted(problems.length - MOST_WARNINGS, 'more problem')}.`);
+  for (const line of someProblems(problems, { most: MOST_WARNINGS })) warn(line);
   const [obstacle] = obstaclesToTraining(dataset);
-  if (obstacle) throw new UserError(`${obstacle.file} ${obstacle.problem}.`);
+  if (obstacle) throw new UserError(sentenceOf(obstacle));
   return dataset;
 }
 
