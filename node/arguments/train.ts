@@ -3,6 +3,7 @@ import { SCRIPTS } from '../compat/scripts.ts';
 import { addBackendFlags, wholeNumber } from '../flags.ts';
 import { addReportFlags } from '../run/report-flags.ts';
 import { DATA_HELP, examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG, withRuntime } from './common.ts';
+import { addTrainingHints } from './hints.ts';
 import { addSettingFlags } from './settings.ts';
 
 export function addTrain(program: Command): void {
@@ -34,6 +35,7 @@ export function addTrain(program: Command): void {
     '--half-exchange',
     'under mpirun or srun, send gradients between ranks in 16 bits, for a slow network',
   );
+  addTrainingHints(train);
   addReportFlags(train)
     .addHelpText(
       'after',

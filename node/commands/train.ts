@@ -16,8 +16,8 @@ import { withLoader } from '../loader/threads.ts';
 import { modelFlag } from '../model-module.ts';
 import { inJob, type Job } from '../mpi/job.ts';
 import { beginInFolder } from '../run/begin.ts';
-import { makeRoom } from '../run/destination.ts';
-import { checkpointPath, RunFolder } from '../run/folder.ts';
+import { claimDestination } from '../run/destination.ts';
+import { checkpointPath, type RunFolder } from '../run/folder.ts';
 import { withInterrupts } from '../run/interrupts.ts';
 import { type PreparedRun, prepareRun } from '../run/prepare.ts';
 import { closingAfter, type Recording, record, savingOptions } from '../run/recording.ts';
@@ -101,9 +101,8 @@ function whyIdle({ settings, dataset, progress }: Plan, { stopAfter = Infinity }
 /** Touches no device. The run may have been killed between its last checkpoint and its other files. */
 async function leaveAsDone(prepared: Omit<PreparedRun, 'state'>, why: string, flags: TrainFlags): Promise<void> {
   const { plan, heritage, out } = prepared;
-  const folder = await RunFolder.claim(out);
+  const folder = await claimDestination(prepared, heritage.reports, epochsDone(plan.progress));
   try {
-    await makeRoom(folder, prepared, heritage.reports, epochsDone(plan.progress));
     await new Reports(folder, plan, heritage).begin();
   } finally {
     await folder.close();

@@ -1,7 +1,7 @@
 // What a script's stand-in is made of.
 
 import { type Command, InvalidArgumentError } from 'commander';
-import { UserError } from '../../src/errors.ts';
+import { didYouMean, UserError } from '../../src/errors.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { AUTO } from '../run/resumable.ts';
 
@@ -42,7 +42,10 @@ export interface Script {
 export function modelNamed(name: string, own: Readonly<Record<string, string>>): string {
   if (Object.hasOwn(own, name)) return own[name]!;
   if (MODELS.some((model) => model.name === name)) return name;
-  throw new UserError(`There is no model "${name}". Give ${Object.keys(own).join(' or ')}, or one of "tandem models".`);
+  const hint = didYouMean(name, [...Object.keys(own), ...MODELS.map((model) => model.name)]);
+  throw new UserError(
+    `There is no model "${name}".${hint} Give ${Object.keys(own).join(' or ')}, or one of "tandem models".`,
+  );
 }
 
 export function decimalNumber(text: string): number {

@@ -11,8 +11,8 @@ import { hostCount } from '../mpi/placement.ts';
 import { PACKAGE } from '../package.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { describePlan } from '../terminal/training-report.ts';
-import { makeRoom } from './destination.ts';
-import { RunFolder } from './folder.ts';
+import { claimDestination } from './destination.ts';
+import type { RunFolder } from './folder.ts';
 import type { PreparedRun } from './prepare.ts';
 import { Reports } from './reports.ts';
 
@@ -61,8 +61,7 @@ export async function beginInFolder(
   const { plan, heritage } = prepared;
   let folder: RunFolder | undefined;
   try {
-    folder = await RunFolder.claim(prepared.out);
-    await makeRoom(folder, prepared, heritage.reports, epochsDone(plan.progress));
+    folder = await claimDestination(prepared, heritage.reports, epochsDone(plan.progress));
     if (heritage.best) await folder.saveCheckpoint('best', heritage.best);
     const reports = new Reports(folder, plan, heritage);
     await announce(job, folder, reports, { ...prepared, plan: run }, opened);

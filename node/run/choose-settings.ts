@@ -3,9 +3,11 @@
 import { existsSync } from 'node:fs';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { didYouMean, UserError } from '../../src/errors.ts';
+import { findModel } from '../../src/models/registry.ts';
 import { parseRecipeFile } from '../../src/train/recipe-file.ts';
-import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
+import { mergeRecipes, pretrainedId, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
 import { goingOn, settingsOnResuming, type Training } from '../../src/train/resuming.ts';
+import type { Plan } from '../../src/train/run.ts';
 import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
 import {
   AUGMENTATION_NAMES,
@@ -38,6 +40,9 @@ export async function chooseSettings(flags: RecipeFlag): Promise<Recipe> {
   const given = settingsIn(flags);
   const recipe = await readRecipe(flags);
   const chosen = mergeRecipes(recipe, given);
+  // Both refuse a mistyped name, which should not wait for a scan or a download of the data.
+  if (given.model) findModel(given.model);
+  pretrainedId(chosen);
   if (recipe.optimizer && recipe.lr && chosen.optimizer !== recipe.optimizer && !given.lr) {
     terminal.warn(`The recipe's rate and decay were chosen for ${recipe.optimizer}. Consider --lr and --weight-decay.`);
   }
@@ -90,6 +95,14 @@ export function warnOfIdleFlags(flags: RecipeFlag, settings: Settings): void {
   if (isChosen && schedule === 'step' && milestones.every((epoch) => epoch >= epochs)) {
     terminal.warn(`The rate never drops: the milestones (${milestones}) are past the last epoch. Give --milestones.`);
   }
+}
+
+/** Those that only the data or the model's layers show to be idle. */
+export function warnOfIdleInPlan(flags: RecipeFlag, { settings, dataset, spec }: Plan): void {
+  if (settings.patience !== null && dataset.val.length === 0)
+    terminal.warn('--patience has no effect without validation.');
+  if ('zeroInitResidual' in flags && settings.zeroInitResidual && !spec.layers.some(({ isResidual }) => isResidual))
+    terminal.warn(`--zero-init-residual has no effect: ${settings.model} has no residual blocks.`);
 }
 
 const note = (line: string): void => terminal.note(line);

@@ -1,15 +1,17 @@
 // Which folder a run writes to, and what becomes of a run that is already there.
 
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { readdir, realpath, rename } from 'node:fs/promises';
+import { basename, dirname, join, resolve, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { picturesUnder } from '../../src/data/class-folders.ts';
 import { listSome, UserError } from '../../src/errors.ts';
 import type { LogRow } from '../../src/train/progress.ts';
-import { PARTIAL } from '../files.ts';
+import { diskFiles, PARTIAL, requireWritable } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { HISTORY, OTHER_FILES, RESULTS } from './file-names.ts';
-import { checkpointPath, type RunFolder, readHistory, unusedFolder } from './folder.ts';
+import { HISTORY, OTHER_FILES, RESULTS, TEXT_LOG } from './file-names.ts';
+import { checkpointPath, folderInUse, makeUnusedFolder, RunFolder, readHistory } from './folder.ts';
+import { isLive } from './presence.ts';
 import { epochOfFile, keptPatterns, type ReportFlags } from './report-flags.ts';
 import { resumeFlag } from './resumable.ts';
 
@@ -21,9 +23,11 @@ export interface DestinationFlags extends ReportFlags {
 
 export interface Destination {
   readonly out: string;
-  /** What to do with a run that is there. */
-  readonly existing: 'refuse' | 'replace' | 'set aside' | 'continue';
+  /** What to do with a run that is there. To avoid it is to take the next free name. */
+  readonly existing: 'refuse' | 'replace' | 'set aside' | 'continue' | 'avoid';
 }
+
+const RUNS = 'runs';
 
 export function holdsRun(out: string, { chainerLog }: ReportFlags): boolean {
   return [...RESULTS, chainerLog ?? HISTORY].some((name) => existsSync(join(out, name)));
@@ -40,9 +44,28 @@ function refuseExistingRun(out: string, flags: ReportFlags): void {
   );
 }
 
+/** Finds now what claiming the folder would find only after the data is read and the model is compiled. */
+export async function requireUsable(out: string | undefined): Promise<void> {
+  if (out === '') throw new UserError('--out is empty. Name a folder.');
+  await requireWritable(out ?? RUNS, 'give --out another folder');
+  if (out && isLive(out)) throw folderInUse(out);
+}
+
+/** A run's folder within data is passed over, and any pictures that it held would go with it. */
+export async function refuseAmongPictures(out: string, sources: readonly string[]): Promise<void> {
+  const source = sources.find((each) => resolve(out).startsWith(resolve(each) + sep));
+  if (source === undefined || !existsSync(out) || existsSync(join(out, TEXT_LOG))) return;
+  const { pictures } = await picturesUnder(diskFiles, out, await realpath(out));
+  if (pictures.length > 0) throw new UserError(`${out} holds pictures of ${source}. Give --out a folder of its own.`);
+}
+
+/** For a run without `--out`. */
+export function usualDestination(data: string, model: string): Destination {
+  return { out: join(RUNS, `${basename(resolve(data))}-${model}`), existing: 'avoid' };
+}
+
 /** `source` is the file or folder that the run starts from, which replacing its folder's run would destroy. */
 export function destination(out: string, flags: DestinationFlags, source?: string): Destination {
-  if (out === '') throw new UserError('--out is empty. Name a folder.');
   if (!flags.overwrite) {
     if (!flags.setAside) refuseExistingRun(out, flags);
     return { out, existing: flags.setAside ? 'set aside' : 'refuse' };
@@ -62,6 +85,7 @@ export async function resumedDestination(
   flags: DestinationFlags,
 ): Promise<Destination> {
   const out = flags.out ?? dirname(file);
+  await requireUsable(out);
   const isLast = resolve(checkpointPath(out, 'last')) === resolve(file);
   const isLatest = isLast || (log.length > 0 && isDeepStrictEqual(await readHistory(out), log));
   return isLatest ? { out, existing: 'continue' } : destination(out, flags, file);
@@ -73,25 +97,40 @@ function willWrite(name: string, flags: ReportFlags, epochs: number): boolean {
   return isLaterEpoch || [...RESULTS, ...OTHER_FILES, flags.chainerLog, flags.graph].includes(name);
 }
 
-/** To be called once the folder is claimed, when no other run can change it. */
-export async function makeRoom(
+async function makeRoom(
   folder: RunFolder,
-  { out, existing }: Destination,
+  existing: Destination['existing'],
   flags: ReportFlags,
   epochs: number,
 ): Promise<void> {
+  const out = folder.path;
   if (existing === 'refuse') refuseExistingRun(out, flags);
   // What a killed save left may be a link to a whole checkpoint, which writing over it would spoil.
   await folder.remove((name) => name.endsWith(PARTIAL) && willWrite(name.slice(0, -PARTIAL.length), flags, 0));
-  if (existing === 'refuse' || existing === 'continue') return;
+  if (existing !== 'replace' && existing !== 'set aside') return;
   const names = (await readdir(out)).filter((name) => willWrite(name, flags, epochs)).sort();
   if (existing === 'replace') {
     await folder.remove((name) => names.includes(name));
     await folder.clearLog();
   } else if (names.length > 0) {
-    const aside = unusedFolder(join(out, 'earlier'));
-    await mkdir(aside);
+    const aside = await makeUnusedFolder(join(out, 'earlier'));
     for (const name of names) await rename(join(out, name), join(aside, name));
     terminal.note(`Moved an earlier run's files to ${aside}: ${listSome(names, 3)}.`);
+  }
+}
+
+/** Takes the folder for a run that has done `epochs`, and then, when no other run can change it, makes room there. */
+export async function claimDestination(
+  { out, existing }: Destination,
+  flags: ReportFlags,
+  epochs: number,
+): Promise<RunFolder> {
+  const folder = await RunFolder.claim(existing === 'avoid' ? await makeUnusedFolder(out) : out);
+  try {
+    await makeRoom(folder, existing, flags, epochs);
+    return folder;
+  } catch (error) {
+    await folder.close();
+    throw error;
   }
 }

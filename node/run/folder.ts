@@ -1,6 +1,6 @@
-import { constants, existsSync } from 'node:fs';
+import { constants } from 'node:fs';
 import { appendFile, type FileHandle, mkdir, open, readdir, readFile, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { z } from 'zod';
 import { UserError } from '../../src/errors.ts';
 import { type LogRow, progressSchema } from '../../src/train/progress.ts';
@@ -13,11 +13,22 @@ export function checkpointPath(folder: string, name: 'last' | 'best'): string {
   return join(folder, `${name}.safetensors`);
 }
 
-/** `base`, or the first of `base-2`, `base-3`… that is free. */
-export function unusedFolder(base: string): string {
-  let path = base;
-  for (let number = 2; existsSync(path); number++) path = `${base}-${number}`;
-  return path;
+/** Makes `base`, or the first of `base-2`, `base-3`… that is free. Processes that ask at once get one each. */
+export async function makeUnusedFolder(base: string): Promise<string> {
+  await mkdir(dirname(base), { recursive: true });
+  for (let number = 1; ; number++) {
+    const path = number === 1 ? base : `${base}-${number}`;
+    try {
+      await mkdir(path);
+      return path;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    }
+  }
+}
+
+export function folderInUse(path: string): UserError {
+  return new UserError(`Another run is writing to ${path}. Stop it, or choose another --out.`);
 }
 
 /** Undefined for a file that is missing or is something else. */
@@ -48,8 +59,7 @@ export class RunFolder {
     await mkdir(path, { recursive: true });
     const logFile = await open(join(path, TEXT_LOG), 'a');
     try {
-      if (!tryLock(logFile.fd))
-        throw new UserError(`Another run is writing to ${path}. Stop it, or choose another --out.`);
+      if (!tryLock(logFile.fd)) throw folderInUse(path);
       return new RunFolder(path, logFile, await showLive(path));
     } catch (error) {
       await logFile.close();

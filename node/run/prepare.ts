@@ -1,7 +1,7 @@
 // From `train`'s arguments to a plan: a new run's, or a resumed one's.
 
 import { existsSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { type ChainerSnapshot, decodeChainerSnapshot } from '../../src/checkpoint/foreign/snapshot.ts';
@@ -12,20 +12,34 @@ import { isShardPattern } from '../../src/data/shards/find.ts';
 import { UserError } from '../../src/errors.ts';
 import { findModel, heldModel } from '../../src/models/registry.ts';
 import { shellWord } from '../../src/report/format.ts';
+import { withSpareClasses } from '../../src/train/classes.ts';
 import { asWeights } from '../../src/train/kept-weights.ts';
 import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
 import { type Plan, planResumed, planRun } from '../../src/train/run.ts';
 import { flagOf, type Recipe } from '../../src/train/settings.ts';
-import { afterEpochs, afterSnapshot, withSpareClasses } from '../../src/train/takeover.ts';
+import { afterEpochs, afterSnapshot } from '../../src/train/takeover.ts';
 import { warnOfProblems } from '../datasets.ts';
 import { diskFiles } from '../files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { openHubWeights, openLocalWeights, readCheckpoint, readMeanImage, tellOfImport } from '../weights.ts';
 import { automaticStart } from './automatic.ts';
-import { chooseSettings, repeatedSettings, resumedSettings, warnOfIdleFlags } from './choose-settings.ts';
+import {
+  chooseSettings,
+  repeatedSettings,
+  resumedSettings,
+  warnOfIdleFlags,
+  warnOfIdleInPlan,
+} from './choose-settings.ts';
 import { type DataFlags, openRunData, type RunData } from './data.ts';
-import { type Destination, type DestinationFlags, destination, resumedDestination } from './destination.ts';
-import { unusedFolder } from './folder.ts';
+import {
+  type Destination,
+  type DestinationFlags,
+  destination,
+  refuseAmongPictures,
+  requireUsable,
+  resumedDestination,
+  usualDestination,
+} from './destination.ts';
 import { type Heritage, heritageOf } from './heritage.ts';
 import { reportFlagsSchema } from './report-flags.ts';
 import { AUTO, findResumable, resumeFlag } from './resumable.ts';
@@ -96,7 +110,9 @@ async function prepareNew(data: string | undefined, flags: RunFlags, open = open
       typeof chosen.pretrained === 'string' && existsSync(chosen.pretrained) ? chosen.pretrained : './photos';
     throw new UserError(`Name the data first, as in: tandem train ${shellWord(swallowed)} --pretrained`);
   }
+  await requireUsable(flags.out);
   const named = flags.out === undefined ? undefined : destination(flags.out, flags, chosen.init ?? undefined);
+  if (named) await refuseAmongPictures(named.out, [data, flags.val ?? data]);
   const meanImage = await readMeanImage(chosen);
   const { dataset, ...source } = await openRunData(data, flags, { ...DEFAULTS, ...chosen });
   const { weights: opened, snapshot } = await open(chosen, dataset.classes);
@@ -115,14 +131,7 @@ async function prepareNew(data: string | undefined, flags: RunFlags, open = open
     );
   }
   const { plan, state } = snapshot ? afterSnapshot(fresh, snapshot) : afterEpochs(fresh, flags.startEpoch ?? 0);
-  if (settings.patience !== null && dataset.val.length === 0)
-    terminal.warn('--patience has no effect without validation.');
-  if (
-    'zeroInitResidual' in flags &&
-    settings.zeroInitResidual &&
-    !plan.spec.layers.some(({ isResidual }) => isResidual)
-  )
-    terminal.warn(`--zero-init-residual has no effect: ${settings.model} has no residual blocks.`);
+  warnOfIdleInPlan(flags, plan);
   warnOfProblems({ ...dataset, problems: doubtsOnNumbers(dataset, plan.dataset.classes) });
   if (plan.dataset.classes.length > dataset.classes.length) {
     terminal.note(
@@ -130,7 +139,7 @@ async function prepareNew(data: string | undefined, flags: RunFlags, open = open
         `weights are kept.${goesOn ? '' : ' For a new head, name the classes in a classes.txt beside the data.'}`,
     );
   }
-  const place = named ?? destination(unusedFolder(join('runs', `${basename(resolve(data))}-${settings.model}`)), flags);
+  const place = named ?? usualDestination(data, settings.model);
   const origin = describeOrigin(plan, hasNewHead, weights);
   const heritage = { reports: reportFlagsSchema.parse(flags), chainerLog: snapshot?.log };
   return { plan, state, origin, heritage, ...source, ...place };

@@ -9,8 +9,9 @@ import { evaluationRequests } from '../data/order.ts';
 import type { Samples } from '../data/samples.ts';
 import { UserError } from '../errors.ts';
 import { programSet } from '../graph/program.ts';
-import { buildNetwork, headTensors, type Network } from '../models/network.ts';
+import { buildNetwork, type Network } from '../models/network.ts';
 import { findModel, heldModel } from '../models/registry.ts';
+import { headSize } from './classes.ts';
 import type { Division } from './division.ts';
 import { normalisationState } from './normalise.ts';
 import { batchInputs, evaluateProgram } from './programs.ts';
@@ -36,10 +37,9 @@ export interface Classifier {
 type Warn = (message: string) => void;
 
 /** For a bare file of tensors. */
-function assumedClasses({ source, tensors }: Checkpoint, { model, size }: Settings, warn: Warn): readonly string[] {
-  const [head] = headTensors(buildNetwork(findModel(model), size, { classes: 1, dropout: 0 }));
-  const { classes, words } = assumeClasses(tensors.get(head!.name)?.shape[0] ?? 1);
-  warn(`${source} does not describe itself. Assuming ${words} and the default preprocessing.`);
+function assumedClasses(weights: Checkpoint, settings: Settings, warn: Warn): readonly string[] {
+  const { classes, words } = assumeClasses(headSize(weights, settings) ?? 1);
+  warn(`${weights.source} does not describe itself. Assuming ${words} and the default preprocessing.`);
   return classes;
 }
 

@@ -1,8 +1,11 @@
-// Which settings a resumed run has.
+// Which settings and data a resumed run has.
 
-import type { Description } from '../checkpoint/checkpoint.ts';
-import { UserError } from '../errors.ts';
+import type { Checkpoint, Description } from '../checkpoint/checkpoint.ts';
+import { type Dataset, fingerprint, withClasses } from '../data/dataset.ts';
+import { classLabel } from '../data/imagenet.ts';
+import { listSome, UserError } from '../errors.ts';
 import { modelFor } from '../models/registry.ts';
+import { counted, grouped, shellWord } from '../report/format.ts';
 import { epochsDone } from './progress.ts';
 import { applyRecipe, pretrainedId } from './recipes.ts';
 import { flagOf, type Recipe, type Settings, type WholeRecipe } from './settings.ts';
@@ -52,5 +55,32 @@ export function settingsOnResuming(
     (name) =>
       `${flagOf(name)} cannot change when a run resumes: it was ${saved[name]}. ` +
       'Leave it out, or start a new run from these weights with --init.',
+  );
+}
+
+function namesOnlyIn(classes: readonly string[], others: readonly string[]): string {
+  const known = new Set(others);
+  return listSome(classes.filter((name) => !known.has(name)).map(classLabel));
+}
+
+/** As far as a checkpoint can tell, which keeps no picture's name. */
+function describeChange(dataset: Dataset, classes: readonly string[], { train, val }: Training['data']): string {
+  const [added, lost] = [namesOnlyIn(dataset.classes, classes), namesOnlyIn(classes, dataset.classes)];
+  if (added || lost)
+    return `its classes ${[added && `now include ${added}`, lost && `lack ${lost}`].filter(Boolean).join(', and ')}`;
+  const more = dataset.train.length + dataset.val.length - train - val;
+  if (more > 0) return `it has ${counted(more, 'picture')} more than the run's ${grouped(train + val)}`;
+  if (more === 0) return 'it has as many pictures, but some have another name, class or split';
+  return `it lacks ${grouped(-more)} of the run's ${grouped(train + val)} pictures. An empty file can stand in for a lost one`;
+}
+
+/** `opened` with the run's classes. Its order and its hold-out follow from the data, so any change is refused. */
+export function resumedData(opened: Dataset, checkpoint: Checkpoint & { readonly training: Training }): Dataset {
+  const { source, classes = [], training } = checkpoint;
+  const dataset = withClasses(opened, classes);
+  if (training.data.fingerprint === fingerprint(dataset)) return dataset;
+  throw new UserError(
+    `${dataset.root} is not the data that ${source} was trained on: ${describeChange(dataset, classes, training.data)}. ` +
+      `Restore the data, or start a new run from these weights with --init ${shellWord(source)}.`,
   );
 }

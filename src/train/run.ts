@@ -11,9 +11,7 @@ import {
 import { type Checkpoint, encodeCheckpoint } from '../checkpoint/checkpoint.ts';
 import { MEAN_IMAGE } from '../checkpoint/mean-image.ts';
 import { asBackbone, fitWeights, type Weights } from '../checkpoint/weights.ts';
-import { type Dataset, fingerprint, withClasses } from '../data/dataset.ts';
-import { IMAGENET_CLASSES } from '../data/imagenet.ts';
-import { areNumbers, numberedClasses } from '../data/labels.ts';
+import { type Dataset, fingerprint } from '../data/dataset.ts';
 import { UserError } from '../errors.ts';
 import { type ProgramSet, programSet } from '../graph/program.ts';
 import { type Pair, sameShape } from '../graph/shape.ts';
@@ -26,6 +24,7 @@ import { findModel } from '../models/registry.ts';
 import { branchEnds } from '../models/residual.ts';
 import { firstAverages } from './average.ts';
 import { lossWeightsOf } from './class-weights.ts';
+import { headFits, withClassesOf } from './classes.ts';
 import { checkDivision, type Division, UNDIVIDED } from './division.ts';
 import { checkCacheable, FeatureCache } from './features.ts';
 import { LOSS_SCALE } from './loss-scale.ts';
@@ -34,6 +33,7 @@ import { createOptimizer } from './optimizers.ts';
 import { isGradient, type TrainingSpec } from './programs.ts';
 import { type Progress, START } from './progress.ts';
 import { preprocessingOf } from './recipes.ts';
+import { resumedData } from './resuming.ts';
 import { programsOfRun, withSameTensors } from './run-programs.ts';
 import type { Settings } from './settings.ts';
 
@@ -98,30 +98,11 @@ export function lastingState({ programs }: Pick<Plan, 'programs'>): ProgramSet['
   return Object.fromEntries(Object.entries(programs.state).filter(([name]) => !isGradient(name)));
 }
 
-/** Whether the weights' head was trained for these very classes. A file without names can only be judged by its shape. */
-function headFits(weights: Weights, spec: TrainingSpec, { classes, hasNumbers }: Dataset): boolean {
-  const goesByNumber = hasNumbers && areNumbers(weights.classes ?? []);
-  if (weights.classes && !goesByNumber) return JSON.stringify(weights.classes) === JSON.stringify(classes);
-  return headTensors(spec.network).every(({ name }) => weights.tensors.get(name)?.shape[0] === classes.length);
-}
-
-/**
- * Merely numbered data is taken to have the classes of the weights: with `init`, which goes on training a model, if they
- * are enough for its labels, and with `pretrained` if they are just as many.
- */
-function withClassesOf(weights: Weights | undefined, dataset: Dataset, settings: Settings): Dataset {
-  if (!weights || weights.isBackbone || !dataset.hasNumbers) return dataset;
-  const [head] = headTensors(trainingSpec(settings, dataset.classes.length).network);
-  const count = weights.tensors.get(head!.name)?.shape[0] ?? 0;
-  const assumed = areNumbers(dataset.classes) ? numberedClasses(count) : IMAGENET_CLASSES.slice(0, count);
-  return settings.init || count === dataset.classes.length ? withClasses(dataset, weights.classes ?? assumed) : dataset;
-}
-
 /** The tensors that start at random. */
 function freshTensors(weights: Weights | undefined, spec: TrainingSpec, dataset: Dataset): readonly NamedTensor[] {
   const { network } = spec;
   if (!weights) return network.tensors;
-  if (!weights.isBackbone) return headFits(weights, spec, dataset) ? [] : headTensors(network);
+  if (!weights.isBackbone) return headFits(weights, network, dataset) ? [] : headTensors(network);
   const fresh = tensorsAfterPool(network);
   if (tensorsOf(spec.layers).length >= fresh.length) return fresh;
   throw new UserError(`--freeze would keep ${fresh[0]!.name} at its random first values. Name an earlier layer.`);
@@ -155,15 +136,8 @@ export function planResumed(
   opened: Dataset,
   checkpoint: Checkpoint & Required<Pick<Checkpoint, 'training'>>,
 ): { plan: Plan; state: Tensors } {
-  const { data, progress, kernels } = checkpoint.training;
-  const dataset = withClasses(opened, checkpoint.classes ?? []);
-  if (data.fingerprint !== fingerprint(dataset)) {
-    throw new UserError(
-      `${dataset.root} is not the data that ${checkpoint.source} was trained on: that had ${data.train} training and ` +
-        `${data.val} validation pictures, this has ${dataset.train.length} and ${dataset.val.length}, and their names ` +
-        `or classes differ. Restore the data, or start a new run with --init ${checkpoint.source}.`,
-    );
-  }
+  const { progress, kernels } = checkpoint.training;
+  const dataset = resumedData(opened, checkpoint);
   const planned = planPrograms(settings, dataset, progress);
   const { [MEAN_IMAGE]: _, ...trained } = lastingState(planned);
   const wanted = Object.entries(trained).map(([name, shape]) => ({ name, shape }));

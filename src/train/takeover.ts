@@ -3,23 +3,12 @@
 import type { Tensors } from '../backends/backend.ts';
 import type { ChainerSnapshot } from '../checkpoint/foreign/snapshot.ts';
 import { toDeviceLayout } from '../checkpoint/layout.ts';
-import type { OpenedWeights } from '../checkpoint/open.ts';
-import type { Weights } from '../checkpoint/weights.ts';
-import type { Dataset } from '../data/dataset.ts';
-import { areNumbers, numberedClasses } from '../data/labels.ts';
 import { stepsPerEpoch } from '../data/order.ts';
 import { UserError } from '../errors.ts';
 import { fromChainerLog } from '../report/chainer-log.ts';
 import { slotName } from './optimizers.ts';
 import { START } from './progress.ts';
 import type { Plan } from './run.ts';
-
-/** The scripts' heads have 1000 classes whatever the data. Going on keeps them all, and the data's are the first. */
-export function withSpareClasses(weights: OpenedWeights, { classes }: Dataset): Weights {
-  const count = weights.classes?.length ?? 0;
-  if (!weights.imported || areNumbers(classes) || count <= classes.length) return weights;
-  return { ...weights, classes: [...classes, ...numberedClasses(count).slice(classes.length)] };
-}
 
 interface Start {
   readonly plan: Plan;

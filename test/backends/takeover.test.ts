@@ -4,10 +4,11 @@ import { installedRuntime } from '../../node/runtime/runtime.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { ChainerLog, fromChainerLog } from '../../src/report/chainer-log.ts';
+import { withSpareClasses } from '../../src/train/classes.ts';
 import { epochsDone } from '../../src/train/progress.ts';
 import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
 import { checkpointOf, planRun } from '../../src/train/run.ts';
-import { afterEpochs, afterSnapshot, withSpareClasses } from '../../src/train/takeover.ts';
+import { afterEpochs, afterSnapshot } from '../../src/train/takeover.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectSameTensors, shapesDataset, trainUntil } from '../support/runs.ts';
 

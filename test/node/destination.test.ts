@@ -1,9 +1,9 @@
 // What becomes of the run that a folder already holds.
 
 import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { destination, makeRoom, resumedDestination } from '../../node/run/destination.ts';
+import { claimDestination, destination, resumedDestination } from '../../node/run/destination.ts';
 import { EVENTS } from '../../node/run/file-names.ts';
 import { RunFolder } from '../../node/run/folder.ts';
 import { heritageOf } from '../../node/run/heritage.ts';
@@ -32,8 +32,7 @@ function runFolder() {
 async function afterMakingRoom(flags, epochs) {
   vi.spyOn(process.stderr, 'write').mockReturnValueOnce(true);
   const out = runFolder();
-  const folder = await RunFolder.claim(out);
-  await makeRoom(folder, destination(out, flags), reports, epochs).finally(() => folder.close());
+  await (await claimDestination(destination(out, flags), reports, epochs)).close();
   return out;
 }
 
@@ -48,6 +47,32 @@ test('--set-aside moves what the new run would write over, and leaves the epochs
 
 test('--overwrite leaves no epoch of the old run to be taken for one of the new', async () => {
   expect(readdirSync(await afterMakingRoom({ overwrite: true }, 0)).sort()).toEqual(Object.keys(OTHERS).sort());
+});
+
+test('runs without --out that start at once get a folder each', async () => {
+  const place = { out: join(scratch(), 'runs/photos'), existing: 'avoid' };
+  const folders = await Promise.all([1, 2, 3].map(() => claimDestination(place, {}, 0)));
+  for (const folder of folders) await folder.close();
+  expect(folders.map(({ path }) => basename(path)).sort()).toEqual(['photos', 'photos-2', 'photos-3']);
+});
+
+test('a folder that a run is writing to is refused, before the data is read and again when it is claimed', async () => {
+  const out = runFolder();
+  const first = await RunFolder.claim(out);
+  const second = [
+    () => prepareRun('no data', { out }),
+    () => prepareRun('no data', { out, overwrite: true }),
+    () => resumedDestination(join(out, 'last.safetensors'), log, {}),
+    () => claimDestination({ out, existing: 'replace' }, reports, 0),
+  ];
+  for (const attempt of second) await expect(attempt()).rejects.toThrow(`Another run is writing to ${out}`);
+  await first.close();
+  expect(readdirSync(out)).toContain('last.safetensors');
+});
+
+test("--out cannot be a class's folder, whose pictures would be passed over as a run's", async () => {
+  const data = scratch({ 'a/1.jpg': '', 'b/1.jpg': '' });
+  await expect(prepareRun(data, { out: join(data, 'a') })).rejects.toThrow(/a holds pictures of /);
 });
 
 test("a script's log counts as a run, which cannot be resumed as a folder", () => {
