@@ -1,9 +1,10 @@
 // A typical command line of each script, on the shared data, at a small size.
 
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { checkpointAt, refuses, succeeds } from '../support/command.ts';
+import { readJson } from '../support/folders.ts';
 import { npzOf, readFixture, snapshotMembers } from '../support/foreign.ts';
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
@@ -14,7 +15,6 @@ import { scratch } from '../support/scratch.ts';
 runCommandsHere();
 
 const FOOD = join(DATA, 'food-101-mini');
-const readJson = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
 const compat = (cwd, line, ...more) => succeeds(['compat', ...line.split(' '), ...more, '--workers', 0], { cwd });
 
 /** A list as Chainer and Paddle have them, of every so many of a split's pictures. */
@@ -37,10 +37,14 @@ test('--dry-run prints the command alone, and needs neither data nor a device', 
 
 describeWith(['tensorflow', 'data'], 'tandem compat', () => {
   test("gluon goes on from the script's .params at the dropped rate, and then from its own epoch", async () => {
-    const cwd = scratch({ 'imagenet-mobilenet0.25-30.params': readFixture('mobilenet0.25-counter.params.gz') });
     const cifar = (name) => join(DATA, 'cifar-10-mini', name);
-    const data = ['--train-rec', cifar('test.rec'), '--train-idx', cifar('test.idx'), '--val-rec', cifar('test.rec')];
-    const line = 'gluon --model mobilenet0.25 --mode hybrid --batch-size 250 --log-interval 2 --size 32';
+    const cwd = scratch({
+      'imagenet-mobilenet0.25-30.params': readFixture('mobilenet0.25-counter.params.gz'),
+      'few.idx': readFileSync(cifar('test.idx'), 'utf8').split('\n').slice(0, 40).join('\n'),
+    });
+    symlinkSync(cifar('test.rec'), join(cwd, 'few.rec'));
+    const data = ['--train-rec', 'few.rec', '--train-idx', 'few.idx', '--val-rec', 'few.rec'];
+    const line = 'gluon --model mobilenet0.25 --mode hybrid --batch-size 10 --log-interval 2 --size 32';
     const { stdout, stderr } = await compat(cwd, `${line} --resume 30 --epochs 31`, ...data);
     expect(stdout).toMatch(/^tandem train .* --start-epoch 30 .*--init imagenet-mobilenet0.25-30.params/);
     expect(stderr.match(/^epoch 31 {2}step [24]\/4 {2}loss .* top-5 .* images\/s$/gm)).toHaveLength(2);
@@ -54,8 +58,8 @@ describeWith(['tensorflow', 'data'], 'tandem compat', () => {
 
   test("chainermn writes Chainer's log, every ten iterations with --test, and the graph", async () => {
     const cwd = scratch({ 'train.txt': foodList('train', 30, '', 'jpg'), 'val.txt': foodList('test', 50, '', 'jpg') });
-    const more = ['-R', join(FOOD, 'images'), '-m', join(DATA, 'real-files/chainer/mean.npy'), '--size', 72];
-    await compat(cwd, 'chainermn train.txt val.txt -a googlenetbn -B 3 -E 2 --test', ...more);
+    const more = ['-R', join(FOOD, 'images'), '-m', join(DATA, 'real-files/chainer/mean.npy'), '--size', 80];
+    await compat(cwd, 'chainermn train.txt val.txt -a googlenet -B 3 -E 2 --test --stop-after 10', ...more);
     const [row, ...others] = readJson(cwd, 'result/log');
     expect(others).toEqual([]);
     expect(row).toMatchObject({ epoch: 1, iteration: 10, lr: 0.01 });
@@ -64,7 +68,7 @@ describeWith(['tensorflow', 'data'], 'tandem compat', () => {
       ...['main/loss3', 'validation/main/accuracy', 'validation/main/loss'],
     ]);
     expect(row['main/loss']).toBeCloseTo(row['main/loss3'] + 0.3 * (row['main/loss1'] + row['main/loss2']), 4);
-    expect(readFileSync(join(cwd, 'result/cg.dot'), 'utf8')).toMatch(/^digraph "googlenetbn" \{/);
+    expect(readFileSync(join(cwd, 'result/cg.dot'), 'utf8')).toMatch(/^digraph "googlenet" \{/);
     expect(checkpointAt(join(cwd, 'result/best.safetensors')).meanImage.shape).toEqual([3, 256, 256]);
   });
 
@@ -77,8 +81,8 @@ describeWith(['tensorflow', 'data'], 'tandem compat', () => {
       ...Object.fromEntries(pictures.map((name) => [`data/${name}.JPEG`, readFileSync(join(FOOD, `${name}.jpg`))])),
     });
     await refuses(['compat', 'paddle'], 'Name its folder with --data_dir', { cwd });
-    await compat(cwd, 'paddle --data_dir data --model mobilenet --batch_size 10 --epochs 1 --size 32');
-    const { training, classes } = checkpointAt(join(cwd, 'model/mobilenet/0.safetensors'));
+    await compat(cwd, 'paddle --data_dir data --model mobilenet0.25 --batch_size 10 --epochs 1 --size 32');
+    const { training, classes } = checkpointAt(join(cwd, 'model/mobilenet0.25/0.safetensors'));
     expect(training).toMatchObject({ data: { train: 20, val: 5 }, progress: { step: 2 }, settings: { lr: 0.1 } });
     expect(classes).toHaveLength(10);
   });

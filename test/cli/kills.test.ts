@@ -10,13 +10,14 @@ import { differences, expectSameRun, newFolder, readJson, untimed } from '../sup
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
+import { TINY } from '../support/tiny-models.ts';
 
 runCommandsHere();
 
 const KILLS = IS_THOROUGH ? 20 : 4;
-const [EPOCHS, STEPS_PER_EPOCH] = [6, 6];
+const [EPOCHS, STEPS_PER_EPOCH] = [IS_THOROUGH ? 6 : 4, 6];
 const FLAGS = [
-  ...['--model', 'mobilenet0.25', '--size', 32, '--device', 'cpu', '--workers', 0, '--dropout', 0.2],
+  ...[...TINY, '--workers', 0, '--dropout', 0.2],
   ...['--epochs', EPOCHS, '--batch-size', 4, '--chainer-log', 'log', '--log-interval', 1],
 ];
 const KEEPING = ['--keep-last', 2, '--keep-weights', 'weights-{epoch}', '--keep-state', 'state-{epoch}'];

@@ -5,33 +5,35 @@ import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { checkpointAt, jsonOf, refuses, succeeds, tandem } from '../support/command.ts';
+import { newFolder, readJson } from '../support/folders.ts';
 import { runCommandsHere } from '../support/in-process.ts';
 import { mpich, mpirun } from '../support/mpi.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA, LAUNCHER } from '../support/paths.ts';
 import { greatestDifference } from '../support/runs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
+import { WITHOUT_NORMS } from '../support/tiny-models.ts';
 
 runCommandsHere();
 
-// SqueezeNet has no batch norm. An epoch is 4 steps of 12, and 10 pictures validate.
-const PLAIN = '--model squeezenet1.1 --dropout 0 --size 32 --batch-size 12 --optimizer sgd --lr 0.01 --epochs 999';
-const FLAGS = `${PLAIN} --warmup-epochs 0 --workers 0`.split(' ');
+// An epoch is 4 steps of 12, and 10 pictures validate.
+const PLAIN = '--batch-size 12 --optimizer sgd --lr 0.01 --epochs 999 --warmup-epochs 0 --workers 0';
+const FLAGS = [...WITHOUT_NORMS, ...PLAIN.split(' ')];
 const CPU = ['--device', 'cpu'];
 
 const lastOf = (out) => checkpointAt(join(out, 'last.safetensors'));
-const logOf = (out) => JSON.parse(readFileSync(join(out, 'log.json'), 'utf8'));
+const logOf = (out) => readJson(out, 'log.json');
 const pidOf = (out, rank) =>
   Number(readFileSync(join(out, 'training.log'), 'utf8').match(`Rank ${rank} is process (\\d+)`)[1]);
 
 /** One that has ended stays listed until it is waited for. */
 const isRunning = (pid) => /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', pid], { encoding: 'utf8' }).stdout);
 
-/** Calls `act` once, when the run has printed a step. */
-function atFirstStep(act) {
+/** Calls `act` once, when the run has printed a step of this epoch. */
+function inEpoch(epoch, act) {
   let hasActed = false;
   return (child, { stderr }) => {
-    if (hasActed || !/step \d+\/4/.test(stderr)) return;
+    if (hasActed || !stderr.includes(`epoch ${epoch}  step`)) return;
     hasActed = true;
     act(child);
   };
@@ -40,7 +42,6 @@ function atFirstStep(act) {
 describeWith(['tensorflow', 'mpi'], 'ranks', () => {
   let data = '';
   let alone = '';
-  const newFolder = () => join(scratch(), 'run');
   const trainArgs = (out, ...flags) => ['train', data, ...FLAGS, '--out', out, ...flags];
 
   async function trained(flags, options) {
@@ -48,9 +49,9 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
     return { out, ...(await succeeds(trainArgs(out, '--stop-after', 10, ...flags), options)) };
   }
 
-  function expectAsAlone(out) {
-    expect(greatestDifference(lastOf(out), lastOf(alone))).toBeLessThan(1e-5);
-    for (const [index, row] of logOf(alone).entries()) {
+  function expectAsAlone(out, single = alone) {
+    expect(greatestDifference(lastOf(out), lastOf(single))).toBeLessThan(1e-5);
+    for (const [index, row] of logOf(single).entries()) {
       for (const name of ['loss', 'valLoss', 'top1', 'valTop1'])
         expect(logOf(out)[index][name]).toBeCloseTo(row[name], 5);
     }
@@ -67,44 +68,41 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
   test.each([
     ['two replicas', ['--device', 'cpu,cpu']],
     ['two accumulated parts', [...CPU, '--accumulate', 2]],
-    ['three ranks', CPU, 3],
-    ['two ranks of two replicas', ['--device', 'cpu,cpu'], 2],
-  ])('%s reach the weights of one process', async (_, flags, ranks) => {
-    expectAsAlone((await trained(flags, { launcher: ranks && mpirun(ranks) })).out);
+  ])('%s reach the weights of one process', async (_, flags) => {
+    expectAsAlone((await trained(flags)).out);
   });
 
-  test('two ranks do too, and only the first prints', async () => {
-    const { out, stdout, stderr } = await trained([...CPU, '--json'], { launcher: mpirun(2) });
+  test('two ranks of two replicas do too, and only the first prints', async () => {
+    const { out, stdout, stderr } = await trained(['--device', 'cpu,cpu', '--json'], { launcher: mpirun(2) });
     expectAsAlone(out);
     expect(JSON.parse(stdout).map(({ exchangeSeconds }) => exchangeSeconds > 0)).toEqual([true, true]);
     expect(stderr.match(/^Ranks +2 on 1 host/gm)).toHaveLength(1);
     expect(stderr.match(/^ +1 .* exchange \d+ ms/gm)).toHaveLength(1);
   });
 
-  test('three ranks count 10 pictures once each', async () => {
-    const args = ['eval', join(alone, 'best.safetensors'), data, ...CPU, '--batch-size', 9];
-    const scores = await jsonOf(args, { launcher: mpirun(3) });
-    const best = logOf(alone).toSorted((a, b) => b.valTop1 - a.valTop1 || a.valLoss - b.valLoss)[0];
-    expect(scores).toEqual({ count: 10, loss: expect.closeTo(best.valLoss, 5), top1: best.valTop1, top5: null });
-  });
-
-  test('SIGTERM to one rank stops all at one step, from which one process goes on', async () => {
+  test('three ranks do too; SIGTERM to one stops all at one step, from which one process goes on', async () => {
     const out = newFolder();
     const { stdout } = await tandem(trainArgs(out, ...CPU, '--log-interval', 1), {
-      launcher: mpirun(2),
-      onOutput: atFirstStep(() => process.kill(pidOf(out, 1), 'SIGTERM')),
+      launcher: mpirun(3),
+      onOutput: inEpoch(2, () => process.kill(pidOf(out, 1), 'SIGTERM')),
     });
     const { step } = lastOf(out).training.progress;
     expect(stdout).toContain(`Saved and stopped at step ${step}.`);
 
-    const end = Math.max(11, step + 1);
-    await succeeds(['train', '--resume', out, ...CPU, '--workers', 0, '--stop-after', end]);
     const further = newFolder();
     cpSync(alone, further, { recursive: true });
-    await succeeds(['train', '--resume', further, ...CPU, '--workers', 0, '--stop-after', end]);
-    expect(greatestDifference(lastOf(out), lastOf(further))).toBeLessThan(1e-5);
+    const flags = [...WITHOUT_NORMS, ...CPU, '--workers', 0, '--stop-after', Math.max(11, step + 1)];
+    for (const folder of [out, further]) await succeeds(['train', '--resume', folder, ...flags]);
+    expectAsAlone(out, further);
     // The bound is far below what a step moves.
     expect(greatestDifference(lastOf(further), lastOf(alone))).toBeGreaterThan(1e-4);
+  });
+
+  test('ranks count 10 pictures once each, though one has none of the last batch', async () => {
+    const args = ['eval', join(alone, 'best.safetensors'), data, ...WITHOUT_NORMS, ...CPU, '--batch-size', 8];
+    const scores = await jsonOf(args, { launcher: mpirun(2) });
+    const best = logOf(alone).toSorted((a, b) => b.valTop1 - a.valTop1 || a.valLoss - b.valLoss)[0];
+    expect(scores).toEqual({ count: 10, loss: expect.closeTo(best.valLoss, 5), top1: best.valTop1, top5: null });
   });
 
   test('a rank that is killed is named, and the job ends within 10 s', async () => {
@@ -112,7 +110,7 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
     let killedAt = 0;
     const { status, stderr } = await tandem(trainArgs(out, ...CPU, '--log-interval', 1), {
       launcher: mpirun(2),
-      onOutput: atFirstStep(() => {
+      onOutput: inEpoch(1, () => {
         process.kill(pidOf(out, 1), 'SIGKILL');
         killedAt = performance.now();
       }),
@@ -168,8 +166,7 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
         'sh',
         join(import.meta.dirname, '../support/two-hosts.sh'),
       ];
-      const flags =
-        '--model squeezenet1.1 --dropout 0 --size 32 --epochs 1 --batch-size 50 --crop-area 1,1 --lr 0.0005'.split(' ');
+      const flags = [...WITHOUT_NORMS, '--epochs', 1, '--batch-size', 50, '--crop-area', '1,1', '--workers', 0];
       const args = ['train', join(DATA, 'cifar-10-mini'), ...flags, '--half-exchange', ...CPU, '--out', out];
       const { stderr } = await succeeds(args, { launcher, env: { TF_NUM_INTRAOP_THREADS: '1' } });
       expect(stderr).toMatch(/Ranks +2 on 2 hosts/);

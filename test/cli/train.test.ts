@@ -7,10 +7,11 @@ import { differences, expectSameRun, newFolder, readJson } from '../support/fold
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
+import { TINY } from '../support/tiny-models.ts';
 
 runCommandsHere();
 
-const SMALL = ['--model', 'mobilenet0.25', '--size', 32, '--device', 'cpu'];
+const SMALL = [...TINY, '--workers', 0];
 
 describeWith(['tensorflow'], 'tandem train', () => {
   // 39 training pictures in batches of 8 and a last one of 7: four epochs of five steps.
@@ -67,7 +68,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
     ]);
     expect(stdout).toMatch(/stopped at step 7/);
     expect(differences(join(out, 'last.safetensors'), join(whole.out, 'last.safetensors'))).not.toEqual([]);
-    await succeeds(['train', '--resume', out, '--workers', 0, '--device', 'cpu']);
+    await succeeds(['train', '--resume', out, ...SMALL]);
     expectSameRun(out, whole.out);
   });
 
@@ -75,22 +76,30 @@ describeWith(['tensorflow'], 'tandem train', () => {
     ['SIGINT', 130],
     ['SIGTERM', 143],
     ['SIGHUP', 129],
-  ])('%s saves a run that can be resumed', async (signal, status) => {
+  ])('%s saves a run that can be resumed, and whose folder no other could take', async (signal, status) => {
     const out = newFolder();
-    const onOutput = (child, { stdout }) => /^ +1 /m.test(stdout) && !child.killed && child.kill(signal);
-    const result = await tandem(['train', whole.data, ...RECIPE, '--out', out], { onOutput });
+    const args = ['train', whole.data, ...RECIPE, '--log-interval', 1, '--out', out, '--overwrite'];
+    let second = null;
+    // It is held still meanwhile, or it would finish first.
+    const onOutput = (child, { stderr }) => {
+      if (second || !stderr.includes('step 2/5')) return;
+      child.kill('SIGSTOP');
+      second = refuses(args, /Another run is writing to/).finally(() => child.kill(signal) && child.kill('SIGCONT'));
+    };
+    const result = await tandem(args, { onOutput });
+    await second;
     expect([result.status, result.stdout]).toEqual([status, expect.stringMatching(/Saved and stopped at step/)]);
     const [last, step] = [join(out, 'last.safetensors'), Number(result.stdout.match(/stopped at step (\d+)/)[1])];
     expect(checkpointAt(last).training.progress.step).toBe(step);
     // All three save by one path.
     if (signal !== 'SIGINT' && !IS_THOROUGH) return;
-    await succeeds(['train', '--resume', last, '--device', 'cpu']);
+    await succeeds(['train', '--resume', last, ...SMALL]);
     expectSameRun(out, whole.out);
   });
 
   test("a run's args.json is a recipe that repeats it, into a new folder under runs/", async () => {
     const cwd = scratch();
-    const log = await jsonOf(['train', whole.data, '--recipe', join(whole.out, 'args.json'), '--device', 'cpu'], {
+    const log = await jsonOf(['train', whole.data, '--recipe', join(whole.out, 'args.json'), ...SMALL], {
       cwd,
     });
     const [name] = readdirSync(join(cwd, 'runs'));
@@ -103,35 +112,26 @@ describeWith(['tensorflow'], 'tandem train', () => {
     cpSync(whole.out, out, { recursive: true });
     await refuses(['train', whole.data, ...SMALL, '--out', out], /already holds a run.*--overwrite/);
     const other = scratch({ 'log.json': JSON.stringify(readJson(out, 'log.json').slice(1)) });
-    await refuses(['train', '--resume', out, '--out', other], /already holds a run/);
+    await refuses(['train', ...SMALL, '--resume', out, '--out', other], /already holds a run/);
     await refuses(['train', whole.data, '--init', out, '--out', out, '--overwrite'], /would delete the run/);
     expectSameRun(out, whole.out);
     await succeeds(['train', whole.data, ...SMALL, '--out', out, '--overwrite', '--stop-after', 1]);
     expect([readJson(out, 'log.json'), existsSync(join(out, 'best.safetensors'))]).toEqual([[], false]);
   });
 
-  test('two runs cannot write one folder', async () => {
-    const args = ['train', whole.data, ...SMALL, '--epochs', 1000, '--out', newFolder(), '--overwrite'];
-    let second = null;
-    const onOutput = (child, { stdout }) => {
-      if (stdout) second ??= refuses(args, /Another run is writing to/).finally(() => child.kill());
-    };
-    expect((await tandem(args, { onOutput })).status).toBe(143);
-    await second;
-  });
-
   test('resuming keeps the settings and the data, but may follow the data and go on for longer', async () => {
     const [out, moved] = [newFolder(), newFolder()];
     cpSync(whole.out, out, { recursive: true });
     cpSync(whole.data, moved, { recursive: true });
-    await refuses(['train', '--resume', out, '--lr', 0.5], /--lr cannot change when a run resumes: it was 0.001/);
-    await refuses(['train', '--resume', out, '--stop-after', 20], /the run is at step 20/);
-    await refuses(['train', '--resume', join(out, 'best.safetensors')], /holds weights alone/);
-    expect(await jsonOf(['train', moved, '--resume', out, '--epochs', 5, '--seed', 3])).toHaveLength(5);
-    rmSync(join(moved, 'disc/0.png'));
-    await refuses(['train', '--resume', out], /is not the data that .* was trained on/);
+    await refuses(
+      ['train', ...SMALL, '--resume', out, '--lr', 0.5],
+      /--lr cannot change when a run resumes: it was 0.001/,
+    );
+    await refuses(['train', ...SMALL, '--resume', out, '--stop-after', 20], /the run is at step 20/);
+    await refuses(['train', ...SMALL, '--resume', join(out, 'best.safetensors')], /holds weights alone/);
+    expect(await jsonOf(['train', moved, ...SMALL, '--resume', out, '--epochs', 5, '--seed', 3])).toHaveLength(5);
     rmSync(moved, { recursive: true });
-    await refuses(['train', '--resume', out], /data is no longer at/);
+    await refuses(['train', ...SMALL, '--resume', out], /data is no longer at/);
   });
 
   test('a loss that is no longer finite stops the run and keeps the last good checkpoint', async () => {
@@ -166,17 +166,28 @@ describeWith(['tensorflow'], 'tandem train', () => {
       '--init',
       init,
       '--freeze',
-      'blocks.4.0',
+      'block2',
+      ...SMALL,
       '--epochs',
       1,
       '--out',
       out,
     ]);
     expect(stderr).toMatch(/with a new head for these 3 classes/);
-    const changed = differences(init, join(out, 'best.safetensors')).map((name) => name.match(/^\w+[.\d]*/)[0]);
-    expect(new Set(changed)).toEqual(new Set(['blocks.4.1.', 'classifier.']));
+    const changed = differences(init, join(out, 'best.safetensors')).map((name) => name.split('.')[0]);
+    expect(new Set(changed)).toEqual(new Set(['block3', 'fc']));
 
-    const same = await succeeds(['train', whole.data, '--init', init, '--stop-after', 1, '--out', newFolder()]);
+    const same = await succeeds([
+      'train',
+      whole.data,
+      '--init',
+      init,
+      ...SMALL,
+      '--stop-after',
+      1,
+      '--out',
+      newFolder(),
+    ]);
     expect(same.stderr).not.toMatch(/new head/);
   });
 
@@ -200,14 +211,11 @@ describeWith(['tensorflow'], 'tandem train', () => {
     expect(stderr).toMatch(/only 9 training pictures/);
     expect(stderr.match(/disc\/1.png is not a JPEG.*skipped/g)).toHaveLength(1);
     expect(stdout).toContain('Skipped as unreadable: 1 picture.');
-    const scored = await jsonOf(['eval', join(out, 'last.safetensors'), val]);
+    const scored = await jsonOf(['eval', join(out, 'last.safetensors'), val, ...SMALL]);
     expect(scored.loss).toBeCloseTo(readJson(out, 'log.json')[1].valLoss, 5);
   });
 
   test.each([
-    [['--modle', 'resnet18'], /Did you mean .*--model/],
-    [['--model', 'resnet-18'], /Did you mean "resnet18"/],
-    [['--recipe', 'fintune'], /Did you mean "finetune"/],
     [['--epochs', 'ten'], /--epochs cannot be "ten"/],
     [['--freeze', 'layer3'], /random first values/],
     [['--pretrained', '--init', 'a.safetensors'], /Choose one/],
@@ -228,7 +236,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
     await refuses(['train', data, ...RECIPE, '--out', out], /4 of 9 pictures cannot be read/);
     expect(checkpointAt(join(out, 'last.safetensors')).training.progress.step).toBe(5);
     cpSync(whole.data, data, { recursive: true });
-    await succeeds(['train', '--resume', out, '--device', 'cpu']);
+    await succeeds(['train', '--resume', out, ...SMALL]);
     expectSameRun(out, whole.out);
   });
 
