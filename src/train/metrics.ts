@@ -28,7 +28,7 @@ export function addSums<Each extends Sums>(a: Each, b: Sums): Each {
   return mapValues(a, (sum, name) => sum + b[name]!) as Each;
 }
 
-export function addBatch(totals: Totals, batch: Pick<Batch, 'weights'>, outputs: Tensors): Totals {
+function addBatch(totals: Totals, batch: Pick<Batch, 'weights'>, outputs: Tensors): Totals {
   return addSums(totals, { ...sumsOf(outputs), count: countOf(batch) });
 }
 

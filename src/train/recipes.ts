@@ -134,7 +134,7 @@ export const NAMED_RECIPES: readonly NamedRecipe[] = [
 
 export const RECIPES = new Map(NAMED_RECIPES.map(({ name, recipe }) => [name, recipe]));
 
-export function defaultRecipe({ pretrained, init }: Recipe): Recipe {
+function defaultRecipe({ pretrained, init }: Recipe): Recipe {
   return RECIPES.get(pretrained || init ? 'finetune' : 'scratch')!;
 }
 
