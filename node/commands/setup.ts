@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../../src/errors.ts';
 import { tandemCache } from '../cache.ts';
-import { replaceFile, toJson } from '../files.ts';
+import { replaceFile, requireWritable, toJson } from '../files.ts';
 import { inTurn } from '../lock.ts';
 import { askDriver } from '../runtime/cuda.ts';
 import { buildBinding, fetchTensorFlow, linkTensorFlow } from '../runtime/install.ts';
@@ -40,6 +40,7 @@ export async function run(flags: SetupFlags): Promise<void> {
     );
   }
   requireGlibcLinux();
+  await requireWritable(tandemCache(), 'set TANDEM_CACHE to another folder');
   const runtime = await inTurn(join(tandemCache(), 'setup.lock'), 'setting up', async () => {
     const chosen = await chooseRuntime(flags);
     await buildBinding(chosen);

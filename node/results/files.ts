@@ -1,10 +1,10 @@
 // The files that `eval` and `predict` write where they are told to.
 
 import { lstatSync } from 'node:fs';
-import { access, constants, mkdir } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { UserError } from '../../src/errors.ts';
-import { diskFiles, naming } from '../files.ts';
+import { diskFiles, naming, requireWritable } from '../files.ts';
 
 async function beginsWith(path: string, start: string): Promise<boolean> {
   const bytes = await diskFiles.read(path, { offset: 0, length: start.length });
@@ -17,10 +17,8 @@ async function beginsWith(path: string, start: string): Promise<boolean> {
  */
 export async function prepareResultFile(path: string, start: string, flag: string): Promise<void> {
   const folder = dirname(path);
-  await naming(folder, async () => {
-    await mkdir(folder, { recursive: true });
-    await access(folder, constants.W_OK);
-  });
+  await requireWritable(folder, `choose another ${flag}`);
+  await naming(folder, () => mkdir(folder, { recursive: true }));
   const found = lstatSync(path, { throwIfNoEntry: false });
   if (!found || (found.isFile() && (await beginsWith(path, start)))) return;
   throw new UserError(`${path} exists, and is not a file that ${flag} wrote. Remove it, or choose another ${flag}.`);
