@@ -34,7 +34,6 @@ export interface Dataset {
   readonly root: string;
   /** Those that it was opened with, which a run keeps so that it can be resumed. */
   readonly options?: DataOptions;
-  /** Readers give them in Unicode's composed form. */
   readonly classes: readonly string[];
   /** Whether its files give classes as numbers, so that a class may have no pictures and no name. */
   readonly hasNumbers?: boolean;
@@ -152,9 +151,8 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
   const places = new Map(
     [classes.map(classLabel), classes].flatMap((names) => names.map((name, label) => [name.normalize(), label])),
   );
-  const unknown = Array.from(new Set(samples.labels), (label) => dataset.classes[label]!).filter(
-    (name) => !places.has(name),
-  );
+  const names = dataset.classes.map((name) => name.normalize());
+  const unknown = Array.from(new Set(samples.labels), (label) => names[label]!).filter((name) => !places.has(name));
   if (unknown.length > 0) {
     const fix = areNumbers(classes)
       ? 'Its classes are only numbered, so give a list of the pictures with those numbers'
@@ -162,7 +160,7 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
     const hint = unknown.length === 1 && !areNumbers(classes) ? didYouMean(unknown[0]!, classes.map(classLabel)) : '';
     throw new UserError(`${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}.${hint} ${fix}.`);
   }
-  return samples.relabelled((label) => places.get(dataset.classes[label]!)!);
+  return samples.relabelled((label) => places.get(names[label]!)!);
 }
 
 export function beginsWith(classes: readonly string[], first: readonly string[]): boolean {

@@ -10,7 +10,7 @@ test('lines keep their text and numbers wherever a piece of the file ends', () =
   for (let length = 2 ** 16 - 30; length <= 2 ** 16; length++) {
     const lines = [...linesIn(Buffer.from(`\ufeff${'a'.repeat(length)}\r\n${tail}`), 'x')];
     expect(lines.shift().text).toHaveLength(length);
-    expect(lines.map(({ number, text }) => `${number}:${text}`)).toEqual(['2:é猫', '4:b', '5:é', '7:🐈']);
+    expect(lines.map(({ number, text }) => `${number}:${text}`)).toEqual(['2:é猫', '4:b', '5:e\u0301', '7:🐈']);
   }
 });
 
