@@ -4,6 +4,7 @@ import sharp from 'sharp';
 import { type Picture, sniffFormat } from '../../src/augment/picture.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
 import type { PackOptions } from '../../src/data/shards/manifest.ts';
+import { problemOf } from '../../src/data/unreadable.ts';
 import { messageOf, UserError } from '../../src/errors.ts';
 import { fileErrorCause, readBytes } from '../files.ts';
 import { decodePicture } from '../loader/decode.ts';
@@ -37,7 +38,7 @@ export async function packPicture(file: string, { shortSide, quality }: PackOpti
   try {
     picture = await decodePicture(bytes);
   } catch (error) {
-    return { problem: messageOf(error) };
+    return { problem: problemOf(error) };
   }
   const size = shortSide === null ? undefined : cappedSize(picture, shortSide);
   if (!size) return { bytes, extension: sniffFormat(bytes)!.replace('jpeg', 'jpg'), isResized: false };

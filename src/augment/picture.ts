@@ -29,9 +29,6 @@ export function paste(part: Picture, { width, data }: Picture, left: number, top
     data.set(part.data.subarray(row * line, (row + 1) * line), ((top + row) * width + left) * 3);
 }
 
-/** Larger pictures are refused before they are decoded. A 200-megapixel phone camera fits. */
-export const MAX_PIXELS = 2 ** 28;
-
 export const FORMAT_NAMES = 'JPEG, PNG, WebP, GIF or BMP';
 export type PictureFormat = 'jpeg' | 'png' | 'webp' | 'gif' | 'bmp';
 

@@ -2,9 +2,9 @@
 
 import type { Box, Dimensions, Picture } from '../augment/picture.ts';
 import { applyTransform, neededBox, placesOf, type Transform } from '../augment/transform.ts';
-import { messageOf } from '../errors.ts';
 import { sizeOf } from '../graph/shape.ts';
 import type { Problem, Sample } from './dataset.ts';
+import { problemOf } from './unreadable.ts';
 
 export interface BatchRequest {
   readonly transform: Transform;
@@ -32,7 +32,10 @@ export interface Loader {
   load(request: BatchRequest): Promise<Batch>;
 }
 
-/** Only the box that `needed` gives has to be decoded, and the picture has to last only until the next is read. */
+/**
+ * Only the box that `needed` gives has to be decoded, and the picture has to last only until the next is read. A bad
+ * file is an `UnreadablePicture`.
+ */
 export type PictureReader = (file: string, needed: (size: Dimensions) => Box) => Promise<Picture>;
 
 /** The part of a batch that is drawn from the pictures. */
@@ -57,7 +60,7 @@ export async function drawPictures(
   const gaps: Gap[] = [];
   for (const [place, { file, key }] of items) {
     const picture = await readPicture(file, (size) => neededBox(size, transform, key)).catch((error: unknown) => {
-      gaps.push([place, messageOf(error)]);
+      gaps.push([place, problemOf(error)]);
     });
     if (!picture) continue;
     const target = pixels.subarray(place * lengths.pixels, (place + 1) * lengths.pixels);

@@ -1,5 +1,35 @@
+import { type Dimensions, FORMAT_NAMES, type PictureFormat, sniffFormat } from '../augment/picture.ts';
 import { UserError } from '../errors.ts';
+import { LONGEST_SIDE, MOST_PIXELS } from '../limits.ts';
+import { grouped } from '../report/format.ts';
 import type { Problem } from './dataset.ts';
+
+/** A fault of one picture or its file, which is then skipped. The message is worded to follow the file's name. */
+export class UnreadablePicture extends Error {}
+
+/** What is wrong with a picture. Any other error is a fault in the program, and is thrown on. */
+export function problemOf(error: unknown): string {
+  if (error instanceof UnreadablePicture) return error.message;
+  throw error;
+}
+
+export function requireFormat(bytes: Uint8Array): PictureFormat {
+  const format = sniffFormat(bytes);
+  if (format) return format;
+  throw new UnreadablePicture(bytes.length === 0 ? 'is empty' : `is not a ${FORMAT_NAMES} picture`);
+}
+
+export function damagedPicture(format: PictureFormat, reason: string): UnreadablePicture {
+  return new UnreadablePicture(`is a damaged ${format.toUpperCase()} (${reason})`);
+}
+
+export function oversizedPicture(): UnreadablePicture {
+  return new UnreadablePicture(`has more than ${grouped(MOST_PIXELS)} pixels, or ${grouped(LONGEST_SIDE)} on a side`);
+}
+
+export function refuseOversized({ width, height }: Dimensions): void {
+  if (width * height > MOST_PIXELS || Math.max(width, height) > LONGEST_SIDE) throw oversizedPicture();
+}
 
 /** A few broken files should not end a long run; many mean that something else is wrong. */
 const MOST_UNREADABLE = { share: 0.05, count: 3 };

@@ -18,7 +18,7 @@ export interface Pictures<Given> {
   readonly kinds: string;
   isOne(given: unknown): given is Given;
   nameOf(given: Given): string | undefined;
-  /** An error's message is worded to follow the name. */
+  /** A bad one is an `UnreadablePicture`. */
   read(given: Given): Promise<Picture>;
 }
 

@@ -2,7 +2,10 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import sharp from 'sharp';
 import { expect, test } from 'vitest';
-import { readPicture } from '../../node/loader/decode.ts';
+import { pictureReader, readPicture } from '../../node/loader/decode.ts';
+import { squashedTo } from '../../src/augment/transform.ts';
+import { makeBatch } from '../../src/data/batches.ts';
+import { DEFAULTS } from '../../src/train/recipes.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectClose, readOracle, VALUES } from '../support/oracle.ts';
 import { DATA } from '../support/paths.ts';
@@ -46,6 +49,9 @@ test('a file that is no picture says why', async () => {
     'cut.png': png.subarray(0, 900),
     'cut.bmp': Buffer.from('BM\0\0\0\0\0\0\0\0'),
     'huge.jpg': huge,
+    'thin.png': await sharp({ create: { width: 65_536, height: 1, channels: 3, background: 'red' } })
+      .png()
+      .toBuffer(),
     'folder.jpg/': '',
   });
   const reason = (name) => readPicture(join(root, name)).catch((error) => error.message);
@@ -55,7 +61,32 @@ test('a file that is no picture says why', async () => {
   expect(await reason('cut.jpg')).toMatch(/^is a damaged JPEG/);
   expect(await reason('cut.png')).toMatch(/^is a damaged PNG/);
   expect(await reason('cut.bmp')).toMatch(/^is a damaged BMP/);
-  expect(await reason('huge.jpg')).toBe('has more than 268435456 pixels');
+  expect(await reason('huge.jpg')).toBe('has more than 268,435,456 pixels, or 65,535 on a side');
+  expect(await reason('thin.png')).toBe(await reason('huge.jpg'));
   expect(await reason('folder.jpg')).toMatch(/^is a folder/);
   expect(await reason('gone.jpg')).toBe('does not exist');
+});
+
+test('a fault in the program is not taken for an unreadable picture', async () => {
+  const file = join(
+    scratch({
+      'a.jpg': await sharp(await shapePng())
+        .jpeg()
+        .toBuffer(),
+    }),
+    'a.jpg',
+  );
+  const transform = { ...squashedTo([4, 4]), augmentation: { trainCrop: 'resized' } };
+  const loading = makeBatch({ transform, items: [{ file, label: 0, key: 0 }], size: 1 }, pictureReader());
+  await expect(loading).rejects.toThrow(TypeError);
+});
+
+test.each(['png', 'jpeg'])('a %s of one pixel fills the input, in training and in evaluation', async (format) => {
+  const dot = sharp({ create: { width: 1, height: 1, channels: 3, background: '#646464' } }).toFormat(format);
+  const items = [{ file: join(scratch({ dot: await dot.toBuffer() }), 'dot'), label: 0, key: 0 }];
+  for (const augmentation of [undefined, DEFAULTS]) {
+    const transform = { ...DEFAULTS, size: [8, 6], augmentation };
+    const { pixels } = await makeBatch({ transform, items, size: 1 }, pictureReader());
+    expect(new Set(pixels)).toEqual(new Set([100]));
+  }
 });

@@ -1,7 +1,8 @@
 // Gives what node/loader/decode.ts gives, by the rules in docs/data.md.
 
 import { imageMeta } from 'image-meta';
-import { FORMAT_NAMES, MAX_PIXELS, type Picture, sniffFormat } from '../../src/augment/picture.ts';
+import type { Dimensions, Picture } from '../../src/augment/picture.ts';
+import { damagedPicture, refuseOversized, requireFormat, UnreadablePicture } from '../../src/data/unreadable.ts';
 import { causeOf, reasonOf } from '../data/failures.ts';
 import { takeWebpOrientation } from './webp.ts';
 
@@ -44,19 +45,18 @@ function pixelsOf(bitmap: ImageBitmap, orientation: number): Picture {
 }
 
 /** Zero if the header is broken, which the decoder will find too. */
-function declaredPixels(bytes: Uint8Array): number {
+function declaredSize(bytes: Uint8Array): Dimensions {
   try {
     const { width = 0, height = 0 } = imageMeta(bytes);
-    return width * height;
+    return { width, height };
   } catch {
-    return 0;
+    return { width: 0, height: 0 };
   }
 }
 
-/** An error's message is worded to follow the file's name. */
 export async function decodePicture(blob: Blob): Promise<Picture> {
   const content = await blob.arrayBuffer().catch((error: unknown) => {
-    throw new Error(causeOf(error));
+    throw new UnreadablePicture(causeOf(error));
   });
   return decodeContent(content);
 }
@@ -64,17 +64,17 @@ export async function decodePicture(blob: Blob): Promise<Picture> {
 /** `decodePicture` for a file that has been read. It may change `content`. */
 export async function decodeContent(content: ArrayBuffer): Promise<Picture> {
   const bytes = new Uint8Array(content);
-  const format = sniffFormat(bytes);
-  if (!format) throw new Error(bytes.length === 0 ? 'is empty' : `is not a ${FORMAT_NAMES} picture`);
-  if (declaredPixels(bytes) > MAX_PIXELS) throw new Error(`has more than ${MAX_PIXELS} pixels`);
+  const format = requireFormat(bytes);
+  refuseOversized(declaredSize(bytes));
   const orientation = format === 'webp' ? takeWebpOrientation(bytes) : 1;
-  let bitmap: ImageBitmap | undefined;
+  const bitmap = await createImageBitmap(new Blob([bytes]), { colorSpaceConversion: 'none' }).catch(
+    (error: unknown) => {
+      throw damagedPicture(format, reasonOf(error));
+    },
+  );
   try {
-    bitmap = await createImageBitmap(new Blob([bytes]), { colorSpaceConversion: 'none' });
     return pixelsOf(bitmap, orientation);
-  } catch (error) {
-    throw new Error(`is a damaged ${format.toUpperCase()} (${reasonOf(error)})`);
   } finally {
-    bitmap?.close();
+    bitmap.close();
   }
 }

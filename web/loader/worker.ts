@@ -1,6 +1,7 @@
 import { expose, transfer, wrap } from 'comlink';
 import { type Batch, type BatchRequest, makeBatch } from '../../src/data/batches.ts';
 import { holderOf } from '../../src/data/ranges.ts';
+import { UnreadablePicture } from '../../src/data/unreadable.ts';
 import { causeOf } from '../data/failures.ts';
 import { pictureBlob } from '../data/files.ts';
 import type { Source } from '../data/source.ts';
@@ -17,7 +18,7 @@ async function read(file: string): Promise<ArrayBuffer | Error> {
   try {
     return await (await pictureBlob(source, file)).arrayBuffer();
   } catch (error) {
-    return new Error(causeOf(error, holderOf(file)));
+    return new UnreadablePicture(causeOf(error, holderOf(file)));
   }
 }
 
