@@ -40,9 +40,11 @@ async function readSplitFiles(
   options: DataOptions,
 ): Promise<Dataset> {
   const { train, val } = chooseSplits(root, splits);
-  const first = { ...(await readDataFile(files, train ?? val!, options)), root };
+  const read = (paths: readonly string[], given: DataOptions): Promise<Dataset> =>
+    paths.length === 1 ? readDataFile(files, paths[0]!, given) : readRecords(files, paths, given.index);
+  const first = { ...(await read(train ?? val!, options)), root };
   if (!train || !val) return train ? first : asValidation(first);
-  return joinSplits(root, first, await readDataFile(files, val, { root: options.root }));
+  return joinSplits(root, first, await read(val, { root: options.root }));
 }
 
 /** Drops the pictures of other classes than these, as where some of ImageNet's synset folders are kept. */
@@ -73,7 +75,7 @@ async function readFoldersAndList(
   const folders = entries.filter(({ kind }) => kind === 'folder');
   const [split] = bestNamed(folders, TRAIN_NAMES);
   const flat = await findFlatFolder(files, root, entries);
-  const own = split || flat ? chooseSplits(root, bestNamed(lists, VAL_NAMES)).val : undefined;
+  const own = split || flat ? chooseSplits(root, bestNamed(lists, VAL_NAMES)).val?.[0] : undefined;
   const list = own ?? (flat && (await findValidationLabels(files, flat)));
   if (!list && !flat) return null;
   const readVal = async (): Promise<Dataset | undefined> =>
@@ -147,11 +149,11 @@ export async function readDataFile(files: DataFiles, path: string, options: Data
   if (!start || isTarHeader(start)) return readShards(files, await namedShards(files, path));
   if (/\.idx$/i.test(path)) {
     const records = await sibling(files, path, '.rec');
-    if (records) return readRecords(files, records, options.index ?? path);
+    if (records) return readRecords(files, [records], options.index ?? path);
     const { name } = splitPath(path.replace(/idx$/i, 'rec'));
     throw new UserError(`${path} is an index, and there is no ${name} beside it. Name the .rec file, with --index.`);
   }
-  if (isRecordIO(start) || RECORD_FILE.test(path)) return readRecords(files, path, options.index);
+  if (isRecordIO(start) || RECORD_FILE.test(path)) return readRecords(files, [path], options.index);
   if (!start.includes(0)) return readList(files, path, options.root);
   throw new UserError(
     `${path} is neither RecordIO nor a list in UTF-8 text. ` +

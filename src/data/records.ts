@@ -1,4 +1,4 @@
-// A RecordIO file as a data set. Its index, if it has one, says which of its records count.
+// A RecordIO file, or the chunks of one, as a data set. A file's index, if it has one, says which of its records count.
 
 import { UserError } from '../errors.ts';
 import { counted, grouped } from '../report/format.ts';
@@ -119,31 +119,67 @@ function indexedRecords(
   return { rows, problems };
 }
 
-/** Each is made when it is asked for. In a function of its own, so that it keeps nothing else alive. */
-function namesOfRecords(path: string, table: RecordTable): Names {
-  return { at: (row) => recordName(path, rowAt(table, row)), byteLength: table.byteLength };
+interface Chunk {
+  readonly path: string;
+  readonly table: RecordTable;
+  /** Rows are numbered through all the chunks. */
+  readonly firstRow: number;
 }
 
-export async function readRecords(files: DataFiles, path: string, givenIndex?: string): Promise<Dataset> {
+const chunkOf = (chunks: readonly Chunk[], row: number): Chunk => chunks.findLast(({ firstRow }) => firstRow <= row)!;
+
+function recordAt(chunks: readonly Chunk[], row: number): RecordRow {
+  const { table, firstRow } = chunkOf(chunks, row);
+  return rowAt(table, row - firstRow);
+}
+
+/** Each is made when it is asked for. In a function of its own, so that it keeps nothing else alive. */
+function namesOfRecords(chunks: readonly Chunk[]): Names {
+  const byteLength = chunks.reduce((sum, { table }) => sum + table.byteLength, 0);
+  return { at: (row) => recordName(chunkOf(chunks, row).path, recordAt(chunks, row)), byteLength };
+}
+
+async function readChunk(
+  files: DataFiles,
+  path: string,
+  givenIndex?: string,
+): Promise<Chosen & { table: RecordTable }> {
   const indexPath = givenIndex ?? (await sibling(files, path, '.idx'));
-  // The small files come first, since a mistake in them should not wait for a long scan.
   const index = indexPath === undefined ? undefined : await readIndex(files, indexPath);
-  const named = await readClassNames(files, path);
   const table = await files.records(path);
   const sound = everyRecord(path, table);
   if (sound.rows.length === 0) {
     throw new UserError(`${path} holds no RecordIO record of a picture. Copy it again, or pack it again with im2rec.`);
   }
-  const { rows, problems } = index ? indexedRecords(path, table, sound.rows, index) : sound;
-  const names = namesOfRecords(path, table);
-  const recordAt = (at: number): RecordRow => rowAt(table, rows[at]!);
-  const { labels, ...labelling } = classNumbers(path, rows.length, recordAt, named, (at) => names.at(rows[at]!));
+  return { table, ...(index ? indexedRecords(path, table, sound.rows, index) : sound) };
+}
+
+export async function readRecords(files: DataFiles, paths: readonly string[], givenIndex?: string): Promise<Dataset> {
+  const [first, last] = [splitPath(paths[0]!), splitPath(paths.at(-1)!)];
+  const where = paths.length === 1 ? first.name : `${first.name} to ${last.name} (${paths.length})`;
+  if (givenIndex !== undefined && paths.length > 1) {
+    throw new UserError(`--index is for one file, not ${where}. Leave it out: each file's own .idx is found.`);
+  }
+  // The small files come first, since a mistake in them should not wait for a long scan.
+  const named = await readClassNames(files, paths[0]!);
+  const [chunks, chosen, problems] = [[] as Chunk[], new Column(Uint32Array), [] as Problem[][]];
+  let firstRow = 0;
+  for (const path of paths) {
+    const { table, ...found } = await readChunk(files, path, givenIndex);
+    chunks.push({ path, table, firstRow });
+    for (const row of found.rows) chosen.push(firstRow + row);
+    problems.push(found.problems);
+    firstRow += rowCount(table);
+  }
+  const [root, rows, names] = [paths.length === 1 ? paths[0]! : first.folder, chosen.toArray(), namesOfRecords(chunks)];
+  const labelsAt = (at: number): RecordRow => recordAt(chunks, rows[at]!);
+  const { labels, ...labelling } = classNumbers(root, rows.length, labelsAt, named, (at) => names.at(rows[at]!));
   return {
-    layout: `RecordIO in ${splitPath(path).name}`,
-    root: path,
+    layout: `RecordIO in ${where}`,
+    root,
     ...labelling,
     train: new Samples(names, labels, rows),
     val: Samples.NONE,
-    problems: [...labelling.problems, ...problems],
+    problems: [...labelling.problems, ...problems.flat()],
   };
 }

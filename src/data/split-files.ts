@@ -44,10 +44,25 @@ export async function hasSplitFiles(files: Files, root: string): Promise<boolean
   return recordFiles(entries).length > 0 || (await listFiles(files, root, entries)).length > 0;
 }
 
-function onlyOne(root: string, rivals: readonly Entry[], words: readonly string[]): string | undefined {
+/** im2rec's --chunks writes train_0.rec and on, or pets_0_train.rec. Folds are numbered too, but overlap. */
+const CHUNK = /^(?!.*fold)(.*[_-])(\d+)((?:[_-]\D+)?\.rec)$/i;
+
+/** In their order, if they differ only by a number that counts from 0 or 1. */
+function asChunks(entries: readonly Entry[]): Entry[] | undefined {
+  const numberOf = ({ name }: Entry): number => Number(CHUNK.exec(name)?.[2]);
+  const sorted = entries.toSorted((a, b) => numberOf(a) - numberOf(b));
+  const first = Math.min(1, numberOf(sorted[0]!));
+  const isSeries = new Set(entries.map(({ name }) => name.replace(CHUNK, '$1/$3'))).size === 1;
+  return isSeries && sorted.every((entry, at) => numberOf(entry) === first + at) ? sorted : undefined;
+}
+
+/** One file or the chunks of one, or undefined for none. */
+function filesOfSplit(root: string, rivals: readonly Entry[], words: readonly string[]): string[] | undefined {
+  if (rivals.length === 0) return undefined;
   const plain = rivals.filter(({ name }) => words.includes(name.toLowerCase().replace(/(_list)?\.\w+$/, '')));
   const chosen = plain.length === 1 ? plain : rivals;
-  if (chosen.length <= 1) return chosen[0] && joinPath(root, chosen[0].name);
+  const meant = chosen.length === 1 ? chosen : asChunks(chosen);
+  if (meant) return meant.map(({ name }) => joinPath(root, name));
   throw new UserError(
     `${root} has several files that could be meant: ${listSome(chosen.map(({ name }) => name))}. ` +
       'Name one of them instead of the folder, or call the two to use train and val.',
@@ -55,12 +70,12 @@ function onlyOne(root: string, rivals: readonly Entry[], words: readonly string[
 }
 
 /** Where none is named as the training split, one that is named as no split at all stands for it. */
-export function chooseSplits(root: string, entries: readonly Entry[]): { train?: string; val?: string } {
+export function chooseSplits(root: string, entries: readonly Entry[]): { train?: string[]; val?: string[] } {
   const named = bestNamed(entries, TRAIN_NAMES);
   const train = named.length > 0 ? named : entries.filter((entry) => !isSplit(entry));
   const val = bestNamed(
     entries.filter((entry) => !train.includes(entry)),
     VAL_NAMES,
   );
-  return { train: onlyOne(root, train, TRAIN_NAMES), val: onlyOne(root, val, VAL_NAMES) };
+  return { train: filesOfSplit(root, train, TRAIN_NAMES), val: filesOfSplit(root, val, VAL_NAMES) };
 }

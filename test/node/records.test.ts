@@ -100,12 +100,26 @@ describe('a folder of records', () => {
     expect([labelsOf(dataset.train), labelsOf(dataset.val)]).toEqual([[0, 1], [3]]);
   });
 
+  test.each(['train_N.rec', 'pets_N_train.rec', 'pets-N.rec'])('may be in chunks, such as %s', async (name) => {
+    const numbers = [...Array(11).keys()];
+    const chunks = Object.fromEntries(numbers.map((number) => [name.replace('N', number), records(number, 0)]));
+    const index = { [name.replace('N', 1).replace('.rec', '.idx')]: '0\t0' };
+    const { train, val } = await open({ ...chunks, ...index, 'val_1.rec': records(1), 'val_2.rec': records(2) });
+    expect([labelsOf(train), labelsOf(val)]).toEqual([
+      numbers.flatMap((number) => [number, 0]).toSpliced(3, 1),
+      [1, 2],
+    ]);
+    expect(train.at(20).file).toContain(`${name.replace('N', 10)} (record 1, bytes 36-72)`);
+  });
+
   test('leaves class folders alone for the sake of a stray file', async () => {
     expect((await open({ 'a/1.jpg': '', 'b/1.jpg': '', 'old.rec': records(0) })).classes).toEqual(['a', 'b']);
   });
 
   test.each([
     [{ 'train_256.rec': PLAIN, 'train_480.rec': PLAIN }, /several files .*: train_256.rec, train_480.rec/],
+    [{ 'train_0.rec': PLAIN, 'train_2.rec': PLAIN }, /several files/],
+    [{ 'train_fold_0.rec': PLAIN, 'train_fold_1.rec': PLAIN }, /several files/],
     [{ 'a.rec': '' }, /a.rec holds no RecordIO record/],
     [{ 'a.rec': records(0, -1) }, /a.rec \(record 1, bytes 36-72\): the label -1 is negative/],
     [{ 'a.rec': records(0.1) }, /the label 0.1 is not a whole number/],
