@@ -10,7 +10,12 @@ import { diskFiles, naming, PARTIAL, replaceFile } from './files.ts';
 /** The files of the export that this one replaces. No other file may be in the way. */
 async function earlierFiles(folder: string, { format, description, files }: Export): Promise<string[]> {
   const [present, path] = [await readdir(folder), join(folder, description)];
-  const earlier = present.includes(description) ? contentsOf(await diskFiles.read(path), path) : undefined;
+  const earlier = present.includes(description) ? contentsOf(await diskFiles.read(path)) : undefined;
+  // The files m and m.onnx would have one description, and the earlier would be taken for part of what is replaced.
+  const [namesake] = earlier?.format === format ? earlier.files : [];
+  if (namesake !== undefined && !files.has(namesake) && present.includes(namesake)) {
+    throw new UserError(`${path} describes ${namesake}, and this export needs that name too. Choose another --out.`);
+  }
   const owned = earlier?.format === format ? [description, ...earlier.files] : [];
   const replaced = present.filter((name) => owned.includes(name));
   const other = present.find((name) => files.has(name) && !replaced.includes(name));

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { resizedSides } from '../augment/crops.ts';
-import { decodeText } from '../data/files.ts';
+import { fitted, parseJson } from '../json.ts';
 import type { TrainedModel } from './formats.ts';
 
 export const DESCRIPTION_VERSION = 1;
@@ -19,10 +19,6 @@ export function describePreprocessing({ preprocessing, meanImage }: TrainedModel
 }
 
 /** Undefined for a file that is no export's description. */
-export function contentsOf(description: Uint8Array, source: string): Contents | undefined {
-  try {
-    return contentsSchema.parse(JSON.parse(decodeText(description, source)));
-  } catch {
-    return undefined;
-  }
+export function contentsOf(description: Uint8Array): Contents | undefined {
+  return fitted(contentsSchema, parseJson(description));
 }

@@ -90,6 +90,14 @@ test('an export replaces an earlier one of its format, and nothing else', async 
   await expect(writeExport(join(folder, 'notes.txt'), await exportModel(trained, 'tfjs'))).rejects.toThrow(/is a file/);
 });
 
+test('an export does not take the description of another with a like name', async () => {
+  const [folder, trained] = [scratch(), trainedOf(NARROW.vgg)];
+  await writeExport(folder, await exportModel(trained, 'onnx', 'm'));
+  const second = await exportModel(trained, 'onnx', 'm.onnx');
+  await expect(writeExport(folder, second)).rejects.toThrow(/m.tandem.json describes m, and/);
+  expect(readdirSync(folder).sort()).toEqual(['m', 'm.tandem.json']);
+});
+
 test("timm's folder has the classes and the preprocessing, and Tandem reads it back", async () => {
   const folder = scratch();
   const exported = await exportModel(mobileNet, 'timm');
