@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { RequestInit, Response } from 'undici';
 import { messageOf, UserError } from '../src/errors.ts';
@@ -38,7 +38,8 @@ export function reasonOf(error: unknown): string {
   return messageOf((error as Error).cause ?? error) || 'no connection';
 }
 
-async function isIntact(path: string, { checksum }: Download): Promise<boolean> {
+async function isIntact(path: string, { checksum, size }: Download): Promise<boolean> {
+  if (size > 0 && (await stat(path)).size !== size) return false;
   if (!checksum) return true;
   const digest = createHash(checksum.algorithm);
   for await (const chunk of createReadStream(path)) digest.update(chunk);
@@ -67,6 +68,7 @@ async function downloadRest(wanted: Download, partial: string): Promise<void> {
     for await (const chunk of response.body!) {
       await file.appendFile(chunk);
       done += chunk.length;
+      if (wanted.size > 0 && done > wanted.size) return;
       terminal.progress(label, done / Math.max(done, size), `${bytes(done)} of ${bytes(Math.max(done, size))}`);
     }
     if (done < size) throw new Error('the file ended early');
@@ -89,7 +91,7 @@ export async function download(wanted: Download, path: string): Promise<void> {
   if (!(await isIntact(partial, wanted))) {
     await rm(partial);
     throw new UserError(
-      `${wanted.label} arrived damaged: its checksum is wrong. Run the command again to download it anew.`,
+      `${wanted.label} arrived damaged: its size or checksum is wrong. Run the command again to download it anew.`,
     );
   }
   await rename(partial, path);

@@ -5,10 +5,12 @@ import { mkdir, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import sharp from 'sharp';
 import { drawShape, GENERATED } from '../src/data/generated.ts';
+import { messageOf, UserError } from '../src/errors.ts';
+import { isOvergrown, OVERGROWN } from '../src/limits.ts';
 import { counted } from '../src/report/format.ts';
 import { tandemCache } from './cache.ts';
 import { download } from './download.ts';
-import { requireWritable } from './files.ts';
+import { fileErrorCause, requireWritable } from './files.ts';
 import { inTurn } from './lock.ts';
 import { terminal } from './terminal/terminal.ts';
 
@@ -58,13 +60,18 @@ async function unpack(archive: string, folder: string, label: string): Promise<v
     strip: 1,
     strict: true,
     preserveOwner: false,
-    filter: (_, entry) => 'type' in entry && ['File', 'OldFile', 'Directory'].includes(entry.type),
-    onReadEntry(entry) {
-      // Pictures hardly compress, so their sizes tell how far it has come.
+    filter(_, entry) {
       unpacked += entry.size;
+      return !isOvergrown(size, unpacked) && 'type' in entry && ['File', 'OldFile', 'Directory'].includes(entry.type);
+    },
+    onReadEntry() {
+      // Pictures hardly compress, so their sizes tell how far it has come.
       terminal.progress(`unpacking ${label}`, Math.min(0.99, unpacked / size), counted(++files, 'file'));
     },
-  }).finally(() => terminal.clearProgress());
+  }).finally(() => {
+    terminal.clearProgress();
+    if (isOvergrown(size, unpacked)) throw new Error(`it ${OVERGROWN}`);
+  });
 }
 
 async function fetchArchive({ site, file, md5 }: Archive, folder: string): Promise<void> {
@@ -75,7 +82,10 @@ async function fetchArchive({ site, file, md5 }: Archive, folder: string): Promi
   if (!existsSync(archive)) {
     await download({ url, label: file, size: 0, checksum, timeoutSeconds: TIMEOUT_SECONDS, otherwise }, archive);
   }
-  await unpack(archive, folder, file);
+  await unpack(archive, folder, file).catch((error: unknown) => {
+    if (fileErrorCause(error)) throw error;
+    throw new UserError(`${archive} cannot be unpacked (${messageOf(error)}). Delete it, and run the command again.`);
+  });
   await rm(archive);
 }
 

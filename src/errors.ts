@@ -1,8 +1,18 @@
 import { closest, distance } from 'fastest-levenshtein';
 
+/** A message may quote a name from a damaged file, of any length. */
+const LINE = { longest: 5000, kept: 500 };
+
+const shortened = (line: string): string =>
+  line.length > LINE.longest ? `${line.slice(0, LINE.kept)} … ${line.slice(-LINE.kept)}` : line;
+
 /** Something the user can put right. The message names the cause and the fix, and is shown without a stack. */
 export class UserError extends Error {
   override name = 'UserError';
+
+  constructor(message = '', options?: ErrorOptions) {
+    super(message.split('\n').map(shortened).join('\n'), options);
+  }
 }
 
 export const USER_ERROR_STATUS = 2;

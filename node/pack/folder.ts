@@ -11,7 +11,6 @@ import {
   MANIFEST,
   type Manifest,
   type PackedSplit,
-  parseJson,
   readManifest,
   SPLITS,
   type SplitName,
@@ -19,6 +18,7 @@ import {
 import { checksumOf, encodeIndex, type Member } from '../../src/data/shards/member-index.ts';
 import { faultOfShard } from '../../src/data/shards/pack.ts';
 import { listSome, UserError } from '../../src/errors.ts';
+import { fitted, parseJson } from '../../src/json.ts';
 import { diskFiles, naming, PARTIAL, replaceFile, toJson } from '../files.ts';
 import { inTurn } from '../lock.ts';
 import { type PlannedShard, SHARD_NAME } from './plan.ts';
@@ -58,7 +58,7 @@ export class PackFolder {
 
   async receiptOf(file: string): Promise<Receipt | undefined> {
     const stored = await readFile(this.receiptPath(file)).then(parseJson, () => undefined);
-    return receiptSchema.safeParse(stored).data;
+    return fitted(receiptSchema, stored);
   }
 
   keep(receipt: Receipt): Promise<void> {

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import type { Preprocessing } from '../augment/transform.ts';
 import { UserError } from '../errors.ts';
+import { fitted, parseJson } from '../json.ts';
 import { progressSchema } from '../train/progress.ts';
 import { preprocessingSchema, settingsSchema } from '../train/settings.ts';
 import { damaged } from './damaged.ts';
@@ -65,14 +66,14 @@ export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint 
   const { tensors, metadata } = decodeSafetensors(bytes, source);
   const weights = splitTensors(tensors, source);
   if (metadata.tandem === undefined) return weights;
-  try {
-    const content: unknown = JSON.parse(metadata.tandem);
-    const { version } = z.object({ version: z.number().int().min(1) }).parse(content);
-    if (version <= FORMAT_VERSION) return { ...weights, ...descriptionSchema.parse(content) };
-  } catch {
-    throw damaged(source, 'its description cannot be read');
+  const content = parseJson(metadata.tandem);
+  const version = fitted(z.object({ version: z.number().int().min(1) }), content)?.version;
+  if (version && version > FORMAT_VERSION) {
+    throw new UserError(`${source} was written by a newer Tandem. Update tandem-train to open it.`);
   }
-  throw new UserError(`${source} was written by a newer Tandem. Update tandem-train to open it.`);
+  const description = version && fitted(descriptionSchema, content);
+  if (!description) throw damaged(source, 'its description cannot be read');
+  return { ...weights, ...description };
 }
 
 /** From a .npy file, or from a checkpoint that was trained with one. */

@@ -1,5 +1,20 @@
 import { IMAGENET_CLASSES } from '../data/imagenet.ts';
 import { numberedClasses } from '../data/labels.ts';
+import { UserError } from '../errors.ts';
+import { MOST_CLASSES } from '../limits.ts';
+import { grouped } from '../report/format.ts';
+import type { Weights } from './weights.ts';
+
+/** How many classes the head has, where `head` names one of its tensors. An empty tensor may claim any number. */
+export function classCountOf(
+  { source, tensors }: Pick<Weights, 'source' | 'tensors'>,
+  head: string,
+): number | undefined {
+  const tensor = tensors.get(head);
+  const count = tensor?.values.length ? tensor.shape[0] : undefined;
+  if (count === undefined || count <= MOST_CLASSES) return count;
+  throw new UserError(`${source} has more than ${grouped(MOST_CLASSES)} classes. Check that it is the right file.`);
+}
 
 /** For weights that do not name their classes: ImageNet's if there are that many, else the data's if so, else numbers. */
 export function assumeClasses(

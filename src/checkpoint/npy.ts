@@ -21,6 +21,8 @@ const SIGNATURE = [0x93, ...new TextEncoder().encode('NUMPY')];
 const MAX_HEADER_BYTES = 10_000;
 const MAX_AXES = 64;
 const HEADER_ALIGNMENT = 64;
+/** Chainer's log of a thousand epochs takes a tenth of it. */
+const LONGEST_TEXT = 2 ** 22;
 const LAST_CODE_POINT = 0x10ffff;
 const NUMBER_TYPES = new Map<string, ElementType>(Object.entries(ELEMENTS));
 
@@ -96,6 +98,7 @@ export function npyNumber(array: NpyArray, source: string): number {
 export function npyText(array: NpyArray, source: string): string {
   const [, kind, length] = array.type.match(/^([US])(\d+)$/) ?? [];
   if (!kind) throw damaged(source, 'it is not text');
+  if (Number(length) > LONGEST_TEXT) throw damaged(source, 'its text is too long');
   const type = kind === 'U' ? ELEMENTS.u4 : ELEMENTS.u1;
   const codes = readNumbers(type, littleEndianData(array, Number(length), type.width, source));
   return Array.from(codes, (code) => String.fromCodePoint(Math.min(code, LAST_CODE_POINT))).join('');

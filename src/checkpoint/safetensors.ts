@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { UserError } from '../errors.ts';
 import { type Shape, sizeOf } from '../graph/shape.ts';
+import { fitted, parseJson } from '../json.ts';
 import { damaged } from './damaged.ts';
 import { ELEMENTS, type ElementType, readFloats } from './elements.ts';
 
@@ -33,14 +34,6 @@ const headerSchema = z
   .object({ __metadata__: z.record(z.string(), z.string()).nullish() })
   .catchall(z.object({ dtype: z.string(), shape: z.array(natural), data_offsets: z.tuple([natural, natural]) }));
 
-function parseHeader(bytes: Uint8Array): z.infer<typeof headerSchema> | null {
-  try {
-    return headerSchema.parse(JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes)));
-  } catch {
-    return null;
-  }
-}
-
 export function isSafetensors(bytes: Uint8Array): boolean {
   return bytes.length >= 10 && bytes[8] === '{'.charCodeAt(0);
 }
@@ -56,7 +49,7 @@ export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensor
   const headerLength = Number(new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0, true));
   if (headerLength > Math.min(MAX_HEADER_BYTES, bytes.length - 8))
     throw damaged(source, 'its header is cut short or too long');
-  const header = parseHeader(bytes.subarray(8, 8 + headerLength));
+  const header = fitted(headerSchema, parseJson(bytes.subarray(8, 8 + headerLength)));
   if (!header) throw damaged(source, 'its header cannot be read');
 
   const { __metadata__: metadata, ...entries } = header;

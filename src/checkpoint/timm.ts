@@ -4,15 +4,21 @@ import { z } from 'zod';
 import { decodeText } from '../data/files.ts';
 import { IMAGENET_CLASSES } from '../data/imagenet.ts';
 import { messageOf, UserError } from '../errors.ts';
+import { MOST_CLASSES } from '../limits.ts';
 import { preprocessingSchema } from '../train/settings.ts';
 import type { Description } from './checkpoint.ts';
 
 /** The files of a timm model. */
 export const TIMM = { weights: 'model.safetensors', config: 'config.json' };
 
-const MAX_CLASSES = 1_000_000;
-const classCount = z.number().int().min(1).max(MAX_CLASSES);
-const labelNames = z.union([z.array(z.string()), z.record(z.string(), z.string())]);
+const classCount = z.number().int().min(1).max(MOST_CLASSES);
+/** A list, or an object by number. One check of the whole gives one fault, however many names are wrong. */
+const labelNames = z.custom<readonly string[] | Record<string, string>>(
+  (names) =>
+    typeof names === 'object' && names !== null && Object.values(names).every((name) => typeof name === 'string'),
+  'expected names',
+);
+const rgb = z.tuple([z.number(), z.number(), z.number()]);
 
 /** The defaults are timm's. */
 const pretrainedSchema = z.object({
@@ -20,8 +26,8 @@ const pretrainedSchema = z.object({
   crop_pct: z.number().default(0.875),
   crop_mode: z.enum(['center', 'squash']).optional(),
   interpolation: z.string().default('bicubic'),
-  mean: z.array(z.number()).default([0.485, 0.456, 0.406]),
-  std: z.array(z.number()).default([0.229, 0.224, 0.225]),
+  mean: rgb.default([0.485, 0.456, 0.406]),
+  std: rgb.default([0.229, 0.224, 0.225]),
   num_classes: classCount.default(1000),
   label_names: labelNames.optional(),
 });

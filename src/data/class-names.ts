@@ -1,6 +1,8 @@
 // The file of class names that may lie beside a RecordIO file or a list.
 
 import { UserError } from '../errors.ts';
+import { LONGEST_CLASS_NAME, MOST_CLASSES } from '../limits.ts';
+import { grouped } from '../report/format.ts';
 import { PICTURE_NAME, readRows, unquoted } from './cells.ts';
 import { type Files, findEntry, listVisible, splitPath } from './files.ts';
 import type { ClassNames } from './labels.ts';
@@ -22,7 +24,6 @@ const SYNSET_FIRST = /^"?(n\d{8})(?!\w)/i;
 const NUMBER_FIRST = /^"?(?<number>\d+(?:\.0+)?)"?[\s,;:]+(?<name>.+)$/;
 /** As im2rec prints them. */
 const NUMBER_LAST = /^(?<name>.*[^\s,;:])[\s,;:]+"?(?<number>\d+)"?$/;
-const LONGEST_LINE = 1000;
 
 /** The names in the order of their numbers, if most lines have this form and the numbers start at 0. */
 function inNumberOrder(file: string, lines: readonly string[], form: RegExp): string[] | undefined {
@@ -46,13 +47,17 @@ function distinct(names: readonly string[]): string[] {
   return names.map((name, label) => (seen.size < seen.add(name).size ? name : `${name} (${label})`));
 }
 
+export function tooManyClasses(file: string): UserError {
+  return new UserError(`${file} names more than ${grouped(MOST_CLASSES)} classes. Check that it is the right file.`);
+}
+
 /** Undefined for a list of pictures, which is given such a name too. */
 async function readNameLines(files: Files, file: string): Promise<string[] | undefined> {
   const lines: string[] = [];
   for (const { text } of await readRows(files, file)) {
     if (text.startsWith('# ')) continue;
     if (PICTURE_NAME.test(text)) return undefined;
-    lines.push(text.normalize());
+    if (lines.push(text.normalize()) > MOST_CLASSES) throw tooManyClasses(file);
   }
   return lines;
 }
@@ -67,7 +72,7 @@ export async function readClassNames(files: Files, path: string): Promise<ClassN
     const lines = await readNameLines(files, file);
     if (!lines) continue;
     if (HEADER.test(lines[0] ?? '')) lines.shift();
-    if (lines.length === 0 || lines.some(({ length }) => length > LONGEST_LINE)) {
+    if (lines.length === 0 || lines.some(({ length }) => length > LONGEST_CLASS_NAME)) {
       throw new UserError(`${file} does not name the classes. Give it one name to a line, or remove it.`);
     }
     const names =

@@ -81,6 +81,8 @@ export interface Line {
 
 /** A large file is decoded a piece at a time, since it may hold more than a string can. */
 const PIECE_BYTES = { usual: 2 ** 16, most: 2 ** 24 };
+/** Normalising a name takes time by the square of their number. The first test is the quicker. */
+const hasPiledAccents = (text: string): boolean => /[\u0300-\uffff]{100}/.test(text) && /\p{M}{100}/u.test(text);
 const [CR, LF] = [13, 10];
 
 /** The end of the line that goes on at `from`, with its line ending. */
@@ -98,7 +100,11 @@ export function* linesIn(bytes: Uint8Array, path: string): Generator<Line, void>
     if (end - start > PIECE_BYTES.most) {
       throw new UserError(`${path} has a line of more than 16 MiB. Check that it is the right file.`);
     }
-    const lines = decodeText(bytes.subarray(start, end), path).split(/\r\n?|\n/);
+    const piece = decodeText(bytes.subarray(start, end), path);
+    if (hasPiledAccents(piece)) {
+      throw new UserError(`${path} has a letter with 100 accents or more. Check that it is the right file.`);
+    }
+    const lines = piece.split(/\r\n?|\n/);
     for (let at = 0; at < lines.length; at++) {
       const text = lines[at]!.trim();
       if (text !== '') yield { text, number: number + at };

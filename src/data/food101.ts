@@ -4,6 +4,7 @@ import { UserError } from '../errors.ts';
 import { PICTURE_EXTENSION, readRows, unquoted } from './cells.ts';
 import type { Dataset, Problem, Sample } from './dataset.ts';
 import { type Entry, type Files, findEntry, type Line, listVisible } from './files.ts';
+import { LineProblems } from './line-problems.ts';
 import { Samples } from './samples.ts';
 
 /** What a line and a file have in common however the line was typed: `<class>/<number>`. */
@@ -56,11 +57,12 @@ export async function readFood101(files: Files, root: string, entries: readonly 
     }
   }
 
-  const problems: Problem[] = [];
+  const problems: Problem[][] = [];
   const listedIn = new Map<Sample, string>();
   const readSplit = async (name: string): Promise<Samples> => {
     const file = listPath(name);
     const samples: Sample[] = [];
+    const leftOut = new LineProblems(file);
     for (const { text, number } of await readList(files, file)) {
       const parts = text.split(/[/\\]/);
       const isHeader = parts.length === 1 && number === 1;
@@ -72,14 +74,16 @@ export async function readFood101(files: Files, root: string, entries: readonly 
         samples.push(sample);
       } else {
         const reason = earlier ? `is already in ${earlier}` : `is not a picture of a listed class in ${images}/`;
-        problems.push({ file, problem: `line ${number}: ${text} ${reason}, so it is left out` });
+        leftOut.add(number, () => `${text} ${reason}`);
       }
     }
+    problems.push(leftOut.list());
     if (samples.length > 0) return Samples.from(samples);
     throw new UserError(`${file} names no picture in ${root}/${images}. Each line should read <class>/<file name>.`);
   };
   // The test split is read first, so that a picture in both is never trained on.
   const val = await readSplit('test.txt');
   const train = await readSplit('train.txt');
-  return { layout: "Food-101's layout", root, classes: classes.map(({ name }) => name), train, val, problems };
+  const names = classes.map(({ name }) => name);
+  return { layout: "Food-101's layout", root, classes: names, train, val, problems: problems.flat() };
 }

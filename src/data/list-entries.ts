@@ -20,6 +20,10 @@ export class ListEntries implements Iterable<ListEntry> {
     return this.lines.length;
   }
 
+  get classNameCount(): number {
+    return this.classNames.length;
+  }
+
   push(entry: Listed, line: number): void {
     const { count, first, ofBox } =
       'labels' in entry ? entry.labels : { count: 0, first: this.placeOf(entry.className.normalize()), ofBox: 0 };

@@ -1,12 +1,12 @@
 // What a line of a list of pictures says.
 
+import { isOverlong, LONGEST_CLASS_NAME } from '../limits.ts';
 import { cellsOf, isSeparator, PICTURE_NAME, type Row, trimCells, unquoted } from './cells.ts';
 import { type Labels, summariseLabels } from './labels.ts';
 
 export type Listed = { readonly path: string } & ({ readonly labels: Labels } | { readonly className: string });
 export type ListEntry = Listed & { readonly line: number };
 
-const LONGEST_PATH = 4096;
 const NUMBER = /^[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?$|^nan$/i;
 /** As in Kaggle's CSV, where boxes follow. The name may lack its extension. */
 const PATH_AND_SYNSET = /^([^\s,;|]+)[\s,;|]+"?(n\d{8})(?=$|[\s",;|])/i;
@@ -67,16 +67,17 @@ function pathThenLabel(text: string): Listed | undefined {
 }
 
 function tidied(listed: Listed | undefined): Listed | undefined {
-  if (!listed || listed.path.length > LONGEST_PATH) return undefined;
+  if (!listed || ('className' in listed && listed.className.length > LONGEST_CLASS_NAME)) return undefined;
   const bare = unquoted(listed.path.trim());
   const path = bare.includes('\\') ? bare.replaceAll('\\', '/') : bare;
+  if (isOverlong(path)) return undefined;
   return path === listed.path ? listed : { ...listed, path };
 }
 
 /** Undefined for a line that is not a picture with its label. */
 export function parseListLine(line: string): Listed | undefined {
   const plain = PLAIN_LINE.exec(line);
-  if (plain) return withLabels(plain[1]!, [Number(plain[2])]);
+  if (plain && !isOverlong(plain[1]!)) return withLabels(plain[1]!, [Number(plain[2])]);
   const text = /^"[^"]*"$/.test(line) ? unquoted(line) : line;
   const synset = PATH_AND_SYNSET.exec(text);
   if (synset) return tidied({ path: synset[1]!, className: synset[2]!.toLowerCase() });

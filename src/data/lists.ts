@@ -1,8 +1,9 @@
 // A list of pictures and their labels as a data set: Chainer's, Caffe's, Paddle's, im2rec's or Kaggle's.
 
 import { UserError } from '../errors.ts';
+import { MOST_CLASSES } from '../limits.ts';
 import { excerpt, PICTURE_NAME, type Row, rowsIn } from './cells.ts';
-import { readClassNames } from './class-names.ts';
+import { readClassNames, tooManyClasses } from './class-names.ts';
 import { Column } from './column.ts';
 import type { Dataset, Problem } from './dataset.ts';
 import { devkitEntries, knownValidationSynset, withoutDevkitIds } from './devkit.ts';
@@ -35,6 +36,7 @@ function parseList(path: string, rows: Iterable<Row>, leftOut: LineProblems): Li
     const listed = text.startsWith('# ') ? undefined : byColumns ? byColumns(row) : parseListLine(text);
     if (listed) {
       entries.push(listed, number);
+      if (entries.classNameCount > MOST_CLASSES) throw tooManyClasses(path);
       if (knownValidationSynset(listed.path)) known.push(listed);
       continue;
     }

@@ -16,6 +16,11 @@ const HEAD = 256;
 const READ_AHEAD = { bytes: 2 ** 18, recordsBelow: 2 ** 14 };
 /** A large file is scanned in several places at once, which hides a disk's or a network's latency. */
 const LANES = { most: 16, leastBytes: 2 ** 22 };
+/**
+ * A picture is cut into parts once in 2³² words. Each false start may cost a search, so after so many the rest of a lane
+ * counts as damaged.
+ */
+const MOST = { parts: 64, falseStarts: 1000 };
 
 export interface RandomAccess {
   readonly size: number;
@@ -157,7 +162,7 @@ class Lane {
 
   private async recordAt(start: number): Promise<RecordRow | null> {
     const head = joinParts((await this.bytesAt(start, HEAD)).subarray(0, HEAD));
-    for (let at = start, length = 0; at < this.limit; length += 4) {
+    for (let at = start, length = 0, parts = 0; at < this.limit && parts < MOST.parts; length += 4, parts++) {
       const part = partAt(viewOf(await this.bytesAt(at, PART_HEADER)), 0);
       const [goesOn, ends] = at === start ? [KIND.first, KIND.whole] : [KIND.middle, KIND.last];
       if (!part || (part.kind !== goesOn && part.kind !== ends) || at + PART_HEADER + part.length > this.limit) break;
@@ -181,11 +186,13 @@ class Lane {
     const addDamageUpTo = (end: number): void => {
       if (soundTo < end) addRow(cells, { start: soundTo, end, id: 0, count: 0, first: 0, ofBox: 0 });
     };
-    for (let at = from; at < this.limit; ) {
+    for (let at = from, falseStarts = 0; at < this.limit && falseStarts < MOST.falseStarts; ) {
       const plain = this.plainRecordAt(at);
       const record = plain ?? (await this.recordAt(at));
       // A length is believed only if it leads to a record: an altered one would hide the good records that it spans.
-      const next = record && (plain || (await this.isBoundary(record.end))) ? record.end : await this.findStart(at + 4);
+      const isSound = record && (plain || (await this.isBoundary(record.end)));
+      if (!isSound) falseStarts++;
+      const next = isSound ? record.end : await this.findStart(at + 4);
       if (record && record.end <= next) {
         addDamageUpTo(at);
         addRow(cells, record);

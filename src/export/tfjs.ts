@@ -2,6 +2,7 @@
 
 import { type Attribute, attribute, type ConstantTensor, type NodeDef } from '../backends/tensorflow/graph-def.ts';
 import { graphOf, signatureDef } from '../backends/tensorflow/protobuf.ts';
+import { joined } from '../bytes.ts';
 import { mapValues } from '../records.ts';
 import { base64, jsonBytes } from './bytes.ts';
 import type { TrainedModel, Written } from './formats.ts';
@@ -49,12 +50,7 @@ function attributeJson(value: Attribute): Attribute {
 }
 
 function shardsOf(parts: readonly Uint8Array[]): Map<string, Uint8Array> {
-  const whole = new Uint8Array(parts.reduce((sum, { length }) => sum + length, 0));
-  let position = 0;
-  for (const part of parts) {
-    whole.set(part, position);
-    position += part.length;
-  }
+  const whole = joined(parts);
   const count = Math.ceil(whole.length / SHARD_BYTES);
   return new Map(
     Array.from({ length: count }, (_, index) => [

@@ -1,5 +1,6 @@
 // Which classes a run has that starts from trained weights, and whether it keeps their head.
 
+import { classCountOf } from '../checkpoint/classes.ts';
 import type { OpenedWeights } from '../checkpoint/open.ts';
 import type { Weights } from '../checkpoint/weights.ts';
 import { beginsWith, type Dataset, withClasses } from '../data/dataset.ts';
@@ -10,9 +11,9 @@ import { findModel } from '../models/registry.ts';
 import type { Settings } from './settings.ts';
 
 /** How many classes the weights' head has, going by its shape. Undefined if they have no head. */
-export function headSize({ tensors }: Weights, { model, size }: Settings): number | undefined {
+export function headSize(weights: Weights, { model, size }: Settings): number | undefined {
   const [head] = headTensors(buildNetwork(findModel(model), size, { classes: 1, dropout: 0 }));
-  return tensors.get(head!.name)?.shape[0];
+  return classCountOf(weights, head!.name);
 }
 
 /** The scripts' heads have 1000 classes whatever the data. Going on keeps them all, and the data's are the first. */

@@ -6,9 +6,20 @@ import { MODELS } from '../models/registry.ts';
 import { fitsPattern } from './recipes.ts';
 import { isSameName, parseRecipe, type Recipe, type WholeRecipe } from './settings.ts';
 
+const MOST_BYTES = 2 ** 20;
+
 function objectOf(value: unknown, place: string, example: string): Record<string, unknown> {
   if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value as Record<string, unknown>;
   throw new UserError(`${place} must hold one JSON object, such as ${example}.`);
+}
+
+/** A setting is a value or a flat list. Anything deeper is refused before it is made into text for a message. */
+function parseSettings(given: Record<string, unknown>, place: string): Recipe {
+  const isNested = (value: unknown): boolean =>
+    [value].flat().some((item) => typeof item === 'object' && item !== null);
+  const nested = Object.keys(given).find((name) => isNested(given[name]));
+  if (nested === undefined) return parseRecipe(given, place);
+  throw new UserError(`${place}: ${nested} holds an object or a list of lists. Write settings as in {"lr": 0.01}.`);
 }
 
 function parseForModels(content: unknown, place: string): Record<string, Recipe> {
@@ -19,7 +30,7 @@ function parseForModels(content: unknown, place: string): Record<string, Recipe>
       throw new UserError(`${place}: no model is called "${pattern}".${hint} A * at the end stands for any ending.`);
     }
     const entry = `${place}: ${pattern}`;
-    const recipe = parseRecipe(objectOf(settings, entry, '{"lr": 0.01}'), entry);
+    const recipe = parseSettings(objectOf(settings, entry, '{"lr": 0.01}'), entry);
     if (recipe.model !== undefined) throw new UserError(`${entry} cannot choose the model. Move "model" to the top.`);
     return [pattern, recipe];
   });
@@ -28,6 +39,7 @@ function parseForModels(content: unknown, place: string): Record<string, Recipe>
 
 /** A run's `args.json` is a recipe with a `run` entry beside the settings, for what does not decide the result. */
 export function parseRecipeFile(bytes: Uint8Array, file: string): WholeRecipe {
+  if (bytes.length > MOST_BYTES) throw new UserError(`${file} is over 1 MiB, which no recipe is. Check the path.`);
   const text = decodeText(bytes, file);
   let content: unknown;
   try {
@@ -38,7 +50,7 @@ export function parseRecipeFile(bytes: Uint8Array, file: string): WholeRecipe {
   }
   const { run: _, ...written } = objectOf(content, file, '{"epochs": 10}');
   const key = Object.keys(written).find((name) => isSameName(name, 'forModels'));
-  if (key === undefined) return parseRecipe(written, file);
+  if (key === undefined) return parseSettings(written, file);
   const { [key]: forModels, ...settings } = written;
-  return { ...parseRecipe(settings, file), forModels: parseForModels(forModels, `${file}: ${key}`) };
+  return { ...parseSettings(settings, file), forModels: parseForModels(forModels, `${file}: ${key}`) };
 }

@@ -56,7 +56,7 @@ const rgb = (item: z.ZodType<number>): z.ZodType<number[]> => list(z.array(item)
 
 const size = z.preprocess(
   (value) => {
-    const sides = Array.isArray(value) ? value : String(value).split(/[x×]/i);
+    const sides = typeof value === 'object' ? [value].flat() : String(value).split(/[x×]/i);
     return sides.length === 1 ? [sides[0], sides[0]] : sides;
   },
   z.tuple([side, side], 'expected a side such as 224, or height and width such as 160x224'),

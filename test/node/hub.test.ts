@@ -93,6 +93,8 @@ test('a damaged download is not kept', async () => {
   const hub = await startHub();
   hub.body = Buffer.alloc(CONTENT.length);
   await expect(hubFile('owner/model', 'w.bin')).rejects.toThrow(/checksum is wrong/);
+  hub.body = Buffer.concat([CONTENT, CONTENT]);
+  await expect(hubFile('owner/model', 'w.bin')).rejects.toThrow(/size or checksum is wrong/);
   hub.body = CONTENT;
   expect(readFileSync(await hubFile('owner/model', 'w.bin')).equals(CONTENT)).toBe(true);
 });
@@ -115,4 +117,12 @@ test('with the hub unreachable, the cache is used with a warning', async () => {
   expect(await hubFile('owner/model', 'w.bin')).toBe(path);
   expect(warn).toHaveBeenCalledWith(expect.stringMatching(/cannot be reached.*Using the cached/));
   await expect(hubFile('owner/other', 'w.bin')).rejects.toThrow(/cannot be reached.*is not cached/);
+});
+
+test('a hub that refuses the connection is named', async () => {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  vi.stubEnv('HF_ENDPOINT', `http://127.0.0.1:${server.address().port}`);
+  await once(server.close(), 'close');
+  await expect(hubFile('owner/model', 'w.bin')).rejects.toThrow(/:\d+ cannot be reached \(.*ECONNREFUSED/);
 });

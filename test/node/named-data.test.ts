@@ -1,14 +1,15 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { create } from 'tar';
+import { gzipSync } from 'node:zlib';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { lastingName, openDataset } from '../../node/datasets.ts';
 import { ARCHIVES } from '../../node/named-data.ts';
 import { spelledOut } from '../support/samples.ts';
 import { scratch } from '../support/scratch.ts';
+import { tarOf } from '../support/tars.ts';
 
 const FOOD = {
   'top/images/pie/1.jpg': 'one',
@@ -21,9 +22,9 @@ const FOOD = {
 
 const cached = (...names) => join(process.env.TANDEM_CACHE, 'data', ...names);
 
-/** A mirror on this machine, with an archive of `folder` whose checksum stands in for the published one. */
-async function startMirror(name, folder, paths = ['top']) {
-  const body = create({ cwd: folder, gzip: true, sync: true, preservePaths: true }, paths).read();
+/** A mirror on this machine, with a tar of these members whose checksum stands in for the published one. */
+async function startMirror(name, members) {
+  const body = gzipSync(tarOf(members));
   const mirror = { body, asked: [], cutAt: undefined };
   const server = createServer(({ url, headers }, response) => {
     mirror.asked.push([url, headers.range]);
@@ -53,7 +54,7 @@ beforeEach(() => {
 });
 
 test('a data set is downloaded and unpacked once, and keeps its name', async () => {
-  const mirror = await startMirror('food-101', scratch(FOOD));
+  const mirror = await startMirror('food-101', FOOD);
   const [first, second] = await Promise.all([openDataset('food-101'), openDataset('food-101')]);
   expect(spelledOut(first)).toMatchObject({
     classes: ['pie', 'soup'],
@@ -68,7 +69,7 @@ test('a data set is downloaded and unpacked once, and keeps its name', async () 
 test('a download that breaks off is continued', async () => {
   const csv = 'path,noisy_labels_0\ntrain/n01440764/1.JPEG,n02102040';
   const files = { 'top/train/n01440764/1.JPEG': '', 'top/val/n01440764/2.JPEG': '', 'top/noisy_imagenette.csv': csv };
-  const mirror = await startMirror('imagenette', scratch(files));
+  const mirror = await startMirror('imagenette', files);
   mirror.cutAt = 100;
   await expect(openDataset('imagenette')).rejects.toThrow(/imagenette2-320.tgz broke off .* again to continue it/);
   mirror.cutAt = undefined;
@@ -77,7 +78,7 @@ test('a download that breaks off is continued', async () => {
 });
 
 test('one that was whole but not yet checked is not fetched again', async () => {
-  const mirror = await startMirror('food-101', scratch(FOOD));
+  const mirror = await startMirror('food-101', FOOD);
   mkdirSync(cached());
   writeFileSync(cached('food-101.tar.gz.incomplete'), mirror.body);
   expect((await openDataset('food-101')).train).toHaveLength(2);
@@ -85,10 +86,12 @@ test('one that was whole but not yet checked is not fetched again', async () => 
 });
 
 test('a damaged or missing archive is refused, and nothing of it is kept', async () => {
-  const mirror = await startMirror('food-101', scratch(FOOD));
+  const mirror = await startMirror('food-101', FOOD);
   const { body } = mirror;
   mirror.body = Buffer.from('<html>Sign in</html>');
-  await expect(openDataset('food-101')).rejects.toThrow(/food-101.tar.gz arrived damaged: its checksum is wrong/);
+  await expect(openDataset('food-101')).rejects.toThrow(
+    /food-101.tar.gz arrived damaged: its size or checksum is wrong/,
+  );
   mirror.body = null;
   await expect(openDataset('food-101')).rejects.toThrow(/^The server has no food-101.tar.gz .*set TANDEM_DATA_MIRROR/);
   expect(existsSync(cached('food-101'))).toBe(false);
@@ -96,14 +99,30 @@ test('a damaged or missing archive is refused, and nothing of it is kept', async
   expect((await openDataset('food-101')).train).toHaveLength(2);
 });
 
-test('links are not unpacked, nor is anything outside the folder', async () => {
-  const folder = scratch({ ...FOOD, 'top/note.txt': '' });
-  symlinkSync('meta', join(folder, 'top/link'));
-  await startMirror('food-101', folder);
+test('nothing is unpacked outside the folder: by an absolute path, through a link, or by going up', async () => {
+  const outside = scratch({ 'mine.txt': 'mine' });
+  await startMirror('food-101', [
+    ...Object.entries(FOOD),
+    ['top/link', '', { type: 'SymbolicLink', linkpath: outside }],
+    ['top/link/mine.txt', 'theirs'],
+    ['top/hard', '', { type: 'Link', linkpath: join(outside, 'mine.txt') }],
+    ['top/hard', 'theirs'],
+    [join(outside, 'absolute.txt'), 'theirs'],
+  ]);
   await openDataset('food-101');
-  expect(readdirSync(cached('food-101'))).toEqual(['images', 'meta', 'note.txt']);
+  expect(lstatSync(cached('food-101/link')).isDirectory()).toBe(true);
 
-  await startMirror('imagenette', folder, ['top/../top/note.txt']);
-  await expect(openDataset('imagenette')).rejects.toThrow(/\.\./);
-  expect([existsSync(cached('top')), existsSync(cached('imagenette'))]).toEqual([false, false]);
+  for (const path of ['top/../up.txt', `top/${join(outside, 'rooted.txt')}`]) {
+    rmSync(cached('imagenette2-320.tgz'), { force: true });
+    await startMirror('imagenette', { [path]: 'theirs' });
+    await expect(openDataset('imagenette')).rejects.toThrow(/imagenette2-320.tgz cannot be unpacked/);
+  }
+  expect([existsSync(cached('up.txt')), existsSync(cached('imagenette'))]).toEqual([false, false]);
+  expect([readdirSync(outside), readFileSync(join(outside, 'mine.txt'), 'utf8')]).toEqual([['mine.txt'], 'mine']);
+});
+
+test('a file that would make the archive grow beyond the limit is not written', async () => {
+  await startMirror('food-101', [['top/huge.jpg', '', { size: 2 ** 29 }]]);
+  await expect(openDataset('food-101')).rejects.toThrow(/food-101.tar.gz cannot be unpacked \(it grows to over 100/);
+  expect(readdirSync(cached('food-101.partial'))).toEqual([]);
 });

@@ -243,6 +243,7 @@ describe('the stored pack of version 1', () => {
     ['val-000000.tar', rmSync, /val-000000.tar is missing/],
     ['val.index', rmSync, /val.index is damaged: it is missing/],
     ['train.index', edit((text) => text.replace('cats', 'dogs')), /train.index is damaged: its checksum/],
+    ['tandem-pack.json', edit((text) => text.replace(/"shards": \[[^\]]*/g, '"shards": [')), /lists no shards/],
     ['tandem-pack.json', edit((text) => text.slice(0, 99)), /tandem-pack.json is damaged/],
     ['tandem-pack.json', edit((text) => text.replace('"val-0', '"../val-0')), /tandem-pack.json is damaged/],
     ['tandem-pack.json', edit((text) => text.replace('"version": 1', '"version": 2')), /version 2.*Update Tandem/],

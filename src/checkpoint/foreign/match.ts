@@ -4,6 +4,7 @@ import type { Pair } from '../../graph/shape.ts';
 import type { Model } from '../../models/model.ts';
 import { buildNetwork, headTensors, type Network } from '../../models/network.ts';
 import { MODELS } from '../../models/registry.ts';
+import { classCountOf } from '../classes.ts';
 import { tensorFaults } from '../faults.ts';
 import { chainerNamings } from './chainer.ts';
 import type { ForeignFile } from './file.ts';
@@ -72,7 +73,7 @@ export function matchModel(file: ForeignFile, model: Model, size: Pair): Match |
   if (!guess) return undefined;
   const { index, prefix, headNames } = guess;
   const keyOf = (name: string): string => keys.get(prefix + name) ?? prefix + name;
-  const classes = headNames.map((name) => file.tensors.get(keyOf(name))?.shape[0]).find(Boolean) ?? 1;
+  const classes = headNames.map((name) => classCountOf(file, keyOf(name))).find(Boolean) ?? 1;
   const network = buildNetwork(model, size, { classes, dropout: 0 });
   const naming = NAMINGS[model.origin]!(model, network)[index]!;
   const wanted = [...naming.tensors.values()].map(({ name, shape }) => ({ name: keyOf(name), shape }));

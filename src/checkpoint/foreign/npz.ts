@@ -2,6 +2,7 @@
 
 import type { FileEntry } from '@zip.js/zip.js/lib/zip-core-native.js';
 import { messageOf, UserError } from '../../errors.ts';
+import { isOvergrown, OVERGROWN } from '../../limits.ts';
 import { damaged } from '../damaged.ts';
 import { type NpyArray, parseNpy } from '../npy.ts';
 import { pickleRefusal } from './refusals.ts';
@@ -40,6 +41,9 @@ export async function openNpz(bytes: Uint8Array, source: string): Promise<Npz> {
   // zip.js stops a file that outgrows the size it declares.
   const unpacked = arrays.reduce((sum, { uncompressedSize }) => sum + uncompressedSize, 0);
   if (unpacked > MAX_COMPRESSION * bytes.length) throw damaged(source, 'it claims to hold more than it can');
+  if (isOvergrown(bytes.length, unpacked)) {
+    throw new UserError(`${source} ${OVERGROWN}. If you trust it, save it again with numpy.savez, uncompressed.`);
+  }
   if (unpacked > MAX_UNPACKED_GIB * 2 ** 30) {
     throw new UserError(
       `${source} unpacks to over ${MAX_UNPACKED_GIB} GiB, the most that is read. Check that it is the right file.`,

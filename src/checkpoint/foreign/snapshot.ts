@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { UserError } from '../../errors.ts';
 import { formatShape, sameShape } from '../../graph/shape.ts';
+import { fitted, parseJson } from '../../json.ts';
 import type { Model } from '../../models/model.ts';
 import type { ChainerLogRow } from '../../report/chainer-log.ts';
 import { damaged } from '../damaged.ts';
@@ -38,18 +39,13 @@ const NOT_FINITE = /"(?:[^"\\]|\\.)*"?|(NaN|-?Infinity)/g;
 const logSchema = z.array(z.record(z.string(), z.unknown()));
 
 function parseLog(text: string, source: string): ChainerLogRow[] {
-  const numberOf = (value: unknown): number | undefined =>
-    typeof value === 'number' ? value : /^(NaN|-?Infinity)$/.test(String(value)) ? Number(value) : undefined;
-  try {
-    const rows = logSchema.parse(JSON.parse(text.replace(NOT_FINITE, (all, bare) => (bare ? `"${all}"` : all))));
-    return rows.map((row) =>
-      Object.fromEntries(
-        Object.entries(row).flatMap(([key, value]) => (numberOf(value) === undefined ? [] : [[key, Number(value)]])),
-      ),
-    );
-  } catch {
-    throw damaged(source, 'its log cannot be read');
-  }
+  const rows = fitted(logSchema, parseJson(text.replace(NOT_FINITE, (all, bare) => (bare ? `"${all}"` : all))));
+  if (!rows) throw damaged(source, 'its log cannot be read');
+  const isNumber = (value: unknown): boolean =>
+    typeof value === 'number' || (typeof value === 'string' && /^(NaN|-?Infinity)$/.test(value));
+  return rows.map((row) =>
+    Object.fromEntries(Object.entries(row).flatMap(([key, value]) => (isNumber(value) ? [[key, Number(value)]] : []))),
+  );
 }
 
 async function readProgress(npz: Npz, source: string): Promise<Omit<ChainerSnapshot, 'weights' | 'velocities'>> {

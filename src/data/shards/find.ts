@@ -2,11 +2,11 @@
 
 import { z } from 'zod';
 import { listSome, UserError } from '../../errors.ts';
+import { fitted, parseJson } from '../../json.ts';
 import { PICTURE_EXTENSION } from '../cells.ts';
 import type { Problem } from '../dataset.ts';
 import { type Entry, type Files, findEntry, joinPath, listVisible, splitPath } from '../files.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
-import { parseJson } from './manifest.ts';
 import type { TarSet } from './scan.ts';
 import { COMPRESSED_TAR, TAR_FILE } from './tar.ts';
 
@@ -108,14 +108,17 @@ function presence(files: Files): (path: string) => Promise<boolean> {
 
 /** A split none of whose shards is there was not wanted, as where only validation was downloaded. */
 async function listedShards(files: Files, root: string, file: string): Promise<ShardSplits | undefined> {
-  const { data } = infoSchema.safeParse(parseJson(await files.read(file)));
-  if (!data) return undefined;
+  const data = fitted(infoSchema, parseJson(await files.read(file)));
+  // An info.json may be about anything. To pass over timm's own would lose its splits and its field for the label.
+  if (!data && splitPath(file).name !== INFO) return undefined;
+  if (!data) throw new UserError(`${file} is damaged, or is not timm's list of shards. Copy it again, or remove it.`);
   const splits = Object.entries(data.splits).map(([name, split]) => ({ ...split, name }));
   const exists = presence(files);
   const choose = async (words: readonly string[]): Promise<Shards | undefined> => {
     const named = bestNamed(splits, words);
     const split = named.find(({ name }) => words.includes(name)) ?? named[0];
     const paths = split?.filenames.map((name) => joinPath(root, name)) ?? [];
+    if (new Set(paths).size < paths.length) throw new UserError(`${file} lists a shard twice. Remove one.`);
     const missing: string[] = [];
     for (const path of paths) if (!(await exists(path))) missing.push(path);
     if (!split || missing.length === paths.length) return undefined;

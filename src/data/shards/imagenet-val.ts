@@ -1,5 +1,6 @@
 // ImageNet's validation tar is flat, and is labelled by the same files as the folder that it unpacks to.
 
+import { joined } from '../../bytes.ts';
 import { UserError } from '../../errors.ts';
 import type { Dataset } from '../dataset.ts';
 import { type Entry, type Files, joinPath, listVisible, splitPath } from '../files.ts';
@@ -19,13 +20,14 @@ async function gunzip(bytes: Uint8Array): Promise<Uint8Array> {
   const [writer, reader] = [stream.writable.getWriter(), stream.readable.getReader()];
   // The reader hears of any failure.
   Promise.all([writer.write(bytes.slice()), writer.close()]).catch(() => {});
-  const plain = new Uint8Array(MOST_KIT_BYTES);
-  let filled = 0;
+  const chunks: Uint8Array[] = [];
+  let length = 0;
   for (let next = await reader.read(); !next.done; next = await reader.read()) {
-    plain.set(next.value, filled);
-    filled += next.value.length;
+    chunks.push(next.value);
+    length += next.value.length;
+    if (length > MOST_KIT_BYTES) throw new RangeError('too large for the kit');
   }
-  return plain.subarray(0, filled);
+  return joined(chunks);
 }
 
 /** The development kit as it is downloaded. */

@@ -2,7 +2,8 @@
 
 import { z } from 'zod';
 import { UserError } from '../../errors.ts';
-import { decodeText, type Files, joinPath } from '../files.ts';
+import { fitted, parseJson } from '../../json.ts';
+import { type Files, joinPath } from '../files.ts';
 
 export const MANIFEST = 'tandem-pack.json';
 export const PACK_VERSION = 1;
@@ -41,25 +42,16 @@ export type PackedSplit = z.infer<typeof splitSchema>;
 export type PackOptions = z.infer<typeof optionsSchema>;
 export type Manifest = z.infer<typeof manifestSchema>;
 
-/** Undefined for anything but JSON. */
-export function parseJson(bytes: Uint8Array): unknown {
-  try {
-    return JSON.parse(decodeText(bytes, ''));
-  } catch {
-    return undefined;
-  }
-}
-
 export async function readManifest(files: Files, folder: string): Promise<Manifest> {
   const path = joinPath(folder, MANIFEST);
   const content = parseJson(await files.read(path));
-  const version = z.object({ version: z.number() }).safeParse(content).data?.version ?? 0;
+  const version = fitted(z.object({ version: z.number() }), content)?.version ?? 0;
   if (version > PACK_VERSION) {
     throw new UserError(
       `${folder} is a pack of version ${version}, and this Tandem reads up to ${PACK_VERSION}. Update Tandem.`,
     );
   }
-  const { data } = manifestSchema.safeParse(content);
+  const data = fitted(manifestSchema, content);
   if (data && new Set(data.classes).size === data.classes.length) return data;
   throw new UserError(`${path} is damaged. Copy it again, or pack the data again into a new folder.`);
 }

@@ -48,6 +48,7 @@ export async function readPack(files: Files, root: string): Promise<Dataset> {
   const { splits, options, classes } = manifest;
   const present = new Set((await files.list(root)).map(({ name }) => name));
   const all = [...splits.train.shards, ...splits.val.shards];
+  if (all.length === 0) throw damagedIndex(joinPath(root, MANIFEST), 'it lists no shards');
   await inLanes(all, async (shard) => {
     const fault = present.has(shard.file) ? await faultOfShard(files, root, shard) : 'is missing from its pack';
     if (fault) throw new UserError(`${joinPath(root, shard.file)} ${fault}. ${RESTORE_SHARD}.`);

@@ -1,9 +1,10 @@
 // Goes through tars that have no index, and finds each picture with its label or, failing that, its folder.
 
+import { parseJson } from '../../json.ts';
+import { LONGEST_CLASS_NAME } from '../../limits.ts';
 import { PICTURE_EXTENSION } from '../cells.ts';
 import { isClutter, splitPath } from '../files.ts';
 import { inLanes } from './lanes.ts';
-import { parseJson } from './manifest.ts';
 import { encodeIndex } from './member-index.ts';
 import { SEAL } from './pack.ts';
 import { COMPRESSED_TAR, compressedError, type ReadRange, TAR_FILE, Tar, type TarMember } from './tar.ts';
@@ -34,7 +35,7 @@ export const CLASS_FILE = /\.(cls|class)$/i;
 const JSON_FILE = /\.json$/i;
 /** In order of preference. */
 export const LABEL_FIELDS = ['label', 'cls', 'class', 'class_id', 'target'];
-const MOST_BYTES = { label: 2 ** 10, json: 2 ** 20, picture: 2 ** 31 };
+const MOST_BYTES = { label: LONGEST_CLASS_NAME, json: 2 ** 20, picture: 2 ** 31 };
 /** WebDataset's own notes. */
 const META = /^__[^/]*__(\/|$)/;
 
@@ -56,7 +57,8 @@ const isJpeg = ({ name }: TarMember): boolean => /\.jpe?g$/i.test(name);
 function labelInJson(bytes: Uint8Array, fields: readonly string[]): string | undefined {
   const json = parseJson(bytes) as Record<string, unknown> | null | undefined;
   const label = fields.map((field) => json?.[field]).find((value) => value !== undefined && value !== null);
-  return typeof label === 'number' || typeof label === 'string' ? String(label) : undefined;
+  const isLabel = typeof label === 'number' || (typeof label === 'string' && label.length <= MOST_BYTES.label);
+  return isLabel ? String(label) : undefined;
 }
 
 /** A label is for one picture: a second with the same key is a mask or another view. Without one, all count. */

@@ -1,6 +1,7 @@
 // Finds a tar's members by reading its headers alone. Tar libraries either stream every byte or need Node.
 
 import { UserError } from '../../errors.ts';
+import { isOverlong, OVERLONG_PATH } from '../../limits.ts';
 import type { ByteRange } from '../files.ts';
 
 export const BLOCK = 512;
@@ -182,7 +183,9 @@ export class Tar {
       if (!Number.isInteger(content.length) || content.length < 0 || !Number.isSafeInteger(next)) throw this.damage(at);
       if ('xXL'.includes(type)) for (const [key, value] of await this.extension(type, content)) said.set(key, value);
       if (isMember) {
-        const name = (said.get('path') ?? nameIn(header)).replace(/^(\.{0,2}\/)+/, '');
+        const written = said.get('path') ?? nameIn(header);
+        if (isOverlong(written)) throw this.fault(`has ${OVERLONG_PATH} at byte ${at - this.within.offset}`);
+        const name = written.replace(/^(\.{0,2}\/)+/, '');
         const isPlain = '07'.includes(type) && !said.has('GNU.sparse.major') && !said.has('GNU.sparse.size');
         said.clear();
         if (!'5D'.includes(type) && !/(^|\/)$/.test(name)) yield { name, ...content, isPlain };

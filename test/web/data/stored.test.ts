@@ -7,6 +7,7 @@ import { create, Header } from 'tar';
 import { describe, expect, test } from 'vitest';
 import { describeWith } from '../../support/needs.ts';
 import { scratch, shapeFiles, shapePng } from '../../support/scratch.ts';
+import { tarOf as tarOfMembers } from '../../support/tars.ts';
 import { useTab } from './harness/tab.ts';
 
 function tarOf(folder, names) {
@@ -155,15 +156,33 @@ describeWith(['browser'], "archives and the browser's storage", () => {
 
     test('a cut one, a locked one, and a damaged or huge file in one are named', async () => {
       const files = await shapeFiles('', 1);
-      const zip = await zipOf(files, { level: 0 });
+      const zip = await zipOf({ 'padding.bin': Buffer.alloc(3e6), ...files }, { level: 0 });
       expect(await refused('cut.zip', zip.subarray(0, 9000))).toMatch(/^cut.zip is damaged or cut short/);
       expect(await refused('locked.zip', await zipOf(files, { password: 'x' }))).toMatch(/^locked.zip has a password/);
-      zip[1000] ^= 1;
+      zip[3e6 + 1000] ^= 1;
       zip.writeUInt32LE(2 ** 29, zip.lastIndexOf('PK\x01\x02') + 24);
+      expect(await refused('swollen.zip', zip)).toMatch(/^swollen.zip grows to over 100 times/);
+      zip.writeUInt32LE(2 ** 28 + 1, zip.lastIndexOf('PK\x01\x02') + 24);
       await choose('shapes.zip', zip);
       await expect(read('shapes/cross/0.png')).rejects.toThrow('shapes/cross/0.png is damaged');
       await expect(read('shapes/ring/0.png')).rejects.toThrow('shapes/ring/0.png is over 256 MiB');
     });
+  });
+
+  test("an archive's paths stay within it, and are of bounded depth", async () => {
+    const png = await shapePng();
+    const [sound, odd] = [
+      { 'a/1.png': png, 'b/1.png': png },
+      { '../up/1.png': png, '/c/1.png': png },
+    ];
+    await choose('odd.tar', tarOfMembers({ ...sound, ...odd }));
+    expect((await dataset()).train.map(({ file }) => file)).toEqual(['odd/a/1.png', 'odd/b/1.png', 'odd/c/1.png']);
+    await expect(read('odd/../up/1.png')).rejects.toThrow('does not exist');
+    expect(await stored()).toEqual([(await origin()).id]);
+    expect(await refused('odd.zip', await zipOf({ ...sound, ...odd }))).toMatch(/^odd.zip is damaged.*filename/i);
+    const deep = { [`${'a/'.repeat(70)}1.png`]: png };
+    expect(await refused('deep.tar', tarOfMembers(deep))).toMatch(/^deep.tar .* 64 folders/);
+    expect(await refused('deep.zip', await zipOf(deep))).toMatch(/^deep.zip .* 64 folders/);
   });
 
   describe('classes made by hand', () => {

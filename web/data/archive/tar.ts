@@ -2,12 +2,10 @@
 
 import { createTarDecoder } from 'modern-tar';
 import { UserError } from '../../../src/errors.ts';
+import { isOvergrown, isOverlong, OVERLONG_PATH } from '../../../src/limits.ts';
 import { explainStoring, reasonOf } from '../failures.ts';
 import { type PackIndex, packFolder, SIZE_OF } from './pack.ts';
-import { damaged, UNPACK_IT } from './wording.ts';
-
-/** Pictures hardly compress, so an archive that grows by more than both of these holds something else. */
-const MOST_GROWTH = { factor: 100, bytes: 2 ** 28 };
+import { damaged, overgrown, UNPACK_IT } from './wording.ts';
 
 /** Only workers have it, so the DOM's types lack it. */
 interface SyncFile {
@@ -33,13 +31,9 @@ function counter(onCount: (count: number) => void): TransformStream<Bytes, Bytes
 function tarBytes(file: File, isGzipped: boolean, onShare: (share: number) => void): ReadableStream<Bytes> {
   const bytes = file.stream().pipeThrough(counter((count) => onShare(count / file.size)));
   if (!isGzipped) return bytes;
-  const most = Math.max(MOST_GROWTH.bytes, MOST_GROWTH.factor * file.size);
   return bytes.pipeThrough(new DecompressionStream('gzip')).pipeThrough(
     counter((count) => {
-      if (count <= most) return;
-      throw new UserError(
-        `${file.name} grows to over ${MOST_GROWTH.factor} times its size, which pictures do not. If you trust it, ${UNPACK_IT}.`,
-      );
+      if (isOvergrown(file.size, count)) throw overgrown(file.name);
     }),
   );
 }
@@ -60,6 +54,7 @@ async function copyFiles(
   const places = new Map<string, { offset: number; size: number }>();
   let end = 0;
   for await (const { header, body } of each(tar.pipeThrough(createTarDecoder({ strict: true })))) {
+    if (isOverlong(header.name)) throw new Error(`it has ${OVERLONG_PATH}`);
     const offset = end;
     for await (const chunk of each(body)) {
       write(chunk, end);

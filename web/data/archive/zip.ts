@@ -3,10 +3,11 @@
 import { BlobReader, BlobWriter, configure, type FileEntry, ZipReader } from '@zip.js/zip.js/lib/zip-core-native.js';
 import { RECORD_FILE } from '../../../src/data/split-files.ts';
 import { UserError } from '../../../src/errors.ts';
+import { isOvergrown, isOverlong, OVERLONG_PATH } from '../../../src/limits.ts';
 import { explainReading, reasonOf } from '../failures.ts';
 import type { Source } from '../source.ts';
 import { LINK, Tree } from '../tree.ts';
-import { damaged, UNPACK_IT } from './wording.ts';
+import { damaged, overgrown, UNPACK_IT } from './wording.ts';
 
 // This is a worker already.
 configure({ useWebWorkers: false });
@@ -54,12 +55,16 @@ export async function openZip(
 ): Promise<{ root: string; source: Source }> {
   const tree = new Tree(unzip);
   const reader = new ZipReader(new BlobReader(file), { decodeText });
+  let unpacked = 0;
   try {
     for await (const entry of reader.getEntriesGenerator({ onprogress: (done, all) => onShare(done / all) })) {
       if (entry.encrypted) throw new UserError(`${file.name} has a password. To use it, ${UNPACK_IT}.`);
       const isLink = ((entry.externalFileAttributes >>> 16) & FILE_TYPE.mask) === FILE_TYPE.link;
       // Windows PowerShell writes backslashes.
       const path = entry.filename.replaceAll('\\', '/');
+      if (isOverlong(path)) throw new Error(`it has ${OVERLONG_PATH}`);
+      unpacked += entry.uncompressedSize;
+      if (isOvergrown(file.size, unpacked)) throw overgrown(file.name);
       tree.add(path, entry.directory || path.endsWith('/') ? undefined : isLink ? LINK : entry);
     }
   } catch (error) {
