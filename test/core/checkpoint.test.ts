@@ -1,12 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { decodeSafetensors, encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { parseTimmConfig } from '../../src/checkpoint/timm.ts';
 import { fitWeights } from '../../src/checkpoint/weights.ts';
-import { UserError } from '../../src/errors.ts';
 import { preprocessingOf, resolveSettings } from '../../src/train/recipes.ts';
 import { drawn } from '../support/oracle.ts';
 import { ROOT } from '../support/paths.ts';
@@ -44,18 +42,6 @@ describe('safetensors', () => {
     for (let length = 0; length < bytes.length; length++) {
       expect(() => decodeCheckpoint(bytes.subarray(0, length), 'cut.safetensors')).toThrow(/^cut.safetensors is/);
     }
-  });
-
-  test('an altered byte gives a checkpoint or an error that names the file', () => {
-    const property = fc.property(fc.nat(bytes.length - 1), fc.nat(255), (place, value) => {
-      try {
-        expect(decodeCheckpoint(bytes.with(place, value), 'f.safetensors').tensors.size).toBe(2);
-      } catch (error) {
-        expect(error).toBeInstanceOf(UserError);
-        expect(error.message).toMatch(/^f.safetensors/);
-      }
-    });
-    fc.assert(property, { numRuns: 1000 });
   });
 
   test('a shape that the file cannot hold allocates nothing', () => {

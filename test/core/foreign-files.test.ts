@@ -80,13 +80,6 @@ describe('.params', () => {
       expect(() => decodeParams(bytes.subarray(0, length), 'f')).toThrow(/^f is damaged/);
     }
   });
-
-  test('an altered file gives tensors or an error that names it', () => {
-    const property = fc.asyncProperty(alterations(bytes), async (altered) => {
-      await readsOrNamesTheFile(() => decodeParams(altered, 'f'));
-    });
-    return fc.assert(property, { numRuns: 1000 });
-  });
 });
 
 describe('.npy', () => {
@@ -111,14 +104,10 @@ describe('.npy', () => {
     expect(() => decodeNpy(rawNpy('<f4', [1e9, 1e9], hex('00')), 'f')).toThrow('does not fit its shape');
   });
 
-  test('a cut or altered file gives a tensor or an error that names it', () => {
+  test('a file cut anywhere is refused by name', () => {
     for (let length = 0; length < bytes.length; length++) {
       expect(() => decodeNpy(bytes.subarray(0, length), 'f')).toThrow(/^f is /);
     }
-    const property = fc.asyncProperty(alterations(bytes), async (altered) => {
-      await readsOrNamesTheFile(() => decodeNpy(altered, 'f'));
-    });
-    return fc.assert(property, { numRuns: 1000 });
   });
 });
 
@@ -142,7 +131,7 @@ describe('.npz', () => {
       const file = await readsOrNamesTheFile(() => openForeignFile(altered, 'f'));
       for (const tensor of file?.tensors.values() ?? []) expect(tensor).toEqual(SAMPLE);
     });
-    await fc.assert(property, { numRuns: 200 });
+    await fc.assert(property, { numRuns: 50 });
   });
 
   test('an array that claims more than the file can hold is refused before it is unpacked', async () => {

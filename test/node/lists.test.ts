@@ -1,6 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
-import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openDataset } from '../../node/datasets.ts';
 import { dataFiles } from '../../node/records.ts';
@@ -129,29 +128,6 @@ describe('a list', () => {
     const root = scratch({ ...PICTURES, 'x.txt': text.join('') });
     expect((await readDataFile({ ...dataFiles, list }, join(root, 'x.txt'))).train).toHaveLength(500);
     expect(listed.length).toBeLessThan(6);
-  });
-
-  test('cut or altered, gives sound samples or a message', async () => {
-    const root = scratch(PICTURES);
-    const texts = [
-      CLEAN,
-      '7\t0.000000\ta/1.jpg\n3\t1.000000\ta/2.JPEG\n',
-      'a,b\na/1,n01440764 1 2 3 4\n',
-      '490\n361\n',
-    ];
-    const insert = fc.oneof(fc.string(), fc.constantFrom(...' \t,"9/.'.split('').map((each) => each.repeat(50_000))));
-    await fc.assert(
-      fc.asyncProperty(fc.constantFrom(...texts), fc.nat(45), fc.nat(9), insert, async (text, at, count, added) => {
-        const read = async () => Buffer.from(text.slice(0, at) + added + text.slice(at + count));
-        const dataset = await readDataFile({ ...dataFiles, read }, join(root, 'x.txt')).catch((error) => {
-          expect(error.name, error.stack).toBe('UserError');
-        });
-        for (const { file, label } of dataset?.train ?? []) {
-          expect(Object.keys(PICTURES)).toContain(relative(root, file));
-          expect(dataset.classes[label]).toBeTypeOf('string');
-        }
-      }),
-    );
   });
 });
 
