@@ -4,7 +4,7 @@ import { makeBatch, prefetch } from '../../src/data/batches.ts';
 import { holdOut } from '../../src/data/dataset.ts';
 import { evaluationRequests, stepsPerEpoch, trainingRequests } from '../../src/data/order.ts';
 import { Samples } from '../../src/data/samples.ts';
-import { UnreadableTally } from '../../src/data/unreadable.ts';
+import { UnreadablePicture, UnreadableTally } from '../../src/data/unreadable.ts';
 import { bestRow } from '../../src/train/progress.ts';
 
 const samplesOf = (count, label = 0) =>
@@ -61,7 +61,7 @@ test('the hold-out takes its share of each class, and depends on the seed alone'
 
 test('padding and unreadable pictures weigh nothing, and hold a real picture', async () => {
   const read = async (file) => {
-    if (file === '0/0') throw new Error('is broken');
+    if (file === '0/0') throw new UnreadablePicture('is broken');
     return { width: 1, height: 1, data: Uint8Array.of(9, 8, 7) };
   };
   const [request] = evaluationRequests(samplesOf(2), { size: [1, 1], cropFraction: 1, interpolation: 'bilinear' }, 3);
