@@ -165,13 +165,18 @@ export function meanOverMap(x: Layer, name: string, { keepAxes = false } = {}): 
   });
 }
 
+/** 0 for the share `rate` of `uniform` values, and for the others what keeps the mean at 1. */
+export function dropMask(uniform: Value, rate: number): Expression {
+  return divide(greater(uniform, rate), 1 - rate);
+}
+
 export function dropout(x: Layer, rate: number): Layer {
   return defineLayer({
     kind: `dropout ${rate}`,
     inputs: [x],
     forward({ builder, inputs: [input], training, uniform }) {
       if (!training || rate === 0) return input;
-      const mask = builder.map(divide(greater(uniform(input.shape), rate), 1 - rate));
+      const mask = builder.map(dropMask(uniform(input.shape), rate));
       return builder.map(multiply(input, mask));
     },
   });

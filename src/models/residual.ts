@@ -1,8 +1,8 @@
 // Residual branches, and what training does with them: stochastic depth, a first value of zero, and rates by depth.
 
-import { add, divide, greater, multiply } from '../graph/expression.ts';
+import { add, multiply } from '../graph/expression.ts';
 import { defineLayer, type Layer, tensorsOf } from './layer.ts';
-import { type Activation, elementwise } from './layers.ts';
+import { type Activation, dropMask, elementwise } from './layers.ts';
 
 /** Adds a branch to its shortcut. Huang et al., "Deep Networks with Stochastic Depth", drop it for some pictures. */
 export function residual(branch: Layer, shortcut: Layer, activation: Activation = (x) => x): Layer {
@@ -14,7 +14,7 @@ export function residual(branch: Layer, shortcut: Layer, activation: Activation 
       const { builder, inputs, branchDropRate: rate, uniform } = context;
       if (rate === 0) return plain.forward(context);
       const eachPicture = inputs[0].shape.map((length, axis) => (axis === 0 ? length : 1));
-      const kept = builder.map(divide(greater(uniform(eachPicture), rate), 1 - rate));
+      const kept = builder.map(dropMask(uniform(eachPicture), rate));
       return builder.map(activation(add(multiply(inputs[0], kept), inputs[1]!)));
     },
   });

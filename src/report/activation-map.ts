@@ -11,6 +11,7 @@ import { topClasses } from '../train/metrics.ts';
 import { evidenceProgram, explainProgram } from '../train/programs.ts';
 import { preprocessingOf } from '../train/recipes.ts';
 import type { Settings } from '../train/settings.ts';
+import type { Guess } from './analysis.ts';
 
 /** It covers the whole view, at the resolution of the model's last map. */
 export interface ActivationMap {
@@ -22,7 +23,7 @@ export interface ActivationMap {
 
 export interface Explanation {
   /** Best first. */
-  readonly predictions: { index: number; probability: number }[];
+  readonly predictions: Guess[];
   /** The crop that the model saw. */
   readonly view: Picture;
   /** One for each prediction. */
