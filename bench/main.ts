@@ -53,8 +53,9 @@ async function bench(names: readonly string[], { json, ...options }: Options & {
   const versions = `Tandem ${PACKAGE.version}, Node ${process.versions.node}, ${type()} on ${machine()}`;
   const hardware = `${cpus()[0]?.model.trim()}, ${counted(availableParallelism(), 'core')}, ${bytes(totalmem())}`;
   print(
-    `${versions}; ${hardware}. Figures are medians of ${counted(options.rounds, 'round')}, with the least and the ` +
-      "greatest. Ratios are taken round by round, and above 1 Tandem is faster. Memory is the process's resident peak.",
+    `${versions}; ${hardware}. A figure with a range is the median of ` +
+      `${counted(options.rounds, 'round')}, with the least and the greatest. ` +
+      "Ratios are taken round by round, and above 1 Tandem is faster. Memory is the process's resident peak.",
   );
   const parts: Record<string, Report> = {};
   for (const name of new Set(names.length > 0 ? names : Object.keys(USUAL))) {
