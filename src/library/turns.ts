@@ -1,4 +1,4 @@
-export type InTurn = <Result>(work: () => Promise<Result>) => Promise<Result>;
+type InTurn = <Result>(work: () => Promise<Result>) => Promise<Result>;
 
 /** Gives a function that starts each piece of work once those before it have settled. */
 export function oneAtATime(): InTurn {

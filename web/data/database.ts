@@ -20,7 +20,7 @@ interface Schema extends DBSchema {
   sets: { key: string; value: StoredSet };
 }
 
-export type Database = IDBPDatabase<Schema>;
+type Database = IDBPDatabase<Schema>;
 
 /** A connection for each use, so that none outlasts the user's clearing the site's data. */
 export async function withDatabase<Result>(work: (database: Database) => Promise<Result>): Promise<Result> {

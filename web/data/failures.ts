@@ -44,7 +44,7 @@ export function reasonOf(error: unknown): string {
   return messageOf(error).split(/\.(?:\s|$)|\n/)[0]!;
 }
 
-export function isStorageFull(error: unknown): boolean {
+function isStorageFull(error: unknown): boolean {
   return error instanceof DOMException && error.name === 'QuotaExceededError';
 }
 
