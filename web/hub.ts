@@ -1,5 +1,6 @@
 // timm's weights from the Hugging Face hub, kept in the browser's cache.
 
+import { joined } from '../src/bytes.ts';
 import { type Checkpoint, decodeCheckpoint } from '../src/checkpoint/checkpoint.ts';
 import { parseTimmConfig, TIMM } from '../src/checkpoint/timm.ts';
 import { UserError } from '../src/errors.ts';
@@ -46,12 +47,7 @@ async function readBody(response: Response, onChunk: (share: number) => void): P
     length += next.value.length;
     onChunk(size > 0 ? Math.min(1, length / size) : 0);
   }
-  const bytes = new Uint8Array(length);
-  for (const chunk of chunks.reverse()) {
-    length -= chunk.length;
-    bytes.set(chunk, length);
-  }
-  return bytes;
+  return joined(chunks);
 }
 
 async function download(url: string, id: string, name: string, { onProgress, signal }: HubOptions): Promise<Bytes> {

@@ -61,6 +61,13 @@ export async function listVisible(
     .sort((a, b) => compareNames(a.name, b.name));
 }
 
+/** Nothing for a folder that is missing or cannot be opened. */
+export function entriesIfAny(files: Files, folder: string): Promise<Entry[]> {
+  return listVisible(files, folder).catch((error: unknown) =>
+    error instanceof UserError ? [] : Promise.reject(error),
+  );
+}
+
 /** `name` is in lower case, and matches any. */
 export function findEntry(entries: readonly Entry[], kind: Entry['kind'], name: string): Entry | undefined {
   return entries.find((entry) => entry.kind === kind && entry.name.toLowerCase() === name);

@@ -1,8 +1,7 @@
 // ImageNet as it unpacks: synset folders for training, and the validation pictures in one folder, labelled elsewhere.
 
-import { UserError } from '../errors.ts';
 import { VALIDATION_PICTURE } from './devkit.ts';
-import { type Entry, type Files, findEntry, joinPath, listVisible, splitPath } from './files.ts';
+import { type Entry, entriesIfAny, type Files, findEntry, joinPath, splitPath } from './files.ts';
 import { bestNamed, VAL_NAMES } from './splits.ts';
 
 /** Where Kaggle's copy keeps train and val. Its labels are at the top. */
@@ -18,12 +17,6 @@ const LABEL_FILES = [
 export const NO_LABELS =
   "holds ImageNet's validation pictures, but their labels were not found. Put LOC_val_solution.csv, " +
   "the folder ILSVRC2012_devkit_t12 or Caffe's val.txt beside it";
-
-async function entriesIfAny(files: Files, folder: string): Promise<Entry[]> {
-  return listVisible(files, folder).catch((error: unknown) =>
-    error instanceof UserError ? [] : Promise.reject(error),
-  );
-}
 
 /** The folder that has Kaggle's splits, where `root` is one of those above it. Otherwise `root`. */
 export async function belowKaggleFolders(files: Files, root: string, entries: readonly Entry[]): Promise<string> {

@@ -9,12 +9,11 @@ import type { Dataset, Problem } from './dataset.ts';
 import { devkitEntries, knownValidationSynset, withoutDevkitIds } from './devkit.ts';
 import { compareNames, type Files, joinPath, listVisible, splitPath } from './files.ts';
 import { Finder, type FoundPaths } from './finder.ts';
-import { IMAGENET_CLASSES } from './imagenet.ts';
-import { areNumbers, classNumbers, type Labelling } from './labels.ts';
+import { classNumbers, type Labelling } from './labels.ts';
 import { LineProblems } from './line-problems.ts';
 import { ListEntries } from './list-entries.ts';
 import { columnReader, type Listed, parseListLine } from './list-lines.ts';
-import { misnumbering } from './numbering.ts';
+import { asSynsets, misnumbering } from './numbering.ts';
 import type { Paths } from './paths.ts';
 import { Samples } from './samples.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
@@ -85,12 +84,6 @@ async function chooseFinder(files: Files, roots: readonly string[], list: string
   );
 }
 
-/** Whether the paths name synsets, as ImageNet's training pictures do, and each has its usual number. */
-function hasImageNetNumbers(samples: Samples): boolean {
-  const marks = IMAGENET_CLASSES.map((synset) => `/${synset}`);
-  return samples.labels.every((label, at) => samples.at(at).file.includes(marks[label]!));
-}
-
 /** "Cat" beside "cat" is a slip more often than not, but "A" beside "a" may be meant. */
 function lookAlikes(file: string, classes: readonly string[]): Problem[] {
   const seen = new Map<string, string>();
@@ -158,14 +151,13 @@ export async function readList(
   const { labels, classes, ...labelling } = await labelsOf(files, path, entries, labelled);
   const train = new Samples(found, labels, labelled).where((_, at) => found.has(labelled[at]!));
   const problems = leftOut.list();
-  const isImageNet = areNumbers(classes) && classes.length <= IMAGENET_CLASSES.length && hasImageNetNumbers(train);
   const doubt = labelling.namesFile && misnumbering(train, classes);
   if (doubt) problems.unshift({ file: path, problem: `${doubt} in ${labelling.namesFile}. Correct one of them` });
   return {
     ...labelling,
     layout: `pictures listed in ${splitPath(path).name}`,
     root: path,
-    classes: isImageNet ? IMAGENET_CLASSES.slice(0, classes.length) : classes,
+    classes: asSynsets(classes, train),
     hasList: true,
     train,
     val: Samples.NONE,

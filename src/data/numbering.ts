@@ -3,10 +3,23 @@
 import { PICTURE_EXTENSION } from './cells.ts';
 import type { Sample } from './dataset.ts';
 import { knownValidationSynset } from './devkit.ts';
-import { classLabel } from './imagenet.ts';
+import { classLabel, IMAGENET_CLASSES } from './imagenet.ts';
 import { areNumbers } from './labels.ts';
 import { locate } from './ranges.ts';
 import type { Samples } from './samples.ts';
+
+/** So many names, spread over a split, are looked at for synsets. */
+const PROBES = 1000;
+
+/** Numbered classes are ImageNet's if the pictures' names hold synsets, and each has its usual number. */
+export function asSynsets(classes: readonly string[], samples: Samples): readonly string[] {
+  if (!areNumbers(classes) || classes.length > IMAGENET_CLASSES.length) return classes;
+  for (let at = 0; at < samples.length; at += Math.ceil(samples.length / PROBES)) {
+    const { file, label } = samples.at(at);
+    if (!(locate(file)?.inner ?? file).includes(IMAGENET_CLASSES[label]!)) return classes;
+  }
+  return IMAGENET_CLASSES.slice(0, classes.length);
+}
 
 /** The class that a picture would have, going by its folder or by its name in ImageNet. */
 function classInPath(name: string): string | undefined {

@@ -5,7 +5,7 @@ import { listSome, UserError } from '../../errors.ts';
 import { fitted, parseJson } from '../../json.ts';
 import { PICTURE_EXTENSION } from '../cells.ts';
 import type { Problem } from '../dataset.ts';
-import { type Entry, type Files, findEntry, joinPath, listVisible, splitPath } from '../files.ts';
+import { type Entry, entriesIfAny, type Files, findEntry, joinPath, listVisible, splitPath } from '../files.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
 import type { TarSet } from './scan.ts';
 import { COMPRESSED_TAR, TAR_FILE } from './tar.ts';
@@ -95,13 +95,8 @@ function presence(files: Files): (path: string) => Promise<boolean> {
   const listed = new Map<string, Set<string>>();
   return async (path) => {
     const { folder, name } = splitPath(path);
-    if (!listed.has(folder)) {
-      const entries = await files.list(folder).catch((error: unknown) => {
-        if (error instanceof UserError) return [];
-        throw error;
-      });
-      listed.set(folder, new Set(entries.map((entry) => entry.name)));
-    }
+    if (!listed.has(folder))
+      listed.set(folder, new Set((await entriesIfAny(files, folder)).map((entry) => entry.name)));
     return listed.get(folder)!.has(name);
   };
 }

@@ -10,7 +10,8 @@ import { VALIDATION_PICTURE } from '../devkit.ts';
 import { compareNames, findEntry, splitPath } from '../files.ts';
 import { IMAGENET_CLASSES } from '../imagenet.ts';
 import { NO_LABELS } from '../imagenet-folders.ts';
-import { areNumbers, classNumbers } from '../labels.ts';
+import { classNumbers } from '../labels.ts';
+import { asSynsets } from '../numbering.ts';
 import { locate } from '../ranges.ts';
 import type { DataFiles } from '../records.ts';
 import { Samples } from '../samples.ts';
@@ -32,19 +33,6 @@ export class Unlabelled extends UserError {
 type Labelled = Omit<Dataset, 'root' | 'layout'>;
 
 const NUMBER = /^[+-]?\d+(\.\d*)?(e[+-]?\d+)?$/i;
-/** So many names, spread over the split, are looked at for synsets. */
-const PROBES = 1000;
-
-const memberAt = (samples: Samples, index: number): string => locate(samples.at(index).file)!.inner;
-
-/** Whether the names hold synsets, as those of ImageNet's training pictures do, and each has its usual number. */
-function hasImageNetNumbers(samples: Samples): boolean {
-  for (let at = 0; at < samples.length; at += Math.ceil(samples.length / PROBES)) {
-    const synset = IMAGENET_CLASSES[samples.labels[at]!];
-    if (!synset || !memberAt(samples, at).includes(synset)) return false;
-  }
-  return true;
-}
 
 /** `tagged` has places among `tags` for labels. */
 async function byLabels(files: DataFiles, shards: Shards, tags: readonly string[], tagged: Samples): Promise<Labelled> {
@@ -77,8 +65,7 @@ async function byLabels(files: DataFiles, shards: Shards, tags: readonly string[
     placeOf,
   );
   const train = tagged.relabelled((tag) => labels[tag]!);
-  const isImageNet = areNumbers(classes) && classes.length <= IMAGENET_CLASSES.length && hasImageNetNumbers(train);
-  const names = isImageNet ? IMAGENET_CLASSES.slice(0, classes.length) : classes;
+  const names = asSynsets(classes, train);
   return { ...labelling, classes: names, train, val: Samples.NONE, ...(packed && { ...packed, problems: [] }) };
 }
 
@@ -137,7 +124,7 @@ export async function readShards(files: DataFiles, shards: Shards): Promise<Data
   if (tagged.length === 0 && !isLabelled)
     throw new UserError(`${root} holds no ${FORMAT_NAMES} pictures. Give tars that do.`);
 
-  const isImageNetVal = !isLabelled && VALIDATION_PICTURE.test(splitPath(memberAt(tagged, 0)).name);
+  const isImageNetVal = !isLabelled && VALIDATION_PICTURE.test(splitPath(locate(tagged.at(0).file)!.inner).name);
   const labelled = isLabelled
     ? tagged.length > 0 && (await byLabels(files, shards, tags, tagged))
     : (byFolders(root, tags, tagged) ?? (isImageNetVal && (await labelValidationTar(files, paths[0]!, tagged))));
