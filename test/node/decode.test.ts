@@ -90,3 +90,15 @@ test.each(['png', 'jpeg'])('a %s of one pixel fills the input, in training and i
     expect(new Set(pixels)).toEqual(new Set([100]));
   }
 });
+
+describeWith(['thorough'], "a phone's 200 megapixels", () => {
+  test('are read with one copy in memory', async () => {
+    const [width, height, file] = [16_320, 12_240, join(scratch(), 'large.jpg')];
+    const grey = sharp({ create: { width, height, channels: 3, background: '#646464' } });
+    await grey.jpeg({ optimiseCoding: false }).toFile(file);
+    const before = process.memoryUsage.rss();
+    const request = { transform: { ...DEFAULTS, size: [8, 6] }, items: [{ file, label: 0, key: 0 }], size: 1 };
+    expect(new Set((await makeBatch(request, pictureReader())).pixels)).toEqual(new Set([100]));
+    expect(1024 * process.resourceUsage().maxRSS - before).toBeLessThan(1.5 * 3 * width * height);
+  });
+});

@@ -7,10 +7,12 @@ import { Header } from 'tar';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { openDataset } from '../../node/datasets.ts';
 import { diskFiles } from '../../node/files.ts';
+import { readPicture } from '../../node/loader/decode.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
 import { holderOf, locate, memberName, readEncoded } from '../../src/data/ranges.ts';
 import { scanTars } from '../../src/data/shards/scan.ts';
+import { problemOf } from '../../src/data/unreadable.ts';
 import { scratch } from '../support/scratch.ts';
 import { contentsOf, FOREIGN_SHARDS, STORED_PACK, tarOf } from '../support/tars.ts';
 
@@ -227,7 +229,7 @@ describe('a bad shard', () => {
   test('that is cut after it was opened gives no part of a picture', async () => {
     const { train } = await open({ 'x.tar': good });
     writeFileSync(holderOf(train.at(1).file), good.subarray(0, 2561));
-    await expect(readEncoded(diskFiles, train.at(1).file)).rejects.toThrow(/x.tar is cut short/);
+    expect(await readPicture(train.at(1).file).catch(problemOf)).toMatch(/^cannot be read \(.*x.tar is cut short/);
   });
 });
 
