@@ -1,6 +1,7 @@
 // The `tandem` command: what tsc wrote, linked into few modules, since Node takes two milliseconds to load each.
 
-import { readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { defineConfig, type Plugin, type Rollup } from 'vite';
 
@@ -24,6 +25,16 @@ const entryScripts: Plugin = {
   },
 };
 
+/** The launcher answers `--help` and `--version` from these files. */
+const keptAnswers: Plugin = {
+  name: 'kept-answers',
+  writeBundle({ dir }) {
+    for (const flag of ['help', 'version']) {
+      writeFileSync(`${dir}/${flag}.txt`, execFileSync(process.execPath, [`${dir}/main.js`, `--${flag}`]));
+    }
+  },
+};
+
 /** All that `entry` loads before it runs. */
 function importsOf(entry: string, getModuleInfo: Rollup.GetModuleInfo): Set<string> {
   const found = new Set(getModuleInfo(entry)!.importedIds);
@@ -38,7 +49,7 @@ const manualChunks: Rollup.GetManualChunk = (id, { getModuleInfo }) => {
 };
 
 export default defineConfig({
-  plugins: [entryScripts],
+  plugins: [entryScripts, keptAnswers],
   // Every command loads these. The other packages are left to Node.
   ssr: { noExternal: ['zod', 'commander', 'fastest-levenshtein'] },
   build: {

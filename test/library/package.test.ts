@@ -51,7 +51,12 @@ test('what Node loads is a dependency, and each dependency is loaded', () => {
   expect([...new Set([...loaded, '@tensorflow/tfjs'])].sort()).toEqual(Object.keys(dependencies));
 });
 
-test('help loads three modules of the package, and no other package', () => {
+test.each(['--help', '--version'])('what the build kept of %s is what the command says', async (flag) => {
+  expect(packed).toContain(`dist/cli/${flag.slice(2)}.txt`);
+  expect(await succeeds([flag], { bin })).toEqual(await succeeds([flag], { bin: join(bin, '../main.js') }));
+});
+
+test("a command's help loads three modules of the package, and no other package", () => {
   const importsOf = (name) => {
     const code = readFileSync(join(bin, '..', name), 'utf8');
     const names = Array.from(code.matchAll(/^import (?:.* from )?'(?!node:)(.*)'/gm), ([, imported]) => imported);
