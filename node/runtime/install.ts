@@ -3,20 +3,21 @@
 
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm, statfs, writeFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { extract } from 'tar';
 import { UserError } from '../../src/errors.ts';
 import { bytes } from '../../src/report/format.ts';
 import { tandemCache } from '../cache.ts';
 import { require } from '../package.ts';
 import { terminal } from '../terminal/terminal.ts';
+import { INSTRUCTION_SETS, type InstructionSet, kernelsFile } from './native.ts';
 import {
   BINDING_FILE,
   BINDING_PACKAGE,
   BINDING_VERSION,
   bindingFolder,
+  NATIVE_SOURCES,
   type Runtime,
-  SESSION_HOOKS_SOURCE,
 } from './runtime.ts';
 import { COMPILER, NPM, PIP, requireTools, runTool } from './tools.ts';
 import { BUILDS, TENSORFLOW_VERSION, WHEEL_PYTHON } from './wheels.ts';
@@ -99,7 +100,7 @@ export async function fetchTensorFlow(kind: 'cpu' | 'cuda'): Promise<Runtime> {
       ...['--no-user', '--disable-pip-version-check'],
     ];
     const env = { ...process.env, TMPDIR: staging, PIP_REQUIRE_VIRTUALENV: '0', PIP_ROOT_USER_ACTION: 'ignore' };
-    runTool(PIP, args, 'pip could not fetch TensorFlow; its reason is above. Run "tandem setup" again.', { env });
+    await runTool(PIP, args, 'pip could not fetch TensorFlow; its reason is above. Run "tandem setup" again.', { env });
     for (const name of await readdir(join(made, 'tensorflow'))) {
       if (!/^(libtensorflow|include$|THIRD_PARTY)/.test(name))
         await rm(join(made, 'tensorflow', name), { recursive: true });
@@ -108,35 +109,53 @@ export async function fetchTensorFlow(kind: 'cpu' | 'cuda'): Promise<Runtime> {
   return { kind, ...findTensorFlow(folder)! };
 }
 
+function compile({ headers, libraries }: Runtime, output: string, args: readonly string[]): Promise<void> {
+  const linking = [...libraries, '-Xlinker', '-rpath', '-Xlinker', dirname(libraries[0]!)];
+  const all = ['-std=c++17', '-shared', '-fPIC', '-w', '-I', headers, '-o', output, ...args, ...linking];
+  return runTool(
+    COMPILER,
+    all,
+    `${basename(output)} does not compile against ${headers}; the compiler's reason is above.`,
+  );
+}
+
+/** For every instruction set, since hosts with different processors may share a cache. */
+function compileKernels(runtime: Runtime, folder: string): Promise<void>[] {
+  const sets = process.arch === 'x64' ? (Object.keys(INSTRUCTION_SETS) as InstructionSet[]) : [];
+  return sets.map((set) =>
+    compile(runtime, join(folder, kernelsFile(set)), [
+      ...['-O2', '-ffp-contract=fast', '-fvisibility=hidden', '-pthread'],
+      ...INSTRUCTION_SETS[set].features.map((feature) => `-m${feature}`),
+      // Its threads never end, so it must stay loaded.
+      ...[join(NATIVE_SOURCES, 'operation.cc'), '-lmvec', '-Wl,-z,nodelete'],
+    ]),
+  );
+}
+
 export async function buildBinding(runtime: Runtime): Promise<void> {
   const folder = bindingFolder(runtime);
   if (existsSync(join(folder, BINDING_FILE))) return;
   requireTools([NPM, COMPILER]);
-  terminal.note(`Building the binding of ${BINDING_PACKAGE} ${BINDING_VERSION}.`);
+  terminal.note(`Building the binding of ${BINDING_PACKAGE} ${BINDING_VERSION}, and Tandem's CPU kernels.`);
   await staged(folder, async (staging, made) => {
     // Not installed, since its install script would download an old TensorFlow.
     const pack = ['pack', `${BINDING_PACKAGE}@${BINDING_VERSION}`, '--loglevel=error'];
     const failure = `npm could not fetch ${BINDING_PACKAGE}; its reason is above. Run "tandem setup" again.`;
-    runTool(NPM, pack, failure, { cwd: staging, stdio: ['ignore', 'ignore', 2] });
+    await runTool(NPM, pack, failure, { cwd: staging, stdio: ['ignore', 'ignore', 2] });
     await extract({ file: join(staging, (await readdir(staging))[0]!), cwd: staging });
 
     const output = join(made, BINDING_FILE);
     await mkdir(dirname(output), { recursive: true });
     const nodeHeaders: string = require('node-api-headers').include_dir;
-    const args = [
-      ...[
-        '-std=c++17',
-        '-shared',
-        '-fPIC',
-        '-w',
-        '-DNAPI_VERSION=8',
-        '-DTF_LoadSessionFromSavedModel=LoadSessionWithConfig',
-        '-DTF_SessionRun=RunSessionAndCopy',
-      ],
-      ...['-I', nodeHeaders, '-I', runtime.headers, '-o', output],
-      ...[join(made, 'binding', 'tfjs_backend.cc'), join(made, 'binding', 'tfjs_binding.cc'), SESSION_HOOKS_SOURCE],
-      ...[...runtime.libraries, '-Xlinker', '-rpath', '-Xlinker', dirname(runtime.libraries[0]!)],
-    ];
-    runTool(COMPILER, args, `The binding does not compile against ${runtime.headers}; the compiler's reason is above.`);
+    const binding = compile(runtime, output, [
+      ...['-DNAPI_VERSION=8', '-I', nodeHeaders],
+      ...['-DTF_LoadSessionFromSavedModel=LoadSessionWithConfig', '-DTF_SessionRun=RunSessionAndCopy'],
+      ...['tfjs_backend.cc', 'tfjs_binding.cc'].map((name) => join(made, 'binding', name)),
+      join(NATIVE_SOURCES, 'session_hooks.cc'),
+    ]);
+    const builds = [binding, ...compileKernels(runtime, made)];
+    // None may still be writing when the staging folder is removed.
+    await Promise.allSettled(builds);
+    await Promise.all(builds);
   });
 }

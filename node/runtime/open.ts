@@ -10,6 +10,7 @@ import { type Device, namedGpus, replicaCount } from '../devices.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Binding, loadBinding } from './binding.ts';
 import { askDriver, loadCudaLibraries } from './cuda.ts';
+import { type CpuKernels, chooseKernels, INSTRUCTION_SETS, loadKernels } from './native.ts';
 import type { Runtime } from './runtime.ts';
 import { compileSession, type SessionOptions } from './session.ts';
 
@@ -21,7 +22,9 @@ export interface TensorFlowBackend extends Backend, GraphOptions {
 }
 
 /** By default GPUs get XLA and the best 16-bit type that they have, and the CPU no XLA and bf16. */
-export interface OpenOptions extends Omit<SessionOptions, 'onFirstRun'> {
+export interface OpenOptions extends Omit<SessionOptions, 'onFirstRun' | 'native'> {
+  /** By default, the best for this processor. */
+  readonly cpuKernels?: CpuKernels;
   /** Called before a program's first run, where that takes long. */
   onWait?(program: string, cause: 'xla' | 'cudnn'): void;
   /** For the CPU's threads, if not all that the process may use. */
@@ -35,8 +38,9 @@ interface Devices {
   readonly usual: GraphOptions;
 }
 
-function cpuDevices(replicas: number, cores: number = availableParallelism()): Devices {
-  const processor = `${cpus()[0]?.model.trim() ?? process.arch}, ${counted(cores, 'core')}`;
+function cpuDevices(replicas: number, cores: number, kernels: CpuKernels): Devices {
+  const arithmetic = kernels === 'tensorflow' ? "TensorFlow's kernels" : INSTRUCTION_SETS[kernels].name;
+  const processor = `${cpus()[0]?.model.trim() ?? process.arch}, ${counted(cores, 'core')}, ${arithmetic}`;
   const description = `CPU (${processor})${replicas > 1 ? ` as ${replicas} replicas` : ''}`;
   return { names: Array(replicas).fill(CPU), description, usual: PLAIN_GRAPH };
 }
@@ -50,7 +54,7 @@ async function backendOn(
   binding: Binding,
   { names, description: device, usual }: Devices,
   mode: Mode,
-  given: OpenOptions,
+  given: OpenOptions & Pick<SessionOptions, 'native'>,
 ): Promise<TensorFlowBackend> {
   const isGpu = names[0] !== CPU;
   const { xla = usual.xla && mode === 'compiled', half = usual.half, onWait } = given;
@@ -131,5 +135,8 @@ export async function openTensorFlow(
   if (mode === 'eager' && binding.isUsingGpuDevice()) {
     throw new UserError('Eager mode cannot move to the CPU once TensorFlow has taken a GPU. Add --device cpu.');
   }
-  return backendOn(runtime, binding, cpuDevices(replicaCount(device), options.cores), mode, options);
+  const { cores = availableParallelism(), cpuKernels = chooseKernels() } = options;
+  const kernels = mode === 'eager' || options.xla ? 'tensorflow' : cpuKernels;
+  const native = kernels === 'tensorflow' ? undefined : loadKernels(runtime, kernels, cores);
+  return backendOn(runtime, binding, cpuDevices(replicaCount(device), cores, kernels), mode, { ...options, native });
 }

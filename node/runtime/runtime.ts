@@ -1,7 +1,7 @@
 // The record that `tandem setup` leaves of the native runtime.
 
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { UserError } from '../../src/errors.ts';
@@ -10,7 +10,7 @@ import { PACKAGE, PACKAGE_ROOT } from '../package.ts';
 
 export const BINDING_PACKAGE = '@tensorflow/tfjs-node-gpu';
 export const BINDING_VERSION: string = PACKAGE.peerDependencies[BINDING_PACKAGE]!;
-export const SESSION_HOOKS_SOURCE: string = join(PACKAGE_ROOT, 'node', 'runtime', 'session_hooks.cc');
+export const NATIVE_SOURCES: string = join(PACKAGE_ROOT, 'native');
 
 const runtimeSchema = z.object({
   kind: z.enum(['cpu', 'cuda', 'linked']),
@@ -29,8 +29,9 @@ export function runtimeRecord(): string {
 
 /** Named after all that went into it, so that a binding is never stale. */
 export function bindingFolder({ libraries }: Runtime): string {
-  const digest = createHash('sha256').update(libraries.join()).update(readFileSync(SESSION_HOOKS_SOURCE)).digest('hex');
-  return join(tandemCache(), `tfjs-node-gpu-${BINDING_VERSION}-${digest.slice(0, 12)}`);
+  const hash = createHash('sha256').update(libraries.join());
+  for (const name of readdirSync(NATIVE_SOURCES).sort()) hash.update(readFileSync(join(NATIVE_SOURCES, name)));
+  return join(tandemCache(), `tfjs-node-gpu-${BINDING_VERSION}-${hash.digest('hex').slice(0, 12)}`);
 }
 
 /** Where pip puts one of NVIDIA's wheels, if it came with this TensorFlow. */

@@ -23,6 +23,8 @@ import type { StagingFeeds } from '../../src/backends/tensorflow/staging.ts';
 import { UserError } from '../../src/errors.ts';
 import type { ProgramSet } from '../../src/graph/program.ts';
 import { type Binding, explainBindingError, type Work } from './binding.ts';
+import type { NativeKernels } from './native.ts';
+import { profile } from './profile.ts';
 
 type Feed = readonly [placeholder: string, array: HostArray];
 type Fetch = readonly [name: string, tensor: string];
@@ -72,7 +74,9 @@ function afterOthers(outputs: Tensors): Promise<Tensors> {
   return setImmediate(outputs);
 }
 
-export interface SessionOptions extends LoweringOptions {
+export interface SessionOptions extends Omit<LoweringOptions, 'nativeOperation'> {
+  /** Tandem's own CPU kernels. They are float32, so mixed precision goes without. */
+  readonly native?: NativeKernels;
   /** Called before a program's first run, which blocks while it is compiled and tuned. */
   onFirstRun?(program: string): void;
 }
@@ -188,7 +192,11 @@ export async function compileSession(
   devices: readonly string[],
   options: SessionOptions = {},
 ): Promise<Compiled> {
-  const { nodes, config, ...lowered } = lowerProgramSet(set, devices, options);
+  const native = set.precision === 'fp32' ? options.native : undefined;
+  const { nodes, config, ...lowered } = lowerProgramSet(set, devices, {
+    ...options,
+    nativeOperation: native?.operation,
+  });
   const folder = await mkdtemp(join(tmpdir(), 'tandem-graph-')).catch(() => {
     throw new UserError(`The temporary folder ${tmpdir()} cannot be written. Name another in TMPDIR.`);
   });
@@ -204,7 +212,8 @@ export async function compileSession(
       workOf(set, devices),
     );
     await session.clearState();
-    return session;
+    if (!native) return session;
+    return Object.assign(session, { profile: (name: string) => profile(session, native, name, set.programs[name]!) });
   } finally {
     await rm(folder, { recursive: true });
   }

@@ -40,6 +40,22 @@ export interface KernelTime {
   readonly bytes: number;
 }
 
+/** Adds up the times of the same name. The slowest comes first. */
+export function totalByKernel(times: readonly KernelTime[]): KernelTime[] {
+  const totals = new Map<string, KernelTime>();
+  for (const { kernel, calls, seconds, flops, bytes } of times) {
+    const earlier = totals.get(kernel) ?? { calls: 0, seconds: 0, flops: 0, bytes: 0 };
+    totals.set(kernel, {
+      kernel,
+      calls: earlier.calls + calls,
+      seconds: earlier.seconds + seconds,
+      flops: earlier.flops + flops,
+      bytes: earlier.bytes + bytes,
+    });
+  }
+  return [...totals.values()].sort((a, b) => b.seconds - a.seconds);
+}
+
 /** State tensors side by side in host memory, for work on them at every step. There may be gaps between them. */
 export interface Mirror {
   readonly values: Float32Array;
@@ -68,7 +84,7 @@ export interface Compiled {
   readonly kernels?: KernelChoices;
   /** Of the device's own memory, where the back end plans it. */
   readonly deviceBytes?: number;
-  /** Times each kernel of a program on its own. It spoils the state. */
+  /** Times each kernel of a program. It spoils the state. */
   profile?(program: string): Promise<KernelTime[]>;
 }
 
@@ -90,14 +106,24 @@ export function checkArray(name: string, array: HostArray | undefined, type: Dat
   throw new Error(`${name} must be ${type} ${formatShape(shape)}`);
 }
 
-/** The inputs that a program reads, checked against what it declares. */
-export function pickInputs(program: Program, inputs: Inputs): [name: string, array: HostArray][] {
+/** As the caller passes them: for all replicas together. */
+function declaredInputs(program: Program): { name: string; type: DataType; shape: Shape }[] {
   const { replication } = program;
   return nodesOfKind(program, 'input').map(({ name, outputs: [value] }) => {
     const { type, shape } = value!;
-    const whole = replication?.divided.includes(name) ? shape.with(0, shape[0]! * replication.count) : shape;
-    return [name, checkArray(name, inputs[name], type, whole)];
+    const isDivided = replication?.divided.includes(name);
+    return { name, type, shape: isDivided ? shape.with(0, shape[0]! * replication!.count) : shape };
   });
+}
+
+/** The inputs that a program reads, checked against what it declares. */
+export function pickInputs(program: Program, inputs: Inputs): [name: string, array: HostArray][] {
+  return declaredInputs(program).map(({ name, type, shape }) => [name, checkArray(name, inputs[name], type, shape)]);
+}
+
+export function zeroInputs(program: Program): Inputs {
+  const arrays = declaredInputs(program).map(({ name, type, shape }) => [name, new ARRAY_TYPES[type](sizeOf(shape))]);
+  return Object.fromEntries(arrays);
 }
 
 /** For a back end that has one device. */

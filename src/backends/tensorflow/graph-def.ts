@@ -12,6 +12,8 @@ export interface GraphOptions {
   readonly xla: boolean;
   /** What mixed precision stores activations in. */
   readonly half: HalfType;
+  /** The operation that runs Tandem's own CPU kernels, if they are to do the work. */
+  readonly nativeOperation?: string;
 }
 
 export const PLAIN_GRAPH: GraphOptions = { xla: false, half: 'bfloat16' };
@@ -53,6 +55,7 @@ export const attribute = {
   integer: (i: number): Attribute => ({ i }),
   integers: (i: readonly number[]): Attribute => ({ list: { i } }),
   float: (f: number): Attribute => ({ f }),
+  floats: (f: readonly number[]): Attribute => ({ list: { f } }),
   flag: (b: boolean): Attribute => ({ b }),
   text: (s: string): Attribute => ({ s }),
   shape: (shape: Shape): Attribute => ({ shape: shapeProto(shape) }),
@@ -80,7 +83,7 @@ export class GraphWriter {
     return this.device === CPU;
   }
 
-  /** Whether TensorFlow's CPU kernels do the work. With XLA, the CPU gets the very operations that a GPU does. */
+  /** Whether CPU kernels, TensorFlow's or Tandem's, do the work. With XLA, the CPU gets the very operations that a GPU does. */
   get usesCpuKernels(): boolean {
     return this.isCpu && !this.options.xla;
   }
@@ -188,4 +191,10 @@ export class GraphWriter {
 /** An input that only orders a node after the one that makes `tensor`. */
 export function after(tensor: string): string {
   return `^${tensor.split(':')[0]}`;
+}
+
+/** Only a tensor can be fetched, so a scalar stands for "these have run". */
+export function completion(graph: GraphWriter, nodes: readonly string[]): string {
+  const inputs = [graph.constant('float32', [0], [], CPU), ...nodes.map(after)];
+  return graph.node('Identity', inputs, { T: attribute.type('float32') }, CPU);
 }

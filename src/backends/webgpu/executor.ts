@@ -11,6 +11,7 @@ import {
   lookUp,
   pickInputs,
   type Tensors,
+  totalByKernel,
 } from '../backend.ts';
 import { Buffers } from './buffers.ts';
 import { type Command, pipelineFor, prepareCommands, stopwatchFor, submit } from './commands.ts';
@@ -94,22 +95,16 @@ export class Executor implements Compiled {
   }
 
   async profile(name: string): Promise<KernelTime[]> {
-    const times = new Map<string, KernelTime>();
+    const times: KernelTime[] = [];
     const secondsOf = new Map<GPUComputePipeline, number>();
     await this.gpu.device.queue.onSubmittedWorkDone();
     for (const command of lookUp(this.commands, name, 'program')) {
       const { pipeline, dispatch } = command;
       if (!secondsOf.has(pipeline)) secondsOf.set(pipeline, await (await stopwatchFor(this.gpu, [command]))());
-      const earlier = times.get(dispatch.label) ?? { calls: 0, seconds: 0, flops: 0, bytes: 0 };
-      times.set(dispatch.label, {
-        kernel: dispatch.label,
-        calls: earlier.calls + 1,
-        seconds: earlier.seconds + secondsOf.get(pipeline)!,
-        flops: earlier.flops + dispatch.flops,
-        bytes: earlier.bytes + dispatch.bytes,
-      });
+      const { label, flops, bytes } = dispatch;
+      times.push({ kernel: label, calls: 1, seconds: secondsOf.get(pipeline)!, flops, bytes });
     }
-    return [...times.values()].sort((a, b) => b.seconds - a.seconds);
+    return totalByKernel(times);
   }
 
   dispose(): void {

@@ -1,7 +1,7 @@
 // Chooses the kernels for one step.
 
+import type { Step } from '../../graph/fusion.ts';
 import type { Value } from '../../graph/program.ts';
-import type { Step } from './fusion.ts';
 import { gradientSums, moments } from './kernels/batch-norm.ts';
 import { type ConvKernels, type ConvTensors, IMPLICIT_PRODUCTS, matmul } from './kernels/convolution.ts';
 import { DEPTHWISE, isDepthwise } from './kernels/depthwise.ts';

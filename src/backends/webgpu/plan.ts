@@ -1,17 +1,16 @@
 // From programs to dispatches and memory. It needs no device, only the device's limits.
 
-import { valuesIn } from '../../graph/expression.ts';
+import type { Step } from '../../graph/fusion.ts';
 import { activationsIn } from '../../graph/precision.ts';
 import type { Program, ProgramSet, Value } from '../../graph/program.ts';
+import { fuseProgram, operandsOf } from '../../graph/updates.ts';
 import { mapValues } from '../../records.ts';
-import { fuse, type Step } from './fusion.ts';
 import { updateState } from './kernels/many-tensors.ts';
 import { type Need, requireTensorsFit } from './limits.ts';
 import { lowerStep } from './lower.ts';
 import { Banks, type Lifetime, shareBuffers } from './memory.ts';
 import type { Dispatch, Target, Task } from './shader.ts';
 import { type Allocation, constantTensor, createTensor, type Tensor } from './tensor.ts';
-import { separateUpdates } from './updates.ts';
 
 export interface ProgramPlan {
   readonly inputs: Readonly<Record<string, Tensor>>;
@@ -106,13 +105,10 @@ class Planner {
 
   private planProgram(program: Program, name: string): ProgramPlan {
     const { target, banks } = this;
-    const { updates, outputs, ...separated } = separateUpdates(program);
-    const updateOperands = updates.flatMap((update) => Object.values(update).flatMap(valuesIn));
-    const kept = new Set([...updateOperands, ...Object.values(outputs)]);
-    const steps = fuse(separated.steps, kept, target.limits.maxStorageBuffersPerShaderStage);
+    const { steps, updates, outputs } = fuseProgram(program, target.limits.maxStorageBuffersPerShaderStage);
     const checked = steps.flatMap(({ kind, inputs }) => (kind === 'anyNonFinite' ? inputs : []));
-    const staged = withSources(steps, [...updateOperands, ...checked]);
-    const exact = withSources(steps, [...staged, ...kept]);
+    const staged = withSources(steps, [...operandsOf(updates), ...checked]);
+    const exact = withSources(steps, [...staged, ...Object.values(outputs)]);
     const halved = this.set.precision === 'mixed' ? activationsIn(steps) : new Set<Value>();
 
     banks.inputs.rewind();

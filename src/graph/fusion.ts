@@ -1,8 +1,8 @@
 // Rewrites a program's nodes as steps that each pass over memory as few times as they can.
 
-import { add, type Expression, multiply, substitute, subtract, valuesIn } from '../../graph/expression.ts';
-import type { Node, NodeOf, Value } from '../../graph/program.ts';
-import { type Shape, sameShape, sizeOf } from '../../graph/shape.ts';
+import { add, type Expression, multiply, substitute, subtract, valuesIn } from './expression.ts';
+import type { Node, NodeOf, Value } from './program.ts';
+import { type Shape, sameShape, sizeOf } from './shape.ts';
 
 type Connected = Pick<Node, 'inputs' | 'outputs' | 'origin'>;
 

@@ -1,12 +1,12 @@
 // Takes a program's writes, with the element-wise work that only they need, out of its steps. They then run last, in
 // place, and many tensors at a time.
 
-import { detach, type Expression, substitute, valuesIn } from '../../graph/expression.ts';
-import { neededNodes } from '../../graph/passes.ts';
-import type { Program, Value } from '../../graph/program.ts';
-import { sizeOf } from '../../graph/shape.ts';
-import { mapValues } from '../../records.ts';
-import { mapStep, newValue, type Step, toSteps } from './fusion.ts';
+import { mapValues } from '../records.ts';
+import { detach, type Expression, substitute, valuesIn } from './expression.ts';
+import { fuse, mapStep, newValue, type Step, toSteps } from './fusion.ts';
+import { neededNodes } from './passes.ts';
+import type { Program, Value } from './program.ts';
+import { sizeOf } from './shape.ts';
 
 /** By state tensor. Each expression reads only float32 values of that tensor's size, and scalars. */
 export type Update = Readonly<Record<string, Expression>>;
@@ -35,7 +35,7 @@ function deferrable(steps: readonly Step[], outputs: readonly Value[]): Map<Valu
   return deferred;
 }
 
-export function separateUpdates(program: Program): Separated {
+function separateUpdates(program: Program): Separated {
   const all = neededNodes(toSteps(program.nodes), [
     ...Object.values(program.outputs),
     ...Object.values(program.writes),
@@ -88,4 +88,16 @@ export function separateUpdates(program: Program): Separated {
   const isSource = (value: Value): boolean => ['state', 'input'].includes(sources.get(value)?.kind ?? '');
   const outputs = mapValues(program.outputs, (value) => (isSource(value) ? copyOf(value) : value));
   return { steps, updates: [...new Set(updates.values())], outputs };
+}
+
+/** The values that the updates read. */
+export function operandsOf(updates: readonly Update[]): Value[] {
+  return updates.flatMap((update) => Object.values(update).flatMap(valuesIn));
+}
+
+/** A program in the fewest passes over memory, for a back end whose kernels evaluate expressions. */
+export function fuseProgram(program: Program, mostBindings = Infinity): Separated {
+  const { steps, updates, outputs } = separateUpdates(program);
+  const kept = new Set([...operandsOf(updates), ...Object.values(outputs)]);
+  return { steps: fuse(steps, kept, mostBindings), updates, outputs };
 }

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "simd.h"
+
+/** What a kernel is given. src/backends/tensorflow/native/ writes the numbers in the order that it reads them. */
+struct Call {
+  std::vector<const float*> inputs;
+  std::vector<float*> outputs;
+  const Index* numbers;
+  const float* constants;
+
+  Index next() { return *numbers++; }
+  float nextConstant() { return *constants++; }
+};

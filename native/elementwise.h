@@ -1,0 +1,59 @@
+// Kernels that pass over their elements once, and sum nothing.
+#pragma once
+
+#include "expression.h"
+#include "threads.h"
+
+template <class Work>
+void eachBlock(const Expression& expression, const Work& work) {
+  inRanges(ceilDivide(expression.size, BLOCK), BLOCK, [&](Range blocks) {
+    Evaluator evaluator(expression, blocks.first * BLOCK);
+    for (Index at = blocks.first * BLOCK; at < blocks.end * BLOCK; at += BLOCK) {
+      work(evaluator, at, std::min(BLOCK, expression.size - at));
+    }
+  });
+}
+
+inline void map(Call& call) {
+  float* const y = call.outputs[0];
+  eachBlock(Expression(call), [y](Evaluator& evaluator, Index at, Index count) {
+    prefetchAfter(y + at, count);
+    evaluator.advance(count, y + at);
+  });
+}
+
+/** Overwrites the inputs that follow the expression's own, one for each result. They are variables' buffers. */
+inline void update(Call& call) {
+  const Expression expression(call);
+  eachBlock(expression, [&](Evaluator& evaluator, Index at, Index count) {
+    evaluator.advance(count);
+    for (Index index = 0; index < Index(expression.results.size()); index++) {
+      copy(const_cast<float*>(call.inputs[expression.inputCount + index]) + at, evaluator.result(index), count);
+    }
+  });
+  *call.outputs[0] = 0;
+}
+
+/** Joins a piece of each input's rows: both concatenation and slicing. */
+inline void joinChannels(Call& call) {
+  struct Piece {
+    const float* data;
+    Index stride, length;
+  };
+  const Index rows = call.next();
+  std::vector<Piece> pieces;
+  Index width = 0;
+  for (const float* input : call.inputs) {
+    pieces.push_back({input + call.next(), call.next(), call.next()});
+    width += pieces.back().length;
+  }
+  inRanges(rows, width, [&](Range range) {
+    float* to = call.outputs[0] + range.first * width;
+    for (Index row = range.first; row < range.end; row++) {
+      for (const Piece& piece : pieces) {
+        copy(to, piece.data + row * piece.stride, piece.length);
+        to += piece.length;
+      }
+    }
+  });
+}

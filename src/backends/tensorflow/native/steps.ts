@@ -1,0 +1,122 @@
+// A program as calls of Tandem's own CPU kernels.
+
+import { detach, type Expression, isCall } from '../../../graph/expression.ts';
+import type { Step } from '../../../graph/fusion.ts';
+import type { Value } from '../../../graph/program.ts';
+import { mapAxes, type Shape, sizeOf, type Window } from '../../../graph/shape.ts';
+import type { Update } from '../../../graph/updates.ts';
+import { encodeExpressions } from './expression.ts';
+import type { KernelCall } from './kernel.ts';
+
+/** TensorFlow's own kernels do these: they are small, or it does them well. */
+const LEFT_TO_TENSORFLOW = [
+  'input',
+  'state',
+  'constant',
+  'uniform',
+  'anyNonFinite',
+  'sumReplicas',
+  'reshape',
+  'transpose',
+  'lookup',
+  'matmul',
+] as const;
+
+export type NativeStep = Exclude<Step, { kind: (typeof LEFT_TO_TENSORFLOW)[number] }>;
+
+export function isNative(step: Step): step is NativeStep {
+  return !(LEFT_TO_TENSORFLOW as readonly string[]).includes(step.kind);
+}
+
+type TensorOf = (value: Value) => string;
+
+/** Only an instruction can write a result. */
+function asInstruction(expression: Expression): Expression {
+  return isCall(expression) ? expression : detach(expression);
+}
+
+/** What a kernel takes after its expressions. */
+interface Rest extends Partial<Pick<KernelCall, 'inputs' | 'numbers' | 'constants'>> {
+  readonly maySpend?: (value: Value) => boolean;
+}
+
+function evaluating(
+  kernel: KernelCall['kernel'],
+  roots: readonly Expression[],
+  walked: Shape,
+  tensorOf: TensorOf,
+  { inputs = [], numbers = [], constants = [], maySpend }: Rest,
+): KernelCall {
+  const encoded = encodeExpressions(roots, walked);
+  const isSpent = (value: Value): boolean => sizeOf(value.shape) === sizeOf(walked) && !!maySpend?.(value);
+  return {
+    kernel,
+    inputs: [...encoded.values.map(tensorOf), ...inputs],
+    numbers: [...encoded.numbers, ...numbers],
+    constants: [...encoded.constants, ...constants],
+    spent: encoded.values.flatMap((value, index) => (isSpent(value) ? [index] : [])),
+  };
+}
+
+function windowNumbers(x: Shape, y: Shape, window: Window & { readonly groups?: number }): number[] {
+  const [top, , left] = window.padding;
+  return [...x, ...y.slice(1), ...window.kernel, ...window.stride, top, left, window.groups ?? 1];
+}
+
+/** `tensorOf` gives float32 tensors. */
+export function kernelCall(step: NativeStep, tensorOf: TensorOf): KernelCall {
+  const [first, second] = step.inputs as [Value, Value];
+  const { shape } = step.outputs[0]!;
+  const plain = (kernel: KernelCall['kernel'], numbers: readonly number[]): KernelCall => ({
+    kernel,
+    inputs: step.inputs.map(tensorOf),
+    numbers,
+  });
+  switch (step.kind) {
+    case 'map':
+      return evaluating('map', [asInstruction(step.expression)], shape, tensorOf, { maySpend: () => true });
+    case 'reduce': {
+      const numbers = [sizeOf(step.shape.slice(0, step.axes[0])), sizeOf(step.shape.slice(step.axes[1] + 1))];
+      return evaluating(step.reduction, [step.expression], step.shape, tensorOf, { numbers });
+    }
+    case 'moments': {
+      const { height, width, channels } = mapAxes(first.shape);
+      // A pixel in the middle is more like the rest than one on the edge.
+      const numbers = [channels, (height >> 1) * width + (width >> 1)];
+      const rest = { inputs: [tensorOf(second)], numbers, constants: [step.epsilon] };
+      return evaluating('moments', [first], first.shape, tensorOf, rest);
+    }
+    case 'gradientSums': {
+      const [x, mean, variance, gain] = step.others as [Value, Value, Value, Value];
+      const storesDy = step.outputs.length > 3;
+      const dy = storesDy ? asInstruction(step.expression) : step.expression;
+      return evaluating('gradientSums', [dy, x, mean], x.shape, tensorOf, {
+        inputs: [variance, gain].map(tensorOf),
+        numbers: [sizeOf(mean.shape)],
+        constants: [step.epsilon],
+        maySpend: (value) => storesDy && !step.others.includes(value),
+      });
+    }
+    case 'concat': {
+      const pieces = step.inputs.flatMap((part) => [0, part.shape.at(-1)!, part.shape.at(-1)!]);
+      return plain('joinChannels', [sizeOf(shape.slice(0, -1)), ...pieces]);
+    }
+    case 'slice':
+      return plain('joinChannels', [sizeOf(shape.slice(0, -1)), step.start, first.shape.at(-1)!, shape.at(-1)!]);
+    case 'conv':
+    case 'maxPool':
+    case 'averagePool':
+      return plain(step.kind, windowNumbers(first.shape, shape, step.window));
+    case 'convInputGradient':
+    case 'maxPoolGradient':
+    case 'averagePoolGradient':
+      return plain(step.kind, windowNumbers(shape, first.shape, step.window));
+    case 'convFilterGradient':
+      return plain(step.kind, windowNumbers(second.shape, first.shape, step.window));
+  }
+}
+
+/** `buffers` are the variables' own, in the update's order. All its values are worked out before any is written. */
+export function updateCall(update: Update, shape: Shape, buffers: readonly string[], tensorOf: TensorOf): KernelCall {
+  return evaluating('update', Object.values(update).map(asInstruction), shape, tensorOf, { inputs: buffers });
+}
