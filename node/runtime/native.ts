@@ -23,7 +23,8 @@ export function kernelsFile(set: InstructionSet): string {
 
 /** Best first. */
 export function usableKernels(): CpuKernels[] {
-  const present = /^flags\s*:(.*)/m.exec(readFileSync('/proc/cpuinfo', 'utf8'))?.[1]?.split(' ') ?? [];
+  const description = process.platform === 'linux' ? readFileSync('/proc/cpuinfo', 'utf8') : '';
+  const present = /^flags\s*:(.*)/m.exec(description)?.[1]?.split(' ') ?? [];
   const sets = Object.keys(INSTRUCTION_SETS) as InstructionSet[];
   return [
     ...sets.filter((set) => INSTRUCTION_SETS[set].features.every((each) => present.includes(each))),

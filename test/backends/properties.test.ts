@@ -2,8 +2,7 @@
 
 import fc from 'fast-check';
 import { afterAll, beforeAll, test } from 'vitest';
-import { openTensorFlow } from '../../node/runtime/open.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { usableKernels } from '../../node/runtime/native.ts';
 import { openWasm } from '../../node/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
@@ -11,7 +10,7 @@ import { add, multiply, sigmoid } from '../../src/graph/expression.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { hash } from '../../src/random.ts';
-import { asHardware, onDawn } from '../support/backends.ts';
+import { asHardware, onCpu, onDawn } from '../support/backends.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { drawn, expectClose } from '../support/oracle.ts';
 
@@ -94,6 +93,53 @@ const PROPERTIES = {
   ],
 };
 
+const vectors = (most) => between(1, most).map((count) => 16 * count);
+
+/** From some 50 tiles up, with any padding. */
+const threeByThree = (side) =>
+  fc.tuple(side, side, fc.array(between(0, 2), { minLength: 4, maxLength: 4 }), between(0, 2)).map((drawing) => {
+    const [height, width, padding, more] = drawing;
+    const batch = Math.ceil(50 / Math.ceil((height - 2) / 4) / Math.ceil((width - 2) / 4)) + more;
+    return { pixels: [batch, height, width], window: { kernel: [3, 3], stride: [1, 1], padding } };
+  });
+
+const manyPixels = sliding.map(({ pixels: [batch, height, width], window }) => ({
+  pixels: [batch + 2, height + 10, width + 10],
+  window,
+}));
+
+/** Large enough that Tandem's CPU kernels cut them into blocks and tasks, and take Winograd's way. */
+const LARGE = {
+  '3×3 convolutions': [6, fc.tuple(threeByThree(between(5, 40)), one, vectors(3), vectors(5)), convolution],
+  'wide 3×3 convolutions': [
+    2,
+    fc.tuple(
+      threeByThree(between(6, 9)),
+      one,
+      between(9, 10).map((n) => 16 * n),
+      between(9, 10).map((n) => 16 * n),
+    ),
+    convolution,
+  ],
+  'grouped 3×3 convolutions': [
+    4,
+    fc.tuple(threeByThree(between(5, 20)), fc.constantFrom(4, 8), fc.constantFrom(4, 8, 16), fc.constantFrom(4, 8, 16)),
+    convolution,
+  ],
+  'deep 1×1 convolutions': [3, fc.tuple(pointwise, one, between(500, 1100), between(250, 600)), convolution],
+  'convolutions of many pixels': [6, fc.tuple(manyPixels, between(1, 2), channels(40), channels(40)), convolution],
+  'depthwise convolutions of many pixels': [3, fc.tuple(manyPixels, between(60, 110), one, one), convolution],
+  'long batch norms, read twice': [
+    8,
+    fc.tuple(between(2, 4), between(8, 40), between(8, 40), fc.oneof(channels(40), between(250, 300))),
+    (b, shape) => {
+      const [x, scale, shift] = [b.input('x', shape), b.input('scale', [shape[3]]), b.input('shift', [shape[3]])];
+      const gated = multiply(b.input('residual', shape), b.input('gate', [shape[0], 1, 1, shape[3]]));
+      return b.map(sigmoid(add(b.batchNorm(x, scale, shift, 1e-5).y, gated)));
+    },
+  ],
+};
+
 /** The result, and each input's gradient under a drawn upstream gradient. */
 function withGradients(write) {
   const builder = new ProgramBuilder();
@@ -117,32 +163,56 @@ async function runOnce(backend, main) {
 /** A variant that follows from the task's shapes, so that a failing case fails again. */
 const choose = ({ key, variants }) => variants[(hash(key) >>> 0) % variants.length];
 
-const COMPILED = {
-  webgpu: { breadth: 0.5, open: () => onDawn((gpu) => openWebGpu(asHardware(gpu), { choose })) },
-  tensorflow: { breadth: 5, open: () => openTensorFlow(installedRuntime(), 'cpu') },
-};
+const COMPILED = [
+  {
+    name: 'webgpu',
+    needs: ['webgpu'],
+    breadth: 0.5,
+    open: () => onDawn((gpu) => openWebGpu(asHardware(gpu), { choose })),
+  },
+  ...usableKernels().map((cpuKernels) => ({
+    name: `tensorflow with ${cpuKernels}'s kernels`,
+    needs: ['tensorflow'],
+    breadth: 3,
+    open: () => onCpu({ cpuKernels }),
+  })),
+];
 
-for (const [name, { breadth, open }] of Object.entries(COMPILED)) {
-  describeWith([name], `compiled ${name} agrees with eager`, () => {
+function agrees(opened, properties, breadth) {
+  test.each(Object.entries(properties))('on %s', async (_, [cases, arbitrary, write]) => {
+    const agree = async (drawing) => {
+      const program = withGradients((builder) => write(builder, drawing));
+      const actual = await runOnce(opened.compiled, program);
+      for (const [key, expected] of Object.entries(await runOnce(opened.reference, program))) {
+        // Terms are near 1, and a lone sum of them can cancel.
+        expectClose(actual[key], expected, { relative: 2e-5, absolute: 2e-6 }, key);
+      }
+    };
+    await fc.assert(fc.asyncProperty(arbitrary, agree), {
+      numRuns: Math.ceil(cases * breadth * (IS_THOROUGH ? 10 : 1)),
+      endOnFailure: true,
+    });
+  });
+}
+
+for (const { name, needs, breadth, open } of COMPILED) {
+  describeWith(needs, `compiled ${name} agrees with eager`, () => {
     const opened = {};
     beforeAll(async () => {
-      Object.assign(opened, { compiled: await open(), eager: await openWasm() });
+      Object.assign(opened, { compiled: await open(), reference: await openWasm() });
     });
     afterAll(() => opened.compiled?.close?.());
+    agrees(opened, PROPERTIES, breadth);
+  });
+}
 
-    test.each(Object.entries(PROPERTIES))('on %s', async (_, [cases, arbitrary, write]) => {
-      const agree = async (drawing) => {
-        const program = withGradients((builder) => write(builder, drawing));
-        const actual = await runOnce(opened.compiled, program);
-        for (const [key, expected] of Object.entries(await runOnce(opened.eager, program))) {
-          // Terms are near 1, and a lone sum of them can cancel.
-          expectClose(actual[key], expected, { relative: 2e-5, absolute: 2e-6 }, key);
-        }
-      };
-      await fc.assert(fc.asyncProperty(arbitrary, agree), {
-        numRuns: Math.ceil(cases * breadth * (IS_THOROUGH ? 10 : 1)),
-        endOnFailure: true,
-      });
+for (const cpuKernels of usableKernels().slice(0, -1)) {
+  describeWith(['tensorflow'], `Tandem's ${cpuKernels} kernels agree with TensorFlow's`, () => {
+    const opened = {};
+    beforeAll(async () => {
+      opened.compiled = await onCpu({ cpuKernels });
+      opened.reference = await onCpu({ cpuKernels: 'tensorflow' });
     });
+    agrees(opened, LARGE, 1);
   });
 }

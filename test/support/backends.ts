@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, onTestFinished, test } from 'vitest';
 import { loadBinding } from '../../node/runtime/binding.ts';
+import { usableKernels } from '../../node/runtime/native.ts';
 import { openTensorFlow } from '../../node/runtime/open.ts';
 import { installedRuntime } from '../../node/runtime/runtime.ts';
 import { compileSession } from '../../node/runtime/session.ts';
@@ -33,6 +34,16 @@ export function asForCuda(options) {
   return { ...options, compile: (set) => compileSession(binding, set, ['/cpu:0'], options) };
 }
 
+/** The CPU's kernels but for this processor's best, which plain `tensorflow` has. */
+export const OTHER_CPU_KERNELS = usableKernels()
+  .slice(1)
+  .map((cpuKernels) => ({
+    name: `tensorflow with ${cpuKernels}'s kernels`,
+    needs: ['tensorflow'],
+    only: { operations: /./, state: /./, training: /./ },
+    open: () => onCpu({ cpuKernels }),
+  }));
+
 const CHEAP = {
   operations: /./,
   state: /^(?!.*a fed)/,
@@ -47,6 +58,7 @@ const CHEAP = {
  */
 export const BACKENDS = [
   { name: 'tensorflow', needs: ['tensorflow'], open: () => onCpu() },
+  ...OTHER_CPU_KERNELS,
   {
     name: 'tensorflow with XLA',
     needs: ['tensorflow'],
