@@ -15,7 +15,8 @@ class Reach {
   };
 
   explicit Reach(const Sweep& sweep) : sweep(sweep) {
-    for (const Tap& tap : sweep.taps) all.push_back({sweep.source.offset(0, tap.down, tap.right), tap.index * sweep.source.channels});
+    for (const Tap& tap : sweep.taps)
+      all.push_back({sweep.source.offset(0, tap.down, tap.right), tap.index * sweep.source.channels});
   }
 
   const std::vector<Offsets>& at(Place place) {
@@ -45,7 +46,8 @@ void foldWindows(const std::vector<Sweep>& sweeps, const float* source, float* t
     for (Index row = range.first; row < range.end; row++) {
       for (std::size_t phase = 0; phase < sweeps.size(); phase++) {
         const Sweep& sweep = sweeps[phase];
-        for (Place place{row / rows, row % rows, 0}; place.row < sweep.grid.down && place.column < sweep.grid.right; place.column++) {
+        for (Place place{row / rows, row % rows, 0}; place.row < sweep.grid.down && place.column < sweep.grid.right;
+             place.column++) {
           const auto& taps = reaches[phase].at(place);
           const float* const window = source + sweep.readOffset(place);
           float* const pixel = target + sweep.writeOffset(place);
@@ -56,23 +58,29 @@ void foldWindows(const std::vector<Sweep>& sweeps, const float* source, float* t
             for (const Reach::Offsets tap : taps) {
               UNROLL for (int vector = 0; vector < COUNT; vector++) {
                 const Index channel = first + vector * LANES;
-                results[vector] = fold(results[vector], load(window + tap.source + channel, lanes), tap.filter + channel, lanes);
+                results[vector] =
+                    fold(results[vector], load(window + tap.source + channel, lanes), tap.filter + channel, lanes);
               }
             }
-            UNROLL for (int vector = 0; vector < COUNT; vector++) store(pixel + first + vector * LANES, results[vector], lanes);
+            UNROLL for (int vector = 0; vector < COUNT; vector++)
+                store(pixel + first + vector * LANES, results[vector], lanes);
           };
           // Several vectors at once hide each other's latency.
           Index done = 0;
-          for (; done + 4 * LANES <= channels; done += 4 * LANES) foldVectors(std::integral_constant<int, 4>{}, done, AllLanes{});
-          for (; done + 2 * LANES <= channels; done += 2 * LANES) foldVectors(std::integral_constant<int, 2>{}, done, AllLanes{});
-          eachVector(channels - done, [&](Index at, auto lanes) INLINE { foldVectors(std::integral_constant<int, 1>{}, done + at, lanes); });
+          for (; done + 4 * LANES <= channels; done += 4 * LANES)
+            foldVectors(std::integral_constant<int, 4>{}, done, AllLanes{});
+          for (; done + 2 * LANES <= channels; done += 2 * LANES)
+            foldVectors(std::integral_constant<int, 2>{}, done, AllLanes{});
+          eachVector(channels - done, [&](Index at, auto lanes)
+                                          INLINE { foldVectors(std::integral_constant<int, 1>{}, done + at, lanes); });
         }
       }
     }
   });
 }
 
-inline void convolveDepthwise(const std::vector<Sweep>& sweeps, const float* source, const float* filter, float* target) {
+inline void convolveDepthwise(const std::vector<Sweep>& sweeps, const float* source, const float* filter,
+                              float* target) {
   foldWindows(sweeps, source, target, 0, [filter](Vector sum, Vector value, Index offset, auto lanes) INLINE {
     return sum + value * load(filter + offset, lanes);
   });
@@ -107,7 +115,8 @@ inline void depthwiseFilterGradient(const Sweep& sweep, const float* x, const fl
 
 inline void average(const Window& window, const std::vector<Sweep>& sweeps, Call& call) {
   const float share = 1.0f / window.area();
-  foldWindows(sweeps, call.inputs[0], call.outputs[0], 0, [share](Vector sum, Vector value, Index, auto) INLINE { return sum + value * share; });
+  foldWindows(sweeps, call.inputs[0], call.outputs[0], 0,
+              [share](Vector sum, Vector value, Index, auto) INLINE { return sum + value * share; });
 }
 
 inline void averagePool(Call& call) {
@@ -137,7 +146,8 @@ inline void maxPoolGradient(Call& call) {
       // Rows are cleared just before they are added to, while they are in the cache.
       Index cleared = 0;
       const auto clearUpTo = [&](Index end) {
-        for (; cleared < std::min(end, shape.height); cleared++) fill(dx + shape.offset(picture, cleared, 0), 0, shape.width * shape.channels);
+        for (; cleared < std::min(end, shape.height); cleared++)
+          fill(dx + shape.offset(picture, cleared, 0), 0, shape.width * shape.channels);
       };
       for (Place place{picture, 0, 0}; place.picture == picture; sweep.advance(place)) {
         clearUpTo(place.row * sweep.readStride.down + sweep.taps.back().down + 1);

@@ -57,17 +57,20 @@ inline void transposeRows(float* to, Index toStride, const float* from, Index fr
 
 /** From [tap, a group's inputs, all outputs] to [tap, a group's outputs, all inputs], in squares of whole lines. */
 inline void transposeFilter(float* to, const float* filter, const MergedGroups& shape) {
-  const Index allInputs = shape.window.x.channels, allOutputs = shape.window.y.channels, strips = ceilDivide(shape.inputs, LINE);
+  const Index allInputs = shape.window.x.channels, allOutputs = shape.window.y.channels,
+              strips = ceilDivide(shape.inputs, LINE);
   inRanges(shape.window.area() * shape.groups * strips, LINE * shape.outputs, [&](Range items) {
     for (Index item = items.first; item < items.end; item++) {
-      const Index first = item % strips * LINE, group = item / strips % shape.groups, tap = item / strips / shape.groups;
+      const Index first = item % strips * LINE, group = item / strips % shape.groups,
+                  tap = item / strips / shape.groups;
       const Index rows = std::min(LINE, shape.inputs - first);
       for (Index column = 0; column < shape.outputs; column += LINE) {
         const Index columns = std::min(LINE, shape.outputs - column);
         const float* const from = filter + (tap * shape.inputs + first) * allOutputs + group * shape.outputs + column;
         float square[LINE * LINE];
         for (Index row = 0; row < rows; row += 4) {
-          transposeRows(square + row, LINE, from + row * allOutputs, allOutputs, std::min<Index>(4, rows - row), columns);
+          transposeRows(square + row, LINE, from + row * allOutputs, allOutputs, std::min<Index>(4, rows - row),
+                        columns);
         }
         float* const corner = to + (tap * shape.outputs + column) * allInputs + group * shape.inputs + first;
         for (Index row = 0; row < columns; row++) copy(corner + row * allInputs, square + row * LINE, rows);
@@ -76,14 +79,17 @@ inline void transposeFilter(float* to, const float* filter, const MergedGroups& 
   });
 }
 
-inline void convolve(const Window& window, const Sweep& sweep, Index groups, const float* source, const float* filter, float* target) {
-  (winograd::suits(window, sweep, groups) ? winograd::convolve : convolveByPatches)(sweep, groups, source, filter, target);
+inline void convolve(const Window& window, const Sweep& sweep, Index groups, const float* source, const float* filter,
+                     float* target) {
+  (winograd::suits(window, sweep, groups) ? winograd::convolve : convolveByPatches)(sweep, groups, source, filter,
+                                                                                    target);
 }
 
 /** x, filter → y */
 inline void conv(Call& call) {
   const Window window(call);
-  if (isDepthwise(window)) return convolveDepthwise({window.forward()}, call.inputs[0], call.inputs[1], call.outputs[0]);
+  if (isDepthwise(window))
+    return convolveDepthwise({window.forward()}, call.inputs[0], call.inputs[1], call.outputs[0]);
   const MergedGroups merging{window};
   convolve(window, window.forward(), merging.groups, call.inputs[0], merging.widen(call.inputs[1]), call.outputs[0]);
 }
@@ -95,7 +101,8 @@ inline void convInputGradient(Call& call) {
   const MergedGroups merging{window};
   const Scratch transposed(merging.size);
   transposeFilter(transposed, merging.widen(call.inputs[1]), merging);
-  for (const Sweep& sweep : window.backward()) convolve(window, sweep, merging.groups, call.inputs[0], transposed, call.outputs[0]);
+  for (const Sweep& sweep : window.backward())
+    convolve(window, sweep, merging.groups, call.inputs[0], transposed, call.outputs[0]);
 }
 
 /** dy, x → dfilter */
@@ -106,7 +113,8 @@ inline void convFilterGradient(Call& call) {
   float* const dfilter = call.outputs[0];
   if (isDepthwise(window)) return depthwiseFilterGradient(sweep, x, dy, dfilter);
   const MergedGroups merging{window};
-  const auto method = winograd::suits(window, sweep, merging.groups) ? winograd::filterGradient : filterGradientByPatches;
+  const auto method =
+      winograd::suits(window, sweep, merging.groups) ? winograd::filterGradient : filterGradientByPatches;
   if (merging.factor == 1) return method(sweep, merging.groups, x, dy, dfilter);
   method(sweep, merging.groups, x, dy, merging.merged);
   merging.eachRun([&](Index own, Index wide) { copy(dfilter + own, merging.merged + wide, merging.ownOutputs); });

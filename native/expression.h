@@ -8,8 +8,23 @@
 
 /** In the order of `OPCODES` in src/backends/tensorflow/native/expression.ts. */
 enum class Operator {
-  add, subtract, multiply, divide, power, exp, log, sqrt, sigmoid, relu, relu6, reluGradient, relu6Gradient, greater,
-  equal, where, detach,
+  add,
+  subtract,
+  multiply,
+  divide,
+  power,
+  exp,
+  log,
+  sqrt,
+  sigmoid,
+  relu,
+  relu6,
+  reluGradient,
+  relu6Gradient,
+  greater,
+  equal,
+  where,
+  detach,
 };
 
 /** The floats that are worked out at once. An expression's temporaries must fit the first-level cache. */

@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <memory>
-#include <string>
 
 #include "convolution.h"
 #include "elementwise.h"
@@ -14,8 +13,9 @@ namespace {
 
 /** In the order of `KERNELS` in src/backends/tensorflow/native/kernel.ts. */
 constexpr void (*KERNELS[])(Call&) = {
-    map,  update,            joinChannels,       reduce<Sum>, reduce<Maximum>, moments,     gradientSums,
-    conv, convInputGradient, convFilterGradient, maxPool,     maxPoolGradient, averagePool, averagePoolGradient,
+    map,     update,          joinChannels, reduce<Sum>,         reduce<Maximum>,
+    moments, gradientSums,    conv,         convInputGradient,   convFilterGradient,
+    maxPool, maxPoolGradient, averagePool,  averagePoolGradient,
 };
 
 using Status = std::unique_ptr<TF_Status, decltype(&TF_DeleteStatus)>;
@@ -66,8 +66,10 @@ void compute(void* created, TF_OpKernelContext* context) {
   for (int output = 0, count = TF_NumOutputs(context); output < count; output++) {
     const int rank = call.next(), spent = output == count - 1 ? node.spent.size() : 0;
     int taken;
-    TF_Tensor* tensor = TF_ForwardInputOrAllocateOutput(context, node.spent.data(), spent, output, call.numbers, rank, &taken, status.get());
+    TF_Tensor* tensor = TF_ForwardInputOrAllocateOutput(context, node.spent.data(), spent, output, call.numbers, rank,
+                                                        &taken, status.get());
     if (TF_GetCode(status.get()) != TF_OK) return TF_OpKernelContext_Failure(context, status.get());
+    if (taken < 0) preferHugePages(TF_TensorData(tensor), TF_TensorByteSize(tensor));
     call.numbers += rank;
     call.outputs.push_back(hold(tensor));
   }
@@ -81,7 +83,12 @@ void compute(void* created, TF_OpKernelContext* context) {
   const std::lock_guard<std::mutex> lock(oneAtATime);
   const FlushedDenormals flushed;
   const auto start = std::chrono::steady_clock::now();
-  KERNELS[kernel](call);
+  try {
+    KERNELS[kernel](call);
+  } catch (const std::bad_alloc&) {
+    TF_SetStatus(status.get(), TF_RESOURCE_EXHAUSTED, "out of memory");
+    TF_OpKernelContext_Failure(context, status.get());
+  }
   if (timers) timers[timer] += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
@@ -98,7 +105,8 @@ EXPORTED int RegisterKernels(const char* name, int threads) {
   TF_OpDefinitionBuilder* definition = TF_NewOpDefinitionBuilder(name);
   TF_OpDefinitionBuilderAddInput(definition, "inputs: N * float");
   TF_OpDefinitionBuilderAddOutput(definition, "outputs: M * float");
-  for (const char* attribute : {"N: int >= 0", "M: int >= 1", "numbers: list(int)", "constants: list(float)", "spent: list(int)"}) {
+  for (const char* attribute :
+       {"N: int >= 0", "M: int >= 1", "numbers: list(int)", "constants: list(float)", "spent: list(int)"}) {
     TF_OpDefinitionBuilderAddAttr(definition, attribute);
   }
   TF_OpDefinitionBuilderSetShapeInferenceFunction(definition, TF_ShapeInferenceContextSetUnknownShape);

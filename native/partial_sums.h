@@ -6,7 +6,8 @@
 /** Copies of a result, one for each task that sums a part of the pixels. They are added in a fixed order. */
 class PartialSums {
  public:
-  PartialSums(float* result, Index size, Index count) : result(result), size(size), count(count), others((count - 1) * size) {}
+  PartialSums(float* result, Index size, Index count)
+      : result(result), size(size), count(count), others((count - 1) * size) {}
 
   float* operator[](Index part) const { return part == 0 ? result : others + (part - 1) * size; }
 

@@ -31,7 +31,8 @@ class Patches {
       // A run's last vector is stored whole, and the next run overwrites the excess.
       for (const Run run : isInside ? joined : byTap) {
         if (isInside || sweep.reaches(place, run.down, run.right)) {
-          eachVector(run.length, [=](Index at, auto lanes) INLINE { store(to + at, load(window + run.offset + at, lanes)); });
+          eachVector(run.length,
+                     [=](Index at, auto lanes) INLINE { store(to + at, load(window + run.offset + at, lanes)); });
         } else {
           for (Index at = 0; at < run.length; at += LANES) store(to + at, Vector{});
         }
@@ -48,20 +49,23 @@ class Patches {
   std::vector<Run> byTap, joined;
 };
 
-/** The part of the source that these places are the first to read. */
+/** The pixels that these places are the first to read. */
 inline Upcoming sourceOf(const Sweep& sweep, const float* source, Range places) {
-  if (sweep.taps.empty()) return {};
-  source += sweep.source.offset(0, std::max(sweep.taps[0].down, sweep.taps.back().down), 0);
-  return {source + sweep.readOffset(sweep.place(places.first)), source + sweep.readOffset(sweep.place(places.end))};
+  if (sweep.taps.empty() || places.size() <= 0) return {};
+  const Index channels = sweep.source.channels, lowest = std::max(sweep.taps[0].down, sweep.taps.back().down);
+  const Index first = sweep.readOffset(sweep.place(places.first)), end = sweep.readOffset(sweep.place(places.end));
+  return {source + sweep.source.offset(0, lowest, 0) + first, (end - first) / channels, channels, channels};
 }
 
 /** The filter is [tap, a group's source channels, all target channels]. */
-inline void convolveByPatches(const Sweep& sweep, Index groups, const float* source, const float* filter, float* target) {
+inline void convolveByPatches(const Sweep& sweep, Index groups, const float* source, const float* filter,
+                              float* target) {
   constexpr Index MOST_ROWS = 120, MOST_DEPTH = 32 * LANES;
   const Index channels = sweep.source.channels / groups, outputs = sweep.target.channels / groups;
   const Index depth = sweep.taps.size() * channels, width = roundUp(outputs, LANES);
   const Parts depths = Parts::ofAtMost(depth, LANES, MOST_DEPTH);
-  const Parts blocks(sweep.places(), TILE_ROWS, roundUp(ceilDivide(sweep.places(), MOST_ROWS), std::min<Index>(pool->threads, 2)));
+  const Parts blocks(sweep.places(), TILE_ROWS,
+                     roundUp(ceilDivide(sweep.places(), MOST_ROWS), std::min<Index>(pool->threads, 2)));
   const Parts columns(outputs, PANEL, ceilDivide(enoughTasks(), blocks.count * groups));
 
   const Scratch packed(groups * depth * width);
@@ -72,40 +76,48 @@ inline void convolveByPatches(const Sweep& sweep, Index groups, const float* sou
       if (row == 0) part = 0;
       while (row >= depths[part].end) part++;
       const Range rowsOfPart = depths[part];
-      const float* from = filter + (sweep.taps[row / channels].index * channels + row % channels) * sweep.target.channels;
-      Panels{rowsOfPart.size(), outputs}.packRow(packed + (group * depth + rowsOfPart.first) * width, row - rowsOfPart.first, from + group * outputs);
+      const float* from =
+          filter + (sweep.taps[row / channels].index * channels + row % channels) * sweep.target.channels;
+      Panels{rowsOfPart.size(), outputs}.packRow(packed + (group * depth + rowsOfPart.first) * width,
+                                                 row - rowsOfPart.first, from + group * outputs);
     }
   });
 
   std::vector<Patches> patches;
   for (Index part = 0; part < depths.count; part++) patches.emplace_back(sweep, channels, depths[part]);
   const Index stride = Patches::strideFor(depths.longest());
-  inRanges(columns.count * blocks.count * groups, blocks.longest() * columns.longest() * (1 + depth / LANES), [&](Range items) {
-    const Scratch gathered(blocks.longest() * stride);
-    Index offsets[MOST_ROWS];
-    for (Index item = items.first; item < items.end; item++) {
-      const Index group = item % groups, block = item / groups % blocks.count;
-      const Range places = blocks[block], own = columns[item / groups / blocks.count];
-      Place place = sweep.place(places.first);
-      for (Index row = 0; row < places.size(); row++, sweep.advance(place)) offsets[row] = sweep.writeOffset(place);
-      Upcoming upcoming = group == groups - 1 ? sourceOf(sweep, source, blocks[block + 1]) : Upcoming{};
-      for (Index part = 0; part < depths.count; part++) {
-        const Range rows = depths[part];
-        Strided left{gathered, stride, 1};
-        if (sweep.isPointwise()) left = {source + places.first * sweep.source.channels + group * channels + rows.first, sweep.source.channels, 1};
-        else patches[part].gather(gathered, stride, source + group * channels, places);
-        const float* right = packed + (group * depth + rows.first) * width + own.first * rows.size();
-        const Result result{target + group * outputs + own.first, 0, offsets};
-        multiply(left, places.size(), right, {rows.size(), own.size()}, result, part > 0, part == depths.count - 1 ? &upcoming : nullptr);
-      }
-    }
-  });
+  inRanges(columns.count * blocks.count * groups, blocks.longest() * columns.longest() * (1 + depth / LANES),
+           [&](Range items) {
+             const Scratch gathered(blocks.longest() * stride);
+             Index offsets[MOST_ROWS];
+             for (Index item = items.first; item < items.end; item++) {
+               const Index group = item % groups, block = item / groups % blocks.count;
+               const Range places = blocks[block], own = columns[item / groups / blocks.count];
+               Place place = sweep.place(places.first);
+               for (Index row = 0; row < places.size(); row++, sweep.advance(place))
+                 offsets[row] = sweep.writeOffset(place);
+               const Upcoming upcoming = sourceOf(sweep, source, blocks[block + 1]).part(group, groups);
+               for (Index part = 0; part < depths.count; part++) {
+                 const Range rows = depths[part];
+                 Strided left{gathered, stride, 1};
+                 if (sweep.isPointwise())
+                   left = {source + places.first * sweep.source.channels + group * channels + rows.first,
+                           sweep.source.channels, 1};
+                 else patches[part].gather(gathered, stride, source + group * channels, places);
+                 const float* right = packed + (group * depth + rows.first) * width + own.first * rows.size();
+                 const Result result{target + group * outputs + own.first, 0, offsets};
+                 multiply(left, places.size(), right, {rows.size(), own.size()}, result, part > 0,
+                          upcoming.part(part, depths.count));
+               }
+             }
+           });
 }
 
 /** The patches, transposed, times dy. */
 inline void filterGradientByPatches(const Sweep& sweep, Index groups, const float* x, const float* dy, float* dfilter) {
   constexpr Index MOST_ROWS = 288, MOST_COLUMNS = 256, MOST_DEPTH = 128;
-  const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels, outputs = allOutputs / groups;
+  const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels,
+              outputs = allOutputs / groups;
   const Parts rows = Parts::ofAtMost(sweep.taps.size() * channels, TILE_ROWS, MOST_ROWS);
   const Parts columns = Parts::ofAtMost(outputs, PANEL, MOST_COLUMNS);
   const Index blocks = groups * rows.count * columns.count;
@@ -119,17 +131,21 @@ inline void filterGradientByPatches(const Sweep& sweep, Index groups, const floa
     const Index stride = Patches::strideFor(ownRows.size()), firstOutput = group * outputs + own.first;
     const Scratch gathered(MOST_DEPTH * stride), packed(Panels{MOST_DEPTH, own.size()}.size());
     const Parts depths = Parts::ofAtMost(pixels.size(), 1, MOST_DEPTH);
-    const auto placesOf = [&](Index part) { return Range{pixels.first + depths[part].first, pixels.first + depths[part].end}; };
+    const auto placesOf = [&](Index part) {
+      return Range{pixels.first + depths[part].first, pixels.first + depths[part].end};
+    };
     for (Index part = 0; part < depths.count; part++) {
       const Range places = placesOf(part), later = placesOf(part + 1);
       const Panels panels{places.size(), own.size()};
       patches.gather(gathered, stride, x + group * channels, places);
-      for (Index row = 0; row < places.size(); row++) panels.packRow(packed, row, dy + (places.first + row) * allOutputs + firstOutput);
-      // Only where this task reads all of it.
-      Upcoming nextX = groups == 1 && ownRows.size() >= channels ? sourceOf(sweep, x, later) : Upcoming{};
-      Upcoming upcoming{dy + later.first * allOutputs, dy + (own.size() == allOutputs ? later.end : later.first) * allOutputs, &nextX};
+      for (Index row = 0; row < places.size(); row++)
+        panels.packRow(packed, row, dy + (places.first + row) * allOutputs + firstOutput);
+      Upcoming nextX = sourceOf(sweep, x + group * channels, later);
+      if (ownRows.size() < channels) nextX.data += ownRows.first % channels;
+      nextX.length = std::min(ownRows.size(), channels);
+      const Upcoming nextDy{dy + later.first * allOutputs + firstOutput, later.size(), own.size(), allOutputs};
       const Result result{sums[share] + ownRows.first * allOutputs + firstOutput, allOutputs};
-      multiply({gathered, 1, stride}, ownRows.size(), packed, panels, result, part > 0, &upcoming);
+      multiply({gathered, 1, stride}, ownRows.size(), packed, panels, result, part > 0, nextX, nextDy);
     }
   });
   sums.addUp();

@@ -1,6 +1,8 @@
 // The matrix product that all convolutions come down to, for blocks that fit the cache.
 #pragma once
 
+#include <utility>
+
 #include "simd.h"
 
 /** A tile of the result lies in registers: six rows of as many vectors as leave some over. */
@@ -13,7 +15,8 @@ struct Strided {
   Index rowStride, depthStride;
 };
 
-/** The right factor is packed: panel after panel of `PANEL` columns, each `depth` rows long. The last may be narrower. */
+/** The right factor is packed: panel after panel of `PANEL` columns, each `depth` rows long. The last may be narrower.
+ */
 struct Panels {
   Index depth, columns;
 
@@ -26,7 +29,8 @@ struct Panels {
   }
 
   void packRow(float* packed, Index row, const float* from) const {
-    eachVector(columns, [&](Index column, auto lanes) INLINE { store(packed + offset(row, column), load(from + column, lanes)); });
+    eachVector(columns, [&](Index column, auto lanes)
+                            INLINE { store(packed + offset(row, column), load(from + column, lanes)); });
   }
 };
 
@@ -39,36 +43,70 @@ struct Result {
   float* row(Index index) const { return data + (offsets ? offsets[index] : index * stride); }
 };
 
-/** Memory that the caller reads next. It is fetched a line at a time between the multiplications. */
+/** Memory that is needed next: `rows` runs of `length` floats. It is fetched bit by bit between the multiplications. */
 struct Upcoming {
-  const float* first = nullptr;
-  const float* end = nullptr;
-  Upcoming* then = nullptr;
+  const float* data = nullptr;
+  Index rows = 0, length = 0, stride = 0;
 
-  /** The start of the next `lines`, or null. */
-  const float* take(Index lines) {
-    if (first >= end) return then ? then->take(lines) : nullptr;
-    first += lines * LINE;
-    return first - lines * LINE;
+  Upcoming part(Index index, Index count) const {
+    const Index first = rows * index / count;
+    return {data + first * stride, rows * (index + 1) / count - first, length, stride};
   }
+};
+
+/** Where a tile fetches from, and how many bytes further at each step of its depth. */
+struct Fetch {
+  const char* address;
+  Index step;
+
+  INLINE void next() {
+    prefetch(address);
+    address += step;
+  }
+};
+
+/** Spreads a fetch over some tiles. All at once, it would fill the queue that their own loads go through. */
+class Fetcher {
+ public:
+  Fetcher(Upcoming memory, Index tiles, Index depth) : memory(memory) {
+    if (memory.length == memory.stride) {
+      const Index share = ceilDivide(memory.rows * memory.length, tiles);
+      this->memory = {memory.data, share ? tiles : 0, share, share};
+    }
+    step = std::min<Index>(ceilDivide(this->memory.length * sizeof(float), std::max<Index>(depth, 1)),
+                           LINE * sizeof(float));
+  }
+
+  /** With nothing left, a tile fetches `idle`, which it has already. */
+  Fetch take(const float* idle) {
+    if (memory.rows-- <= 0) return {reinterpret_cast<const char*>(idle), 0};
+    return {reinterpret_cast<const char*>(std::exchange(memory.data, memory.data + memory.stride)), step};
+  }
+
+ private:
+  Upcoming memory;
+  Index step;
 };
 
 struct Tile {
   const float* a[TILE_ROWS];
   float* c[TILE_ROWS];
   Index rows, lastLanes;
+  Fetch fetches[2];
 };
 
 template <int VECTORS>
-void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, bool adds, const float* ahead) {
+void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, bool adds) {
   Vector sums[TILE_ROWS][VECTORS] = {};
   const float* a[TILE_ROWS];
   UNROLL for (int row = 0; row < TILE_ROWS; row++) {
     a[row] = tile.a[row];
     UNROLL for (int column = 0; column < VECTORS * LANES; column += LINE) prefetch(tile.c[row] + column);
   }
-  for (Index at = 0, end = depth * step; at != end; at += step, b += VECTORS * LANES, ahead += LINE) {
-    prefetch(ahead);
+  Fetch one = tile.fetches[0], other = tile.fetches[1];
+  for (Index at = 0, end = depth * step; at != end; at += step, b += VECTORS * LANES) {
+    one.next();
+    other.next();
     Vector right[VECTORS];
     UNROLL for (int vector = 0; vector < VECTORS; vector++) right[vector] = load(b + vector * LANES);
     UNROLL for (int row = 0; row < TILE_ROWS; row++) {
@@ -91,16 +129,19 @@ void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, boo
   }
 }
 
-/** c = a × b, or with `adds` c += a × b. What follows `b` in memory is taken to be the next right factor. */
-inline void multiply(Strided a, Index rows, const float* b, Panels panels, Result c, bool adds, Upcoming* upcoming = nullptr) {
+/** c = a × b, or with `adds` c += a × b. Without `more` to fetch, it fetches each panel's successor in memory. */
+inline void multiply(Strided a, Index rows, const float* b, Panels panels, Result c, bool adds, Upcoming upcoming = {},
+                     Upcoming more = {}) {
   static constexpr decltype(&multiplyTile<1>) BY_VECTORS[] = {
       multiplyTile<1>, multiplyTile<2>, multiplyTile<std::min<int>(3, PANEL / LANES)>, multiplyTile<PANEL / LANES>};
-  const Index depth = panels.depth;
+  const Index depth = panels.depth, rowTiles = ceilDivide(rows, TILE_ROWS),
+              tiles = rowTiles * ceilDivide(panels.columns, PANEL);
+  Fetcher one(upcoming, tiles, depth), other(more, tiles, depth);
   for (Index column = 0; column < panels.columns; column += PANEL) {
     const Index width = std::min(PANEL, panels.columns - column), vectors = ceilDivide(width, LANES);
     const float* const panel = b + column * depth;
-    const float* const following = panel + vectors * LANES * depth;
-    Upcoming next{following, following + vectors * LANES * depth, upcoming};
+    const Index panelSize = vectors * LANES * depth;
+    if (!more.data) other = Fetcher({panel + panelSize, 1, panelSize, panelSize}, rowTiles, depth);
     for (Index first = 0; first < rows; first += TILE_ROWS) {
       Tile tile;
       tile.rows = std::min(TILE_ROWS, rows - first);
@@ -111,8 +152,9 @@ inline void multiply(Strided a, Index rows, const float* b, Panels panels, Resul
         tile.a[row] = a.data + index * a.rowStride;
         tile.c[row] = c.row(index) + column;
       }
-      const float* const ahead = next.take(depth);
-      BY_VECTORS[vectors - 1](tile, a.depthStride, panel, depth, adds, ahead ? ahead : panel);
+      tile.fetches[0] = one.take(panel);
+      tile.fetches[1] = other.take(panel);
+      BY_VECTORS[vectors - 1](tile, a.depthStride, panel, depth, adds);
     }
   }
 }

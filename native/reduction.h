@@ -11,7 +11,9 @@
 struct Sum {
   static constexpr float NOTHING = 0;
   template <class Number>
-  static Number of(Number a, Number b) { return a + b; }
+  static Number of(Number a, Number b) {
+    return a + b;
+  }
 };
 
 struct Maximum {
@@ -30,7 +32,8 @@ template <class Combine, int TERMS, class Terms>
 std::vector<double> reduceRows(const Expression& expression, Index outer, Index channels, const Terms& terms) {
   constexpr Index STRETCHES_IN_FLOAT = 64;
   const Index rows = expression.size / outer / channels;
-  const Index rowsInStretch = std::min(rows, roundUp(std::max<Index>(1, BLOCK / channels), LANES / std::gcd(LANES, channels)));
+  const Index rowsInStretch =
+      std::min(rows, roundUp(std::max<Index>(1, BLOCK / channels), LANES / std::gcd(LANES, channels)));
   const Index stretch = rowsInStretch * channels, room = roundUp(stretch, LANES), width = TERMS * channels;
   const Parts parts(rows, rowsInStretch, std::min(ceilDivide(2 * enoughTasks(), outer), rows * channels / LEAST_TASK));
   std::vector<double> partial(outer * parts.count * width, Combine::NOTHING);
@@ -56,13 +59,16 @@ std::vector<double> reduceRows(const Expression& expression, Index outer, Index 
         for (Index row = 0; row < rowsInStretch; row++) {
           const float* from = gathered + term * room + row * channels;
           double* to = totals + term * channels;
-          for (Index channel = 0; channel < channels; channel++) to[channel] = Combine::of(to[channel], double(from[channel]));
+          for (Index channel = 0; channel < channels; channel++)
+            to[channel] = Combine::of(to[channel], double(from[channel]));
         }
       }
     }
   };
   inRanges(outer * parts.count, parts.longest() * channels, [&](Range range) {
-    const auto startOf = [&](Index item) { return (item / parts.count * rows + parts[item % parts.count].first) * channels; };
+    const auto startOf = [&](Index item) {
+      return (item / parts.count * rows + parts[item % parts.count].first) * channels;
+    };
     const Scratch gathered(TERMS * room);
     Evaluator evaluator(expression, startOf(range.first));
     for (Index item = range.first; item < range.end; item++) {
@@ -125,10 +131,11 @@ inline void gradientSums(Call& call) {
   float* const kept = call.outputs.size() > 3 ? call.outputs[3] : nullptr;
   const auto sums = reduceRows<Sum, 2>(expression, 1, channels, [kept](Evaluator& evaluator, Index first, Index count) {
     evaluator.advance(count, kept ? kept + first : nullptr);
-    return [dy = evaluator.result(0), x = evaluator.result(1), mean = evaluator.result(2)](Index at, auto lanes) INLINE {
-      const Vector gradient = load(dy + at, lanes);
-      return std::array<Vector, 2>{gradient, gradient * (load(x + at, lanes) - load(mean + at, lanes))};
-    };
+    return [dy = evaluator.result(0), x = evaluator.result(1), mean = evaluator.result(2)](Index at, auto lanes)
+               INLINE {
+                 const Vector gradient = load(dy + at, lanes);
+                 return std::array<Vector, 2>{gradient, gradient * (load(x + at, lanes) - load(mean + at, lanes))};
+               };
   });
   for (Index channel = 0; channel < channels; channel++) {
     const double inverse = 1 / std::sqrt(double(variance[channel]) + epsilon);

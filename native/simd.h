@@ -1,7 +1,7 @@
 // One vector type, as wide as the instruction set that this file is compiled for.
 #pragma once
 
-#include <immintrin.h>
+#include <x86intrin.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -69,16 +69,15 @@ inline void fill(float* to, float value, Index count) {
 }
 
 inline void addTo(float* to, const float* from, Index count) {
-  eachVector(count, [=](Index at, auto lanes) INLINE {
-    store(to + at, load(to + at, lanes) + load(from + at, lanes), lanes);
-  });
+  eachVector(count, [=](Index at, auto lanes)
+                        INLINE { store(to + at, load(to + at, lanes) + load(from + at, lanes), lanes); });
 }
 
 /** The greater, or NaN if either is. */
 inline Vector maximum(Vector a, Vector b) { return (b > a) | (b != b) ? b : a; }
 
 /** Into the second-level cache. Any address will do. */
-inline void prefetch(const float* address) { __builtin_prefetch(address, 0, 2); }
+inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 constexpr Index ceilDivide(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index roundUp(Index a, Index unit) { return ceilDivide(a, unit) * unit; }

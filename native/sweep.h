@@ -15,7 +15,9 @@ struct MapShape {
 
   Index size() const { return height * width * channels; }
   bool holds(Index row, Index column) const { return row >= 0 && row < height && column >= 0 && column < width; }
-  Index offset(Index picture, Index row, Index column) const { return ((picture * height + row) * width + column) * channels; }
+  Index offset(Index picture, Index row, Index column) const {
+    return ((picture * height + row) * width + column) * channels;
+  }
 };
 
 /** Where one of the kernel's places reads, from the window's own place in the source. */
@@ -37,7 +39,9 @@ struct Sweep {
   std::vector<Tap> taps;
 
   Index places() const { return batch * grid.down * grid.right; }
-  Place place(Index index) const { return {index / grid.right / grid.down, index / grid.right % grid.down, index % grid.right}; }
+  Place place(Index index) const {
+    return {index / grid.right / grid.down, index / grid.right % grid.down, index % grid.right};
+  }
 
   void advance(Place& place) const {
     if (++place.column < grid.right) return;
@@ -53,7 +57,8 @@ struct Sweep {
 
   /** Whether none of the taps falls on padding. They go in rows, forward or backward, so the ends are the corners. */
   bool isInside(Place place) const {
-    return taps.empty() || (reaches(place, taps[0].down, taps[0].right) && reaches(place, taps.back().down, taps.back().right));
+    return taps.empty() ||
+           (reaches(place, taps[0].down, taps[0].right) && reaches(place, taps.back().down, taps.back().right));
   }
 
   Index readOffset(Place place) const {
@@ -67,8 +72,8 @@ struct Sweep {
 
   /** Whether each place reads just the source's pixel of the same number, so that the source is a plain matrix. */
   bool isPointwise() const {
-    return taps.size() == 1 && taps[0].down == 0 && taps[0].right == 0 && readStride.down == 1 && readStride.right == 1 &&
-           grid.down == source.height && grid.right == source.width;
+    return taps.size() == 1 && taps[0].down == 0 && taps[0].right == 0 && readStride.down == 1 &&
+           readStride.right == 1 && grid.down == source.height && grid.right == source.width;
   }
 };
 

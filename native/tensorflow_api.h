@@ -1,5 +1,5 @@
-// What Tandem uses of TensorFlow's kernels.h and ops.h. Every build exports these, but not every one ships those headers
-// with all that they include.
+// What Tandem uses of TensorFlow's kernels.h and ops.h. Every build exports these, but not every one ships those
+// headers with all that they include.
 #pragma once
 
 #include <cstdint>
@@ -17,17 +17,22 @@ TF_OpDefinitionBuilder* TF_NewOpDefinitionBuilder(const char* name);
 void TF_OpDefinitionBuilderAddInput(TF_OpDefinitionBuilder*, const char* spec);
 void TF_OpDefinitionBuilderAddOutput(TF_OpDefinitionBuilder*, const char* spec);
 void TF_OpDefinitionBuilderAddAttr(TF_OpDefinitionBuilder*, const char* spec);
-void TF_OpDefinitionBuilderSetShapeInferenceFunction(TF_OpDefinitionBuilder*, void (*)(TF_ShapeInferenceContext*, TF_Status*));
+void TF_OpDefinitionBuilderSetShapeInferenceFunction(TF_OpDefinitionBuilder*,
+                                                     void (*)(TF_ShapeInferenceContext*, TF_Status*));
 void TF_ShapeInferenceContextSetUnknownShape(TF_ShapeInferenceContext*, TF_Status*);
 void TF_RegisterOpDefinition(TF_OpDefinitionBuilder*, TF_Status*);
 
-TF_KernelBuilder* TF_NewKernelBuilder(const char* operation, const char* device, void* (*create)(TF_OpKernelConstruction*),
+TF_KernelBuilder* TF_NewKernelBuilder(const char* operation, const char* device,
+                                      void* (*create)(TF_OpKernelConstruction*),
                                       void (*compute)(void*, TF_OpKernelContext*), void (*destroy)(void*));
 void TF_RegisterKernelBuilder(const char* name, TF_KernelBuilder*, TF_Status*);
 
-void TF_OpKernelConstruction_GetAttrSize(TF_OpKernelConstruction*, const char* name, std::int32_t* length, std::int32_t* total, TF_Status*);
-void TF_OpKernelConstruction_GetAttrInt32List(TF_OpKernelConstruction*, const char* name, std::int32_t*, int most, TF_Status*);
-void TF_OpKernelConstruction_GetAttrInt64List(TF_OpKernelConstruction*, const char* name, std::int64_t*, int most, TF_Status*);
+void TF_OpKernelConstruction_GetAttrSize(TF_OpKernelConstruction*, const char* name, std::int32_t* length,
+                                         std::int32_t* total, TF_Status*);
+void TF_OpKernelConstruction_GetAttrInt32List(TF_OpKernelConstruction*, const char* name, std::int32_t*, int most,
+                                              TF_Status*);
+void TF_OpKernelConstruction_GetAttrInt64List(TF_OpKernelConstruction*, const char* name, std::int64_t*, int most,
+                                              TF_Status*);
 void TF_OpKernelConstruction_GetAttrFloatList(TF_OpKernelConstruction*, const char* name, float*, int most, TF_Status*);
 
 int TF_NumInputs(TF_OpKernelContext*);

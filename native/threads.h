@@ -39,6 +39,7 @@ class Pool {
     wake(hasTasks);
     takeTasks();
     await(isFinished, [this] { return unfinished == 0; });
+    if (ranOutOfMemory.exchange(false)) throw std::bad_alloc();
   }
 
  private:
@@ -48,6 +49,7 @@ class Pool {
   const std::function<void(Index)>* task = nullptr;
   Index total = 0;
   std::atomic<Index> unclaimed{0}, unfinished{0};
+  std::atomic<bool> ranOutOfMemory{false};
   std::mutex mutex;
   std::condition_variable hasTasks, isFinished;
 
@@ -62,7 +64,11 @@ class Pool {
   void takeTasks() {
     for (Index left = unclaimed; left > 0; left = unclaimed) {
       if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
-      (*task)(total - left);
+      try {
+        (*task)(total - left);
+      } catch (const std::bad_alloc&) {
+        ranOutOfMemory = true;
+      }
       if (--unfinished == 0) wake(isFinished);
     }
   }

@@ -21,7 +21,8 @@ struct Matrix {
 
   constexpr Matrix<COLUMNS, ROWS> transposed() const {
     Matrix<COLUMNS, ROWS> result;
-    for (int index = 0; index < ROWS * COLUMNS; index++) result.at[index % COLUMNS][index / COLUMNS] = at[index / COLUMNS][index % COLUMNS];
+    for (int index = 0; index < ROWS * COLUMNS; index++)
+      result.at[index % COLUMNS][index / COLUMNS] = at[index / COLUMNS][index % COLUMNS];
     return result;
   }
 };
@@ -32,7 +33,8 @@ constexpr Matrix<IN, TERMS> evaluation(bool isDivided) {
   Matrix<IN, TERMS> matrix;
   for (int point = 0; point < IN - 1; point++) {
     double term = 1;
-    for (int other = 0; other < IN - 1; other++) term /= isDivided && other != point ? POINTS[point] - POINTS[other] : 1;
+    for (int other = 0; other < IN - 1; other++)
+      term /= isDivided && other != point ? POINTS[point] - POINTS[other] : 1;
     for (int degree = 0; degree < TERMS; degree++, term *= POINTS[point]) matrix.at[point][degree] = term;
   }
   matrix.at[IN - 1][TERMS - 1] = 1;
@@ -47,7 +49,8 @@ constexpr Matrix<IN, IN> interpolation() {
     terms[0] = 1;
     for (int other = 0; other < IN - 1; other++) {
       if (other == point) continue;
-      for (int degree = IN - 1; degree >= 0; degree--) terms[degree] = (degree ? terms[degree - 1] : 0) - POINTS[other] * terms[degree];
+      for (int degree = IN - 1; degree >= 0; degree--)
+        terms[degree] = (degree ? terms[degree - 1] : 0) - POINTS[other] * terms[degree];
     }
   }
   return matrix;
@@ -79,7 +82,9 @@ INLINE inline void transform(const From& from, const To& to) {
     UNROLL for (int row = 0; row < M.rows; row++) half[row][column] = combine<M>(row, values);
   }
   UNROLL for (int row = 0; row < M.rows; row++) {
-    UNROLL for (int column = 0; column < M.rows; column++) store(to(row * M.rows + column), combine<M>(column, half[row]));
+    UNROLL for (int column = 0; column < M.rows; column++) {
+      store(to(row * M.rows + column), combine<M>(column, half[row]));
+    }
   }
 }
 
@@ -102,10 +107,13 @@ struct Tiling {
   const Sweep& sweep;
   const Pair grid{ceilDivide(sweep.target.height, OUT), ceilDivide(sweep.target.width, OUT)};
   /** Of a tile's source, from its first output. */
-  const Pair corner{std::min(sweep.taps[0].down, sweep.taps[8].down), std::min(sweep.taps[0].right, sweep.taps[8].right)};
+  const Pair corner{std::min(sweep.taps[0].down, sweep.taps[8].down),
+                    std::min(sweep.taps[0].right, sweep.taps[8].right)};
   const Index count = sweep.batch * grid.down * grid.right;
 
-  Place origin(Index tile) const { return {tile / grid.right / grid.down, tile / grid.right % grid.down * OUT, tile % grid.right * OUT}; }
+  Place origin(Index tile) const {
+    return {tile / grid.right / grid.down, tile / grid.right % grid.down * OUT, tile % grid.right * OUT};
+  }
 
   /** Each pixel of a square of a map, or `outside` where the map has none. */
   template <int SIDE, class Float>
@@ -125,18 +133,20 @@ struct Tiling {
       const float* pixels[PLACES];
       locate<IN, const float>(pixels, tile, source, sweep.source, corner, zeros);
       for (Index channel = 0; channel < channels; channel += LANES) {
-        transform<FROM_INPUT>([&](int place) INLINE { return pixels[place] + channel; }, to.across((tile - tiles.first) * rowStride(channels) + channel));
+        transform<FROM_INPUT>([&](int place) INLINE { return pixels[place] + channel; },
+                              to.across((tile - tiles.first) * rowStride(channels) + channel));
       }
     }
   }
 
-  /** The rows of a map that these tiles are the first to need. */
-  Upcoming rowsOf(const float* map, MapShape shape, Range tiles) const {
+  /** Some channels of the pixels that these tiles are the first to need, in whole rows of the map. */
+  Upcoming pixelsOf(const float* map, MapShape shape, Index channels, Range tiles, Index down) const {
     const auto start = [&](Index tile) {
       const Place place = origin(roundUp(tile, grid.right));
-      return map + shape.offset(place.picture, place.row + 1, 0);
+      return shape.offset(place.picture, place.row + down, 0);
     };
-    return {start(tiles.first), start(tiles.end)};
+    return {map + start(tiles.first), (start(tiles.end) - start(tiles.first)) / shape.channels, channels,
+            shape.channels};
   }
 
   static Index rowStride(Index channels) { return channels % (8 * LINE) ? channels : channels + LINE; }
@@ -145,34 +155,39 @@ struct Tiling {
 /** Whether the sweep is of this kind, and large enough to repay the transforms and the tiles that overhang. */
 inline bool suits(const Window& window, const Sweep& sweep, Index groups) {
   constexpr Index LEAST_TILES = 48;
-  if (window.kernel.down != 3 || window.kernel.right != 3 || window.stride.down != 1 || window.stride.right != 1) return false;
+  if (window.kernel.down != 3 || window.kernel.right != 3 || window.stride.down != 1 || window.stride.right != 1)
+    return false;
   if (sweep.source.channels / groups % LANES || sweep.target.channels / groups % LANES) return false;
   const Index tiles = Tiling{sweep}.count;
   return tiles >= LEAST_TILES && 2 * sweep.places() > tiles * OUT * OUT;
 }
 
-/** As `convolveByPatches`. */
-inline void convolve(const Sweep& sweep, Index groups, const float* source, const float* filter, float* target) {
+/** Makes `outputs` channels of each group, from those that `filter` and `target` point at. */
+inline void convolveSome(const Sweep& sweep, Index groups, Index outputs, const float* source, const float* filter,
+                         float* target) {
   const Tiling tiling{sweep};
-  const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels, outputs = allOutputs / groups;
+  const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels,
+              groupStride = allOutputs / groups;
   // Few tiles stay in the cache. But each block reads the whole filter, so a large filter needs more.
-  const Index mostTiles = channels * outputs <= 64 * 64 ? 18 : 48;
-  const Parts blocks(tiling.count, TILE_ROWS, roundUp(ceilDivide(tiling.count, mostTiles), std::min<Index>(pool->threads, 2)));
+  const Index mostTiles = channels * outputs <= 64 * 64 ? 12 : 48;
+  const Parts blocks(tiling.count, TILE_ROWS,
+                     roundUp(ceilDivide(tiling.count, mostTiles), std::min<Index>(pool->threads, 2)));
   const Parts columns(outputs, PANEL, ceilDivide(pool->threads, blocks.count * groups));
 
   const Panels panels{channels, outputs};
   const Transformed filters(groups * panels.size());
   const float* taps[9];
   for (const Tap& tap : sweep.taps) {
-    taps[(tap.down - tiling.corner.down) * 3 + tap.right - tiling.corner.right] = filter + tap.index * channels * allOutputs;
+    taps[(tap.down - tiling.corner.down) * 3 + tap.right - tiling.corner.right] =
+        filter + tap.index * channels * allOutputs;
   }
-  const Index panelCount = ceilDivide(outputs, PANEL);
-  inRanges(groups * panelCount * channels, PLACES * PANEL, [&](Range range) {
+  inRanges(groups * channels, PLACES * outputs, [&](Range range) {
     for (Index item = range.first; item < range.end; item++) {
-      const Index row = item % channels, first = item / channels % panelCount * PANEL, group = item / channels / panelCount;
-      for (Index column = first; column < std::min(outputs, first + PANEL); column += LANES) {
-        const Index offset = row * allOutputs + group * outputs + column;
-        transform<FROM_FILTER>([&](int tap) INLINE { return taps[tap] + offset; }, filters.across(group * panels.size() + panels.offset(row, column)));
+      const Index row = item % channels, group = item / channels;
+      for (Index column = 0; column < outputs; column += LANES) {
+        const Index offset = row * allOutputs + group * groupStride + column;
+        transform<FROM_FILTER>([&](int tap) INLINE { return taps[tap] + offset; },
+                               filters.across(group * panels.size() + panels.offset(row, column)));
       }
     }
   });
@@ -185,28 +200,47 @@ inline void convolve(const Sweep& sweep, Index groups, const float* source, cons
       const Index group = item % groups, block = item / groups % blocks.count;
       const Range tiles = blocks[block], own = columns[item / groups / blocks.count];
       tiling.transformSource(inputs, source + group * channels, tiles, channels);
-      Upcoming upcoming = group == groups - 1 ? tiling.rowsOf(source, sweep.source, blocks[block + 1]) : Upcoming{};
+      float* const ownTarget = target + group * groupStride + own.first;
+      const Upcoming toRead =
+          tiling.pixelsOf(source, sweep.source, sweep.source.channels, blocks[block + 1], 1).part(group, groups);
+      const Upcoming toWrite = tiling.pixelsOf(ownTarget, sweep.target, own.size(), tiles, 0);
       for (Index place = 0; place < PLACES; place++) {
         const float* right = filters[place] + group * panels.size() + own.first * channels;
-        multiply({inputs[place], inStride, 1}, tiles.size(), right, {channels, own.size()}, {products[place], outStride}, false, &upcoming);
+        const Upcoming upcoming = (place % 2 ? toWrite : toRead).part(place / 2, PLACES / 2);
+        multiply({inputs[place], inStride, 1}, tiles.size(), right, {channels, own.size()},
+                 {products[place], outStride}, false, upcoming);
       }
       for (Index tile = tiles.first; tile < tiles.end; tile++) {
         float* pixels[OUT * OUT];
-        tiling.locate<OUT, float>(pixels, tile, target + group * outputs + own.first, sweep.target, {0, 0}, discarded);
+        tiling.locate<OUT, float>(pixels, tile, ownTarget, sweep.target, {0, 0}, discarded);
         for (Index column = 0; column < own.size(); column += LANES) {
-          transform<TO_OUTPUT>(products.across((tile - tiles.first) * outStride + column), [&](int place) INLINE { return pixels[place] + column; });
+          transform<TO_OUTPUT>(products.across((tile - tiles.first) * outStride + column),
+                               [&](int place) INLINE { return pixels[place] + column; });
         }
       }
     }
   });
 }
 
-/** The transposed algorithm: the products of x's and dy's transforms are summed over the tiles, then transformed back. */
+/** As `convolveByPatches`. A transformed filter is four times the size, so a large one is taken in parts. */
+inline void convolve(const Sweep& sweep, Index groups, const float* source, const float* filter, float* target) {
+  constexpr Index MOST_PAIRS = 512 * 256;
+  const Index outputs = sweep.target.channels / groups;
+  const Parts parts(outputs, PANEL, ceilDivide(sweep.source.channels * outputs, MOST_PAIRS));
+  for (Index part = 0; part < parts.count; part++) {
+    convolveSome(sweep, groups, parts[part].size(), source, filter + parts[part].first, target + parts[part].first);
+  }
+}
+
+/** The transposed algorithm: the products of x's and dy's transforms are summed over the tiles, then transformed back.
+ */
 inline void filterGradient(const Sweep& sweep, Index groups, const float* x, const float* dy, float* dfilter) {
-  constexpr Index MOST_CHANNELS = 128, MOST_TILES = 64;
+  constexpr Index MOST_CHANNELS = 64, MOST_TILES = 64;
   const Tiling tiling{sweep};
-  const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels, outputs = allOutputs / groups;
-  const Parts rows = Parts::ofAtMost(channels, LANES, MOST_CHANNELS), columns = Parts::ofAtMost(outputs, PANEL, MOST_CHANNELS);
+  const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels,
+              outputs = allOutputs / groups;
+  const Parts rows = Parts::ofAtMost(channels, LANES, MOST_CHANNELS),
+              columns = Parts::ofAtMost(outputs, PANEL, MOST_CHANNELS);
   const Index blocks = groups * rows.count * columns.count;
   const Parts shares(tiling.count, 1, std::min(ceilDivide(enoughTasks() / 2, blocks), tiling.count / MOST_TILES));
   const PartialSums sums(dfilter, 9 * channels * allOutputs, shares.count);
@@ -216,7 +250,8 @@ inline void filterGradient(const Sweep& sweep, Index groups, const float* x, con
     const Range ownRows = rows[block % rows.count], own = columns[block / rows.count], ownTiles = shares[share];
     const Index inStride = Tiling::rowStride(ownRows.size()), firstOutput = group * outputs + own.first;
     const Parts depths = Parts::ofAtMost(ownTiles.size(), 1, MOST_TILES);
-    const Transformed inputs(depths.longest() * inStride), gradients(depths.longest() * own.size()), products(ownRows.size() * own.size());
+    const Transformed inputs(depths.longest() * inStride), gradients(depths.longest() * own.size()),
+        products(ownRows.size() * own.size());
     const Scratch zeros(own.size());
     fill(zeros, 0, own.size());
     for (Index part = 0; part < depths.count; part++) {
@@ -227,17 +262,21 @@ inline void filterGradient(const Sweep& sweep, Index groups, const float* x, con
         const float* pixels[OUT * OUT];
         tiling.locate<OUT, const float>(pixels, tile, dy + firstOutput, sweep.target, {0, 0}, zeros);
         for (Index column = 0; column < own.size(); column += LANES) {
-          transform<FROM_OUTPUT>([&](int place) INLINE { return pixels[place] + column; }, gradients.across(panels.offset(tile - tiles.first, column)));
+          transform<FROM_OUTPUT>([&](int place) INLINE { return pixels[place] + column; },
+                                 gradients.across(panels.offset(tile - tiles.first, column)));
         }
       }
       for (Index place = 0; place < PLACES; place++) {
-        multiply({inputs[place], 1, inStride}, ownRows.size(), gradients[place], panels, {products[place], own.size()}, part > 0);
+        const Upcoming nextInputs{inputs[place + 1], tiles.size(), inStride, inStride};
+        multiply({inputs[place], 1, inStride}, ownRows.size(), gradients[place], panels, {products[place], own.size()},
+                 part > 0, nextInputs);
       }
     }
     for (Index row = 0; row < ownRows.size(); row++) {
       for (Index column = 0; column < own.size(); column += LANES) {
         float* const first = sums[share] + (ownRows.first + row) * allOutputs + firstOutput + column;
-        transform<TO_FILTER>(products.across(row * own.size() + column), [&](int tap) INLINE { return first + tap * channels * allOutputs; });
+        transform<TO_FILTER>(products.across(row * own.size() + column),
+                             [&](int tap) INLINE { return first + tap * channels * allOutputs; });
       }
     }
   });

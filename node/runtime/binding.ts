@@ -1,5 +1,6 @@
 // The edge of tfjs-node-gpu's native binding.
 
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import koffi from 'koffi';
 import { messageOf, UserError } from '../../src/errors.ts';
@@ -48,6 +49,12 @@ export function loadBinding(runtime: Runtime, cores?: number): Binding {
   } catch (error) {
     throw new UserError(`TensorFlow does not load: ${messageOf(error)}. "tandem doctor" says more.`);
   }
+}
+
+/** TensorFlow's threads for one operation, once the binding is loaded. Tandem's kernels take as many. */
+export function threadCount(): number {
+  const given = Number(process.env.TF_NUM_INTRAOP_THREADS);
+  return Number.isInteger(given) && given > 0 ? given : availableParallelism();
 }
 
 /** As TensorFlow's allocator, its copies to a card, XLA, cuDNN, cuBLAS and the driver each put it. */

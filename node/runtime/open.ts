@@ -1,6 +1,6 @@
 // Chooses the device and opens the tensorflow back end on it. Nothing falls back without saying so.
 
-import { availableParallelism, cpus } from 'node:os';
+import { cpus } from 'node:os';
 import type { Backend } from '../../src/backends/backend.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { CPU, type GraphOptions, PLAIN_GRAPH } from '../../src/backends/tensorflow/graph-def.ts';
@@ -8,7 +8,7 @@ import { messageOf, UserError } from '../../src/errors.ts';
 import { counted } from '../../src/report/format.ts';
 import { type Device, namedGpus, replicaCount } from '../devices.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { type Binding, loadBinding } from './binding.ts';
+import { type Binding, loadBinding, threadCount } from './binding.ts';
 import { askDriver, loadCudaLibraries } from './cuda.ts';
 import { type CpuKernels, chooseKernels, INSTRUCTION_SETS, loadKernels } from './native.ts';
 import type { Runtime } from './runtime.ts';
@@ -135,8 +135,9 @@ export async function openTensorFlow(
   if (mode === 'eager' && binding.isUsingGpuDevice()) {
     throw new UserError('Eager mode cannot move to the CPU once TensorFlow has taken a GPU. Add --device cpu.');
   }
-  const { cores = availableParallelism(), cpuKernels = chooseKernels() } = options;
+  const { cpuKernels = chooseKernels() } = options;
+  const threads = threadCount();
   const kernels = mode === 'eager' || options.xla ? 'tensorflow' : cpuKernels;
-  const native = kernels === 'tensorflow' ? undefined : loadKernels(runtime, kernels, cores);
-  return backendOn(runtime, binding, cpuDevices(replicaCount(device), cores, kernels), mode, { ...options, native });
+  const native = kernels === 'tensorflow' ? undefined : loadKernels(runtime, kernels, threads);
+  return backendOn(runtime, binding, cpuDevices(replicaCount(device), threads, kernels), mode, { ...options, native });
 }

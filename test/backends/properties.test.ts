@@ -121,6 +121,11 @@ const LARGE = {
     ),
     convolution,
   ],
+  'very wide 3×3 convolutions': [
+    1,
+    fc.tuple(threeByThree(between(6, 8)), one, fc.constant(400), fc.constant(336)),
+    convolution,
+  ],
   'grouped 3×3 convolutions': [
     4,
     fc.tuple(threeByThree(between(5, 20)), fc.constantFrom(4, 8), fc.constantFrom(4, 8, 16), fc.constantFrom(4, 8, 16)),
@@ -163,6 +168,9 @@ async function runOnce(backend, main) {
 /** A variant that follows from the task's shapes, so that a failing case fails again. */
 const choose = ({ key, variants }) => variants[(hash(key) >>> 0) % variants.length];
 
+/** More than CI has cores, so that work is cut up as on a larger machine. */
+const THREADS = 7;
+
 const COMPILED = [
   {
     name: 'webgpu',
@@ -174,7 +182,7 @@ const COMPILED = [
     name: `tensorflow with ${cpuKernels}'s kernels`,
     needs: ['tensorflow'],
     breadth: 3,
-    open: () => onCpu({ cpuKernels }),
+    open: () => onCpu({ cpuKernels, cores: THREADS }),
   })),
 ];
 
@@ -210,7 +218,7 @@ for (const cpuKernels of usableKernels().slice(0, -1)) {
   describeWith(['tensorflow'], `Tandem's ${cpuKernels} kernels agree with TensorFlow's`, () => {
     const opened = {};
     beforeAll(async () => {
-      opened.compiled = await onCpu({ cpuKernels });
+      opened.compiled = await onCpu({ cpuKernels, cores: THREADS });
       opened.reference = await onCpu({ cpuKernels: 'tensorflow' });
     });
     agrees(opened, LARGE, 1);
