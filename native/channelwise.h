@@ -62,8 +62,9 @@ void foldWindows(const std::vector<Sweep>& sweeps, const float* source, float* t
                     fold(results[vector], load(window + tap.source + channel, lanes), tap.filter + channel, lanes);
               }
             }
-            UNROLL for (int vector = 0; vector < COUNT; vector++)
-                store(pixel + first + vector * LANES, results[vector], lanes);
+            UNROLL for (int vector = 0; vector < COUNT; vector++) {
+              store(pixel + first + vector * LANES, results[vector], lanes);
+            }
           };
           // Several vectors at once hide each other's latency.
           Index done = 0;
