@@ -100,7 +100,7 @@ class ProgramLowering {
       updates.flatMap((update) => {
         const names = Object.keys(update);
         const buffers = names.map((name) => variables[name]!.copies[replica]!.read);
-        const call = updateCall(update, program.writes[names[0]!]!.shape, buffers, floatsOf(replica));
+        const call = updateCall(Object.values(update), program.writes[names[0]!]!.shape, buffers, floatsOf(replica));
         return callKernel(graph, call, [[]], steps.length);
       }),
     );

@@ -1,8 +1,11 @@
 // The state, as TensorFlow's resource variables.
 
+import { newValue } from '../../graph/fusion.ts';
 import { type Shape, sizeOf } from '../../graph/shape.ts';
-import { feed } from './feeds.ts';
+import { feed, receive } from './feeds.ts';
 import { after, attribute, completion, type GraphWriter } from './graph-def.ts';
+import { callKernel } from './native/kernel.ts';
+import { fillCall, updateCall } from './native/steps.ts';
 import { enterScope } from './replicas.ts';
 
 /** One replica's copy of a state tensor. */
@@ -30,6 +33,26 @@ export function assign(graph: GraphWriter, { handle, read }: Copy, tensor: strin
   return graph.float('InplaceUpdate', [graph.reshape(read, row), graph.integers([0]), graph.reshape(tensor, row)]);
 }
 
+/** In under half the nodes of TensorFlow's way. Most of a graph's nodes are these, and each delays the first step. */
+function writerWithKernel(
+  graphs: readonly GraphWriter[],
+  copies: readonly Copy[],
+  shape: Shape,
+): Omit<Variable, 'copies'> {
+  const { placeholder, tensor } = receive(graphs[0]!, 'float32', sizeOf(shape));
+  const writes = graphs.map((graph, replica) => {
+    const call = updateCall([newValue(shape)], shape, [copies[replica]!.read], () => tensor);
+    return callKernel(graph, call, [[]])[0]!;
+  });
+  return { feed: placeholder, written: writes.length === 1 ? writes[0]! : completion(graphs[0]!, writes) };
+}
+
+/** Tandem's kernel asks for huge pages, which the state then keeps. */
+function zeros(graph: GraphWriter, shape: Shape): string {
+  if (!graph.options.nativeOperation) return graph.float('Fill', [graph.integers(shape), graph.scalar(0)]);
+  return callKernel(graph, fillCall(0, shape), [shape])[0]!;
+}
+
 export function declareVariable(graphs: readonly GraphWriter[], name: string, shape: Shape): Variable {
   enterScope(graphs, `state/${name}`);
   const copies = graphs.map((graph) => {
@@ -37,6 +60,7 @@ export function declareVariable(graphs: readonly GraphWriter[], name: string, sh
     const handle = graph.node('VarHandleOp', [], declared);
     return { handle, read: graph.node('ReadVariableOp', [handle], FLOAT) };
   });
+  if (graphs[0]!.options.nativeOperation) return { copies, ...writerWithKernel(graphs, copies, shape) };
   // Overwriting a buffer is a copy, and so is the transfer to a card.
   const isCopiedOn = graphs[0]!.usesCpuKernels || !graphs[0]!.isCpu;
   const { placeholders, tensors } = feed(graphs, { type: 'float32', shape }, { isCopiedOn });
@@ -53,8 +77,8 @@ export function clearing(
   enterScope(graphs, 'clear');
   const assignments = graphs.flatMap((graph, replica) =>
     Object.entries(state).map(([name, shape]) => {
-      const zeros = graph.float('Fill', [graph.integers(shape), graph.scalar(0)]);
-      return graph.node('AssignVariableOp', [variables[name]!.copies[replica]!.handle, zeros], FLOAT);
+      const { handle } = variables[name]!.copies[replica]!;
+      return graph.node('AssignVariableOp', [handle, zeros(graph, shape)], FLOAT);
     }),
   );
   return completion(graphs[0]!, assignments);

@@ -33,7 +33,7 @@ export interface KernelCall {
 }
 
 /** A profile adds the node's time to the place `timer`. */
-export function callKernel(graph: GraphWriter, call: KernelCall, outputs: readonly Shape[], timer: number): string[] {
+export function callKernel(graph: GraphWriter, call: KernelCall, outputs: readonly Shape[], timer = 0): string[] {
   const { kernel, inputs, numbers, constants = [], spent = [] } = call;
   const shapes = outputs.flatMap((shape) => [shape.length, ...shape]);
   const node = graph.node(graph.options.nativeOperation!, inputs, {

@@ -4,7 +4,6 @@ import { detach, type Expression, isCall } from '../../../graph/expression.ts';
 import type { Step } from '../../../graph/fusion.ts';
 import type { Value } from '../../../graph/program.ts';
 import { mapAxes, type Shape, sizeOf, type Window } from '../../../graph/shape.ts';
-import type { Update } from '../../../graph/updates.ts';
 import { encodeExpressions } from './expression.ts';
 import type { KernelCall } from './kernel.ts';
 
@@ -116,7 +115,16 @@ export function kernelCall(step: NativeStep, tensorOf: TensorOf): KernelCall {
   }
 }
 
-/** `buffers` are the variables' own, in the update's order. All its values are worked out before any is written. */
-export function updateCall(update: Update, shape: Shape, buffers: readonly string[], tensorOf: TensorOf): KernelCall {
-  return evaluating('update', Object.values(update).map(asInstruction), shape, tensorOf, { inputs: buffers });
+/** `buffers` are the variables' own, one for each expression. All are worked out before any is written. */
+export function updateCall(
+  expressions: readonly Expression[],
+  shape: Shape,
+  buffers: readonly string[],
+  tensorOf: TensorOf,
+): KernelCall {
+  return evaluating('update', expressions.map(asInstruction), shape, tensorOf, { inputs: buffers });
+}
+
+export function fillCall(value: number, shape: Shape): KernelCall {
+  return { kernel: 'map', inputs: [], ...encodeExpressions([detach(value)], shape) };
 }
