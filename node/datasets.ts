@@ -9,7 +9,7 @@ import { partsOf } from '../src/data/paths.ts';
 import { someProblems } from '../src/data/problems.ts';
 import { locate } from '../src/data/ranges.ts';
 import { didYouMean, UserError } from '../src/errors.ts';
-import { shellWord } from '../src/report/format.ts';
+import { shellWord, skippedInWords } from '../src/report/format.ts';
 import { isFolder } from './files.ts';
 import { FolderCache } from './folder-cache.ts';
 import { ARCHIVES, isDataName, namedFolder } from './named-data.ts';
@@ -78,9 +78,6 @@ export function warnOfProblems({ problems, root, options = {} }: Dataset): void 
   for (const line of someProblems(problems, { command })) terminal.warn(line);
 }
 
-/** Gives the line that it showed. */
-export function warnOfSkipped({ file, problem }: Problem): string {
-  const line = `${file} ${problem}, so it is skipped.`;
-  terminal.warn(line);
-  return line;
+export function warnOfSkipped(problem: Problem): void {
+  terminal.warn(skippedInWords(problem));
 }

@@ -8,6 +8,7 @@ import type { Response } from 'undici';
 import { UserError } from '../src/errors.ts';
 import { userCache } from './cache.ts';
 import { download, reasonOf, request } from './download.ts';
+import { requireWritable } from './files.ts';
 import { inTurn } from './lock.ts';
 import { terminal } from './terminal/terminal.ts';
 
@@ -99,6 +100,7 @@ export async function hubFile(id: string, name: string): Promise<string> {
   const path = snapshot(remote.commit);
   if (path === cached && existsSync(path)) return path;
   const blob = join(folder, 'blobs', remote.etag);
+  if (!existsSync(path)) await requireWritable(hubCache(), 'set HF_HOME to another folder');
   await inTurn(join(hubCache(), '.locks', repository, `${remote.etag}.lock`), `downloading ${id}`, async () => {
     if (!existsSync(path)) {
       if (!existsSync(blob)) await downloadBlob(remote, blob, `${id}/${name}`);

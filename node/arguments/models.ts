@@ -25,7 +25,7 @@ export function addBench(program: Command): void {
     .option('--accumulate <N>', 'take each batch in this many parts')
     .option('--optimizer <name>', 'sgd, adamw, lamb or lars', 'sgd')
     .option('--steps <N>', 'to time, after two that warm up', wholeNumber(1), 5)
-    .option('--profile', "list time and GFLOP/s for each of WebGPU's kernels")
+    .option('--profile', 'list time and GFLOP/s for each kernel, on WebGPU or the CPU')
     .addOption(new Option('--on-request').hideHelp())
     .option('--json', JSON_HELP);
   addBackendFlags(bench, { workers: false, trains: true })

@@ -49,7 +49,9 @@ export async function run(flags: BenchFlags): Promise<void> {
   if (reason) terminal.note(`On ${backend.name}: ${reason}.`);
   const { compiled, time } = await startSyntheticRun(backend, settings, showCompiling);
   if (flags.profile && !compiled.profile) {
-    throw new UserError("--profile times Tandem's own kernels. Use it with --backend webgpu, in compiled mode.");
+    throw new UserError(
+      "--profile times Tandem's own kernels. Use it in compiled mode, with --backend webgpu, or in fp32 with tensorflow on a CPU that has AVX2.",
+    );
   }
 
   const measure = async (steps: number, onStep?: () => void): Promise<Speed> => ({

@@ -139,7 +139,7 @@ export async function buildBinding(runtime: Runtime): Promise<void> {
   terminal.note(`Building the binding of ${BINDING_PACKAGE} ${BINDING_VERSION}, and Tandem's CPU kernels.`);
   await staged(folder, async (staging, made) => {
     // Not installed, since its install script would download an old TensorFlow.
-    const pack = ['pack', `${BINDING_PACKAGE}@${BINDING_VERSION}`, '--loglevel=error'];
+    const pack = ['pack', `${BINDING_PACKAGE}@${BINDING_VERSION}`, '--loglevel=error', '--no-update-notifier'];
     const failure = `npm could not fetch ${BINDING_PACKAGE}; its reason is above. Run "tandem setup" again.`;
     await runTool(NPM, pack, failure, { cwd: staging, stdio: ['ignore', 'ignore', 2] });
     await extract({ file: join(staging, (await readdir(staging))[0]!), cwd: staging });

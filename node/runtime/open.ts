@@ -9,7 +9,7 @@ import { counted } from '../../src/report/format.ts';
 import { type Device, namedGpus, replicaCount } from '../devices.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Binding, loadBinding, threadCount } from './binding.ts';
-import { askDriver, loadCudaLibraries } from './cuda.ts';
+import { askDriver, hasDriver, loadCudaLibraries } from './cuda.ts';
 import { type CpuKernels, chooseKernels, INSTRUCTION_SETS, loadKernels } from './native.ts';
 import type { Runtime } from './runtime.ts';
 import { compileSession, type SessionOptions } from './session.ts';
@@ -127,7 +127,8 @@ export async function openTensorFlow(
     if (device !== 'auto') {
       throw new UserError(`${gpusInWords(named)} cannot be used: ${gpu}. To go without a GPU: --device cpu.`);
     }
-    terminal.warn(`Using the CPU, because no GPU can be used: ${gpu}.`);
+    // A TensorFlow that was linked may never have been meant for a GPU.
+    if (runtime.kind === 'cuda' || hasDriver()) terminal.warn(`Using the CPU, because no GPU can be used: ${gpu}.`);
   }
   process.env.CUDA_VISIBLE_DEVICES = '-1';
   const binding = loadBinding(runtime, options.cores);

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
 
 export const ROOT = resolve(import.meta.dirname, '..', '..');
-export const LAUNCHER = resolve(ROOT, 'dist/node/launcher.cjs');
+export const LAUNCHER = resolve(ROOT, 'dist/cli/launcher.cjs');
 export const DATA = resolve(process.env.TANDEM_TEST_DATA ?? resolve(ROOT, '../shared/data'));
