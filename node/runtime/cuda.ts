@@ -22,7 +22,7 @@ const LIBRARIES = [
   ['nccl', 'libnccl.so.2'],
 ] as const;
 
-export interface LibraryCheck {
+interface LibraryCheck {
   readonly name: string;
   /** Null if it loaded. */
   readonly failure: string | null;
@@ -44,7 +44,7 @@ export function loadCudaLibraries(runtime: Runtime): LibraryCheck[] {
   });
 }
 
-export type DriverCheck =
+type DriverCheck =
   | { readonly cudaVersion: string; readonly gpus: readonly string[]; readonly half: HalfType }
   | { readonly failure: string };
 

@@ -10,6 +10,10 @@ export interface Probe {
   readonly detail: string;
 }
 
+export function crashInWords(ending: string | number | null | undefined, stderr: string): string {
+  return `TensorFlow crashed (${ending}): ${stderr.trim().slice(-500)}`;
+}
+
 export function probeRuntime(runtime: Runtime, device: 'cpu' | number): Probe {
   const script = fileURLToPath(new URL('./probe-process.js', import.meta.url));
   const { status, signal, stdout, stderr } = spawnSync(
@@ -22,8 +26,5 @@ export function probeRuntime(runtime: Runtime, device: 'cpu' | number): Probe {
   );
   if (signal === 'SIGILL')
     return { works: false, detail: 'TensorFlow needs instructions, such as AVX, that this processor lacks.' };
-  return {
-    works: status === 0,
-    detail: stdout.trim() || `TensorFlow crashed (${signal ?? status}): ${stderr.trim().slice(-500)}`,
-  };
+  return { works: status === 0, detail: stdout.trim() || crashInWords(signal ?? status, stderr) };
 }

@@ -3,7 +3,7 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { type Device, namedGpus } from '../devices.ts';
-import type { Probe } from './probe.ts';
+import { crashInWords, type Probe } from './probe.ts';
 import { environmentFor, type Runtime } from './runtime.ts';
 
 export interface Way {
@@ -34,7 +34,7 @@ export function tryWay(runtime: Runtime, way: Way): Promise<Probe[]> {
       // With NCCL_DEBUG, NCCL prints here too.
       const findings = (stdout.match(/\{"works":.*\}$/gm) ?? []).map((line): Probe => JSON.parse(line));
       if (!error && findings.length > 0) return resolve(findings);
-      const crash = `TensorFlow crashed (${error?.signal ?? error?.code}): ${stderr.trim().slice(-500)}`;
+      const crash = crashInWords(error?.signal ?? error?.code, stderr);
       resolve([...findings, { works: false, detail: error?.killed ? hangOf(way.device) : crash }]);
     });
   });

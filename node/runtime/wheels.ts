@@ -5,9 +5,9 @@ export const TENSORFLOW_VERSION = '2.22.0';
 /** The C library is the same in the wheels for every Python, so one is pinned. */
 export const WHEEL_PYTHON = '3.12';
 
-export type Wheel = readonly [requirement: string, megabytes: number, sha256: string];
+type Wheel = readonly [requirement: string, megabytes: number, sha256: string];
 
-export interface Build {
+interface Build {
   /** pip's names for the platforms of the wheels. */
   readonly platforms: readonly string[];
   readonly wheels: readonly Wheel[];

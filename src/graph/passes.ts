@@ -1,4 +1,4 @@
-import type { Node, Program, Value } from './program.ts';
+import { type Node, type Program, resultsOf, type Value } from './program.ts';
 
 /** The nodes that `results` depend on, in their order. */
 export function neededNodes<Each extends Pick<Node, 'inputs' | 'outputs'>>(
@@ -16,6 +16,5 @@ export function neededNodes<Each extends Pick<Node, 'inputs' | 'outputs'>>(
 
 /** Drops the nodes that no output and no write depends on. */
 export function removeUnused(program: Program): Program {
-  const results = [...Object.values(program.outputs), ...Object.values(program.writes)];
-  return { ...program, nodes: neededNodes(program.nodes, results) };
+  return { ...program, nodes: neededNodes(program.nodes, resultsOf(program)) };
 }

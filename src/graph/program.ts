@@ -1,7 +1,7 @@
 // What the core hands to a back end: plain data, which can be sent to a worker.
 
 import type { Expression } from './expression.ts';
-import type { Shape, Window } from './shape.ts';
+import { mapAxes, type Shape, type Window } from './shape.ts';
 
 /** Only inputs have a type other than float32. */
 export type DataType = 'float32' | 'int32' | 'uint8';
@@ -14,6 +14,11 @@ export interface Value {
 
 export interface Convolution extends Window {
   readonly groups: number;
+}
+
+/** Whether TensorFlow's and tfjs's depthwise kernels can run it. They take one stride for both axes. */
+export function suitsDepthwiseKernels(input: Shape, { groups, stride }: Convolution): boolean {
+  return groups > 1 && groups === mapAxes(input).channels && stride[0] === stride[1];
 }
 
 /**
@@ -111,6 +116,11 @@ export interface ProgramSet {
   readonly state: Readonly<Record<string, Shape>>;
   readonly programs: Readonly<Record<string, Program>>;
   readonly precision: Precision;
+}
+
+/** What a run leaves behind: its outputs, and the state's new values. */
+export function resultsOf({ outputs, writes }: Program): Value[] {
+  return [...Object.values(outputs), ...Object.values(writes)];
 }
 
 export function nodesOfKind<Kind extends Node['kind']>(program: Program, kind: Kind): NodeOf<Kind>[] {

@@ -1,7 +1,7 @@
 // Finds where a program's non-finite results began.
 
 import { operatorsIn } from '../../graph/expression.ts';
-import type { Node, Program, Value } from '../../graph/program.ts';
+import { type Node, type Program, resultsOf, type Value } from '../../graph/program.ts';
 import { NonFiniteError } from '../backend.ts';
 
 const IN_WORDS: Partial<Record<Node['kind'], string>> = {
@@ -35,8 +35,7 @@ function messageFor(node: Node): string {
 
 /** Names the first node from which non-finite values lead to a result. Those that die out on the way are harmless. */
 export function blame(program: Program, nonFinite: ReadonlySet<Value>): NonFiniteError {
-  const results = [...Object.values(program.outputs), ...Object.values(program.writes)];
-  const harmful = new Set(results.filter((value) => nonFinite.has(value)));
+  const harmful = new Set(resultsOf(program).filter((value) => nonFinite.has(value)));
   let first: Node | undefined;
   for (const node of program.nodes.toReversed()) {
     if (!node.outputs.some((value) => harmful.has(value))) continue;

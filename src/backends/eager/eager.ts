@@ -2,6 +2,7 @@
 
 import * as tf from '@tensorflow/tfjs-core';
 import type { Program, ProgramSet, Value } from '../../graph/program.ts';
+import { oneAtATime } from '../../library/turns.ts';
 import { mapValues } from '../../records.ts';
 import {
   type Backend,
@@ -21,18 +22,6 @@ import { makeCurrent, type Platform } from './platform.ts';
 
 type Named = Record<string, tf.Tensor>;
 
-/** Runs tasks one after another, whether or not they fail. */
-type Queue = <Result>(task: () => Promise<Result>) => Promise<Result>;
-
-function createQueue(): Queue {
-  let last: Promise<unknown> = Promise.resolve();
-  return (task) => {
-    const result = last.then(task);
-    last = result.catch(() => {});
-    return result;
-  };
-}
-
 /** Copies, because tfjs may give the array that it keeps. */
 async function download(tensors: readonly tf.Tensor[]): Promise<Float32Array[]> {
   const reads = await Promise.allSettled(tensors.map((tensor) => tensor.data()));
@@ -51,12 +40,12 @@ class Eager implements Compiled {
 
   constructor(
     private readonly platform: Platform,
-    private readonly queue: Queue,
+    private readonly inTurn: ReturnType<typeof oneAtATime>,
     private readonly set: ProgramSet,
   ) {}
 
   run(name: string, inputs: Inputs): Promise<Tensors> {
-    return this.queue(async () => {
+    return this.inTurn(async () => {
       const program = lookUp(this.set.programs, name, 'program');
       const fed = Object.fromEntries(pickInputs(program, inputs));
       const context = { kernels: this.platform.kernels, inputs: fed, state: this.state };
@@ -77,7 +66,7 @@ class Eager implements Compiled {
   }
 
   readState(names: readonly string[]): Promise<Tensors> {
-    return this.queue(async () => {
+    return this.inTurn(async () => {
       const tensors = names.map((name) => lookUp(this.state, name, 'state tensor'));
       return zip(names, await this.platform.guard(() => download(tensors)));
     });
@@ -99,14 +88,14 @@ class Eager implements Compiled {
   }
 
   dispose(): void {
-    void this.queue(async () => {
+    void this.inTurn(async () => {
       tf.dispose(this.state);
       this.state = {};
     });
   }
 
   private store(make: () => Named): Promise<void> {
-    return this.queue(async () => this.commit((await this.call(() => ({ read: [], keep: make() }))).kept));
+    return this.inTurn(async () => this.commit((await this.call(() => ({ read: [], keep: make() }))).kept));
   }
 
   private commit(writes: Named): void {
@@ -144,7 +133,7 @@ class Eager implements Compiled {
 }
 
 export function eagerBackend(platform: Platform): Backend {
-  const queue = createQueue();
+  const inTurn = oneAtATime();
   return {
     name: platform.name,
     device: platform.device,
@@ -152,7 +141,7 @@ export function eagerBackend(platform: Platform): Backend {
       requireFp32(set);
       requireOneReplica(set);
       platform.admit?.(set);
-      const eager = new Eager(platform, queue, set);
+      const eager = new Eager(platform, inTurn, set);
       await eager.clearState();
       return eager;
     },

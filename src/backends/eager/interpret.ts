@@ -1,7 +1,7 @@
 // Runs a program node by node on tfjs's current back end.
 
 import * as tf from '@tensorflow/tfjs-core';
-import type { Node, Program, Value } from '../../graph/program.ts';
+import { type Node, type Program, resultsOf, type Value } from '../../graph/program.ts';
 import { type Shape, sizeOf } from '../../graph/shape.ts';
 import { uniformAt } from '../../random.ts';
 import { mapValues } from '../../records.ts';
@@ -114,7 +114,7 @@ export function interpret(
     for (const value of [...node.inputs, ...node.outputs]) lastUse.set(value, node);
     if (node.kind === 'input') arrays.set(node.outputs[0]!, context.inputs[node.name]!);
   }
-  for (const value of [...Object.values(program.outputs), ...Object.values(program.writes)]) lastUse.set(value, null);
+  for (const value of resultsOf(program)) lastUse.set(value, null);
 
   const tensors = new Map<Value, tf.Tensor>();
   const tensorOf = (value: Value): tf.Tensor => tensors.get(value)!;

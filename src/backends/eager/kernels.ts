@@ -14,7 +14,7 @@ export interface Kernels {
   readonly dense: ConvolutionKernels;
   /** Its filters are [height, width, channels, filters for each channel]. */
   readonly depthwise: ConvolutionKernels;
-  maxPool(dy: tf.Tensor, x: tf.Tensor, y: tf.Tensor, window: Window): tf.Tensor;
+  maxPoolGradient(dy: tf.Tensor, x: tf.Tensor, y: tf.Tensor, window: Window): tf.Tensor;
 }
 
 /** By name, because tfjs exports no function for most gradients. */
@@ -38,6 +38,6 @@ export const STOCK_KERNELS: Kernels = {
     tf.DepthwiseConv2dNativeBackpropInput,
     tf.DepthwiseConv2dNativeBackpropFilter,
   ),
-  maxPool: (dy, input, output, { kernel, stride }) =>
+  maxPoolGradient: (dy, input, output, { kernel, stride }) =>
     slideKernel(tf.MaxPoolGrad, { dy, input, output }, stride, { filterSize: kernel }),
 };

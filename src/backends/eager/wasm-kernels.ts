@@ -138,7 +138,7 @@ const depthwise: ConvolutionKernels = {
 export const WASM_KERNELS: Kernels = {
   dense,
   depthwise,
-  maxPool(dy, x, _, { kernel, stride }) {
+  maxPoolGradient(dy, x, _, { kernel, stride }) {
     const { starts, taps } = locateWindows(x.shape, kernel, stride);
     const { channels } = mapAxes(x.shape);
     const dx = stretch(0, x.shape);

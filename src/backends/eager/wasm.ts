@@ -21,7 +21,7 @@ export type WasmFile =
   | 'tfjs-backend-wasm-threaded-simd.wasm'
   | 'tfjs-backend-wasm-threaded-simd.js';
 
-export interface WasmHost {
+interface WasmHost {
   /** The most to use: 1 where there is no shared memory. tfjs uses no more than half of the logical cores. */
   readonly threads: number;
   /** A file's path in Node, its address in a browser. */

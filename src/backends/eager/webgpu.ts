@@ -22,9 +22,9 @@ export function registerTfjsWebGpu(gpu: Gpu): { registered: string; backend: Web
 const KERNELS: Kernels = {
   ...STOCK_KERNELS,
   // tfjs gives a tie to the last in its window, which is the first of the mirrored map.
-  maxPool(dy, x, y, window) {
+  maxPoolGradient(dy, x, y, window) {
     const mirror = (map: tf.Tensor): tf.Tensor => tf.reverse(map, [1, 2]);
-    return mirror(STOCK_KERNELS.maxPool(mirror(dy), mirror(x), mirror(y), window));
+    return mirror(STOCK_KERNELS.maxPoolGradient(mirror(dy), mirror(x), mirror(y), window));
   },
 };
 

@@ -1,7 +1,7 @@
 // Convolution and pooling. No two tfjs back ends take the same kinds of padding, so maps are padded beforehand.
 
 import * as tf from '@tensorflow/tfjs-core';
-import type { Convolution } from '../../graph/program.ts';
+import { type Convolution, suitsDepthwiseKernels } from '../../graph/program.ts';
 import { coveredShape, mapAxes, type Shape, sameShape, sizeOf, type Window } from '../../graph/shape.ts';
 import { nanAsInfinity, reshape, stretch } from './elementwise.ts';
 import type { Kernels } from './kernels.ts';
@@ -39,8 +39,7 @@ interface Convolver {
 export function convolver(kernels: Kernels, input: Shape, filter: Shape, window: Convolution): Convolver {
   const { groups, stride } = window;
   const { channels } = mapAxes(input);
-  // TensorFlow's depthwise kernels take one stride for both axes.
-  const isDepthwise = groups > 1 && groups === channels && stride[0] === stride[1];
+  const isDepthwise = suitsDepthwiseKernels(input, window);
   const kernel = isDepthwise ? kernels.depthwise : kernels.dense;
 
   // tfjs has no grouped convolution: each group is one of its own.
@@ -89,5 +88,5 @@ export function maxPoolGradient(
   y: tf.Tensor,
   window: Window,
 ): tf.Tensor {
-  return uncover(kernels.maxPool(dy, cover(x, window, -Infinity), y, window), x.shape, window);
+  return uncover(kernels.maxPoolGradient(dy, cover(x, window, -Infinity), y, window), x.shape, window);
 }

@@ -2,7 +2,7 @@ import { mapAxes, type Shape, sizeOf } from '../../graph/shape.ts';
 import { attribute, type GraphWriter } from './graph-def.ts';
 
 /** Inputs and outputs are those of `batchNorm` and `batchNormGradient`. */
-export interface BatchNormLowering {
+interface BatchNormLowering {
   forward(x: string, scale: string, shift: string): string[];
   gradient(dy: string, x: string, scale: string, mean: string, variance: string): string[];
 }

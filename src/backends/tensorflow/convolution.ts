@@ -1,10 +1,10 @@
-import type { Convolution } from '../../graph/program.ts';
-import { coveredShape, mapAxes, type Shape, sizeOf, slide } from '../../graph/shape.ts';
+import { type Convolution, suitsDepthwiseKernels } from '../../graph/program.ts';
+import { coveredShape, type Shape, sizeOf, slide } from '../../graph/shape.ts';
 import type { GraphWriter } from './graph-def.ts';
 import { planPadding } from './padding.ts';
 
 /** A convolution of one geometry, with its two gradients. */
-export interface ConvolutionLowering {
+interface ConvolutionLowering {
   forward(x: string, filter: string): string;
   inputGradient(dy: string, filter: string): string;
   filterGradient(dy: string, x: string): string;
@@ -89,11 +89,7 @@ export function lowerConvolution(
   filter: Shape,
   window: Convolution,
 ): ConvolutionLowering {
-  const { groups, stride } = window;
-  // TensorFlow's depthwise kernels take one stride for both axes.
-  if (groups > 1 && groups === mapAxes(input).channels && stride[0] === stride[1]) {
-    return depthwise(graph, input, filter, window);
-  }
-  if (groups > 1 && graph.usesCpuKernels) return groupByGroup(graph, input, filter, window);
+  if (suitsDepthwiseKernels(input, window)) return depthwise(graph, input, filter, window);
+  if (window.groups > 1 && graph.usesCpuKernels) return groupByGroup(graph, input, filter, window);
   return dense(graph, input, filter, window);
 }

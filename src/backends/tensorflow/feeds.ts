@@ -6,7 +6,7 @@ import { attribute, CPU, type GraphWriter } from './graph-def.ts';
 
 export type Fed = Omit<Value, 'id'>;
 
-export interface Feed {
+interface Feed {
   /** The array is cut into as many equal parts as there are of these. */
   readonly placeholders: readonly string[];
   /** What each placeholder was fed, with its type and shape, still on the host. */

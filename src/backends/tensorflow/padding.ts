@@ -1,8 +1,8 @@
-import { type Shape, slide, type Window } from '../../graph/shape.ts';
+import { coveredShape, type Shape, slide, type Window } from '../../graph/shape.ts';
 import { type Attributes, attribute, type GraphWriter } from './graph-def.ts';
 
 /** How a window's padding is had: from the operation itself, or by padding its input beforehand. */
-export interface PaddingPlan {
+interface PaddingPlan {
   /** Strides and padding, for the operation and its gradients. */
   readonly attributes: Attributes;
   /** Of the input as the operation sees it. */
@@ -13,7 +13,7 @@ export interface PaddingPlan {
 }
 
 /** Which of TensorFlow's own kinds of padding an operation may use. */
-export type NativePadding = 'SAME' | 'EXPLICIT';
+type NativePadding = 'SAME' | 'EXPLICIT';
 
 export function planPadding(
   graph: GraphWriter,
@@ -23,12 +23,12 @@ export function planPadding(
   fill = 0,
 ): PaddingPlan {
   const output = slide(input, window);
+  const covered = coveredShape(input, window);
   const [top, , left] = window.padding;
   // Padding that no window reaches changes nothing.
   const [rows, columns] = [0, 1].map((axis) => {
-    const reach = (output[axis + 1]! - 1) * window.stride[axis]! + window.kernel[axis]!;
     const before = window.padding[2 * axis]!;
-    const total = Math.max(0, reach - input[axis + 1]!);
+    const total = Math.max(0, covered[axis + 1]! - input[axis + 1]!);
     const isSame = output[axis + 1] === Math.ceil(input[axis + 1]! / window.stride[axis]!) && before === total >> 1;
     return { after: Math.max(0, total - before), isSame };
   }) as [{ after: number; isSame: boolean }, { after: number; isSame: boolean }];

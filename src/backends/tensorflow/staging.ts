@@ -6,7 +6,7 @@ import { after, attribute, type GraphWriter } from './graph-def.ts';
 /** For each replica, two placeholders that take its pictures cut in two, at any word. Both may be empty. */
 export type StagingFeeds = readonly (readonly [head: string, rest: string])[];
 
-export interface Store {
+interface Store {
   readonly feeds: StagingFeeds;
   /** One node for each replica. */
   readonly stores: readonly string[];

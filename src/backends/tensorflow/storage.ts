@@ -2,7 +2,7 @@
 
 import { type Expression, isCall, type Operator } from '../../graph/expression.ts';
 import { activationsIn } from '../../graph/precision.ts';
-import type { Node, Precision, Program, Value } from '../../graph/program.ts';
+import { type Node, type Precision, type Program, resultsOf, type Value } from '../../graph/program.ts';
 import type { FloatType, HalfType } from './graph-def.ts';
 
 /** In 16 bits these give what float32 would, once rounded, so their maps need not be widened first. */
@@ -12,12 +12,12 @@ export class Storage {
   private readonly halved: Set<Value>;
   private readonly half: FloatType;
 
-  constructor({ nodes, outputs, writes }: Program, precision: Precision, half: HalfType) {
+  constructor(program: Program, precision: Precision, half: HalfType) {
     this.half = precision === 'mixed' ? half : 'float32';
-    this.halved = activationsIn(nodes);
+    this.halved = activationsIn(program.nodes);
     // No 16-bit tensor can cross the binding, and the state is float32.
-    for (const value of [...Object.values(outputs), ...Object.values(writes)]) this.halved.delete(value);
-    for (const value of this.intermediatesIn(nodes)) this.halved.delete(value);
+    for (const value of resultsOf(program)) this.halved.delete(value);
+    for (const value of this.intermediatesIn(program.nodes)) this.halved.delete(value);
   }
 
   typeOf(value: Value): FloatType {

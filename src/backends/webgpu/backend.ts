@@ -16,7 +16,7 @@ export interface TuningCache {
   write(variants: Variants): Promise<void>;
 }
 
-export interface WebGpuOptions {
+interface WebGpuOptions {
   /** Without it, nothing is timed. */
   readonly tuning?: { readonly seconds: number; readonly cache: TuningCache };
   /** For the tasks that no timing decides. By default, the variant that each ranks first. */

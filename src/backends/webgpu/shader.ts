@@ -1,6 +1,7 @@
 // Writes one compute shader. Kernels say what they load and store; types, bindings and the grid are handled here.
 // Sizes are written into the code as constants, so that the driver can fold them. Indices are u32, and may wrap.
 
+import { sizeOf } from '../../graph/shape.ts';
 import type { Limits } from './device.ts';
 import { type StorageType, type Tensor, totalBytes } from './tensor.ts';
 
@@ -10,7 +11,7 @@ export interface Target {
   readonly isSoftware: boolean;
 }
 
-export interface Binding {
+interface Binding {
   readonly tensor: Tensor;
   readonly isWritten: boolean;
 }
@@ -38,7 +39,7 @@ export interface Task {
 
 export type Work = Dispatch | Task;
 
-export interface Launch {
+interface Launch {
   readonly label: string;
   /** Per workgroup. */
   readonly threads: number;
@@ -84,7 +85,7 @@ export function digitsOf(index: string, counts: Readonly<Record<string, number>>
   const entries = Object.entries(counts);
   return repeat(entries.length, (place) => {
     const [name, count] = entries[place]!;
-    const unit = entries.slice(place + 1).reduce((product, [, each]) => product * each, 1);
+    const unit = sizeOf(Object.values(counts).slice(place + 1));
     return `let ${name} = ${index} / ${unit}${place > 0 ? ` % ${count}` : ''};`;
   });
 }

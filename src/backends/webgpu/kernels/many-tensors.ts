@@ -4,6 +4,7 @@
 import type { Expression } from '../../../graph/expression.ts';
 import type { Value } from '../../../graph/program.ts';
 import { sizeOf } from '../../../graph/shape.ts';
+import { counted } from '../../../report/format.ts';
 import { type Dispatch, range, repeat, Shader, type Target } from '../shader.ts';
 import { type Allocation, constantTensor, quadsIn, type Tensor, totalBytes } from '../tensor.ts';
 import { clear } from './elementwise.ts';
@@ -74,7 +75,7 @@ function launchAlike(what: string, code: string, members: readonly Operands[]): 
       ${code}
     }`;
   const bytes = totalBytes(members.flatMap((member) => member.tensors.map(({ allocation }) => allocation)));
-  const label = `${what} of ${members.length} tensor${members.length > 1 ? 's' : ''}`;
+  const label = `${what} of ${counted(members.length, 'tensor')}`;
   return shader.launch({ label, threads: THREADS, groups: rows.length, body, bytes });
 }
 
@@ -93,7 +94,7 @@ function launchJobs(target: Target, what: string, jobs: readonly Job[]): Dispatc
 }
 
 /** New values for state tensors of one size, which one thread stores only after it has worked out them all. */
-export type Assignments = readonly { readonly state: Tensor; readonly expression: Expression }[];
+type Assignments = readonly { readonly state: Tensor; readonly expression: Expression }[];
 
 export function updateState(
   target: Target,

@@ -9,9 +9,9 @@ import { type Extent, rankTilings, slabSize, type Tiling, tileCounts, tileLength
 import { type Axis, declareReader, declareWriter, type View, type Walk, walk } from './views.ts';
 
 /** Its neighbouring elements lie along the last digit of the inner axis, or else of its other axis. */
-export type Factor = View & { readonly isAlongInner: boolean };
+type Factor = View & { readonly isAlongInner: boolean };
 
-export interface Product {
+interface Product {
   readonly label: string;
   readonly rows: Axis;
   readonly columns: Axis;

@@ -8,7 +8,7 @@ import { createTensor, quadsIn, type Tensor } from '../tensor.ts';
 import { describeExpression, evaluateQuad, type Formula } from './expression.ts';
 
 /** The running state is `s0`, `s1` and so on, each a vec4f. All statements see `outer` and `channel`. */
-export interface Reduction {
+interface Reduction {
   readonly label: string;
   readonly outer: number;
   readonly rows: number;

@@ -2,6 +2,7 @@
 // and column, and an element's address is linear in those digits. So it is the sum of one part from each axis, and a
 // thread can work out a row's part once.
 
+import { sizeOf } from '../../../graph/shape.ts';
 import { digitsOf, type Shader, u32 } from '../shader.ts';
 import { quadsIn, type Tensor } from '../tensor.ts';
 
@@ -30,7 +31,7 @@ export interface Walk {
 export function walk(axis: Axis, inQuads: boolean): Walk {
   const last = Object.entries(axis).at(-1)!;
   const digits = inQuads ? { ...axis, [last[0]]: 4 * quadsIn(last[1]) } : axis;
-  return { digits, last, length: Object.values(digits).reduce((product, count) => product * count, 1) };
+  return { digits, last, length: sizeOf(Object.values(digits)) };
 }
 
 function sum(linear: Linear, names: readonly string[]): string {
