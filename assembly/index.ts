@@ -2,6 +2,7 @@
 
 export { narrowFloats, sumHalves } from './bfloat';
 export { readScan, setBox, setComponent, setFrame, setPlanes, writeRgb } from './jpeg/decode';
+export { drawNormals } from './normals';
 export { filterLines, transpose } from './resample';
 
 export function firstFree(): usize {

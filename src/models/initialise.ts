@@ -1,6 +1,7 @@
 import { sizeOf } from '../graph/shape.ts';
 import { hash, Random } from '../random.ts';
 import type { NamedTensor } from './layer.ts';
+import { manyNormals } from './normals.ts';
 
 /** How many weights read for one output, and how many read one input, if groups are ignored. */
 interface Fans {
@@ -40,8 +41,9 @@ function fansOf({ role, shape, groups = 1 }: NamedTensor): Fans {
   return { fanIn: (sizeOf(shape) / outputs) * groups, fanOut: outputs * places, groups };
 }
 
-function draw(random: Random, count: number, spread: Spread): Float32Array {
-  if ('deviation' in spread) return random.normals(count, spread.deviation);
+function draw(key: number, count: number, spread: Spread): Float32Array {
+  if ('deviation' in spread) return manyNormals(key, count, spread.deviation);
+  const random = new Random(key);
   const values = new Float32Array(count);
   for (let i = 0; i < count; i++) values[i] = random.uniform(-spread.bound, spread.bound);
   return values;
@@ -54,7 +56,7 @@ export function initialValues(tensor: NamedTensor, seed: number, rules = DEFAULT
     case 'filter':
     case 'matrix': {
       const rule = RULES[tensor.role === 'filter' ? rules.convInit : rules.linearInit];
-      return draw(new Random(hash('weights', seed, tensor.name)), count, rule(fansOf(tensor)));
+      return draw(hash('weights', seed, tensor.name), count, rule(fansOf(tensor)));
     }
     case 'scale':
     case 'variance':
