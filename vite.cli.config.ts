@@ -50,8 +50,8 @@ const manualChunks: Rollup.GetManualChunk = (id, { getModuleInfo }) => {
 
 export default defineConfig({
   plugins: [entryScripts, keptAnswers],
-  // Every command loads these. The other packages are left to Node.
-  ssr: { noExternal: ['zod', 'commander', 'fastest-levenshtein'] },
+  // These are many small modules, which every command or every run loads. The other packages are left to Node.
+  ssr: { noExternal: ['zod', 'commander', 'fastest-levenshtein', 'echarts', 'zrender', 'tslib'] },
   build: {
     ssr: MAIN,
     ssrEmitAssets: true,

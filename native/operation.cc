@@ -50,6 +50,7 @@ void deleteNode(void* node) { delete static_cast<Node*>(node); }
 /** Sessions may run in several threads, and there is one pool. */
 std::mutex oneAtATime;
 double* timers = nullptr;
+Index timerCount = 0;
 
 void compute(void* created, TF_OpKernelContext* context) {
   const Node& node = *static_cast<Node*>(created);
@@ -89,18 +90,17 @@ void compute(void* created, TF_OpKernelContext* context) {
     TF_SetStatus(status.get(), TF_RESOURCE_EXHAUSTED, "out of memory");
     TF_OpKernelContext_Failure(context, status.get());
   }
-  if (timers) timers[timer] += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (timer < timerCount)
+    timers[timer] += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-}  // namespace
-
-#define EXPORTED extern "C" __attribute__((visibility("default")))
-
-/** Gives TensorFlow's status code. Only the first call in a process counts. */
-EXPORTED int RegisterKernels(const char* name, int threads) {
-  const std::lock_guard<std::mutex> lock(oneAtATime);
-  if (pool) return TF_OK;
-  pool = new Pool(threads);
+TF_Code registerOperation(const char* name, Index threads) {
+  try {
+    pool = new Pool{threads};
+    pool->start();
+  } catch (const std::system_error&) {
+    return TF_RESOURCE_EXHAUSTED;
+  }
   const Status status(TF_NewStatus(), TF_DeleteStatus);
   TF_OpDefinitionBuilder* definition = TF_NewOpDefinitionBuilder(name);
   TF_OpDefinitionBuilderAddInput(definition, "inputs: N * float");
@@ -116,5 +116,19 @@ EXPORTED int RegisterKernels(const char* name, int threads) {
   return TF_GetCode(status.get());
 }
 
-/** From now on each node adds its seconds to its own place in the array. Null ends that. */
-EXPORTED void TimeKernels(double* seconds) { timers = seconds; }
+}  // namespace
+
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+
+/** Gives TensorFlow's status code. Only the first call in a process counts. */
+EXPORTED int RegisterKernels(const char* name, int threads) {
+  static const TF_Code code = registerOperation(name, threads);
+  return code;
+}
+
+/** From now on each node adds its seconds to its own place in the array. A count of 0 ends that. */
+EXPORTED void TimeKernels(double* seconds, int count) {
+  const std::lock_guard<std::mutex> lock(oneAtATime);
+  timers = seconds;
+  timerCount = count;
+}

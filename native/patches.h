@@ -64,9 +64,9 @@ inline void convolveByPatches(const Sweep& sweep, Index groups, const float* sou
   const Index channels = sweep.source.channels / groups, outputs = sweep.target.channels / groups;
   const Index depth = sweep.taps.size() * channels, width = roundUp(outputs, LANES);
   const Parts depths = Parts::ofAtMost(depth, LANES, MOST_DEPTH);
-  const Parts blocks(sweep.places(), TILE_ROWS,
-                     roundUp(ceilDivide(sweep.places(), MOST_ROWS), std::min<Index>(pool->threads, 2)));
-  const Parts columns(outputs, PANEL, ceilDivide(enoughTasks(), blocks.count * groups));
+  const Index leastBlocks = ceilDivide(sweep.places(), MOST_ROWS);
+  const Parts columns(outputs, PANEL, ceilDivide(enoughTasks(), leastBlocks * groups));
+  const Parts blocks(sweep.places(), TILE_ROWS, evenlyShared(leastBlocks, columns.count * groups));
 
   const Scratch packed(groups * depth * width);
   inRanges(groups * depth, width, [&](Range rows) {

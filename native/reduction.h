@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <memory>
 #include <numeric>
 
 #include "expression.h"
@@ -30,15 +31,17 @@ struct Maximum {
  */
 template <class Combine, int TERMS, class Terms>
 std::vector<double> reduceRows(const Expression& expression, Index outer, Index channels, const Terms& terms) {
-  constexpr Index STRETCHES_IN_FLOAT = 64;
+  constexpr Index STRETCHES_IN_FLOAT = 64, LEAST_ROWS = 32;
   const Index rows = expression.size / outer / channels;
   const Index rowsInStretch =
       std::min(rows, roundUp(std::max<Index>(1, BLOCK / channels), LANES / std::gcd(LANES, channels)));
   const Index stretch = rowsInStretch * channels, room = roundUp(stretch, LANES), width = TERMS * channels;
-  const Parts parts(rows, rowsInStretch, std::min(ceilDivide(2 * enoughTasks(), outer), rows * channels / LEAST_TASK));
-  std::vector<double> partial(outer * parts.count * width, Combine::NOTHING);
+  const Index mostParts = rows / std::max<Index>(LEAST_ROWS, LEAST_TASK / channels);
+  const Parts parts(rows, rowsInStretch, std::min(ceilDivide(2 * enoughTasks(), outer), mostParts));
+  const std::unique_ptr<double[]> partial(new double[outer * parts.count * width]);
 
   const auto reducePart = [&](Evaluator& evaluator, Index first, Index end, float* gathered, double* totals) {
+    std::fill_n(totals, width, Combine::NOTHING);
     while (first < end) {
       fill(gathered, Combine::NOTHING, TERMS * room);
       for (const Index stop = std::min(end, first + STRETCHES_IN_FLOAT * stretch); first < stop;) {
@@ -77,10 +80,12 @@ std::vector<double> reduceRows(const Expression& expression, Index outer, Index 
   });
 
   std::vector<double> totals(outer * width, Combine::NOTHING);
-  for (Index item = 0; item < outer * parts.count; item++) {
-    double* to = &totals[item / parts.count * width];
-    for (Index at = 0; at < width; at++) to[at] = Combine::of(to[at], partial[item * width + at]);
-  }
+  inRanges(width, outer * parts.count, [&](Range own) {
+    for (Index item = 0; item < outer * parts.count; item++) {
+      double* to = &totals[item / parts.count * width];
+      for (Index at = own.first; at < own.end; at++) to[at] = Combine::of(to[at], partial[item * width + at]);
+    }
+  });
   return totals;
 }
 
@@ -105,7 +110,7 @@ inline void moments(Call& call) {
   const float epsilon = call.nextConstant();
   const float *origin = call.inputs[0] + call.next() * channels, *scale = call.inputs[1];
   expression.operands.push_back({origin, {{channels, 1}, {rows, 0}}});
-  expression.results.push_back(1);
+  expression.results.push_back(expression.operands.size() - 1);
   const auto sums = reduceRows<Sum, 2>(expression, 1, channels, [](Evaluator& evaluator, Index, Index count) {
     evaluator.advance(count);
     return [x = evaluator.result(0), from = evaluator.result(1)](Index at, auto lanes) INLINE {

@@ -3,8 +3,8 @@
 
 #include <sys/mman.h>
 
+#include <deque>
 #include <new>
-#include <vector>
 
 #include "simd.h"
 
@@ -12,7 +12,7 @@ constexpr Index HUGE_PAGE = 2 << 20;
 
 /** They make the first touch of memory cheaper, and every later one. Many systems give them only when asked. */
 inline void preferHugePages(void* memory, Index bytes) {
-  if (bytes < HUGE_PAGE / 4) return;
+  if (bytes < HUGE_PAGE / 2) return;
   const Index start = reinterpret_cast<Index>(memory), first = start / HUGE_PAGE * HUGE_PAGE;
   madvise(reinterpret_cast<void*>(first), roundUp(start + bytes, HUGE_PAGE) - first, MADV_HUGEPAGE);
 }
@@ -40,16 +40,23 @@ class Scratch {
     Index bytes = 0;
 
     void grow(Index least) {
-      const Index wanted = roundUp(least, least < HUGE_PAGE / 4 ? 4096 : HUGE_PAGE);
+      const Index wanted = roundUp(least, least < HUGE_PAGE / 2 ? 4096 : HUGE_PAGE);
       void* memory = mmap(nullptr, wanted, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
       if (memory == MAP_FAILED) throw std::bad_alloc();
       preferHugePages(memory, wanted);
-      if (data) munmap(data, bytes);
-      *this = {static_cast<float*>(memory), wanted};
+      release();
+      data = static_cast<float*>(memory);
+      bytes = wanted;
     }
+
+    void release() {
+      if (data) munmap(data, bytes);
+    }
+
+    ~Block() { release(); }
   };
 
-  static inline thread_local std::vector<Block> stack;
+  static inline thread_local std::deque<Block> stack;
   static inline thread_local std::size_t depth = 0;
   float* data;
 };

@@ -27,7 +27,9 @@ class Pool {
  public:
   const Index threads;
 
-  explicit Pool(Index threads) : threads(threads) {
+  explicit Pool(Index threads) : threads(threads) {}
+
+  void start() {
     for (Index worker = 1; worker < threads; worker++) std::thread(&Pool::serve, this).detach();
   }
 
@@ -122,6 +124,9 @@ struct Parts {
 
   Index longest() const { return ceilDivide(ceilDivide(length, unit), count) * unit; }
 };
+
+/** At least `least` parts, and so many that with `others` tasks for each, the threads' last turn is a full one. */
+inline Index evenlyShared(Index least, Index others) { return roundUp(least * others, pool->threads) / others; }
 
 /** Floats of plain work that repay a task. */
 constexpr Index LEAST_TASK = 16384;

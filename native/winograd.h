@@ -170,9 +170,9 @@ inline void convolveSome(const Sweep& sweep, Index groups, Index outputs, const 
               groupStride = allOutputs / groups;
   // Few tiles stay in the cache. But each block reads the whole filter, so a large filter needs more.
   const Index mostTiles = channels * outputs <= 64 * 64 ? 12 : 48;
-  const Parts blocks(tiling.count, TILE_ROWS,
-                     roundUp(ceilDivide(tiling.count, mostTiles), std::min<Index>(pool->threads, 2)));
-  const Parts columns(outputs, PANEL, ceilDivide(pool->threads, blocks.count * groups));
+  const Index leastBlocks = ceilDivide(tiling.count, mostTiles);
+  const Parts columns(outputs, PANEL, ceilDivide(pool->threads, leastBlocks * groups));
+  const Parts blocks(tiling.count, TILE_ROWS, evenlyShared(leastBlocks, columns.count * groups));
 
   const Panels panels{channels, outputs};
   const Transformed filters(groups * panels.size());

@@ -36,6 +36,8 @@ export interface OpenBackend {
   readonly workers: number;
 }
 
+type Wanted = BackendFlags & { readonly precision: string };
+
 interface Opened {
   readonly backend: Backend;
   /** What computes, and how. */
@@ -62,11 +64,11 @@ function onTensorFlow(backend: TensorFlowBackend, mode: Mode): Opened {
   return { backend, engine: `TensorFlow ${version}, ${mode}${xla ? ' with XLA' : ''}`, half, isGpu };
 }
 
-function tensorFlowOptions({ xla }: BackendFlags, place?: Place): OpenOptions {
-  return { xla, cores: place?.cores, onWait: explainWait };
+function tensorFlowOptions({ xla, precision }: Wanted, place?: Place): OpenOptions {
+  return { xla, cores: place?.cores, onWait: explainWait, ...(precision === 'mixed' && { cpuKernels: 'tensorflow' }) };
 }
 
-async function onDevice(device: Device, flags: BackendFlags, place?: Place): Promise<Opened> {
+async function onDevice(device: Device, flags: Wanted, place?: Place): Promise<Opened> {
   const { mode } = flags;
   return onTensorFlow(await openTensorFlow(installedRuntime(), device, mode, tensorFlowOptions(flags, place)), mode);
 }
@@ -76,7 +78,7 @@ function isShared(place?: Place): place is Place {
 }
 
 /** One rank on the CPU would hold all the others back, so a rank without a card of its own stops. */
-async function onRanksGpu(flags: BackendFlags, place: Place): Promise<Opened> {
+async function onRanksGpu(flags: Wanted, place: Place): Promise<Opened> {
   const { mode } = flags;
   const index = gpuOfRank(place);
   const gpu = await tryCuda(installedRuntime(), [index], mode, tensorFlowOptions(flags, place));
@@ -87,7 +89,7 @@ async function onRanksGpu(flags: BackendFlags, place: Place): Promise<Opened> {
   );
 }
 
-async function onWebGpu({ mode, tune }: BackendFlags): Promise<Opened> {
+async function onWebGpu({ mode, tune }: Wanted): Promise<Opened> {
   const gpu = await sharedDawn();
   if (typeof gpu === 'string') {
     throw new UserError(
@@ -117,7 +119,7 @@ async function onWasm(): Promise<Opened> {
 const CANDIDATES: readonly {
   name: string;
   isGpu: boolean;
-  open(flags: BackendFlags, place?: Place): Promise<Opened | string>;
+  open(flags: Wanted, place?: Place): Promise<Opened | string>;
 }[] = [
   {
     name: 'CUDA',
@@ -148,7 +150,7 @@ const CANDIDATES: readonly {
   },
 ];
 
-async function choose(flags: BackendFlags, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
+async function choose(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
   const passed: string[] = [];
   const reason = (): string | undefined => passed.join('; ') || undefined;
   for (const { name, open } of CANDIDATES.filter(({ isGpu }) => !isGpu || flags.device === 'auto')) {
@@ -188,7 +190,7 @@ export function checkBackendFlags({ backend, device, mode, xla }: BackendFlags):
   if (backend === 'tensorflow' || xla || needsTensorFlow(device)) installedRuntime();
 }
 
-async function open(flags: BackendFlags, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
+async function open(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
   const { backend, device } = flags;
   if (backend === 'webgpu') return onWebGpu(flags);
   if (backend === 'wasm') return onWasm();
@@ -203,7 +205,7 @@ async function open(flags: BackendFlags, place?: Place): Promise<Opened & Pick<O
 /** `place` is given where the process is one of several ranks. */
 export async function openBackend(flags: BackendFlags, precision: string, place?: Place): Promise<OpenBackend> {
   checkBackendFlags(flags);
-  const { backend, engine, half, isGpu, reason } = await open(flags, place);
+  const { backend, engine, half, isGpu, reason } = await open({ ...flags, precision }, place);
   // GPUs leave the cores to the loader, but for one each and the main thread's; on the CPU, the steps need them.
   const cores = place?.cores ?? availableParallelism();
   const spare = isGpu

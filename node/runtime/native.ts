@@ -46,15 +46,22 @@ export interface NativeKernels {
   time(timers: Float64Array | null): void;
 }
 
+/** One of TensorFlow's status codes. */
+const RESOURCE_EXHAUSTED = 8;
+
 /** After the binding. The first call's `threads` count. */
 export function loadKernels(runtime: Runtime, set: InstructionSet, threads: number): NativeKernels {
   const library = koffi.load(join(bindingFolder(runtime), kernelsFile(set)));
   const operation = `Tandem_${set}`;
   const status: number = library.func('int RegisterKernels(const char *, int)')(operation, threads);
+  if (status === RESOURCE_EXHAUSTED) {
+    throw new UserError(`The system refuses to start ${threads} threads. Ask for fewer in TF_NUM_INTRAOP_THREADS.`);
+  }
   if (status !== 0) {
     throw new UserError(
       `This TensorFlow refuses Tandem's kernels (status ${status}). Set TANDEM_CPU_KERNELS=tensorflow.`,
     );
   }
-  return { operation, time: library.func('void TimeKernels(void *)') };
+  const time = library.func('void TimeKernels(void *, int)');
+  return { operation, time: (timers) => time(timers, timers?.length ?? 0) };
 }
