@@ -2,7 +2,7 @@
 
 import { availableParallelism, constants, cpus, machine, totalmem, type } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
-import { wholeNumber } from '../node/flags.ts';
+import { wholeNumber } from '../node/arguments/flags.ts';
 import { PACKAGE } from '../node/package.ts';
 import { table } from '../node/terminal/table.ts';
 import { terminal } from '../node/terminal/terminal.ts';

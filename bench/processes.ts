@@ -3,8 +3,8 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { userCache } from '../node/cache.ts';
 import { PACKAGE_ROOT } from '../node/package.ts';
+import { userCache } from '../node/system/cache.ts';
 
 export type Argument = string | number;
 
@@ -93,7 +93,7 @@ export async function jsonFrom<Value>(command: Command): Promise<Value> {
   return JSON.parse((await runToEnd(command)).stdout);
 }
 
-export interface Resident<Answer> {
+interface Resident<Answer> {
   ask(amount: number): Promise<Answer>;
   stop(): Promise<void>;
 }

@@ -13,7 +13,7 @@ import { type Argument, python, runToEnd } from './processes.ts';
 import { type Contender, type Outcome, takeTurns } from './rounds.ts';
 import { besideCell, reportOf } from './tables.ts';
 
-export interface Job {
+interface Job {
   readonly data: string;
   readonly model: string;
   readonly size: number;

@@ -1,6 +1,6 @@
 // The contenders for a training step: normalisation, forward, backward and SGD with momentum, on one random batch.
 
-import { environmentFor, recordedRuntime } from '../node/runtime/runtime.ts';
+import { environmentFor, recordedRuntime } from '../node/backends/tensorflow/runtime.ts';
 import { buildNetwork, countParameters } from '../src/models/network.ts';
 import { findModel } from '../src/models/registry.ts';
 import { grouped } from '../src/report/format.ts';

@@ -42,7 +42,7 @@ async function loadOwnModel(_program: Command, command: Command): Promise<void> 
   const isArgument = command.name() === 'models';
   const given: unknown = isArgument ? command.processedArgs[0] : command.getOptionValue('model');
   if (typeof given !== 'string' || !MODULE_PATH.test(given)) return;
-  const name = await (await import('./model-module.ts')).loadModelModule(given);
+  const name = await (await import('./models/model-module.ts')).loadModelModule(given);
   if (isArgument) command.processedArgs[0] = name;
   else command.setOptionValueWithSource('model', name, 'cli');
 }

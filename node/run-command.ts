@@ -1,7 +1,7 @@
 import { CommanderError } from 'commander';
 import { USER_ERROR_STATUS, UserError } from '../src/errors.ts';
 import { createProgram } from './command-line.ts';
-import { explainFileError } from './files.ts';
+import { explainFileError } from './system/files.ts';
 import { terminal } from './terminal/terminal.ts';
 
 /** Runs a command line. A user's mistake becomes one message and an exit status. */

@@ -3,8 +3,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { openDataset } from '../../node/datasets.ts';
-import { readBytes } from '../../node/files.ts';
+import { openDataset } from '../../node/data/datasets.ts';
+import { readBytes } from '../../node/system/files.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
 import { counted } from '../../src/report/format.ts';
 import { compare, compareWithFastest } from '../comparison.ts';

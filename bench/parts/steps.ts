@@ -1,7 +1,7 @@
 // A training step against each peer's, with the targets.
 
-import { askDriver } from '../../node/runtime/cuda.ts';
-import { probeAdapter } from '../../node/webgpu/probe.ts';
+import { askDriver } from '../../node/backends/tensorflow/cuda.ts';
+import { probeAdapter } from '../../node/backends/webgpu/probe.ts';
 import { type Comparison, compare, compareWithFastest, meanOf, type Target } from '../comparison.ts';
 import { notRun, type Options, type Part, type Report } from '../part.ts';
 import { type Contender, type Outcome, takeTurns } from '../rounds.ts';

@@ -3,10 +3,10 @@
 
 import { createInterface } from 'node:readline';
 import * as tf from '@tensorflow/tfjs';
-import { loadBinding } from '../../node/runtime/binding.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
-import { loadTfjsNode } from '../../node/runtime/tfjs-node.ts';
-import { openDawn } from '../../node/webgpu/dawn.ts';
+import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { loadTfjsNode } from '../../node/backends/tensorflow/tfjs-node.ts';
+import { openDawn } from '../../node/backends/webgpu/dawn.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { Random } from '../../src/random.ts';
 import { SYNTHETIC_CLASSES } from '../../src/train/synthetic.ts';

@@ -1,6 +1,6 @@
 // The ranks' whole exchange of a model's gradients and statistics, against one bare MPI_Allreduce of as many bytes.
 
-import { openBackend } from '../../node/backends.ts';
+import { openBackend } from '../../node/backends/choose.ts';
 import { leaveSpeakingToFirstRank } from '../../node/mpi/job.ts';
 import { launchedAs } from '../../node/mpi/launch.ts';
 import { startMpi } from '../../node/mpi/library.ts';
@@ -9,10 +9,10 @@ import { terminal } from '../../node/terminal/terminal.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { bytes } from '../../src/report/format.ts';
-import { Exchange } from '../../src/train/exchange.ts';
-import { applyProgram } from '../../src/train/programs.ts';
-import { resolveSettings } from '../../src/train/recipes.ts';
-import { trainingSpec } from '../../src/train/run.ts';
+import { applyProgram } from '../../src/train/programs/programs.ts';
+import { trainingSpec } from '../../src/train/run/run.ts';
+import { resolveSettings } from '../../src/train/settings/recipes.ts';
+import { Exchange } from '../../src/train/steps/exchange.ts';
 import { markdownTable, withSpread } from '../markdown.ts';
 import { passedOptions } from '../part.ts';
 import { spreadOf } from '../statistics.ts';

@@ -2,10 +2,10 @@
 
 import { appendFileSync, linkSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
+import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
 import { Random } from '../../src/random.ts';
 
-export const PICTURES = 1_281_167;
+const PICTURES = 1_281_167;
 const PER_WRITE = 2 ** 16;
 
 const labelOf = (picture: number): number => picture % IMAGENET_CLASSES.length;

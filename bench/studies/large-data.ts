@@ -4,8 +4,8 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import sharp from 'sharp';
-import { tandemCache } from '../../node/cache.ts';
-import { openDataset } from '../../node/datasets.ts';
+import { openDataset } from '../../node/data/datasets.ts';
+import { tandemCache } from '../../node/system/cache.ts';
 import { bytes, grouped } from '../../src/report/format.ts';
 import { temporaryFolder } from '../folders.ts';
 import { markdownTable } from '../markdown.ts';

@@ -4,9 +4,9 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import sharp from 'sharp';
+import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { createProgram } from '../../node/command-line.ts';
-import { loadBinding } from '../../node/runtime/binding.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { drawShape } from '../../src/data/generated.ts';
 import type { Model } from '../../src/models/model.ts';

@@ -2,15 +2,15 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openBackend } from '../../node/backends.ts';
+import { openBackend } from '../../node/backends/choose.ts';
 import { withLoader } from '../../node/loader/threads.ts';
+import { readCheckpoint } from '../../node/models/weights.ts';
 import { prepareRun } from '../../node/run/prepare.ts';
-import { readCheckpoint } from '../../node/weights.ts';
 import { fitWeights } from '../../src/checkpoint/weights.ts';
-import type { Batch } from '../../src/data/batches.ts';
+import type { Batch } from '../../src/data/batches/batches.ts';
 import { findModel } from '../../src/models/registry.ts';
 import { train } from '../../src/train/loop.ts';
-import { checkpointOf, startRun } from '../../src/train/run.ts';
+import { checkpointOf, startRun } from '../../src/train/run/run.ts';
 import { temporaryFolder } from '../folders.ts';
 import { markdownTable } from '../markdown.ts';
 import { passedOptions } from '../part.ts';

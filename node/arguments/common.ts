@@ -11,7 +11,7 @@ export function lazily(load: () => Promise<{ run: Action }>): (...args: unknown[
 /** For the commands that load TensorFlow. */
 export function withRuntime(load: () => Promise<{ run: Action }>): (...args: unknown[]) => Promise<void> {
   return async (...args) => {
-    const { relaunchIfNeeded } = await import('../runtime/relaunch.ts');
+    const { relaunchIfNeeded } = await import('../backends/tensorflow/relaunch.ts');
     if (!(await relaunchIfNeeded())) await lazily(load)(...args);
   };
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { wholeNumber } from '../flags.ts';
 import { DATA_HELP, examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG } from './common.ts';
+import { wholeNumber } from './flags.ts';
 import { addSettingFlags } from './settings.ts';
 
 /** Whether a setting can change what a preview shows. The model and its weights bring defaults. */

@@ -1,7 +1,7 @@
 // What to say of a mistaken command line, where commander's search for a similar spelling finds nothing.
 
 import type { Command } from 'commander';
-import { isSameName } from '../../src/train/settings.ts';
+import { isSameName } from '../../src/train/settings/settings.ts';
 
 /** What timm's, torchvision's and Hugging Face's scripts call some of Tandem's flags. */
 const OTHER_NAMES: Readonly<Record<string, readonly string[]>> = {

@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { addBackendFlags, wholeNumber } from '../flags.ts';
 import {
   examples,
   INDEX_FLAG,
@@ -10,6 +9,7 @@ import {
   ROOT_FLAG,
   withRuntime,
 } from './common.ts';
+import { addBackendFlags, wholeNumber } from './flags.ts';
 
 function inferenceCommand(program: Command, name: string, description: string): Command {
   return program

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { addBackendFlags, MOST_WORKERS, wholeNumber } from '../flags.ts';
 import { examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG, withRuntime } from './common.ts';
+import { addBackendFlags, MOST_WORKERS, wholeNumber } from './flags.ts';
 
 export function addModels(program: Command): void {
   program

@@ -3,8 +3,8 @@
 import { type Command, Option } from 'commander';
 import { INTERPOLATIONS } from '../../src/augment/filters.ts';
 import { INITIALISERS } from '../../src/models/initialise.ts';
-import { DEFAULTS, OPTIMIZER_DEFAULTS, RECIPES, SCALING_WARMUP_EPOCHS } from '../../src/train/recipes.ts';
-import { flagOf, NONE, type Settings } from '../../src/train/settings.ts';
+import { DEFAULTS, OPTIMIZER_DEFAULTS, RECIPES, SCALING_WARMUP_EPOCHS } from '../../src/train/settings/recipes.ts';
+import { flagOf, NONE, type Settings } from '../../src/train/settings/settings.ts';
 
 /** Each setting's argument (empty for a switch), its help and, where `DEFAULTS` does not tell it all, its default. */
 type SettingFlag = readonly [argument: string, help: string, shownDefault?: string];

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { SCRIPTS } from '../compat/scripts.ts';
-import { addBackendFlags, wholeNumber } from '../flags.ts';
 import { addReportFlags } from '../run/report-flags.ts';
 import { DATA_HELP, examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG, withRuntime } from './common.ts';
+import { addBackendFlags, wholeNumber } from './flags.ts';
 import { addTrainingHints } from './hints.ts';
 import { addSettingFlags } from './settings.ts';
 

@@ -2,16 +2,16 @@
 
 import { existsSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { type Batch, prefetch } from '../../src/data/batches.ts';
+import { type Batch, prefetch } from '../../src/data/batches/batches.ts';
+import { trainingRequests } from '../../src/data/batches/order.ts';
+import { UnreadableTally } from '../../src/data/batches/unreadable.ts';
 import type { DataOptions } from '../../src/data/dataset.ts';
-import { trainingRequests } from '../../src/data/order.ts';
 import type { Samples } from '../../src/data/samples.ts';
-import { UnreadableTally } from '../../src/data/unreadable.ts';
 import { UserError } from '../../src/errors.ts';
 import { bytes, counted, grouped } from '../../src/report/format.ts';
-import { resolveSettings, trainingTransform } from '../../src/train/recipes.ts';
-import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../datasets.ts';
-import { settingsIn } from '../flags.ts';
+import { resolveSettings, trainingTransform } from '../../src/train/settings/recipes.ts';
+import { settingsIn } from '../arguments/flags.ts';
+import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../data/datasets.ts';
 import { withLoader } from '../loader/threads.ts';
 import { terminal } from '../terminal/terminal.ts';
 

@@ -10,15 +10,15 @@ import { UserError } from '../../src/errors.ts';
 import { counted } from '../../src/report/format.ts';
 import { previewOf } from '../../src/report/preview.ts';
 import { drawSheet, type Sheet } from '../../src/report/sheet.ts';
-import { preprocessingOf, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
-import type { Recipe, Settings } from '../../src/train/settings.ts';
-import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../datasets.ts';
-import { diskFiles, naming, replaceFile } from '../files.ts';
-import { FONT_FAMILY } from '../font.ts';
-import { hubFile, isHubId } from '../hub.ts';
+import { preprocessingOf, pretrainedId, resolveSettings } from '../../src/train/settings/recipes.ts';
+import type { Recipe, Settings } from '../../src/train/settings/settings.ts';
+import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../data/datasets.ts';
 import { readPicture } from '../loader/decode.ts';
+import { hubFile, isHubId } from '../models/hub.ts';
+import { openHubWeights, openLocalWeights, readMeanImage } from '../models/weights.ts';
+import { FONT_FAMILY } from '../results/font.ts';
 import { chooseSettings, warnOfIdleFlags } from '../run/choose-settings.ts';
-import { openHubWeights, openLocalWeights, readMeanImage } from '../weights.ts';
+import { diskFiles, naming, replaceFile } from '../system/files.ts';
 
 export interface PreviewFlags extends DataOptions {
   readonly recipe?: string;

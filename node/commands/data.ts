@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
-import { prefetch } from '../../src/data/batches.ts';
+import { prefetch } from '../../src/data/batches/batches.ts';
+import { evaluationRequests } from '../../src/data/batches/order.ts';
 import {
   cautionsOnTraining,
   countByClass,
@@ -7,15 +8,14 @@ import {
   obstaclesToTraining,
   type Problem,
 } from '../../src/data/dataset.ts';
-import { classLabel } from '../../src/data/imagenet.ts';
-import { evaluationRequests } from '../../src/data/order.ts';
+import { classLabel } from '../../src/data/labels/imagenet.ts';
 import { sentenceOf } from '../../src/data/problems.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted, grouped } from '../../src/report/format.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
-import { flagOf, SETTING_NAMES } from '../../src/train/settings.ts';
-import { openDataset, warnOfIdleRoot } from '../datasets.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
+import { flagOf, SETTING_NAMES } from '../../src/train/settings/settings.ts';
+import { openDataset, warnOfIdleRoot } from '../data/datasets.ts';
 import { withLoader } from '../loader/threads.ts';
 import { alteredShards } from '../pack/verify.ts';
 import { table } from '../terminal/table.ts';

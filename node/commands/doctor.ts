@@ -3,15 +3,15 @@ import { runRealKernels } from '../../src/backends/self-check.ts';
 import { mebibytes } from '../../src/backends/webgpu/limits.ts';
 import { messageOf } from '../../src/errors.ts';
 import { counted } from '../../src/report/format.ts';
-import { tandemCache } from '../cache.ts';
+import { askDriver, loadCudaLibraries } from '../backends/tensorflow/cuda.ts';
+import { probeRuntime } from '../backends/tensorflow/probe.ts';
+import { installedRuntime, type Runtime, recordedRuntime } from '../backends/tensorflow/runtime.ts';
+import { selfTestRounds, tryWay } from '../backends/tensorflow/self-test.ts';
+import { openWasm } from '../backends/wasm.ts';
+import { probeAdapter } from '../backends/webgpu/probe.ts';
 import { PACKAGE } from '../package.ts';
-import { askDriver, loadCudaLibraries } from '../runtime/cuda.ts';
-import { probeRuntime } from '../runtime/probe.ts';
-import { installedRuntime, type Runtime, recordedRuntime } from '../runtime/runtime.ts';
-import { selfTestRounds, tryWay } from '../runtime/self-test.ts';
+import { tandemCache } from '../system/cache.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { openWasm } from '../wasm.ts';
-import { probeAdapter } from '../webgpu/probe.ts';
 
 function report(works: boolean, subject: string, detail: string): void {
   terminal.result(`${works ? 'ok' : 'NO'}  ${subject.padEnd(19)} ${detail}`);

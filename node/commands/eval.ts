@@ -1,15 +1,15 @@
+import { UnreadableTally } from '../../src/data/batches/unreadable.ts';
 import { type DataOptions, doubtsOnNumbers, labelledAs } from '../../src/data/dataset.ts';
-import { UnreadableTally } from '../../src/data/unreadable.ts';
 import { guessesIn } from '../../src/report/analysis.ts';
 import { decimal, grouped, percent } from '../../src/report/format.ts';
 import { addSums, gatherScores, metricsOf } from '../../src/train/metrics.ts';
-import { NO_TOTALS } from '../../src/train/progress.ts';
-import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../datasets.ts';
-import { isFolder } from '../files.ts';
-import { classify, type InferenceFlags, openClassifier } from '../inference.ts';
+import { NO_TOTALS } from '../../src/train/run/progress.ts';
+import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../data/datasets.ts';
+import { classify, type InferenceFlags, openClassifier } from '../models/inference.ts';
 import { requireSame, requireSameClassifier, requireSameData } from '../mpi/agreement.ts';
 import { inJob, type Job } from '../mpi/job.ts';
 import { EvalReport, REPORT_GUESSES } from '../results/eval-report.ts';
+import { isFolder } from '../system/files.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 

@@ -3,9 +3,9 @@ import { UserError } from '../../src/errors.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { FORMATS, type FormatName } from '../../src/export/formats.ts';
 import { bytes, counted } from '../../src/report/format.ts';
-import { writeExport } from '../export-folder.ts';
-import { isFolder } from '../files.ts';
-import { type InferenceFlags, openClassifier } from '../inference.ts';
+import { writeExport } from '../models/export-folder.ts';
+import { type InferenceFlags, openClassifier } from '../models/inference.ts';
+import { isFolder } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 export async function run(

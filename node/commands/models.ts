@@ -4,7 +4,7 @@ import type { Model } from '../../src/models/model.ts';
 import { buildNetwork, countParameters, type Network } from '../../src/models/network.ts';
 import { findModel, MODELS } from '../../src/models/registry.ts';
 import { grouped } from '../../src/report/format.ts';
-import { settingsIn } from '../flags.ts';
+import { settingsIn } from '../arguments/flags.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 

@@ -6,7 +6,7 @@ import { holderOf } from '../../src/data/ranges.ts';
 import type { PackOptions } from '../../src/data/shards/manifest.ts';
 import { UserError } from '../../src/errors.ts';
 import { bytes, counted, grouped, shellWord } from '../../src/report/format.ts';
-import { warnOfSkipped } from '../datasets.ts';
+import { warnOfSkipped } from '../data/datasets.ts';
 import { writePack } from '../pack/write.ts';
 import { type DataFlags, openSplits } from '../run/data.ts';
 import { terminal } from '../terminal/terminal.ts';

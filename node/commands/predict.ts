@@ -1,17 +1,17 @@
 import { Readable } from 'node:stream';
 import type { Problem } from '../../src/data/dataset.ts';
-import { classLabel } from '../../src/data/imagenet.ts';
+import { classLabel } from '../../src/data/labels/imagenet.ts';
 import { someProblems } from '../../src/data/problems.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { UserError } from '../../src/errors.ts';
 import { guessesIn } from '../../src/report/analysis.ts';
 import { counted, percent } from '../../src/report/format.ts';
-import { replaceFile } from '../files.ts';
-import { classify, type InferenceFlags, openClassifier } from '../inference.ts';
+import { pictureFiles } from '../data/picture-files.ts';
+import { classify, type InferenceFlags, openClassifier } from '../models/inference.ts';
 import { NO_JOB } from '../mpi/job.ts';
-import { pictureFiles } from '../picture-files.ts';
 import { type Prediction, PredictionsCsv } from '../results/csv.ts';
 import { prepareResultFile } from '../results/files.ts';
+import { replaceFile } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 interface PredictFlags extends InferenceFlags {

@@ -1,6 +1,6 @@
-import { NAMED_RECIPES } from '../../src/train/recipes.ts';
-import { toJson } from '../files.ts';
+import { NAMED_RECIPES } from '../../src/train/settings/recipes.ts';
 import { readRecipe } from '../run/choose-settings.ts';
+import { toJson } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 export async function run(name: string | undefined, { json }: { readonly json?: boolean }): Promise<void> {

@@ -2,7 +2,7 @@ import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { shellWord } from '../../src/report/format.ts';
-import { placeOf } from '../datasets.ts';
+import { placeOf } from '../data/datasets.ts';
 import { PACKAGE_ROOT } from '../package.ts';
 import { startServer } from '../serve/server.ts';
 import { terminal } from '../terminal/terminal.ts';

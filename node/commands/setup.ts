@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../../src/errors.ts';
-import { tandemCache } from '../cache.ts';
-import { replaceFile, requireWritable, toJson } from '../files.ts';
-import { inTurn } from '../lock.ts';
-import { askDriver } from '../runtime/cuda.ts';
-import { buildBinding, fetchTensorFlow, linkTensorFlow } from '../runtime/install.ts';
-import { probeRuntime } from '../runtime/probe.ts';
-import { type Runtime, recordedRuntime, runtimeRecord } from '../runtime/runtime.ts';
+import { askDriver } from '../backends/tensorflow/cuda.ts';
+import { buildBinding, fetchTensorFlow, linkTensorFlow } from '../backends/tensorflow/install.ts';
+import { probeRuntime } from '../backends/tensorflow/probe.ts';
+import { type Runtime, recordedRuntime, runtimeRecord } from '../backends/tensorflow/runtime.ts';
+import { tandemCache } from '../system/cache.ts';
+import { replaceFile, requireWritable, toJson } from '../system/files.ts';
+import { inTurn } from '../system/lock.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 interface SetupFlags {

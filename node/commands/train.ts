@@ -1,19 +1,18 @@
 import { existsSync } from 'node:fs';
 import { NonFiniteError } from '../../src/backends/backend.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
-import type { Loader } from '../../src/data/batches.ts';
-import { stepsPerEpoch } from '../../src/data/order.ts';
+import type { Loader } from '../../src/data/batches/batches.ts';
+import { stepsPerEpoch } from '../../src/data/batches/order.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted, percent, shellWord } from '../../src/report/format.ts';
 import { DivergenceError, train } from '../../src/train/loop.ts';
-import { bestRow, epochsDone, isFinished, keptScores, type Progress } from '../../src/train/progress.ts';
-import type { Ranks } from '../../src/train/ranks.ts';
-import type { Plan } from '../../src/train/run.ts';
-import type { Settings } from '../../src/train/settings.ts';
-import { checkBackendFlags } from '../backends.ts';
-import { DiskFullError } from '../files.ts';
+import { bestRow, epochsDone, isFinished, keptScores, type Progress } from '../../src/train/run/progress.ts';
+import type { Plan } from '../../src/train/run/run.ts';
+import type { Settings } from '../../src/train/settings/settings.ts';
+import type { Ranks } from '../../src/train/steps/ranks.ts';
+import { checkBackendFlags } from '../backends/choose.ts';
 import { withLoader } from '../loader/threads.ts';
-import { modelFlag } from '../model-module.ts';
+import { modelFlag } from '../models/model-module.ts';
 import { inJob, type Job } from '../mpi/job.ts';
 import { beginInFolder } from '../run/begin.ts';
 import { claimDestination } from '../run/destination.ts';
@@ -24,6 +23,7 @@ import { closingAfter, type Recording, record, savingOptions } from '../run/reco
 import { Reports } from '../run/reports.ts';
 import { AUTO, resumeFlag } from '../run/resumable.ts';
 import { assist, brief, requireSameCommand, startTogether, type TeamFlags } from '../run/team.ts';
+import { DiskFullError } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { epochHeader, TrainingProgress } from '../terminal/training-report.ts';
 

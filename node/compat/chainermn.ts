@@ -1,5 +1,5 @@
-import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
-import { oneOf, wholeNumber } from '../flags.ts';
+import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
+import { oneOf, wholeNumber } from '../arguments/flags.ts';
 import { launchedAs } from '../mpi/launch.ts';
 import { type Context, namesSeveral, resumesFromFile, type Script } from './script.ts';
 

@@ -3,8 +3,8 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { InvalidArgumentError } from 'commander';
 import { UserError } from '../../src/errors.ts';
-import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
-import { wholeNumber } from '../flags.ts';
+import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
+import { wholeNumber } from '../arguments/flags.ts';
 import { type Context, hasOtherBackend, modelNamed, resumesFromFile, type Script } from './script.ts';
 
 interface FoodFlags {

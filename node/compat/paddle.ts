@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { InvalidArgumentError } from 'commander';
 import { UserError } from '../../src/errors.ts';
-import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
-import { oneOf, wholeNumber } from '../flags.ts';
+import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
+import { oneOf, wholeNumber } from '../arguments/flags.ts';
+import { askDriver } from '../backends/tensorflow/cuda.ts';
+import { recordedRuntime } from '../backends/tensorflow/runtime.ts';
 import { launchedAs } from '../mpi/launch.ts';
-import { askDriver } from '../runtime/cuda.ts';
-import { recordedRuntime } from '../runtime/runtime.ts';
 import { type Flags, firstGpus, hasOtherBackend, modelNamed, type Script } from './script.ts';
 
 interface PaddleFlags {

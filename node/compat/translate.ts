@@ -14,7 +14,7 @@ import {
   type Translation,
 } from './script.ts';
 
-export interface Translated extends Pick<Translation, 'check'> {
+interface Translated extends Pick<Translation, 'check'> {
   readonly words: readonly string[];
   readonly notes: readonly string[];
   readonly isDryRun: boolean;

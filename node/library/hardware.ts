@@ -3,11 +3,11 @@
 import { isMainThread } from 'node:worker_threads';
 import { z } from 'zod';
 import { UserError } from '../../src/errors.ts';
-import { oneAtATime } from '../../src/library/turns.ts';
 import { shellWord } from '../../src/report/format.ts';
-import { type BackendFlags, checkBackendFlags, type OpenBackend } from '../backends.ts';
-import { namedGpus } from '../devices.ts';
-import { environmentFor, recordedRuntime } from '../runtime/runtime.ts';
+import { oneAtATime } from '../../src/turns.ts';
+import { type BackendFlags, checkBackendFlags, type OpenBackend } from '../backends/choose.ts';
+import { namedGpus } from '../backends/devices.ts';
+import { environmentFor, recordedRuntime } from '../backends/tensorflow/runtime.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 const LIBUV_THREADS = 4;

@@ -3,19 +3,19 @@
 import { decode as decodeBmp } from 'bmp-ts';
 import sharp from 'sharp';
 import { cmykToRgb, overWhite, type Picture, type PictureFormat, wholeOf } from '../../src/augment/picture.ts';
-import type { PictureReader } from '../../src/data/batches.ts';
-import type { ByteRange } from '../../src/data/files.ts';
-import { readEncoded } from '../../src/data/ranges.ts';
+import type { PictureReader } from '../../src/data/batches/batches.ts';
 import {
   damagedPicture,
   oversizedPicture,
   refuseOversized,
   requireFormat,
   UnreadablePicture,
-} from '../../src/data/unreadable.ts';
+} from '../../src/data/batches/unreadable.ts';
+import type { ByteRange } from '../../src/data/files.ts';
+import { readEncoded } from '../../src/data/ranges.ts';
 import { messageOf, UserError } from '../../src/errors.ts';
 import { MOST_PIXELS } from '../../src/limits.ts';
-import { fileErrorCause } from '../files.ts';
+import { fileErrorCause } from '../system/files.ts';
 import { type Allocate, readNow, reusedBytes } from './bytes.ts';
 import { decodePlainJpeg } from './jpeg.ts';
 

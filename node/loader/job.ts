@@ -2,7 +2,7 @@
 // thread takes the next picture by itself, so the work is shared evenly while the main thread is busy with a step.
 
 import type { Transform } from '../../src/augment/transform.ts';
-import { type BatchRequest, type Drawing, lengthsOf } from '../../src/data/batches.ts';
+import { type BatchRequest, type Drawing, lengthsOf } from '../../src/data/batches/batches.ts';
 import type { SharedMemoryPool } from './shared-memory.ts';
 
 export interface Job {

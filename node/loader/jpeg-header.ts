@@ -9,7 +9,7 @@ interface Tables {
   readonly ac: number;
 }
 
-export interface JpegHeader extends Dimensions {
+interface JpegHeader extends Dimensions {
   /** How many samples of luma there are to one of chroma. */
   readonly across: number;
   readonly down: number;

@@ -6,7 +6,7 @@ import {
   type Gap,
   type Loader,
   makeBatch,
-} from '../../src/data/batches.ts';
+} from '../../src/data/batches/batches.ts';
 import { messageOf, UserError } from '../../src/errors.ts';
 // sharp must be loaded in the main thread too, or its libraries are unloaded under the workers.
 import { pictureReader } from './decode.ts';

@@ -2,7 +2,7 @@
 
 import { on } from 'node:events';
 import { parentPort } from 'node:worker_threads';
-import { drawPictures } from '../../src/data/batches.ts';
+import { drawPictures } from '../../src/data/batches/batches.ts';
 import { pictureReader } from './decode.ts';
 import { drawingOf, type Job, takeItems } from './job.ts';
 

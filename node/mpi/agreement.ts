@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Dataset, fingerprint } from '../../src/data/dataset.ts';
 import { UserError } from '../../src/errors.ts';
-import { flagOf } from '../../src/train/settings.ts';
-import type { Classifier } from '../inference.ts';
+import { flagOf } from '../../src/train/settings/settings.ts';
+import type { Classifier } from '../models/inference.ts';
 import type { Job } from './job.ts';
 
 export function byFlag(settings: object): Record<string, unknown> {

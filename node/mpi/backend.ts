@@ -1,6 +1,6 @@
-import { type BackendFlags, type OpenBackend, openBackend } from '../backends.ts';
-import { replicaCount } from '../devices.ts';
-import { cardIds } from '../runtime/cuda.ts';
+import { type BackendFlags, type OpenBackend, openBackend } from '../backends/choose.ts';
+import { replicaCount } from '../backends/devices.ts';
+import { cardIds } from '../backends/tensorflow/cuda.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { requireSame } from './agreement.ts';
 import type { Job } from './job.ts';

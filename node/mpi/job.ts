@@ -4,14 +4,14 @@ import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { availableParallelism, cpus, hostname } from 'node:os';
 import { messageOf, USER_ERROR_STATUS, UserError } from '../../src/errors.ts';
 import { counted, shellWord } from '../../src/report/format.ts';
-import { ALONE, type Ranks } from '../../src/train/ranks.ts';
-import { explainFileError } from '../files.ts';
+import { ALONE, type Ranks } from '../../src/train/steps/ranks.ts';
+import { explainFileError } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Launch, type Launcher, launchedAs, launcherSocket, SRUN_MPI_FIX, srunWarning } from './launch.ts';
 import { startMpi } from './library.ts';
 import { type Failure, MpiRanks, RanksFailed } from './ranks.ts';
 
-export interface Member {
+interface Member {
   readonly host: string;
   readonly pid: number;
   /** The cores that it may use, in the system's words, and how many those are. */

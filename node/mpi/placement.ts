@@ -1,7 +1,7 @@
 // Where a job's ranks sit, and what a user should know about that.
 
 import { counted, shellWord } from '../../src/report/format.ts';
-import type { Place } from '../devices.ts';
+import type { Place } from '../backends/devices.ts';
 import type { Job } from './job.ts';
 
 /** What it takes to decode for a fast card. */

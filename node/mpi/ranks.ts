@@ -4,7 +4,7 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { deserialize, serialize } from 'node:v8';
 import { counted } from '../../src/report/format.ts';
-import type { Ranks } from '../../src/train/ranks.ts';
+import type { Ranks } from '../../src/train/steps/ranks.ts';
 import { sumInHalves } from './half-sum.ts';
 import type { Mpi } from './library.ts';
 

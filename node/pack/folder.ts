@@ -19,8 +19,8 @@ import { checksumOf, encodeIndex, type Member } from '../../src/data/shards/memb
 import { faultOfShard } from '../../src/data/shards/pack.ts';
 import { listSome, UserError } from '../../src/errors.ts';
 import { fitted, parseJson } from '../../src/json.ts';
-import { diskFiles, naming, PARTIAL, replaceFile, toJson } from '../files.ts';
-import { inTurn } from '../lock.ts';
+import { diskFiles, naming, PARTIAL, replaceFile, toJson } from '../system/files.ts';
+import { inTurn } from '../system/lock.ts';
 import { type PlannedShard, SHARD_NAME } from './plan.ts';
 import { writtenSchema } from './shard.ts';
 

@@ -7,11 +7,11 @@ import { z } from 'zod';
 import { type PackOptions, packedShardSchema } from '../../src/data/shards/manifest.ts';
 import { SEAL, SEAL_BYTES } from '../../src/data/shards/pack.ts';
 import { BLOCK } from '../../src/data/shards/tar.ts';
-import { replaceFile } from '../files.ts';
+import { replaceFile } from '../system/files.ts';
 import { type Packed, packPicture } from './picture.ts';
 import type { Item } from './plan.ts';
 
-export interface ShardJob {
+interface ShardJob {
   readonly folder: string;
   readonly file: string;
   readonly items: readonly Item[];
@@ -26,7 +26,7 @@ export const writtenSchema = z.object({
   unreadable: z.array(z.object({ place: z.number(), problem: z.string() })),
   resized: z.number(),
 });
-export type Written = z.infer<typeof writtenSchema>;
+type Written = z.infer<typeof writtenSchema>;
 
 /** `onPictures` is told of each few that are done. */
 export type WriteShard = (job: ShardJob, onPictures: (count: number) => void) => Promise<Written>;

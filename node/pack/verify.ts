@@ -8,7 +8,7 @@ import { inLanes } from '../../src/data/shards/lanes.ts';
 import { MANIFEST } from '../../src/data/shards/manifest.ts';
 import { RESTORE_SHARD, readFinishedManifest, SEAL_BYTES } from '../../src/data/shards/pack.ts';
 import { counted, grouped } from '../../src/report/format.ts';
-import { diskFiles, naming } from '../files.ts';
+import { diskFiles, naming } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 const CHUNK_BYTES = 2 ** 20;

@@ -1,9 +1,9 @@
 // Brings a folder to the pack of a data set, from whatever an earlier command left there.
 
+import { UnreadableTally } from '../../src/data/batches/unreadable.ts';
 import type { Dataset, Problem } from '../../src/data/dataset.ts';
 import { inLanes } from '../../src/data/shards/lanes.ts';
 import { type Manifest, PACK_VERSION, type PackOptions } from '../../src/data/shards/manifest.ts';
-import { UnreadableTally } from '../../src/data/unreadable.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted, duration, grouped } from '../../src/report/format.ts';
 import { terminal } from '../terminal/terminal.ts';
@@ -11,14 +11,14 @@ import { PackFolder, type Receipt } from './folder.ts';
 import { digestOf, itemsOf, listingOf, type PlannedShard, planShards, stampOf } from './plan.ts';
 import { withWriters } from './threads.ts';
 
-export interface PackRequest {
+interface PackRequest {
   readonly out: string;
   readonly options: PackOptions;
   readonly workers: number;
   readonly overwrite: boolean;
 }
 
-export interface PackSummary {
+interface PackSummary {
   train: number;
   val: number;
   shards: number;

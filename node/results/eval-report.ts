@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import sharp from 'sharp';
 import { z } from 'zod';
 import type { Dataset } from '../../src/data/dataset.ts';
-import { classLabel } from '../../src/data/imagenet.ts';
+import { classLabel } from '../../src/data/labels/imagenet.ts';
 import { messageOf, UserError } from '../../src/errors.ts';
 import {
   confidentMistakes,
@@ -16,11 +16,11 @@ import {
 } from '../../src/report/analysis.ts';
 import type { PageData } from '../../src/report/page-data.ts';
 import type { Metrics } from '../../src/train/metrics.ts';
-import type { LogRow } from '../../src/train/progress.ts';
-import { replaceFile } from '../files.ts';
-import type { Classifier } from '../inference.ts';
+import type { LogRow } from '../../src/train/run/progress.ts';
 import { readPicture } from '../loader/decode.ts';
+import type { Classifier } from '../models/inference.ts';
 import { readHistory, readJson } from '../run/folder.ts';
+import { replaceFile } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Prediction, PredictionsCsv } from './csv.ts';
 import { prepareResultFile } from './files.ts';

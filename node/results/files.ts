@@ -4,7 +4,7 @@ import { lstatSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { UserError } from '../../src/errors.ts';
-import { diskFiles, naming, requireWritable } from '../files.ts';
+import { diskFiles, naming, requireWritable } from '../system/files.ts';
 
 async function beginsWith(path: string, start: string): Promise<boolean> {
   const bytes = await diskFiles.read(path, { offset: 0, length: start.length });

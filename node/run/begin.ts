@@ -1,14 +1,14 @@
 // From a run that is on its device to a folder that is ready for its first step.
 
 import { counted, grouped } from '../../src/report/format.ts';
-import { epochsDone } from '../../src/train/progress.ts';
-import type { Run } from '../../src/train/run.ts';
-import type { OpenBackend } from '../backends.ts';
-import { validationList } from '../datasets.ts';
-import { toJson } from '../files.ts';
+import { epochsDone } from '../../src/train/run/progress.ts';
+import type { Run } from '../../src/train/run/run.ts';
+import type { OpenBackend } from '../backends/choose.ts';
+import { validationList } from '../data/datasets.ts';
 import type { Job } from '../mpi/job.ts';
 import { hostCount } from '../mpi/placement.ts';
 import { PACKAGE } from '../package.ts';
+import { toJson } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { describePlan } from '../terminal/training-report.ts';
 import { claimDestination } from './destination.ts';

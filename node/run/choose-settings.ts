@@ -4,11 +4,11 @@ import { existsSync } from 'node:fs';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { didYouMean, UserError } from '../../src/errors.ts';
 import { findModel } from '../../src/models/registry.ts';
-import { parseRecipeFile } from '../../src/train/recipe-file.ts';
-import { mergeRecipes, pretrainedId, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
-import { goingOn, settingsOnResuming, type Training } from '../../src/train/resuming.ts';
-import type { Plan } from '../../src/train/run.ts';
-import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
+import { goingOn, settingsOnResuming, type Training } from '../../src/train/run/resuming.ts';
+import type { Plan } from '../../src/train/run/run.ts';
+import { parseRecipeFile } from '../../src/train/settings/recipe-file.ts';
+import { mergeRecipes, pretrainedId, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
 import {
   AUGMENTATION_NAMES,
   flagOf,
@@ -16,9 +16,9 @@ import {
   type Recipe,
   type Settings,
   type WholeRecipe,
-} from '../../src/train/settings.ts';
-import { diskFiles } from '../files.ts';
-import { settingsIn } from '../flags.ts';
+} from '../../src/train/settings/settings.ts';
+import { settingsIn } from '../arguments/flags.ts';
+import { diskFiles } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 interface RecipeFlag {

@@ -10,8 +10,8 @@ import {
 } from '../../src/data/dataset.ts';
 import { sentenceOf } from '../../src/data/problems.ts';
 import { UserError } from '../../src/errors.ts';
-import type { Settings } from '../../src/train/settings.ts';
-import { lastingName, lastingOptions, openDataset, warnOfIdleRoot, warnOfProblems } from '../datasets.ts';
+import type { Settings } from '../../src/train/settings/settings.ts';
+import { lastingName, lastingOptions, openDataset, warnOfIdleRoot, warnOfProblems } from '../data/datasets.ts';
 
 export interface DataFlags extends DataOptions {
   readonly val?: string;

@@ -3,9 +3,9 @@ import { appendFile, type FileHandle, mkdir, open, readdir, readFile, rm } from 
 import { dirname, join } from 'node:path';
 import type { z } from 'zod';
 import { UserError } from '../../src/errors.ts';
-import { type LogRow, progressSchema } from '../../src/train/progress.ts';
-import { naming, replaceFile } from '../files.ts';
-import { tryLock } from '../libc.ts';
+import { type LogRow, progressSchema } from '../../src/train/run/progress.ts';
+import { naming, replaceFile } from '../system/files.ts';
+import { tryLock } from '../system/libc.ts';
 import { HISTORY, TEXT_LOG } from './file-names.ts';
 import { showLive } from './presence.ts';
 

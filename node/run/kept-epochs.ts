@@ -1,6 +1,6 @@
 // The files that a run keeps of each epoch, and the dropping of old ones.
 
-import { bestRow, epochsDone, type LogRow, type Progress } from '../../src/train/progress.ts';
+import { bestRow, epochsDone, type LogRow, type Progress } from '../../src/train/run/progress.ts';
 import type { RunFolder } from './folder.ts';
 import { epochFileName, epochOfFile, keptPatterns, type ReportFlags } from './report-flags.ts';
 

@@ -12,16 +12,16 @@ import { isShardPattern } from '../../src/data/shards/find.ts';
 import { UserError } from '../../src/errors.ts';
 import { findModel, heldModel } from '../../src/models/registry.ts';
 import { shellWord } from '../../src/report/format.ts';
-import { withSpareClasses } from '../../src/train/classes.ts';
-import { asWeights } from '../../src/train/kept-weights.ts';
-import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
-import { type Plan, planResumed, planRun } from '../../src/train/run.ts';
-import { flagOf, type Recipe } from '../../src/train/settings.ts';
-import { afterEpochs, afterSnapshot } from '../../src/train/takeover.ts';
-import { warnOfProblems } from '../datasets.ts';
-import { diskFiles } from '../files.ts';
+import { withSpareClasses } from '../../src/train/run/classes.ts';
+import { asWeights } from '../../src/train/run/kept-weights.ts';
+import { type Plan, planResumed, planRun } from '../../src/train/run/run.ts';
+import { afterEpochs, afterSnapshot } from '../../src/train/run/takeover.ts';
+import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { flagOf, type Recipe } from '../../src/train/settings/settings.ts';
+import { warnOfProblems } from '../data/datasets.ts';
+import { openHubWeights, openLocalWeights, readCheckpoint, readMeanImage, tellOfImport } from '../models/weights.ts';
+import { diskFiles } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { openHubWeights, openLocalWeights, readCheckpoint, readMeanImage, tellOfImport } from '../weights.ts';
 import { automaticStart } from './automatic.ts';
 import {
   chooseSettings,

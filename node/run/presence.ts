@@ -4,7 +4,7 @@
 import { closeSync, openSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { setTimeout } from 'node:timers/promises';
-import { tryLock } from '../libc.ts';
+import { tryLock } from '../system/libc.ts';
 
 const TRIES = 20;
 const PAUSE_MS = 25;

@@ -2,7 +2,7 @@
 
 import { skippedInWords } from '../../src/report/format.ts';
 import type { LoopOptions, TrainEvent } from '../../src/train/loop.ts';
-import type { Run } from '../../src/train/run.ts';
+import type { Run } from '../../src/train/run/run.ts';
 import { epochLine } from '../terminal/training-report.ts';
 import type { RunFolder } from './folder.ts';
 import type { Reports } from './reports.ts';

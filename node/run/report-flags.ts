@@ -2,8 +2,8 @@
 
 import { type Command, InvalidArgumentError } from 'commander';
 import { z } from 'zod';
-import { parseDuration } from '../duration.ts';
-import { wholeNumber } from '../flags.ts';
+import { parseDuration } from '../arguments/duration.ts';
+import { wholeNumber } from '../arguments/flags.ts';
 import { HISTORY, OTHER_FILES, RESULTS, TEXT_LOG } from './file-names.ts';
 
 /** Chainer's log alone may share a file: the history. */

@@ -1,16 +1,16 @@
 // A run's log files, and the further files and lines that its flags ask for.
 
 import { channel } from 'node:diagnostics_channel';
-import { stepsPerEpoch } from '../../src/data/order.ts';
+import { stepsPerEpoch } from '../../src/data/batches/order.ts';
 import { toDot } from '../../src/models/describe.ts';
 import { ChainerLog, rowsByEpoch } from '../../src/report/chainer-log.ts';
 import { decimal, percent } from '../../src/report/format.ts';
 import { TensorBoardLog } from '../../src/report/tensorboard-log.ts';
 import type { LoopOptions, StepReport, TrainEvent } from '../../src/train/loop.ts';
 import type { Metrics } from '../../src/train/metrics.ts';
-import type { LogRow } from '../../src/train/progress.ts';
-import type { Plan } from '../../src/train/run.ts';
-import { toJson } from '../files.ts';
+import type { LogRow } from '../../src/train/run/progress.ts';
+import type { Plan } from '../../src/train/run/run.ts';
+import { toJson } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { exchangeTime } from '../terminal/training-report.ts';
 import { EVENTS, HISTORY } from './file-names.ts';

@@ -7,7 +7,7 @@ import { PADDLE_FILE, paddleRefusal } from '../../src/checkpoint/foreign/refusal
 import { isSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { UserError } from '../../src/errors.ts';
 import { shellWord } from '../../src/report/format.ts';
-import { diskFiles, isFolder } from '../files.ts';
+import { diskFiles, isFolder } from '../system/files.ts';
 import { checkpointPath } from './folder.ts';
 
 /** Enough to tell the kinds of file apart. */
@@ -21,7 +21,7 @@ export function resumeFlag(folder: string): string {
   return `--resume ${shellWord(folder === AUTO ? `./${AUTO}` : folder)}`;
 }
 
-export interface Resumable {
+interface Resumable {
   readonly kind: 'Tandem' | 'Chainer' | 'Gluon';
   readonly file: string;
 }

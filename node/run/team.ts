@@ -3,12 +3,12 @@
 import type { Tensors } from '../../src/backends/backend.ts';
 import { withClasses } from '../../src/data/dataset.ts';
 import { type LoopOptions, train } from '../../src/train/loop.ts';
-import type { Progress } from '../../src/train/progress.ts';
-import { divided, type Plan, planPrograms, type Run, startRun } from '../../src/train/run.ts';
-import type { Settings } from '../../src/train/settings.ts';
-import { type BackendFlags, type OpenBackend, showCompiling } from '../backends.ts';
-import { replicaCount } from '../devices.ts';
-import { settingsIn } from '../flags.ts';
+import type { Progress } from '../../src/train/run/progress.ts';
+import { divided, type Plan, planPrograms, type Run, startRun } from '../../src/train/run/run.ts';
+import type { Settings } from '../../src/train/settings/settings.ts';
+import { settingsIn } from '../arguments/flags.ts';
+import { type BackendFlags, type OpenBackend, showCompiling } from '../backends/choose.ts';
+import { replicaCount } from '../backends/devices.ts';
 import { withLoader } from '../loader/threads.ts';
 import { byFlag, requireSame, requireSameData } from '../mpi/agreement.ts';
 import { openBackendInJob } from '../mpi/backend.ts';
@@ -25,7 +25,7 @@ export interface TeamFlags extends RunFlags, BackendFlags {
 }
 
 /** What the loop does together, and so must be told alike on all ranks. */
-export type SharedOptions = Pick<LoopOptions, 'stopAfter' | 'halfExchange' | 'validateEvery'>;
+type SharedOptions = Pick<LoopOptions, 'stopAfter' | 'halfExchange' | 'validateEvery'>;
 
 interface Briefing {
   readonly settings: Settings;

@@ -4,7 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import send from 'send';
 import { UserError } from '../../src/errors.ts';
 import { RECORDS_QUERY, SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
-import { dataFiles } from '../records.ts';
+import { dataFiles } from '../data/records.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { addressOf, findInside, namesIn, notFound, Refusal } from './confine.ts';
 import { listInside } from './datasets.ts';

@@ -4,11 +4,11 @@ import { realpath } from 'node:fs/promises';
 import { createServer, type Server } from 'node:http';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../../src/errors.ts';
-import { isFolder } from '../files.ts';
+import { isFolder } from '../system/files.ts';
 import { answer, type Offer } from './answer.ts';
 import { nameDatasets } from './datasets.ts';
 
-export interface ServerOptions {
+interface ServerOptions {
   /** The built site's folder. */
   readonly site: string;
   readonly runs?: string;

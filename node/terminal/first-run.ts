@@ -1,4 +1,4 @@
-import { describeProgram } from '../../src/train/program-names.ts';
+import { describeProgram } from '../../src/train/programs/program-names.ts';
 import { terminal } from './terminal.ts';
 
 /** The first run blocks the thread, so no bar can move meanwhile. */

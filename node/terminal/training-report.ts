@@ -1,18 +1,18 @@
 // What a person sees of a run: a summary before it, a bar during it, and a row for each epoch.
 
-import { stepsPerEpoch } from '../../src/data/order.ts';
+import { stepsPerEpoch } from '../../src/data/batches/order.ts';
 import { tensorsOf } from '../../src/models/layer.ts';
 import { countParameters } from '../../src/models/network.ts';
 import { counted, decimal, duration, grouped, percent } from '../../src/report/format.ts';
 import { Pace } from '../../src/report/pace.ts';
-import { describeDivision, pieceCount } from '../../src/train/division.ts';
 import type { TrainEvent } from '../../src/train/loop.ts';
-import type { LogRow } from '../../src/train/progress.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
-import type { Plan } from '../../src/train/run.ts';
-import { peakRate } from '../../src/train/schedules.ts';
-import { flagOf, type Settings } from '../../src/train/settings.ts';
-import { trainingSizes } from '../../src/train/sizes.ts';
+import type { LogRow } from '../../src/train/run/progress.ts';
+import type { Plan } from '../../src/train/run/run.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
+import { peakRate } from '../../src/train/settings/schedules.ts';
+import { flagOf, type Settings } from '../../src/train/settings/settings.ts';
+import { trainingSizes } from '../../src/train/settings/sizes.ts';
+import { describeDivision, pieceCount } from '../../src/train/steps/division.ts';
 import { terminal } from './terminal.ts';
 
 /** Those that a run is said to use, where they are on. */

@@ -38,7 +38,7 @@ export const OPERATIONS = {
 
 type Name = keyof typeof OPERATIONS;
 
-export type Choice = readonly [name: Name, amount: number];
+type Choice = readonly [name: Name, amount: number];
 
 /** A policy's operations, each with its amount at a strength from -1 to 1. One that has no direction ignores the sign. */
 type Amounts = Partial<Record<Name, (strength: number, size: Dimensions) => number>>;

@@ -16,7 +16,7 @@ export interface CanvasOptions {
   readonly fill: Pair;
 }
 
-export interface Canvas extends Dimensions {
+interface Canvas extends Dimensions {
   /** Anticlockwise. */
   readonly degrees: number;
   /** Where the turned picture lies. */

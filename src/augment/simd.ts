@@ -26,7 +26,7 @@ export function inWholeVectors(bytes: number): number {
   return Math.ceil(bytes / VECTOR_BYTES) * VECTOR_BYTES;
 }
 
-export interface Workspace<Kernels, Area extends string> {
+interface Workspace<Kernels, Area extends string> {
   readonly kernels: Kernels;
   readonly bytes: Uint8Array;
   /** Where each area starts. */

@@ -12,7 +12,7 @@ import { type Box, type ChannelSpread, type Dimensions, type Picture, wholeOf } 
 import { resample, resamplePadded, type View } from './resample.ts';
 import type { Span } from './taps.ts';
 
-export interface Augmentation extends CropOptions, CanvasOptions, AutoAugmentOptions, ErasingOptions {
+interface Augmentation extends CropOptions, CanvasOptions, AutoAugmentOptions, ErasingOptions {
   /** One is drawn for each picture. Null means evaluation's. */
   readonly trainInterpolation: readonly Interpolation[] | null;
   /** The most by which brightness, contrast and saturation change, as a share. */
@@ -35,7 +35,7 @@ interface TrainingTransform extends Resizing, ChannelSpread {
 export type Transform = TrainingTransform | (Resizing & { readonly augmentation?: undefined });
 
 /** A view, and the size of the picture or canvas that it was cut from. */
-export interface Cut extends View, Dimensions {}
+interface Cut extends View, Dimensions {}
 
 /** The whole picture at this size. */
 export function squashedTo(size: Pair): Transform {

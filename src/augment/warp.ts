@@ -96,7 +96,7 @@ const SAMPLERS: Record<Interpolation, Sampler> = {
 };
 
 /** The point (x, y) of the result shows the picture's (ax + by + c, dx + ey + f). */
-export type Affine = readonly [a: number, b: number, c: number, d: number, e: number, f: number];
+type Affine = readonly [a: number, b: number, c: number, d: number, e: number, f: number];
 
 export interface WarpStyle {
   readonly interpolation: Interpolation;

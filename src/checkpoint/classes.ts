@@ -1,5 +1,5 @@
-import { IMAGENET_CLASSES } from '../data/imagenet.ts';
-import { numberedClasses } from '../data/labels.ts';
+import { IMAGENET_CLASSES } from '../data/labels/imagenet.ts';
+import { numberedClasses } from '../data/labels/labels.ts';
 import { UserError } from '../errors.ts';
 import { MOST_CLASSES } from '../limits.ts';
 import { grouped } from '../report/format.ts';

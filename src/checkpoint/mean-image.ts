@@ -2,7 +2,7 @@
 
 import { UserError } from '../errors.ts';
 import { formatShape } from '../graph/shape.ts';
-import { MAX_SIDE } from '../train/settings.ts';
+import { MAX_SIDE } from '../train/settings/settings.ts';
 import type { StoredTensor } from './safetensors.ts';
 
 /** Its name in a checkpoint and in the state. */

@@ -12,7 +12,7 @@ export interface StoredTensor {
   readonly values: Float32Array;
 }
 
-export interface Safetensors {
+interface Safetensors {
   readonly tensors: ReadonlyMap<string, StoredTensor>;
   readonly metadata: Readonly<Record<string, string>>;
 }

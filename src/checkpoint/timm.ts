@@ -2,10 +2,10 @@
 
 import { z } from 'zod';
 import { decodeText } from '../data/files.ts';
-import { IMAGENET_CLASSES } from '../data/imagenet.ts';
+import { IMAGENET_CLASSES } from '../data/labels/imagenet.ts';
 import { messageOf, UserError } from '../errors.ts';
 import { MOST_CLASSES } from '../limits.ts';
-import { preprocessingSchema } from '../train/settings.ts';
+import { preprocessingSchema } from '../train/settings/settings.ts';
 import type { Description } from './checkpoint.ts';
 
 /** The files of a timm model. */

@@ -1,9 +1,9 @@
 import { didYouMean, listSome, UserError } from '../errors.ts';
 import { hash, Random } from '../random.ts';
 import { counted } from '../report/format.ts';
-import { classLabel, IMAGENET_CLASSES } from './imagenet.ts';
-import { areNumbers, numberedClasses } from './labels.ts';
-import { ambiguity, misnumbering } from './numbering.ts';
+import { classLabel, IMAGENET_CLASSES } from './labels/imagenet.ts';
+import { areNumbers, numberedClasses } from './labels/labels.ts';
+import { ambiguity, misnumbering } from './labels/numbering.ts';
 import { partsOf } from './paths.ts';
 import { sentenceOf } from './problems.ts';
 import type { Samples } from './samples.ts';

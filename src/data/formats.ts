@@ -2,24 +2,24 @@
 
 import { UserError } from '../errors.ts';
 import { counted } from '../report/format.ts';
-import { hasSplitFolders, readClassFolders } from './class-folders.ts';
 import { type DataOptions, type Dataset, refuseDoubtfulNumbers, withValidation } from './dataset.ts';
 import { type Entry, findEntry, joinPath, listVisible, splitPath } from './files.ts';
-import { readFood101 } from './food101.ts';
-import { IMAGENET_CLASSES } from './imagenet.ts';
-import { belowKaggleFolders, findFlatFolder, findValidationLabels, NO_LABELS } from './imagenet-folders.ts';
-import { areNumbers } from './labels.ts';
-import { readList } from './lists.ts';
-import { isRecordIO } from './recordio.ts';
-import { type DataFiles, readRecords, sibling } from './records.ts';
+import { IMAGENET_CLASSES } from './labels/imagenet.ts';
+import { areNumbers } from './labels/labels.ts';
+import { hasSplitFolders, readClassFolders } from './layouts/class-folders.ts';
+import { readFood101 } from './layouts/food101.ts';
+import { belowKaggleFolders, findFlatFolder, findValidationLabels, NO_LABELS } from './layouts/imagenet-folders.ts';
+import { isRecordIO } from './layouts/recordio.ts';
+import { type DataFiles, readRecords, sibling } from './layouts/records.ts';
+import { chooseSplits, listFiles, RECORD_FILE, recordFiles } from './layouts/split-files.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './layouts/splits.ts';
+import { readList } from './lists/lists.ts';
 import { Samples } from './samples.ts';
 import { findShards, hasOnlyImageNetTars, isTarName, namedShards, type ShardSplits } from './shards/find.ts';
 import { MANIFEST } from './shards/manifest.ts';
 import { readPack } from './shards/pack.ts';
 import { readShards, Unlabelled } from './shards/read.ts';
 import { isTarHeader } from './shards/tar.ts';
-import { chooseSplits, listFiles, RECORD_FILE, recordFiles } from './split-files.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
 
 const SNIFFED_BYTES = 512;
 

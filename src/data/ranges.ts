@@ -3,7 +3,7 @@
 
 import { UserError } from '../errors.ts';
 import type { ByteRange, Files } from './files.ts';
-import { pictureInRecord, type RecordRow } from './recordio.ts';
+import { pictureInRecord, type RecordRow } from './layouts/recordio.ts';
 
 const RANGE_NAME = / \((record [\d.e+]+|"(?:[^"\\]|\\.)*"), bytes (\d+)-(\d+)\)$/s;
 

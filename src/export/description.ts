@@ -10,7 +10,7 @@ export const DESCRIPTION_VERSION = 1;
 const contentsSchema = z.object({ format: z.string(), files: z.array(z.string()) });
 
 /** The files that belong to an export, besides its description. */
-export type Contents = z.infer<typeof contentsSchema>;
+type Contents = z.infer<typeof contentsSchema>;
 
 export function describePreprocessing({ preprocessing, meanImage }: TrainedModel): object {
   const { size, cropMode, interpolation, resizer, mean, std } = preprocessing;

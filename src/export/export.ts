@@ -2,12 +2,12 @@
 
 import { MEAN_IMAGE } from '../checkpoint/mean-image.ts';
 import { encodeNpy } from '../checkpoint/npy.ts';
-import { classLabel } from '../data/imagenet.ts';
+import { classLabel } from '../data/labels/imagenet.ts';
 import { UserError } from '../errors.ts';
 import { findModel } from '../models/registry.ts';
 import { type TrainedWeights, trainedNetwork } from '../train/evaluate.ts';
-import { preprocessingOf } from '../train/recipes.ts';
-import type { Settings } from '../train/settings.ts';
+import { preprocessingOf } from '../train/settings/recipes.ts';
+import type { Settings } from '../train/settings/settings.ts';
 import { jsonBytes } from './bytes.ts';
 import { DESCRIPTION_VERSION, describePreprocessing } from './description.ts';
 import { FORMATS, type FormatName, type TrainedModel, type Written } from './formats.ts';

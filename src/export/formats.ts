@@ -22,7 +22,7 @@ export interface Written {
   readonly warnings?: readonly string[];
 }
 
-export interface Format {
+interface Format {
   readonly title: string;
   /** What runs it. */
   readonly runtime: string;

@@ -1,6 +1,6 @@
 import { MEAN_IMAGE } from '../checkpoint/mean-image.ts';
 import { encodeNpy } from '../checkpoint/npy.ts';
-import { classLabel } from '../data/imagenet.ts';
+import { classLabel } from '../data/labels/imagenet.ts';
 import { base64, requireOneMessage } from './bytes.ts';
 import { describePreprocessing } from './description.ts';
 import type { TrainedModel, Written } from './formats.ts';

@@ -6,8 +6,8 @@ import { planPadding } from '../backends/tensorflow/padding.ts';
 import { lowerAveragePool } from '../backends/tensorflow/pooling.ts';
 import type { Signature } from '../backends/tensorflow/protobuf.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
-import type { Value } from '../graph/program.ts';
-import { mapAxes, type Shape } from '../graph/shape.ts';
+import { suitsDepthwiseKernels, type Value } from '../graph/program.ts';
+import type { Shape } from '../graph/shape.ts';
 import { sliced } from './constants.ts';
 import { convertSteps, INPUT, OUTPUT, type Step, type StepOf, withFreeBatch } from './steps.ts';
 
@@ -24,14 +24,14 @@ function plusBias(graph: GraphWriter, x: string, bias: StoredTensor | undefined)
 
 function lowerConvolution(graph: GraphWriter, step: StepOf<'conv'>, x: string): string {
   const { window, weight, bias } = step;
-  const { groups, kernel, stride } = window;
+  const { groups, kernel } = window;
   const [input, outputsPerGroup] = [step.inputs[0]!.shape, step.shape.at(-1)! / groups];
   // Any other padding is an operation of its own, as in Keras's models: every runtime and converter takes that.
   const plan = planPadding(graph, input, window, ['SAME']);
   const convolve = (op: string, from: string, { shape, values }: StoredTensor): string =>
     graph.float(op, [from, graph.weights(shape, values)], { ...plan.attributes, ...PLAIN_CONVOLUTION });
   const padded = plan.pad(x);
-  if (groups > 1 && groups === mapAxes(input).channels && stride[0] === stride[1]) {
+  if (suitsDepthwiseKernels(input, window)) {
     const filter = { shape: [...kernel, groups, outputsPerGroup], values: weight.values };
     return plusBias(graph, convolve('DepthwiseConv2dNative', padded, filter), bias);
   }

@@ -9,9 +9,9 @@ import type { Program, Value } from './program.ts';
 import { sizeOf } from './shape.ts';
 
 /** By state tensor. Each expression reads only float32 values of that tensor's size, and scalars. */
-export type Update = Readonly<Record<string, Expression>>;
+type Update = Readonly<Record<string, Expression>>;
 
-export interface Separated {
+interface Separated {
   readonly steps: readonly Step[];
   /** No update reads a tensor that another writes. */
   readonly updates: readonly Update[];

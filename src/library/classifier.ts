@@ -2,14 +2,14 @@
 
 import type { Picture } from '../augment/picture.ts';
 import type { Backend } from '../backends/backend.ts';
-import { makeBatch } from '../data/batches.ts';
-import { classLabel } from '../data/imagenet.ts';
+import { makeBatch } from '../data/batches/batches.ts';
+import { classLabel } from '../data/labels/imagenet.ts';
 import { UserError } from '../errors.ts';
 import { type Classifier, compileEvaluator, requireFinite } from '../train/evaluate.ts';
 import { topClasses } from '../train/metrics.ts';
-import { batchInputs } from '../train/programs.ts';
+import { batchInputs } from '../train/programs/programs.ts';
+import { oneAtATime } from '../turns.ts';
 import { checkOptions, count } from './options.ts';
-import { oneAtATime } from './turns.ts';
 import type { ClassifierOf, Prediction } from './types.ts';
 
 /** How a runtime reads its kind of picture. */

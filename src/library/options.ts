@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { didYouMean, UserError } from '../errors.ts';
-import { SETTING_NAMES } from '../train/settings.ts';
+import { SETTING_NAMES } from '../train/settings/settings.ts';
 
 /** `owner` starts a message. An option that is undefined counts as left out, and an unknown one is refused. */
 export function checkOptions<Shape extends z.ZodRawShape>(

@@ -8,10 +8,10 @@ import { inputLayer, type Layer, tensorsOf } from '../models/layer.ts';
 import type { Model } from '../models/model.ts';
 import { headLayer, layersUpTo } from '../models/network.ts';
 import { registerModel } from '../models/registry.ts';
-import { MAX_SIDE } from '../train/settings.ts';
+import { MAX_SIDE } from '../train/settings/settings.ts';
+import { oneAtATime } from '../turns.ts';
 import { Building } from './builders.ts';
 import { checkOptions, count } from './options.ts';
-import { oneAtATime } from './turns.ts';
 import type { ModelDefinition } from './types.ts';
 
 const DEFINITION = {

@@ -24,10 +24,10 @@ const RULES = {
   gluon: ({ fanOut }) => ({ bound: Math.sqrt(2 / fanOut) }),
 } satisfies Record<string, (fans: Fans) => Spread>;
 
-export type Initialiser = keyof typeof RULES;
+type Initialiser = keyof typeof RULES;
 export const INITIALISERS = Object.keys(RULES) as Initialiser[];
 
-export interface Initialisers {
+interface Initialisers {
   readonly convInit: Initialiser;
   readonly linearInit: Initialiser;
 }

@@ -9,7 +9,7 @@ import { type Shape, ShapeError } from '../graph/shape.ts';
  * What a tensor is for. Its first value and its weight decay follow from this. A `matrix` is [out, in], or has a
  * filter's four axes where a convolution does a fully connected layer's work.
  */
-export type Role = 'filter' | 'matrix' | 'bias' | 'scale' | 'shift' | 'mean' | 'variance';
+type Role = 'filter' | 'matrix' | 'bias' | 'scale' | 'shift' | 'mean' | 'variance';
 
 export interface TensorSpec {
   readonly role: Role;
@@ -23,7 +23,7 @@ export interface NamedTensor extends TensorSpec {
   readonly name: string;
 }
 
-export interface ForwardContext<Key extends string = string> {
+interface ForwardContext<Key extends string = string> {
   readonly builder: ProgramBuilder;
   readonly inputs: readonly [Value, ...Value[]];
   readonly tensors: Readonly<Record<Key, Value>>;
@@ -36,7 +36,7 @@ export interface ForwardContext<Key extends string = string> {
   uniform(shape: Shape): Value;
 }
 
-export interface LayerSpec<Key extends string = string> {
+interface LayerSpec<Key extends string = string> {
   /** Empty for an activation or a sum, which nobody needs to refer to. */
   readonly name?: string;
   /** What it does, for people: such as `conv 3×3/2`. */

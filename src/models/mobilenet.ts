@@ -11,7 +11,7 @@ import { residual } from './residual.ts';
 /** Version 1 has no expansion. */
 type Stage = readonly [expansion: number, channels: number, blocks: number, stride: number];
 
-export interface MobileNetOptions {
+interface MobileNetOptions {
   readonly stages: readonly Stage[];
   /** Of version 2's last convolution. Without it, the blocks are version 1's. */
   readonly features?: number;

@@ -21,7 +21,7 @@ import { batchNorm } from './norms.ts';
 import { residual } from './residual.ts';
 
 /** The convolutions on a block's main path. */
-export type Block = (width: number, stride: number) => readonly ConvOptions[];
+type Block = (width: number, stride: number) => readonly ConvOptions[];
 
 export const basic: Block = (width, stride) => [
   { channels: width, kernel: 3, stride },

@@ -8,13 +8,13 @@ import { programSet } from '../graph/program.ts';
 import { lastMap } from '../models/network.ts';
 import { requireFinite, type TrainedWeights, trainedNetwork } from '../train/evaluate.ts';
 import { topClasses } from '../train/metrics.ts';
-import { evidenceProgram, explainProgram } from '../train/programs.ts';
-import { preprocessingOf } from '../train/recipes.ts';
-import type { Settings } from '../train/settings.ts';
+import { evidenceProgram, explainProgram } from '../train/programs/programs.ts';
+import { preprocessingOf } from '../train/settings/recipes.ts';
+import type { Settings } from '../train/settings/settings.ts';
 import type { Guess } from './analysis.ts';
 
 /** It covers the whole view, at the resolution of the model's last map. */
-export interface ActivationMap {
+interface ActivationMap {
   readonly height: number;
   readonly width: number;
   /** Row by row, from 0 where the class finds least to 1 where it finds most. All 0 if it finds the same everywhere. */

@@ -1,6 +1,6 @@
 // What a model gets right and wrong, picture by picture.
 
-import type { Batch, Loader } from '../data/batches.ts';
+import type { Batch, Loader } from '../data/batches/batches.ts';
 import type { Problem } from '../data/dataset.ts';
 import type { Samples } from '../data/samples.ts';
 import { type Evaluator, evaluateBatches, requireFinite } from '../train/evaluate.ts';
@@ -28,7 +28,7 @@ export interface CountedCell extends Cell {
   readonly share: number;
 }
 
-export interface ClassScores {
+interface ClassScores {
   /** Null for a class that was never predicted. */
   readonly precision: number | null;
   /** Null for a class without pictures. */

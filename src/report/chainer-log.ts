@@ -1,11 +1,11 @@
 // A run's log as Chainer's LogReport writes it, for the tools that people have built on that.
 
-import { stepsPerEpoch } from '../data/order.ts';
+import { stepsPerEpoch } from '../data/batches/order.ts';
 import type { TrainEvent } from '../train/loop.ts';
 import type { Metrics } from '../train/metrics.ts';
-import type { LogRow } from '../train/progress.ts';
-import type { Plan } from '../train/run.ts';
-import { learningRate } from '../train/schedules.ts';
+import type { LogRow } from '../train/run/progress.ts';
+import type { Plan } from '../train/run/run.ts';
+import { learningRate } from '../train/settings/schedules.ts';
 
 /** Under Chainer's keys, such as `epoch`, `iteration`, `elapsed_time` and `validation/main/loss`. */
 export type ChainerLogRow = Readonly<Record<string, number>>;

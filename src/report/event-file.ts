@@ -14,7 +14,7 @@ const EVENT = protobuf
   `)
   .root.lookupType('Event');
 
-export interface Scalars {
+interface Scalars {
   /** Seconds since 1970. */
   readonly time: number;
   readonly step: number;

@@ -1,8 +1,8 @@
 // How fast a run goes, and how long it has left.
 
-import { stepsPerEpoch } from '../data/order.ts';
+import { stepsPerEpoch } from '../data/batches/order.ts';
 import type { TrainEvent } from '../train/loop.ts';
-import type { Plan } from '../train/run.ts';
+import type { Plan } from '../train/run/run.ts';
 
 /** The weight of the past in the speed shown. */
 const SMOOTHING = 0.9;

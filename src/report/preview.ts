@@ -6,9 +6,9 @@ import type { Problem, Sample } from '../data/dataset.ts';
 import type { Samples } from '../data/samples.ts';
 import { messageOf } from '../errors.ts';
 import { hash, Random } from '../random.ts';
-import { drawMix, isMixing, type Mix } from '../train/mixing.ts';
-import { preprocessingOf, trainingTransform } from '../train/recipes.ts';
-import type { Settings } from '../train/settings.ts';
+import { drawMix, isMixing, type Mix } from '../train/programs/mixing.ts';
+import { preprocessingOf, trainingTransform } from '../train/settings/recipes.ts';
+import type { Settings } from '../train/settings/settings.ts';
 
 export interface PreviewOptions {
   readonly rows: number;
@@ -28,7 +28,7 @@ export interface PreviewRow extends Sample {
   readonly draws: readonly Draw[];
 }
 
-export interface Preview {
+interface Preview {
   /** Fewer than were asked for, if there are not enough readable pictures. */
   readonly rows: readonly PreviewRow[];
   readonly unreadable: readonly Problem[];

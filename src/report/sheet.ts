@@ -2,7 +2,7 @@
 
 import { type Picture, paste } from '../augment/picture.ts';
 import { squashedTo, transformed } from '../augment/transform.ts';
-import { classLabel } from '../data/imagenet.ts';
+import { classLabel } from '../data/labels/imagenet.ts';
 import type { Draw, PreviewRow } from './preview.ts';
 
 export interface Sheet extends Picture {
@@ -10,7 +10,7 @@ export interface Sheet extends Picture {
   readonly captions: string;
 }
 
-export interface SheetWording {
+interface SheetWording {
   readonly classes: readonly string[];
   /** Above evaluation's column, and above the others. */
   readonly headings: readonly [string, string];

@@ -4,20 +4,20 @@ import type { Checkpoint } from '../checkpoint/checkpoint.ts';
 import { assumeClasses } from '../checkpoint/classes.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import { fitWeights, type Weights } from '../checkpoint/weights.ts';
-import { type Batch, type Loader, prefetch } from '../data/batches.ts';
-import { evaluationRequests } from '../data/order.ts';
+import { type Batch, type Loader, prefetch } from '../data/batches/batches.ts';
+import { evaluationRequests } from '../data/batches/order.ts';
 import type { Samples } from '../data/samples.ts';
 import { UserError } from '../errors.ts';
 import { programSet } from '../graph/program.ts';
 import { buildNetwork, type Network } from '../models/network.ts';
 import { findModel, heldModel } from '../models/registry.ts';
-import { headSize } from './classes.ts';
-import type { Division } from './division.ts';
-import { normalisationState } from './normalise.ts';
-import { batchInputs, evaluateProgram } from './programs.ts';
-import { preprocessingOf, resolveSettings } from './recipes.ts';
-import { paddedBatch } from './replicas.ts';
-import type { Recipe, Settings } from './settings.ts';
+import { normalisationState } from './programs/normalise.ts';
+import { batchInputs, evaluateProgram } from './programs/programs.ts';
+import { paddedBatch } from './programs/replicas.ts';
+import { headSize } from './run/classes.ts';
+import { preprocessingOf, resolveSettings } from './settings/recipes.ts';
+import type { Recipe, Settings } from './settings/settings.ts';
+import type { Division } from './steps/division.ts';
 
 /** A compiled `evaluate` program, and how to make its batches. */
 export interface Evaluator {

@@ -5,10 +5,10 @@ import { type Program, programSet } from '../graph/program.ts';
 import { sizeOf } from '../graph/shape.ts';
 import { initialValues } from '../models/initialise.ts';
 import { hash, Random } from '../random.ts';
-import { callCount, callSize, checkDivision, UNDIVIDED } from './division.ts';
-import { applyProgram, gradientsProgram, stepInputs, stepProgram } from './programs.ts';
-import { trainingSpec } from './run.ts';
-import type { Settings } from './settings.ts';
+import { applyProgram, gradientsProgram, stepInputs, stepProgram } from './programs/programs.ts';
+import { trainingSpec } from './run/run.ts';
+import type { Settings } from './settings/settings.ts';
+import { callCount, callSize, checkDivision, UNDIVIDED } from './steps/division.ts';
 
 export const SYNTHETIC_CLASSES = 1000;
 /** Untimed: kernels are chosen and memory is first touched in them. */
@@ -16,7 +16,7 @@ export const WARM_UP_STEPS = 2;
 /** Low enough that random pictures do not drive the weights to infinity. */
 const RATE = 1e-3;
 
-export interface SyntheticRun {
+interface SyntheticRun {
   /** Its program is `step`, which with `accumulate` only adds up one part's gradients. */
   readonly compiled: Compiled;
   /** Runs more steps, queued as the training loop queues them, and gives the seconds that they took. */

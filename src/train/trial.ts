@@ -9,19 +9,19 @@ import { isParameter } from '../models/layer.ts';
 import { conv, convNorm, elementwise, maxPool } from '../models/layers.ts';
 import type { Model } from '../models/model.ts';
 import { hash, Random } from '../random.ts';
-import { batchInputs, evaluateProgram, stepInputs, stepProgram } from './programs.ts';
-import { DEFAULTS } from './recipes.ts';
-import { paddedBatch } from './replicas.ts';
-import { trainingSpec } from './run.ts';
-import type { Settings } from './settings.ts';
+import { batchInputs, evaluateProgram, stepInputs, stepProgram } from './programs/programs.ts';
+import { paddedBatch } from './programs/replicas.ts';
+import { trainingSpec } from './run/run.ts';
+import { DEFAULTS } from './settings/recipes.ts';
+import type { Settings } from './settings/settings.ts';
 
-export interface TrialOptions {
+interface TrialOptions {
   readonly precision: Precision;
   /** Replicas each normalise their own share, so only a network without batch norm trains on them as on one device. */
   readonly hasBatchNorm: boolean;
 }
 
-export interface TrialResult {
+interface TrialResult {
   readonly losses: readonly number[];
   /** Of every weight, from the first step to the last. */
   readonly changes: readonly number[];

@@ -1,18 +1,18 @@
 // A run's scores on its validation split.
 
 import type { Tensors } from '../backends/backend.ts';
-import type { Loader } from '../data/batches.ts';
-import { evaluationRequests } from '../data/order.ts';
-import type { UnreadableTally } from '../data/unreadable.ts';
-import { callSize } from './division.ts';
+import type { Loader } from '../data/batches/batches.ts';
+import { evaluationRequests } from '../data/batches/order.ts';
+import type { UnreadableTally } from '../data/batches/unreadable.ts';
 import { type Evaluator, evaluateBatches } from './evaluate.ts';
 import type { LoopOptions, TrainEvent } from './loop.ts';
 import { addSums, gatherScores, type Metrics, metricsOf } from './metrics.ts';
-import { batchInputs, type StepBatch } from './programs.ts';
-import { NO_TOTALS } from './progress.ts';
-import { ALONE, onAnyRank } from './ranks.ts';
-import { preprocessingOf } from './recipes.ts';
-import type { Run } from './run.ts';
+import { batchInputs, type StepBatch } from './programs/programs.ts';
+import { NO_TOTALS } from './run/progress.ts';
+import type { Run } from './run/run.ts';
+import { preprocessingOf } from './settings/recipes.ts';
+import { callSize } from './steps/division.ts';
+import { ALONE, onAnyRank } from './steps/ranks.ts';
 import { secondsSince } from './timing.ts';
 
 export interface Validated extends Metrics {

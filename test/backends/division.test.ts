@@ -2,11 +2,11 @@
 
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { readPicture } from '../../node/loader/decode.ts';
-import { openTensorFlow } from '../../node/runtime/open.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
-import { makeBatch } from '../../src/data/batches.ts';
-import { ALONE } from '../../src/train/ranks.ts';
+import { makeBatch } from '../../src/data/batches/batches.ts';
+import { ALONE } from '../../src/train/steps/ranks.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectSameTensors, greatestDifference, queued, shapesDataset, trainUntil } from '../support/runs.ts';
 

@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import * as tf from '@tensorflow/tfjs-core';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { loadBinding } from '../../node/runtime/binding.ts';
-import { openEagerTensorFlow } from '../../node/runtime/eager.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
-import { openWasm } from '../../node/wasm.ts';
+import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
+import { openEagerTensorFlow } from '../../node/backends/tensorflow/eager.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { openWasm } from '../../node/backends/wasm.ts';
 import { NonFiniteError } from '../../src/backends/backend.ts';
 import { openEagerWebGpu } from '../../src/backends/eager/webgpu.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
@@ -16,9 +16,9 @@ import { differentiate } from '../../src/graph/gradients.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { convNorm, maxPool } from '../../src/models/layers.ts';
-import { stepInputs, stepProgram } from '../../src/train/programs.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
-import { trainingSpec } from '../../src/train/run.ts';
+import { stepInputs, stepProgram } from '../../src/train/programs/programs.ts';
+import { trainingSpec } from '../../src/train/run/run.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
 import { BACKENDS, onDawn, onEveryBackend } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
 import { drawn, drawnWeights, expectClose } from '../support/oracle.ts';
@@ -221,7 +221,7 @@ describeWith([], 'wasm', () => {
     const script = `
       const { default: os } = await import('node:os');
       os.cpus = () => Array(6).fill({});
-      const backend = await (await import('./dist/node/wasm.js')).openWasm(8);
+      const backend = await (await import('./dist/node/backends/wasm.js')).openWasm(8);
       await (await import('./dist/src/backends/self-check.js')).runRealKernels(backend);
       console.log(backend.device, process.listenerCount('uncaughtException'));`;
     const options = { cwd: ROOT, encoding: 'utf8', timeout: 60_000 };

@@ -1,14 +1,14 @@
 // Each family, narrow and shallow, against wasm.
 
 import { expect } from 'vitest';
-import { openWasm } from '../../node/wasm.ts';
+import { openWasm } from '../../node/backends/wasm.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { tensorsOf } from '../../src/models/layer.ts';
 import { conv } from '../../src/models/layers.ts';
 import { lastMap } from '../../src/models/network.ts';
 import { responseNorm } from '../../src/models/norms.ts';
-import { evidenceProgram, explainProgram } from '../../src/train/programs.ts';
+import { evidenceProgram, explainProgram } from '../../src/train/programs/programs.ts';
 import { asForCuda, backendsNamed, onCpu, onEveryBackend } from '../support/backends.ts';
 import {
   CLASSES,

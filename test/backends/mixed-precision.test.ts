@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { openWasm } from '../../node/wasm.ts';
+import { openWasm } from '../../node/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { programSet } from '../../src/graph/program.ts';
-import { LOSS_SCALE } from '../../src/train/loss-scale.ts';
-import { stepProgram } from '../../src/train/programs.ts';
+import { LOSS_SCALE } from '../../src/train/programs/loss-scale.ts';
+import { stepProgram } from '../../src/train/programs/programs.ts';
 import { onCpu, onDawn, onEveryBackend } from '../support/backends.ts';
 import { openInBrowser } from '../support/browser/open.ts';
 import { describeWith } from '../support/needs.ts';

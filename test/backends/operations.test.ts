@@ -5,7 +5,7 @@ import { differentiate } from '../../src/graph/gradients.ts';
 import { inputLayer, traceLayer } from '../../src/models/layer.ts';
 import { responseNorm } from '../../src/models/norms.ts';
 import { uniformAt } from '../../src/random.ts';
-import { score } from '../../src/train/loss.ts';
+import { score } from '../../src/train/programs/loss.ts';
 import { BACKENDS, onEveryBackend, VARIANTS } from '../support/backends.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 

@@ -2,8 +2,8 @@
 
 import fc from 'fast-check';
 import { afterAll, beforeAll, test } from 'vitest';
-import { usableKernels } from '../../node/runtime/native.ts';
-import { openWasm } from '../../node/wasm.ts';
+import { usableKernels } from '../../node/backends/tensorflow/native.ts';
+import { openWasm } from '../../node/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add, multiply, sigmoid } from '../../src/graph/expression.ts';

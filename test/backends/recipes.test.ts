@@ -1,11 +1,11 @@
 // What the scripts' recipes ask of a device: their form of momentum, and a mean image.
 
 import { expect } from 'vitest';
-import { makeBatch } from '../../src/data/batches.ts';
+import { makeBatch } from '../../src/data/batches/batches.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
-import { normalisationState, normalise } from '../../src/train/normalise.ts';
-import { createOptimizer } from '../../src/train/optimizers.ts';
-import { preprocessingOf, trainingTransform } from '../../src/train/recipes.ts';
+import { normalisationState, normalise } from '../../src/train/programs/normalise.ts';
+import { createOptimizer } from '../../src/train/programs/optimizers.ts';
+import { preprocessingOf, trainingTransform } from '../../src/train/settings/recipes.ts';
 import { onEveryBackend } from '../support/backends.ts';
 import { drawn, expectClose } from '../support/oracle.ts';
 import { scripts, settingsOf } from '../support/recipes.ts';

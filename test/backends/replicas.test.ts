@@ -2,11 +2,11 @@
 
 import koffi from 'koffi';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { loadBinding } from '../../node/runtime/binding.ts';
-import { openTensorFlow } from '../../node/runtime/open.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
-import { compileSession } from '../../node/runtime/session.ts';
-import { openWasm } from '../../node/wasm.ts';
+import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
+import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { compileSession } from '../../node/backends/tensorflow/session.ts';
+import { openWasm } from '../../node/backends/wasm.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { UserError } from '../../src/errors.ts';
@@ -15,8 +15,14 @@ import { add } from '../../src/graph/expression.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { initialValues } from '../../src/models/initialise.ts';
 import { mapValues } from '../../src/records.ts';
-import { applyProgram, evaluateProgram, gradientsProgram, stepInputs, stepProgram } from '../../src/train/programs.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
+import {
+  applyProgram,
+  evaluateProgram,
+  gradientsProgram,
+  stepInputs,
+  stepProgram,
+} from '../../src/train/programs/programs.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
 import { startSyntheticRun } from '../../src/train/synthetic.ts';
 import { runTrial, TRIAL_TOLERANCES, trialError } from '../../src/train/trial.ts';
 import { succeeds } from '../support/command.ts';

@@ -1,9 +1,9 @@
 // A run moves between back ends, and outlives its device.
 
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { openTensorFlow } from '../../node/runtime/open.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
-import { openWasm } from '../../node/wasm.ts';
+import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { openWasm } from '../../node/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
 import { onDawn } from '../support/backends.ts';

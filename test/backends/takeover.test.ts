@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
-import { openTensorFlow } from '../../node/runtime/open.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { ChainerLog, fromChainerLog } from '../../src/report/chainer-log.ts';
-import { withSpareClasses } from '../../src/train/classes.ts';
-import { epochsDone } from '../../src/train/progress.ts';
-import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
-import { checkpointOf, planRun } from '../../src/train/run.ts';
-import { afterEpochs, afterSnapshot } from '../../src/train/takeover.ts';
+import { withSpareClasses } from '../../src/train/run/classes.ts';
+import { epochsDone } from '../../src/train/run/progress.ts';
+import { checkpointOf, planRun } from '../../src/train/run/run.ts';
+import { afterEpochs, afterSnapshot } from '../../src/train/run/takeover.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectSameTensors, shapesDataset, trainUntil } from '../support/runs.ts';
 

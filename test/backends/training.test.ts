@@ -3,7 +3,7 @@ import { toFileLayout } from '../../src/checkpoint/layout.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { inputLayer, traceLayer } from '../../src/models/layer.ts';
 import { dropout } from '../../src/models/layers.ts';
-import { applyProgram, evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs.ts';
+import { applyProgram, evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs/programs.ts';
 import { BACKENDS, onEveryBackend } from '../support/backends.ts';
 import { drawnWeights, expectClose } from '../support/oracle.ts';
 import { batchOf, inputsOf, oracle, specOf } from '../support/small-models.ts';

@@ -6,7 +6,7 @@ import { DeviceError, OutOfMemoryError } from '../../src/backends/webgpu/device.
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add } from '../../src/graph/expression.ts';
 import { programSet } from '../../src/graph/program.ts';
-import { stepInputs, stepProgram } from '../../src/train/programs.ts';
+import { stepInputs, stepProgram } from '../../src/train/programs/programs.ts';
 import { onDawn } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
 import { drawnWeights, expectClose } from '../support/oracle.ts';

@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { configureXla } from '../../node/runtime/xla.ts';
+import { configureXla } from '../../node/backends/tensorflow/xla.ts';
 import { attribute, GraphWriter } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { relu } from '../../src/graph/expression.ts';
@@ -12,7 +12,7 @@ import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { convNorm, maxPool } from '../../src/models/layers.ts';
 import { findModel } from '../../src/models/registry.ts';
-import { stepProgram } from '../../src/train/programs.ts';
+import { stepProgram } from '../../src/train/programs/programs.ts';
 import { onCpu } from '../support/backends.ts';
 import { calmWeights, expectSameGradients, lossesOf, specFor, trainSteps } from '../support/families.ts';
 import { describeWith } from '../support/needs.ts';

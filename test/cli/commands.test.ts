@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { checkpointAt, jsonOf, refuses, succeeds, tandem } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';

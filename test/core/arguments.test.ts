@@ -7,9 +7,9 @@ import { INTERPOLATIONS } from '../../src/augment/filters.ts';
 import { UserError } from '../../src/errors.ts';
 import { INITIALISERS } from '../../src/models/initialise.ts';
 import { MODELS } from '../../src/models/registry.ts';
-import { recipeFromQuery, recipeToQuery, trainCommand } from '../../src/train/arguments.ts';
-import { DEFAULTS, mergeRecipes, RECIPES } from '../../src/train/recipes.ts';
-import { SETTING_NAMES } from '../../src/train/settings.ts';
+import { recipeFromQuery, recipeToQuery, trainCommand } from '../../src/train/settings/arguments.ts';
+import { DEFAULTS, mergeRecipes, RECIPES } from '../../src/train/settings/recipes.ts';
+import { SETTING_NAMES } from '../../src/train/settings/settings.ts';
 
 const between = (min, max) => fc.double({ min, max, noNaN: true }).map((value) => value + 0);
 const [share, positive] = [between(1e-9, 0.999), between(1e-12, 1e22)];

@@ -5,7 +5,7 @@ import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpo
 import { decodeSafetensors, encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { parseTimmConfig } from '../../src/checkpoint/timm.ts';
 import { fitWeights } from '../../src/checkpoint/weights.ts';
-import { preprocessingOf, resolveSettings } from '../../src/train/recipes.ts';
+import { preprocessingOf, resolveSettings } from '../../src/train/settings/recipes.ts';
 import { drawn } from '../support/oracle.ts';
 import { ROOT } from '../support/paths.ts';
 

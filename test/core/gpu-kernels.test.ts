@@ -1,7 +1,7 @@
 // The graphs that a CUDA card would get, against the kernels that the pinned TensorFlow registers for one.
 
 import { expect, test } from 'vitest';
-import { TENSORFLOW_VERSION } from '../../node/runtime/wheels.ts';
+import { TENSORFLOW_VERSION } from '../../node/backends/tensorflow/wheels.ts';
 import { attribute, GraphWriter } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { lowerOperation } from '../../src/backends/tensorflow/operations.ts';
@@ -17,10 +17,10 @@ import {
   evaluateProgram,
   gradientsProgram,
   stepProgram,
-} from '../../src/train/programs.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
-import { trainingSpec } from '../../src/train/run.ts';
-import { settingsSchema } from '../../src/train/settings.ts';
+} from '../../src/train/programs/programs.ts';
+import { trainingSpec } from '../../src/train/run/run.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
+import { settingsSchema } from '../../src/train/settings/settings.ts';
 import { NARROW } from '../support/families.ts';
 import { checkKernels, REGISTRY } from '../support/gpu-kernels.ts';
 import { IS_THOROUGH } from '../support/needs.ts';

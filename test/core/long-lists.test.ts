@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { linesIn } from '../../src/data/files.ts';
-import { parseListLine } from '../../src/data/list-lines.ts';
-import { Listing } from '../../src/data/listing.ts';
-import { readList } from '../../src/data/lists.ts';
+import { parseListLine } from '../../src/data/lists/list-lines.ts';
+import { Listing } from '../../src/data/lists/listing.ts';
+import { readList } from '../../src/data/lists/lists.ts';
 
 test('lines keep their text and numbers wherever a piece of the file ends', () => {
   const tail = 'é猫\r\n\r\n b\re\u0301\n\n🐈';

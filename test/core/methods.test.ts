@@ -2,18 +2,18 @@
 
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { trainingRequests } from '../../src/data/order.ts';
+import { trainingRequests } from '../../src/data/batches/order.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { isParameter } from '../../src/models/layer.ts';
 import { blocksAfter, branchDropRates } from '../../src/models/residual.ts';
 import { Random } from '../../src/random.ts';
-import { lossWeightsOf } from '../../src/train/class-weights.ts';
-import { drawMix, partnersOf } from '../../src/train/mixing.ts';
-import { bestRow, isFinished, keptScores } from '../../src/train/progress.ts';
-import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
-import { planRun } from '../../src/train/run.ts';
-import { learningRate } from '../../src/train/schedules.ts';
-import { sizeInEpoch, trainingSizes } from '../../src/train/sizes.ts';
+import { lossWeightsOf } from '../../src/train/programs/class-weights.ts';
+import { drawMix, partnersOf } from '../../src/train/programs/mixing.ts';
+import { bestRow, isFinished, keptScores } from '../../src/train/run/progress.ts';
+import { planRun } from '../../src/train/run/run.ts';
+import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { learningRate } from '../../src/train/settings/schedules.ts';
+import { sizeInEpoch, trainingSizes } from '../../src/train/settings/sizes.ts';
 import { expectClose, readOracle } from '../support/oracle.ts';
 
 const oracle = readOracle('methods');

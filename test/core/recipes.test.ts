@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { resumedSettings } from '../../node/run/choose-settings.ts';
 import { initialValues } from '../../src/models/initialise.ts';
-import { trainCommand } from '../../src/train/arguments.ts';
-import { START } from '../../src/train/progress.ts';
-import { parseRecipeFile } from '../../src/train/recipe-file.ts';
-import { mergeRecipes, RECIPES, resolveSettings, scriptPreprocessing } from '../../src/train/recipes.ts';
-import { learningRate } from '../../src/train/schedules.ts';
-import { SCRIPT_RECIPES } from '../../src/train/script-recipes.ts';
-import { parseRecipe } from '../../src/train/settings.ts';
+import { START } from '../../src/train/run/progress.ts';
+import { trainCommand } from '../../src/train/settings/arguments.ts';
+import { parseRecipeFile } from '../../src/train/settings/recipe-file.ts';
+import { mergeRecipes, RECIPES, resolveSettings, scriptPreprocessing } from '../../src/train/settings/recipes.ts';
+import { learningRate } from '../../src/train/settings/schedules.ts';
+import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
+import { parseRecipe } from '../../src/train/settings/settings.ts';
 import { scripts, settingsOf } from '../support/recipes.ts';
 
 const fromFile = (content) => parseRecipeFile(Buffer.from(JSON.stringify(content)), 'mine.json');

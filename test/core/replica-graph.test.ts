@@ -2,15 +2,15 @@
 
 import koffi from 'koffi';
 import { describe, expect, test } from 'vitest';
-import { loadBinding } from '../../node/runtime/binding.ts';
-import { installedRuntime } from '../../node/runtime/runtime.ts';
+import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { encodeGraph } from '../../src/backends/tensorflow/protobuf.ts';
 import { programSet } from '../../src/graph/program.ts';
-import { applyProgram, evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
-import { trainingSpec } from '../../src/train/run.ts';
+import { applyProgram, evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs/programs.ts';
+import { trainingSpec } from '../../src/train/run/run.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
 import { describeWith } from '../support/needs.ts';
 
 const CARDS = [0, 1, 2].map((index) => `/device:GPU:${index}`);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { trainingRequests } from '../../src/data/batches/order.ts';
 import { fingerprint, holdOut } from '../../src/data/dataset.ts';
-import { trainingRequests } from '../../src/data/order.ts';
 import { Samples } from '../../src/data/samples.ts';
 
 const numbered = (length, fileOf) => Array.from({ length }, (_, i) => ({ file: fileOf(i), label: (i * i) % 7 }));

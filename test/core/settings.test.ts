@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { createProgram } from '../../node/command-line.ts';
-import { parseRecipeFile } from '../../src/train/recipe-file.ts';
-import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/recipes.ts';
-import { flagOf, parseRecipe, SETTING_NAMES } from '../../src/train/settings.ts';
+import { parseRecipeFile } from '../../src/train/settings/recipe-file.ts';
+import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { flagOf, parseRecipe, SETTING_NAMES } from '../../src/train/settings/settings.ts';
 
 const fromFile = (text) => parseRecipeFile(Buffer.from(text), 'mine.json');
 

@@ -6,7 +6,7 @@ import { FILTERS } from '../../src/augment/filters.ts';
 import { resample } from '../../src/augment/resample.ts';
 import { applyTransform } from '../../src/augment/transform.ts';
 import { hash, Random } from '../../src/random.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 
 const oracle = readOracle('pictures');

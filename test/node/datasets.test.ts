@@ -1,11 +1,11 @@
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { openDataset, validationList } from '../../node/datasets.ts';
-import { diskFiles } from '../../node/files.ts';
+import { openDataset, validationList } from '../../node/data/datasets.ts';
+import { diskFiles } from '../../node/system/files.ts';
 import { fingerprint, labelledAs, obstaclesToTraining, withValidation } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
-import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
+import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
 import { someProblems } from '../../src/data/problems.ts';
 import { UserError } from '../../src/errors.ts';
 import { describeWith } from '../support/needs.ts';

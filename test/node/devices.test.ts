@@ -2,21 +2,21 @@
 
 import { Command } from 'commander';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
-import { openBackend } from '../../node/backends.ts';
+import { addBackendFlags } from '../../node/arguments/flags.ts';
+import { openBackend } from '../../node/backends/choose.ts';
+import { replicaCount } from '../../node/backends/devices.ts';
+import { explainBindingError } from '../../node/backends/tensorflow/binding.ts';
 import { run as doctor } from '../../node/commands/doctor.ts';
-import { replicaCount } from '../../node/devices.ts';
-import { addBackendFlags } from '../../node/flags.ts';
 import { openBackendInJob } from '../../node/mpi/backend.ts';
-import { explainBindingError } from '../../node/runtime/binding.ts';
 import { UserError } from '../../src/errors.ts';
 
 const machine = vi.hoisted(() => ({}));
 
-vi.mock('../../node/runtime/runtime.ts', () => ({
+vi.mock('../../node/backends/tensorflow/runtime.ts', () => ({
   recordedRuntime: () => ({ kind: 'cuda' }),
   installedRuntime: () => ({ kind: 'cuda' }),
 }));
-vi.mock('../../node/runtime/cuda.ts', () => ({
+vi.mock('../../node/backends/tensorflow/cuda.ts', () => ({
   hasDriver: () => machine.cards > 0,
   loadCudaLibraries: () => [],
   cardIds: () => process.env.CUDA_VISIBLE_DEVICES.split(','),
@@ -28,13 +28,13 @@ vi.mock('../../node/runtime/cuda.ts', () => ({
     return gpus.length > 0 ? { gpus, half: 'bfloat16' } : { failure: 'no such GPU' };
   },
 }));
-vi.mock('../../node/runtime/binding.ts', async (original) => ({
+vi.mock('../../node/backends/tensorflow/binding.ts', async (original) => ({
   ...(await original()),
   loadBinding: (_, cores) => Object.assign(machine, { cores }) && { TF_Version: '2', isUsingGpuDevice: () => true },
 }));
-vi.mock('../../node/runtime/session.ts', () => ({ compileSession: async (_, __, names) => names }));
+vi.mock('../../node/backends/tensorflow/session.ts', () => ({ compileSession: async (_, __, names) => names }));
 vi.mock('../../src/backends/self-check.ts', () => ({ runRealKernels: async () => {} }));
-vi.mock('../../node/runtime/self-test.ts', async (original) => ({
+vi.mock('../../node/backends/tensorflow/self-test.ts', async (original) => ({
   ...(await original()),
   tryWay: async (_, { device }) => [{ works: String(device) !== machine.broken, detail: 'fp32' }],
 }));

@@ -4,7 +4,7 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { hubFile } from '../../node/hub.ts';
+import { hubFile } from '../../node/models/hub.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { scratch } from '../support/scratch.ts';
 

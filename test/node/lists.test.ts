@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { openDataset } from '../../node/datasets.ts';
-import { dataFiles } from '../../node/records.ts';
+import { openDataset } from '../../node/data/datasets.ts';
+import { dataFiles } from '../../node/data/records.ts';
 import { openRunData } from '../../node/run/data.ts';
 import { prepareRun } from '../../node/run/prepare.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
@@ -15,13 +15,13 @@ import {
   withClasses,
   withValidation,
 } from '../../src/data/dataset.ts';
-import LABELS from '../../src/data/devkit-labels.json' with { type: 'json' };
 import { readDataFile } from '../../src/data/formats.ts';
-import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
+import LABELS from '../../src/data/labels/devkit-labels.json' with { type: 'json' };
+import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
-import { resolveSettings } from '../../src/train/recipes.ts';
-import { checkpointOf, planRun } from '../../src/train/run.ts';
+import { checkpointOf, planRun } from '../../src/train/run/run.ts';
+import { resolveSettings } from '../../src/train/settings/recipes.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';
 import { records } from '../support/records.ts';

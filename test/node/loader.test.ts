@@ -7,8 +7,8 @@ import sharp from 'sharp';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { withLoader } from '../../dist/node/loader/threads.js';
 import { readPicture } from '../../node/loader/decode.ts';
-import { makeBatch, prefetch } from '../../src/data/batches.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
+import { makeBatch, prefetch } from '../../src/data/batches/batches.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
 import { jsonOf, refuses } from '../support/command.ts';
 import { scratch, shapePng } from '../support/scratch.ts';
 

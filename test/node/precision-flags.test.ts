@@ -5,21 +5,26 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import koffi from 'koffi';
 import { beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { openBackend } from '../../node/backends.ts';
-import { addBackendFlags } from '../../node/flags.ts';
+import { addBackendFlags } from '../../node/arguments/flags.ts';
+import { openBackend } from '../../node/backends/choose.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { describeWith } from '../support/needs.ts';
 import { scratch } from '../support/scratch.ts';
 
-vi.mock('../../node/runtime/runtime.ts', () => ({
+vi.mock('../../node/backends/tensorflow/runtime.ts', () => ({
   recordedRuntime: () => ({ kind: 'cuda' }),
   installedRuntime: () => ({ kind: 'cuda' }),
 }));
-vi.mock('../../node/runtime/cuda.ts', async (original) => ({ ...(await original()), loadCudaLibraries: () => [] }));
-vi.mock('../../node/runtime/binding.ts', () => ({
+vi.mock('../../node/backends/tensorflow/cuda.ts', async (original) => ({
+  ...(await original()),
+  loadCudaLibraries: () => [],
+}));
+vi.mock('../../node/backends/tensorflow/binding.ts', () => ({
   loadBinding: () => ({ TF_Version: '2', isUsingGpuDevice: () => true }),
 }));
-vi.mock('../../node/runtime/session.ts', () => ({ compileSession: async (_, __, ___, options) => options }));
+vi.mock('../../node/backends/tensorflow/session.ts', () => ({
+  compileSession: async (_, __, ___, options) => options,
+}));
 vi.mock('../../src/backends/self-check.ts', () => ({ runRealKernels: async () => {} }));
 
 /** A card's number is its compute capability. */

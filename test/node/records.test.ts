@@ -3,13 +3,13 @@ import { closeSync, openSync, readdirSync, readFileSync, utimesSync, writeFileSy
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { openDataset } from '../../node/datasets.ts';
+import { openDataset } from '../../node/data/datasets.ts';
 import { readPicture } from '../../node/loader/decode.ts';
+import { trainingRequests } from '../../src/data/batches/order.ts';
 import { countByClass, fingerprint } from '../../src/data/dataset.ts';
 import { readDataFile } from '../../src/data/formats.ts';
-import { trainingRequests } from '../../src/data/order.ts';
+import { rowAt, rowCount, scanRecords } from '../../src/data/layouts/recordio.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
-import { rowAt, rowCount, scanRecords } from '../../src/data/recordio.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';

@@ -4,7 +4,7 @@ import { cpSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync
 import { join, relative } from 'node:path';
 import sharp from 'sharp';
 import { beforeAll, expect, test, vi } from 'vitest';
-import { pictureFiles } from '../../node/picture-files.ts';
+import { pictureFiles } from '../../node/data/picture-files.ts';
 import { PredictionsCsv } from '../../node/results/csv.ts';
 import { EVENTS } from '../../node/run/file-names.ts';
 import { findRuns } from '../../node/serve/runs.ts';

@@ -13,8 +13,8 @@ import {
 import { readdir, statfs } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { openDataset } from '../../node/datasets.ts';
-import { KeptScan } from '../../node/scan-cache.ts';
+import { openDataset } from '../../node/data/datasets.ts';
+import { KeptScan } from '../../node/data/scan-cache.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { scratch } from '../support/scratch.ts';
 

@@ -5,14 +5,14 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { Header } from 'tar';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { openDataset } from '../../node/datasets.ts';
-import { diskFiles } from '../../node/files.ts';
+import { openDataset } from '../../node/data/datasets.ts';
 import { readPicture } from '../../node/loader/decode.ts';
+import { diskFiles } from '../../node/system/files.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
-import { IMAGENET_CLASSES } from '../../src/data/imagenet.ts';
+import { problemOf } from '../../src/data/batches/unreadable.ts';
+import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
 import { holderOf, locate, memberName, readEncoded } from '../../src/data/ranges.ts';
 import { scanTars } from '../../src/data/shards/scan.ts';
-import { problemOf } from '../../src/data/unreadable.ts';
 import { scratch } from '../support/scratch.ts';
 import { contentsOf, FOREIGN_SHARDS, STORED_PACK, tarOf } from '../support/tars.ts';
 

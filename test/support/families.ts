@@ -15,9 +15,9 @@ import { hiddenLayerHead, RESNET_STYLES } from '../../src/models/resnet-variants
 import { squeezeNet } from '../../src/models/squeezenet.ts';
 import { vgg } from '../../src/models/vgg.ts';
 import { mapValues } from '../../src/records.ts';
-import { stepInputs, stepProgram } from '../../src/train/programs.ts';
-import { DEFAULTS } from '../../src/train/recipes.ts';
-import { trainingSpec } from '../../src/train/run.ts';
+import { stepInputs, stepProgram } from '../../src/train/programs/programs.ts';
+import { trainingSpec } from '../../src/train/run/run.ts';
+import { DEFAULTS } from '../../src/train/settings/recipes.ts';
 import { drawnWeights } from './oracle.ts';
 import { batchOf } from './small-models.ts';
 

@@ -1,4 +1,4 @@
-import { scanRecords } from '../../src/data/recordio.ts';
+import { scanRecords } from '../../src/data/layouts/recordio.ts';
 import { scanTars } from '../../src/data/shards/scan.ts';
 import { UserError } from '../../src/errors.ts';
 

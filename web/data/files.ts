@@ -1,6 +1,6 @@
+import { scanRecords } from '../../src/data/layouts/recordio.ts';
+import type { DataFiles } from '../../src/data/layouts/records.ts';
 import { holderOf, readEncoded } from '../../src/data/ranges.ts';
-import { scanRecords } from '../../src/data/recordio.ts';
-import type { DataFiles } from '../../src/data/records.ts';
 import { scanTars } from '../../src/data/shards/scan.ts';
 import { naming } from './failures.ts';
 import type { OnProgress, Source } from './source.ts';

@@ -1,10 +1,10 @@
 import type { ByteRange, Entry } from '../../src/data/files.ts';
-import type { RecordTable } from '../../src/data/recordio.ts';
+import type { RecordTable } from '../../src/data/layouts/recordio.ts';
 import { missing, naming } from './failures.ts';
 import type { Source } from './source.ts';
 
 /** A source that takes a path as the names below its root, and may fail in the browser's own words. */
-export interface Folders {
+interface Folders {
   list(names: readonly string[], path: string): Promise<Entry[]>;
   blob(names: readonly string[], path: string): Promise<Blob>;
   /** For a source whose blobs cost more than a slice of them. */

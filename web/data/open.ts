@@ -1,8 +1,8 @@
 // Every way in which pictures reach the page.
 
-import { PICTURE_EXTENSION } from '../../src/data/cells.ts';
+import { hasSplitFiles, RECORD_FILE } from '../../src/data/layouts/split-files.ts';
+import { PICTURE_EXTENSION } from '../../src/data/lists/cells.ts';
 import { TAR_FILE } from '../../src/data/shards/tar.ts';
-import { hasSplitFiles, RECORD_FILE } from '../../src/data/split-files.ts';
 import { UserError } from '../../src/errors.ts';
 import { openArchive } from './archive/open.ts';
 import { naming } from './failures.ts';

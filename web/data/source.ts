@@ -1,5 +1,5 @@
 import type { ByteRange, Entry } from '../../src/data/files.ts';
-import type { RecordTable } from '../../src/data/recordio.ts';
+import type { RecordTable } from '../../src/data/layouts/recordio.ts';
 
 /** Pictures, wherever they are. The page holds it, and workers call it through comlink, so every member is async. */
 export interface Source {

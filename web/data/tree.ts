@@ -1,7 +1,7 @@
 // Sources whose paths are all known at the start: a picked folder, an archive, the generated pictures.
 
 import { listVisible } from '../../src/data/files.ts';
-import { hasSplitFiles } from '../../src/data/split-files.ts';
+import { hasSplitFiles } from '../../src/data/layouts/split-files.ts';
 import { missing } from './failures.ts';
 import { filesOf } from './files.ts';
 import { entryIn, mount } from './mount.ts';

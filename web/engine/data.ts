@@ -1,7 +1,8 @@
 // The data set that is open. Its list of pictures stays here; the page gets a summary.
 
 import type { Picture } from '../../src/augment/picture.ts';
-import { type Loader, prefetch } from '../../src/data/batches.ts';
+import { type Loader, prefetch } from '../../src/data/batches/batches.ts';
+import { evaluationRequests } from '../../src/data/batches/order.ts';
 import {
   cautionsOnTraining,
   countByClass,
@@ -10,19 +11,18 @@ import {
   type Problem,
 } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
-import { classLabel } from '../../src/data/imagenet.ts';
-import { evaluationRequests } from '../../src/data/order.ts';
+import { classLabel } from '../../src/data/labels/imagenet.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { UserError } from '../../src/errors.ts';
 import { hash } from '../../src/random.ts';
 import { type PreviewOptions, type PreviewRow, previewOf } from '../../src/report/preview.ts';
-import type { Settings } from '../../src/train/settings.ts';
+import type { Settings } from '../../src/train/settings/settings.ts';
 import { filesOf, pictureBlob } from '../data/files.ts';
 import type { OnProgress, Origin, Source } from '../data/source.ts';
 import { decodePicture } from '../loader/decode.ts';
 import { createLoader } from '../loader/pool.ts';
 
-export interface ClassSummary {
+interface ClassSummary {
   readonly name: string;
   readonly train: number;
   readonly val: number;

@@ -7,9 +7,9 @@ import { planSet } from '../../src/backends/webgpu/plan.ts';
 import { totalBytes } from '../../src/backends/webgpu/tensor.ts';
 import { UserError } from '../../src/errors.ts';
 import { programSet } from '../../src/graph/program.ts';
-import { stepProgram } from '../../src/train/programs.ts';
-import { trainingSpec } from '../../src/train/run.ts';
-import type { Settings } from '../../src/train/settings.ts';
+import { stepProgram } from '../../src/train/programs/programs.ts';
+import { trainingSpec } from '../../src/train/run/run.ts';
+import type { Settings } from '../../src/train/settings/settings.ts';
 import { database } from './database.ts';
 
 export interface Hardware {

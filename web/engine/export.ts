@@ -2,10 +2,10 @@
 
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import type { FormatName } from '../../src/export/formats.ts';
-import { resolveSettings } from '../../src/train/recipes.ts';
+import { resolveSettings } from '../../src/train/settings/recipes.ts';
 import { bestWeights, findRun } from './runs.ts';
 
-export interface Download {
+interface Download {
   readonly file: File;
   readonly warnings: readonly string[];
 }

@@ -3,9 +3,9 @@
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { StoredTensor } from '../../src/checkpoint/safetensors.ts';
 import { type Dataset, splitForRun } from '../../src/data/dataset.ts';
-import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/recipes.ts';
-import { type Plan, planRun } from '../../src/train/run.ts';
-import type { Recipe, Settings } from '../../src/train/settings.ts';
+import { type Plan, planRun } from '../../src/train/run/run.ts';
+import { DEFAULTS, pretrainedId, resolveSettings } from '../../src/train/settings/recipes.ts';
+import type { Recipe, Settings } from '../../src/train/settings/settings.ts';
 import { type HubOptions, openHubWeights } from '../hub.ts';
 import { type Hardware, suitableBatchSize } from './device.ts';
 import { readWeights } from './weights.ts';

@@ -2,17 +2,17 @@
 
 import type { Tensors } from '../../src/backends/backend.ts';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
-import type { Loader } from '../../src/data/batches.ts';
+import type { Loader } from '../../src/data/batches/batches.ts';
+import { stepsPerEpoch } from '../../src/data/batches/order.ts';
 import { fingerprint, type Problem, splitForRun, withClasses } from '../../src/data/dataset.ts';
-import { stepsPerEpoch } from '../../src/data/order.ts';
 import { UserError } from '../../src/errors.ts';
 import type { Precision } from '../../src/graph/program.ts';
 import { counted } from '../../src/report/format.ts';
 import { Pace } from '../../src/report/pace.ts';
 import { train } from '../../src/train/loop.ts';
-import type { LogRow } from '../../src/train/progress.ts';
-import { type Plan, planResumed, type Run, startRun } from '../../src/train/run.ts';
-import type { Recipe } from '../../src/train/settings.ts';
+import type { LogRow } from '../../src/train/run/progress.ts';
+import { type Plan, planResumed, type Run, startRun } from '../../src/train/run/run.ts';
+import type { Recipe } from '../../src/train/settings/settings.ts';
 import { openedData, withLoader } from './data.ts';
 import { type Hardware, openBackend } from './device.ts';
 import { type NewRun, planNew } from './plan.ts';

@@ -3,7 +3,7 @@ import { type Pictures, startClassifier } from '../../src/library/classifier.ts'
 import { CLASSIFIER_OPTIONS, checkOptions } from '../../src/library/options.ts';
 import { withModel } from '../../src/library/own-model.ts';
 import { classifierOf } from '../../src/train/evaluate.ts';
-import { parseRecipe } from '../../src/train/settings.ts';
+import { parseRecipe } from '../../src/train/settings/settings.ts';
 import { openBackend } from '../engine/device.ts';
 import { readWeights } from '../engine/weights.ts';
 import { openHubWeights } from '../hub.ts';

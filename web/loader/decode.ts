@@ -2,7 +2,12 @@
 
 import { imageMeta } from 'image-meta';
 import type { Dimensions, Picture } from '../../src/augment/picture.ts';
-import { damagedPicture, refuseOversized, requireFormat, UnreadablePicture } from '../../src/data/unreadable.ts';
+import {
+  damagedPicture,
+  refuseOversized,
+  requireFormat,
+  UnreadablePicture,
+} from '../../src/data/batches/unreadable.ts';
 import { causeOf, reasonOf } from '../data/failures.ts';
 import { takeWebpOrientation } from './webp.ts';
 

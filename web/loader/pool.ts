@@ -1,5 +1,5 @@
 import { createEndpoint, expose, type Remote, transfer } from 'comlink';
-import type { Batch, BatchRequest, Loader } from '../../src/data/batches.ts';
+import type { Batch, BatchRequest, Loader } from '../../src/data/batches/batches.ts';
 import type { Source } from '../data/source.ts';
 import { WatchedWorker } from '../watched-worker.ts';
 import type { LoaderWorker } from './worker.ts';

@@ -1,7 +1,7 @@
 import { expose, transfer, wrap } from 'comlink';
-import { type Batch, type BatchRequest, makeBatch } from '../../src/data/batches.ts';
+import { type Batch, type BatchRequest, makeBatch } from '../../src/data/batches/batches.ts';
+import { UnreadablePicture } from '../../src/data/batches/unreadable.ts';
 import { holderOf } from '../../src/data/ranges.ts';
-import { UnreadablePicture } from '../../src/data/unreadable.ts';
 import { causeOf } from '../data/failures.ts';
 import { pictureBlob } from '../data/files.ts';
 import type { Source } from '../data/source.ts';

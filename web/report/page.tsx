@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { counted, decimal, grouped, percent } from '../../src/report/format.ts';
 import type { PageData } from '../../src/report/page-data.ts';
-import { epochsDone } from '../../src/train/progress.ts';
+import { epochsDone } from '../../src/train/run/progress.ts';
 import { Curves, EpochTable, validationTrace } from '../ui/curves.tsx';
 import { Findings } from '../ui/findings.tsx';
 import { Notice, Step } from '../ui/parts.tsx';

@@ -4,7 +4,7 @@ import { computed, effect, signal } from '@preact/signals';
 import { UserError } from '../../src/errors.ts';
 import { FORMATS, type FormatName } from '../../src/export/formats.ts';
 import { SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
-import { isFinished } from '../../src/train/progress.ts';
+import { isFinished } from '../../src/train/run/progress.ts';
 import { forget, reopen, storedIds } from '../data/open.ts';
 import type { CheckpointName } from '../engine/database.ts';
 import type { ListedRun } from '../engine/runs.ts';

@@ -1,7 +1,7 @@
 import { computed, effect, signal } from '@preact/signals';
 import { proxy } from 'comlink';
 import { UserError } from '../../src/errors.ts';
-import { epochsDone } from '../../src/train/progress.ts';
+import { epochsDone } from '../../src/train/run/progress.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { News, Start, Status } from '../engine/training.ts';
 import { data, noteUnreadable, stopChecking } from './data.ts';

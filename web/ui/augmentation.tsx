@@ -2,7 +2,7 @@ import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { PreviewRow } from '../../src/report/preview.ts';
-import type { Settings } from '../../src/train/settings.ts';
+import type { Settings } from '../../src/train/settings/settings.ts';
 import { data } from '../state/data.ts';
 import { engine } from '../state/engine.ts';
 import { PictureView } from './pictures.tsx';

@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
 import { decimal, duration, percent } from '../../src/report/format.ts';
-import { bestRow, keptScores, type LogRow } from '../../src/train/progress.ts';
+import { bestRow, keptScores, type LogRow } from '../../src/train/run/progress.ts';
 import { Chart, type Line } from './chart.tsx';
 
 type Rows = readonly { readonly epoch: number; readonly loss: number | null; readonly top1: number | null }[];
 
 /** A curve of losses and one of accuracies. */
-export interface Trace {
+interface Trace {
   readonly label: string;
   readonly rows: Rows;
   /** The same for the average of the weights. */

@@ -1,7 +1,7 @@
 import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useEffect, useMemo } from 'preact/hooks';
-import { classLabel } from '../../src/data/imagenet.ts';
+import { classLabel } from '../../src/data/labels/imagenet.ts';
 import type { Explanation } from '../../src/report/activation-map.ts';
 import { percent } from '../../src/report/format.ts';
 import type { ListedRun } from '../engine/runs.ts';

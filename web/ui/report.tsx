@@ -2,7 +2,7 @@
 
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { classLabel } from '../../src/data/imagenet.ts';
+import { classLabel } from '../../src/data/labels/imagenet.ts';
 import type { Examination } from '../state/inspection.ts';
 import { Findings } from './findings.tsx';
 import { Thumbnail } from './pictures.tsx';

@@ -2,7 +2,7 @@ import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { percent } from '../../src/report/format.ts';
 import type { ServedRun } from '../../src/report/served.ts';
-import { bestRow, epochsDone, isFinished, keptScores, type LogRow } from '../../src/train/progress.ts';
+import { bestRow, epochsDone, isFinished, keptScores, type LogRow } from '../../src/train/run/progress.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import { opening } from '../state/data.ts';
 import {

@@ -2,9 +2,9 @@ import type { JSX } from 'preact';
 import { type FreezePoints, freezePoints } from '../../src/models/freezing.ts';
 import type { Model } from '../../src/models/model.ts';
 import { MODELS } from '../../src/models/registry.ts';
-import { recipeToQuery } from '../../src/train/arguments.ts';
-import { DEFAULTS, RECIPES } from '../../src/train/recipes.ts';
-import { flagOf, NONE, SETTING_NAMES, type Settings } from '../../src/train/settings.ts';
+import { recipeToQuery } from '../../src/train/settings/arguments.ts';
+import { DEFAULTS, RECIPES } from '../../src/train/settings/recipes.ts';
+import { flagOf, NONE, SETTING_NAMES, type Settings } from '../../src/train/settings/settings.ts';
 import { data } from '../state/data.ts';
 import {
   changeQuery,

@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
-import { stepsPerEpoch } from '../../src/data/order.ts';
+import { stepsPerEpoch } from '../../src/data/batches/order.ts';
 import { decimal, duration, grouped, percent } from '../../src/report/format.ts';
-import { trainCommand } from '../../src/train/arguments.ts';
-import { bestRow, epochsDone, keptScores } from '../../src/train/progress.ts';
+import { bestRow, epochsDone, keptScores } from '../../src/train/run/progress.ts';
+import { trainCommand } from '../../src/train/settings/arguments.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { Status } from '../engine/training.ts';
 import { data, opening } from '../state/data.ts';

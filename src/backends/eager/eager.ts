@@ -2,8 +2,8 @@
 
 import * as tf from '@tensorflow/tfjs-core';
 import type { Program, ProgramSet, Value } from '../../graph/program.ts';
-import { oneAtATime } from '../../library/turns.ts';
 import { mapValues } from '../../records.ts';
+import { oneAtATime } from '../../turns.ts';
 import {
   type Backend,
   type Compiled,

@@ -2,7 +2,7 @@ import type { Shape } from '../../graph/shape.ts';
 
 /** TensorFlow's `DataType`. */
 const TYPES = { float32: 1, int32: 3, uint8: 4, int64: 9, bool: 10, bfloat16: 14, float16: 19, uint32: 22 } as const;
-export type TypeName = keyof typeof TYPES;
+type TypeName = keyof typeof TYPES;
 export type HalfType = 'bfloat16' | 'float16';
 export type FloatType = 'float32' | HalfType;
 

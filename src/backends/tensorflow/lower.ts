@@ -13,7 +13,7 @@ import { clearing, declareVariable, type Variable } from './variables.ts';
  * An input that a run finds on the devices. Whether or not the next array is at hand, a run has the same feeds and
  * fetches, since TensorFlow optimizes and compiles the graph anew for each set of those.
  */
-export interface Staged {
+interface Staged {
   readonly input: string;
   /** Every run feeds these, with the next run's array or with nothing. */
   readonly next: StagingFeeds;
@@ -23,7 +23,7 @@ export interface Staged {
 }
 
 /** The tensors to feed and to fetch, by the names that the core knows them by. */
-export interface EntryPoint extends Pick<Body, 'feeds' | 'fetches' | 'rehearsed'> {
+interface EntryPoint extends Pick<Body, 'feeds' | 'fetches' | 'rehearsed'> {
   /** Fetching this makes the writes happen. */
   readonly done: string;
   readonly staged?: Staged;

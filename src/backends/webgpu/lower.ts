@@ -13,7 +13,7 @@ import type { Target, Work } from './shader.ts';
 import type { Tensor } from './tensor.ts';
 
 /** The other steps only name memory. */
-export type Computing = Exclude<Step, { kind: 'input' | 'state' | 'constant' | 'reshape' }>;
+type Computing = Exclude<Step, { kind: 'input' | 'state' | 'constant' | 'reshape' }>;
 
 type Four = [Tensor, Tensor, Tensor, Tensor];
 

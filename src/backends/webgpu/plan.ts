@@ -12,7 +12,7 @@ import { Banks, type Lifetime, shareBuffers } from './memory.ts';
 import type { Dispatch, Target, Task } from './shader.ts';
 import { type Allocation, constantTensor, createTensor, type Tensor } from './tensor.ts';
 
-export interface ProgramPlan {
+interface ProgramPlan {
   readonly inputs: Readonly<Record<string, Tensor>>;
   readonly dispatches: readonly Dispatch[];
   readonly outputs: Readonly<Record<string, Tensor>>;

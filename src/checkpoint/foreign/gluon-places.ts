@@ -1,13 +1,13 @@
 // Where each of Tandem's layers lies in Gluon's zoo.
 
 /** `path` counts every child of a sequence, activations and pools too. `scope` is what numbers the layer by its kind. */
-export interface Place {
+interface Place {
   readonly path: string;
   readonly scope?: string;
 }
 
 /** From the names of a network's layers, to the place of any that has tensors. */
-export type Family = (names: readonly string[]) => (name: string) => Place;
+type Family = (names: readonly string[]) => (name: string) => Place;
 
 /** In a sequence of convolution, batch norm and activation, over and over: the place of the `index`th with tensors. */
 function amongTriples(index: number): number {

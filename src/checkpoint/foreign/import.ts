@@ -3,7 +3,7 @@
 import { listSome, UserError } from '../../errors.ts';
 import type { Pair } from '../../graph/shape.ts';
 import type { Model } from '../../models/model.ts';
-import { scriptPreprocessing } from '../../train/recipes.ts';
+import { scriptPreprocessing } from '../../train/settings/recipes.ts';
 import { assumeClasses } from '../classes.ts';
 import { fileShape } from '../layout.ts';
 import type { StoredTensor } from '../safetensors.ts';

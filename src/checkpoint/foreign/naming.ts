@@ -4,7 +4,7 @@ import { type Shape, sizeOf } from '../../graph/shape.ts';
 import type { Layer } from '../../models/layer.ts';
 import { fileShape } from '../layout.ts';
 
-export interface ForeignTensor {
+interface ForeignTensor {
   /** Without whatever a file puts before all its names. */
   readonly name: string;
   readonly shape: Shape;

@@ -3,10 +3,10 @@
 import { z } from 'zod';
 import { listSome, UserError } from '../../errors.ts';
 import { fitted, parseJson } from '../../json.ts';
-import { PICTURE_EXTENSION } from '../cells.ts';
 import type { Problem } from '../dataset.ts';
 import { type Entry, entriesIfAny, type Files, findEntry, joinPath, listVisible, splitPath } from '../files.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../layouts/splits.ts';
+import { PICTURE_EXTENSION } from '../lists/cells.ts';
 import type { TarSet } from './scan.ts';
 import { COMPRESSED_TAR, TAR_FILE } from './tar.ts';
 

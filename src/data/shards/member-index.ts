@@ -13,7 +13,7 @@ export interface Member extends ByteRange {
   readonly name: string;
 }
 
-export interface Shard {
+interface Shard {
   readonly path: string;
   readonly size: number;
 }

@@ -1,7 +1,7 @@
 // A zip is read where it lies, a file at a time.
 
 import { BlobReader, BlobWriter, configure, type FileEntry, ZipReader } from '@zip.js/zip.js/lib/zip-core-native.js';
-import { RECORD_FILE } from '../../../src/data/split-files.ts';
+import { RECORD_FILE } from '../../../src/data/layouts/split-files.ts';
 import { UserError } from '../../../src/errors.ts';
 import { isOvergrown, isOverlong, OVERLONG_PATH } from '../../../src/limits.ts';
 import { explainReading, reasonOf } from '../failures.ts';

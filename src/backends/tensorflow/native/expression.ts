@@ -24,7 +24,7 @@ const OPCODES: Record<Operator, number> = {
   detach: 16,
 };
 
-export interface Encoded {
+interface Encoded {
   /** The kernel's first inputs. */
   readonly values: readonly Value[];
   readonly numbers: readonly number[];

@@ -1,0 +1,161 @@
+// Gets TensorFlow and builds tfjs-node-gpu's binding against it. Each part is made in a staging folder and renamed
+// when whole, so an interrupted setup leaves nothing half done.
+
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, rename, rm, statfs, writeFile } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { extract } from 'tar';
+import { UserError } from '../../../src/errors.ts';
+import { bytes } from '../../../src/report/format.ts';
+import { require } from '../../package.ts';
+import { tandemCache } from '../../system/cache.ts';
+import { terminal } from '../../terminal/terminal.ts';
+import { INSTRUCTION_SETS, type InstructionSet, kernelsFile } from './native.ts';
+import {
+  BINDING_FILE,
+  BINDING_PACKAGE,
+  BINDING_VERSION,
+  bindingFolder,
+  NATIVE_SOURCES,
+  type Runtime,
+} from './runtime.ts';
+import { COMPILER, NPM, PIP, requireTools, runTool } from './tools.ts';
+import { BUILDS, TENSORFLOW_VERSION, WHEEL_PYTHON } from './wheels.ts';
+
+/** The wheels and what they unpack to, against the wheels alone. */
+const ROOM_FACTOR = { cpu: 6, cuda: 3.5 };
+
+/** `make` fills `<staging>/package`, which then becomes `folder`. */
+async function staged(folder: string, make: (staging: string, made: string) => Promise<void>): Promise<void> {
+  const staging = join(tandemCache(), 'staging');
+  const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true });
+  await remove(staging);
+  await mkdir(staging);
+  try {
+    await make(staging, join(staging, 'package'));
+    await remove(folder);
+    await rename(join(staging, 'package'), folder);
+  } finally {
+    await remove(staging);
+  }
+}
+
+/** TensorFlow's C library and headers under `folder`: a wheel's, a conda environment's, or a libtensorflow archive's. */
+function findTensorFlow(folder: string): Omit<Runtime, 'kind'> | null {
+  for (const home of [folder, join(folder, 'tensorflow')]) {
+    const headers = join(home, 'include');
+    const [library] = [home, join(home, 'lib')]
+      .flatMap((place) => [join(place, 'libtensorflow.so.2'), join(place, 'libtensorflow_cc.so.2')])
+      .filter(existsSync);
+    if (!library || !existsSync(join(headers, 'tensorflow', 'c', 'c_api.h'))) continue;
+    const [framework, preload] = ['libtensorflow_framework.so.2', 'libstdc++.so.6'].map((name) =>
+      join(dirname(library), name),
+    );
+    return { libraries: [library, framework!].filter(existsSync), headers, ...(existsSync(preload!) && { preload }) };
+  }
+  return null;
+}
+
+export function linkTensorFlow(folder: string): Runtime {
+  const found = findTensorFlow(resolve(folder));
+  if (found) return { kind: 'linked', ...found };
+  throw new UserError(
+    `${folder} does not hold TensorFlow's C library (libtensorflow.so.2 or libtensorflow_cc.so.2) with ` +
+      "include/tensorflow/c/c_api.h. Give Python's site-packages/tensorflow, or a conda environment with libtensorflow.",
+  );
+}
+
+export async function fetchTensorFlow(kind: 'cpu' | 'cuda'): Promise<Runtime> {
+  const folder = join(tandemCache(), `tensorflow-${TENSORFLOW_VERSION}-${kind}`);
+  const present = findTensorFlow(folder);
+  if (present) return { kind, ...present };
+
+  const build = BUILDS[kind][process.arch];
+  if (!build)
+    throw new UserError(`TensorFlow has no ${kind} build for ${process.arch}. Link your own with --tensorflow DIR.`);
+  requireTools([PIP, NPM, COMPILER]);
+  const size = 1e6 * build.wheels.reduce((sum, [, megabytes]) => sum + megabytes, 0);
+  const { bavail, bsize } = await statfs(tandemCache());
+  if (bavail * bsize < size * ROOM_FACTOR[kind]) {
+    throw new UserError(
+      `Setting up needs ${bytes(size * ROOM_FACTOR[kind])} in ${tandemCache()}, which has ${bytes(bavail * bsize)} free. ` +
+        'Free some space, or name another folder in TANDEM_CACHE.',
+    );
+  }
+
+  const extras = kind === 'cuda' ? ' with CUDA, cuDNN and NCCL' : '';
+  terminal.note(`Downloading TensorFlow ${TENSORFLOW_VERSION}${extras} (${bytes(size)}) into ${folder}.`);
+  await staged(folder, async (staging, made) => {
+    const requirements = join(staging, 'requirements.txt');
+    await writeFile(requirements, build.wheels.map(([name, , sha256]) => `${name} --hash=sha256:${sha256}\n`).join(''));
+    // pip knows the user's mirror, proxy and certificates, shows progress, and checks the hashes.
+    const args = [
+      ...['install', '--target', made, '--requirement', requirements, '--require-hashes', '--no-deps', '--no-compile'],
+      ...[
+        '--only-binary=:all:',
+        '--python-version',
+        WHEEL_PYTHON,
+        ...build.platforms.map((name) => `--platform=${name}`),
+      ],
+      ...['--no-user', '--disable-pip-version-check'],
+    ];
+    const env = { ...process.env, TMPDIR: staging, PIP_REQUIRE_VIRTUALENV: '0', PIP_ROOT_USER_ACTION: 'ignore' };
+    await runTool(PIP, args, 'pip could not fetch TensorFlow; its reason is above. Run "tandem setup" again.', { env });
+    for (const name of await readdir(join(made, 'tensorflow'))) {
+      if (!/^(libtensorflow|include$|THIRD_PARTY)/.test(name))
+        await rm(join(made, 'tensorflow', name), { recursive: true });
+    }
+  });
+  return { kind, ...findTensorFlow(folder)! };
+}
+
+function compile({ headers, libraries }: Runtime, output: string, args: readonly string[]): Promise<void> {
+  const linking = [...libraries, '-Xlinker', '-rpath', '-Xlinker', dirname(libraries[0]!)];
+  const all = ['-std=c++17', '-shared', '-fPIC', '-w', '-I', headers, '-o', output, ...args, ...linking];
+  return runTool(
+    COMPILER,
+    all,
+    `${basename(output)} does not compile against ${headers}; the compiler's reason is above.`,
+  );
+}
+
+/** For every instruction set, since hosts with different processors may share a cache. */
+function compileKernels(runtime: Runtime, folder: string): Promise<void>[] {
+  const sets = process.arch === 'x64' ? (Object.keys(INSTRUCTION_SETS) as InstructionSet[]) : [];
+  return sets.map((set) =>
+    compile(runtime, join(folder, kernelsFile(set)), [
+      ...['-O2', '-ffp-contract=fast', '-fvisibility=hidden', '-pthread'],
+      ...INSTRUCTION_SETS[set].features.map((feature) => `-m${feature}`),
+      // Its threads never end, so it must stay loaded.
+      ...[join(NATIVE_SOURCES, 'operation.cc'), '-lmvec', '-Wl,-z,nodelete'],
+    ]),
+  );
+}
+
+export async function buildBinding(runtime: Runtime): Promise<void> {
+  const folder = bindingFolder(runtime);
+  if (existsSync(join(folder, BINDING_FILE))) return;
+  requireTools([NPM, COMPILER]);
+  terminal.note(`Building the binding of ${BINDING_PACKAGE} ${BINDING_VERSION}, and Tandem's CPU kernels.`);
+  await staged(folder, async (staging, made) => {
+    // Not installed, since its install script would download an old TensorFlow.
+    const pack = ['pack', `${BINDING_PACKAGE}@${BINDING_VERSION}`, '--loglevel=error', '--no-update-notifier'];
+    const failure = `npm could not fetch ${BINDING_PACKAGE}; its reason is above. Run "tandem setup" again.`;
+    await runTool(NPM, pack, failure, { cwd: staging, stdio: ['ignore', 'ignore', 2] });
+    await extract({ file: join(staging, (await readdir(staging))[0]!), cwd: staging });
+
+    const output = join(made, BINDING_FILE);
+    await mkdir(dirname(output), { recursive: true });
+    const nodeHeaders: string = require('node-api-headers').include_dir;
+    const binding = compile(runtime, output, [
+      ...['-DNAPI_VERSION=8', '-I', nodeHeaders],
+      ...['-DTF_LoadSessionFromSavedModel=LoadSessionWithConfig', '-DTF_SessionRun=RunSessionAndCopy'],
+      ...['tfjs_backend.cc', 'tfjs_binding.cc'].map((name) => join(made, 'binding', name)),
+      join(NATIVE_SOURCES, 'session_hooks.cc'),
+    ]);
+    const builds = [binding, ...compileKernels(runtime, made)];
+    // None may still be writing when the staging folder is removed.
+    await Promise.allSettled(builds);
+    await Promise.all(builds);
+  });
+}

@@ -1,0 +1,67 @@
+// Tandem's own CPU kernels: which build suits this processor, and loading it into TensorFlow.
+
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import koffi from 'koffi';
+import { UserError } from '../../../src/errors.ts';
+import { bindingFolder, type Runtime } from './runtime.ts';
+
+/** Best first, each with the processor's features that it needs. Linux and the compiler call them the same. */
+export const INSTRUCTION_SETS = {
+  avx512: { name: 'AVX-512', features: ['avx512f', 'avx512dq', 'avx512vl', 'fma'] },
+  avx2: { name: 'AVX2', features: ['avx2', 'fma'] },
+} as const;
+
+export type InstructionSet = keyof typeof INSTRUCTION_SETS;
+
+/** What does a CPU's arithmetic. */
+export type CpuKernels = InstructionSet | 'tensorflow';
+
+export function kernelsFile(set: InstructionSet): string {
+  return `kernels-${set}.so`;
+}
+
+/** Best first. */
+export function usableKernels(): CpuKernels[] {
+  const description = process.platform === 'linux' ? readFileSync('/proc/cpuinfo', 'utf8') : '';
+  const present = /^flags\s*:(.*)/m.exec(description)?.[1]?.split(' ') ?? [];
+  const sets = Object.keys(INSTRUCTION_SETS) as InstructionSet[];
+  return [
+    ...sets.filter((set) => INSTRUCTION_SETS[set].features.every((each) => present.includes(each))),
+    'tensorflow',
+  ];
+}
+
+export function chooseKernels(): CpuKernels {
+  const [usable, named] = [usableKernels(), process.env.TANDEM_CPU_KERNELS];
+  const chosen = named ? usable.find((kernels) => kernels === named.toLowerCase()) : usable[0];
+  if (chosen) return chosen;
+  throw new UserError(`TANDEM_CPU_KERNELS is "${named}". On this processor it can be one of: ${usable.join(', ')}.`);
+}
+
+export interface NativeKernels {
+  /** The TensorFlow operation that runs them. */
+  readonly operation: string;
+  /** From now on each node adds its seconds to its timer. Null ends that. */
+  time(timers: Float64Array | null): void;
+}
+
+/** One of TensorFlow's status codes. */
+const RESOURCE_EXHAUSTED = 8;
+
+/** After the binding. The first call's `threads` count. */
+export function loadKernels(runtime: Runtime, set: InstructionSet, threads: number): NativeKernels {
+  const library = koffi.load(join(bindingFolder(runtime), kernelsFile(set)));
+  const operation = `Tandem_${set}`;
+  const status: number = library.func('int RegisterKernels(const char *, int)')(operation, threads);
+  if (status === RESOURCE_EXHAUSTED) {
+    throw new UserError(`The system refuses to start ${threads} threads. Ask for fewer in TF_NUM_INTRAOP_THREADS.`);
+  }
+  if (status !== 0) {
+    throw new UserError(
+      `This TensorFlow refuses Tandem's kernels (status ${status}). Set TANDEM_CPU_KERNELS=tensorflow.`,
+    );
+  }
+  const time = library.func('void TimeKernels(void *, int)');
+  return { operation, time: (timers) => time(timers, timers?.length ?? 0) };
+}

@@ -1,0 +1,56 @@
+import { type Dimensions, FORMAT_NAMES, type PictureFormat, sniffFormat } from '../../augment/picture.ts';
+import { UserError } from '../../errors.ts';
+import { LONGEST_SIDE, MOST_PIXELS } from '../../limits.ts';
+import { grouped } from '../../report/format.ts';
+import type { Problem } from '../dataset.ts';
+
+/** A fault of one picture or its file, which is then skipped. The message is worded to follow the file's name. */
+export class UnreadablePicture extends Error {}
+
+/** What is wrong with a picture. Any other error is a fault in the program, and is thrown on. */
+export function problemOf(error: unknown): string {
+  if (error instanceof UnreadablePicture) return error.message;
+  throw error;
+}
+
+export function requireFormat(bytes: Uint8Array): PictureFormat {
+  const format = sniffFormat(bytes);
+  if (format) return format;
+  throw new UnreadablePicture(bytes.length === 0 ? 'is empty' : `is not a ${FORMAT_NAMES} picture`);
+}
+
+export function damagedPicture(format: PictureFormat, reason: string): UnreadablePicture {
+  return new UnreadablePicture(`is a damaged ${format.toUpperCase()} (${reason})`);
+}
+
+export function oversizedPicture(): UnreadablePicture {
+  return new UnreadablePicture(`has more than ${grouped(MOST_PIXELS)} pixels, or ${grouped(LONGEST_SIDE)} on a side`);
+}
+
+export function refuseOversized({ width, height }: Dimensions): void {
+  if (width * height > MOST_PIXELS || Math.max(width, height) > LONGEST_SIDE) throw oversizedPicture();
+}
+
+/** A few broken files should not end a long run; many mean that something else is wrong. */
+const MOST_UNREADABLE = { share: 0.05, count: 3 };
+
+export class TooManyUnreadable extends UserError {}
+
+/** Keeps count of the pictures of one split that could not be read. */
+export class UnreadableTally {
+  private readonly files = new Set<string>();
+
+  constructor(private readonly total: number) {}
+
+  /** Gives the problems not seen before. Throws once there are too many. */
+  add(problems: readonly Problem[]): Problem[] {
+    const fresh = problems.filter(({ file }) => !this.files.has(file) && this.files.add(file));
+    const { size } = this.files;
+    if (size < this.total && size <= Math.max(MOST_UNREADABLE.count, MOST_UNREADABLE.share * this.total)) return fresh;
+    const { file, problem } = problems.at(-1)!;
+    throw new TooManyUnreadable(
+      `${size} of ${this.total} pictures cannot be read, which is too many to skip. The latest: ${file} ${problem}. ` +
+        '"tandem data" lists them all. To resume a run, put good files in their place.',
+    );
+  }
+}

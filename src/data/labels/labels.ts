@@ -1,0 +1,104 @@
+// Labels as RecordIO files and lists give them: numbers, and at times several for one picture.
+
+import { UserError } from '../../errors.ts';
+import { grouped } from '../../report/format.ts';
+import type { Dataset } from '../dataset.ts';
+
+/** What matters of a picture's labels. */
+export interface Labels {
+  readonly count: number;
+  readonly first: number;
+  /** The class of the first box, if the labels have the form of MXNet's for detection. Otherwise NaN. */
+  readonly ofBox: number;
+}
+
+/** Detection labels are a header, which begins with its own length and a box's, then boxes: a class and corners. */
+export function summariseLabels(count: number, labelAt: (index: number) => number): Labels {
+  const first = labelAt(0);
+  const box = count > 1 ? labelAt(1) : 0;
+  const hasBoxes = Number.isInteger(first) && first >= 2 && box >= 5 && count > first && (count - first) % box === 0;
+  return { count, first, ofBox: hasBoxes ? labelAt(first) : Number.NaN };
+}
+
+/** More than ImageNet-21k's. A higher label is believed only of a file with as many pictures. */
+const MOST_CLASSES = 2 ** 15;
+
+/** A title above the names of classes would shift them all, and shows only by the names that are left over. */
+const MOST_TITLE_LINES = 3;
+
+export interface ClassNames {
+  readonly file: string;
+  readonly names: readonly string[];
+}
+
+/** A file's classes, and the place among them of each picture's. */
+export interface Labelling extends Pick<Dataset, 'classes' | 'hasNumbers' | 'namesFile' | 'problems'> {
+  readonly labels: Int32Array;
+}
+
+function faultOf(label: number, most: number, named: ClassNames | undefined): string | undefined {
+  if (!Number.isInteger(label)) return 'is not a whole number. Tandem learns classes, numbered from 0';
+  if (label < 0) return 'is negative. Number the classes from 0, and leave out pictures that have none';
+  if (named && label >= named.names.length) {
+    const { file, names } = named;
+    return `is out of range: ${file} names ${names.length} classes, from 0 to ${names.length - 1}. Correct one of them`;
+  }
+  if (!named && label >= most) return `would make more than ${grouped(most)} classes. Number them from 0, without gaps`;
+  return undefined;
+}
+
+/** Each picture's class number, checked, and the classes. `placeOf` names a picture's line or record. */
+export function classNumbers(
+  file: string,
+  length: number,
+  labelsAt: (at: number) => Labels,
+  named: ClassNames | undefined,
+  placeOf: (at: number) => string,
+): Labelling {
+  let [withBoxes, hasSeveral] = [0, false];
+  for (let at = 0; at < length; at++) {
+    const item = labelsAt(at);
+    if (!Number.isNaN(item.ofBox)) withBoxes++;
+    hasSeveral ||= item.count > 1;
+  }
+  const hasBoxes = 2 * withBoxes >= length;
+  const most = Math.max(MOST_CLASSES, length);
+  let count = 0;
+  const labels = new Int32Array(length).map((_, at) => {
+    const item = labelsAt(at);
+    const label = hasBoxes ? item.ofBox : item.first;
+    if (hasBoxes && Number.isNaN(label)) {
+      throw new UserError(
+        `${placeOf(at)}: the labels have no box with a class, as the others do. Correct or remove it.`,
+      );
+    }
+    const fault = faultOf(label, most, named);
+    if (fault) throw new UserError(`${placeOf(at)}: the label ${Number(label.toPrecision(7))} ${fault}.`);
+    count = Math.max(count, label + 1);
+    return label;
+  });
+  const problem = hasBoxes
+    ? "has labels for object detection, so each picture's class is taken to be that of its first box"
+    : 'has several labels for a picture, so the first is taken as its class';
+  const problems = hasSeveral ? [{ file, problem }] : [];
+  const spare = (named?.names.length ?? 0) - count;
+  if (named && spare > 0 && spare <= MOST_TITLE_LINES && new Set(labels).size === count) {
+    const counts = `names ${named.names.length} classes, but ${file} has only the labels 0 to ${count - 1}`;
+    problems.push({ file: named.file, problem: `${counts}. If its first line is a title, remove that` });
+  }
+  return {
+    labels,
+    classes: named?.names ?? numberedClasses(count),
+    hasNumbers: true,
+    namesFile: named?.file,
+    problems,
+  };
+}
+
+export function numberedClasses(count: number): string[] {
+  return Array.from({ length: count }, (_, label) => String(label));
+}
+
+export function areNumbers(classes: readonly string[]): boolean {
+  return classes.every((name, label) => name === String(label));
+}

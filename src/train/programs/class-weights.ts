@@ -1,0 +1,17 @@
+import { countByClass, type Dataset } from '../../data/dataset.ts';
+import { UserError } from '../../errors.ts';
+import type { Settings } from '../settings/settings.ts';
+
+/** `balanced` is scikit-learn's: every class counts the same in all, and the average picture counts as 1. */
+export function lossWeightsOf({ classWeights }: Settings, { classes, train }: Dataset): readonly number[] | undefined {
+  if (classWeights === 'balanced') {
+    const counts = countByClass(train, classes.length);
+    const each = train.length / counts.filter(Boolean).length;
+    return Array.from(counts, (count) => (count > 0 ? each / count : 1));
+  }
+  if (classWeights === null || classWeights.length === classes.length) return classWeights ?? undefined;
+  throw new UserError(
+    `--class-weights has ${classWeights.length} numbers, and there are ${classes.length} classes. ` +
+      'Give one for each, in the order that "tandem data" lists them, or give balanced.',
+  );
+}

@@ -1,0 +1,216 @@
+// Turns a network, the loss and an optimizer into the programs that a back end compiles, and makes their inputs.
+
+import type { Inputs } from '../../backends/backend.ts';
+import type { Batch } from '../../data/batches/batches.ts';
+import { ProgramBuilder } from '../../graph/builder.ts';
+import { add, blend, multiply } from '../../graph/expression.ts';
+import { differentiate } from '../../graph/gradients.ts';
+import type { Program, Value } from '../../graph/program.ts';
+import { mapAxes } from '../../graph/shape.ts';
+import { type Layer, tensorsOf } from '../../models/layer.ts';
+import { lastMap, type Network, poolLayer, type TraceStart, traceNetwork } from '../../models/network.ts';
+import { hash } from '../../random.ts';
+import { mapValues } from '../../records.ts';
+import type { Settings } from '../settings/settings.ts';
+import { averageScalars } from './average.ts';
+import { type Objective, type Scores, score, scoreHeads } from './loss.ts';
+import { lossScale } from './loss-scale.ts';
+import { isMixing, type MixSettings, mixPictures } from './mixing.ts';
+import { type Normalisation, normalise } from './normalise.ts';
+import { averageStatistics, batchPerReplica, type Replicated, replicate, sumGradients } from './replicas.ts';
+import { trainedParameters, type UpdateSpec, update } from './update.ts';
+
+export interface TrainingSpec
+  extends Normalisation,
+    Replicated,
+    UpdateSpec,
+    Objective,
+    MixSettings,
+    Pick<Settings, 'dropPath' | 'flipAverage'> {}
+
+/** Pictures, or with `cacheFeatures` their pooled features, [size, channels]. */
+export type StepBatch = Batch | (Omit<Batch, 'pixels'> & { readonly features: Float32Array });
+
+/** Where `gradients` leaves a parameter's gradient for `apply`. */
+export function gradientName(parameter: string): string {
+  return `gradient/${parameter}`;
+}
+
+export function isGradient(name: string): boolean {
+  return name.startsWith(gradientName(''));
+}
+
+type ForwardSpec = Normalisation & Replicated & { readonly network: Network };
+
+/** The network's input: normalised pictures. */
+function fromPixels(builder: ProgramBuilder, spec: ForwardSpec, batch: number): TraceStart {
+  const { network } = spec;
+  builder.origin = 'input';
+  const pixels = builder.input('pixels', [batch, ...network.size, 3], 'uint8');
+  return { layer: network.layers[0]!, value: normalise(builder, pixels, spec) };
+}
+
+function fromFeatures(builder: ProgramBuilder, { network }: ForwardSpec, batch: number): TraceStart {
+  builder.origin = 'input';
+  const layer = poolLayer(network);
+  return { layer, value: builder.input('features', [batch, ...layer.shape]) };
+}
+
+/** Left for right. No back end has an operation for it, but all can look up rows. */
+function mirrored(builder: ProgramBuilder, maps: Value): Value {
+  const { batch, height, width, channels } = mapAxes(maps.shape);
+  const columns = builder.reshape(builder.transpose(maps, [2, 0, 1, 3]), [width, batch * height * channels]);
+  const reversed = builder.lookup(columns, builder.constant([...Array(width).keys()].reverse()));
+  return builder.transpose(builder.reshape(reversed, [width, batch, height, channels]), [1, 2, 0, 3]);
+}
+
+function forward(
+  builder: ProgramBuilder,
+  network: Network,
+  start: TraceStart,
+): { logits: Value; values: Map<Layer, Value> } {
+  const values = traceNetwork(builder, network, start);
+  return { logits: values.get(network.layers.at(-1)!)!, values };
+}
+
+/** The labels and the weights. */
+function answers(builder: ProgramBuilder, { shape: [batch] }: Value): [Value, Value] {
+  return [builder.input('labels', [batch!], 'int32'), builder.input('weights', [batch!])];
+}
+
+function trainingScores(builder: ProgramBuilder, spec: TrainingSpec, batch: number): Scores {
+  const { network, layers, dropPath } = spec;
+  const { layer, value } = (spec.cacheFeatures ? fromFeatures : fromPixels)(builder, spec, batch);
+  const mixed = isMixing(spec) ? mixPictures(builder, value) : undefined;
+  const training = { layers, dropPath, keys: builder.input('keys', [batch], 'int32') };
+  const values = traceNetwork(builder, network, { layer, value: mixed?.pictures ?? value }, training);
+  // An auxiliary head that is frozen has nothing before it left to teach.
+  const auxiliary = network.auxiliary
+    .filter((head) => layers.includes(head.logits))
+    .map((head) => ({ logits: values.get(head.logits)!, weight: head.weight }));
+  const logits = values.get(network.layers.at(-1)!)!;
+  return scoreHeads(builder, logits, auxiliary, ...answers(builder, logits), { ...spec, mixTargets: mixed?.targets });
+}
+
+function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): { scores: Scores; gradients: Value[] } {
+  const scores = trainingScores(builder, spec, batchPerReplica(spec, batch));
+  averageStatistics(builder, spec, tensorsOf(spec.layers));
+  const parameters = trainedParameters(spec).map(({ name, shape }) => builder.state(name, shape));
+  const share = builder.input('share', []);
+  const upstream = spec.precision === 'mixed' ? multiply(share, lossScale(builder)) : share;
+  const gradients = differentiate(builder, scores.loss, upstream, parameters);
+  return { scores, gradients: sumGradients(builder, spec, gradients) };
+}
+
+/** Gives the scores, the logits and, with `cacheFeatures`, the `features`. It changes nothing. */
+export function evaluateProgram(
+  spec: ForwardSpec & Partial<Pick<Settings, 'cacheFeatures' | 'flipAverage'>>,
+  batch: number,
+): Program {
+  const builder = new ProgramBuilder();
+  const start = fromPixels(builder, spec, batchPerReplica(spec, batch));
+  const { logits: own, values } = forward(builder, spec.network, start);
+  const mirror =
+    spec.flipAverage && forward(builder, spec.network, { ...start, value: mirrored(builder, start.value) });
+  const logits = mirror ? builder.map(blend(own, mirror.logits, 0.5)) : own;
+  const scores = score(builder, logits, ...answers(builder, logits));
+  const features = spec.cacheFeatures && { features: values.get(poolLayer(spec.network))! };
+  return replicate(builder.finish({ logits, ...scores, ...features }), spec, scores);
+}
+
+/** Gives the scores from pooled features. */
+export function evaluateHeadProgram(spec: ForwardSpec, batch: number): Program {
+  const builder = new ProgramBuilder();
+  const { logits } = forward(builder, spec.network, fromFeatures(builder, spec, batchPerReplica(spec, batch)));
+  const scores = score(builder, logits, ...answers(builder, logits));
+  return replicate(builder.finish(scores), spec, scores);
+}
+
+/** Gives one picture's logits, and the last `map` that they came from. */
+export function explainProgram(spec: ForwardSpec): Program {
+  const builder = new ProgramBuilder();
+  const { logits, values } = forward(builder, spec.network, fromPixels(builder, spec, 1));
+  return builder.finish({ logits, map: values.get(lastMap(spec.network))! });
+}
+
+/** Gives the `evidence` at each place of that `map` for the class that `chosen` marks: the map times its gradient. */
+export function evidenceProgram(network: Network): Program {
+  const builder = new ProgramBuilder();
+  const layer = lastMap(network);
+  const map = builder.input('map', [1, ...layer.shape]);
+  const logits = traceNetwork(builder, network, { layer, value: map }).get(network.layers.at(-1)!)!;
+  const [gradient] = differentiate(builder, logits, builder.input('chosen', logits.shape), [map]);
+  return builder.finish({ evidence: builder.reduce('sum', multiply(map, gradient!), [3]) });
+}
+
+/** Adds a batch's gradients to those kept in the state, and moves the running statistics. */
+export function gradientsProgram(spec: TrainingSpec, batch: number): Program {
+  const builder = new ProgramBuilder();
+  const { scores, gradients } = backward(builder, spec, batch);
+  for (const [index, { name, shape }] of trainedParameters(spec).entries()) {
+    builder.write(gradientName(name), add(builder.state(gradientName(name), shape), gradients[index]!));
+  }
+  return replicate(builder.finish(scores), spec, scores);
+}
+
+/** Updates the parameters with the gradients kept in the state, and clears those. */
+export function applyProgram(spec: TrainingSpec): Program {
+  const builder = new ProgramBuilder();
+  const parameters = trainedParameters(spec);
+  const gradients = parameters.map(({ name, shape }) => builder.state(gradientName(name), shape));
+  const outputs = update(builder, spec, gradients);
+  for (const { name } of parameters) builder.write(gradientName(name), 0);
+  return builder.finish(outputs);
+}
+
+/** `gradients` and `apply` in one, with no gradient kept. */
+export function stepProgram(spec: TrainingSpec, batch: number): Program {
+  const builder = new ProgramBuilder();
+  const { scores, gradients } = backward(builder, spec, batch);
+  return replicate(builder.finish({ ...scores, ...update(builder, spec, gradients) }), spec, scores);
+}
+
+/** How many pictures of a batch count. */
+export function countOf({ weights }: Pick<Batch, 'weights'>): number {
+  return weights.reduce((sum, weight) => sum + weight, 0);
+}
+
+type BatchArrays = Pick<Batch, 'labels' | 'weights'> &
+  (Pick<Batch, 'pixels' | 'places'> | { readonly features: Float32Array });
+
+export function batchInputs(batch: BatchArrays): Inputs {
+  const { labels, weights } = batch;
+  return 'features' in batch
+    ? { features: batch.features, labels, weights }
+    : { pixels: batch.pixels, ...(batch.places && { places: batch.places }), labels, weights };
+}
+
+/** What `apply` takes. */
+export function updateInputs(
+  { optimizer, ema }: Pick<UpdateSpec, 'optimizer' | 'ema'>,
+  step: number,
+  rate: number,
+): Inputs {
+  const scalars = { ...optimizer.scalars(step), ...(ema !== null && averageScalars(ema, step)), rate };
+  return mapValues(scalars, (value) => Float32Array.of(value));
+}
+
+interface PlaceInRun {
+  readonly seed: number;
+  readonly step: number;
+  readonly rate: number;
+  /** For a part of the step's batch: where in it this begins, and how many of its pictures count. */
+  readonly first?: number;
+  readonly count?: number;
+}
+
+/** What `step` and `gradients` take. */
+export function stepInputs(
+  spec: Pick<UpdateSpec, 'optimizer' | 'ema'>,
+  batch: BatchArrays,
+  { seed, step, rate, first = 0, count = countOf(batch) }: PlaceInRun,
+): Inputs {
+  const keys = batch.labels.map((_, place) => hash('noise', seed, step, first + place));
+  const share = Float32Array.of(1 / Math.max(1, count));
+  return { ...batchInputs(batch), keys, share, ...updateInputs(spec, step, rate) };
+}

@@ -1,0 +1,43 @@
+// Which classes a run has that starts from trained weights, and whether it keeps their head.
+
+import { classCountOf } from '../../checkpoint/classes.ts';
+import type { OpenedWeights } from '../../checkpoint/open.ts';
+import type { Weights } from '../../checkpoint/weights.ts';
+import { beginsWith, type Dataset, withClasses } from '../../data/dataset.ts';
+import { IMAGENET_CLASSES } from '../../data/labels/imagenet.ts';
+import { areNumbers, numberedClasses } from '../../data/labels/labels.ts';
+import { buildNetwork, headTensors, type Network } from '../../models/network.ts';
+import { findModel } from '../../models/registry.ts';
+import type { Settings } from '../settings/settings.ts';
+
+/** How many classes the weights' head has, going by its shape. Undefined if they have no head. */
+export function headSize(weights: Weights, { model, size }: Settings): number | undefined {
+  const [head] = headTensors(buildNetwork(findModel(model), size, { classes: 1, dropout: 0 }));
+  return classCountOf(weights, head!.name);
+}
+
+/** The scripts' heads have 1000 classes whatever the data. Going on keeps them all, and the data's are the first. */
+export function withSpareClasses(weights: OpenedWeights, { classes }: Dataset): Weights {
+  const count = weights.classes?.length ?? 0;
+  if (!weights.imported || areNumbers(classes) || count <= classes.length) return weights;
+  return { ...weights, classes: [...classes, ...numberedClasses(count).slice(classes.length)] };
+}
+
+/**
+ * Merely numbered data is taken to have the classes of the weights: with `init`, which goes on training a model, if they
+ * are enough for its labels, and with `pretrained` if they are just as many.
+ */
+export function withClassesOf(weights: Weights | undefined, dataset: Dataset, settings: Settings): Dataset {
+  if (!weights || weights.isBackbone || !dataset.hasNumbers) return dataset;
+  const count = headSize(weights, settings) ?? 0;
+  const assumed = areNumbers(dataset.classes) ? numberedClasses(count) : IMAGENET_CLASSES.slice(0, count);
+  return settings.init || count === dataset.classes.length ? withClasses(dataset, weights.classes ?? assumed) : dataset;
+}
+
+/** Whether the weights' head was trained for these very classes. A file without names can only be judged by its shape. */
+export function headFits(weights: Weights, network: Network, { classes, hasNumbers }: Dataset): boolean {
+  const goesByNumber = hasNumbers && areNumbers(weights.classes ?? []);
+  if (weights.classes && !goesByNumber)
+    return weights.classes.length === classes.length && beginsWith(weights.classes, classes);
+  return headTensors(network).every(({ name }) => weights.tensors.get(name)?.shape[0] === classes.length);
+}

@@ -1,0 +1,86 @@
+// How far a run has come: all that resuming needs besides the settings and the state.
+
+import { z } from 'zod';
+import type { Settings } from '../settings/settings.ts';
+
+const totalsSchema = z.object({ count: z.number(), loss: z.number(), top1: z.number(), top5: z.number() });
+
+const logRowSchema = z.object({
+  /** From 1. */
+  epoch: z.number().int(),
+  step: z.number().int(),
+  /** Of the epoch's last step. */
+  lr: z.number(),
+  loss: z.number(),
+  top1: z.number(),
+  valLoss: z.number().nullable(),
+  valTop1: z.number().nullable(),
+  valTop5: z.number().nullable(),
+  /** With `ema`, the same three for the average of the weights. */
+  emaLoss: z.number().optional(),
+  emaTop1: z.number().optional(),
+  emaTop5: z.number().nullable().optional(),
+  /** Of training alone. */
+  imagesPerSecond: z.number(),
+  /** With validation. */
+  seconds: z.number(),
+  /** With several ranks, the mean time of a step's exchange. */
+  exchangeSeconds: z.number().optional(),
+});
+
+export const progressSchema = z.object({
+  /** Steps done. The place in the data follows from it. */
+  step: z.number().int().min(0),
+  log: z.array(logRowSchema),
+  /** Of the epoch under way. */
+  totals: totalsSchema,
+  seconds: z.number(),
+  /** Where the run took over from another program's: its epochs, and how far its count of steps was ahead of ours. */
+  inherited: z.object({ epochs: z.number().int().min(0), stepsAhead: z.number().int() }).optional(),
+});
+
+export type Totals = z.infer<typeof totalsSchema>;
+export type LogRow = z.infer<typeof logRowSchema>;
+export type Progress = z.infer<typeof progressSchema>;
+
+export const NO_TOTALS: Totals = { count: 0, loss: 0, top1: 0, top5: 0 };
+export const START: Progress = { step: 0, log: [], totals: NO_TOTALS, seconds: 0 };
+
+/** The log may begin late, or lack inherited epochs, so its length does not tell. */
+export function epochsDone({ log, inherited }: { log: readonly LogRow[] } & Pick<Progress, 'inherited'>): number {
+  return Math.max(log.at(-1)?.epoch ?? 0, inherited?.epochs ?? 0);
+}
+
+interface KeptScores {
+  readonly loss: number | null;
+  readonly top1: number | null;
+  /** Whether they are those of the average of the weights. */
+  readonly isAverage: boolean;
+}
+
+/** Positive if `a` has the higher top-1, or else the lower loss. */
+function compare(a: KeptScores, b: KeptScores): number {
+  return (a.top1 ?? 0) - (b.top1 ?? 0) || (b.loss ?? 0) - (a.loss ?? 0);
+}
+
+/** The validation scores of the better of an epoch's weights and their average. */
+export function keptScores({ valLoss, valTop1, emaLoss, emaTop1 }: LogRow): KeptScores {
+  const plain = { loss: valLoss, top1: valTop1, isAverage: false };
+  if (emaLoss === undefined || emaTop1 === undefined) return plain;
+  const average = { loss: emaLoss, top1: emaTop1, isAverage: true };
+  return compare(average, plain) > 0 ? average : plain;
+}
+
+/** The one with the best `keptScores`. Without validation, the latest. */
+export function bestRow(log: readonly LogRow[]): LogRow | undefined {
+  return log.toSorted((a, b) => compare(keptScores(a), keptScores(b))).at(-1);
+}
+
+/** Whether the run has done all its epochs or, with `patience`, that many since its best. */
+export function isFinished(
+  progress: Parameters<typeof epochsDone>[0],
+  { epochs, patience }: Pick<Settings, 'epochs' | 'patience'>,
+): boolean {
+  const done = epochsDone(progress);
+  return done >= epochs || done - (bestRow(progress.log)?.epoch ?? done) >= (patience ?? Infinity);
+}

@@ -1,0 +1,183 @@
+// A run made ready: its programs compiled, its state on the device, and its checkpoints one call away.
+
+import {
+  type Backend,
+  type Compiled,
+  type CompileOptions,
+  giveFirstState,
+  type KernelChoices,
+  type Tensors,
+} from '../../backends/backend.ts';
+import { type Checkpoint, encodeCheckpoint } from '../../checkpoint/checkpoint.ts';
+import { MEAN_IMAGE } from '../../checkpoint/mean-image.ts';
+import { asBackbone, fitWeights, type Weights } from '../../checkpoint/weights.ts';
+import { type Dataset, fingerprint } from '../../data/dataset.ts';
+import { UserError } from '../../errors.ts';
+import { type ProgramSet, programSet } from '../../graph/program.ts';
+import { type Pair, sameShape } from '../../graph/shape.ts';
+import { unfrozenLayers } from '../../models/freezing.ts';
+import { initialValues } from '../../models/initialise.ts';
+import { type NamedTensor, tensorsOf } from '../../models/layer.ts';
+import type { Model } from '../../models/model.ts';
+import { buildNetwork, headTensors, tensorsAfterPool } from '../../models/network.ts';
+import { findModel } from '../../models/registry.ts';
+import { branchEnds } from '../../models/residual.ts';
+import { firstAverages } from '../programs/average.ts';
+import { lossWeightsOf } from '../programs/class-weights.ts';
+import { LOSS_SCALE } from '../programs/loss-scale.ts';
+import { normalisationState } from '../programs/normalise.ts';
+import { createOptimizer } from '../programs/optimizers.ts';
+import { isGradient, type TrainingSpec } from '../programs/programs.ts';
+import { preprocessingOf } from '../settings/recipes.ts';
+import type { Settings } from '../settings/settings.ts';
+import { checkDivision, type Division, UNDIVIDED } from '../steps/division.ts';
+import { checkCacheable, FeatureCache } from '../steps/features.ts';
+import { headFits, withClassesOf } from './classes.ts';
+import { type Progress, START } from './progress.ts';
+import { resumedData } from './resuming.ts';
+import { programsOfRun, withSameTensors } from './run-programs.ts';
+
+/** All that is known before a device is touched. Every mistake in the settings or the weights shows by now. */
+export interface Plan {
+  readonly settings: Settings;
+  readonly dataset: Dataset;
+  readonly spec: TrainingSpec;
+  readonly division: Division;
+  readonly programs: ProgramSet;
+  readonly progress: Progress;
+  /** The latest that the run has had, on a back end that chooses them. */
+  readonly kernels?: KernelChoices;
+}
+
+export interface Run extends Plan {
+  readonly compiled: Compiled;
+  /** With `cacheFeatures`. The loop fills it, and it lasts as long as the run. */
+  readonly features?: FeatureCache;
+}
+
+export function trainingSpec(
+  settings: Settings,
+  classes: number,
+  model: Model = findModel(settings.model),
+): TrainingSpec {
+  const network = buildNetwork(model, settings.size, { classes, dropout: settings.dropout });
+  const layers = unfrozenLayers(network, settings.freeze);
+  return { ...settings, network, layers, optimizer: createOptimizer(settings) };
+}
+
+export function planPrograms(settings: Settings, dataset: Dataset, progress: Progress, division = UNDIVIDED): Plan {
+  checkDivision(division, settings);
+  const common = { replicas: division.replicas, lossWeights: lossWeightsOf(settings, dataset) };
+  const spec = { ...trainingSpec(settings, dataset.classes.length), ...common };
+  if (settings.dropPath > 0 && !spec.layers.some(({ isResidual }) => isResidual)) {
+    throw new UserError(`No residual block of ${settings.model} trains, so there is none to drop. Give --drop-path 0.`);
+  }
+  if (settings.cacheFeatures) checkCacheable(spec, dataset);
+  const specAt = (size: Pair): TrainingSpec =>
+    sameShape(size, settings.size)
+      ? spec
+      : withSameTensors({ ...trainingSpec({ ...settings, size: [...size] }, dataset.classes.length), ...common }, spec);
+  const programs = programsOfRun({ settings, division, dataset, progress }, specAt);
+  return {
+    settings,
+    division,
+    dataset,
+    spec,
+    progress,
+    programs: programSet(programs, settings.precision, spec.network.tensors),
+  };
+}
+
+export function divided(plan: Plan, division: Division): Plan {
+  if (division.ranks * division.replicas === 1) return plan;
+  return { ...plan, ...planPrograms(plan.settings, plan.dataset, plan.progress, division) };
+}
+
+/** All but the gradients, which are zero between steps. So a run resumes however its batches are then divided. */
+export function lastingState({ programs }: Pick<Plan, 'programs'>): ProgramSet['state'] {
+  return Object.fromEntries(Object.entries(programs.state).filter(([name]) => !isGradient(name)));
+}
+
+/** The tensors that start at random. */
+function freshTensors(weights: Weights | undefined, spec: TrainingSpec, dataset: Dataset): readonly NamedTensor[] {
+  const { network } = spec;
+  if (!weights) return network.tensors;
+  if (!weights.isBackbone) return headFits(weights, network, dataset) ? [] : headTensors(network);
+  const fresh = tensorsAfterPool(network);
+  if (tensorsOf(spec.layers).length >= fresh.length) return fresh;
+  throw new UserError(`--freeze would keep ${fresh[0]!.name} at its random first values. Name an earlier layer.`);
+}
+
+/** A new run, from random values or from `given`. `meanImage` is the one that the settings name. */
+export function planRun(
+  settings: Settings,
+  dataset: Dataset,
+  given?: Weights,
+  meanImage = given?.meanImage,
+): { plan: Plan; state: Tensors; hasNewHead: boolean } {
+  if (settings.freeze !== null && !given) {
+    throw new UserError('--freeze would keep layers at their random first values. Add --pretrained or --init FILE.');
+  }
+  const model = findModel(settings.model);
+  const weights = given && asBackbone(given, model);
+  const planned = planPrograms(settings, withClassesOf(weights, dataset, settings), START);
+  const fresh = freshTensors(weights, planned.spec, planned.dataset);
+  const hasNewHead = weights !== undefined && fresh.length > 0;
+  const state = weights ? fitWeights(weights, model, planned.spec.network.tensors, fresh) : {};
+  for (const tensor of fresh) state[tensor.name] = initialValues(tensor, settings.seed, settings);
+  if (settings.zeroInitResidual && !weights) for (const name of branchEnds(planned.spec.layers)) state[name]!.fill(0);
+  const averages = settings.ema !== null && firstAverages(state, tensorsOf(planned.spec.layers));
+  return { plan: planned, state: { ...state, ...averages, ...normalisationState(settings, meanImage) }, hasNewHead };
+}
+
+/** The run that `checkpoint` left off. `settings` are its own, but for its length, the precision and `accumulate`. */
+export function planResumed(
+  settings: Settings,
+  opened: Dataset,
+  checkpoint: Checkpoint & Required<Pick<Checkpoint, 'training'>>,
+): { plan: Plan; state: Tensors } {
+  const { progress, kernels } = checkpoint.training;
+  const dataset = resumedData(opened, checkpoint);
+  const planned = planPrograms(settings, dataset, progress);
+  const { [MEAN_IMAGE]: _, ...trained } = lastingState(planned);
+  const wanted = Object.entries(trained).map(([name, shape]) => ({ name, shape }));
+  const isNewlyMixed = settings.precision !== checkpoint.training.settings.precision;
+  const fresh = isNewlyMixed ? Object.values(LOSS_SCALE).map((name) => ({ name, shape: [] })) : [];
+  const state = fitWeights(checkpoint, findModel(settings.model), wanted, fresh);
+  return { plan: { ...planned, kernels }, state: { ...state, ...normalisationState(settings, checkpoint.meanImage) } };
+}
+
+export async function startRun(
+  backend: Backend,
+  planned: Plan,
+  state: Tensors,
+  onProgress?: CompileOptions['onProgress'],
+): Promise<Run> {
+  const compiled = await backend.compile(planned.programs, { kernels: planned.kernels, onProgress });
+  await giveFirstState(compiled, state);
+  const features = planned.settings.cacheFeatures ? new FeatureCache(planned.spec) : undefined;
+  return { ...planned, compiled, features, kernels: compiled.kernels ?? planned.kernels };
+}
+
+/** The run's weights, or with `resumable`, all that it needs to go on. `state` is the whole of it. */
+export function checkpointOf(
+  { settings, dataset, spec, programs, kernels }: Plan,
+  state: Tensors,
+  resumable?: { readonly progress: Progress; readonly sources: readonly string[] },
+): Uint8Array {
+  const needed = [...spec.network.tensors.map(({ name }) => name), ...(settings.meanImage ? [MEAN_IMAGE] : [])];
+  const names = resumable ? Object.keys(lastingState({ programs })) : needed;
+  const tensors = new Map(names.map((name) => [name, { shape: programs.state[name]!, values: state[name]! }]));
+  const counts = { train: dataset.train.length, val: dataset.val.length };
+  return encodeCheckpoint(tensors, {
+    model: settings.model,
+    classes: dataset.classes,
+    preprocessing: preprocessingOf(settings),
+    training: resumable && {
+      settings,
+      progress: resumable.progress,
+      data: { sources: [...resumable.sources], ...dataset.options, fingerprint: fingerprint(dataset), ...counts },
+      kernels,
+    },
+  });
+}
