@@ -6,6 +6,8 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/prepare.ts',
     setupFiles: 'test/support/seed.ts',
+    // In the C locale Chromium loses files whose names are not ASCII.
+    env: { LC_ALL: 'C.UTF-8' },
     server: { deps: { external: [/\/dist\/(node|src)\//] } },
     // Names each test, so that one that is skipped is seen.
     reporters: 'verbose',

@@ -3,11 +3,10 @@
 import { existsSync } from 'node:fs';
 import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { didYouMean, UserError } from '../../src/errors.ts';
-import { findModel } from '../../src/models/registry.ts';
 import { goingOn, settingsOnResuming, type Training } from '../../src/train/run/resuming.ts';
 import type { Plan } from '../../src/train/run/run.ts';
 import { parseRecipeFile } from '../../src/train/settings/recipe-file.ts';
-import { mergeRecipes, pretrainedId, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
 import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
 import {
   AUGMENTATION_NAMES,
@@ -40,9 +39,6 @@ export async function chooseSettings(flags: RecipeFlag): Promise<Recipe> {
   const given = settingsIn(flags);
   const recipe = await readRecipe(flags);
   const chosen = mergeRecipes(recipe, given);
-  // Both refuse a mistyped name, which should not wait for a scan or a download of the data.
-  if (given.model) findModel(given.model);
-  pretrainedId(chosen);
   if (recipe.optimizer && recipe.lr && chosen.optimizer !== recipe.optimizer && !given.lr) {
     terminal.warn(`The recipe's rate and decay were chosen for ${recipe.optimizer}. Consider --lr and --weight-decay.`);
   }

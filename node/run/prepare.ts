@@ -110,6 +110,9 @@ async function prepareNew(data: string | undefined, flags: RunFlags, open = open
       typeof chosen.pretrained === 'string' && existsSync(chosen.pretrained) ? chosen.pretrained : './photos';
     throw new UserError(`Name the data first, as in: tandem train ${shellWord(swallowed)} --pretrained`);
   }
+  // Both refuse a mistyped name, which should not wait for a scan or a download of the data.
+  if (chosen.model) findModel(chosen.model);
+  pretrainedId(chosen);
   await requireUsable(flags.out);
   const named = flags.out === undefined ? undefined : destination(flags.out, flags, chosen.init ?? undefined);
   if (named) await refuseAmongPictures(named.out, [data, flags.val ?? data]);

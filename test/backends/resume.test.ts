@@ -6,31 +6,46 @@ import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { openWasm } from '../../node/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
+import { sigmoid } from '../../src/graph/expression.ts';
+import { classifier } from '../../src/models/heads.ts';
+import { convNorm } from '../../src/models/layers.ts';
+import { registerModel } from '../../src/models/registry.ts';
 import { onDawn } from '../support/backends.ts';
-import { describeWith, IS_THOROUGH } from '../support/needs.ts';
+import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { shapesDataset, trainUntil } from '../support/runs.ts';
 
 // A whole model spends longer running than compiling.
 delete process.env.GALLIVM_PERF;
 
-/** A back end knows no optimizer, so each has one of them, unless the tests are thorough. */
 const OTHERS = {
-  webgpu: { needs: ['webgpu'], open: () => onDawn(openWebGpu), usual: 'adamw' },
-  wasm: { needs: ['thorough'], open: openWasm, usual: 'sgd' },
+  webgpu: { needs: ['webgpu'], open: () => onDawn(openWebGpu) },
+  wasm: { needs: [], open: openWasm },
 };
+
+/** With ReLU, rounding takes some value across the corner now and then, and two sound runs part by 1e-3 in three steps. */
+const SMOOTH = {
+  name: 'smooth',
+  origin: 'own',
+  size: 32,
+  architecture(input, head) {
+    const first = convNorm(input, ['conv1', 'bn1'], { channels: 8, kernel: 3, stride: 2 }, sigmoid);
+    return classifier(convNorm(first, ['conv2', 'bn2'], { channels: 16, kernel: 3, stride: 2 }, sigmoid), 'fc', head);
+  },
+};
+beforeAll(() => registerModel(SMOOTH));
 
 function expectAgreement(actual, expected) {
   expect(actual.losses).toHaveLength(3);
-  expectClose(actual.losses, expected.losses, { absolute: 1e-3 }, 'losses');
+  expectClose(actual.losses, expected.losses, { absolute: 1e-5 }, 'losses');
   expect([...actual.last.tensors.keys()]).toEqual([...expected.last.tensors.keys()]);
   for (const [name, { values }] of expected.last.tensors) {
     if (!name.startsWith('optimizer/'))
-      expectClose(actual.last.tensors.get(name).values, values, { absolute: 1e-3 }, name);
+      expectClose(actual.last.tensors.get(name).values, values, { absolute: 1e-5 }, name);
   }
 }
 
-for (const [name, { needs, open, usual }] of Object.entries(OTHERS)) {
+for (const [name, { needs, open }] of Object.entries(OTHERS)) {
   describeWith(['tensorflow', ...needs], `a run started on tensorflow resumes on ${name}, and back`, () => {
     const opened = {};
     beforeAll(async () => {
@@ -40,9 +55,9 @@ for (const [name, { needs, open, usual }] of Object.entries(OTHERS)) {
     });
     afterAll(() => opened.other?.close?.());
 
-    test.each(IS_THOROUGH ? ['sgd', 'adamw'] : [usual])('with %s', async (optimizer) => {
+    test.each(['sgd', 'adamw'])('with %s', async (optimizer) => {
       const { dataset, tensorflow, other } = opened;
-      const { last: started } = await trainUntil(tensorflow, dataset, { optimizer }, 4);
+      const { last: started } = await trainUntil(tensorflow, dataset, { model: SMOOTH.name, optimizer }, 4);
       const away = await trainUntil(other, dataset, started, 7);
       expectAgreement(away, await trainUntil(tensorflow, dataset, started, 7));
       expectAgreement(

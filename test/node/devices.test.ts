@@ -33,6 +33,7 @@ vi.mock('../../node/backends/tensorflow/binding.ts', async (original) => ({
   loadBinding: (_, cores) => Object.assign(machine, { cores }) && { TF_Version: '2', isUsingGpuDevice: () => true },
 }));
 vi.mock('../../node/backends/tensorflow/session.ts', () => ({ compileSession: async (_, __, names) => names }));
+vi.mock('../../node/backends/tensorflow/native.ts', () => ({ chooseKernels: () => 'tensorflow' }));
 vi.mock('../../src/backends/self-check.ts', () => ({ runRealKernels: async () => {} }));
 vi.mock('../../node/backends/tensorflow/self-test.ts', async (original) => ({
   ...(await original()),

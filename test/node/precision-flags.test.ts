@@ -19,7 +19,9 @@ vi.mock('../../node/backends/tensorflow/cuda.ts', async (original) => ({
   ...(await original()),
   loadCudaLibraries: () => [],
 }));
+vi.mock('../../node/backends/tensorflow/native.ts', () => ({ chooseKernels: () => 'tensorflow' }));
 vi.mock('../../node/backends/tensorflow/binding.ts', () => ({
+  threadCount: () => 2,
   loadBinding: () => ({ TF_Version: '2', isUsingGpuDevice: () => true }),
 }));
 vi.mock('../../node/backends/tensorflow/session.ts', () => ({
