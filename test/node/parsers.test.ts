@@ -16,9 +16,12 @@ async function check({ read, wrap = (bytes) => bytes, names, allows = 0 }, conte
   const cost = await costOf(() => read(bytes));
   if (cost.error && !(cost.error instanceof UserError)) throw cost.error;
   if (cost.error) expect(cost.error.message).toSatisfy((text) => names.test(text) && text.length < 10_000);
-  expect(cost.bytes, 'memory').toBeLessThan(most);
-  // A busy machine may slow one try.
-  const { seconds } = cost.seconds < BUDGET.seconds ? cost : await costOf(() => read(bytes));
+  // A second try would find this memory already there.
+  expect(cost.keptOutsideHeap, 'memory').toBeLessThan(most);
+  // A busy machine may slow one try, and the heap also holds the compiler's and the test runner's garbage.
+  const isWithin = cost.seconds < BUDGET.seconds && cost.bytes < most;
+  const { seconds, bytes: allocated } = isWithin ? cost : await costOf(() => read(bytes));
+  expect(allocated, 'memory').toBeLessThan(most);
   expect(seconds, 'time').toBeLessThan(BUDGET.seconds);
 }
 

@@ -61,18 +61,25 @@ export function damaged(sample, steps) {
 
 /**
  * Runs `work`, and gives its error if any, its CPU time, and all the memory that it asked for: on the heap, in buffers
- * and in WebAssembly, whether or not that was touched or has since been collected.
+ * and in WebAssembly, whether or not that was touched or has since been collected. `keptOutsideHeap` is
+ * what buffers and WebAssembly still hold of it.
  */
 export async function costOf(work) {
   const inUse = (heap = getHeapStatistics()) => heap.used_heap_size + heap.external_memory;
   const around = ({ heapStatistics }) => heapStatistics.usedHeapSize + heapStatistics.externalMemory;
   const profiler = new GCProfiler();
   profiler.start();
+  const outside = getHeapStatistics().external_memory;
   const [first, started] = [inUse(), process.cpuUsage()];
   const error = await (async () => void (await work()))().catch((thrown) => thrown);
   const [{ user, system }, last] = [process.cpuUsage(started), inUse()];
   const collections = profiler.stop().statistics.flatMap(({ beforeGC, afterGC }) => [beforeGC, afterGC].map(around));
   const levels = [first, ...collections, last];
   const bytes = levels.slice(1).reduce((sum, level, at) => sum + Math.max(0, level - levels[at]), 0);
-  return { error, seconds: (user + system) / 1e6, bytes };
+  return {
+    error,
+    seconds: (user + system) / 1e6,
+    bytes,
+    keptOutsideHeap: getHeapStatistics().external_memory - outside,
+  };
 }
