@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import { build, defineConfig, type Plugin } from 'vite';
+import { listWorkerLicences, noteWorkerModules } from './vite.licences.ts';
 
 /** `tandem eval --report` puts one script and one style sheet into its page, so they can share no chunk with the site. */
 function reportViewer(): Plugin {
@@ -33,7 +34,7 @@ export default defineConfig({
   root: 'web',
   // Relative addresses, so that the site works from any sub-path.
   base: './',
-  plugins: [reportViewer()],
+  plugins: [reportViewer(), listWorkerLicences],
   build: {
     outDir: '../dist/web',
     emptyOutDir: true,
@@ -43,5 +44,5 @@ export default defineConfig({
   },
   // The scanner does not follow workers, and a library that it finds late reloads the page.
   optimizeDeps: { entries: ['index.html', '**/*worker.ts'] },
-  worker: { format: 'es' },
+  worker: { format: 'es', plugins: () => [noteWorkerModules] },
 });

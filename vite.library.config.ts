@@ -1,6 +1,7 @@
 // `tandem-train/browser`: modules with their workers and wasm inside, which any bundler takes as they are, or none.
 
 import { defineConfig, type Plugin } from 'vite';
+import { listWorkerLicences, noteWorkerModules } from './vite.licences.ts';
 
 const NEW_WORKER = /new Worker\(new URL\('([^']+)', import\.meta\.url\), \{ type: 'module' \}\)/;
 
@@ -17,7 +18,7 @@ const inlineWorkers: Plugin = {
 };
 
 export default defineConfig({
-  plugins: [inlineWorkers],
+  plugins: [inlineWorkers, listWorkerLicences],
   build: {
     lib: { entry: 'web/library/index.ts', formats: ['es'], fileName: 'index' },
     outDir: 'dist/browser',
@@ -26,5 +27,9 @@ export default defineConfig({
     // tfjs's ES modules `require` Node's, which a user's bundler would go looking for.
     commonjsOptions: { transformMixedEsModules: true },
   },
-  worker: { format: 'es', rollupOptions: { output: { inlineDynamicImports: true } } },
+  worker: {
+    format: 'es',
+    plugins: () => [noteWorkerModules],
+    rollupOptions: { output: { inlineDynamicImports: true } },
+  },
 });

@@ -74,6 +74,15 @@ test("the browser's modules leave a bundler nothing to look for", () => {
   }
 });
 
+test.each([
+  ['web', ['preact', '@tensorflow/tfjs-backend-wasm', '@zip.js/zip.js', 'modern-tar']],
+  ['browser', ['@tensorflow/tfjs-backend-wasm', 'modern-tar']],
+  ['cli', ['commander', 'echarts']],
+])("dist/%s has the licences of what it bundles, its workers' too", (bundle, packages) => {
+  const listed = readFileSync(join(installed, 'dist', bundle, 'LICENSES.md'), 'utf8').match(/(?<=^## )\S+/gm);
+  expect(listed).toEqual(expect.arrayContaining(packages));
+});
+
 const MISTAKES = `
 import { train } from 'tandem-train';
 train({ size: 32, evalSize: [32, 48], cropArea: [0.5, 1] as const, ema: null, pretrained: true, device: [0, 1] });
