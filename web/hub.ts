@@ -2,7 +2,7 @@
 
 import { joined } from '../src/bytes.ts';
 import { type Checkpoint, decodeCheckpoint } from '../src/checkpoint/checkpoint.ts';
-import { parseTimmConfig, TIMM } from '../src/checkpoint/timm.ts';
+import { isHubId, parseTimmConfig, TIMM } from '../src/checkpoint/timm.ts';
 import { UserError } from '../src/errors.ts';
 import type { OnProgress } from './data/source.ts';
 
@@ -85,7 +85,7 @@ async function download(url: string, id: string, name: string, { onProgress, sig
 /** Once cached, a model is opened without asking the hub. */
 export async function openHubWeights(id: string, options: HubOptions = {}): Promise<Checkpoint> {
   const { endpoint = 'https://huggingface.co', onProgress, signal } = options;
-  if (!/^\w[\w.-]*\/\w[\w.-]*$/.test(id)) {
+  if (!isHubId(id)) {
     throw new UserError(`${id} is not a hub id such as timm/resnet18.a1_in1k. Check it, or choose a weights file.`);
   }
   signal?.throwIfAborted();

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { access } from 'node:fs/promises';
 import { dirname, extname } from 'node:path';
 import sharp from 'sharp';
-import { parseTimmConfig, TIMM } from '../../src/checkpoint/timm.ts';
+import { isHubId, parseTimmConfig, TIMM } from '../../src/checkpoint/timm.ts';
 import type { DataOptions, Dataset, Problem } from '../../src/data/dataset.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted } from '../../src/report/format.ts';
@@ -14,7 +14,7 @@ import { preprocessingOf, pretrainedId, resolveSettings } from '../../src/train/
 import type { Recipe, Settings } from '../../src/train/settings/settings.ts';
 import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../data/datasets.ts';
 import { readPicture } from '../loader/decode.ts';
-import { hubFile, isHubId } from '../models/hub.ts';
+import { hubFile } from '../models/hub.ts';
 import { openHubWeights, openLocalWeights, readMeanImage } from '../models/weights.ts';
 import { FONT_FAMILY } from '../results/font.ts';
 import { chooseSettings, warnOfIdleFlags } from '../run/choose-settings.ts';

@@ -15,10 +15,6 @@ import { terminal } from '../terminal/terminal.ts';
 const { env } = process;
 const MOST_REDIRECTS = 5;
 
-export function isHubId(text: string): boolean {
-  return /^\w[\w.-]*\/\w[\w.-]*$/.test(text) && !/\.(safetensors|pth?|bin|ckpt|json)$/i.test(text);
-}
-
 const hubHome = (): string => env.HF_HOME || join(userCache(), 'huggingface');
 const hubCache = (): string => env.HF_HUB_CACHE || env.HUGGINGFACE_HUB_CACHE || join(hubHome(), 'hub');
 const hubOrigin = (): string => (env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
@@ -112,4 +108,10 @@ export async function hubFile(id: string, name: string): Promise<string> {
     await writeFile(reference, remote.commit);
   });
   return path;
+}
+
+/** Another file of the commit that `hubFile` gave `first` from. If it is cached, the hub is not waited for again. */
+export async function hubFileBeside(first: string, id: string, name: string): Promise<string> {
+  const path = join(dirname(first), name);
+  return existsSync(path) ? path : hubFile(id, name);
 }

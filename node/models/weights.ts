@@ -6,11 +6,11 @@ import { type Checkpoint, decodeCheckpoint, decodeMeanImage } from '../../src/ch
 import { PADDLE_FILE, paddleRefusal } from '../../src/checkpoint/foreign/refusals.ts';
 import { decodeWeights, type OpenedWeights, type WeightsChoice } from '../../src/checkpoint/open.ts';
 import type { StoredTensor } from '../../src/checkpoint/safetensors.ts';
-import { parseTimmConfig, TIMM } from '../../src/checkpoint/timm.ts';
+import { isHubId, parseTimmConfig, TIMM } from '../../src/checkpoint/timm.ts';
 import { UserError } from '../../src/errors.ts';
 import { diskFiles, isFolder } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { hubFile, isHubId } from './hub.ts';
+import { hubFile, hubFileBeside } from './hub.ts';
 
 export async function readCheckpoint(file: string, source = file): Promise<Checkpoint> {
   return decodeCheckpoint(await diskFiles.read(file), source);
@@ -20,8 +20,9 @@ export async function openHubWeights(id: string): Promise<Checkpoint> {
   if (!isHubId(id)) {
     throw new UserError(`${id} is not a hub id such as timm/resnet18.a1_in1k. For a file of weights, use --init.`);
   }
-  const description = parseTimmConfig(await diskFiles.read(await hubFile(id, TIMM.config)), id);
-  return { ...(await readCheckpoint(await hubFile(id, TIMM.weights), id)), ...description };
+  const config = await hubFile(id, TIMM.config);
+  const description = parseTimmConfig(await diskFiles.read(config), id);
+  return { ...(await readCheckpoint(await hubFileBeside(config, id, TIMM.weights), id)), ...description };
 }
 
 interface LocalChoice extends WeightsChoice {

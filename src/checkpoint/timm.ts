@@ -1,4 +1,4 @@
-// The config.json that lies beside a timm model's weights.
+// A timm model on the hub: its id, and the config.json that lies beside its weights.
 
 import { z } from 'zod';
 import { decodeText } from '../data/files.ts';
@@ -10,6 +10,10 @@ import type { Description } from './checkpoint.ts';
 
 /** The files of a timm model. */
 export const TIMM = { weights: 'model.safetensors', config: 'config.json' };
+
+export function isHubId(text: string): boolean {
+  return /^\w[\w.-]*\/\w[\w.-]*$/.test(text) && !/\.(safetensors|pth?|bin|ckpt|json)$/i.test(text);
+}
 
 const classCount = z.number().int().min(1).max(MOST_CLASSES);
 /** A list, or an object by number. One check of the whole gives one fault, however many names are wrong. */

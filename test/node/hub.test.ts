@@ -4,7 +4,7 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { hubFile } from '../../node/models/hub.ts';
+import { hubFile, hubFileBeside } from '../../node/models/hub.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -34,7 +34,7 @@ async function startHub() {
     if (hub.isDown) response.destroy();
     else if (request.url.startsWith('/old/'))
       response.writeHead(307, { location: '/owner/model/resolve/main/w.bin' }).end();
-    else if (request.url !== '/owner/model/resolve/main/w.bin') response.writeHead(401).end();
+    else if (!request.url.startsWith('/owner/model/resolve/main/')) response.writeHead(401).end();
     else {
       const file = { 'x-repo-commit': COMMIT, 'x-linked-etag': `"${ETAG}"`, 'x-linked-size': CONTENT.length };
       response.writeHead(302, { location: `${storage}/blob`, ...file }).end();
@@ -60,6 +60,16 @@ test("a file is cached as the hub's Python client caches it, and downloaded once
   expect(readFileSync(path).equals(CONTENT)).toBe(true);
   expect(readFileSync(join(folder, 'refs/main'), 'utf8')).toBe(COMMIT);
   expect(hub.downloads).toHaveLength(1);
+});
+
+test('a second file of the same commit is downloaded if need be, and else not asked after', async () => {
+  const hub = await startHub();
+  const first = await hubFile('owner/model', 'w.bin');
+  const second = await hubFileBeside(first, 'owner/model', 'x.bin');
+  expect([second, readFileSync(second).equals(CONTENT)]).toEqual([join(first, '../x.bin'), true]);
+  hub.asked.length = 0;
+  expect(await hubFileBeside(first, 'owner/model', 'x.bin')).toBe(second);
+  expect(hub.asked).toEqual([]);
 });
 
 test('the token goes to the hub and not to its storage', async () => {
