@@ -91,6 +91,34 @@ test('an .npz is not unpacked beyond its limit, and its names are never paths', 
   await expect(openForeignFile(await npzOf({ '../a': array }), 'f')).rejects.toThrow(/^f is damaged/);
 });
 
+test('an .npz is refused if it declares over 2 GiB, however large the file', async () => {
+  const bytes = Buffer.from(await npzOf({ a: rawNpy('|u1', [2 ** 25], new Uint8Array(2 ** 25)) }, { zip64: false }));
+  bytes.writeUInt32LE(2 ** 31 + 1, bytes.lastIndexOf('PK\x01\x02') + 24);
+  await expect(openForeignFile(bytes, 'f')).rejects.toThrow(/^f unpacks to over 2 GiB/);
+});
+
+test('an .npz has 100,000 arrays at most', async () => {
+  const count = 100_001;
+  const one = Buffer.from(await npzOf({ a: rawNpy('|u1', [1], Uint8Array.of(0)) }, { zip64: true }));
+  const [start, end] = [one.indexOf('PK\x01\x02'), one.indexOf('PK\x06\x06')];
+  const listing = Buffer.concat(Array(count).fill(one.subarray(start, end)));
+  const ending = Buffer.from(one.subarray(end));
+  for (const at of [24, 32]) ending.writeUInt32LE(count, at);
+  ending.writeUInt32LE(listing.length, 40);
+  ending.writeUInt32LE(start + listing.length, ending.indexOf('PK\x06\x07') + 8);
+  const bytes = Buffer.concat([one.subarray(0, start), listing, ending]);
+  await expect(openForeignFile(bytes, 'f')).rejects.toThrow(/^f is damaged.*more than 100,000 files/);
+});
+
+test("a sample's JSON gives a label up to 1 MiB", async () => {
+  const sample = (name, length) => ({ [`${name}.jpg`]: name, [`${name}.json`]: `{"label": "${name}"}`.padEnd(length) });
+  const { classes, problems } = await open('x.tar', tarOf({ ...sample('a', 2 ** 20), ...sample('b', 2 ** 20 + 1) }));
+  expect([classes, problems]).toEqual([
+    ['a'],
+    [{ file: 'data/x.tar', problem: expect.stringMatching(/label.*b\.jpg/) }],
+  ]);
+});
+
 test("ImageNet's kit is not unpacked beyond its limit", async () => {
   const zeros = gzipSync(Buffer.alloc(2 ** 20));
   const files = memoryFiles({

@@ -3,6 +3,7 @@
 import type { FileEntry } from '@zip.js/zip.js/lib/zip-core-native.js';
 import { messageOf, UserError } from '../../errors.ts';
 import { isOvergrown, OVERGROWN } from '../../limits.ts';
+import { grouped } from '../../report/format.ts';
 import { damaged } from '../damaged.ts';
 import { type NpyArray, parseNpy } from '../npy.ts';
 import { pickleRefusal } from './refusals.ts';
@@ -25,7 +26,8 @@ async function listFiles(bytes: Uint8Array): Promise<FileEntry[]> {
   const reader = new ZipReader(new Uint8ArrayReader(bytes), { useWebWorkers: false, checkCrc32: true });
   const files: FileEntry[] = [];
   for await (const entry of reader.getEntriesGenerator()) {
-    if (!entry.directory && files.push(entry) > MAX_ARRAYS) throw new Error('too many entries');
+    if (!entry.directory && files.push(entry) > MAX_ARRAYS)
+      throw new Error(`it has more than ${grouped(MAX_ARRAYS)} files`);
   }
   return files;
 }

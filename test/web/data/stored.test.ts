@@ -154,6 +154,17 @@ describeWith(['browser'], "archives and the browser's storage", () => {
       expect(again).toMatchObject({ root: 'shapes', classes: ['cross', 'disc', 'ring'] });
     });
 
+    test('a link in one is left out, and named', async () => {
+      const png = await shapePng();
+      const zip = await zipOf({ 'a/1.png': png, 'b/1.png': png, 'b/2.png': Buffer.from('../../outside.png') });
+      zip.writeUInt16LE(0o120777, zip.lastIndexOf('PK\x01\x02') + 40);
+      await choose('set.zip', zip);
+      expect(await dataset()).toMatchObject({
+        train: [{ file: 'set/a/1.png' }, { file: 'set/b/1.png' }],
+        problems: [{ file: 'set/b/2.png', problem: expect.stringMatching(/^is a link/) }],
+      });
+    });
+
     test('a cut one, a locked one, and a damaged or huge file in one are named', async () => {
       const files = await shapeFiles('', 1);
       const zip = await zipOf({ 'padding.bin': Buffer.alloc(3e6), ...files }, { level: 0 });
