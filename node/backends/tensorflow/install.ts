@@ -10,7 +10,7 @@ import { bytes } from '../../../src/report/format.ts';
 import { require } from '../../package.ts';
 import { tandemCache } from '../../system/cache.ts';
 import { terminal } from '../../terminal/terminal.ts';
-import { INSTRUCTION_SETS, type InstructionSet, kernelsFile } from './native.ts';
+import { BUILT_SETS, INSTRUCTION_SETS, kernelsFile } from './native.ts';
 import {
   BINDING_FILE,
   BINDING_PACKAGE,
@@ -121,8 +121,7 @@ function compile({ headers, libraries }: Runtime, output: string, args: readonly
 
 /** For every instruction set, since hosts with different processors may share a cache. */
 function compileKernels(runtime: Runtime, folder: string): Promise<void>[] {
-  const sets = process.arch === 'x64' ? (Object.keys(INSTRUCTION_SETS) as InstructionSet[]) : [];
-  return sets.map((set) =>
+  return BUILT_SETS.map((set) =>
     compile(runtime, join(folder, kernelsFile(set)), [
       ...['-O2', '-ffp-contract=fast', '-fvisibility=hidden', '-pthread'],
       ...INSTRUCTION_SETS[set].features.map((feature) => `-m${feature}`),

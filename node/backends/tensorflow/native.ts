@@ -14,6 +14,9 @@ export const INSTRUCTION_SETS = {
 
 export type InstructionSet = keyof typeof INSTRUCTION_SETS;
 
+/** Those that "tandem setup" builds here. */
+export const BUILT_SETS = (process.arch === 'x64' ? Object.keys(INSTRUCTION_SETS) : []) as readonly InstructionSet[];
+
 /** What does a CPU's arithmetic. */
 export type CpuKernels = InstructionSet | 'tensorflow';
 
@@ -25,9 +28,8 @@ export function kernelsFile(set: InstructionSet): string {
 export function usableKernels(): CpuKernels[] {
   const description = process.platform === 'linux' ? readFileSync('/proc/cpuinfo', 'utf8') : '';
   const present = /^flags\s*:(.*)/m.exec(description)?.[1]?.split(' ') ?? [];
-  const sets = Object.keys(INSTRUCTION_SETS) as InstructionSet[];
   return [
-    ...sets.filter((set) => INSTRUCTION_SETS[set].features.every((each) => present.includes(each))),
+    ...BUILT_SETS.filter((set) => INSTRUCTION_SETS[set].features.every((each) => present.includes(each))),
     'tensorflow',
   ];
 }

@@ -3,7 +3,7 @@
 import { type NodeOf, nodesOfKind, type Precision, type Program, type ProgramSet } from '../../graph/program.ts';
 import { mapValues } from '../../records.ts';
 import { after, completion, type GraphOptions, GraphWriter, type NodeDef, PLAIN_GRAPH } from './graph-def.ts';
-import { type Body, lowerProgram } from './program.ts';
+import { type Body, ProgramLowering } from './program.ts';
 import type { SessionConfig } from './protobuf.ts';
 import { enterScope } from './replicas.ts';
 import { Stage, type StagingFeeds } from './staging.ts';
@@ -64,9 +64,10 @@ function lowerEntryPoint(
   const bulk = stages ? stagedInput(program, count) : undefined;
   enterScope(graphs, `${name}/staged`);
   const stage = bulk && new Stage(graphs, bulk.outputs[0]!);
+  const staging = bulk && { input: bulk, tensors: stage!.tensors };
   const lowerInOrder = graphs.reduce(
     (lower, graph) => () => graph.inOrder(lower),
-    () => lowerProgram(graphs, name, program, precision, variables, bulk && { input: bulk, tensors: stage!.tensors }),
+    () => new ProgramLowering(graphs, name, program, precision, variables, staging).lower(),
   );
   const { received, assignments, ...entryPoint } = lowerInOrder();
   const next = stage?.storeNext(received);

@@ -35,7 +35,7 @@ interface StagedInput {
 /** By replica. */
 type Outputs = (readonly string[])[];
 
-class ProgramLowering {
+export class ProgramLowering {
   private readonly feeds: Record<string, readonly string[]> = {};
   private readonly received: string[] = [];
   private readonly exchanged: string[] = [];
@@ -56,8 +56,12 @@ class ProgramLowering {
     this.clusters = clustersOf(program);
   }
 
+  lower(): Body {
+    return this.graphs[0]!.options.nativeOperation ? this.fused() : this.asWritten();
+  }
+
   /** Node by node, with TensorFlow's kernels. */
-  asWritten(): Body {
+  private asWritten(): Body {
     const { graphs, program, variables } = this;
     /** Values that may share a variable's buffer: TensorFlow passes one through where there is nothing to do. */
     const views = new Set<Value>();
@@ -79,7 +83,7 @@ class ProgramLowering {
   }
 
   /** In fused steps, with Tandem's kernels. */
-  fused(): Body {
+  private fused(): Body {
     const { graphs, program, variables } = this;
     const { steps, updates, outputs } = fuseProgram(program);
     const floatsOf =
@@ -157,9 +161,4 @@ class ProgramLowering {
     );
     return { feeds, fetches, rehearsed, received, assignments: graphs.map(write) };
   }
-}
-
-export function lowerProgram(...args: ConstructorParameters<typeof ProgramLowering>): Body {
-  const lowering = new ProgramLowering(...args);
-  return args[0][0]!.options.nativeOperation ? lowering.fused() : lowering.asWritten();
 }
