@@ -1,5 +1,6 @@
 import { UnreadableTally } from '../../src/data/batches/unreadable.ts';
-import { type DataOptions, doubtsOnNumbers, labelledAs } from '../../src/data/dataset.ts';
+import type { DataOptions } from '../../src/data/dataset.ts';
+import { doubtsOnNumbers, labelledAs } from '../../src/data/matching.ts';
 import { guessesIn } from '../../src/report/analysis.ts';
 import { decimal, grouped, percent } from '../../src/report/format.ts';
 import { addSums, gatherScores, metricsOf } from '../../src/train/metrics.ts';

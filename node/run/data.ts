@@ -6,8 +6,8 @@ import {
   type Dataset,
   obstaclesToTraining,
   splitForRun,
-  withValidation,
 } from '../../src/data/dataset.ts';
+import { withValidation } from '../../src/data/matching.ts';
 import { sentenceOf } from '../../src/data/problems.ts';
 import { UserError } from '../../src/errors.ts';
 import type { Settings } from '../../src/train/settings/settings.ts';

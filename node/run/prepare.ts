@@ -7,7 +7,7 @@ import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { type ChainerSnapshot, decodeChainerSnapshot } from '../../src/checkpoint/foreign/snapshot.ts';
 import type { OpenedWeights } from '../../src/checkpoint/open.ts';
 import type { Weights } from '../../src/checkpoint/weights.ts';
-import { doubtsOnNumbers } from '../../src/data/dataset.ts';
+import { doubtsOnNumbers } from '../../src/data/matching.ts';
 import { isShardPattern } from '../../src/data/shards/find.ts';
 import { UserError } from '../../src/errors.ts';
 import { findModel, heldModel } from '../../src/models/registry.ts';

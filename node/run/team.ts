@@ -1,7 +1,7 @@
 // How ranks begin one run. Rank 0 alone reads the run's folder and the first weights, and tells the others the rest.
 
 import type { Tensors } from '../../src/backends/backend.ts';
-import { withClasses } from '../../src/data/dataset.ts';
+import { withClasses } from '../../src/data/matching.ts';
 import { type LoopOptions, train } from '../../src/train/loop.ts';
 import type { Progress } from '../../src/train/run/progress.ts';
 import { divided, type Plan, planPrograms, type Run, startRun } from '../../src/train/run/run.ts';

@@ -1,11 +1,7 @@
-import { didYouMean, listSome, UserError } from '../errors.ts';
+import { listSome } from '../errors.ts';
 import { hash, Random } from '../random.ts';
-import { counted } from '../report/format.ts';
-import { classLabel, IMAGENET_CLASSES } from './labels/imagenet.ts';
-import { areNumbers, numberedClasses } from './labels/labels.ts';
-import { ambiguity, misnumbering } from './labels/numbering.ts';
+import { classLabel } from './labels/imagenet.ts';
 import { partsOf } from './paths.ts';
-import { sentenceOf } from './problems.ts';
 import type { Samples } from './samples.ts';
 
 export interface Sample {
@@ -107,91 +103,6 @@ export function holdOut(dataset: Dataset, share: number, seed: number): Dataset 
 /** The data as a run splits it: with a hold-out where it has no validation pictures, and else as it is. */
 export function splitForRun(dataset: Dataset, settings: { readonly holdOut: number; readonly seed: number }): Dataset {
   return dataset.val.length === 0 && settings.holdOut > 0 ? holdOut(dataset, settings.holdOut, settings.seed) : dataset;
-}
-
-/** The pictures to score a model on: the validation split, or everything where there is none. */
-function evaluationSamples(dataset: Dataset): Samples {
-  return dataset.val.length > 0 ? dataset.val : dataset.train;
-}
-
-const classesUsed = (samples: Samples): number => samples.labels.reduce((most, label) => Math.max(most, label + 1), 0);
-
-/** Where either side has no names, the numbers in the data's files are all there is to go by. */
-function matchesByNumber(dataset: Dataset, classes: readonly string[]): boolean {
-  const isNameless = dataset.namesFile === undefined && areNumbers(dataset.classes);
-  return dataset.hasNumbers === true && (isNameless || areNumbers(classes));
-}
-
-/** Why the data's numbers may not be places among `classes`, as which `labelledAs` takes them. */
-export function doubtsOnNumbers(dataset: Dataset, classes: readonly string[]): Problem[] {
-  if (!matchesByNumber(dataset, classes)) return [];
-  const samples = evaluationSamples(dataset);
-  const doubt = misnumbering(samples, classes) ?? ambiguity(samples, classes);
-  const fix = 'Name its classes, in the order of its own numbers, in a classes.txt beside it';
-  return doubt ? [{ file: dataset.root, problem: `${doubt}. ${fix}` }] : [];
-}
-
-export function refuseDoubtfulNumbers(dataset: Dataset, classes: readonly string[]): void {
-  const [doubt] = doubtsOnNumbers(dataset, classes);
-  if (doubt) throw new UserError(sentenceOf(doubt));
-}
-
-/** `evaluationSamples`, labelled by the place of each one's class among `classes`, which are those of `owner`. */
-export function labelledAs(dataset: Dataset, classes: readonly string[], owner: string): Samples {
-  const samples = evaluationSamples(dataset);
-  if (matchesByNumber(dataset, classes)) {
-    const first = samples.labels.findIndex((label) => label >= classes.length);
-    if (first < 0) return samples;
-    const beyond = samples.at(first);
-    throw new UserError(
-      `${dataset.root} gives ${beyond.file} the label ${beyond.label}, but ${owner} has only ` +
-        `${counted(classes.length, 'class', 'classes')}, from 0 to ${classes.length - 1}. Check that the two belong together, and that labels start at 0.`,
-    );
-  }
-  const places = new Map(
-    [classes.map(classLabel), classes].flatMap((names) => names.map((name, label) => [name.normalize(), label])),
-  );
-  const names = dataset.classes.map((name) => name.normalize());
-  const unknown = Array.from(new Set(samples.labels), (label) => names[label]!).filter((name) => !places.has(name));
-  if (unknown.length > 0) {
-    const fix = areNumbers(classes)
-      ? 'Its classes are only numbered, so give a list of the pictures with those numbers'
-      : `Name the classes after its own: ${listSome(classes)}`;
-    const hint = unknown.length === 1 && !areNumbers(classes) ? didYouMean(unknown[0]!, classes.map(classLabel)) : '';
-    throw new UserError(`${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}.${hint} ${fix}.`);
-  }
-  return samples.relabelled((label) => places.get(names[label]!)!);
-}
-
-export function beginsWith(classes: readonly string[], first: readonly string[]): boolean {
-  return first.every((name, label) => name.normalize() === classes[label]?.normalize());
-}
-
-/**
- * Data whose classes are merely numbered takes on `classes`, a model's, if they are enough for its labels.
- * So does data whose names are the first of them. Any other is given back as it is.
- */
-export function withClasses(dataset: Dataset, classes: readonly string[]): Dataset {
-  const fits = areNumbers(dataset.classes) || beginsWith(classes, dataset.classes);
-  return dataset.hasNumbers && fits && classes.length >= dataset.classes.length ? { ...dataset, classes } : dataset;
-}
-
-/** The classes of the training pictures and, where they go by number, any more that `other` needs. */
-function classesWith(dataset: Dataset, other: Dataset): readonly string[] {
-  const { classes, train, hasNumbers } = dataset;
-  // Classes that only the former validation split had come last.
-  if (!hasNumbers) return classes.slice(0, classesUsed(train));
-  const more = areNumbers(classes) ? numberedClasses(other.classes.length) : IMAGENET_CLASSES;
-  const count = other.hasNumbers ? classesUsed(evaluationSamples(other)) : 0;
-  return count > classes.length && beginsWith(more, classes) ? more.slice(0, count) : classes;
-}
-
-/** Validates on `other` instead. */
-export function withValidation(dataset: Dataset, other: Dataset): Dataset {
-  const classes = classesWith(dataset, other);
-  const val = labelledAs(other, classes, dataset.root);
-  refuseDoubtfulNumbers(other, classes);
-  return { ...dataset, classes, val };
 }
 
 /** Every save asks for these again. */

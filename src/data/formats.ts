@@ -2,7 +2,7 @@
 
 import { UserError } from '../errors.ts';
 import { counted } from '../report/format.ts';
-import { type DataOptions, type Dataset, refuseDoubtfulNumbers, withValidation } from './dataset.ts';
+import type { DataOptions, Dataset } from './dataset.ts';
 import { type Entry, findEntry, joinPath, listVisible, splitPath } from './files.ts';
 import { IMAGENET_CLASSES } from './labels/imagenet.ts';
 import { areNumbers } from './labels/labels.ts';
@@ -14,6 +14,7 @@ import { type DataFiles, readRecords, sibling } from './layouts/records.ts';
 import { chooseSplits, listFiles, RECORD_FILE, recordFiles } from './layouts/split-files.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './layouts/splits.ts';
 import { readList } from './lists/lists.ts';
+import { refuseDoubtfulNumbers, withValidation } from './matching.ts';
 import { Samples } from './samples.ts';
 import { findShards, hasOnlyImageNetTars, isTarName, namedShards, type ShardSplits } from './shards/find.ts';
 import { MANIFEST } from './shards/manifest.ts';

@@ -2,9 +2,9 @@
 
 import type { Picture } from '../augment/picture.ts';
 import { squashedTo, transformed } from '../augment/transform.ts';
+import { problemOf } from '../data/batches/unreadable.ts';
 import type { Problem, Sample } from '../data/dataset.ts';
 import type { Samples } from '../data/samples.ts';
-import { messageOf } from '../errors.ts';
 import { hash, Random } from '../random.ts';
 import { drawMix, isMixing, type Mix } from '../train/programs/mixing.ts';
 import { preprocessingOf, trainingTransform } from '../train/settings/recipes.ts';
@@ -85,7 +85,7 @@ function withPartners(rows: readonly PreviewRow[], settings: Settings): PreviewR
   });
 }
 
-/** Reads only the pictures that it needs. The seed decides which, and every draw. */
+/** Reads only the pictures that it needs. The seed decides which, and every draw. A bad file is an `UnreadablePicture`. */
 export async function previewOf(
   samples: Samples,
   settings: Settings,
@@ -97,7 +97,7 @@ export async function previewOf(
   const unreadable: Problem[] = [];
   for (const sample of candidatesOf(samples, settings.seed)) {
     const picture = await read(sample.file).catch((error: unknown) => {
-      unreadable.push({ file: sample.file, problem: messageOf(error) });
+      unreadable.push({ file: sample.file, problem: problemOf(error) });
     });
     if (picture) rows.push(rowOf(sample, picture, settings, options, rows.length));
     if (rows.length === wanted) break;

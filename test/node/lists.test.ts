@@ -7,17 +7,11 @@ import { openRunData } from '../../node/run/data.ts';
 import { prepareRun } from '../../node/run/prepare.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
-import {
-  cautionsOnTraining,
-  doubtsOnNumbers,
-  labelledAs,
-  obstaclesToTraining,
-  withClasses,
-  withValidation,
-} from '../../src/data/dataset.ts';
+import { cautionsOnTraining, obstaclesToTraining } from '../../src/data/dataset.ts';
 import { readDataFile } from '../../src/data/formats.ts';
 import LABELS from '../../src/data/labels/devkit-labels.json' with { type: 'json' };
 import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
+import { doubtsOnNumbers, labelledAs, withClasses, withValidation } from '../../src/data/matching.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { checkpointOf, planRun } from '../../src/train/run/run.ts';

@@ -4,6 +4,7 @@ import sharp from 'sharp';
 import { afterEach, expect, test, vi } from 'vitest';
 import { createProgram } from '../../node/command-line.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
+import { UnreadablePicture } from '../../src/data/batches/unreadable.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { UserError } from '../../src/errors.ts';
 import { previewOf } from '../../src/report/preview.ts';
@@ -29,10 +30,11 @@ test('a preview reads only the pictures that it shows, and the classes take turn
 });
 
 test('a picture that cannot be read is named, and another takes its row', async () => {
-  const read = (file) => (file === '250' ? Promise.reject(new Error('is empty')) : readGrey(file));
+  const read = (file) => (file === '250' ? Promise.reject(new UnreadablePicture('is empty')) : readGrey(file));
   const { rows, unreadable } = await previewWith({}, read);
   expect(rows).toHaveLength(6);
   expect(unreadable).toEqual(Array(2).fill({ file: '250', problem: 'is empty' }));
+  await expect(previewWith({}, () => Promise.reject(new TypeError('our own fault')))).rejects.toThrow('our own fault');
 });
 
 test.each([{ mixup: 1 }, { cutmix: 1 }])(

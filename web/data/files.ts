@@ -1,8 +1,9 @@
+import { UnreadablePicture } from '../../src/data/batches/unreadable.ts';
 import { scanRecords } from '../../src/data/layouts/recordio.ts';
 import type { DataFiles } from '../../src/data/layouts/records.ts';
 import { holderOf, readEncoded } from '../../src/data/ranges.ts';
 import { scanTars } from '../../src/data/shards/scan.ts';
-import { naming } from './failures.ts';
+import { causeOf, naming } from './failures.ts';
 import type { OnProgress, Source } from './source.ts';
 
 const bytesOf = async (blob: Blob): Promise<Uint8Array<ArrayBuffer>> => new Uint8Array(await blob.arrayBuffer());
@@ -35,4 +36,13 @@ export function filesOf(source: Source, onProgress: OnProgress = () => {}): Data
 export async function pictureBlob(source: Source, file: string): Promise<Blob> {
   if (holderOf(file) === file) return source.blob(file);
   return new Blob([(await readEncoded(filesOf(source), file)) as Uint8Array<ArrayBuffer>]);
+}
+
+/** Any failure is an `UnreadablePicture`. */
+export async function pictureContent(source: Source, file: string): Promise<ArrayBuffer> {
+  try {
+    return await (await pictureBlob(source, file)).arrayBuffer();
+  } catch (error) {
+    throw new UnreadablePicture(causeOf(error, holderOf(file)));
+  }
 }

@@ -17,9 +17,9 @@ import { UserError } from '../../src/errors.ts';
 import { hash } from '../../src/random.ts';
 import { type PreviewOptions, type PreviewRow, previewOf } from '../../src/report/preview.ts';
 import type { Settings } from '../../src/train/settings/settings.ts';
-import { filesOf, pictureBlob } from '../data/files.ts';
+import { filesOf, pictureContent } from '../data/files.ts';
 import type { OnProgress, Origin, Source } from '../data/source.ts';
-import { decodePicture } from '../loader/decode.ts';
+import { decodeContent } from '../loader/decode.ts';
 import { createLoader } from '../loader/pool.ts';
 
 interface ClassSummary {
@@ -115,7 +115,7 @@ export async function previewAugmentation(
   options: Omit<PreviewOptions, 'rows'>,
 ): Promise<PreviewRow | undefined> {
   const { source, dataset } = openedData();
-  const read = (file: string): Promise<Picture> => pictureBlob(source, file).then(decodePicture);
+  const read = (file: string): Promise<Picture> => pictureContent(source, file).then(decodeContent);
   const seed = hash(settings.seed, choice);
   return (await previewOf(dataset.train, { ...settings, seed }, { ...options, rows: 1 }, read)).rows[0];
 }

@@ -1,7 +1,8 @@
 // A stored run's model, put to the validation pictures or to one picture.
 
 import type { Checkpoint, Description } from '../../src/checkpoint/checkpoint.ts';
-import { labelledAs, splitForRun } from '../../src/data/dataset.ts';
+import { splitForRun } from '../../src/data/dataset.ts';
+import { labelledAs } from '../../src/data/matching.ts';
 import { messageOf, UserError } from '../../src/errors.ts';
 import { compileExplainer, type Explainer, type Explanation } from '../../src/report/activation-map.ts';
 import { judge, type Verdict } from '../../src/report/analysis.ts';

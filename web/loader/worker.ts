@@ -1,9 +1,6 @@
 import { expose, transfer, wrap } from 'comlink';
 import { type Batch, type BatchRequest, makeBatch } from '../../src/data/batches/batches.ts';
-import { UnreadablePicture } from '../../src/data/batches/unreadable.ts';
-import { holderOf } from '../../src/data/ranges.ts';
-import { causeOf } from '../data/failures.ts';
-import { pictureBlob } from '../data/files.ts';
+import { pictureContent } from '../data/files.ts';
 import type { Source } from '../data/source.ts';
 import { keepUserErrors } from '../errors.ts';
 import { decodeContent } from './decode.ts';
@@ -14,13 +11,8 @@ const FILES_AHEAD = 4;
 let source: Source;
 
 /** A failure is returned, since it may come before anything waits for it. */
-async function read(file: string): Promise<ArrayBuffer | Error> {
-  try {
-    return await (await pictureBlob(source, file)).arrayBuffer();
-  } catch (error) {
-    return new UnreadablePicture(causeOf(error, holderOf(file)));
-  }
-}
+const read = (file: string): Promise<ArrayBuffer | Error> =>
+  pictureContent(source, file).catch((error: Error) => error);
 
 const loader = {
   connect(port: MessagePort): void {

@@ -3,9 +3,10 @@
 import { classCountOf } from '../../checkpoint/classes.ts';
 import type { OpenedWeights } from '../../checkpoint/open.ts';
 import type { Weights } from '../../checkpoint/weights.ts';
-import { beginsWith, type Dataset, withClasses } from '../../data/dataset.ts';
+import type { Dataset } from '../../data/dataset.ts';
 import { IMAGENET_CLASSES } from '../../data/labels/imagenet.ts';
 import { areNumbers, numberedClasses } from '../../data/labels/labels.ts';
+import { beginsWith, withClasses } from '../../data/matching.ts';
 import { buildNetwork, headTensors, type Network } from '../../models/network.ts';
 import { findModel } from '../../models/registry.ts';
 import type { Settings } from '../settings/settings.ts';

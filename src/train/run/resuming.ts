@@ -1,8 +1,9 @@
 // Which settings and data a resumed run has.
 
 import type { Checkpoint, Description } from '../../checkpoint/checkpoint.ts';
-import { type Dataset, fingerprint, withClasses } from '../../data/dataset.ts';
+import { type Dataset, fingerprint } from '../../data/dataset.ts';
 import { classLabel } from '../../data/labels/imagenet.ts';
+import { withClasses } from '../../data/matching.ts';
 import { listSome, UserError } from '../../errors.ts';
 import { modelFor } from '../../models/registry.ts';
 import { counted, grouped, shellWord } from '../../report/format.ts';
