@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { readStorage } from '../support/browser/storage.ts';
 import { visit } from '../support/browser/visit.ts';
 import { checkpointAt, served, succeeds } from '../support/command.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
@@ -79,13 +80,20 @@ describeWith(['browser'], 'the page', () => {
     const tools = await context.newCDPSession(page);
     await tools.send('Storage.overrideQuotaForOrigin', { origin: new URL(page.url()).origin, quotaSize: 5e6 });
     await button('Make classes by hand').click();
-    for (const name of ['Class 1', 'Class 2']) {
+    for (const name of ['Class 2', 'Class 1']) {
       const editor = page.getByRole('group', { name });
       await editor.getByRole('button', { name: 'Webcam' }).click();
       await page.waitForFunction(() => document.querySelector('video')?.videoWidth > 0);
       await button('Take 20').click();
       await editor.getByText('20 pictures').waitFor();
     }
+    // A read waits for the last picture's save.
+    await page.evaluate(readStorage);
+    await page.reload();
+    await button('Make classes by hand').click();
+    await page.getByLabel('Class name').last().waitFor();
+    const names = await page.getByLabel('Class name').evaluateAll((fields) => fields.map(({ value }) => value));
+    expect(names).toEqual(['Class 1', 'Class 2']);
     await shoot('handmade');
     await button('Use these classes').click();
     await page.getByText('2 classes, 40 pictures').waitFor();

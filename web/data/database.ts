@@ -15,7 +15,13 @@ export type StoredSet =
 
 interface Schema extends DBSchema {
   /** The classes being edited. `place` keeps them in the order in which they were made. */
-  handmade: { key: string; value: HandmadeClass & { readonly place: number }; indexes: { place: number } };
+  handmade: {
+    key: string;
+    value: { readonly id: string; readonly name: string; readonly pictureIds: string[]; readonly place: number };
+    indexes: { place: number };
+  };
+  /** Their pictures, apart, because the browser copies every blob of a record that is saved. */
+  pictures: { key: [classId: string, pictureId: string]; value: Blob };
   /** What a `stored` origin names. It never changes. */
   sets: { key: string; value: StoredSet };
 }
@@ -27,6 +33,7 @@ export async function withDatabase<Result>(work: (database: Database) => Promise
   const database = await openDB<Schema>('tandem-data', 1, {
     upgrade(created) {
       created.createObjectStore('handmade', { keyPath: 'id' }).createIndex('place', 'place');
+      created.createObjectStore('pictures');
       created.createObjectStore('sets');
     },
   });

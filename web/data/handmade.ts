@@ -13,27 +13,64 @@ export type { HandmadeClass };
 
 const FEWER = 'use fewer pictures';
 
-/** In the order in which they were first saved. */
-export async function loadHandmade(): Promise<HandmadeClass[]> {
-  const classes = await withDatabase((database) => database.getAllFromIndex('handmade', 'place'));
-  return classes.map(({ id, name, pictures }) => ({ id, name, pictures }));
+const STORES = ['handmade', 'pictures'] as const;
+const idsOfPictures = new WeakMap<Blob, string>();
+
+function idOf(picture: Blob): string {
+  if (!idsOfPictures.has(picture)) idsOfPictures.set(picture, crypto.randomUUID());
+  return idsOfPictures.get(picture)!;
 }
 
-/** Takes any name, since it may be half typed. */
+/** In the order in which they were first saved. */
+export function loadHandmade(): Promise<HandmadeClass[]> {
+  return withDatabase(async (database) => {
+    const transaction = database.transaction(STORES);
+    const load = async (id: string, pictureId: string): Promise<Blob> => {
+      const picture = (await transaction.objectStore('pictures').get([id, pictureId]))!;
+      idsOfPictures.set(picture, pictureId);
+      return picture;
+    };
+    const classes = await transaction.objectStore('handmade').index('place').getAll();
+    return Promise.all(
+      classes.map(async ({ id, name, pictureIds }) => ({
+        id,
+        name,
+        pictures: await Promise.all(pictureIds.map((pictureId) => load(id, pictureId))),
+      })),
+    );
+  });
+}
+
+/** Writes only the pictures that are new. Takes any name, since it may be half typed. */
 export async function saveHandmadeClass({ id, name, pictures }: HandmadeClass): Promise<void> {
   await withDatabase(async (database) => {
-    const { store: classes, done } = database.transaction('handmade', 'readwrite');
+    const transaction = database.transaction(STORES, 'readwrite');
+    const [classes, blobs] = [transaction.objectStore('handmade'), transaction.objectStore('pictures')];
     const write = async (): Promise<void> => {
-      const last = await classes.index('place').openKeyCursor(null, 'prev');
-      const place = (await classes.get(id))?.place ?? (last?.key ?? 0) + 1;
-      await classes.put({ id, name, pictures, place });
+      const saved = await classes.get(id);
+      const place = saved?.place ?? ((await classes.index('place').openKeyCursor(null, 'prev'))?.key ?? 0) + 1;
+      const pictureIds = pictures.map(idOf);
+      const [before, now] = [new Set(saved?.pictureIds), new Set(pictureIds)];
+      await Promise.all([
+        ...[...before].filter((each) => !now.has(each)).map((each) => blobs.delete([id, each])),
+        ...pictures.filter((each) => !before.has(idOf(each))).map((each) => blobs.put(each, [id, idOf(each)])),
+        classes.put({ id, name, pictureIds, place }),
+      ]);
     };
-    await Promise.all([write(), done]);
+    await Promise.all([write(), transaction.done]);
   }).catch((error: unknown) => Promise.reject(explainStoring(error, `The class "${name}"`, FEWER)));
 }
 
-export function deleteHandmadeClass(id: string): Promise<void> {
-  return withDatabase((database) => database.delete('handmade', id));
+export async function deleteHandmadeClass(id: string): Promise<void> {
+  await withDatabase((database) => {
+    const transaction = database.transaction(STORES, 'readwrite');
+    return Promise.all([
+      transaction.objectStore('handmade').delete(id),
+      // An array sorts after every string.
+      transaction.objectStore('pictures').delete(IDBKeyRange.bound([id], [id, []])),
+      transaction.done,
+    ]);
+  });
 }
 
 /** Refuses the names that `readDataset` would merge, pass over or misread. */

@@ -29,11 +29,11 @@ function change(id: string, edit: (each: HandmadeClass) => Partial<HandmadeClass
   if (changed) void saving.attempt('saving', () => saveHandmadeClass(changed));
 }
 
+/** Saved at once, since classes open again in the order in which they were first saved. */
 function addClass(): void {
-  classes.value = [
-    ...classes.value,
-    { id: crypto.randomUUID(), name: `Class ${classes.value.length + 1}`, pictures: [] },
-  ];
+  const added = { id: crypto.randomUUID(), name: `Class ${classes.value.length + 1}`, pictures: [] };
+  classes.value = [...classes.value, added];
+  void saving.attempt('saving', () => saveHandmadeClass(added));
 }
 
 function removeClass({ id, name, pictures }: HandmadeClass): void {

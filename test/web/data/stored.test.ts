@@ -5,6 +5,7 @@ import { gzipSync } from 'node:zlib';
 import { Uint8ArrayReader, Uint8ArrayWriter, ZipWriter } from '@zip.js/zip.js';
 import { create, Header } from 'tar';
 import { describe, expect, test } from 'vitest';
+import { readStorage } from '../../support/browser/storage.ts';
 import { describeWith } from '../../support/needs.ts';
 import { scratch, shapeFiles, shapePng } from '../../support/scratch.ts';
 import { tarOf as tarOfMembers } from '../../support/tars.ts';
@@ -221,6 +222,37 @@ describeWith(['browser'], "archives and the browser's storage", () => {
       expect(classes).toEqual(['<b>/../', 'cats/dogs']);
       expect((await Promise.all(train.map(({ file }) => read(file)))).map(atob)).toEqual(['three', 'one', 'two']);
       expect(await stored()).toEqual([kept.id]);
+    });
+
+    test('a picture is written once, however often its class is saved, and goes when it is removed', async () => {
+      await tab.page.evaluate(async () => {
+        await saveHandmadeClass({ id: 'a', name: 'c', pictures: [new Blob(['one']), new Blob(['two'])] });
+        await saveHandmadeClass({ id: 'ab', name: 'dogs', pictures: [new Blob(['other'])] });
+      });
+      await tab.page.reload();
+      const written = await tab.page.evaluate(async () => {
+        const { put } = IDBObjectStore.prototype;
+        const blobs = [];
+        IDBObjectStore.prototype.put = function (value, key) {
+          if (value instanceof Blob) blobs.push(value);
+          return put.call(this, value, key);
+        };
+        const [{ pictures }] = await loadHandmade();
+        const edited = [new Blob(['three']), pictures[1]];
+        await Promise.all(['ca', 'cat'].map((name) => saveHandmadeClass({ id: 'a', name, pictures: edited })));
+        const [loaded] = await loadHandmade();
+        return Promise.all([blobs, loaded.pictures].map((all) => Promise.all(all.map((blob) => blob.text()))));
+      });
+      expect(written).toEqual([['three'], ['three', 'two']]);
+
+      const owners = async () => {
+        const { databases } = JSON.parse(await tab.page.evaluate(readStorage));
+        const { records } = databases.flatMap(({ stores }) => stores).find(({ name }) => name === 'pictures');
+        return records.map(([[classId]]) => classId);
+      };
+      expect(await owners()).toEqual(['a', 'a', 'ab']);
+      await tab.page.evaluate(() => deleteHandmadeClass('a'));
+      expect(await owners()).toEqual(['ab']);
     });
 
     test('names that would be lost are refused', async () => {
