@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <system_error>
 
 #include "convolution.h"
 #include "elementwise.h"

@@ -21,7 +21,6 @@ constexpr Index LANES = 8;
 #endif
 
 using Vector = float __attribute__((vector_size(LANES * sizeof(float))));
-using UnalignedVector = float __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 
 /** Floats in a cache line. */
 constexpr Index LINE = 16;
@@ -34,12 +33,11 @@ Vector power(Vector, Vector) VECTOR_MATH("vv_powf");
 /** Stands for a count of lanes that is known to be all of them. */
 struct AllLanes {};
 
-inline Vector load(const float* from, AllLanes = {}) { return *reinterpret_cast<const UnalignedVector*>(from); }
-inline void store(float* to, Vector value, AllLanes = {}) { *reinterpret_cast<UnalignedVector*>(to) = value; }
-
 #ifdef __AVX512F__
 inline Vector splat(float value) { return _mm512_set1_ps(value); }
 inline Vector squareRoot(Vector x) { return _mm512_sqrt_ps(x); }
+inline Vector load(const float* from, AllLanes = {}) { return _mm512_loadu_ps(from); }
+inline void store(float* to, Vector value, AllLanes = {}) { _mm512_storeu_ps(to, value); }
 inline Vector load(const float* from, Index lanes) { return _mm512_maskz_loadu_ps((1u << lanes) - 1, from); }
 inline void store(float* to, Vector value, Index lanes) { _mm512_mask_storeu_ps(to, (1u << lanes) - 1, value); }
 #else
@@ -48,6 +46,8 @@ inline __m256i firstLanes(Index lanes) {
 }
 inline Vector splat(float value) { return _mm256_set1_ps(value); }
 inline Vector squareRoot(Vector x) { return _mm256_sqrt_ps(x); }
+inline Vector load(const float* from, AllLanes = {}) { return _mm256_loadu_ps(from); }
+inline void store(float* to, Vector value, AllLanes = {}) { _mm256_storeu_ps(to, value); }
 inline Vector load(const float* from, Index lanes) { return _mm256_maskload_ps(from, firstLanes(lanes)); }
 inline void store(float* to, Vector value, Index lanes) { _mm256_maskstore_ps(to, firstLanes(lanes), value); }
 #endif

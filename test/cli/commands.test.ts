@@ -177,3 +177,11 @@ describeWith(['tensorflow'], 'setup and doctor', () => {
     },
   );
 });
+
+describeWith(['tensorflow', 'clang'], 'another compiler', () => {
+  test('builds kernels that run', async () => {
+    const env = { TANDEM_CACHE: scratch(), CXX: 'clang++' };
+    const { stdout } = await succeeds(['setup', '--tensorflow', dirname(installedRuntime().headers)], { env });
+    expect(stdout).toMatch(/^Ready: TensorFlow .* ran a convolution/);
+  });
+});

@@ -26,6 +26,8 @@ export default async function prepare(project) {
     missing.weights = error.message;
   }
 
+  if (spawnSync('clang++', ['--version']).status !== 0) missing.clang = 'no clang++ on PATH';
+
   const chromium = findChromium();
   if (!chromium) missing.browser = 'no chromium on PATH; CHROMIUM can name one';
   const adapter = findAdapter(chromium);

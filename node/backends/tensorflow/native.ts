@@ -8,7 +8,8 @@ import { bindingFolder, type Runtime } from './runtime.ts';
 
 /** Best first, each with the processor's features that it needs. Linux and the compiler call them the same. */
 export const INSTRUCTION_SETS = {
-  avx512: { name: 'AVX-512', features: ['avx512f', 'avx512dq', 'avx512vl', 'fma'] },
+  // Without avx512bw, which every processor with avx512vl has, GCC 8 writes instructions that do not exist.
+  avx512: { name: 'AVX-512', features: ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl', 'fma'] },
   avx2: { name: 'AVX2', features: ['avx2', 'fma'] },
 } as const;
 
