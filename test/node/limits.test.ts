@@ -12,6 +12,7 @@ import { readDataFile, readDataset } from '../../src/data/formats.ts';
 import { rowCount, scanRecords } from '../../src/data/layouts/recordio.ts';
 import { classifierOf } from '../../src/train/evaluate.ts';
 import { parseRecipeFile } from '../../src/train/settings/recipe-file.ts';
+import { costOf } from '../support/damage.ts';
 import { npzOf, rawNpy, readFixture } from '../support/foreign.ts';
 import { memoryFiles } from '../support/memory-files.ts';
 import { describeWith } from '../support/needs.ts';
@@ -64,6 +65,16 @@ test.each([
   ['a deep member', 'x.tar', tarOf({ [`${'a/'.repeat(65)}1.jpg`]: '' }), /x.tar has a path of more than .* 64 folders/],
   ['a long header', 'x.tar', tarOf([['x', '', { type: 'ExtendedHeader', size: 2 ** 20 + 1 }]]), /x.tar is damaged/],
 ])('%s in %s is refused', (_, name, content, message) => expect(open(name, content)).rejects.toThrow(message));
+
+test.each(['milestones', 'classWeights', 'mean', 'trainInterpolation', 'cropArea', 'size'])(
+  'a long list of faults in %s costs no more than its text',
+  async (name) => {
+    const bytes = Buffer.from(JSON.stringify({ [name]: ','.repeat(200_000) }));
+    const cost = await costOf(() => parseRecipeFile(bytes, 'r.json'));
+    expect(cost.error.message).toContain(`r.json: ${name} cannot be`);
+    expect(cost.bytes).toBeLessThan(100 * bytes.length);
+  },
+);
 
 test("a recipe's size and depth are bounded", () => {
   const parse = (text) => () => parseRecipeFile(Buffer.from(text), 'f');

@@ -23,7 +23,13 @@ function number(schema: z.ZodNumber): z.ZodType<number> {
 function list<Items>(schema: z.ZodType<Items>): z.ZodType<Items> {
   const fromText = (value: unknown): unknown =>
     value === '' ? [] : typeof value === 'string' || typeof value === 'number' ? String(value).split(',') : value;
-  return z.preprocess(fromText, schema);
+  // Each bad item would be described, and only the first is reported.
+  const untilFault = (items: unknown): unknown => {
+    if (!Array.isArray(items) || !(schema instanceof z.ZodArray)) return items;
+    const fault = items.findIndex((item) => !z.validate(schema.element, item));
+    return fault < 0 ? items : items.slice(0, fault + 1);
+  };
+  return z.preprocess((value) => untilFault(fromText(value)), schema);
 }
 
 function range(item: z.ZodType<number>): z.ZodType<[number, number]> {
@@ -201,9 +207,11 @@ export function flagOf(name: string): string {
   return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
+const bare = (name: string): string => name.replace(/[-_ ]/g, '').toLowerCase();
+const SETTINGS_BY_BARE_NAME = new Map(SETTING_NAMES.map((name) => [bare(name), name]));
+
 /** `batchSize`, `batch-size` and `batch_size` are one name. */
 export function isSameName(a: string, b: string): boolean {
-  const bare = (name: string): string => name.replace(/[-_ ]/g, '').toLowerCase();
   return bare(a) === bare(b);
 }
 
@@ -211,7 +219,7 @@ export function isSameName(a: string, b: string): boolean {
 export function parseRecipe(given: Readonly<Record<string, unknown>>, file?: string): Recipe {
   const recipe: Record<string, unknown> = {};
   for (const [written, value] of Object.entries(given)) {
-    const name = SETTING_NAMES.find((known) => isSameName(known, written));
+    const name = SETTINGS_BY_BARE_NAME.get(bare(written));
     if (!name) throw new UserError(`${file}: there is no setting "${written}".${didYouMean(written, SETTING_NAMES)}`);
     if (name in recipe) throw new UserError(`${file}: ${name} is given twice. Remove one.`);
     const result = settingsSchema.shape[name].safeParse(value);
