@@ -117,7 +117,8 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
 describeWith(['browser', 'tensorflow'], 'the page', () => {
   test.runIf(IS_THOROUGH)('trains every layer as the command line does', async () => {
     const data = scratch(await shapeFiles('', 6));
-    const query = 'pretrained=false&size=32&epochs=1&batch-size=8&hold-out=0&optimizer=sgd&lr=0.001&tune=false';
+    // One step: where rounding takes a value across ReLU's corner, a second step magnifies the difference twentyfold.
+    const query = 'pretrained=false&size=32&epochs=1&batch-size=18&hold-out=0&optimizer=sgd&lr=0.001&tune=false';
     const { page, button, choose, until, download } = await visit(query);
     await choose('Choose a folder', data);
     await button('Start').click();
@@ -128,7 +129,7 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
       (file) => checkpointAt(file).tensors.get('optimizer/velocity/conv1.weight').values,
     );
     expect(expected.some(Boolean)).toBe(true);
-    expectClose(actual, expected, { relative: 0.05 }, "the first layer's gradients");
+    expectClose(actual, expected, { relative: 0.02 }, "the first layer's gradients");
   });
 
   test.runIf(IS_THOROUGH)(
