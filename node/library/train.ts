@@ -73,7 +73,7 @@ export async function* train(options: TrainOptions): AsyncIterableIterator<Train
   if (given.resume === undefined && (data === undefined || given.out === undefined)) {
     throw new UserError('train needs "data", and "out" for the run\'s folder, unless it has a run to "resume".');
   }
-  const flags = { ...given, mode: 'compiled', tune: true } as const;
+  const flags = { ...given, mode: 'compiled' } as const;
   yield* eventsOf(signal, (tell, halt) =>
     terminal
       .diverted(tell, async () => {

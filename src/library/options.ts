@@ -34,6 +34,7 @@ export const TRAIN_OPTIONS = {
   ...Object.fromEntries(SETTING_NAMES.map((name) => [name, passed])),
   model: passed,
   recipe: z.string().optional(),
+  tune: z.boolean().default(true),
   signal: z
     .custom<AbortSignal>((value) => typeof Object(value).aborted === 'boolean', "expected a controller's signal")
     .optional(),

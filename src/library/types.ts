@@ -78,6 +78,8 @@ export type Settings = {
 export interface CommonTrainOptions extends Settings {
   /** The name of a built-in model, or a model of one's own. */
   readonly model?: string | ModelDefinition;
+  /** False leaves WebGPU's kernels untimed, so that runs on one adapter repeat bit for bit. */
+  readonly tune?: boolean;
   /** Aborting saves the run and ends it, without an error. */
   readonly signal?: AbortSignal;
 }

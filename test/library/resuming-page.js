@@ -16,7 +16,9 @@ export async function stopAndResume(backend) {
   async function run(options, leavesAt) {
     const result = { losses: [], warnings: [] };
     const save = (name, blob) => Object.assign(result, { [name]: blob });
-    for await (const { type, step, loss, message } of train({ data, model, backend, epochs: 1, save, ...options })) {
+    // On a busy machine the second run would time kernels that the first had no time for, and round differently.
+    const usual = { data, model, backend, epochs: 1, tune: false, save };
+    for await (const { type, step, loss, message } of train({ ...usual, ...options })) {
       if (type === 'warning') result.warnings.push(message);
       if (type === 'step') result.losses.push(loss);
       if (type === 'step' && step === leavesAt) break;

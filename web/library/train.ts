@@ -60,7 +60,7 @@ async function planFrom(
  */
 export async function* train(options: TrainOptions): AsyncIterableIterator<TrainingEvent> {
   const { data, model, signal, backend: wanted, save, resume, init, ...rest } = checkOptions('train', OPTIONS, options);
-  const { recipe: recipeName, ...settings } = rest;
+  const { recipe: recipeName, tune, ...settings } = rest;
   const recipe = recipeNamed(recipeName);
   const weightsFile = init && asFile(init, 'The blob in "init"');
   const keep = async (name: 'last' | 'best', bytes: Uint8Array): Promise<void> =>
@@ -74,7 +74,7 @@ export async function* train(options: TrainOptions): AsyncIterableIterator<Train
     return withData(data, { onProgress, warn }, async (dataset, source) => {
       const { run, device } = await withModel(model, async (chosen) => {
         const stated = parseRecipe({ ...settings, ...chosen, ...(weightsFile && { init: weightsFile.name }) });
-        const hardware = { backend: await chooseBackend(wanted, warn), tune: true };
+        const hardware = { backend: await chooseBackend(wanted, warn), tune };
         const fresh = { recipe: mergeRecipes(recipe, stated), weightsFile, fitTo: hardware };
         const { plan, state } = await (resume
           ? planFrom(asFile(resume, 'The blob in "resume"'), dataset, [recipe, stated], note)
