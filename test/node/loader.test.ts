@@ -93,13 +93,15 @@ test('memory serves again, but not while a view of it is kept', async () => {
   await withLoader(1, async (loader) => {
     const kept = (await loader.load(large(0))).pixels.subarray(0, 1000);
     const expected = kept.slice();
-    const before = process.memoryUsage.rss();
     const steps = 80;
-    for await (const _ of prefetch(
-      loader,
-      Array.from({ length: steps }, (_, step) => large(step + 1)),
-    ))
-      await setTimeout(1);
+    const requests = Array.from({ length: steps }, (_, step) => large(step + 1));
+    const takeSteps = async () => {
+      for await (const _ of prefetch(loader, requests)) await setTimeout(1);
+    };
+    // The pool first grows to as many batches as pass during a collection, which depends on the heap and the machine.
+    await takeSteps();
+    const before = process.memoryUsage.rss();
+    await takeSteps();
     expect(kept).toEqual(expected);
     expect((process.memoryUsage.rss() - before) / (128 * 224 * 224 * 3)).toBeLessThan(steps / 3);
 
