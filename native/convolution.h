@@ -1,7 +1,8 @@
 // Chooses how a convolution is done, and brings its filter into the form for that.
 #pragma once
 
-#include "channelwise.h"
+#include "depthwise.h"
+#include "matmul.h"
 #include "patches.h"
 #include "winograd.h"
 
@@ -88,21 +89,31 @@ inline void convolve(const Window& window, const Sweep& sweep, Index groups, con
 /** x, filter → y */
 inline void conv(Call& call) {
   const Window window(call);
-  if (isDepthwise(window))
-    return convolveDepthwise({window.forward()}, call.inputs[0], call.inputs[1], call.outputs[0]);
+  const Epilogue epilogue(call);
+  const float *const x = call.inputs[0], *const filter = call.inputs[1];
+  float* const y = call.outputs[0];
+  if (isDepthwise(window)) return convolveDepthwise({window.forward()}, x, filter, y, epilogue);
+  if (window.isPointwise())
+    return multiplyRows({window.pixels(), window.x.channels, window.y.channels}, x, filter, false, y, epilogue);
   const MergedGroups merging{window};
-  convolve(window, window.forward(), merging.groups, call.inputs[0], merging.widen(call.inputs[1]), call.outputs[0]);
+  convolve(window, window.forward(), merging.groups, x, merging.widen(filter), y);
+  epilogue.finishAll();
 }
 
 /** dy, filter → dx */
 inline void convInputGradient(Call& call) {
   const Window window(call);
-  if (isDepthwise(window)) return convolveDepthwise(window.backward(), call.inputs[0], call.inputs[1], call.outputs[0]);
+  const Epilogue epilogue(call);
+  const float *const dy = call.inputs[0], *const filter = call.inputs[1];
+  float* const dx = call.outputs[0];
+  if (isDepthwise(window)) return convolveDepthwise(window.backward(), dy, filter, dx, epilogue);
+  if (window.isPointwise())
+    return multiplyRows({window.pixels(), window.y.channels, window.x.channels}, dy, filter, true, dx, epilogue);
   const MergedGroups merging{window};
   const Scratch transposed(merging.size);
-  transposeFilter(transposed, merging.widen(call.inputs[1]), merging);
-  for (const Sweep& sweep : window.backward())
-    convolve(window, sweep, merging.groups, call.inputs[0], transposed, call.outputs[0]);
+  transposeFilter(transposed, merging.widen(filter), merging);
+  for (const Sweep& sweep : window.backward()) convolve(window, sweep, merging.groups, dy, transposed, dx);
+  epilogue.finishAll();
 }
 
 /** dy, x → dfilter */
@@ -112,6 +123,8 @@ inline void convFilterGradient(Call& call) {
   const float *const dy = call.inputs[0], *const x = call.inputs[1];
   float* const dfilter = call.outputs[0];
   if (isDepthwise(window)) return depthwiseFilterGradient(sweep, x, dy, dfilter);
+  if (window.isPointwise())
+    return multiplyColumns({window.x.channels, window.pixels(), window.y.channels}, x, dy, false, dfilter);
   const MergedGroups merging{window};
   const auto method =
       winograd::suits(window, sweep, merging.groups) ? winograd::filterGradient : filterGradientByPatches;

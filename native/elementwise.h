@@ -14,13 +14,14 @@ void eachBlock(const Expression& expression, const Work& work) {
   });
 }
 
-inline void map(Call& call) {
-  float* const y = call.outputs[0];
-  eachBlock(Expression(call), [y](Evaluator& evaluator, Index at, Index count) {
+inline void evaluate(const Expression& expression, float* y) {
+  eachBlock(expression, [y](Evaluator& evaluator, Index at, Index count) {
     prefetchAfter(y + at, count);
     evaluator.advance(count, y + at);
   });
 }
+
+inline void map(Call& call) { evaluate(Expression(call), call.outputs[0]); }
 
 /** Overwrites the inputs that follow the expression's own, one for each result. They are variables' buffers. */
 inline void update(Call& call) {
@@ -35,7 +36,7 @@ inline void update(Call& call) {
 }
 
 /** Joins a piece of each input's rows: both concatenation and slicing. */
-inline void joinChannels(Call& call) {
+inline void joinRows(Call& call) {
   struct Piece {
     const float* data;
     Index stride, length;

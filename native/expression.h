@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "call.h"
+#include "functions.h"
 #include "scratch.h"
 
 /** In the order of `OPCODES` in src/backends/tensorflow/native/expression.ts. */
@@ -25,6 +26,12 @@ enum class Operator {
   equal,
   where,
   detach,
+  gelu,
+  geluSlope,
+  silu,
+  siluSlope,
+  hardSwish,
+  hardSwishSlope,
 };
 
 /** The floats that are worked out at once. An expression's temporaries must fit the first-level cache. */
@@ -116,28 +123,37 @@ inline void execute(Operator operation, float* to, const float* a, const float* 
     case Operator::equal: return each([=](V x, V y, V) { return x == y ? one : zero; });
     case Operator::where: return each([=](V condition, V x, V y) { return condition != zero ? x : y; });
     case Operator::detach: return each([=](V x, V, V) { return x; });
+    case Operator::gelu: return each([=](V x, V, V) INLINE { return gelu(x); });
+    case Operator::geluSlope: return each([=](V x, V, V) INLINE { return geluSlope(x); });
+    case Operator::silu: return each([=](V x, V, V) INLINE { return silu(x); });
+    case Operator::siluSlope: return each([=](V x, V, V) INLINE { return siluSlope(x); });
+    case Operator::hardSwish: return each([=](V x, V, V) INLINE { return hardSwish(x); });
+    case Operator::hardSwishSlope: return each([=](V x, V, V) INLINE { return hardSwishSlope(x); });
   }
 }
 
 /** Asks for the block that follows the next one. Memory then works while the instructions run. */
-inline void prefetchAfter(const float* block, Index count) {
-  for (Index at = 0; at < count; at += LINE) prefetch(block + 2 * BLOCK + at);
-}
+inline void prefetchAfter(const float* block, Index count) { prefetch(block + 2 * BLOCK, count); }
 
 /** One thread's walk through an expression's elements. */
 class Evaluator {
  public:
-  Evaluator(const Expression& expression, Index first)
-      : expression(expression), position(first), memory(floatsFor(expression)) {
+  Evaluator(const Expression& expression, Index first) : expression(expression), memory(floatsFor(expression)) {
     float* free = memory;
     for (const Operand& operand : expression.operands) {
       const Index period = periodOf(operand);
-      sources.push_back({free, period, period ? first % period : 0, operand.isWhole()});
+      sources.push_back({free, period, 0, operand.isWhole()});
       if (period) repeat(free, operand, period + BLOCK);
       free += roundUp(period, LINE) + BLOCK;
     }
     temporaries = free;
     slots.resize(expression.operands.size() + expression.instructions.size());
+    moveTo(first);
+  }
+
+  void moveTo(Index element) {
+    position = element;
+    for (Source& source : sources) source.phase = source.period > 1 ? element % source.period : 0;
   }
 
   /** Works out the next `count` elements, at most a block. The last instruction writes to `destination`, if given. */

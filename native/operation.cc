@@ -5,8 +5,12 @@
 #include <memory>
 #include <system_error>
 
+#include "attention.h"
 #include "convolution.h"
 #include "elementwise.h"
+#include "layer_norm.h"
+#include "matmul.h"
+#include "pooling.h"
 #include "reduction.h"
 #include "tensorflow_api.h"
 
@@ -14,9 +18,25 @@ namespace {
 
 /** In the order of `KERNELS` in src/backends/tensorflow/native/kernel.ts. */
 constexpr void (*KERNELS[])(Call&) = {
-    map,     update,          joinChannels, reduce<Sum>,         reduce<Maximum>,
-    moments, gradientSums,    conv,         convInputGradient,   convFilterGradient,
-    maxPool, maxPoolGradient, averagePool,  averagePoolGradient,
+    map,
+    update,
+    joinRows,
+    reduce<Sum>,
+    reduce<Maximum>,
+    moments,
+    gradientSums,
+    conv,
+    convInputGradient,
+    convFilterGradient,
+    maxPool,
+    maxPoolGradient,
+    averagePool,
+    averagePoolGradient,
+    matmul,
+    layerNorm,
+    layerNormGradient,
+    attention,
+    attentionGradient,
 };
 
 using Status = std::unique_ptr<TF_Status, decltype(&TF_DeleteStatus)>;

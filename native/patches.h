@@ -8,9 +8,6 @@
 /** Some columns of the matrix that has a row for each place of a sweep, and a column for each tap and channel. */
 class Patches {
  public:
-  /** The odd number of lines keeps rows from sharing the cache's sets. */
-  static Index strideFor(Index columns) { return (ceilDivide(columns + LANES, LINE) | 1) * LINE; }
-
   Patches(const Sweep& sweep, Index channels, Range columns) : sweep(sweep) {
     for (Index column = columns.first, length; column < columns.end; column += length) {
       const Tap& tap = sweep.taps[column / channels];
@@ -85,7 +82,7 @@ inline void convolveByPatches(const Sweep& sweep, Index groups, const float* sou
 
   std::vector<Patches> patches;
   for (Index part = 0; part < depths.count; part++) patches.emplace_back(sweep, channels, depths[part]);
-  const Index stride = Patches::strideFor(depths.longest());
+  const Index stride = oddLines(depths.longest());
   inRanges(columns.count * blocks.count * groups, blocks.longest() * columns.longest() * (1 + depth / LANES),
            [&](Range items) {
              const Scratch gathered(blocks.longest() * stride);
@@ -99,14 +96,10 @@ inline void convolveByPatches(const Sweep& sweep, Index groups, const float* sou
                const Upcoming upcoming = sourceOf(sweep, source, blocks[block + 1]).part(group, groups);
                for (Index part = 0; part < depths.count; part++) {
                  const Range rows = depths[part];
-                 Strided left{gathered, stride, 1};
-                 if (sweep.isPointwise())
-                   left = {source + places.first * sweep.source.channels + group * channels + rows.first,
-                           sweep.source.channels, 1};
-                 else patches[part].gather(gathered, stride, source + group * channels, places);
+                 patches[part].gather(gathered, stride, source + group * channels, places);
                  const float* right = packed + (group * depth + rows.first) * width + own.first * rows.size();
                  const Result result{target + group * outputs + own.first, 0, offsets};
-                 multiply(left, places.size(), right, {rows.size(), own.size()}, result, part > 0,
+                 multiply({gathered, stride, 1}, places.size(), right, {rows.size(), own.size()}, result, part > 0,
                           upcoming.part(part, depths.count));
                }
              }
@@ -128,7 +121,7 @@ inline void filterGradientByPatches(const Sweep& sweep, Index groups, const floa
     const Index share = task / blocks, group = task % groups, block = task % blocks / groups;
     const Range ownRows = rows[block % rows.count], own = columns[block / rows.count], pixels = shares[share];
     const Patches patches(sweep, channels, ownRows);
-    const Index stride = Patches::strideFor(ownRows.size()), firstOutput = group * outputs + own.first;
+    const Index stride = oddLines(ownRows.size()), firstOutput = group * outputs + own.first;
     const Scratch gathered(MOST_DEPTH * stride), packed(Panels{MOST_DEPTH, own.size()}.size());
     const Parts depths = Parts::ofAtMost(pixels.size(), 1, MOST_DEPTH);
     const auto placesOf = [&](Index part) {

@@ -1,4 +1,4 @@
-// The matrix product that all convolutions come down to, for blocks that fit the cache.
+// The matrix product that all convolutions, linear layers and attention come down to, for blocks that fit the cache.
 #pragma once
 
 #include <utility>
@@ -8,6 +8,10 @@
 /** A tile of the result lies in registers: six rows of as many vectors as leave some over. */
 constexpr Index TILE_ROWS = 6;
 constexpr Index PANEL = LANES == 16 ? 4 * LANES : 2 * LANES;
+
+/** A stride for rows of this length, with a vector to spare. The odd number of lines keeps them from sharing the
+ * cache's sets. */
+inline Index oddLines(Index length) { return (ceilDivide(length + LANES, LINE) | 1) * LINE; }
 
 /** The left factor, read where it lies. */
 struct Strided {
@@ -31,6 +35,33 @@ struct Panels {
   void packRow(float* packed, Index row, const float* from) const {
     eachVector(columns, [&](Index column, auto lanes)
                             INLINE { store(packed + offset(row, column), load(from + column, lanes)); });
+  }
+
+  /** Packs the panels from column `first` up to `end`, of a matrix whose rows are `stride` apart. */
+  void pack(float* packed, const float* from, Index stride, Index first, Index end) const {
+    for (Index row = 0; row < depth; row++) {
+      eachVector(end - first, [&](Index at, auto lanes) INLINE {
+        store(packed + offset(row, first + at), load(from + row * stride + first + at, lanes));
+      });
+    }
+  }
+
+  /** The same where its columns lie along the memory, `stride` apart. */
+  void packTransposed(float* packed, const float* from, Index stride, Index first, Index end) const {
+    for (Index column = first; column < end; column += LANES) {
+      float* const to = packed + offset(0, column);
+      const Index step = offset(1, column) - offset(0, column);
+      eachVector(depth, [&](Index row, auto lanes) INLINE {
+        Vector square[LANES];
+        // Columns past the end repeat the last one, and their products are not stored.
+        UNROLL for (int at = 0; at < LANES; at++) square[at] =
+            load(from + std::min(column + at, end - 1) * stride + row, lanes);
+        transpose(square);
+        UNROLL for (int at = 0; at < LANES; at++) {
+          if (row + at < depth) store(to + (row + at) * step, square[at]);
+        }
+      });
+    }
   }
 };
 

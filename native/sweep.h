@@ -69,12 +69,6 @@ struct Sweep {
     return target.offset(place.picture, writeStart.down + place.row * writeStride.down,
                          writeStart.right + place.column * writeStride.right);
   }
-
-  /** Whether each place reads just the source's pixel of the same number, so that the source is a plain matrix. */
-  bool isPointwise() const {
-    return taps.size() == 1 && taps[0].down == 0 && taps[0].right == 0 && readStride.down == 1 &&
-           readStride.right == 1 && grid.down == source.height && grid.right == source.width;
-  }
 };
 
 /** A convolution's or a pool's shapes. */
@@ -94,6 +88,13 @@ struct Window {
         groups(call.next()) {}
 
   Index area() const { return kernel.down * kernel.right; }
+
+  /** Whether it is a plain product of pixels by channels. */
+  bool isPointwise() const {
+    return area() * stride.down * stride.right * groups == 1 && x.height == y.height && x.width == y.width;
+  }
+
+  Index pixels() const { return batch * y.height * y.width; }
 
   Sweep forward() const {
     Sweep sweep{batch, x, y, {y.height, y.width}, stride, {0, 0}, {1, 1}, {}};

@@ -1,8 +1,8 @@
-// timm's weights from the Hugging Face hub, kept in the browser's cache.
+// Weights from the Hugging Face hub, kept in the browser's cache.
 
 import { joined } from '../src/bytes.ts';
-import { type Checkpoint, decodeCheckpoint } from '../src/checkpoint/checkpoint.ts';
-import { isHubId, parseTimmConfig, TIMM } from '../src/checkpoint/timm.ts';
+import type { Checkpoint } from '../src/checkpoint/checkpoint.ts';
+import { isHubId, MissingFile, openRepository, REPOSITORY } from '../src/checkpoint/repository.ts';
 import { UserError } from '../src/errors.ts';
 import type { OnProgress } from './data/source.ts';
 
@@ -29,11 +29,14 @@ async function tryCache<Result>(work: (cache: Cache) => Promise<Result>): Promis
 
 function checkStatus({ ok, status }: Response, id: string, name: string): void {
   if (ok) return;
+  if ([401, 403, 404].includes(status)) {
+    throw new MissingFile(
+      `The Hugging Face hub has no ${name} in ${id} (status ${status}). ` +
+        'Check the name; for a private or gated model, download its weights and choose the file.',
+    );
+  }
   throw new UserError(
-    [401, 403, 404].includes(status)
-      ? `The Hugging Face hub has no ${name} in ${id} (status ${status}). ` +
-          'Check the name; for a private or gated model, download its weights and choose the file.'
-      : `The Hugging Face hub cannot give ${id} now (status ${status}). Try again later, or choose a weights file.`,
+    `The Hugging Face hub cannot give ${id} now (status ${status}). Try again later, or choose a weights file.`,
   );
 }
 
@@ -95,19 +98,20 @@ export async function openHubWeights(id: string, options: HubOptions = {}): Prom
   const cached = await tryCache(async (cache) => {
     const read = async (name: string): Promise<Bytes> =>
       new Uint8Array(await (await cache.match(urlOf(name)))!.arrayBuffer());
-    return { ...decodeCheckpoint(await read(TIMM.weights), id), ...parseTimmConfig(await read(TIMM.config), id) };
+    return openRepository({ source: id, read });
   });
   if (cached) return cached;
 
   onProgress?.(`Downloading ${id}`, 0);
-  const config = await download(urlOf(TIMM.config), id, TIMM.config, { signal });
-  const description = parseTimmConfig(config, id);
-  const weights = await download(urlOf(TIMM.weights), id, TIMM.weights, options);
-  // Decoded first: where the server gave no length, nothing else shows that the file was cut.
-  const checkpoint = { ...decodeCheckpoint(weights, id), ...description };
+  const files = new Map<string, Bytes>();
+  const read = async (name: string): Promise<Bytes> => {
+    files.set(name, await download(urlOf(name), id, name, name === REPOSITORY.weights ? options : { signal }));
+    return files.get(name)!;
+  };
+  // Decoded first: where the server gave no length, nothing else shows that a file was cut.
+  const checkpoint = await openRepository({ source: id, read });
   await tryCache(async (cache) => {
-    await cache.put(urlOf(TIMM.weights), new Response(weights));
-    await cache.put(urlOf(TIMM.config), new Response(config));
+    for (const [name, bytes] of [...files].reverse()) await cache.put(urlOf(name), new Response(bytes));
   });
   return checkpoint;
 }

@@ -25,6 +25,7 @@ export function addBench(program: Command): void {
     .option('--accumulate <N>', 'take each batch in this many parts')
     .option('--optimizer <name>', 'sgd, adamw, lamb or lars', 'sgd')
     .option('--steps <N>', 'to time, after two that warm up', wholeNumber(1), 5)
+    .option('--forward', 'time the forward pass alone, as evaluation and cached features run it')
     .option('--profile', 'list time and GFLOP/s for each kernel, on WebGPU or the CPU')
     .addOption(new Option('--on-request').hideHelp())
     .option('--json', JSON_HELP);

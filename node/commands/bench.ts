@@ -14,6 +14,7 @@ interface BenchFlags extends BackendFlags, LoaderBenchFlags {
   readonly loader?: string;
   readonly steps: number;
   readonly profile?: boolean;
+  readonly forward?: boolean;
   /** For `npm run bench`, in which processes take turns: each line of standard input asks for that many steps. */
   readonly onRequest?: boolean;
 }
@@ -47,7 +48,10 @@ export async function run(flags: BenchFlags): Promise<void> {
   const settings = resolveSettings(settingsIn(flags), Infinity);
   const { backend, description, reason } = await openBackend(flags, settings.precision);
   if (reason) terminal.note(`On ${backend.name}: ${reason}.`);
-  const { compiled, time } = await startSyntheticRun(backend, settings, showCompiling);
+  const { compiled, time } = await startSyntheticRun(backend, settings, {
+    onProgress: showCompiling,
+    isForward: flags.forward,
+  });
   if (flags.profile && !compiled.profile) {
     throw new UserError(
       "--profile times Tandem's own kernels. Use it in compiled mode, with --backend webgpu, or in fp32 with tensorflow on a CPU that has AVX2.",
@@ -79,7 +83,7 @@ export async function run(flags: BenchFlags): Promise<void> {
   const onDevice = deviceMemoryBytes === undefined ? '' : `, ${bytes(deviceMemoryBytes)} of buffers`;
   terminal.result(
     ...(kernels ? [...profileTable(kernels), ''] : []),
-    `${settings.model} at ${settings.size.join('×')}, batch ${settings.batchSize}, ${settings.optimizer}, on ${description}`,
+    `${settings.model} at ${settings.size.join('×')}, batch ${settings.batchSize}, ${flags.forward ? 'forward only' : settings.optimizer}, on ${description}`,
     `${imagesPerSecond.toFixed(1)} images/s, ${bytes(peakMemoryBytes)} of main memory at the peak${onDevice}`,
   );
 }

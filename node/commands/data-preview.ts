@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { access } from 'node:fs/promises';
 import { dirname, extname } from 'node:path';
 import sharp from 'sharp';
-import { isHubId, parseTimmConfig, TIMM } from '../../src/checkpoint/timm.ts';
+import { describeRepository, isHubId } from '../../src/checkpoint/repository.ts';
 import type { DataOptions, Dataset, Problem } from '../../src/data/dataset.ts';
 import { UserError } from '../../src/errors.ts';
 import { counted } from '../../src/report/format.ts';
@@ -14,11 +14,11 @@ import { preprocessingOf, pretrainedId, resolveSettings } from '../../src/train/
 import type { Recipe, Settings } from '../../src/train/settings/settings.ts';
 import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../data/datasets.ts';
 import { readPicture } from '../loader/decode.ts';
-import { hubFile } from '../models/hub.ts';
+import { hubRepository } from '../models/hub.ts';
 import { openHubWeights, openLocalWeights, readMeanImage } from '../models/weights.ts';
 import { FONT_FAMILY } from '../results/font.ts';
 import { chooseSettings, warnOfIdleFlags } from '../run/choose-settings.ts';
-import { diskFiles, naming, replaceFile } from '../system/files.ts';
+import { naming, replaceFile } from '../system/files.ts';
 
 export interface PreviewFlags extends DataOptions {
   readonly recipe?: string;
@@ -51,7 +51,7 @@ async function checkDestination(file: string): Promise<Format> {
 async function describeWeights(chosen: Recipe, { classes }: Dataset): Promise<Parameters<typeof resolveSettings>[2]> {
   const id = pretrainedId(chosen);
   if (!id) return chosen.init ? openLocalWeights(chosen.init, { ...chosen, classes }) : undefined;
-  return isHubId(id) ? parseTimmConfig(await diskFiles.read(await hubFile(id, TIMM.config)), id) : openHubWeights(id);
+  return isHubId(id) ? describeRepository(hubRepository(id)) : openHubWeights(id);
 }
 
 function headingsOf(settings: Settings): [string, string] {

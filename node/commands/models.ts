@@ -1,5 +1,5 @@
 import { UserError } from '../../src/errors.ts';
-import { type LayerSummary, summarise, toDot } from '../../src/models/describe.ts';
+import { summarise, toDot, totalFlops } from '../../src/models/describe.ts';
 import type { Model } from '../../src/models/model.ts';
 import { buildNetwork, countParameters, type Network } from '../../src/models/network.ts';
 import { findModel, MODELS } from '../../src/models/registry.ts';
@@ -18,11 +18,6 @@ interface ModelsFlags {
 function networkOf(model: Model, flags: ModelsFlags): Network {
   const { size = [model.size, model.size] } = settingsIn(flags);
   return buildNetwork(model, size, { classes: flags.classes, dropout: model.defaults?.dropout ?? 0 });
-}
-
-/** Of the forward pass in evaluation. */
-function totalFlops(layers: readonly LayerSummary[]): number {
-  return layers.reduce((sum, { flops, isAuxiliary }) => sum + (isAuxiliary ? 0 : flops), 0);
 }
 
 const inBillions = (flops: number): string => (flops / 1e9).toFixed(2);
@@ -67,7 +62,7 @@ function show(model: Model, flags: ModelsFlags): void {
       '',
       `${model.name} at ${network.size.join('×')} with ${grouped(flags.classes)} classes: ` +
         `${grouped(parameters)} parameters, ${inBillions(flops)} GFLOPs to classify a picture.`,
-      'FLOPs are those of convolutions and linear layers, with a multiply-add as two.',
+      'FLOPs are those of convolutions, linear layers and attention, with a multiply-add as two.',
     );
   }
 }

@@ -5,10 +5,11 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import type { Response } from 'undici';
+import { MissingFile, type Repository } from '../../src/checkpoint/repository.ts';
 import { UserError } from '../../src/errors.ts';
 import { userCache } from '../system/cache.ts';
 import { download, reasonOf, request } from '../system/download.ts';
-import { requireWritable } from '../system/files.ts';
+import { diskFiles, requireWritable } from '../system/files.ts';
 import { inTurn } from '../system/lock.ts';
 import { terminal } from '../terminal/terminal.ts';
 
@@ -46,7 +47,7 @@ async function locate(id: string, name: string): Promise<Remote> {
     response = await ask(new URL(response.headers.get('location')!, url).href);
   }
   if ([401, 403, 404].includes(response.status)) {
-    throw new UserError(
+    throw new MissingFile(
       `The Hugging Face hub has no ${name} in ${id} (status ${response.status}). ` +
         'Check the name; for a private or gated model, set HF_TOKEN.',
     );
@@ -110,8 +111,17 @@ export async function hubFile(id: string, name: string): Promise<string> {
   return path;
 }
 
-/** Another file of the commit that `hubFile` gave `first` from. If it is cached, the hub is not waited for again. */
-export async function hubFileBeside(first: string, id: string, name: string): Promise<string> {
-  const path = join(dirname(first), name);
-  return existsSync(path) ? path : hubFile(id, name);
+/** Once the first file has told the latest commit, the hub is not waited for again for those of it that are cached. */
+export function hubRepository(id: string): Repository {
+  let snapshot: string | undefined;
+  return {
+    source: id,
+    warn: (message) => terminal.warn(message),
+    async read(name) {
+      const cached = snapshot && join(snapshot, name);
+      const path = cached && existsSync(cached) ? cached : await hubFile(id, name);
+      snapshot = dirname(path);
+      return diskFiles.read(path);
+    },
+  };
 }

@@ -3,14 +3,14 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { type Checkpoint, decodeCheckpoint, decodeMeanImage } from '../../src/checkpoint/checkpoint.ts';
-import { PADDLE_FILE, paddleRefusal } from '../../src/checkpoint/foreign/refusals.ts';
+import { PADDLE_FILE, PICKLE_FILE, paddleRefusal, pickleRefusal } from '../../src/checkpoint/foreign/refusals.ts';
 import { decodeWeights, type OpenedWeights, type WeightsChoice } from '../../src/checkpoint/open.ts';
+import { isHubId, MissingFile, openRepository, REPOSITORY, type Repository } from '../../src/checkpoint/repository.ts';
 import type { StoredTensor } from '../../src/checkpoint/safetensors.ts';
-import { isHubId, parseTimmConfig, TIMM } from '../../src/checkpoint/timm.ts';
 import { UserError } from '../../src/errors.ts';
 import { diskFiles, isFolder } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { hubFile, hubFileBeside } from './hub.ts';
+import { hubRepository } from './hub.ts';
 
 export async function readCheckpoint(file: string, source = file): Promise<Checkpoint> {
   return decodeCheckpoint(await diskFiles.read(file), source);
@@ -20,9 +20,18 @@ export async function openHubWeights(id: string): Promise<Checkpoint> {
   if (!isHubId(id)) {
     throw new UserError(`${id} is not a hub id such as timm/resnet18.a1_in1k. For a file of weights, use --init.`);
   }
-  const config = await hubFile(id, TIMM.config);
-  const description = parseTimmConfig(await diskFiles.read(config), id);
-  return { ...(await readCheckpoint(await hubFileBeside(config, id, TIMM.weights), id)), ...description };
+  return openRepository(hubRepository(id));
+}
+
+function folderRepository(source: string): Repository {
+  return {
+    source,
+    warn: (message) => terminal.warn(message),
+    async read(name) {
+      if (!existsSync(join(source, name))) throw new MissingFile(`${source} has no ${name}.`);
+      return diskFiles.read(join(source, name));
+    },
+  };
 }
 
 interface LocalChoice extends WeightsChoice {
@@ -35,9 +44,11 @@ export async function readMeanImage({ meanImage: file }: LocalChoice): Promise<S
 
 async function fileIn(folder: string): Promise<string> {
   const names = (await diskFiles.list(folder)).map(({ name }) => name);
-  const found = ['best.safetensors', 'last.safetensors', TIMM.weights].find((name) => names.includes(name));
+  const found = ['best.safetensors', 'last.safetensors', REPOSITORY.weights].find((name) => names.includes(name));
   if (found) return join(folder, found);
   if (names.some((name) => PADDLE_FILE.test(name))) throw paddleRefusal(folder);
+  const pickle = names.find((name) => PICKLE_FILE.test(name) && !name.startsWith('training_args'));
+  if (pickle) throw pickleRefusal(join(folder, pickle));
   throw new UserError(`${folder} holds no checkpoint. Give a run's folder, or a .safetensors, .params or .npz file.`);
 }
 
@@ -48,16 +59,16 @@ export function tellOfImport({ imported }: OpenedWeights, { meanImage }: LocalCh
   }
 }
 
-/** A file of weights, or a folder with one: a run's, or a timm model's with its config.json. */
+/** A file of weights, or a folder with one: a run's, or a hub repository's with its config.json. */
 export async function openLocalWeights(path: string, chosen: LocalChoice = {}): Promise<Checkpoint> {
   if (path.startsWith('timm/') && isHubId(path) && !existsSync(path))
     throw new UserError(`${path} is not a file. Use --pretrained ${path}.`);
   const file = (await isFolder(path)) ? await fileIn(path) : path;
   const checkpoint = await decodeWeights(await diskFiles.read(file), file, chosen);
   tellOfImport(checkpoint, chosen);
-  const config = join(dirname(file), TIMM.config);
-  if (checkpoint.model || !file.endsWith(TIMM.weights) || !existsSync(config)) return checkpoint;
-  return { ...checkpoint, ...parseTimmConfig(await diskFiles.read(config), dirname(file)) };
+  const config = join(dirname(file), REPOSITORY.config);
+  if (checkpoint.model || !file.endsWith(REPOSITORY.weights) || !existsSync(config)) return checkpoint;
+  return openRepository(folderRepository(dirname(file)), checkpoint);
 }
 
 /** A mistyped path such as `runs/fod` is not sent to the hub, because its first folder exists. */

@@ -156,7 +156,7 @@ async function prepareResumed(checkpoint: Checkpoint, data: string | undefined, 
       `${file} holds weights alone. Resume from a run's last.safetensors, or start anew from it with --init.`,
     );
   }
-  heldModel(training.settings.model, file);
+  heldModel(training.settings.model, file, checkpoint.isOwnModel);
   const { progress } = training;
   const startEpoch = progress.inherited?.epochs ?? 0;
   if ((flags.startEpoch ?? (isWholeCommand ? 0 : startEpoch)) !== startEpoch) {

@@ -38,9 +38,9 @@ function describeSetting(settings: Settings, name: keyof Settings): string {
   return `${flagOf(name).slice(2)} ${Array.isArray(value) ? 'given' : value}`;
 }
 
-function describeSizes(settings: Settings): string[] {
+function describeSizes(settings: Settings, patch?: number): string[] {
   const { evalSize, flipAverage } = settings;
-  const sizes = trainingSizes(settings).map((size) => size.join('×'));
+  const sizes = trainingSizes(settings, 0, patch).map((size) => size.join('×'));
   const validation = [
     ...(evalSize ? [`at ${evalSize.join('×')}`] : []),
     ...(flipAverage ? ['with mirror images'] : []),
@@ -69,7 +69,7 @@ export function describePlan(
     `Data     ${dataset.root} (${dataset.layout})`,
     `         ${dataset.classes.length} classes, ${grouped(dataset.train.length)} training pictures, ${details.validation}`,
     `Model    ${settings.model} at ${settings.size.join('×')}, ${grouped(total)} parameters${frozen}`,
-    ...describeSizes(settings).map((line) => `         ${line}`),
+    ...describeSizes(settings, spec.network.patch).map((line) => `         ${line}`),
     ...(settings.cacheFeatures ? ['         features are computed once, so there is no augmentation'] : []),
     `Weights  ${details.weights}`,
     ...(settings.meanImage ? [`Mean     the image in ${settings.meanImage}`] : []),

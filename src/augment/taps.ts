@@ -61,3 +61,13 @@ export function tapsFor({ start, length, scaled, offset, kept }: Span, filter: F
   for (let at = 0; at < table.length; at += stride) table[at] = table[at]! - least;
   return { table, stride, start: start + least, length: most - least };
 }
+
+/** The same as a matrix, [scaled, length], for values that are not pixels. */
+export function weightsFor(length: number, scaled: number, filter: Filter): number[] {
+  const { table, stride, start } = tapsFor({ start: 0, length, scaled, offset: 0, kept: scaled }, filter);
+  return Array.from({ length: scaled * length }, (_, index) => {
+    const at = Math.floor(index / length) * stride;
+    const tap = (index % length) - start - table[at]!;
+    return tap >= 0 && tap < table[at + 1]! ? table[at + 2 + tap]! / 2 ** FRACTION_BITS : 0;
+  });
+}

@@ -31,6 +31,7 @@ const trainingSchema = z.object({
 
 const descriptionSchema = z.object({
   model: z.string(),
+  isOwnModel: z.boolean().optional(),
   classes: z.array(z.string()).min(1),
   preprocessing: preprocessingSchema,
   training: trainingSchema.optional(),
@@ -38,6 +39,8 @@ const descriptionSchema = z.object({
 
 export interface Description {
   readonly model: string;
+  /** Whether that is a user's, which may have a built-in one's name. */
+  readonly isOwnModel?: boolean;
   readonly classes: readonly string[];
   readonly preprocessing: Preprocessing;
   /** Only in a checkpoint that can be resumed. */
@@ -49,9 +52,10 @@ export type Checkpoint = Weights & Partial<Description>;
 
 /** `tensors` are laid out as on the device. */
 export function encodeCheckpoint(tensors: ReadonlyMap<string, StoredTensor>, description: Description): Uint8Array {
+  const { isOwnModel = false } = description;
   return encodeSafetensors({
     tensors: new Map([...tensors].map(([name, tensor]) => [name, toFileLayout(tensor)])),
-    metadata: { format: 'pt', tandem: JSON.stringify({ version: FORMAT_VERSION, ...description }) },
+    metadata: { format: 'pt', tandem: JSON.stringify({ version: FORMAT_VERSION, ...description, isOwnModel }) },
   });
 }
 
@@ -62,10 +66,21 @@ function splitTensors(stored: ReadonlyMap<string, StoredTensor>, source: string)
   return { source, tensors, meanImage: checkMeanImage(image, `The mean image of ${source}`) };
 }
 
+/** What PyTorch's DataParallel and `torch.compile` put before every name. */
+const WRAPPERS = /^((module|_orig_mod)\.)+/;
+
+function unwrapped(tensors: Weights['tensors']): Weights['tensors'] {
+  if (![...tensors.keys()].every((name) => WRAPPERS.test(name))) return tensors;
+  return new Map([...tensors].map(([name, tensor]) => [name.replace(WRAPPERS, ''), tensor]));
+}
+
+/** A file without `isOwnModel` is older than these families, so its model of such a name is a user's. */
+const ONCE_NOT_BUILT_IN = /^(vit|deit|convnext(v2)?|(tf_)?efficientnet(v2)?|mobilenetv[34])_/;
+
 export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint {
   const { tensors, metadata } = decodeSafetensors(bytes, source);
   const weights = splitTensors(tensors, source);
-  if (metadata.tandem === undefined) return weights;
+  if (metadata.tandem === undefined) return { ...weights, tensors: unwrapped(weights.tensors) };
   const content = parseJson(metadata.tandem);
   const version = fitted(z.object({ version: z.number().int().min(1) }), content)?.version;
   if (version && version > FORMAT_VERSION) {
@@ -73,7 +88,7 @@ export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint 
   }
   const description = version && fitted(descriptionSchema, content);
   if (!description) throw damaged(source, 'its description cannot be read');
-  return { ...weights, ...description };
+  return { ...weights, isOwnModel: ONCE_NOT_BUILT_IN.test(description.model), ...description };
 }
 
 /** From a .npy file, or from a checkpoint that was trained with one. */

@@ -1,28 +1,32 @@
-// A timm model on the hub: its id, and the config.json that lies beside its weights.
+// The config.json that lies beside a timm model's weights.
 
 import { z } from 'zod';
-import { decodeText } from '../data/files.ts';
+import type { Preprocessing } from '../augment/transform.ts';
 import { IMAGENET_CLASSES } from '../data/labels/imagenet.ts';
-import { messageOf, UserError } from '../errors.ts';
 import { MOST_CLASSES } from '../limits.ts';
+import { type ModelArguments, withArguments } from '../models/arguments.ts';
+import type { Model } from '../models/model.ts';
+import { builtIn } from '../models/registry.ts';
 import { preprocessingSchema } from '../train/settings/settings.ts';
 import type { Description } from './checkpoint.ts';
+import type { Weights } from './weights.ts';
 
-/** The files of a timm model. */
-export const TIMM = { weights: 'model.safetensors', config: 'config.json' };
-
-export function isHubId(text: string): boolean {
-  return /^\w[\w.-]*\/\w[\w.-]*$/.test(text) && !/\.(safetensors|pth?|bin|ckpt|json)$/i.test(text);
+/** What a repository says of its model. */
+export interface Published extends Pick<Weights, 'classes' | 'isBackbone'> {
+  readonly model: string;
+  readonly preprocessing: Preprocessing;
+  /** What its tensors add to that or change in it, with themselves under timm's names. */
+  withTensors(tensors: Weights['tensors']): Partial<Weights>;
 }
 
-const classCount = z.number().int().min(1).max(MOST_CLASSES);
+const classCount = z.number().int().min(0).max(MOST_CLASSES);
 /** A list, or an object by number. One check of the whole gives one fault, however many names are wrong. */
-const labelNames = z.custom<readonly string[] | Record<string, string>>(
+export const labelNames = z.custom<readonly string[] | Record<string, string>>(
   (names) =>
     typeof names === 'object' && names !== null && Object.values(names).every((name) => typeof name === 'string'),
   'expected names',
 );
-const rgb = z.tuple([z.number(), z.number(), z.number()]);
+export const rgb = z.tuple([z.number(), z.number(), z.number()]);
 
 /** The defaults are timm's. */
 const pretrainedSchema = z.object({
@@ -40,9 +44,28 @@ const configSchema = z.looseObject({
   architecture: z.string(),
   num_classes: classCount.optional(),
   label_names: labelNames.optional(),
+  global_pool: z.string().nullish(),
+  model_args: z
+    .looseObject({
+      in_chans: z.literal(3).optional(),
+      img_size: z.union([z.number(), z.tuple([z.number(), z.number()])]).optional(),
+    })
+    .nullish(),
 });
 
-function describe(content: unknown): Description {
+/** These change nothing in what trained weights compute. */
+const IDLE_ARGUMENT =
+  /^(in_chans|num_classes|(dynamic_|strict_)?img_size|dynamic_img_pad|(\w+_)?drop(_\w+)?_rate|bn_momentum|weight_init|fix_init|head_init_scale|zero_init_last|pretrained\w*|exportable|scriptable|no_jit)$/;
+
+function effective(row: Model, args: ModelArguments): ModelArguments {
+  // No pooling is for those who take the whole map. A classifier needs the usual one.
+  const usualPools: unknown[] = ['', null, undefined, row.family?.own.global_pool ?? 'avg'];
+  const isIdle = ([key, value]: [string, unknown]): boolean =>
+    IDLE_ARGUMENT.test(key) || (key === 'global_pool' && usualPools.includes(value));
+  return Object.fromEntries(Object.entries(args).filter((entry) => !isIdle(entry)));
+}
+
+export function timmModel(content: unknown): Published {
   const config = configSchema.parse(content);
   // Old files have these fields at the top.
   const pretrained = pretrainedSchema.parse(config.pretrained_cfg ?? config);
@@ -50,10 +73,20 @@ function describe(content: unknown): Description {
   const names = config.label_names ?? pretrained.label_names ?? (count === 1000 ? IMAGENET_CLASSES : []);
   const byIndex = new Map(Object.entries(names));
   const { input_size, crop_pct: cropFraction, crop_mode: cropMode } = pretrained;
+  const size = (!config.model_args?.dynamic_img_size && config.model_args?.img_size) || input_size.slice(1);
+  const row = builtIn(config.architecture);
+  const args = row && effective(row, { global_pool: config.global_pool, ...config.model_args });
+  const named = (more?: ModelArguments): string =>
+    row && Object.keys(args!).length > 0 ? withArguments(row, { ...args, ...more }).name : config.architecture;
   return {
-    model: config.architecture,
-    classes: Array.from({ length: count }, (_, index) => byIndex.get(String(index)) ?? String(index)),
-    preprocessing: preprocessingSchema.parse({ ...pretrained, size: input_size.slice(1), cropFraction, cropMode }),
+    model: named(),
+    ...(count > 0
+      ? { classes: Array.from({ length: count }, (_, index) => byIndex.get(String(index)) ?? String(index)) }
+      : { isBackbone: true }),
+    preprocessing: preprocessingSchema.parse({ ...pretrained, size, cropFraction, cropMode }),
+    // A ViT that got its pooling after it was made keeps its last norm where it was.
+    withTensors: (tensors) =>
+      args?.global_pool === 'avg' && tensors.has('norm.weight') ? { model: named({ fc_norm: false }) } : {},
   };
 }
 
@@ -62,12 +95,14 @@ export function timmConfig(
   { model, classes, preprocessing }: Description,
   firstConv: string,
   classifier: string,
+  args: ModelArguments,
 ): object {
   const { size, cropFraction, cropMode, interpolation, mean, std } = preprocessing;
   return {
     architecture: model,
     num_classes: classes.length,
     label_names: classes,
+    ...(Object.keys(args).length > 0 && { model_args: args }),
     pretrained_cfg: {
       input_size: [3, ...size],
       crop_pct: cropFraction,
@@ -80,16 +115,4 @@ export function timmConfig(
       classifier,
     },
   };
-}
-
-export function parseTimmConfig(bytes: Uint8Array, source: string): Description {
-  try {
-    return describe(JSON.parse(decodeText(bytes, source)));
-  } catch (error) {
-    const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
-    const reason = issue ? `${issue.path.join('.')}: ${issue.message}` : messageOf(error);
-    throw new UserError(
-      `${source} is not a timm model that Tandem can use (config.json, ${reason}). Try one such as timm/resnet18.a1_in1k.`,
-    );
-  }
 }

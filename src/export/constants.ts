@@ -4,7 +4,9 @@ import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import { broadcast, type Shape, sameShape, sizeOf } from '../graph/shape.ts';
 import type { ForwardOperator } from './steps.ts';
 
-const FUNCTIONS: Record<ForwardOperator, (a: number, b: number, c: number) => number> = {
+export type ComputedOperator = Exclude<ForwardOperator, 'erf'>;
+
+const FUNCTIONS: Record<ComputedOperator, (a: number, b: number, c: number) => number> = {
   add: (a, b) => a + b,
   subtract: (a, b) => a - b,
   multiply: (a, b) => a * b,
@@ -61,7 +63,7 @@ export function sliced({ shape, values }: StoredTensor, start: number, length: n
   return strided(values, shape.with(-1, length), stridesOf(shape), start);
 }
 
-export function computed(operator: ForwardOperator, operands: readonly StoredTensor[]): StoredTensor {
+export function computed(operator: ComputedOperator, operands: readonly StoredTensor[]): StoredTensor {
   const shape = broadcast(operands.map((operand) => operand.shape));
   const [a, b = a, c = a] = operands.map((operand) => stretched(operand, shape).values);
   const compute = FUNCTIONS[operator];

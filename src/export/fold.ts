@@ -48,7 +48,13 @@ const intoWeights: Rule = (step, isSoleReader) => {
 
 /** A matrix product from a map to a map, over each place or over all at once. As a convolution it suits any layout. */
 const asConvolution: Rule = ({ kind, inputs: [product], shape }) => {
-  if (kind !== 'reshape' || product?.kind !== 'dense' || product.inputs[0]!.kind !== 'reshape') return undefined;
+  if (
+    kind !== 'reshape' ||
+    product?.kind !== 'dense' ||
+    product.shape.length > 2 ||
+    product.inputs[0]!.kind !== 'reshape'
+  )
+    return undefined;
   const map = product.inputs[0]!.inputs[0]!;
   if (map.shape.length !== 4) return undefined;
   const { height, width, channels } = mapAxes(map.shape);

@@ -4,7 +4,8 @@ import type { Tensors } from '../backends/backend.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import { UserError } from '../errors.ts';
 import { ProgramBuilder } from '../graph/builder.ts';
-import { type Call, type Expression, isCall } from '../graph/expression.ts';
+import { expandComposites } from '../graph/expand.ts';
+import { convertParts, isCall } from '../graph/expression.ts';
 import type { Node, NodeOf, Value } from '../graph/program.ts';
 import { broadcast, type Shape, sameShape } from '../graph/shape.ts';
 import { type Network, traceNetwork } from '../models/network.ts';
@@ -32,7 +33,7 @@ function requireFreeBatch(isFree: boolean, node: Node): void {
 }
 
 function elementwise(operator: ForwardOperator, inputs: readonly Step[], node: Node): Step {
-  if (inputs.every(isConstant)) return constant(computed(operator, inputs), node);
+  if (operator !== 'erf' && inputs.every(isConstant)) return constant(computed(operator, inputs), node);
   const shape = broadcast(inputs.map((input) => input.shape));
   const spansBatch = (input: Step): boolean => input.shape.length === shape.length && input.shape[0] === shape[0];
   const isFree = inputs.every((input) => spansBatch(input) !== isConstant(input));
@@ -42,20 +43,30 @@ function elementwise(operator: ForwardOperator, inputs: readonly Step[], node: N
 
 /** One step for each operator of the expression. */
 function freezeMap(node: NodeOf<'map'>, stepOf: (value: Value) => Step): Step {
-  const done = new Map<Call, Step>();
-  const visit = (part: Expression): Step => {
+  const result = convertParts<Step>(node.expression, (part, operands) => {
     if (typeof part === 'number') return constant(filled([], part), node);
     if (!isCall(part)) return stepOf(part);
-    const { operator, operands } = part;
-    if (operator === 'detach') return visit(operands[0]!);
+    const { operator } = part;
+    if (operator === 'detach') return operands[0]!;
     if (operator === 'reluGradient' || operator === 'relu6Gradient') throw refusal(node, `uses ${operator}`);
-    if (!done.has(part)) done.set(part, elementwise(operator, operands.map(visit), node));
-    return done.get(part)!;
-  };
-  const [result, { shape }] = [visit(node.expression), node.outputs[0]!];
+    return elementwise(operator as ForwardOperator, operands, node);
+  });
+  const { shape } = node.outputs[0]!;
+  // What is the same for every image, as a class token is, is stored once.
+  if (isConstant(result) && shape[0] === BATCH) return constant(stretched(result, shape.with(0, 1)), node);
   if (isConstant(result)) return constant(stretched(result, shape), node);
   if (sameShape(result.shape, shape)) return result;
   return elementwise('add', [result, constant(filled(shape.with(0, 1), 0), node)], node);
+}
+
+/** A constant part gets the batch from zeros in the shape of a part that has it. */
+function joinable(parts: readonly Step[], node: NodeOf<'concat'>): Step[] {
+  const { axis, origin } = node;
+  const x = parts.find((part) => !isConstant(part));
+  requireFreeBatch(x !== undefined && axis > 0, node);
+  const first: Step = { kind: 'slice', axis, start: 0, inputs: [x!], shape: x!.shape.with(axis, 1), origin };
+  const zeros = elementwise('multiply', [first, constant(filled([], 0), node)], node);
+  return parts.map((part) => (isConstant(part) ? elementwise('add', [zeros, part], node) : part));
 }
 
 function freezeNode(node: Node, stepOf: (value: Value) => Step, state: Tensors): Step {
@@ -67,9 +78,9 @@ function freezeNode(node: Node, stepOf: (value: Value) => Step, state: Tensors):
     requireFreeBatch(shape[0]! % BATCH === 0, node);
     return { ...action, inputs: reads, shape, origin: node.origin };
   };
-  const weight = (): StoredTensor => {
-    if (!isConstant(second)) throw refusal(node, `gives ${node.kind} weights that depend on the picture`);
-    return second;
+  const weight = (given = second): StoredTensor => {
+    if (!isConstant(given)) throw refusal(node, `gives ${node.kind} weights that depend on the picture`);
+    return given;
   };
   switch (node.kind) {
     case 'input':
@@ -87,9 +98,16 @@ function freezeNode(node: Node, stepOf: (value: Value) => Step, state: Tensors):
     case 'conv':
       return step({ ...node, weight: weight() }, [x]);
     case 'matmul':
+      if (second.shape.length > 2) return step(node);
       return step({ kind: 'dense', weight: node.transposeB ? transposed(weight(), [1, 0]) : weight() }, [x]);
-    case 'reduce':
+    case 'composite':
+      if (node.composite.name !== 'layerNorm') return step({ kind: 'softmax' });
+      return step({ kind: 'layerNorm', epsilon: node.composite.epsilon, scale: weight(), shift: weight(inputs[2]) }, [
+        x,
+      ]);
     case 'concat':
+      return step(node, inputs.some(isConstant) ? joinable(inputs, node) : inputs);
+    case 'reduce':
     case 'slice':
     case 'maxPool':
     case 'averagePool':
@@ -99,14 +117,16 @@ function freezeNode(node: Node, stepOf: (value: Value) => Step, state: Tensors):
   }
 }
 
-/** Gives the step of the logits. The input is normalised pictures. */
-export function freeze(network: Network, state: Tensors): Step {
+/** Gives the step of the logits. The input is normalised pictures. Every format has `erf` and a softmax. */
+export function freeze(network: Network, state: Tensors, { hasLayerNorm = false } = {}): Step {
   const builder = new ProgramBuilder();
   builder.origin = INPUT;
   const start = { layer: network.layers[0]!, value: builder.input(INPUT, [BATCH, ...network.size, 3]) };
   const logits = traceNetwork(builder, network, start).get(network.layers.at(-1)!)!;
   const steps = new Map<Value, Step>();
   const stepOf = (value: Value): Step => steps.get(value)!;
-  for (const node of builder.finish({ logits }).nodes) steps.set(node.outputs[0]!, freezeNode(node, stepOf, state));
-  return fold(stepOf(logits));
+  const supplied = new Set(['erf', 'softmax', ...(hasLayerNorm ? ['layerNorm'] : [])]);
+  const { nodes, outputs } = expandComposites(builder.finish({ logits }), supplied);
+  for (const node of nodes) steps.set(node.outputs[0]!, freezeNode(node, stepOf, state));
+  return fold(stepOf(outputs.logits!));
 }

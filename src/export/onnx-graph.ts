@@ -1,4 +1,5 @@
-// A frozen graph as ONNX's operators. Every tensor with four axes is channels first there.
+// A frozen graph as ONNX's operators. Its windows take maps channels first, and a tensor stays so until an
+// operator needs our order.
 
 import { toFileLayout } from '../checkpoint/layout.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
@@ -21,6 +22,7 @@ const OPERATORS: Record<ForwardOperator, string> = {
   log: 'Log',
   sqrt: 'Sqrt',
   sigmoid: 'Sigmoid',
+  erf: 'Erf',
   relu: 'Relu',
   relu6: 'Clip',
   greater: 'Greater',
@@ -33,11 +35,19 @@ class OnnxWriter {
   readonly initializer: OnnxTensor[] = [];
   /** Begins the names that follow. */
   scope = '';
+  private readonly transposes = new Map<string, string>();
 
   node(opType: string, input: readonly string[], attributes: OnnxAttributes = {}): string {
     const name = `${this.scope}/${opType}_${this.nodes.length}`;
     this.nodes.push({ name, opType, input, attributes });
     return name;
+  }
+
+  /** Once for all its readers. */
+  transposed(x: string, perm: readonly number[]): string {
+    const key = `${x} ${perm}`;
+    if (!this.transposes.has(key)) this.transposes.set(key, this.node('Transpose', [x], { perm }));
+    return this.transposes.get(key)!;
   }
 
   floats({ shape, values }: StoredTensor, role = 'constant'): string {
@@ -55,38 +65,50 @@ class OnnxWriter {
   }
 }
 
-/** Where one of our axes lies in ONNX's tensor. */
-function axisIn(shape: Shape, axis = shape.length - 1): number {
-  return shape.length === 4 ? TO_CHANNELS_LAST[axis]! : axis;
+/** One of ONNX's, with our shape for it. */
+interface Tensor {
+  readonly name: string;
+  readonly shape: Shape;
+  readonly isChannelsFirst: boolean;
 }
 
-/** From an item for each of our axes to one for each of ONNX's. */
-function channelsFirst(items: readonly number[]): readonly number[] {
-  return items.length === 4 ? TO_CHANNELS_FIRST.map((axis) => items[axis]!) : items;
+/** Where one of our axes lies in it. */
+function axisIn({ isChannelsFirst }: Tensor, axis: number): number {
+  return isChannelsFirst ? TO_CHANNELS_LAST[axis]! : axis;
 }
 
-/** Whether the two layouts have the elements in different orders. */
-function dependsOnLayout(shape: Shape): boolean {
-  return shape.length === 4 && shape[1]! * shape[2]! > 1 && shape[3]! > 1;
+function inLayout(graph: OnnxWriter, x: Tensor, isChannelsFirst: boolean): string {
+  if (x.isChannelsFirst === isChannelsFirst) return x.name;
+  return graph.transposed(x.name, isChannelsFirst ? TO_CHANNELS_FIRST : TO_CHANNELS_LAST);
 }
 
 function windowAttributes({ kernel, stride, padding: [top, bottom, left, right] }: Window): OnnxAttributes {
   return { kernel_shape: kernel, strides: stride, pads: [top, left, bottom, right] };
 }
 
-function lowerReshape(graph: OnnxWriter, x: string, from: Shape, to: Shape): string {
-  const flat = dependsOnLayout(from) ? graph.node('Transpose', [x], { perm: TO_CHANNELS_LAST }) : x;
-  if (to.length === 2 && to[0] === from[0]) return graph.node('Flatten', [flat], { axis: 1 });
-  const reshape = (shape: Shape): string => graph.node('Reshape', [flat, graph.integers(withFreeBatch(shape))]);
-  if (!dependsOnLayout(to)) return reshape(channelsFirst(to));
-  return graph.node('Transpose', [reshape(to)], { perm: TO_CHANNELS_FIRST });
+function lowerReshape(graph: OnnxWriter, x: Tensor, to: Shape): string {
+  // A map of one place has the same order either way.
+  const flat = x.shape[1] === 1 && x.shape[2] === 1 ? x.name : inLayout(graph, x, false);
+  if (to.length === 2 && to[0] === x.shape[0]) return graph.node('Flatten', [flat], { axis: 1 });
+  return graph.node('Reshape', [flat, graph.integers(withFreeBatch(to))]);
 }
 
-function lowerElementwise(graph: OnnxWriter, step: StepOf<'elementwise'>, tensors: readonly string[]): string {
-  const { operator, shape } = step;
-  const operands = step.inputs.map((input, index) => {
-    if (input.kind !== 'constant') return tensors[index]!;
-    if (shape.length !== 4 || input.shape.length === 0) return graph.floats(input);
+function lowerDense(graph: OnnxWriter, { weight, bias, shape }: StepOf<'dense'>, x: string): string {
+  const [matrix, offsets] = [graph.floats(weight, 'weight'), bias ? [graph.floats(bias, 'bias')] : []];
+  if (shape.length === 2) return graph.node('Gemm', [x, matrix, ...offsets]);
+  const product = graph.node('MatMul', [x, matrix]);
+  return bias ? graph.node('Add', [product, ...offsets]) : product;
+}
+
+function lowerElementwise(
+  graph: OnnxWriter,
+  { operator, inputs }: StepOf<'elementwise'>,
+  tensors: readonly Tensor[],
+  isChannelsFirst: boolean,
+): string {
+  const operands = inputs.map((input, index) => {
+    if (input.kind !== 'constant') return inLayout(graph, tensors[index]!, isChannelsFirst);
+    if (!isChannelsFirst || input.shape.length === 0) return graph.floats(input);
     return graph.floats(transposed({ shape: withRank(input.shape, 4), values: input.values }, TO_CHANNELS_FIRST));
   });
   if (operator === 'relu6') operands.push(graph.floats(filled([], 0)), graph.floats(filled([], 6)));
@@ -96,21 +118,23 @@ function lowerElementwise(graph: OnnxWriter, step: StepOf<'elementwise'>, tensor
   return isComparison ? graph.node('Cast', [result], { to: ONNX_TYPES.float32 }) : result;
 }
 
-function lowerReduction(graph: OnnxWriter, { reduction, axes: ours, shape }: StepOf<'reduce'>, x: string): string {
-  const axes = ours.map((axis) => axisIn(shape, axis));
-  if (reduction === 'sum') return graph.node('ReduceSum', [x, graph.integers(axes)]);
-  if (reduction === 'max') return graph.node('ReduceMax', [x], { axes });
-  const isOverMap = shape.length === 4 && sameShape(ours, [1, 2]);
-  return isOverMap ? graph.node('GlobalAveragePool', [x]) : graph.node('ReduceMean', [x], { axes });
+function lowerReduction(graph: OnnxWriter, { reduction, axes: ours }: StepOf<'reduce'>, x: Tensor): string {
+  const axes = ours.map((axis) => axisIn(x, axis));
+  if (reduction === 'sum') return graph.node('ReduceSum', [x.name, graph.integers(axes)]);
+  if (reduction === 'max') return graph.node('ReduceMax', [x.name], { axes });
+  const isOverMap = x.isChannelsFirst && sameShape(ours, [1, 2]);
+  return isOverMap ? graph.node('GlobalAveragePool', [x.name]) : graph.node('ReduceMean', [x.name], { axes });
 }
 
-function lowerStep(graph: OnnxWriter, step: Step, inputs: readonly string[]): string {
-  const [x, { shape }] = [inputs[0]!, step];
-  const weighted = ({ weight, bias }: StepOf<'conv' | 'dense'>): string[] => [
-    x,
-    graph.floats(toFileLayout(weight), 'weight'),
-    ...(bias ? [graph.floats(bias, 'bias')] : []),
-  ];
+/** The layout that a step takes and gives. One that suits either keeps its first input's. */
+function worksChannelsFirst(step: Step, inputs: readonly Tensor[]): boolean {
+  if (step.kind === 'input' || 'window' in step) return true;
+  const suitsEither = ['elementwise', 'reduce', 'concat', 'slice'].includes(step.kind);
+  return suitsEither && inputs[step.inputs.findIndex(({ kind }) => kind !== 'constant')]!.isChannelsFirst;
+}
+
+function lowerStep(graph: OnnxWriter, step: Step, inputs: readonly Tensor[], isChannelsFirst: boolean): string {
+  const operand = (index = 0): string => inLayout(graph, inputs[index]!, isChannelsFirst);
   graph.scope = step.origin;
   switch (step.kind) {
     case 'input':
@@ -118,34 +142,59 @@ function lowerStep(graph: OnnxWriter, step: Step, inputs: readonly string[]): st
     case 'constant':
       // Its layout depends on its reader, which writes it.
       return '';
-    case 'conv':
-      return graph.node('Conv', weighted(step), { ...windowAttributes(step.window), group: step.window.groups });
+    case 'conv': {
+      const { weight, bias, window } = step;
+      const weights = [graph.floats(toFileLayout(weight), 'weight'), ...(bias ? [graph.floats(bias, 'bias')] : [])];
+      return graph.node('Conv', [operand(), ...weights], { ...windowAttributes(window), group: window.groups });
+    }
     case 'dense':
-      return graph.node('Gemm', weighted(step));
+      return lowerDense(graph, step, operand());
+    case 'matmul': {
+      const axes = [...step.shape.keys()];
+      const factors = [step.transposeA, step.transposeB].map((isTransposed, index) =>
+        isTransposed
+          ? graph.transposed(operand(index), [...axes.slice(0, -2), ...axes.slice(-2).reverse()])
+          : operand(index),
+      );
+      return graph.node('MatMul', factors);
+    }
+    case 'softmax':
+      return graph.node('Softmax', [operand()], { axis: -1 });
+    case 'layerNorm': {
+      const weights = [graph.floats(step.scale, 'weight'), graph.floats(step.shift, 'bias')];
+      return graph.node('LayerNormalization', [operand(), ...weights], { axis: -1, epsilon: { float: step.epsilon } });
+    }
     case 'elementwise':
-      return lowerElementwise(graph, step, inputs);
+      return lowerElementwise(graph, step, inputs, isChannelsFirst);
     case 'reduce':
-      return lowerReduction(graph, step, x);
+      return lowerReduction(graph, step, inputs[0]!);
     case 'maxPool':
-      return graph.node('MaxPool', [x], windowAttributes(step.window));
+      return graph.node('MaxPool', [operand()], windowAttributes(step.window));
     case 'averagePool':
-      return graph.node('AveragePool', [x], { ...windowAttributes(step.window), count_include_pad: 1 });
+      return graph.node('AveragePool', [operand()], { ...windowAttributes(step.window), count_include_pad: 1 });
     case 'reshape':
-      return lowerReshape(graph, x, step.inputs[0]!.shape, shape);
+      return lowerReshape(graph, inputs[0]!, step.shape);
     case 'transpose':
-      return graph.node('Transpose', [x], { perm: channelsFirst(step.order.map((axis) => axisIn(shape, axis))) });
+      return graph.node('Transpose', [inputs[0]!.name], { perm: step.order.map((axis) => axisIn(inputs[0]!, axis)) });
     case 'concat':
-      return graph.node('Concat', inputs, { axis: axisIn(shape) });
+      return graph.node(
+        'Concat',
+        inputs.map((_, index) => operand(index)),
+        { axis: axisIn(inputs[0]!, step.axis) },
+      );
     case 'slice': {
-      const startEndAxis = [step.start, step.start + shape.at(-1)!, axisIn(shape)];
-      return graph.node('Slice', [x, ...startEndAxis.map((value) => graph.integers([value]))]);
+      const startEndAxis = [step.start, step.start + step.shape[step.axis]!, axisIn(inputs[0]!, step.axis)];
+      return graph.node('Slice', [operand(), ...startEndAxis.map((value) => graph.integers([value]))]);
     }
   }
 }
 
 export function onnxGraph(logits: Step, size: Shape): OnnxGraph {
   const graph = new OnnxWriter();
-  convertSteps<string>(logits, (step, inputs) => lowerStep(graph, step, inputs));
+  convertSteps<Tensor>(logits, (step, inputs) => {
+    const isChannelsFirst = worksChannelsFirst(step, inputs);
+    return { name: lowerStep(graph, step, inputs, isChannelsFirst), shape: step.shape, isChannelsFirst };
+  });
   return {
     nodes: graph.nodes.with(-1, { ...graph.nodes.at(-1)!, name: OUTPUT }),
     initializer: graph.initializer,

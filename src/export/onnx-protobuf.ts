@@ -6,7 +6,7 @@ import type { Shape } from '../graph/shape.ts';
 const { root } = protobuf.parse(`
   syntax = "proto2";
   message AttributeProto {
-    optional string name = 1; optional int64 i = 3; repeated int64 ints = 8; optional int32 type = 20;
+    optional string name = 1; optional float f = 2; optional int64 i = 3; repeated int64 ints = 8; optional int32 type = 20;
   }
   message NodeProto {
     repeated string input = 1; repeated string output = 2; optional string name = 3; optional string op_type = 4;
@@ -32,16 +32,15 @@ const { root } = protobuf.parse(`
   }
 `);
 
-/** Those of ONNX 1.8, from 2020: they have all that we need, and old runtimes and converters read them. */
-const IR_VERSION = 7;
-const OPSET = 13;
+/** Old runtimes and converters read ONNX 1.8, from 2020. It has all that we need but layer norm, which came with 1.12. */
+const VERSIONS = { usual: { irVersion: 7, opset: 13 }, withLayerNorm: { irVersion: 8, opset: 17 } };
 
 /** `TensorProto.DataType`. */
 export const ONNX_TYPES = { float32: 1, int64: 7, bool: 9 } as const;
 /** `AttributeProto.AttributeType`. */
-const ATTRIBUTE_TYPES = { integer: 2, integers: 7 };
+const ATTRIBUTE_TYPES = { float: 1, integer: 2, integers: 7 };
 
-export type OnnxAttributes = Readonly<Record<string, number | readonly number[]>>;
+export type OnnxAttributes = Readonly<Record<string, number | readonly number[] | { readonly float: number }>>;
 
 export interface OnnxNode {
   /** Its output's too. */
@@ -75,7 +74,9 @@ function nodeProto({ attributes, ...node }: OnnxNode): object {
   const attribute = Object.entries(attributes).map(([name, value]) =>
     typeof value === 'number'
       ? { name, type: ATTRIBUTE_TYPES.integer, i: value }
-      : { name, type: ATTRIBUTE_TYPES.integers, ints: value },
+      : 'float' in value
+        ? { name, type: ATTRIBUTE_TYPES.float, f: value.float }
+        : { name, type: ATTRIBUTE_TYPES.integers, ints: value },
   );
   return { ...node, output: [node.name], attribute };
 }
@@ -87,10 +88,12 @@ function valueInfo({ name, shape }: OnnxEnd): object {
 
 export function encodeOnnx(name: string, graph: OnnxGraph, metadata: Readonly<Record<string, string>>): Uint8Array {
   const { nodes, initializer, input, output } = graph;
+  const hasLayerNorm = nodes.some(({ opType }) => opType === 'LayerNormalization');
+  const { irVersion, opset } = hasLayerNorm ? VERSIONS.withLayerNorm : VERSIONS.usual;
   const model = {
-    irVersion: IR_VERSION,
+    irVersion,
     producerName: 'tandem',
-    opsetImport: [{ domain: '', version: OPSET }],
+    opsetImport: [{ domain: '', version: opset }],
     graph: { name, node: nodes.map(nodeProto), initializer, input: [valueInfo(input)], output: [valueInfo(output)] },
     metadataProps: Object.entries(metadata).map(([key, value]) => ({ key, value })),
   };

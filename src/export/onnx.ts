@@ -10,7 +10,7 @@ import { encodeOnnx } from './onnx-protobuf.ts';
 
 export function write(trained: TrainedModel, fileName: string): Written {
   const { model, network, state, classes, meanImage } = trained;
-  const logits = freeze(network, state);
+  const logits = freeze(network, state, { hasLayerNorm: true });
   requireOneMessage(logits);
   const metadata = {
     model: model.name,

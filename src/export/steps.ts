@@ -1,7 +1,7 @@
 // A frozen graph: a trained model's forward pass, with its weights in place. Maps are channels last.
 
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
-import type { Operator } from '../graph/expression.ts';
+import type { SimpleOperator } from '../graph/expression.ts';
 import type { Convolution, NodeOf } from '../graph/program.ts';
 import type { Shape, Window } from '../graph/shape.ts';
 
@@ -9,7 +9,7 @@ import type { Shape, Window } from '../graph/shape.ts';
 export const INPUT = 'input';
 export const OUTPUT = 'logits';
 
-export type ForwardOperator = Exclude<Operator, 'reluGradient' | 'relu6Gradient' | 'detach'>;
+export type ForwardOperator = Exclude<SimpleOperator, 'reluGradient' | 'relu6Gradient' | 'detach'> | 'erf';
 
 /** The last axis of the weight counts the outputs, as the bias does. */
 interface Weighted {
@@ -19,15 +19,18 @@ interface Weighted {
 
 /** Those that a program has too mean the same here. */
 export type Action =
-  | { readonly kind: 'input' | 'reshape' | 'concat' }
+  | { readonly kind: 'input' | 'reshape' | 'softmax' }
   | { readonly kind: 'constant'; readonly values: Float32Array }
   | ({ readonly kind: 'conv'; readonly window: Convolution } & Weighted)
   | ({ readonly kind: 'dense' } & Weighted)
+  | { readonly kind: 'layerNorm'; readonly epsilon: number; readonly scale: StoredTensor; readonly shift: StoredTensor }
+  | Pick<NodeOf<'matmul'>, 'kind' | 'transposeA' | 'transposeB'>
   | { readonly kind: 'elementwise'; readonly operator: ForwardOperator }
   | { readonly kind: 'reduce'; readonly reduction: 'sum' | 'max' | 'mean'; readonly axes: readonly number[] }
   | { readonly kind: 'maxPool' | 'averagePool'; readonly window: Window }
   | Pick<NodeOf<'transpose'>, 'kind' | 'order'>
-  | Pick<NodeOf<'slice'>, 'kind' | 'start'>;
+  | Pick<NodeOf<'concat'>, 'kind' | 'axis'>
+  | Pick<NodeOf<'slice'>, 'kind' | 'axis' | 'start'>;
 
 export type Step = Action & {
   /** Only an element-wise step has constants among them. */

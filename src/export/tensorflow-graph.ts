@@ -44,6 +44,13 @@ function lowerConvolution(graph: GraphWriter, step: StepOf<'conv'>, x: string): 
   return graph.concat(results);
 }
 
+function lowerDense(graph: GraphWriter, { weight, bias, shape }: StepOf<'dense'>, x: string): string {
+  const multiply = (rows: string): string =>
+    plusBias(graph, graph.float('MatMul', [rows, graph.weights(weight.shape, weight.values)]), bias);
+  if (shape.length === 2) return multiply(x);
+  return graph.reshape(multiply(graph.reshape(x, [-1, weight.shape[0]!])), withFreeBatch(shape));
+}
+
 function lowerStep(graph: GraphWriter, step: Step, inputs: readonly string[]): string {
   const [x, { shape }] = [inputs[0]!, step];
   // A name must begin with a letter or a digit, which a layer's need not.
@@ -56,11 +63,16 @@ function lowerStep(graph: GraphWriter, step: Step, inputs: readonly string[]): s
     case 'conv':
       return lowerConvolution(graph, step, x);
     case 'dense':
-      return plusBias(
-        graph,
-        graph.float('MatMul', [x, graph.weights(step.weight.shape, step.weight.values)]),
-        step.bias,
-      );
+      return lowerDense(graph, step, x);
+    case 'matmul':
+      return graph.float('BatchMatMulV2', inputs, {
+        adj_x: attribute.flag(step.transposeA),
+        adj_y: attribute.flag(step.transposeB),
+      });
+    case 'softmax':
+      return graph.float('Softmax', [x]);
+    case 'layerNorm':
+      throw new Error('layer norm was not expanded');
     case 'elementwise': {
       const operands = step.inputs.map((input, id): Value => ({ id, shape: input.shape, type: 'float32' }));
       return lowerExpression(graph, { operator: step.operator, operands }, shape, ({ id }) => inputs[id]!);
@@ -81,9 +93,9 @@ function lowerStep(graph: GraphWriter, step: Step, inputs: readonly string[]): s
     case 'transpose':
       return graph.float('Transpose', [x, graph.integers(step.order)]);
     case 'concat':
-      return graph.concat(inputs);
+      return graph.concat(inputs, step.axis);
     case 'slice':
-      return graph.slice(x, shape.map(() => 0).with(-1, step.start), withFreeBatch(shape));
+      return graph.slice(x, shape.map(() => 0).with(step.axis, step.start), withFreeBatch(shape));
   }
 }
 

@@ -3,11 +3,14 @@
 import { resizedSides } from '../augment/crops.ts';
 import type { Preprocessing } from '../augment/transform.ts';
 import { encodeCheckpoint } from '../checkpoint/checkpoint.ts';
-import { TIMM, timmConfig } from '../checkpoint/timm.ts';
+import { REPOSITORY } from '../checkpoint/repository.ts';
+import { timmConfig } from '../checkpoint/timm.ts';
 import { UserError } from '../errors.ts';
 import { sameShape } from '../graph/shape.ts';
+import { type ModelArguments, splitName } from '../models/arguments.ts';
+import { headLayer } from '../models/heads.ts';
 import type { Model } from '../models/model.ts';
-import { buildNetwork, headLayer } from '../models/network.ts';
+import { buildNetwork } from '../models/network.ts';
 import { jsonBytes } from './bytes.ts';
 import type { TrainedModel, Written } from './formats.ts';
 
@@ -15,9 +18,11 @@ function refusal(cause: string): UserError {
   return new UserError(`${cause} Export it in another format, such as ONNX.`);
 }
 
-/** timm has a model if its weights for that very model are the model's default ones. */
-function architectureOf({ name, timmName = name, pretrained }: Model): string {
-  if (pretrained?.startsWith(`timm/${timmName}.`)) return timmName;
+/** Of the scripts' models, timm has those whose default weights are timm's for that very model. */
+function architectureOf({ name, timmName = name, origin, pretrained }: Model): { base: string; args: ModelArguments } {
+  const architecture = splitName(timmName);
+  const isTimms = origin === 'timm' || pretrained?.startsWith(`timm/${timmName}.`);
+  if (isTimms && architecture.args.global_pool !== 'token_avg') return architecture;
   throw refusal(`timm has no model with the layers of ${name}.`);
 }
 
@@ -30,10 +35,10 @@ function cropFractionFor({ size, cropFraction, resize }: Preprocessing): number 
 }
 
 export function write({ model, network, state, classes, preprocessing, meanImage }: TrainedModel): Written {
-  const architecture = architectureOf(model);
+  const { base: architecture, args } = architectureOf(model);
   if (meanImage) throw refusal('These weights need a mean image subtracted, which timm cannot do.');
   const usual = buildNetwork(model, [model.size, model.size], { classes: classes.length, dropout: 0 });
-  if (!network.tensors.every(({ shape }, index) => sameShape(shape, usual.tensors[index]!.shape))) {
+  if (!network.tensors.every(({ shape, grid }, index) => grid || sameShape(shape, usual.tensors[index]!.shape))) {
     const size = network.size.join('×');
     throw refusal(
       `timm's ${architecture} has layers for ${model.size}×${model.size} pictures, and this one for ${size}.`,
@@ -46,17 +51,23 @@ export function write({ model, network, state, classes, preprocessing, meanImage
     !sameShape(ours, theirs) && `to ${theirs.join('×')}, not ${ours.join('×')}`,
     preprocessing.resizer !== 'pillow' && 'with Pillow, not OpenCV',
   ].filter(Boolean);
+  // timm makes a ViT for one size, and takes no epsilon for it.
+  const { norm_eps: epsilon, ...others } = args;
   const config = timmConfig(
     { model: architecture, classes, preprocessing: inTimm },
     network.layers.find(({ tensors }) => tensors.weight?.role === 'filter')!.name,
     headLayer(network.layers.at(-1)!).name,
+    network.patch ? { ...others, img_size: network.size } : args,
   );
   const tensors = new Map(network.tensors.map(({ name, shape }) => [name, { shape, values: state[name]! }]));
   return {
     files: new Map([
-      [TIMM.config, jsonBytes(config)],
-      [TIMM.weights, encodeCheckpoint(tensors, { model: model.name, classes, preprocessing })],
+      [REPOSITORY.config, jsonBytes(config)],
+      [REPOSITORY.weights, encodeCheckpoint(tensors, { model: model.name, classes, preprocessing })],
     ]),
-    warnings: differences.map((how) => `timm will resize pictures ${how}, so its scores may differ a little.`),
+    warnings: [
+      ...differences.map((how) => `resize pictures ${how}`),
+      ...(network.patch && epsilon ? [`give its layer norms an epsilon of 1e-6, not ${epsilon}`] : []),
+    ].map((difference) => `timm will ${difference}, so its scores may differ a little.`),
   };
 }

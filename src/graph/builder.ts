@@ -1,3 +1,4 @@
+import { type Composite, compositeShape } from './composites.ts';
 import { type Expression, isCall, valuesIn } from './expression.ts';
 import { removeUnused } from './passes.ts';
 import type { Convolution, DataType, Node, Operation, Program, Value } from './program.ts';
@@ -80,7 +81,8 @@ export class ProgramBuilder {
   reduce(reduction: 'sum' | 'max', expression: Expression, axes: readonly number[]): Value {
     const x = this.map(expression);
     const shape = x.shape.map((length, axis) => (axes.includes(axis) ? 1 : length));
-    return sameShape(shape, x.shape) ? x : this.emitOne({ kind: 'reduce', reduction, axes }, [x], shape);
+    // Even a sum of one element is a node: mixed precision goes by that.
+    return axes.length === 0 ? x : this.emitOne({ kind: 'reduce', reduction, axes }, [x], shape);
   }
 
   /** The sum of every element, as a scalar. */
@@ -108,16 +110,22 @@ export class ProgramBuilder {
     return this.emitOne({ kind: 'transpose', order }, [x], shape);
   }
 
-  concat(parts: readonly Value[]): Value {
+  /** A negative axis counts from the end, here and in `slice`. */
+  concat(parts: readonly Value[], along = -1): Value {
     const shapes = parts.map((part) => part.shape);
-    const leading = shapes[0]!.slice(0, -1);
-    const fit = shapes.every((shape) => sameShape(shape.slice(0, -1), leading));
+    const [first, axis] = [shapes[0]!, along < 0 ? along + shapes[0]!.length : along];
+    const fit = shapes.every(
+      (shape) => shape.length === first.length && sameShape(shape.with(axis, 0), first.with(axis, 0)),
+    );
     expectShapes(fit, 'concat', ...shapes);
-    return this.emitOne({ kind: 'concat' }, parts, [...leading, shapes.reduce((sum, shape) => sum + shape.at(-1)!, 0)]);
+    const length = shapes.reduce((sum, shape) => sum + shape[axis]!, 0);
+    return this.emitOne({ kind: 'concat', axis }, parts, first.with(axis, length));
   }
 
-  slice(x: Value, start: number, length: number): Value {
-    return this.emitOne({ kind: 'slice', start }, [x], x.shape.with(-1, length));
+  slice(x: Value, start: number, length: number, along = -1): Value {
+    const axis = along < 0 ? along + x.shape.length : along;
+    expectShapes(start + length <= x.shape[axis]!, `a slice up to ${start + length}`, x.shape);
+    return this.emitOne({ kind: 'slice', axis, start }, [x], x.shape.with(axis, length));
   }
 
   lookup(table: Value, indices: Value): Value {
@@ -126,10 +134,22 @@ export class ProgramBuilder {
   }
 
   matmul(a: Value, b: Value, transposeA = false, transposeB = false): Value {
-    const [rows, inner] = transposeA ? a.shape.toReversed() : a.shape;
-    const [innerOfB, columns] = transposeB ? b.shape.toReversed() : b.shape;
-    expectShapes(a.shape.length === 2 && b.shape.length === 2 && inner === innerOfB, 'matmul', a.shape, b.shape);
-    return this.emitOne({ kind: 'matmul', transposeA, transposeB }, [a, b], [rows!, columns!]);
+    const matrix = ({ shape }: Value, isTransposed: boolean): Shape =>
+      isTransposed ? shape.slice(-2).reverse() : shape.slice(-2);
+    const [[rows, inner], [innerOfB, columns]] = [matrix(a, transposeA), matrix(b, transposeB)];
+    const leading = a.shape.slice(0, -2);
+    const isPaired = sameShape(leading, b.shape.slice(0, -2)) || (b.shape.length === 2 && !transposeA);
+    expectShapes(
+      isPaired && inner === innerOfB && columns !== undefined && inner !== undefined,
+      'matmul',
+      a.shape,
+      b.shape,
+    );
+    return this.emitOne({ kind: 'matmul', transposeA, transposeB }, [a, b], [...leading, rows!, columns!]);
+  }
+
+  composite(composite: Composite, inputs: readonly Value[]): Value {
+    return this.emitOne({ kind: 'composite', composite }, inputs, compositeShape(composite, inputs));
   }
 
   conv(x: Value, filter: Value, window: Convolution): Value {

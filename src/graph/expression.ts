@@ -1,8 +1,10 @@
 // Element-wise expressions. Everything in one is float32; comparisons give 0 or 1.
 
+import type { FunctionName } from './functions.ts';
 import type { Value } from './program.ts';
 
-export type Operator =
+/** Every back end has these. */
+export type SimpleOperator =
   | 'add'
   | 'subtract'
   | 'multiply'
@@ -21,6 +23,13 @@ export type Operator =
   | 'where'
   | 'detach';
 
+export type CompositeOperator = FunctionName | `${FunctionName}Slope`;
+export type Operator = SimpleOperator | CompositeOperator;
+
+/** What a back end or a format does for each operator. A composite one that it leaves out is expanded for it. */
+export type OperatorTable<Entry, Without extends Operator = never> = Record<Exclude<SimpleOperator, Without>, Entry> &
+  Partial<Record<CompositeOperator, Entry>>;
+
 export interface Call {
   readonly operator: Operator;
   readonly operands: readonly Expression[];
@@ -32,33 +41,51 @@ export function isCall(expression: Expression): expression is Call {
   return typeof expression !== 'number' && 'operator' in expression;
 }
 
+/** The distinct parts of some expressions, each after its operands. */
+export function partsOf(roots: readonly Expression[]): Expression[] {
+  const parts = new Set<Expression>();
+  const visit = (part: Expression): void => {
+    if (parts.has(part)) return;
+    if (isCall(part)) part.operands.forEach(visit);
+    parts.add(part);
+  };
+  roots.forEach(visit);
+  return [...parts];
+}
+
 /** The distinct values that an expression reads. */
 export function valuesIn(expression: Expression): Value[] {
-  if (typeof expression === 'number') return [];
-  return isCall(expression) ? [...new Set(expression.operands.flatMap(valuesIn))] : [expression];
+  return partsOf([expression]).filter((part): part is Value => typeof part !== 'number' && !isCall(part));
 }
 
 /** The distinct operators in an expression, innermost first. */
 export function operatorsIn(expression: Expression): Operator[] {
-  return isCall(expression) ? [...new Set([...expression.operands.flatMap(operatorsIn), expression.operator])] : [];
+  return [...new Set(partsOf([expression]).flatMap((part) => (isCall(part) ? part.operator : [])))];
+}
+
+/** Calls `convert` once for each part of an expression, with what it gave for that part's operands. */
+export function convertParts<Result>(
+  root: Expression,
+  convert: (part: Expression, operands: Result[]) => Result,
+): Result {
+  const results = new Map<Expression, Result>();
+  for (const part of partsOf([root])) {
+    results.set(part, convert(part, isCall(part) ? part.operands.map((operand) => results.get(operand)!) : []));
+  }
+  return results.get(root)!;
 }
 
 /** The expression with each value replaced. A part that it uses twice stays one part. */
 export function substitute(root: Expression, replace: (value: Value) => Expression): Expression {
-  const done = new Map<Call, Call>();
-  const visit = (part: Expression): Expression => {
-    if (typeof part === 'number') return part;
-    if (!isCall(part)) return replace(part);
-    if (!done.has(part)) done.set(part, { ...part, operands: part.operands.map(visit) });
-    return done.get(part)!;
-  };
-  return visit(root);
+  return convertParts<Expression>(root, (part, operands) =>
+    typeof part === 'number' ? part : isCall(part) ? { ...part, operands } : replace(part),
+  );
 }
 
-type Unary = (x: Expression) => Call;
+export type Unary = (x: Expression) => Call;
 type Binary = (a: Expression, b: Expression) => Call;
 
-function operator(name: Operator): (...operands: Expression[]) => Call {
+export function operator(name: Operator): (...operands: Expression[]) => Call {
   return (...operands) => ({ operator: name, operands });
 }
 

@@ -1,7 +1,8 @@
 // What the core hands to a back end: plain data, which can be sent to a worker.
 
+import type { Composite } from './composites.ts';
 import type { Expression } from './expression.ts';
-import { mapAxes, type Shape, type Window } from './shape.ts';
+import { mapAxes, type Shape, sizeOf, type Window } from './shape.ts';
 
 /** Only inputs have a type other than float32. */
 export type DataType = 'float32' | 'int32' | 'uint8';
@@ -10,6 +11,11 @@ export interface Value {
   readonly id: number;
   readonly shape: Shape;
   readonly type: DataType;
+}
+
+/** One that a pass makes, outside any builder. */
+export function newValue(shape: Shape): Value {
+  return { id: -1, shape, type: 'float32' };
 }
 
 export interface Convolution extends Window {
@@ -46,14 +52,18 @@ export type Operation =
   | { readonly kind: 'reshape' }
   /** x → x with axis `order[i]` in place i */
   | { readonly kind: 'transpose'; readonly order: readonly number[] }
-  /** parts → the parts joined along the last axis */
-  | { readonly kind: 'concat' }
-  /** x → as much of the last axis as the output holds, from `start` */
-  | { readonly kind: 'slice'; readonly start: number }
+  /** parts → the parts joined along the axis */
+  | { readonly kind: 'concat'; readonly axis: number }
+  /** x → as much of the axis as the output holds, from `start` */
+  | { readonly kind: 'slice'; readonly axis: number; readonly start: number }
   /** table[rows, columns], indices → the row at each index, [...indices, columns]. Indices must be whole and within. */
   | { readonly kind: 'lookup' }
-  /** a, b → their matrix product */
+  /** a, b → their product over the last two axes. b has a's other axes, or is one matrix for all of a's rows. */
   | { readonly kind: 'matmul'; readonly transposeA: boolean; readonly transposeB: boolean }
+  /** See composites.ts. */
+  | { readonly kind: 'composite'; readonly composite: Composite }
+  /** dy, y, the composite's inputs → a gradient for each of those inputs */
+  | { readonly kind: 'compositeGradient'; readonly composite: Composite }
   /** x, filter → y */
   | { readonly kind: 'conv'; readonly window: Convolution }
   /** dy, filter → dx */
@@ -81,6 +91,18 @@ export type Node = Operation & {
 };
 
 export type NodeOf<Kind extends Node['kind']> = Extract<Node, { kind: Kind }>;
+
+/** A matrix product as `count` separate ones. Where b is one matrix, all of a's rows make one. */
+export function productAxes({
+  inputs: [a, b],
+  transposeA,
+  transposeB,
+}: Pick<NodeOf<'matmul'>, 'transposeA' | 'transposeB'> & {
+  readonly inputs: readonly { readonly shape: Shape }[];
+}): Record<'count' | 'rows' | 'inner' | 'columns', number> {
+  const [count, inner] = [sizeOf(b!.shape.slice(0, -2)), a!.shape.at(transposeA ? -2 : -1)!];
+  return { count, rows: sizeOf(a!.shape) / count / inner, inner, columns: b!.shape.at(transposeB ? -2 : -1)! };
+}
 
 /**
  * How `count` devices share a call, each running the program on its own copy of the state. The program's shapes are one

@@ -2,16 +2,17 @@
 // place, and many tensors at a time.
 
 import { mapValues } from '../records.ts';
+import { expandComposites, type Supplied } from './expand.ts';
 import { detach, type Expression, substitute, valuesIn } from './expression.ts';
-import { fuse, mapStep, newValue, type Step, toSteps } from './fusion.ts';
+import { attachEpilogues, fuse, mapStep, type ProductStep, recompute, type Step, toSteps } from './fusion.ts';
 import { neededNodes } from './passes.ts';
-import type { Program, Value } from './program.ts';
+import { newValue, type Program, type Value } from './program.ts';
 import { sizeOf } from './shape.ts';
 
 /** By state tensor. Each expression reads only float32 values of that tensor's size, and scalars. */
 type Update = Readonly<Record<string, Expression>>;
 
-interface Separated {
+export interface Separated {
   readonly steps: readonly Step[];
   /** No update reads a tensor that another writes. */
   readonly updates: readonly Update[];
@@ -95,9 +96,18 @@ export function operandsOf(updates: readonly Update[]): Value[] {
   return updates.flatMap((update) => Object.values(update).flatMap(valuesIn));
 }
 
+/** What a back end's kernels can do. */
+export interface Abilities {
+  readonly supplied: Supplied;
+  /** The tensors that one kernel can take. */
+  readonly mostBindings: number;
+  takesEpilogue(step: Step): step is ProductStep;
+}
+
 /** A program in the fewest passes over memory, for a back end whose kernels evaluate expressions. */
-export function fuseProgram(program: Program, mostBindings = Infinity): Separated {
-  const { steps, updates, outputs } = separateUpdates(program);
+export function fuseProgram(program: Program, { supplied, mostBindings, takesEpilogue }: Abilities): Separated {
+  const { steps, updates, outputs } = separateUpdates(expandComposites(program, supplied));
   const kept = new Set([...operandsOf(updates), ...Object.values(outputs)]);
-  return { steps: fuse(steps, kept, mostBindings), updates, outputs };
+  const fused = fuse(recompute(steps, kept, mostBindings), kept, mostBindings);
+  return { steps: attachEpilogues(fused, kept, mostBindings, takesEpilogue), updates, outputs };
 }

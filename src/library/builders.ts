@@ -3,13 +3,14 @@
 import { z } from 'zod';
 import { UserError } from '../errors.ts';
 import { add, multiply, relu, relu6, sigmoid } from '../graph/expression.ts';
+import { gelu, hardSwish, silu } from '../graph/functions.ts';
 import { formatShape, sameShape, sizeOf } from '../graph/shape.ts';
-import { GLOBAL_POOL, globalPool } from '../models/heads.ts';
-import { channelsOf, type Layer } from '../models/layer.ts';
+import { GLOBAL_POOL, globalPool, type HeadOptions } from '../models/heads.ts';
+import { channelsOf, type Layer, layersUpTo } from '../models/layer.ts';
 import { averagePool, concat, conv, dropout, elementwise, linear, maxPool, meanOverMap } from '../models/layers.ts';
-import { layersUpTo } from '../models/network.ts';
-import { batchNorm } from '../models/norms.ts';
+import { batchNorm, layerNorm } from '../models/norms.ts';
 import { residual } from '../models/residual.ts';
+import { attend, patches, withPositions } from '../models/tokens.ts';
 import { checkOptions, count } from './options.ts';
 import type { Layer as Handle, Layers } from './types.ts';
 
@@ -24,6 +25,8 @@ const CONV = {
   groups: count.default(1),
   bias: z.boolean().optional(),
 };
+
+const LAYER_NORM = { epsilon: z.number().positive().default(1e-5) };
 
 /** The weights that `zeroInitResidual` would zero must not be the shortcut's too. */
 function checkResidual(branch: Layer, shortcut: Layer): void {
@@ -43,7 +46,7 @@ export class Building {
   private readonly insides = new Map<unknown, Layer>();
   private readonly names = new Set<string>();
 
-  constructor(private readonly dropoutRate: number) {}
+  constructor(private readonly options: HeadOptions) {}
 
   /** All that were made, used or not. */
   get made(): Layer[] {
@@ -111,16 +114,33 @@ export class Building {
     },
     batchNorm: (x, name) => this.handleOf(batchNorm(this.map('batchNorm', x), this.named('batchNorm', name))),
     linear: (x, name, outputs) => {
-      const [vector, title] = [this.taken('linear', x), `linear "${this.named('linear', name)}"`];
-      if (vector.shape.length > 1) {
-        throw new UserError(
-          `${title} takes a vector, not a map of ${formatShape(vector.shape)}. Put globalPool before it.`,
-        );
-      }
+      const [input, title] = [this.taken('linear', x), `linear "${this.named('linear', name)}"`];
       if (!count.safeParse(outputs).success)
         throw new UserError(`${title} needs a whole number of outputs after its name.`);
-      return this.handleOf(linear(vector, name, outputs));
+      return this.handleOf(linear(input, name, outputs));
     },
+    layerNorm: (x, name, given = {}) => {
+      const [input, title] = [this.taken('layerNorm', x), `layerNorm "${this.named('layerNorm', name)}"`];
+      return this.handleOf(layerNorm(input, name, checkOptions(title, LAYER_NORM, given).epsilon));
+    },
+    attention: (x, name, given) => {
+      const [map, title] = [this.map('attention', x), `attention "${this.named('attention', name)}"`];
+      const { heads } = checkOptions(title, { heads: count }, given);
+      if (channelsOf(map) % heads > 0) {
+        throw new UserError(`${title} has ${channelsOf(map)} channels. Give a number of "heads" that divides them.`);
+      }
+      const [, projection] = ['qkv', 'proj'].map((part) => this.named('attention', `${name}.${part}`));
+      return this.handleOf(linear(attend(map, name, heads), projection!, channelsOf(map)));
+    },
+    patchEmbedding: (x, name, given) => {
+      const [map, title] = [this.map('patchEmbedding', x), `patchEmbedding "${this.named('patchEmbedding', name)}"`];
+      const { patch, channels } = checkOptions(title, { patch: count, channels: count }, given);
+      const cut = patches(map, this.named('patchEmbedding', `${name}.proj`), patch, channels);
+      return this.handleOf(withPositions(cut, { name, prefix: `${name}.` }, this.options));
+    },
+    gelu: (x) => this.handleOf(elementwise([this.taken('gelu', x)], gelu)),
+    silu: (x) => this.handleOf(elementwise([this.taken('silu', x)], silu)),
+    hardSwish: (x) => this.handleOf(elementwise([this.taken('hardSwish', x)], hardSwish)),
     relu: (x) => this.handleOf(elementwise([this.taken('relu', x)], relu)),
     relu6: (x) => this.handleOf(elementwise([this.taken('relu6', x)], relu6)),
     sigmoid: (x) => this.handleOf(elementwise([this.taken('sigmoid', x)], sigmoid)),
@@ -136,7 +156,7 @@ export class Building {
     },
     dropout: (x, ...rate: unknown[]) => {
       if (rate.length > 0) throw new UserError('dropout takes no rate. Give "dropout" beside the name of the model.');
-      return this.handleOf(dropout(this.taken('dropout', x), this.dropoutRate));
+      return this.handleOf(dropout(this.taken('dropout', x), this.options.dropout));
     },
     add: (a, b) => this.handleOf(elementwise(this.pair('add', a, b), add)),
     multiply: (a, b) => this.handleOf(elementwise(this.pair('multiply', a, b), multiply)),

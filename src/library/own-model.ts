@@ -3,10 +3,9 @@
 import { z } from 'zod';
 import { UserError } from '../errors.ts';
 import { formatShape, ShapeError, sameShape } from '../graph/shape.ts';
-import { GLOBAL_POOL, type HeadOptions } from '../models/heads.ts';
-import { inputLayer, type Layer, tensorsOf } from '../models/layer.ts';
+import { GLOBAL_POOL, type HeadOptions, headLayer } from '../models/heads.ts';
+import { inputLayer, type Layer, layersUpTo, tensorsOf } from '../models/layer.ts';
 import type { Model } from '../models/model.ts';
-import { headLayer, layersUpTo } from '../models/network.ts';
 import { registerModel } from '../models/registry.ts';
 import { MAX_SIDE } from '../train/settings/settings.ts';
 import { oneAtATime } from '../turns.ts';
@@ -25,8 +24,8 @@ const HEAD = "linear(globalPool(x), 'fc', classes)";
 
 const titleOf = ({ name, kind }: Layer): string => (name ? `"${name}"` : `a ${kind}`);
 
-function logitsOf(definition: ModelDefinition, input: Layer, { classes, dropout }: HeadOptions): Layer {
-  const building = new Building(dropout);
+function logitsOf(definition: ModelDefinition, input: Layer, head: HeadOptions): Layer {
+  const [building, { classes }] = [new Building(head), head];
   const logits = building.layerOf(definition.build(building.handleOf(input), building.layers, classes));
   if (!logits) throw new UserError(`build does not return a layer. End it with: return ${HEAD}`);
   const layers = new Set(layersUpTo(logits));

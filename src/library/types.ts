@@ -34,7 +34,17 @@ interface PoolOptions {
 export interface Layers {
   conv(map: Layer, name: string, options: ConvOptions): Layer;
   batchNorm(map: Layer, name: string): Layer;
-  linear(vector: Layer, name: string, outputs: number): Layer;
+  /** Of a vector, or at each place of a map. */
+  linear(x: Layer, name: string, outputs: number): Layer;
+  /** Over the channels. `epsilon` is 1e-5 by default. */
+  layerNorm(x: Layer, name: string, options?: { readonly epsilon?: number }): Layer;
+  /** Multi-head self-attention among a map's places, with its linear layers `qkv` and `proj`. */
+  attention(map: Layer, name: string, options: { readonly heads: number }): Layer;
+  /** A map with a place for each patch, to which a learned position embedding is added. */
+  patchEmbedding(map: Layer, name: string, options: { readonly patch: number; readonly channels: number }): Layer;
+  gelu(x: Layer): Layer;
+  silu(x: Layer): Layer;
+  hardSwish(x: Layer): Layer;
   relu(x: Layer): Layer;
   relu6(x: Layer): Layer;
   sigmoid(x: Layer): Layer;

@@ -1,8 +1,8 @@
 // A network for people: as rows of a table, and as a graph.
 
 import { sizeOf } from '../graph/shape.ts';
-import { channelsOf, type Layer, tensorsOf } from './layer.ts';
-import { countParameters, layersUpTo, type Network } from './network.ts';
+import { channelsOf, isWeight, type Layer, layersUpTo, tensorsOf } from './layer.ts';
+import { countParameters, type Network } from './network.ts';
 
 export interface LayerSummary {
   readonly name: string;
@@ -10,15 +10,20 @@ export interface LayerSummary {
   /** Of one sample's output: height, width and channels, or channels alone. */
   readonly shape: readonly number[];
   readonly parameters: number;
-  /** Of one picture's forward pass. Only convolutions and linear layers count, a multiply-add as two. */
+  /** Of one picture's forward pass. Only convolutions, linear layers and attention count, a multiply-add as two. */
   readonly flops: number;
   /** It runs in training alone. */
   readonly isAuxiliary: boolean;
 }
 
 function flopsOf(layer: Layer): number {
-  const weights = tensorsOf([layer]).filter(({ role }) => role === 'filter' || role === 'matrix');
-  return (2 * countParameters(weights) * sizeOf(layer.shape)) / channelsOf(layer);
+  const weights = tensorsOf([layer]).filter(isWeight);
+  return layer.flops + (2 * countParameters(weights) * sizeOf(layer.shape)) / channelsOf(layer);
+}
+
+/** Of the forward pass in evaluation. */
+export function totalFlops(layers: readonly LayerSummary[]): number {
+  return layers.reduce((sum, { flops, isAuxiliary }) => sum + (isAuxiliary ? 0 : flops), 0);
 }
 
 export function summarise({ layers }: Network): LayerSummary[] {

@@ -20,11 +20,12 @@ const RULES = {
   'lecun-normal': ({ fanIn }) => ({ deviation: Math.sqrt(1 / fanIn) }),
   'glorot-uniform': ({ fanIn, fanOut, groups }) => ({ bound: Math.sqrt(6 / (fanIn / groups + fanOut)) }),
   'small-normal': () => ({ deviation: 0.01 }),
+  transformer: () => ({ deviation: 0.02 }),
   pytorch: ({ fanIn, groups }) => ({ bound: 1 / Math.sqrt(fanIn / groups) }),
   gluon: ({ fanOut }) => ({ bound: Math.sqrt(2 / fanOut) }),
 } satisfies Record<string, (fans: Fans) => Spread>;
 
-type Initialiser = keyof typeof RULES;
+export type Initialiser = keyof typeof RULES;
 export const INITIALISERS = Object.keys(RULES) as Initialiser[];
 
 interface Initialisers {
@@ -58,9 +59,11 @@ export function initialValues(tensor: NamedTensor, seed: number, rules = DEFAULT
       const rule = RULES[tensor.role === 'filter' ? rules.convInit : rules.linearInit];
       return draw(hash('weights', seed, tensor.name), count, rule(fansOf(tensor)));
     }
+    case 'embedding':
+      return draw(hash('weights', seed, tensor.name), count, { deviation: tensor.initial! });
     case 'scale':
     case 'variance':
-      return new Float32Array(count).fill(1);
+      return new Float32Array(count).fill(tensor.initial ?? 1);
     case 'bias':
     case 'shift':
     case 'mean':

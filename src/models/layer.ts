@@ -3,13 +3,13 @@
 import { ProgramBuilder } from '../graph/builder.ts';
 import type { Expression } from '../graph/expression.ts';
 import type { Value } from '../graph/program.ts';
-import { type Shape, ShapeError } from '../graph/shape.ts';
+import { type Pair, type Shape, ShapeError } from '../graph/shape.ts';
 
 /**
  * What a tensor is for. Its first value and its weight decay follow from this. A `matrix` is [out, in], or has a
- * filter's four axes where a convolution does a fully connected layer's work.
+ * filter's four axes where a convolution does a fully connected layer's work. Only filters and matrices are decayed.
  */
-type Role = 'filter' | 'matrix' | 'bias' | 'scale' | 'shift' | 'mean' | 'variance';
+type Role = 'filter' | 'matrix' | 'embedding' | 'bias' | 'scale' | 'shift' | 'mean' | 'variance';
 
 export interface TensorSpec {
   readonly role: Role;
@@ -17,6 +17,10 @@ export interface TensorSpec {
   readonly shape: Shape;
   /** A filter's groups. */
   readonly groups?: number;
+  /** A scale's first value, where that is not 1, or the deviation of an embedding's first values. */
+  readonly initial?: number;
+  /** For a position embedding, which can be resampled: its last rows are this grid's places. */
+  readonly grid?: Pair;
 }
 
 export interface NamedTensor extends TensorSpec {
@@ -43,6 +47,10 @@ interface LayerSpec<Key extends string = string> {
   readonly kind: string;
   readonly inputs: readonly Layer[];
   readonly tensors?: Readonly<Record<Key, TensorSpec>>;
+  /** What its tensors' names begin with. By default, its name and a dot. */
+  readonly prefix?: string;
+  /** For one sample, besides those of its weights. */
+  readonly flops?: number;
   /** Whether it adds a branch, its first input, to a shortcut. */
   readonly isResidual?: boolean;
   forward(context: ForwardContext<Key>): Value;
@@ -53,9 +61,11 @@ export interface Layer extends Required<LayerSpec> {
   readonly shape: Shape;
 }
 
+const PLAIN = { name: '', tensors: {}, flops: 0, isResidual: false };
+
 /** Makes a layer. Its shape comes from tracing it once, so shape rules exist only for operations. */
 export function defineLayer<Key extends string>(spec: LayerSpec<Key>): Layer {
-  const layer = { name: '', tensors: {}, isResidual: false, ...spec } as Required<LayerSpec>;
+  const layer = { ...PLAIN, prefix: `${spec.name}.`, ...spec } as Required<LayerSpec>;
   const builder = new ProgramBuilder();
   const inputs = spec.inputs.map((input, index) => builder.input(String(index), [1, ...input.shape]));
   try {
@@ -67,15 +77,7 @@ export function defineLayer<Key extends string>(spec: LayerSpec<Key>): Layer {
 
 /** The layer that stands for a model's input. A trace supplies its value. */
 export function inputLayer(shape: Shape): Layer {
-  return {
-    name: '',
-    kind: 'input',
-    inputs: [],
-    tensors: {},
-    isResidual: false,
-    shape,
-    forward: ({ inputs }) => inputs[0],
-  };
+  return { ...PLAIN, prefix: '', kind: 'input', inputs: [], shape, forward: ({ inputs }) => inputs[0] };
 }
 
 /** Writes one layer into a program: in training mode if `noise` is given. */
@@ -88,7 +90,7 @@ export function traceLayer(
   if (layer.name) builder.origin = layer.name;
   const tensors = Object.entries(layer.tensors).map(([key, { shape }]) => [
     key,
-    builder.state(`${layer.name}.${key}`, shape),
+    builder.state(layer.prefix + key, shape),
   ]);
   return layer.forward({
     builder,
@@ -96,7 +98,7 @@ export function traceLayer(
     tensors: Object.fromEntries(tensors),
     training: noise !== null,
     branchDropRate: noise?.branchDropRate ?? 0,
-    update: (key, value) => builder.write(`${layer.name}.${key}`, value),
+    update: (key, value) => builder.write(layer.prefix + key, value),
     uniform: (shape) => {
       if (!noise) throw new Error(`${layer.name} asks for random values outside training`);
       return builder.uniform(noise.keys, noise.salt, shape);
@@ -104,15 +106,31 @@ export function traceLayer(
   });
 }
 
+/** A layer and all that it depends on, each after its inputs. */
+export function layersUpTo(last: Layer): Layer[] {
+  const layers = new Set<Layer>();
+  const visit = (layer: Layer): void => {
+    if (layers.has(layer)) return;
+    layer.inputs.forEach(visit);
+    layers.add(layer);
+  };
+  visit(last);
+  return [...layers];
+}
+
 export function tensorsOf(layers: readonly Layer[]): NamedTensor[] {
   return layers.flatMap((layer) =>
-    Object.entries(layer.tensors).map(([key, spec]) => ({ ...spec, name: `${layer.name}.${key}` })),
+    Object.entries(layer.tensors).map(([key, spec]) => ({ ...spec, name: layer.prefix + key })),
   );
 }
 
 /** Running statistics are tensors but not parameters. */
 export function isParameter({ role }: TensorSpec): boolean {
   return role !== 'mean' && role !== 'variance';
+}
+
+export function isWeight({ role }: TensorSpec): boolean {
+  return role === 'filter' || role === 'matrix';
 }
 
 export function channelsOf(layer: Layer): number {

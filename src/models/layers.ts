@@ -2,7 +2,7 @@
 
 import { add, divide, type Expression, greater, multiply, operatorsIn, relu } from '../graph/expression.ts';
 import type { Value } from '../graph/program.ts';
-import { type Pair, sizeOf, type Window } from '../graph/shape.ts';
+import { type Pair, type Shape, sizeOf, type Window } from '../graph/shape.ts';
 import { channelsOf, defineLayer, type Layer, type TensorSpec } from './layer.ts';
 import { batchNorm } from './norms.ts';
 
@@ -15,8 +15,8 @@ export const FULL_WIDTH: Width = (channels) => channels;
 export interface WindowOptions {
   readonly kernel: number | Pair;
   readonly stride?: number;
-  /** Per side. By default, what keeps the size at stride 1. */
-  readonly padding?: number;
+  /** Per side. By default, what keeps the size at stride 1. `same` is TensorFlow's, with any odd pixel at the end. */
+  readonly padding?: number | 'same';
   /** Whether a last window that overhangs the map counts. */
   readonly ceil?: boolean;
 }
@@ -38,6 +38,10 @@ export const CEIL_POOL: WindowOptions = { kernel: 3, stride: 2, padding: 0, ceil
 function windowOver(x: Layer, { kernel: given, stride = 1, padding, ceil = false }: WindowOptions): Window {
   const kernel: Pair = typeof given === 'number' ? [given, given] : given;
   const sides = (axis: 0 | 1): Pair => {
+    if (padding === 'same') {
+      const total = Math.max(0, kernel[axis] - (x.shape[axis]! % stride || stride));
+      return [total >> 1, total - (total >> 1)];
+    }
     const each = padding ?? Math.floor((kernel[axis] - 1) / 2);
     const travel = x.shape[axis]! + 2 * each - kernel[axis];
     return [each, ceil ? each + Math.ceil(travel / stride) * stride - travel : each];
@@ -93,6 +97,7 @@ export function normRelu(x: Layer, name: string, options?: { readonly epsilon?: 
   return elementwise([batchNorm(x, name, options)], relu);
 }
 
+/** Along the channels, at each place if there are several. */
 export function linear(x: Layer, name: string, outputs: number, { bias = true } = {}): Layer {
   return defineLayer({
     name,
@@ -101,6 +106,30 @@ export function linear(x: Layer, name: string, outputs: number, { bias = true } 
     tensors: weightAndBias({ role: 'matrix', shape: [outputs, channelsOf(x)] }, bias && outputs),
     forward: ({ builder, inputs, tensors }) =>
       builder.map(plusBias(builder.matmul(inputs[0], tensors.weight!, false, true), tensors.bias)),
+  });
+}
+
+/** The same with a 1×1 convolution's tensors. */
+export function pointwise(x: Layer, name: string, outputs: number, { bias = true } = {}): Layer {
+  const matrix = [channelsOf(x), outputs];
+  return defineLayer({
+    name,
+    kind: 'conv 1×1',
+    inputs: [x],
+    tensors: weightAndBias({ role: 'filter', shape: [1, 1, ...matrix] }, bias && outputs),
+    forward: ({ builder, inputs, tensors }) =>
+      builder.map(plusBias(builder.matmul(inputs[0], builder.reshape(tensors.weight!, matrix)), tensors.bias)),
+  });
+}
+
+/** Touvron et al.'s LayerScale: a learned factor for each channel. */
+export function layerScale(x: Layer, name: string, initial: number): Layer {
+  return defineLayer({
+    name,
+    kind: 'layer scale',
+    inputs: [x],
+    tensors: { gamma: { role: 'scale', shape: [channelsOf(x)], initial } },
+    forward: ({ builder, inputs, tensors }) => builder.map(multiply(inputs[0], tensors.gamma)),
   });
 }
 
@@ -132,6 +161,14 @@ export function elementwise(inputs: readonly Layer[], combine: (...values: Expre
   });
 }
 
+export function reshaped(x: Layer, shape: Shape): Layer {
+  return defineLayer({
+    kind: 'reshape',
+    inputs: [x],
+    forward: ({ builder, inputs: [input] }) => builder.reshape(input, [input.shape[0]!, ...shape]),
+  });
+}
+
 export function concat(inputs: readonly Layer[]): Layer {
   return defineLayer({ kind: 'concat', inputs, forward: (context) => context.builder.concat(context.inputs) });
 }
@@ -151,14 +188,14 @@ function pool(operation: 'maxPool' | 'averagePool'): (x: Layer, name: string, op
 export const maxPool: ReturnType<typeof pool> = pool('maxPool');
 export const averagePool: ReturnType<typeof pool> = pool('averagePool');
 
-/** Each channel's mean: as a vector, or with `keepAxes` as a 1×1 map. */
+/** Each channel's mean over all places: as a vector, or with `keepAxes` as a 1×1 map. */
 export function meanOverMap(x: Layer, name: string, { keepAxes = false } = {}): Layer {
   return defineLayer({
     name,
     kind: 'mean over the map',
     inputs: [x],
     forward({ builder, inputs: [input] }) {
-      const sums = builder.reduce('sum', input, [1, 2]);
+      const sums = builder.reduce('sum', input, [...input.shape.keys()].slice(1, -1));
       const shaped = keepAxes ? sums : builder.reshape(sums, [input.shape[0]!, channelsOf(x)]);
       return builder.map(divide(shaped, sizeOf(x.shape) / channelsOf(x)));
     },

@@ -1,7 +1,11 @@
 // A row of the registry.
 
+import type { z } from 'zod';
+import type { ModelArguments } from './arguments.ts';
 import type { HeadOptions } from './heads.ts';
+import type { Initialiser } from './initialise.ts';
 import type { Layer } from './layer.ts';
+import type { Outline } from './structure.ts';
 
 /** More logits, from part of the way up, whose loss is added in training. */
 export interface AuxiliaryHead {
@@ -9,11 +13,11 @@ export interface AuxiliaryHead {
   readonly weight: number;
 }
 
-/** Takes the normalised pictures and gives the logits. */
+/** Takes the normalised pictures and gives an outline, or only the logits. */
 export type Architecture = (
   input: Layer,
   head: HeadOptions,
-) => Layer | { readonly logits: Layer; readonly auxiliary: readonly AuxiliaryHead[] };
+) => Outline | Layer | { readonly logits: Layer; readonly auxiliary: readonly AuxiliaryHead[] };
 
 export interface Model {
   readonly name: string;
@@ -23,7 +27,21 @@ export interface Model {
   /** The side of its usual input. */
   readonly size: number;
   /** Settings that belong to its definition. */
-  readonly defaults?: { readonly dropout?: number; readonly mean?: number[]; readonly std?: number[] };
+  readonly defaults?: {
+    readonly dropout?: number;
+    readonly mean?: number[];
+    readonly std?: number[];
+    readonly convInit?: Initialiser;
+    readonly linearInit?: Initialiser;
+  };
+  /** With AdamW, where the usual learning rate would wipe out what trained weights know. */
+  readonly fineTuningLr?: number;
+  /** Where it takes timm's arguments: its `own`, and how to build it with others. */
+  readonly family?: {
+    readonly own: ModelArguments;
+    readonly schema: z.ZodObject;
+    build(options: ModelArguments): Architecture;
+  };
   /** The hub repository that `--pretrained` takes by default. */
   readonly pretrained?: string;
   /** Where it has none: the most similar model that has. */

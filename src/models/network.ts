@@ -1,33 +1,25 @@
 import { UserError } from '../errors.ts';
 import type { ProgramBuilder } from '../graph/builder.ts';
 import type { Value } from '../graph/program.ts';
-import { type Pair, ShapeError, sizeOf } from '../graph/shape.ts';
+import { type Pair, ShapeError, sameShape, sizeOf } from '../graph/shape.ts';
 import { hash } from '../random.ts';
-import { GLOBAL_POOL, type HeadOptions } from './heads.ts';
-import { inputLayer, isParameter, type Layer, type NamedTensor, tensorsOf, traceLayer } from './layer.ts';
+import { type HeadOptions, headLayer } from './heads.ts';
+import { inferredStructure } from './inferred-structure.ts';
+import { inputLayer, isParameter, type Layer, layersUpTo, type NamedTensor, tensorsOf, traceLayer } from './layer.ts';
 import type { AuxiliaryHead, Model } from './model.ts';
-import { branchDropRates } from './residual.ts';
+import { declaredStructure, type Structure } from './structure.ts';
+import { PatchError } from './tokens.ts';
 
 /** A model at one input size and class count. */
-export interface Network {
+export interface Network extends Structure {
   readonly size: Pair;
+  /** What a side must be a multiple of, if the model cuts the image into patches. */
+  readonly patch?: number;
   readonly classes: number;
   /** From the input to the logits, each after its inputs. An auxiliary head follows the layer that it branches from. */
   readonly layers: readonly Layer[];
   readonly auxiliary: readonly AuxiliaryHead[];
   readonly tensors: readonly NamedTensor[];
-}
-
-/** A layer and all that it depends on, each after its inputs. */
-export function layersUpTo(last: Layer): Layer[] {
-  const layers = new Set<Layer>();
-  const visit = (layer: Layer): void => {
-    if (layers.has(layer)) return;
-    layer.inputs.forEach(visit);
-    layers.add(layer);
-  };
-  visit(last);
-  return [...layers];
 }
 
 function withBranch(layers: readonly Layer[], { logits }: AuxiliaryHead): readonly Layer[] {
@@ -36,17 +28,31 @@ function withBranch(layers: readonly Layer[], { logits }: AuxiliaryHead): readon
   return layers.toSpliced(layers.findLastIndex((layer) => needed.has(layer)) + 1, 0, ...branch);
 }
 
-export function buildNetwork(model: Model, size: Pair, head: HeadOptions): Network {
+/** The nearest sizes, below and above, that a model's patches fill. */
+function nearestSizes(size: Pair, { patch, sides }: PatchError): string {
+  const unit = patch * Math.round(size[0] / sides[0]);
+  const rounded = (round: (x: number) => number): string =>
+    [...new Set(size.map((side) => unit * Math.max(1, round(side / unit))))].join('x');
+  return [...new Set([Math.floor, Math.ceil].map(rounded))].join(' or ');
+}
+
+/** Position embeddings are stored for `storedSize`, and resampled at each use if the input has another. */
+export function buildNetwork(model: Model, size: Pair, head: HeadOptions, storedSize = size): Network {
+  const stored = sameShape(size, storedSize) ? [] : buildNetwork(model, storedSize, head).tensors;
+  const grids = new Map(stored.flatMap(({ name, grid }) => (grid ? [[name, grid] as const] : [])));
   try {
-    const built = model.architecture(inputLayer([...size, 3]), head);
-    const { logits, auxiliary } = 'logits' in built ? built : { logits: built, auxiliary: [] };
-    const layers = auxiliary.reduce(withBranch, layersUpTo(logits));
-    return { size, classes: head.classes, layers, auxiliary, tensors: tensorsOf(layers) };
+    const built = model.architecture(inputLayer([...size, 3]), { ...head, grids });
+    const auxiliary = 'auxiliary' in built ? built.auxiliary : [];
+    const layers = auxiliary.reduce(withBranch, layersUpTo('logits' in built ? built.logits : built));
+    const structure = 'stages' in built ? declaredStructure(layers, built) : inferredStructure(layers);
+    const tensors = tensorsOf(layers);
+    const grid = tensors.findLast((tensor) => tensor.grid)?.grid;
+    const patch = grid && Math.round(storedSize[0] / grid[0]);
+    return { ...structure, size, patch, classes: head.classes, layers, auxiliary, tensors };
   } catch (error) {
     if (!(error instanceof ShapeError)) throw error;
-    throw new UserError(
-      `${model.name} cannot take ${size.join('×')} pictures: ${error.message}. Try --size ${model.size}.`,
-    );
+    const sizes = error instanceof PatchError ? nearestSizes(size, error) : model.size;
+    throw new UserError(`${model.name} cannot take ${size.join('×')} pictures: ${error.message}. Try --size ${sizes}.`);
   }
 }
 
@@ -54,36 +60,32 @@ export function countParameters(tensors: readonly NamedTensor[]): number {
   return tensors.filter(isParameter).reduce((count, { shape }) => count + sizeOf(shape), 0);
 }
 
-/** The last layer with tensors on the way to some logits. */
-export function headLayer(logits: Layer): Layer {
-  return Object.keys(logits.tensors).length > 0 ? logits : headLayer(logits.inputs[0]!);
-}
-
 /** The tensors that depend on the classes, the main head's first. In a file, each one's first axis counts them. */
 export function headTensors({ layers, auxiliary }: Network): NamedTensor[] {
   return tensorsOf([layers.at(-1)!, ...auxiliary.map(({ logits }) => logits)].map(headLayer));
 }
 
-/** The layer that turns the last map into a vector: the features that the head takes or, in a few models, the logits. */
-export function poolLayer({ layers }: Network): Layer {
-  return layers.findLast(({ name }) => name === GLOBAL_POOL)!;
+export function tensorsAfterPool({ layers, features }: Network): NamedTensor[] {
+  return tensorsOf(layers.slice(layers.indexOf(features)));
 }
 
-/** The last layer whose output still has places: fully connected layers may lie between it and the pool. */
-export function lastMap(network: Network): Layer {
-  let layer = poolLayer(network).inputs[0]!;
-  while (layer.shape[0] === 1 && layer.shape[1] === 1 && layer.inputs.length === 1) layer = layer.inputs[0]!;
-  return layer;
+/** How many blocks follow each tensor's own. */
+export function tensorDepths({ depths }: Network): Map<string, number> {
+  return new Map([...depths].flatMap(([layer, depth]) => tensorsOf([layer]).map(({ name }) => [name, depth] as const)));
 }
 
-export function tensorsAfterPool(network: Network): NamedTensor[] {
-  return tensorsOf(network.layers.slice(network.layers.indexOf(poolLayer(network))));
+/** The layers before `layer` that the way from there to the logits also reads, as it does a residual shortcut. */
+export function bypassing({ layers }: Network, layer: Layer): Layer[] {
+  const place = layers.indexOf(layer);
+  const read = new Set(layers.slice(place + 1).flatMap(({ inputs }) => inputs));
+  return layers.slice(0, place).filter((earlier) => read.has(earlier));
 }
 
-/** A layer whose value is given: the input, or one that all later layers depend on alone. */
+/** A layer whose value is given, with the values of those that bypass it. */
 export interface TraceStart {
   readonly layer: Layer;
   readonly value: Value;
+  readonly bypasses?: ReadonlyMap<Layer, Value>;
 }
 
 /**
@@ -92,19 +94,17 @@ export interface TraceStart {
  */
 export function traceNetwork(
   builder: ProgramBuilder,
-  { layers }: Network,
+  { layers, dropFractions }: Network,
   start: TraceStart,
   training?: { readonly layers: readonly Layer[]; readonly keys: Value; readonly dropPath?: number },
 ): Map<Layer, Value> {
   const isTraining = new Set(training?.layers);
-  const dropRates = branchDropRates(layers, training?.dropPath ?? 0);
-  const values = new Map([[start.layer, start.value]]);
+  const values = new Map(start.bypasses).set(start.layer, start.value);
   for (const [index, layer] of [...layers.entries()].slice(layers.indexOf(start.layer) + 1)) {
     const inputs = layer.inputs.map((input) => values.get(input)!);
+    const branchDropRate = (training?.dropPath ?? 0) * (dropFractions.get(layer) ?? 0);
     const noise =
-      training && isTraining.has(layer)
-        ? { keys: training.keys, salt: hash('layer', index), branchDropRate: dropRates.get(layer) }
-        : null;
+      training && isTraining.has(layer) ? { keys: training.keys, salt: hash('layer', index), branchDropRate } : null;
     values.set(layer, traceLayer(builder, layer, inputs, noise));
   }
   return values;

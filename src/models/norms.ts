@@ -46,6 +46,39 @@ export function batchNorm(x: Layer, name: string, { epsilon = 1e-5, affine = tru
   });
 }
 
+/** Over each place's channels. */
+export function layerNorm(x: Layer, name: string, epsilon: number): Layer {
+  const shape = [channelsOf(x)];
+  return defineLayer({
+    name,
+    kind: 'layer norm',
+    inputs: [x],
+    tensors: { weight: { role: 'scale', shape }, bias: { role: 'shift', shape } },
+    forward: ({ builder, inputs, tensors }) =>
+      builder.composite({ name: 'layerNorm', epsilon }, [inputs[0], tensors.weight, tensors.bias]),
+  });
+}
+
+/** Under the root, it gives a channel that is zero everywhere a gradient of 0, as PyTorch's norm does. */
+const TINY = 1e-30;
+
+/** ConvNeXt V2's: each channel grows with its length over the map, beside the other channels'. */
+export function globalResponseNorm(x: Layer, name: string): Layer {
+  const shape = [channelsOf(x)];
+  return defineLayer({
+    name,
+    kind: 'global response norm',
+    inputs: [x],
+    tensors: { weight: { role: 'scale', shape, initial: 0 }, bias: { role: 'shift', shape } },
+    forward({ builder, inputs: [input], tensors: { weight, bias } }) {
+      const lengths = builder.map(sqrt(add(builder.reduce('sum', power(input, 2), [1, 2]), TINY)));
+      const mean = divide(builder.reduce('sum', lengths, [3]), shape[0]!);
+      const gain = builder.map(add(multiply(divide(lengths, add(mean, 1e-6)), weight), 1));
+      return builder.map(add(multiply(input, gain), bias));
+    },
+  });
+}
+
 /** AlexNet's, as Chainer has them: `alpha` is not divided by the number of channels. */
 const RESPONSE = { channels: 5, offset: 2, alpha: 1e-4, beta: 0.75 };
 

@@ -1,7 +1,7 @@
-// Residual branches, and what training does with them: stochastic depth, a first value of zero, and rates by depth.
+// Residual branches, and what training does with them: stochastic depth, and a first value of zero.
 
 import { add, multiply } from '../graph/expression.ts';
-import { defineLayer, type Layer, tensorsOf } from './layer.ts';
+import { defineLayer, type Layer } from './layer.ts';
 import { type Activation, dropMask, elementwise } from './layers.ts';
 
 /** Adds a branch to its shortcut. Huang et al., "Deep Networks with Stochastic Depth", drop it for some pictures. */
@@ -20,12 +20,6 @@ export function residual(branch: Layer, shortcut: Layer, activation: Activation 
   });
 }
 
-/** From 0 for the first branch to `last`, as in timm's ResNets. */
-export function branchDropRates(layers: readonly Layer[], last: number): Map<Layer, number> {
-  const sums = layers.filter(({ isResidual }) => isResidual);
-  return new Map(sums.map((layer, index) => [layer, sums.length > 1 ? (last * index) / (sums.length - 1) : last]));
-}
-
 function lastWeightOf(layer: Layer): string {
   return 'weight' in layer.tensors ? `${layer.name}.weight` : lastWeightOf(layer.inputs[0]!);
 }
@@ -33,29 +27,4 @@ function lastWeightOf(layer: Layer): string {
 /** With these at zero, each block starts as its shortcut: its last batch norm's scale, or else its last filter. */
 export function branchEnds(layers: readonly Layer[]): string[] {
   return layers.filter(({ isResidual }) => isResidual).map(({ inputs }) => lastWeightOf(inputs[0]!));
-}
-
-/**
- * How many blocks follow each tensor's own. A block ends where all that follows depends on one layer alone, so it is a
- * residual block, a branching module or a layer outside those. A batch norm belongs with the weights before it.
- */
-export function blocksAfter(layers: readonly Layer[]): Map<string, number> {
-  const lastUse = new Map(layers.flatMap(({ inputs }, index) => inputs.map((input) => [input, index] as const)));
-  const blocks: Layer[][] = [];
-  let [start, reach] = [0, 0];
-  for (const [index, layer] of layers.entries()) {
-    if (reach <= index) {
-      const part = layers.slice(start, index + 1);
-      const hasWeights = tensorsOf(part).some(({ role }) => role === 'filter' || role === 'matrix');
-      if (hasWeights) blocks.push([]);
-      if (blocks.length > 0) {
-        blocks.at(-1)!.push(...part);
-        start = index + 1;
-      }
-    }
-    reach = Math.max(reach, lastUse.get(layer) ?? 0);
-  }
-  return new Map(
-    blocks.reverse().flatMap((block, after) => tensorsOf(block).map(({ name }) => [name, after] as const)),
-  );
 }

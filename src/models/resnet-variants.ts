@@ -7,7 +7,7 @@ import type { Model } from './model.ts';
 import { CHAINER_EPSILON } from './norms.ts';
 import { basic, bottleneck, grouped, type ResNetOptions, resnet, strideFirst } from './resnet.ts';
 
-const DEPTHS = {
+export const DEPTHS = {
   18: [2, 2, 2, 2],
   34: [3, 4, 6, 3],
   50: [3, 4, 6, 3],

@@ -5,7 +5,6 @@ import type { Picture } from '../augment/picture.ts';
 import { applyTransform, placesOf } from '../augment/transform.ts';
 import type { Backend, CompileOptions } from '../backends/backend.ts';
 import { programSet } from '../graph/program.ts';
-import { lastMap } from '../models/network.ts';
 import { requireFinite, type TrainedWeights, trainedNetwork } from '../train/evaluate.ts';
 import { topClasses } from '../train/metrics.ts';
 import { evidenceProgram, explainProgram } from '../train/programs/programs.ts';
@@ -49,7 +48,7 @@ export async function compileExplainer(
 ): Promise<Explainer> {
   const [preprocessing, { size }] = [preprocessingOf(settings), settings];
   const { network, state } = trainedNetwork(weights, settings);
-  const [height, width] = lastMap(network).shape as [number, number];
+  const [height, width] = network.mapSource.grid;
   const programs = { explain: explainProgram({ ...settings, network }), evidence: evidenceProgram(network) };
   // Always in float32: the map is read back, and one picture gains nothing from less.
   const compiled = await backend.compile(programSet(programs, 'fp32', network.tensors), { onProgress });
@@ -59,12 +58,12 @@ export async function compileExplainer(
       const view = { height: size[0], width: size[1], data: new Uint8Array(size[0] * size[1] * 3) };
       const cut = applyTransform(picture, preprocessing, 0, view.data);
       const places = settings.resize && { places: placesOf(cut, settings.resize) };
-      const { logits, map } = await compiled.run('explain', { pixels: view.data, ...places });
+      const { logits, ...explained } = await compiled.run('explain', { pixels: view.data, ...places });
       const predictions = topClasses(requireFinite(logits!, weights.source), top);
       const maps: ActivationMap[] = [];
       for (const { index } of predictions) {
         const chosen = new Float32Array(network.classes).fill(1, index, index + 1);
-        const { evidence } = await compiled.run('evidence', { map: map!, chosen });
+        const { evidence } = await compiled.run('evidence', { ...explained, chosen });
         maps.push({ height, width, values: scaled(evidence!) });
       }
       return { predictions, view, maps };

@@ -45,11 +45,13 @@ function assumedClasses(weights: Checkpoint, settings: Settings, warn: Warn): re
 
 /** `meanImage` is the one that `chosen` names. */
 export function classifierOf(weights: Checkpoint, chosen: Recipe, warn: Warn, meanImage?: StoredTensor): Classifier {
-  if (weights.model) heldModel(weights.model, weights.source);
+  if (weights.model) heldModel(weights.model, weights.source, weights.isOwnModel);
   else if (!chosen.model)
     throw new UserError(`${weights.source} does not say which model it holds. Name it with --model.`);
   if (weights.isBackbone) {
-    throw new UserError(`${weights.source} has none of ${weights.model}'s last layers. Train them first, with --init.`);
+    throw new UserError(
+      `${weights.source} has no classifier for ${weights.model}. Train one first, with --pretrained or --init.`,
+    );
   }
   const settings = resolveSettings(chosen, Infinity, weights, meanImage);
   const classes = weights.classes ?? assumedClasses(weights, settings, warn);

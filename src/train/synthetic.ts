@@ -1,11 +1,11 @@
-// Full training steps on one batch of random pictures, for timing.
+// Full training steps, or forward passes, on one batch of random pictures, for timing.
 
 import type { Backend, Compiled, CompileOptions } from '../backends/backend.ts';
 import { type Program, programSet } from '../graph/program.ts';
 import { sizeOf } from '../graph/shape.ts';
 import { initialValues } from '../models/initialise.ts';
 import { hash, Random } from '../random.ts';
-import { applyProgram, gradientsProgram, stepInputs, stepProgram } from './programs/programs.ts';
+import { applyProgram, evaluateProgram, gradientsProgram, stepInputs, stepProgram } from './programs/programs.ts';
 import { trainingSpec } from './run/run.ts';
 import type { Settings } from './settings/settings.ts';
 import { callCount, callSize, checkDivision, UNDIVIDED } from './steps/division.ts';
@@ -26,7 +26,7 @@ interface SyntheticRun {
 export async function startSyntheticRun(
   backend: Backend,
   settings: Settings,
-  onProgress?: CompileOptions['onProgress'],
+  { onProgress, isForward }: Pick<CompileOptions, 'onProgress'> & { readonly isForward?: boolean } = {},
 ): Promise<SyntheticRun> {
   const { seed, accumulate } = settings;
   const division = { ...UNDIVIDED, replicas: backend.replicas ?? 1 };
@@ -34,13 +34,14 @@ export async function startSyntheticRun(
   const batchSize = callSize(division, settings);
   const calls = callCount(division, settings, settings.batchSize);
   const spec = { ...trainingSpec(settings, SYNTHETIC_CLASSES), replicas: division.replicas };
-  const programs: Record<string, Program> =
-    accumulate > 1
+  const programs: Record<string, Program> = isForward
+    ? { step: evaluateProgram(spec, batchSize) }
+    : accumulate > 1
       ? { step: gradientsProgram(spec, batchSize), apply: applyProgram(spec) }
       : { step: stepProgram(spec, batchSize) };
   const compiled = await backend.compile(programSet(programs, settings.precision), { onProgress });
   await compiled.writeState(
-    Object.fromEntries(spec.network.tensors.map((tensor) => [tensor.name, initialValues(tensor, seed)])),
+    Object.fromEntries(spec.network.tensors.map((tensor) => [tensor.name, initialValues(tensor, seed, settings)])),
   );
 
   const random = new Random(hash('bench'));

@@ -26,7 +26,7 @@ export async function importCheckpoint(
   chosen: WeightsChoice,
 ): Promise<{ id: string } & Pick<OpenedWeights, 'imported'>> {
   const bytes = new Uint8Array(await file.arrayBuffer());
-  const { model, classes, preprocessing, tensors, imported } = await decodeWeights(bytes, name, {
+  const { model, classes, preprocessing, tensors, imported, isOwnModel } = await decodeWeights(bytes, name, {
     ...chosen,
     findsModel: true,
   });
@@ -36,7 +36,7 @@ export async function importCheckpoint(
         'or start a new run from this one: choose "From a file" under Set up.',
     );
   }
-  heldModel(model, name);
+  heldModel(model, name, isOwnModel);
   const converted = (): Uint8Array =>
     encodeCheckpoint(new Map([...tensors].map(([key, tensor]) => [key, toDeviceLayout(tensor)])), {
       model,

@@ -49,7 +49,7 @@ async function planFrom(
   if (!training) {
     throw new UserError(`${last.name} holds weights alone. Resume from a "last" checkpoint, or give this as "init".`);
   }
-  heldModel(training.settings.model, last.name);
+  heldModel(training.settings.model, last.name, checkpoint.isOwnModel);
   const settings = settingsOnResuming(recipe, stated, training, note);
   return planResumed(settings, splitForRun(dataset, settings), { ...checkpoint, training });
 }

@@ -1,6 +1,7 @@
 // The eager back end: keeps the state, orders the calls, and lets no non-finite result through.
 
 import * as tf from '@tensorflow/tfjs-core';
+import { expandComposites } from '../../graph/expand.ts';
 import type { Program, ProgramSet, Value } from '../../graph/program.ts';
 import { mapValues } from '../../records.ts';
 import { oneAtATime } from '../../turns.ts';
@@ -16,7 +17,7 @@ import {
   type Tensors,
 } from '../backend.ts';
 import { blame } from './blame.ts';
-import { allFinite, stretch } from './elementwise.ts';
+import { allFinite, EAGER_SUPPLIES, stretch } from './elementwise.ts';
 import { type Context, interpret, tensorFrom } from './interpret.ts';
 import { makeCurrent, type Platform } from './platform.ts';
 
@@ -137,9 +138,10 @@ export function eagerBackend(platform: Platform): Backend {
   return {
     name: platform.name,
     device: platform.device,
-    async compile(set) {
-      requireFp32(set);
-      requireOneReplica(set);
+    async compile(given) {
+      requireFp32(given);
+      requireOneReplica(given);
+      const set = { ...given, programs: mapValues(given.programs, (each) => expandComposites(each, EAGER_SUPPLIES)) };
       platform.admit?.(set);
       const eager = new Eager(platform, inTurn, set);
       await eager.clearState();

@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs-core';
-import { type Expression, isCall, type Operator } from '../../graph/expression.ts';
+import type { Supplied } from '../../graph/expand.ts';
+import { convertParts, type Expression, isCall, type OperatorTable, partsOf } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
 import { broadcast, type Shape, sameShape } from '../../graph/shape.ts';
 
@@ -44,7 +45,7 @@ function gate(dy: tf.Tensor, y: tf.Tensor, isOpen: (y: tf.Tensor) => tf.Tensor):
   return select(isOpen(stretch(y, broadcast([dy.shape, y.shape]))), dy, 0);
 }
 
-const OPERATORS: Record<Operator, (a: tf.Tensor, b: tf.Tensor, c: tf.Tensor) => tf.Tensor> = {
+const OPERATORS: OperatorTable<(a: tf.Tensor, b: tf.Tensor, c: tf.Tensor) => tf.Tensor> = {
   add: (a, b) => tf.add(a, b),
   subtract: (a, b) => tf.sub(a, b),
   multiply: (a, b) => tf.mul(a, b),
@@ -64,14 +65,24 @@ const OPERATORS: Record<Operator, (a: tf.Tensor, b: tf.Tensor, c: tf.Tensor) => 
     const shape = broadcast([condition.shape, a.shape, b.shape]);
     return select(tf.notEqual(stretch(condition, shape), 0), a, b);
   },
-  detach: (x) => x,
+  detach: (x) => tf.reshape(x, x.shape),
+  erf: (x) => tf.erf(x),
 };
 
-export function evaluateExpression(expression: Expression, tensorOf: (value: Value) => tf.Tensor): tf.Tensor {
-  if (typeof expression === 'number') return tf.scalar(expression);
-  if (!isCall(expression)) return tensorOf(expression);
-  return tf.tidy(() => {
-    const operands = expression.operands.map((operand) => evaluateExpression(operand, tensorOf));
-    return OPERATORS[expression.operator](...(operands as [tf.Tensor, tf.Tensor, tf.Tensor]));
+export const EAGER_SUPPLIES: Supplied = new Set(Object.keys(OPERATORS));
+
+/** Call it within `tf.tidy`. It frees each part after its last use, since wasm has little memory. */
+export function evaluateExpression(root: Expression, tensorOf: (value: Value) => tf.Tensor): tf.Tensor {
+  const lastReader = new Map(
+    partsOf([root]).flatMap((part) => (isCall(part) ? part.operands.map((operand) => [operand, part] as const) : [])),
+  );
+  return convertParts<tf.Tensor>(root, (part, operands) => {
+    if (typeof part === 'number') return tf.scalar(part);
+    if (!isCall(part)) return tensorOf(part);
+    const result = tf.tidy(() => OPERATORS[part.operator]!(...(operands as [tf.Tensor, tf.Tensor, tf.Tensor])));
+    for (const [index, operand] of part.operands.entries()) {
+      if (isCall(operand) && lastReader.get(operand) === part) operands[index]!.dispose();
+    }
+    return result;
   });
 }

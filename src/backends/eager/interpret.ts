@@ -1,7 +1,7 @@
 // Runs a program node by node on tfjs's current back end.
 
 import * as tf from '@tensorflow/tfjs-core';
-import { type Node, type Program, resultsOf, type Value } from '../../graph/program.ts';
+import { type Node, type NodeOf, type Program, productAxes, resultsOf, type Value } from '../../graph/program.ts';
 import { type Shape, sizeOf } from '../../graph/shape.ts';
 import { uniformAt } from '../../random.ts';
 import { mapValues } from '../../records.ts';
@@ -33,6 +33,14 @@ function uniform(keys: HostArray, salt: number, shape: Shape): tf.Tensor {
   const each = values.length / keys.length;
   for (let i = 0; i < values.length; i++) values[i] = uniformAt(keys[Math.floor(i / each)]! ^ salt, i % each);
   return tf.tensor(values, [...shape]);
+}
+
+function product(kernels: Kernels, node: NodeOf<'matmul'>, a: tf.Tensor, b: tf.Tensor): tf.Tensor {
+  const { count, rows, inner, columns } = productAxes(node);
+  // wasm's product is fast only without transposes.
+  const matrices = (x: tf.Tensor, height: number, width: number, isTransposed: boolean): tf.Tensor =>
+    isTransposed ? tf.transpose(alias(x, [count, width, height]), [0, 2, 1]) : alias(x, [count, height, width]);
+  return kernels.products(matrices(a, rows, inner, node.transposeA), matrices(b, inner, columns, node.transposeB));
 }
 
 function compute(
@@ -70,14 +78,16 @@ function compute(
     case 'transpose':
       return tf.transpose(a, [...node.order]);
     case 'concat':
-      return tf.concat(operands, shape.length - 1);
+      return tf.concat(operands, node.axis);
     case 'slice':
-      return tf.slice(a, shape.map(() => 0).with(-1, node.start), [...shape]);
+      return tf.slice(a, shape.map(() => 0).with(node.axis, node.start), [...shape]);
     case 'lookup':
       return tf.reshape(tf.gather(a, tf.cast(tf.reshape(b, [-1]), 'int32')), [...shape]);
     case 'matmul':
-      // wasm's product is fast only without transposes.
-      return tf.matMul(node.transposeA ? tf.transpose(a) : a, node.transposeB ? tf.transpose(b) : b);
+      return alias(product(kernels, node, a, b), shape);
+    case 'composite':
+    case 'compositeGradient':
+      throw new Error(`${node.composite.name} was not expanded`);
     case 'conv':
       return convolver(kernels, a.shape, b.shape, node.window).forward(a, b);
     case 'convInputGradient':

@@ -14,6 +14,8 @@ export interface Kernels {
   readonly dense: ConvolutionKernels;
   /** Its filters are [height, width, channels, filters for each channel]. */
   readonly depthwise: ConvolutionKernels;
+  /** Of [count, rows, inner] and [count, inner, columns]. */
+  products(a: tf.Tensor, b: tf.Tensor): tf.Tensor;
   maxPoolGradient(dy: tf.Tensor, x: tf.Tensor, y: tf.Tensor, window: Window): tf.Tensor;
 }
 
@@ -38,6 +40,7 @@ export const STOCK_KERNELS: Kernels = {
     tf.DepthwiseConv2dNativeBackpropInput,
     tf.DepthwiseConv2dNativeBackpropFilter,
   ),
+  products: (a, b) => tf.matMul(a, b),
   maxPoolGradient: (dy, input, output, { kernel, stride }) =>
     slideKernel(tf.MaxPoolGrad, { dy, input, output }, stride, { filterSize: kernel }),
 };

@@ -138,6 +138,24 @@ const depthwise: ConvolutionKernels = {
 export const WASM_KERNELS: Kernels = {
   dense,
   depthwise,
+  // Several products at once would get a plain loop, and one gets XNNPACK.
+  products(a, b) {
+    const [count, rows] = a.shape as [number, number];
+    if (count === 1) return tf.matMul(a, b);
+    const matrix = (x: tf.Tensor, index: number): tf.Tensor => {
+      const one = stretch(0, x.shape.slice(1));
+      heap(one).set(heap(x).subarray(index * one.size, (index + 1) * one.size));
+      return one;
+    };
+    const result = stretch(0, [count, rows, b.shape[2]!]);
+    for (let index = 0; index < count; index++) {
+      tf.tidy(() => {
+        const one = tf.matMul(matrix(a, index), matrix(b, index));
+        heap(result).set(heap(one), index * one.size);
+      });
+    }
+    return result;
+  },
   maxPoolGradient(dy, x, _, { kernel, stride }) {
     const { starts, taps } = locateWindows(x.shape, kernel, stride);
     const { channels } = mapAxes(x.shape);

@@ -1,10 +1,11 @@
-import { type Expression, isCall, type Operator } from '../../graph/expression.ts';
+import type { Supplied } from '../../graph/expand.ts';
+import { convertParts, type Expression, isCall, type OperatorTable } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
 import { broadcast, type Shape, sameShape, sizeOf } from '../../graph/shape.ts';
 import { MIX } from '../../random.ts';
 import { attribute, type GraphWriter } from './graph-def.ts';
 
-const OPS: Record<Operator, string> = {
+const OPS: OperatorTable<string> = {
   add: 'AddV2',
   subtract: 'Sub',
   multiply: 'Mul',
@@ -22,7 +23,11 @@ const OPS: Record<Operator, string> = {
   equal: 'Equal',
   where: 'SelectV2',
   detach: 'Identity',
+  erf: 'Erf',
 };
+
+/** XLA fuses the other composites' expansions, and TensorFlow has no kernel for most of them. */
+export const TENSORFLOW_SUPPLIES: Supplied = new Set(Object.keys(OPS));
 
 interface Lowered {
   readonly tensor: string;
@@ -38,22 +43,21 @@ export function lowerExpression(
   const stretch = ({ tensor, shape }: Lowered, to: Shape): string =>
     sameShape(shape, to) ? tensor : graph.float('BroadcastTo', [tensor, graph.integers(to)]);
 
-  const lower = (expression: Expression): Lowered => {
+  const lower = (expression: Expression, operands: Lowered[]): Lowered => {
     if (typeof expression === 'number') return { tensor: graph.scalar(expression), shape: [] };
     if (!isCall(expression)) {
       return { tensor: graph.cast(tensorOf(expression), expression.type, 'float32'), shape: expression.shape };
     }
     const { operator } = expression;
-    const operands = expression.operands.map(lower);
     const shape = broadcast(operands.map((operand) => operand.shape));
     const broadcasts = operator !== 'reluGradient' && operator !== 'relu6Gradient';
     const inputs = operands.map((operand) => (broadcasts ? operand.tensor : stretch(operand, shape)));
     if (operator === 'where') inputs[0] = graph.cast(inputs[0]!, 'float32', 'bool');
-    const tensor = graph.float(OPS[operator], inputs);
+    const tensor = graph.float(OPS[operator]!, inputs);
     const isComparison = operator === 'greater' || operator === 'equal';
     return { tensor: isComparison ? graph.cast(tensor, 'bool', 'float32') : tensor, shape };
   };
-  return stretch(lower(root), resultShape);
+  return stretch(convertParts(root, lower), resultShape);
 }
 
 export function lowerAnyNonFinite(graph: GraphWriter, tensors: readonly string[]): string {

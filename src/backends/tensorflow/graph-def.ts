@@ -174,10 +174,9 @@ export class GraphWriter {
     return this.float('Slice', [x, this.integers(begin), this.integers(shape)], { Index: attribute.type('int32') });
   }
 
-  /** Along the last axis. */
-  concat(parts: readonly string[]): string {
+  concat(parts: readonly string[], axis = -1): string {
     if (parts.length === 1) return parts[0]!;
-    return this.float('ConcatV2', [...parts, this.scalar(-1, 'int32')], { N: attribute.integer(parts.length) });
+    return this.float('ConcatV2', [...parts, this.scalar(axis, 'int32')], { N: attribute.integer(parts.length) });
   }
 
   /** Along the last axis, into equal parts. */

@@ -1,7 +1,9 @@
 // A program set as one TensorFlow graph. The programs are its entry points, since two graphs share no variables.
 
+import { expandComposites } from '../../graph/expand.ts';
 import { type NodeOf, nodesOfKind, type Precision, type Program, type ProgramSet } from '../../graph/program.ts';
 import { mapValues } from '../../records.ts';
+import { TENSORFLOW_SUPPLIES } from './elementwise.ts';
 import { after, completion, type GraphOptions, GraphWriter, type NodeDef, PLAIN_GRAPH } from './graph-def.ts';
 import { type Body, ProgramLowering } from './program.ts';
 import type { SessionConfig } from './protobuf.ts';
@@ -110,11 +112,14 @@ export function lowerProgramSet(
   const first = graphs[0]!;
   const { stages = !first.isCpu } = options;
   const variables = mapValues(state, (shape, name) => declareVariable(graphs, name, shape));
+  // For Tandem's kernels, fusion expands what they lack.
+  const expanded = (program: Program): Program =>
+    nativeOperation ? program : expandComposites(program, TENSORFLOW_SUPPLIES);
   return {
     variables,
     cleared: clearing(graphs, state, variables),
     programs: mapValues(programs, (program, name) =>
-      lowerEntryPoint(graphs, name, program, precision, variables, stages),
+      lowerEntryPoint(graphs, name, expanded(program), precision, variables, stages),
     ),
     nodes: graphs.flatMap(({ nodes }) => nodes),
     config: first.isCpu ? CPU_CONFIG : gpuConfig(xla),

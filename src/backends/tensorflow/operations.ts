@@ -1,5 +1,4 @@
-import { isMap } from '../../graph/precision.ts';
-import type { Node, NodeOf, Value } from '../../graph/program.ts';
+import { type Node, type NodeOf, productAxes, type Value } from '../../graph/program.ts';
 import { lowerBatchNorm } from './batch-norm.ts';
 import { lowerConvolution } from './convolution.ts';
 import { lowerAnyNonFinite, lowerExpression, lowerUniform } from './elementwise.ts';
@@ -11,7 +10,18 @@ type Computing = Exclude<Node, NodeOf<'input' | 'state' | 'sumReplicas'>>;
 
 const SPELLED_OUT_FOR_XLA: readonly Node['kind'][] = ['batchNorm', 'batchNormGradient'];
 
-/** Its maps, in and out, are of the graph's `floatType`. */
+function lowerProduct(graph: GraphWriter, node: NodeOf<'matmul'>, a: string, b: string): string {
+  const [transposeA, transposeB] = [attribute.flag(node.transposeA), attribute.flag(node.transposeB)];
+  const [left, right] = node.inputs as [Value, Value];
+  if (right.shape.length > 2) return graph.float('BatchMatMulV2', [a, b], { adj_x: transposeA, adj_y: transposeB });
+  const multiply = (rows: string): string =>
+    graph.float('MatMul', [rows, b], { transpose_a: transposeA, transpose_b: transposeB });
+  if (left.shape.length === 2) return multiply(a);
+  const { rows, inner } = productAxes(node);
+  return graph.reshape(multiply(graph.reshape(a, [rows, inner])), node.outputs[0]!.shape);
+}
+
+/** Its floats, in and out, are of the graph's `floatType`. */
 function lowerArithmetic(graph: GraphWriter, node: Computing, tensorOf: (value: Value) => string): string[] {
   const inputs = node.inputs.map(tensorOf);
   const [a, b, c, d, e] = inputs as [string, string, string, string, string];
@@ -35,9 +45,9 @@ function lowerArithmetic(graph: GraphWriter, node: Computing, tensorOf: (value: 
     case 'transpose':
       return [graph.float('Transpose', [a, graph.integers(node.order)])];
     case 'concat':
-      return [graph.concat(inputs)];
+      return [graph.concat(inputs, node.axis)];
     case 'slice':
-      return [graph.slice(a, shape.map(() => 0).with(-1, node.start), shape)];
+      return [graph.slice(a, shape.map(() => 0).with(node.axis, node.start), shape)];
     case 'lookup': {
       // TensorFlow keeps int32 tensors in the host's memory, even for a GPU.
       const types = {
@@ -47,10 +57,11 @@ function lowerArithmetic(graph: GraphWriter, node: Computing, tensorOf: (value: 
       };
       return [graph.node('GatherV2', [a, graph.cast(b, 'float32', 'int64'), graph.scalar(0, 'int32')], types)];
     }
-    case 'matmul': {
-      const transposes = { transpose_a: attribute.flag(node.transposeA), transpose_b: attribute.flag(node.transposeB) };
-      return [graph.float('MatMul', inputs, transposes)];
-    }
+    case 'matmul':
+      return [lowerProduct(graph, node, a, b)];
+    case 'composite':
+    case 'compositeGradient':
+      throw new Error(`${node.composite.name} was not expanded`);
     case 'conv':
       return [lowerConvolution(graph, first.shape, second.shape, node.window).forward(a, b)];
     case 'convInputGradient':
@@ -89,9 +100,13 @@ export function lowerOperation(
   const give = (tensor: string, value: Value): string =>
     graph.cast(graph.cast(tensor, computed, working), working, storage.typeOf(value));
 
+  // Batch norm's kernels take what belongs to a channel in float32, whatever the map's type.
+  const isCast = ({ type, shape }: Value): boolean =>
+    type === 'float32' && !(node.kind.startsWith('batchNorm') && shape.length === 1);
+
   return graph.operation(computed, cluster, () => {
-    const operands = new Map(node.inputs.map((value) => [value, isMap(value) ? take(value) : tensorOf(value)]));
+    const operands = new Map(node.inputs.map((value) => [value, isCast(value) ? take(value) : tensorOf(value)]));
     const results = lowerArithmetic(graph, node, (value) => operands.get(value)!);
-    return node.outputs.map((value, index) => (isMap(value) ? give(results[index]!, value) : results[index]!));
+    return node.outputs.map((value, index) => (isCast(value) ? give(results[index]!, value) : results[index]!));
   });
 }

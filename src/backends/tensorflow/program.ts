@@ -8,7 +8,7 @@ import { clustersOf } from './clusters.ts';
 import { feed } from './feeds.ts';
 import { completion, type GraphWriter } from './graph-def.ts';
 import { callKernel } from './native/kernel.ts';
-import { isNative, kernelCall, updateCall } from './native/steps.ts';
+import { isNative, kernelCall, NATIVE_ABILITIES, updateCall } from './native/steps.ts';
 import { lowerOperation } from './operations.ts';
 import { enterScope, lowerReplicaSum, mergeOutput } from './replicas.ts';
 import { Storage } from './storage.ts';
@@ -85,7 +85,7 @@ export class ProgramLowering {
   /** In fused steps, with Tandem's kernels. */
   private fused(): Body {
     const { graphs, program, variables } = this;
-    const { steps, updates, outputs } = fuseProgram(program);
+    const { steps, updates, outputs } = fuseProgram(program, NATIVE_ABILITIES);
     const floatsOf =
       (replica: number) =>
       (value: Value): string =>

@@ -24,7 +24,7 @@ export class Storage {
     return this.halved.has(value) ? this.half : 'float32';
   }
 
-  /** Of the maps and filters that the node's kernel takes and gives. It sums in float32 regardless. */
+  /** Of the activations and weights that the node's kernel takes and gives. It sums in float32 regardless. */
   workingType(node: Node): FloatType {
     switch (node.kind) {
       case 'conv':
@@ -38,6 +38,8 @@ export class Storage {
         return this.typeOf(node.inputs[0]!);
       case 'batchNormGradient':
         return this.typeOf(node.inputs[1]!);
+      case 'matmul':
+        return node.inputs.some((input) => this.halved.has(input)) ? this.half : 'float32';
       case 'map':
         return this.isExactInHalf(node.expression) ? this.half : 'float32';
       default:

@@ -1,6 +1,6 @@
 // The state, as TensorFlow's resource variables.
 
-import { newValue } from '../../graph/fusion.ts';
+import { newValue } from '../../graph/program.ts';
 import { type Shape, sizeOf } from '../../graph/shape.ts';
 import { feed, receive } from './feeds.ts';
 import { after, attribute, completion, type GraphWriter } from './graph-def.ts';

@@ -1,12 +1,17 @@
 // Chooses the kernels for one step.
 
-import type { Step } from '../../graph/fusion.ts';
-import type { Value } from '../../graph/program.ts';
+import type { ProductStep, Step } from '../../graph/fusion.ts';
+import type { NodeOf, Value } from '../../graph/program.ts';
+import { sizeOf } from '../../graph/shape.ts';
+import type { Abilities } from '../../graph/updates.ts';
+import { attention, attentionGradient } from './kernels/attention.ts';
 import { gradientSums, moments } from './kernels/batch-norm.ts';
-import { type ConvKernels, type ConvTensors, IMPLICIT_PRODUCTS, matmul } from './kernels/convolution.ts';
+import { type ConvKernels, type ConvTensors, IMPLICIT_PRODUCTS } from './kernels/convolution.ts';
 import { DEPTHWISE, isDepthwise } from './kernels/depthwise.ts';
 import { copyChannels, lookup, map, transpose, uniform } from './kernels/elementwise.ts';
+import { layerNorm, layerNormGradient } from './kernels/layer-norm.ts';
 import { anyNonFinite } from './kernels/many-tensors.ts';
+import { matmul } from './kernels/matmul.ts';
 import { averagePool, maxPool, maxPoolGradient } from './kernels/pooling.ts';
 import { reduce } from './kernels/reduction.ts';
 import type { Target, Work } from './shader.ts';
@@ -16,6 +21,39 @@ import type { Tensor } from './tensor.ts';
 type Computing = Exclude<Step, { kind: 'input' | 'state' | 'constant' | 'reshape' }>;
 
 type Four = [Tensor, Tensor, Tensor, Tensor];
+
+/** The composite functions need no kernels of their own: their expansions are compiled into their readers. */
+export function abilitiesOf({ limits }: Target): Abilities {
+  return {
+    supplied: new Set(['layerNorm', 'attention']),
+    mostBindings: limits.maxStorageBuffersPerShaderStage,
+    takesEpilogue: (step): step is ProductStep => step.kind === 'matmul',
+  };
+}
+
+/** The same memory, with `axis` and those after it as one. */
+function fromAxis(tensor: Tensor, axis: number): Tensor {
+  return { ...tensor, shape: [...tensor.shape.slice(0, axis), sizeOf(tensor.shape.slice(axis))] };
+}
+
+function lowerComposite(
+  target: Target,
+  { kind, composite }: NodeOf<'composite' | 'compositeGradient'>,
+  inputs: readonly Tensor[],
+  [y, dscale, dshift]: Four,
+): Work[] {
+  const [dy, , x, scale] = inputs as Four;
+  switch (composite.name) {
+    case 'attention':
+      if (kind === 'composite') return attention(target, inputs[0]!, composite.heads, y);
+      return attentionGradient(target, dy, x, composite.heads, y);
+    case 'layerNorm':
+      if (kind === 'composite') return [layerNorm(target, inputs, y, composite.epsilon)];
+      return layerNormGradient(target, { dy, x, scale, dx: y, dscale, dshift }, composite.epsilon);
+    default:
+      throw new Error(`${composite.name} was not expanded`);
+  }
+}
 
 function convolve(target: Target, kind: keyof ConvKernels, tensors: ConvTensors): Work[] {
   return (isDepthwise(tensors) ? DEPTHWISE : IMPLICIT_PRODUCTS)[kind](target, tensors);
@@ -40,16 +78,31 @@ export function lowerStep(target: Target, step: Computing, tensorOf: (value: Val
     case 'transpose':
       return [transpose(target, a, step.order, y)];
     case 'concat':
-      return inputs.map((part, index) => {
-        const start = inputs.slice(0, index).reduce((sum, { shape }) => sum + shape.at(-1)!, 0);
-        return copyChannels(target, part, 0, y, start, part.shape.at(-1)!);
-      });
-    case 'slice':
-      return [copyChannels(target, a, step.start, y, 0, y.shape.at(-1)!)];
+      return inputs
+        .map((part) => fromAxis(part, step.axis))
+        .map((part, index, parts) => {
+          const start = parts.slice(0, index).reduce((sum, { shape }) => sum + shape.at(-1)!, 0);
+          return copyChannels(target, part, 0, fromAxis(y, step.axis), start, part.shape.at(-1)!);
+        });
+    case 'slice': {
+      const [part, start] = [fromAxis(y, step.axis), step.start * sizeOf(y.shape.slice(step.axis + 1))];
+      return [copyChannels(target, fromAxis(a, step.axis), start, part, 0, part.shape.at(-1)!)];
+    }
     case 'lookup':
       return [lookup(target, a, b, y)];
-    case 'matmul':
-      return [matmul(target, [a, b], step, y)];
+    case 'matmul': {
+      const { epilogue } = step;
+      const kept = outputs.length > 1 ? y : undefined;
+      const finish = epilogue && {
+        product: epilogue.product,
+        formula: { expression: epilogue.expression, tensorOf },
+        kept,
+      };
+      return [matmul(target, [a, b], step, outputs.at(-1)!, finish)];
+    }
+    case 'composite':
+    case 'compositeGradient':
+      return lowerComposite(target, step, inputs, outputs);
     case 'conv':
       return convolve(target, step.kind, { x: a, filter: b, y, window: step.window });
     case 'convInputGradient':

@@ -7,7 +7,7 @@ import { fuseProgram, operandsOf } from '../../graph/updates.ts';
 import { mapValues } from '../../records.ts';
 import { updateState } from './kernels/many-tensors.ts';
 import { type Need, requireTensorsFit } from './limits.ts';
-import { lowerStep } from './lower.ts';
+import { abilitiesOf, lowerStep } from './lower.ts';
 import { Banks, type Lifetime, shareBuffers } from './memory.ts';
 import type { Dispatch, Target, Task } from './shader.ts';
 import { type Allocation, constantTensor, createTensor, type Tensor } from './tensor.ts';
@@ -105,7 +105,7 @@ class Planner {
 
   private planProgram(program: Program, name: string): ProgramPlan {
     const { target, banks } = this;
-    const { steps, updates, outputs } = fuseProgram(program, target.limits.maxStorageBuffersPerShaderStage);
+    const { steps, updates, outputs } = fuseProgram(program, abilitiesOf(target));
     const checked = steps.flatMap(({ kind, inputs }) => (kind === 'anyNonFinite' ? inputs : []));
     const staged = withSources(steps, [...operandsOf(updates), ...checked]);
     const exact = withSources(steps, [...staged, ...Object.values(outputs)]);

@@ -61,6 +61,9 @@ const NARROW = `fn narrow(x: vec4f) -> vec4h {
   return vec4h(select(x, bitcast<vec4f>(infinity), abs(x) > vec4f(65504)));
 }`;
 
+/** A u32 that is not known to be 0 until the shader runs. */
+export const RUNTIME_ZERO = '(arrayLength(&t0) & 0)';
+
 export function range(count: number): number[] {
   return Array.from({ length: count }, (_, index) => index);
 }

@@ -2,7 +2,7 @@
 
 import type { Layer } from '../../models/layer.ts';
 import type { Model } from '../../models/model.ts';
-import { type Network, poolLayer } from '../../models/network.ts';
+import type { Network } from '../../models/network.ts';
 import { isNorm, type Naming, translateTensors } from './naming.ts';
 
 const KEYS: Record<string, string> = { weight: 'W', bias: 'b' };
@@ -49,7 +49,7 @@ function chainerCvPath(layer: string): string {
 function foodResNetNamings(network: Network): Naming[] {
   const { layers } = network;
   const whole = chainerTensors(layers, (name) => (name.startsWith('fc_') ? name : `base/${chainerCvPath(name)}`));
-  const backbone = chainerTensors(layers.slice(0, layers.indexOf(poolLayer(network))), chainerCvPath);
+  const backbone = chainerTensors(layers.slice(0, layers.indexOf(network.features)), chainerCvPath);
   const common = {
     script: 'food101',
     isSpare: (name: string) => isBatchCount(name) || /^(base\/)?fc6\/[Wb]$/.test(name),

@@ -1,6 +1,7 @@
 // Weights that are known, and not imported.
 
 import { UserError } from '../../errors.ts';
+import { shellWord } from '../../report/format.ts';
 
 /** In a folder of Paddle's: a file per parameter, such as conv2d_0.w_0, or its later forms. */
 export const PADDLE_FILE = /\.[wb]_\d+$|^__(model|params)__$|\.pd(i?params|model|opt)$/i;
@@ -20,10 +21,19 @@ function isPaddleTensor(bytes: Uint8Array): boolean {
   return bytes[20] === 8 && bytes[16] !== 0 && bytes.subarray(0, 16).every((byte) => byte === 0);
 }
 
+export const PICKLE_FILE = /\.(bin|pth?|ckpt)$/i;
+
+export function convertingPickle(file = 'pytorch_model.bin'): string {
+  const state = `{k: v.contiguous() for k, v in torch.load(sys.argv[1], 'cpu', weights_only=True).items()}`;
+  return (
+    'Convert its state dict, and give --init the result, or a folder that has it beside config.json:\n  ' +
+    `python -c "import sys, torch, safetensors.torch; safetensors.torch.save_file(${state}, 'model.safetensors')" ${shellWord(file)}`
+  );
+}
+
 export function pickleRefusal(source: string): UserError {
   return new UserError(
-    `${source} is a Python pickle, such as PyTorch saves, and those are not imported. Save a timm model's state ` +
-      'dict with safetensors.torch.save_file.',
+    `${source} is a Python pickle, such as PyTorch saves, and those are not imported. ${convertingPickle(source)}`,
   );
 }
 

@@ -6,9 +6,9 @@ import { ProgramBuilder } from '../../graph/builder.ts';
 import { add, blend, multiply } from '../../graph/expression.ts';
 import { differentiate } from '../../graph/gradients.ts';
 import type { Program, Value } from '../../graph/program.ts';
-import { mapAxes } from '../../graph/shape.ts';
+import { mapAxes, sizeOf } from '../../graph/shape.ts';
 import { type Layer, tensorsOf } from '../../models/layer.ts';
-import { lastMap, type Network, poolLayer, type TraceStart, traceNetwork } from '../../models/network.ts';
+import { bypassing, type Network, type TraceStart, traceNetwork } from '../../models/network.ts';
 import { hash } from '../../random.ts';
 import { mapValues } from '../../records.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -52,7 +52,7 @@ function fromPixels(builder: ProgramBuilder, spec: ForwardSpec, batch: number): 
 
 function fromFeatures(builder: ProgramBuilder, { network }: ForwardSpec, batch: number): TraceStart {
   builder.origin = 'input';
-  const layer = poolLayer(network);
+  const layer = network.features;
   return { layer, value: builder.input('features', [batch, ...layer.shape]) };
 }
 
@@ -114,7 +114,7 @@ export function evaluateProgram(
     spec.flipAverage && forward(builder, spec.network, { ...start, value: mirrored(builder, start.value) });
   const logits = mirror ? builder.map(blend(own, mirror.logits, 0.5)) : own;
   const scores = score(builder, logits, ...answers(builder, logits));
-  const features = spec.cacheFeatures && { features: values.get(poolLayer(spec.network))! };
+  const features = spec.cacheFeatures && { features: values.get(spec.network.features)! };
   return replicate(builder.finish({ logits, ...scores, ...features }), spec, scores);
 }
 
@@ -126,21 +126,33 @@ export function evaluateHeadProgram(spec: ForwardSpec, batch: number): Program {
   return replicate(builder.finish(scores), spec, scores);
 }
 
-/** Gives one picture's logits, and the last `map` that they came from. */
+/** What the logits follow from, once the activation maps' source is known: that `map`, and what bypasses it. */
+function explained(network: Network): [name: string, layer: Layer][] {
+  const { layer } = network.mapSource;
+  return [['map', layer], ...bypassing(network, layer).map((each, index): [string, Layer] => [`bypass${index}`, each])];
+}
+
+/** Gives one picture's logits, and what `evidenceProgram` takes. */
 export function explainProgram(spec: ForwardSpec): Program {
   const builder = new ProgramBuilder();
   const { logits, values } = forward(builder, spec.network, fromPixels(builder, spec, 1));
-  return builder.finish({ logits, map: values.get(lastMap(spec.network))! });
+  const kept = explained(spec.network).map(([name, layer]) => [name, values.get(layer)!]);
+  return builder.finish({ logits, ...Object.fromEntries(kept) });
 }
 
-/** Gives the `evidence` at each place of that `map` for the class that `chosen` marks: the map times its gradient. */
+/** Gives the `evidence` at each place of the map's grid for the class that `chosen` marks: the map times its gradient. */
 export function evidenceProgram(network: Network): Program {
   const builder = new ProgramBuilder();
-  const layer = lastMap(network);
-  const map = builder.input('map', [1, ...layer.shape]);
-  const logits = traceNetwork(builder, network, { layer, value: map }).get(network.layers.at(-1)!)!;
+  const { layer, grid } = network.mapSource;
+  const given = new Map(explained(network).map(([name, each]) => [each, builder.input(name, [1, ...each.shape])]));
+  const map = given.get(layer)!;
+  const { logits } = forward(builder, network, { layer, value: map, bypasses: given });
   const [gradient] = differentiate(builder, logits, builder.input('chosen', logits.shape), [map]);
-  return builder.finish({ evidence: builder.reduce('sum', multiply(map, gradient!), [3]) });
+  const sums = builder.reduce('sum', multiply(map, gradient!), [layer.shape.length]);
+  const places = sizeOf(sums.shape);
+  return builder.finish({
+    evidence: builder.slice(builder.reshape(sums, [places]), places - sizeOf(grid), sizeOf(grid)),
+  });
 }
 
 /** Adds a batch's gradients to those kept in the state, and moves the running statistics. */

@@ -3,9 +3,8 @@
 import type { ProgramBuilder } from '../../graph/builder.ts';
 import { add, divide, type Expression, greater, multiply, sqrt, where } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
-import { isParameter, type Layer, type NamedTensor, tensorsOf } from '../../models/layer.ts';
-import { headTensors, type Network } from '../../models/network.ts';
-import { blocksAfter } from '../../models/residual.ts';
+import { isParameter, isWeight, type Layer, type NamedTensor, tensorsOf } from '../../models/layer.ts';
+import { headTensors, type Network, tensorDepths } from '../../models/network.ts';
 import type { Settings } from '../settings/settings.ts';
 import { moveAverage } from './average.ts';
 import { unscale } from './loss-scale.ts';
@@ -41,7 +40,7 @@ function clipping(builder: ProgramBuilder, gradients: readonly Value[], length: 
 function rates(builder: ProgramBuilder, { network, headLrFactor, layerDecay }: UpdateSpec): (name: string) => Value {
   const rate = builder.input('rate', []);
   const head = new Set(headTensors(network).map(({ name }) => name));
-  const depths = blocksAfter(network.layers);
+  const depths = tensorDepths(network);
   const byFactor = new Map([[1, rate]]);
   return (name) => {
     const factor = head.has(name) ? headLrFactor : layerDecay ** depths.get(name)!;
@@ -57,9 +56,10 @@ export function update(builder: ProgramBuilder, spec: UpdateSpec, given: readonl
     builder.write(name, overflow ? where(overflow, before, after) : after);
   const shortening = spec.clipNorm === null ? undefined : clipping(builder, gradients, spec.clipNorm);
   const rateOf = rates(builder, spec);
-  for (const [index, { name, shape, role }] of trainedParameters(spec).entries()) {
+  for (const [index, parameter] of trainedParameters(spec).entries()) {
+    const { name, shape } = parameter;
     builder.origin = name;
-    const isDecayed = spec.decayNormsAndBiases || role === 'filter' || role === 'matrix';
+    const isDecayed = spec.decayNormsAndBiases || isWeight(parameter);
     const weight = builder.state(name, shape);
     const updated = spec.optimizer.update({
       builder,

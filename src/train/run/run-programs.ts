@@ -54,7 +54,7 @@ export function programsOfRun(
   const programs: Record<string, Program> = {};
   const trainingProgram = isOneCall(plan) ? stepProgram : gradientsProgram;
   const lengths = new Set([full, short > 0 ? callSize(division, settings, short) : full]);
-  for (const size of trainingSizes(settings, epochsDone(progress))) {
+  for (const size of trainingSizes(settings, epochsDone(progress), specAt(settings.size).network.patch)) {
     const sized = specAt(size);
     for (const length of lengths) programs[trainingProgramName(plan, length, size)] = trainingProgram(sized, length);
   }

@@ -40,6 +40,7 @@ import { programsOfRun, withSameTensors } from './run-programs.ts';
 /** All that is known before a device is touched. Every mistake in the settings or the weights shows by now. */
 export interface Plan {
   readonly settings: Settings;
+  readonly isOwnModel: boolean;
   readonly dataset: Dataset;
   readonly spec: TrainingSpec;
   readonly division: Division;
@@ -60,7 +61,9 @@ export function trainingSpec(
   classes: number,
   model: Model = findModel(settings.model),
 ): TrainingSpec {
-  const network = buildNetwork(model, settings.size, { classes, dropout: settings.dropout });
+  // A checkpoint's position embeddings are for the size that it is scored at.
+  const storedSize = settings.evalSize ?? settings.size;
+  const network = buildNetwork(model, settings.size, { classes, dropout: settings.dropout }, storedSize);
   const layers = unfrozenLayers(network, settings.freeze);
   return { ...settings, network, layers, optimizer: createOptimizer(settings) };
 }
@@ -73,13 +76,18 @@ export function planPrograms(settings: Settings, dataset: Dataset, progress: Pro
     throw new UserError(`No residual block of ${settings.model} trains, so there is none to drop. Give --drop-path 0.`);
   }
   if (settings.cacheFeatures) checkCacheable(spec, dataset);
+  const evalSize = settings.evalSize ?? settings.size;
   const specAt = (size: Pair): TrainingSpec =>
     sameShape(size, settings.size)
       ? spec
-      : withSameTensors({ ...trainingSpec({ ...settings, size: [...size] }, dataset.classes.length), ...common }, spec);
+      : withSameTensors(
+          { ...trainingSpec({ ...settings, evalSize, size: [...size] }, dataset.classes.length), ...common },
+          spec,
+        );
   const programs = programsOfRun({ settings, division, dataset, progress }, specAt);
   return {
     settings,
+    isOwnModel: findModel(settings.model).origin === 'own',
     division,
     dataset,
     spec,
@@ -103,7 +111,8 @@ function freshTensors(weights: Weights | undefined, spec: TrainingSpec, dataset:
   const { network } = spec;
   if (!weights) return network.tensors;
   if (!weights.isBackbone) return headFits(weights, network, dataset) ? [] : headTensors(network);
-  const fresh = tensorsAfterPool(network);
+  const head = new Set(headTensors(network).map(({ name }) => name));
+  const fresh = tensorsAfterPool(network).filter(({ name }) => head.has(name) || !weights.tensors.has(name));
   if (tensorsOf(spec.layers).length >= fresh.length) return fresh;
   throw new UserError(`--freeze would keep ${fresh[0]!.name} at its random first values. Name an earlier layer.`);
 }
@@ -161,7 +170,7 @@ export async function startRun(
 
 /** The run's weights, or with `resumable`, all that it needs to go on. `state` is the whole of it. */
 export function checkpointOf(
-  { settings, dataset, spec, programs, kernels }: Plan,
+  { settings, isOwnModel, dataset, spec, programs, kernels }: Plan,
   state: Tensors,
   resumable?: { readonly progress: Progress; readonly sources: readonly string[] },
 ): Uint8Array {
@@ -171,6 +180,7 @@ export function checkpointOf(
   const counts = { train: dataset.train.length, val: dataset.val.length };
   return encodeCheckpoint(tensors, {
     model: settings.model,
+    isOwnModel,
     classes: dataset.classes,
     preprocessing: preprocessingOf(settings),
     training: resumable && {

@@ -5,6 +5,7 @@ import { sidesOf } from '../../checkpoint/mean-image.ts';
 import type { Weights } from '../../checkpoint/weights.ts';
 import { UserError } from '../../errors.ts';
 import type { Pair } from '../../graph/shape.ts';
+import { GLOBAL_POOL } from '../../models/heads.ts';
 import { DEFAULT_INITIALISERS } from '../../models/initialise.ts';
 import { defaultWeights, modelFor } from '../../models/registry.ts';
 import { PUBLISHED_RECIPES } from './published-recipes.ts';
@@ -222,8 +223,10 @@ export function resolveSettings(
   image = chosen.meanImage === null ? undefined : weights.meanImage,
 ): Settings {
   const model = modelFor(chosen.model ?? weights.model ?? DEFAULTS.model, weights.model);
+  const movesBackbone = (chosen.pretrained || chosen.init) && chosen.freeze !== GLOBAL_POOL;
   return checkSizes({
     ...DEFAULTS,
+    ...(movesBackbone && model.fineTuningLr && { lr: model.fineTuningLr }),
     ...OPTIMIZER_DEFAULTS[chosen.optimizer ?? DEFAULTS.optimizer],
     size: [model.size, model.size],
     ...model.defaults,

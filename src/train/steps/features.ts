@@ -6,7 +6,7 @@ import type { Dataset } from '../../data/dataset.ts';
 import type { Samples } from '../../data/samples.ts';
 import { UserError } from '../../errors.ts';
 import { channelsOf, tensorsOf } from '../../models/layer.ts';
-import { poolLayer, tensorsAfterPool } from '../../models/network.ts';
+import { tensorsAfterPool } from '../../models/network.ts';
 import { bytes, grouped } from '../../report/format.ts';
 import { type Evaluator, evaluateBatches } from '../evaluate.ts';
 import type { LoopOptions, TrainEvent } from '../loop.ts';
@@ -20,7 +20,7 @@ const MOST_BYTES = 2e9;
 export function checkCacheable({ network, layers, flipAverage }: TrainingSpec, { train, val }: Dataset): void {
   if (flipAverage)
     throw new UserError('--cache-features sees each picture one way only. Add --no-flip-average, or leave it out.');
-  const pool = poolLayer(network);
+  const pool = network.features;
   const head = tensorsAfterPool(network);
   if (head.length === 0) {
     throw new UserError(
@@ -46,7 +46,7 @@ export class FeatureCache {
   private readonly width: number;
 
   constructor({ network }: TrainingSpec) {
-    this.width = channelsOf(poolLayer(network));
+    this.width = channelsOf(network.features);
   }
 
   /**

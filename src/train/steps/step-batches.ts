@@ -28,8 +28,8 @@ export interface DealtBatch extends OwnPart {
 }
 
 /** Of the pictures at a step. */
-export function sizeAt({ settings, dataset }: Plan, step: number): Pair {
-  return sizeInEpoch(settings, Math.floor(step / stepsPerEpoch(dataset.train.length, settings)));
+export function sizeAt({ settings, dataset, spec }: Plan, step: number): Pair {
+  return sizeInEpoch(settings, Math.floor(step / stepsPerEpoch(dataset.train.length, settings)), spec.network.patch);
 }
 
 function* atTheirSizes(run: Run, requests: Iterable<BatchRequest>, from: number): Generator<BatchRequest> {

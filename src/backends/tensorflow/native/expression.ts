@@ -1,10 +1,10 @@
 // Expressions as instructions for native/expression.h.
 
-import { type Call, type Expression, isCall, type Operator, valuesIn } from '../../../graph/expression.ts';
+import { type Call, type Expression, isCall, type OperatorTable, valuesIn } from '../../../graph/expression.ts';
 import type { Value } from '../../../graph/program.ts';
 import { type Shape, sizeOf } from '../../../graph/shape.ts';
 
-const OPCODES: Record<Operator, number> = {
+export const OPCODES: OperatorTable<number> = {
   add: 0,
   subtract: 1,
   multiply: 2,
@@ -22,10 +22,16 @@ const OPCODES: Record<Operator, number> = {
   equal: 14,
   where: 15,
   detach: 16,
+  gelu: 17,
+  geluSlope: 18,
+  silu: 19,
+  siluSlope: 20,
+  hardSwish: 21,
+  hardSwishSlope: 22,
 };
 
 interface Encoded {
-  /** The kernel's first inputs. */
+  /** The kernel's first inputs, beginning with any that were given as leading. */
   readonly values: readonly Value[];
   readonly numbers: readonly number[];
   readonly constants: readonly number[];
@@ -50,8 +56,12 @@ function axesOf({ shape }: Value, walked: Shape): [length: number, stride: numbe
 }
 
 /** A part that several roots share is worked out once. Instructions come in the order that the roots need them. */
-export function encodeExpressions(roots: readonly Expression[], walked: Shape): Encoded {
-  const values = [...new Set(roots.flatMap(valuesIn))];
+export function encodeExpressions(
+  roots: readonly Expression[],
+  walked: Shape,
+  leading: readonly Value[] = [],
+): Encoded {
+  const values = [...new Set([...leading, ...roots.flatMap(valuesIn)])];
   const [constants, calls] = [new Set<number>(), new Set<Call>()];
   const collect = (part: Expression): void => {
     if (typeof part === 'number') constants.add(part);
@@ -64,7 +74,7 @@ export function encodeExpressions(roots: readonly Expression[], walked: Shape): 
   const slots = new Map<Expression, number>([...values, ...constants, ...calls].map((part, slot) => [part, slot]));
   const instruction = ({ operator, operands }: Call): number[] => {
     const [a, b = a, c = a] = operands.map((operand) => slots.get(operand)!) as [number, number?, number?];
-    return operator === 'power' && operands[1] === 2 ? [OPCODES.multiply, a, a, a] : [OPCODES[operator], a, b, c];
+    return operator === 'power' && operands[1] === 2 ? [OPCODES.multiply, a, a, a] : [OPCODES[operator]!, a, b, c];
   };
   const counted = (items: readonly (readonly number[])[]): number[] => [items.length, ...items.flat()];
   const numbers = [

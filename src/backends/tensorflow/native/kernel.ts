@@ -7,7 +7,7 @@ import { attribute, type GraphWriter } from '../graph-def.ts';
 const KERNELS = [
   'map',
   'update',
-  'joinChannels',
+  'joinRows',
   'sum',
   'max',
   'moments',
@@ -19,6 +19,11 @@ const KERNELS = [
   'maxPoolGradient',
   'averagePool',
   'averagePoolGradient',
+  'matmul',
+  'layerNorm',
+  'layerNormGradient',
+  'attention',
+  'attentionGradient',
 ] as const;
 
 export interface KernelCall {

@@ -1,33 +1,47 @@
-import type { Program, Value } from '../../../graph/program.ts';
+import { attentionAxes } from '../../../graph/composites.ts';
+import { operatorsIn } from '../../../graph/expression.ts';
+import { type Program, productAxes, type Value } from '../../../graph/program.ts';
 import { formatShape, sizeOf } from '../../../graph/shape.ts';
 import { fuseProgram } from '../../../graph/updates.ts';
 import { type KernelTime, totalByKernel } from '../../backend.ts';
-import { isNative, type NativeStep } from './steps.ts';
+import { isNative, NATIVE_ABILITIES, type NativeStep } from './steps.ts';
 
 const bytesIn = (values: readonly Value[]): number => 4 * values.reduce((sum, { shape }) => sum + sizeOf(shape), 0);
 
 /** A convolution's operations are counted as if done directly, so Winograd's rate can pass the processor's peak. */
 function workOf(step: NativeStep): Pick<KernelTime, 'kernel' | 'flops'> {
-  const [a, b, result] = [...step.inputs, ...step.outputs] as [Value, Value, Value];
-  if (!('window' in step && 'groups' in step.window)) {
-    const largest = [...step.inputs, ...step.outputs].reduce((x, y) => (sizeOf(y.shape) > sizeOf(x.shape) ? y : x));
-    return { kernel: `${step.kind} ${formatShape(largest.shape)}`, flops: 0 };
+  const [[a, b], result] = [step.inputs as [Value, Value], step.outputs[0]!];
+  const after = 'epilogue' in step && step.epilogue ? `, ${operatorsIn(step.epilogue.expression).join('+')}` : '';
+  if (step.kind === 'matmul') {
+    const factor = ({ shape }: Value, isTransposed: boolean): string => formatShape(shape) + (isTransposed ? 'ᵀ' : '');
+    const kernel = `matmul ${factor(a, step.transposeA)}×${factor(b, step.transposeB)}${after}`;
+    return { kernel, flops: 2 * sizeOf(Object.values(productAxes(step))) };
   }
+  const largest = [...step.inputs, ...step.outputs].reduce((x, y) => (sizeOf(y.shape) > sizeOf(x.shape) ? y : x));
+  if ('composite' in step) {
+    const { composite } = step;
+    const isForward = step.kind === 'composite';
+    const axes = composite.name === 'attention' && attentionAxes(largest.shape, composite.heads);
+    const flops = axes ? (isForward ? 4 : 8) * axes.tokens * sizeOf(Object.values(axes)) : 0;
+    return { kernel: `${composite.name}${isForward ? '' : 'Gradient'} ${formatShape(largest.shape)}`, flops };
+  }
+  if (!('window' in step && 'groups' in step.window))
+    return { kernel: `${step.kind} ${formatShape(largest.shape)}`, flops: 0 };
   const [y, filter] = [step.kind === 'conv' ? result : a, step.kind === 'convFilterGradient' ? result : b];
   return {
-    kernel: `${step.kind} ${filter.shape.join('×')}/${step.window.stride[0]} to ${formatShape(y.shape)}`,
+    kernel: `${step.kind} ${filter.shape.join('×')}/${step.window.stride[0]} to ${formatShape(y.shape)}${after}`,
     flops: 2 * sizeOf(y.shape) * sizeOf(filter.shape.slice(0, -1)),
   };
 }
 
 /** The timers that a program's kernels add to: one for each step, and a last one for the updates. */
 export function timersFor(program: Program): Float64Array {
-  return new Float64Array(fuseProgram(program).steps.length + 1);
+  return new Float64Array(fuseProgram(program, NATIVE_ABILITIES).steps.length + 1);
 }
 
 /** From the timers after `runs` runs, which took `seconds` in all. */
 export function kernelTimes(program: Program, timers: Float64Array, runs: number, seconds: number): KernelTime[] {
-  const { steps, updates } = fuseProgram(program);
+  const { steps, updates } = fuseProgram(program, NATIVE_ABILITIES);
   const rest = timers.reduce((left, spent) => left - spent, seconds);
   return totalByKernel([
     ...steps.flatMap((step, timer) => {

@@ -1,10 +1,12 @@
 // A program as calls of Tandem's own CPU kernels.
 
+import { attentionAxes } from '../../../graph/composites.ts';
 import { detach, type Expression, isCall } from '../../../graph/expression.ts';
-import type { Step } from '../../../graph/fusion.ts';
-import type { Value } from '../../../graph/program.ts';
+import type { ProductStep, Step } from '../../../graph/fusion.ts';
+import { type NodeOf, productAxes, type Value } from '../../../graph/program.ts';
 import { mapAxes, type Shape, sizeOf, type Window } from '../../../graph/shape.ts';
-import { encodeExpressions } from './expression.ts';
+import type { Abilities } from '../../../graph/updates.ts';
+import { encodeExpressions, OPCODES } from './expression.ts';
 import type { KernelCall } from './kernel.ts';
 
 /** TensorFlow's own kernels do these: they are small, or it does them well. */
@@ -18,8 +20,13 @@ const LEFT_TO_TENSORFLOW = [
   'reshape',
   'transpose',
   'lookup',
-  'matmul',
 ] as const;
+
+export const NATIVE_ABILITIES: Abilities = {
+  supplied: new Set([...Object.keys(OPCODES), 'layerNorm', 'attention']),
+  mostBindings: Infinity,
+  takesEpilogue: (step): step is ProductStep => ['matmul', 'conv', 'convInputGradient'].includes(step.kind),
+};
 
 export type NativeStep = Exclude<Step, { kind: (typeof LEFT_TO_TENSORFLOW)[number] }>;
 
@@ -62,6 +69,36 @@ function windowNumbers(x: Shape, y: Shape, window: Window & { readonly groups?: 
   return [...x, ...y.slice(1), ...window.kernel, ...window.stride, top, left, window.groups ?? 1];
 }
 
+function productCall(step: ProductStep, numbers: readonly number[], tensorOf: TensorOf): KernelCall {
+  const { kind: kernel, epilogue } = step;
+  const factors = step.inputs.slice(0, 2).map(tensorOf);
+  if (!epilogue) return { kernel, inputs: factors, numbers: [...numbers, 0] };
+  const { product, expression } = epilogue;
+  const encoded = encodeExpressions([asInstruction(expression)], product.shape, [product]);
+  const inputs = [...factors, ...encoded.values.slice(1).map(tensorOf)];
+  return { kernel, inputs, numbers: [...numbers, 1, ...encoded.numbers], constants: encoded.constants };
+}
+
+function compositeCall(step: NodeOf<'composite' | 'compositeGradient'>, tensorOf: TensorOf): KernelCall {
+  const { composite } = step;
+  const isForward = step.kind === 'composite';
+  // The gradients have no use for y.
+  const values = isForward ? step.inputs : step.inputs.toSpliced(1, 1);
+  const [inputs, { shape }] = [values.map(tensorOf), values[isForward ? 0 : 1]!];
+  switch (composite.name) {
+    case 'attention': {
+      const { batch, tokens, heads, width } = attentionAxes(shape, composite.heads);
+      return { kernel: isForward ? 'attention' : 'attentionGradient', inputs, numbers: [batch, tokens, heads, width] };
+    }
+    case 'layerNorm': {
+      const numbers = [sizeOf(shape.slice(0, -1)), shape.at(-1)!];
+      return { kernel: isForward ? 'layerNorm' : 'layerNormGradient', inputs, numbers, constants: [composite.epsilon] };
+    }
+    default:
+      throw new Error(`${composite.name} was not expanded`);
+  }
+}
+
 /** `tensorOf` gives float32 tensors. */
 export function kernelCall(step: NativeStep, tensorOf: TensorOf): KernelCall {
   const [first, second] = step.inputs as [Value, Value];
@@ -97,16 +134,36 @@ export function kernelCall(step: NativeStep, tensorOf: TensorOf): KernelCall {
       });
     }
     case 'concat': {
-      const pieces = step.inputs.flatMap((part) => [0, part.shape.at(-1)!, part.shape.at(-1)!]);
-      return plain('joinChannels', [sizeOf(shape.slice(0, -1)), ...pieces]);
+      const pieces = step.inputs
+        .map((part) => sizeOf(part.shape.slice(step.axis)))
+        .flatMap((length) => [0, length, length]);
+      return plain('joinRows', [sizeOf(shape.slice(0, step.axis)), ...pieces]);
     }
-    case 'slice':
-      return plain('joinChannels', [sizeOf(shape.slice(0, -1)), step.start, first.shape.at(-1)!, shape.at(-1)!]);
+    case 'slice': {
+      const [rows, unit] = [sizeOf(shape.slice(0, step.axis)), sizeOf(shape.slice(step.axis + 1))];
+      return plain('joinRows', [
+        rows,
+        ...[step.start, first.shape[step.axis]!, shape[step.axis]!].map((each) => each * unit),
+      ]);
+    }
+    case 'matmul': {
+      const { count, rows, inner, columns } = productAxes(step);
+      return productCall(
+        step,
+        [count, rows, inner, columns, Number(step.transposeA), Number(step.transposeB)],
+        tensorOf,
+      );
+    }
+    case 'composite':
+    case 'compositeGradient':
+      return compositeCall(step, tensorOf);
     case 'conv':
+      return productCall(step, windowNumbers(first.shape, shape, step.window), tensorOf);
+    case 'convInputGradient':
+      return productCall(step, windowNumbers(shape, first.shape, step.window), tensorOf);
     case 'maxPool':
     case 'averagePool':
       return plain(step.kind, windowNumbers(first.shape, shape, step.window));
-    case 'convInputGradient':
     case 'maxPoolGradient':
     case 'averagePoolGradient':
       return plain(step.kind, windowNumbers(shape, first.shape, step.window));

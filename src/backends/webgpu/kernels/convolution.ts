@@ -1,4 +1,4 @@
-// Convolutions and `matmul` as implicit matrix products: each says only where its matrices' elements are.
+// Convolutions as implicit matrix products: each says only where its matrices' elements are.
 
 import type { Convolution } from '../../../graph/program.ts';
 import { formatShape, mapAxes } from '../../../graph/shape.ts';
@@ -91,7 +91,7 @@ function conv(target: Target, tensors: ConvTensors): Work[] {
   const { pixels, patch, x, y } = patches(tensors);
   const product = {
     label: `conv ${describeConv(tensors)}`,
-    groups: tensors.window.groups,
+    groups: { group: tensors.window.groups },
     rows: pixels,
     columns: channelAxes(tensors).outputs,
     inner: patch,
@@ -106,7 +106,7 @@ function convFilterGradient(target: Target, tensors: ConvTensors): Work[] {
   const { pixels, patch, x, y } = patches(tensors);
   const product = {
     label: `conv filter gradient ${describeConv(tensors)}`,
-    groups: tensors.window.groups,
+    groups: { group: tensors.window.groups },
     rows: patch,
     columns: channelAxes(tensors).outputs,
     inner: pixels,
@@ -148,7 +148,7 @@ function convInputGradient(target: Target, tensors: ConvTensors): Work[] {
     const views = patches(tensors);
     const [a, b] = [views.y, filterView(tensors)].map((view) => ({ ...view, isAlongInner: true }));
     const axes = { rows: views.pixels, columns: inputs, inner: outputs };
-    return [productTask(target, { label, groups, ...axes, a: a!, b: b!, c: views.x })];
+    return [productTask(target, { label, groups: { group: groups }, ...axes, a: a!, b: b!, c: views.x })];
   }
 
   const phases = phasesOf(tensors, 0).flatMap((down) => phasesOf(tensors, 1).map((across) => ({ down, across })));
@@ -158,7 +158,7 @@ function convInputGradient(target: Target, tensors: ConvTensors): Work[] {
     const column = { column: 1, tapColumn: -1, base: across.source };
     return productTask(target, {
       label,
-      groups,
+      groups: { group: groups },
       rows: { sample: x.shape[0]!, row: down.places, column: across.places },
       columns: inputs,
       inner: { tapRow: down.taps, tapColumn: across.taps, ...outputs },
@@ -174,32 +174,3 @@ function convInputGradient(target: Target, tensors: ConvTensors): Work[] {
 }
 
 export const IMPLICIT_PRODUCTS: ConvKernels = { conv, convInputGradient, convFilterGradient };
-
-export function matmul(
-  target: Target,
-  [a, b]: readonly [Tensor, Tensor],
-  { transposeA, transposeB }: { readonly transposeA: boolean; readonly transposeB: boolean },
-  c: Tensor,
-): Work {
-  const [rows, columns] = c.shape as [number, number];
-  const length = a.shape[transposeA ? 0 : 1]!;
-  const describe = ({ shape }: Tensor, isTransposed: boolean): string => formatShape(shape) + (isTransposed ? 'ᵀ' : '');
-  return productTask(target, {
-    label: `matmul ${describe(a, transposeA)}×${describe(b, transposeB)}`,
-    groups: 1,
-    rows: { row: rows },
-    columns: { column: columns },
-    inner: { term: length },
-    a: {
-      tensor: a,
-      address: transposeA ? { term: rows, row: 1 } : { row: length, term: 1 },
-      isAlongInner: !transposeA,
-    },
-    b: {
-      tensor: b,
-      address: transposeB ? { column: length, term: 1 } : { term: columns, column: 1 },
-      isAlongInner: transposeB,
-    },
-    c: { tensor: c, address: { row: columns, column: 1 } },
-  });
-}

@@ -72,7 +72,7 @@ export function lookup(target: Target, table: Tensor, indices: Tensor, y: Tensor
   );
 }
 
-/** Copies `count` channels, from channel `from` of x to channel `to` of y. */
+/** Along the last axis, it copies `count` channels, from channel `from` of x to channel `to` of y. */
 export function copyChannels(target: Target, x: Tensor, from: number, y: Tensor, to: number, count: number): Dispatch {
   const shader = new Shader(target);
   const [source, destination] = [x.shape.at(-1)!, y.shape.at(-1)!];

@@ -1,21 +1,23 @@
 // Element-wise expressions in WGSL, a quad at a time.
 
-import { type Call, type Expression, isCall, type Operator, operatorsIn } from '../../../graph/expression.ts';
+import { type Call, type Expression, isCall, type OperatorTable, operatorsIn } from '../../../graph/expression.ts';
 import type { Value } from '../../../graph/program.ts';
 import { type Shape, sizeOf } from '../../../graph/shape.ts';
-import { type Lanes, range, type Shader } from '../shader.ts';
+import { type Lanes, RUNTIME_ZERO, range, type Shader } from '../shader.ts';
 import type { Tensor } from '../tensor.ts';
 
 /** An expression, and where the values that it reads are. */
 export interface Formula {
   readonly expression: Expression;
   tensorOf(value: Value): Tensor;
+  /** Those that are in no tensor, but in a vec4f of this name. */
+  readonly held?: ReadonlyMap<Value, string>;
 }
 
 const ZERO = 'vec4f()';
 
 /** Activations select rather than clamp, so that a NaN is passed on and shows in the loss. */
-const OPERATORS: Record<Exclude<Operator, 'power'>, (a: string, b: string, c: string) => string> = {
+const OPERATORS: OperatorTable<(a: string, b: string, c: string) => string, 'power'> = {
   add: (a, b) => `${a} + ${b}`,
   subtract: (a, b) => `${a} - ${b}`,
   multiply: (a, b) => `${a} * ${b}`,
@@ -45,7 +47,7 @@ function power(base: string, exponent: number): string {
 function literal(value: number): string {
   if (Number.isFinite(Math.fround(value))) return `vec4f(${value.toExponential()})`;
   const [bits] = new Uint32Array(Float32Array.of(value).buffer);
-  return `vec4f(bitcast<f32>(${bits}u | (thread & 0)))`;
+  return `vec4f(bitcast<f32>(${bits}u | ${RUNTIME_ZERO}))`;
 }
 
 /** Collects statements that work out expressions, each shared part once. */
@@ -84,7 +86,7 @@ export class ExpressionWriter {
     if (!isCall(expression)) return this.load(expression);
     const { operator, operands } = expression;
     if (operator === 'power') return power(this.nameOf(operands[0]!), operands[1] as number);
-    return OPERATORS[operator](...(operands.map((operand) => this.nameOf(operand)) as [string, string, string]));
+    return OPERATORS[operator]!(...(operands.map((operand) => this.nameOf(operand)) as [string, string, string]));
   }
 }
 
@@ -124,12 +126,14 @@ function loadStretched(shader: Shader, tensor: Tensor, shape: Shape, at: string,
 /** Statements that work out the quad from element `at` of a formula stretched to `shape`, and the result's name. */
 export function evaluateQuad(
   shader: Shader,
-  { expression, tensorOf }: Formula,
+  { expression, tensorOf, held }: Formula,
   shape: Shape,
   at: string,
   lanes: Lanes = null,
 ): { code: string; result: string } {
-  const writer = new ExpressionWriter((value) => loadStretched(shader, tensorOf(value), shape, at, lanes));
+  const writer = new ExpressionWriter(
+    (value) => held?.get(value) ?? loadStretched(shader, tensorOf(value), shape, at, lanes),
+  );
   const result = writer.nameOf(expression);
   return { code: writer.code, result };
 }

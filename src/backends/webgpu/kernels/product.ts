@@ -1,27 +1,28 @@
-// The one matrix product, C = A·B, behind `matmul` and all three directions of a convolution.
+// The one matrix product, C = A·B, behind `matmul`, attention and all three directions of a convolution.
 // A thread keeps a block of C in registers, and takes in four steps of the inner axis at a time as 4×4 fragments.
 // A fragment is four quads in the direction in which its matrix is stored, so nothing is ever transposed in memory.
 
+import { sizeOf } from '../../../graph/shape.ts';
 import { addProduct, type Dispatch, digitsOf, range, repeat, Shader, type Target, type Task } from '../shader.ts';
 import { createTensor } from '../tensor.ts';
 import { addParts } from './reduction.ts';
 import { type Extent, rankTilings, slabSize, type Tiling, tileCounts, tileLength, tilingFor } from './tilings.ts';
-import { type Axis, declareReader, declareWriter, type View, type Walk, walk } from './views.ts';
+import { type Axis, type Destination, declareReader, declareWriter, type View, type Walk, walk } from './views.ts';
 
 /** Its neighbouring elements lie along the last digit of the inner axis, or else of its other axis. */
-type Factor = View & { readonly isAlongInner: boolean };
+export type Factor = View & { readonly isAlongInner: boolean };
 
-interface Product {
+export interface Product {
   readonly label: string;
   readonly rows: Axis;
   readonly columns: Axis;
   readonly inner: Axis;
-  /** Products side by side, told apart by the digit `group`. */
-  readonly groups: number;
+  /** Products side by side. */
+  readonly groups: Axis;
   readonly a: Factor;
   readonly b: Factor;
   /** Stored along the columns. */
-  readonly c: View;
+  readonly c: Destination;
 }
 
 /** One factor, as a thread sees it. */
@@ -150,18 +151,25 @@ function walksOf({ rows, columns, inner, a, b }: Product): Record<'rows' | 'colu
 
 function extentOf(product: Product): Extent {
   const { rows, columns, inner } = walksOf(product);
-  return { rows: rows.length, columns: columns.length, inner: inner.length, groups: product.groups };
+  return {
+    rows: rows.length,
+    columns: columns.length,
+    inner: inner.length,
+    groups: sizeOf(Object.values(product.groups)),
+  };
 }
 
-/** With several splits, `c` is addressed as though split s of group g were group `s * groups + g`. */
+/** With several splits, `c` has the digit `split` too. */
 function multiply(target: Target, product: Product, tiling: Tiling, splitLength: number): Dispatch {
   const { rows, columns, inner } = walksOf(product);
   const { threads, quads, depth } = tiling;
   const shader = new Shader(target);
   const isOverrun = inner.length % (depth || 4) !== 0;
-  declareReader(shader, 'a', product.a, rows, { ...inner, isOverrun });
-  declareReader(shader, 'b', product.b, columns, { ...inner, isOverrun });
-  declareWriter(shader, product.c, rows, columns);
+  declareReader(shader, 'a', product.a, rows, { ...inner, isOverrun }, product.groups);
+  declareReader(shader, 'b', product.b, columns, { ...inner, isOverrun }, product.groups);
+  const splits = Math.ceil(inner.length / splitLength);
+  declareWriter(shader, product.c, rows, columns, { split: splits, ...product.groups });
+  const extent = extentOf(product);
 
   const sides = [
     { name: 'a', axis: 0, isAlongInner: product.a.isAlongInner },
@@ -171,17 +179,16 @@ function multiply(target: Target, product: Product, tiling: Tiling, splitLength:
     repeat(4 * quads[0], (row) => repeat(quads[1], (quad) => line(row, quad)));
   const put = (row: number, quad: number): string => {
     const at = `first0 + 4 * ${ownQuad(tiling, 0, row >> 2)} + ${row % 4}, first1 + 4 * ${ownQuad(tiling, 1, quad)}`;
-    return `put(${at}, split * ${product.groups} + ownGroup, ${sumName(row, quad)});`;
+    return `put(${at}, split * ${extent.groups} + ownGroup, ${sumName(row, quad)});`;
   };
-  const tiles = tileCounts(tiling, extentOf(product));
-  const splits = Math.ceil(inner.length / splitLength);
+  const tiles = tileCounts(tiling, extent);
   // A place that is plainly 0 tells the compiler that all threads load the same elements.
   const place = (count: number, unit: number): string => (count === 1 ? '0u' : `thread / ${unit} % ${count}`);
   const body = `${digitsOf('group', { split: splits, tileGroup: tiles.groups, tile0: tiles.rows, tile1: tiles.columns })}
     let own0 = ${place(threads[0], threads[1] * threads[2])};
     let own1 = ${place(threads[1], 1)};
     let ownGroup = tileGroup * ${threads[2]} + ${place(threads[2], threads[1])};
-    ${product.groups % threads[2] === 0 ? '' : `if (ownGroup >= ${product.groups}) { return; }`}
+    ${extent.groups % threads[2] === 0 ? '' : `if (ownGroup >= ${extent.groups}) { return; }`}
     let first0 = tile0 * ${tileLength(tiling, 0)};
     let first1 = tile1 * ${tileLength(tiling, 1)};
     let start = split * ${splitLength};
@@ -199,13 +206,13 @@ function multiply(target: Target, product: Product, tiling: Tiling, splitLength:
 }
 
 function flopsOf({ rows, columns, inner, groups }: Product): number {
-  return [rows, columns, inner].reduce((count, axis) => count * walk(axis, false).length, 2 * groups);
+  return [rows, columns, inner, groups].reduce((count, axis) => count * walk(axis, false).length, 2);
 }
 
 /** A long inner axis, as a filter's gradient has, is split among workgroups, and their parts are added in order. */
 function build(target: Target, product: Product, tiling: Tiling): Dispatch[] {
   const { rows, columns, inner } = walksOf(product);
-  const { groups } = product;
+  const { groups } = extentOf(product);
   const tiles = tileCounts(tiling, extentOf(product));
   const size = rows.length * columns.length;
   const toFill = Math.min(
@@ -220,14 +227,19 @@ function build(target: Target, product: Product, tiling: Tiling): Dispatch[] {
   if (splits === 1) return [multiply(target, product, tiling, splitLength)];
 
   const parts = createTensor([splits, groups, rows.length, columns.length]);
-  const address: Record<string, number> = { group: size };
+  const address: Record<string, number> = {};
   let stride = 1;
-  for (const [name, count] of Object.entries({ ...rows.digits, ...columns.digits }).reverse()) {
+  for (const [name, count] of Object.entries({
+    split: splits,
+    ...product.groups,
+    ...rows.digits,
+    ...columns.digits,
+  }).reverse()) {
     address[name] = stride;
     stride *= count;
   }
   const store = (shader: Shader): string => {
-    declareWriter(shader, product.c, rows, columns);
+    declareWriter(shader, product.c, rows, columns, product.groups);
     return `${digitsOf('channel', { ownGroup: groups, ownRow: rows.length, ownColumn: columns.length })}
       put(ownRow, ownColumn, ownGroup, s0);`;
   };

@@ -2,14 +2,16 @@
 // and column, and an element's address is linear in those digits. So it is the sum of one part from each axis, and a
 // thread can work out a row's part once.
 
+import type { Value } from '../../../graph/program.ts';
 import { sizeOf } from '../../../graph/shape.ts';
 import { digitsOf, type Shader, u32 } from '../shader.ts';
 import { quadsIn, type Tensor } from '../tensor.ts';
+import { evaluateQuad, type Formula } from './expression.ts';
 
 /** Each digit's count, most significant first. */
 export type Axis = Readonly<Record<string, number>>;
 
-/** A multiple of each digit, and of `group`, plus `base`. */
+/** A multiple of each digit, plus `base`. */
 export type Linear = Readonly<Record<string, number>>;
 
 export interface View {
@@ -17,6 +19,8 @@ export interface View {
   readonly address: Linear;
   /** At most two coordinates, with their lengths. An element is zero where one lies outside. */
   readonly bounds?: readonly (readonly [coordinate: Linear, length: number])[];
+  /** Whether its rows are stored in whole quads. What fills them up must be zero, if the inner axis lies along them. */
+  readonly isPadded?: boolean;
 }
 
 /** An axis as a kernel walks it. */
@@ -48,12 +52,15 @@ function canLeave([coordinate, length]: NonNullable<View['bounds']>[number], dig
   return furthest(Math.min) < 0 || furthest(Math.max) >= length;
 }
 
-function isAligned({ address }: View, [name, count]: Walk['last']): boolean {
-  return count % 4 === 0 && Object.entries(address).every(([other, stride]) => other === name || stride % 4 === 0);
+function isAligned({ address, isPadded = false }: View, [name, count]: Walk['last']): boolean {
+  return (
+    (isPadded || count % 4 === 0) &&
+    Object.entries(address).every(([other, stride]) => other === name || stride % 4 === 0)
+  );
 }
 
 /**
- * Declares, for a matrix that is read, `NAME_outer(index, group)` and `NAME_inner(index)`, which give an axis's part of
+ * Declares, for a matrix that is read, `NAME_outer(index, ofGroups)` and `NAME_inner(index)`, which give an axis's part of
  * (address, lanes, bounded coordinates), and `NAME_load(outer, inner)`, which gives the quad there.
  * Past the outer axis it repeats the last quad, whose products are not stored. Past the inner axis it is zero.
  */
@@ -63,6 +70,7 @@ export function declareReader(
   view: View & { readonly isAlongInner: boolean },
   outer: Walk,
   inner: Walk & { readonly isOverrun: boolean },
+  groups: Axis,
 ): void {
   const bounds = (view.bounds ?? []).filter((bound) => canLeave(bound, { ...outer.digits, ...inner.digits }));
   const along = view.isAlongInner ? inner : outer;
@@ -88,10 +96,11 @@ export function declareReader(
     checks.length > 0
       ? `let exists = ${checks.join(' & ')};\nreturn ${shader.loadQuadIf('exists', view.tensor, 'place.x', lanes)};`
       : `return ${shader.loadQuad(view.tensor, 'place.x', lanes)};`;
-  shader.declare(`fn ${name}_outer(wanted: u32, group: u32) -> vec4u {
+  shader.declare(`fn ${name}_outer(wanted: u32, ofGroups: u32) -> vec4u {
     let index = min(wanted, ${outer.length - (view.isAlongInner ? 1 : 4)});
     ${digitsOf('index', outer.digits)}
-    return ${place(outer, ['group', 'base'], `${outer.last[0]} < ${outer.last[1]}`)};
+    ${digitsOf('ofGroups', groups)}
+    return ${place(outer, [...Object.keys(groups), 'base'], `${outer.last[0]} < ${outer.last[1]}`)};
   }
   fn ${name}_inner(index: u32) -> vec4u {
     ${digitsOf('index', inner.digits)}
@@ -103,15 +112,33 @@ export function declareReader(
   }`);
 }
 
-/** Declares `put(row, column, group, quad)`, which stores as much of a quad of columns as the matrix has. */
-export function declareWriter(shader: Shader, view: View, rows: Walk, columns: Walk): void {
-  const names = [...Object.keys(rows.digits), ...Object.keys(columns.digits), 'group', 'base'];
+/** What is made of a product before it is stored, in a tensor of the same layout. */
+export interface Finish {
+  readonly product: Value;
+  readonly formula: Formula;
+  /** Where the product itself is stored too. */
+  readonly kept?: Tensor;
+}
+
+export type Destination = View & { readonly finish?: Finish };
+
+/** Declares `put(row, column, ofGroups, quad)`, which stores as much of a quad of columns as the matrix has. */
+export function declareWriter(shader: Shader, view: Destination, rows: Walk, columns: Walk, groups: Axis): void {
+  const { tensor, finish } = view;
+  const names = [...Object.keys({ ...rows.digits, ...columns.digits, ...groups }), 'base'];
   const lanes = isAligned(view, columns.last) ? null : `min(4u, ${columns.last[1]} - ${columns.last[0]})`;
-  shader.declare(`fn put(atRow: u32, atColumn: u32, group: u32, quad: vec4f) {
+  const { code, result } = finish
+    ? evaluateQuad(shader, { ...finish.formula, held: new Map([[finish.product, 'quad']]) }, tensor.shape, 'at', lanes)
+    : { code: '', result: 'quad' };
+  shader.declare(`fn put(atRow: u32, atColumn: u32, ofGroups: u32, quad: vec4f) {
     ${digitsOf('atRow', rows.digits)}
     ${digitsOf('atColumn', columns.digits)}
+    ${digitsOf('ofGroups', groups)}
     if (atRow < ${rows.length} && atColumn < ${columns.length} && ${rows.last[0]} < ${rows.last[1]}) {
-      ${shader.storeQuad(view.tensor, sum(view.address, names), 'quad', lanes)}
+      let at = ${sum(view.address, names)};
+      ${code}
+      ${finish?.kept ? shader.storeQuad(finish.kept, 'at', 'quad', lanes) : ''}
+      ${shader.storeQuad(tensor, 'at', result, lanes)}
     }
   }`);
 }

@@ -1,26 +1,20 @@
-// Windows that keep the channels apart: depthwise convolutions and pools. A vector holds neighbouring channels.
+// Max and average pools. A vector holds neighbouring channels.
 #pragma once
 
 #include <cmath>
 #include <type_traits>
 
-#include "partial_sums.h"
 #include "sweep.h"
+#include "threads.h"
 
-/** The taps of one place that fall on the map. */
+/** The taps of one place that fall on the map, as offsets from the window's place in the source. */
 class Reach {
  public:
-  /** In floats: from the window's place in the source, and from the start of a depthwise filter. */
-  struct Offsets {
-    Index source, filter;
-  };
-
   explicit Reach(const Sweep& sweep) : sweep(sweep) {
-    for (const Tap& tap : sweep.taps)
-      all.push_back({sweep.source.offset(0, tap.down, tap.right), tap.index * sweep.source.channels});
+    for (const Tap& tap : sweep.taps) all.push_back(sweep.source.offset(0, tap.down, tap.right));
   }
 
-  const std::vector<Offsets>& at(Place place) {
+  const std::vector<Index>& at(Place place) {
     if (sweep.isInside(place)) return all;
     some.clear();
     for (std::size_t index = 0; index < all.size(); index++) {
@@ -31,11 +25,11 @@ class Reach {
 
  private:
   const Sweep& sweep;
-  std::vector<Offsets> all, some;
+  std::vector<Index> all, some;
 };
 
 /**
- * Folds each window's taps into the target: `fold(so far, source's vector, offset in a filter, lanes)`. The sweeps take
+ * Folds each window's taps into the target: `fold(so far, source's vector)`. The sweeps take
  * turns row by row, so that the phases of a stride fill the same part of the target together.
  */
 template <class Fold>
@@ -56,11 +50,9 @@ void foldWindows(const std::vector<Sweep>& sweeps, const float* source, float* t
             constexpr int COUNT = count;
             Vector results[COUNT];
             UNROLL for (int vector = 0; vector < COUNT; vector++) results[vector] = splat(start);
-            for (const Reach::Offsets tap : taps) {
+            for (const Index tap : taps) {
               UNROLL for (int vector = 0; vector < COUNT; vector++) {
-                const Index channel = first + vector * LANES;
-                results[vector] =
-                    fold(results[vector], load(window + tap.source + channel, lanes), tap.filter + channel, lanes);
+                results[vector] = fold(results[vector], load(window + tap + first + vector * LANES, lanes));
               }
             }
             UNROLL for (int vector = 0; vector < COUNT; vector++) {
@@ -81,44 +73,10 @@ void foldWindows(const std::vector<Sweep>& sweeps, const float* source, float* t
   });
 }
 
-inline void convolveDepthwise(const std::vector<Sweep>& sweeps, const float* source, const float* filter,
-                              float* target) {
-  foldWindows(sweeps, source, target, 0, [filter](Vector sum, Vector value, Index offset, auto lanes) INLINE {
-    return sum + value * load(filter + offset, lanes);
-  });
-}
-
-inline void depthwiseFilterGradient(const Sweep& sweep, const float* x, const float* dy, float* dfilter) {
-  const Index channels = sweep.source.channels, size = sweep.taps.size() * channels, rows = sweep.grid.down;
-  const Parts shares(sweep.batch * rows, 1, std::min(2 * enoughTasks(), sweep.places() * channels / LEAST_TASK));
-  const PartialSums sums(dfilter, size, shares.count);
-  inParallel(shares.count, [&](Index share) {
-    // Each row is summed apart, which keeps the rounding of long sums small.
-    const Scratch ofRow(size);
-    float* const totals = ofRow;
-    Reach reach(sweep);
-    fill(sums[share], 0, size);
-    for (Index row = shares[share].first; row < shares[share].end; row++) {
-      fill(totals, 0, size);
-      for (Place place{row / rows, row % rows, 0}; place.column < sweep.grid.right; place.column++) {
-        const float *const window = x + sweep.readOffset(place), *const pixel = dy + sweep.writeOffset(place);
-        for (const Reach::Offsets tap : reach.at(place)) {
-          eachVector(channels, [=](Index at, auto lanes) INLINE {
-            float* const total = totals + tap.filter + at;
-            store(total, load(total, lanes) + load(window + tap.source + at, lanes) * load(pixel + at, lanes), lanes);
-          });
-        }
-      }
-      addTo(sums[share], totals, size);
-    }
-  });
-  sums.addUp();
-}
-
 inline void average(const Window& window, const std::vector<Sweep>& sweeps, Call& call) {
   const float share = 1.0f / window.area();
   foldWindows(sweeps, call.inputs[0], call.outputs[0], 0,
-              [share](Vector sum, Vector value, Index, auto) INLINE { return sum + value * share; });
+              [share](Vector sum, Vector value) INLINE { return sum + value * share; });
 }
 
 inline void averagePool(Call& call) {
@@ -133,7 +91,7 @@ inline void averagePoolGradient(Call& call) {
 
 inline void maxPool(Call& call) {
   foldWindows({Window(call).forward()}, call.inputs[0], call.outputs[0], -INFINITY,
-              [](Vector most, Vector value, Index, auto) INLINE { return maximum(most, value); });
+              [](Vector most, Vector value) INLINE { return maximum(most, value); });
 }
 
 /** dy, x, y → dx. Windows overlap, so one thread takes a whole picture. */
@@ -158,8 +116,8 @@ inline void maxPoolGradient(Call& call) {
         eachVector(shape.channels, [&](Index at, auto lanes) INLINE {
           const Vector most = load(y + pixel + at, lanes);
           Vector unclaimed = load(dy + pixel + at, lanes);
-          for (const Reach::Offsets tap : taps) {
-            const Index offset = window + tap.source + at;
+          for (const Index tap : taps) {
+            const Index offset = window + tap + at;
             const auto wins = load(x + offset, lanes) == most;
             store(dx + offset, load(dx + offset, lanes) + (wins ? unclaimed : Vector{}), lanes);
             unclaimed = wins ? Vector{} : unclaimed;
