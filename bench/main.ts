@@ -10,6 +10,7 @@ import { messageOf, USER_ERROR_STATUS } from '../src/errors.ts';
 import { findModel } from '../src/models/registry.ts';
 import { bytes, counted, duration } from '../src/report/format.ts';
 import type { Options, Part, Report } from './part.ts';
+import { BACKBONES, FORWARD, WEBGPU_BACKBONES } from './parts/backbones.ts';
 import { FINETUNE } from './parts/finetune.ts';
 import { LOADER } from './parts/loader.ts';
 import { STARTUP } from './parts/startup.ts';
@@ -18,9 +19,12 @@ import { EXCHANGE, LARGE_DATA, LONG_RUN, PARITY, RECIPES, SCRATCH } from './part
 
 const USUAL: Record<string, Part> = {
   pytorch: PYTORCH,
+  backbones: BACKBONES,
+  forward: FORWARD,
   'tfjs-node': TFJS_NODE,
   finetune: FINETUNE,
   webgpu: WEBGPU,
+  'webgpu-backbones': WEBGPU_BACKBONES,
   cuda: CUDA,
   'webgpu-cuda': WEBGPU_BESIDE_CUDA,
   loader: LOADER,
@@ -85,11 +89,13 @@ for (const signal of ['SIGINT', 'SIGTERM'] as const) {
 }
 
 await new Command('npm run bench --')
-  .description('Time Tandem and its peers in turn. PYTHON names an interpreter with torch, torchvision and timm.')
+  .description(
+    'Time Tandem and its peers in turn. PYTHON names an interpreter with torch, torchvision, timm and onnxruntime.',
+  )
   .addArgument(new Argument('[parts...]').choices(Object.keys(PARTS)))
   .option('--rounds <N>', 'turns for each contender', wholeNumber(1), 5)
   .option('--seconds <N>', 'of a turn at steps or at loading', wholeNumber(1), 4)
-  .option('--models <names>', 'for steps, startup and exchange, such as resnet18,resnet50', parseModels)
+  .option('--models <names>', 'such as resnet18,resnet50; whole runs and parity take the first', parseModels)
   .option(
     '--step-batch <N>',
     'for steps and startup (default: 16; 32 on a GPU; 4 on a software adapter)',

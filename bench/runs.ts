@@ -21,8 +21,13 @@ interface Job {
   readonly flags: readonly Argument[];
 }
 
-export function fineTuning({ data = sharedData('food-101-mini'), size = 160, epochs = 5 }: Partial<Options>): Job {
-  return { data, model: 'resnet18', size, epochs, flags: ['--pretrained'] };
+export function fineTuning({
+  data = sharedData('food-101-mini'),
+  size = 160,
+  epochs = 5,
+  models,
+}: Partial<Options>): Job {
+  return { data, model: models?.[0] ?? 'resnet18', size, epochs, flags: ['--pretrained'] };
 }
 
 function argumentsOf({ data, model, size, epochs, flags }: Job): Argument[] {

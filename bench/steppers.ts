@@ -1,7 +1,7 @@
 // The contenders for a training step: normalisation, forward, backward and SGD with momentum, on one random batch.
 
 import { environmentFor, recordedRuntime } from '../node/backends/tensorflow/runtime.ts';
-import { buildNetwork, countParameters } from '../src/models/network.ts';
+import { buildNetwork, countParameters, type Network } from '../src/models/network.ts';
 import { findModel } from '../src/models/registry.ts';
 import { grouped } from '../src/report/format.ts';
 import { SYNTHETIC_CLASSES, WARM_UP_STEPS } from '../src/train/synthetic.ts';
@@ -14,6 +14,8 @@ export interface Step {
   readonly batchSize: number;
   /** A turn is the whole number of steps that comes nearest to this. */
   readonly seconds: number;
+  /** The forward pass alone, as in evaluation. */
+  readonly forward?: boolean;
 }
 
 /** To a request for a number of steps. */
@@ -23,10 +25,14 @@ export interface StepAnswer extends Omit<Sample, 'value'> {
   readonly parameters?: number;
 }
 
-function requireSameModel({ model, size }: Step, theirs: number): void {
-  const { tensors } = buildNetwork(findModel(model), [size, size], { classes: SYNTHETIC_CLASSES, dropout: 0 });
-  const ours = countParameters(tensors);
-  if (theirs !== ours) throw new Error(`its ${model} has ${grouped(theirs)} parameters, and Tandem's ${grouped(ours)}`);
+export function networkOf({ model, size }: Step): Network {
+  return buildNetwork(findModel(model), [size, size], { classes: SYNTHETIC_CLASSES, dropout: 0 });
+}
+
+function requireSameModel(step: Step, theirs: number): void {
+  const ours = countParameters(networkOf(step).tensors);
+  if (theirs !== ours)
+    throw new Error(`its ${step.model} has ${grouped(theirs)} parameters, and Tandem's ${grouped(ours)}`);
 }
 
 export function stepper(name: string, step: Step, command: Command): Contender {
@@ -49,7 +55,15 @@ export function stepper(name: string, step: Step, command: Command): Contender {
 }
 
 export function tandemStepper(step: Step, ...hardware: Argument[]): Contender {
-  const work = ['--model', step.model, '--size', step.size, '--batch-size', step.batchSize];
+  const work = [
+    '--model',
+    step.model,
+    '--size',
+    step.size,
+    '--batch-size',
+    step.batchSize,
+    ...(step.forward ? ['--forward'] : []),
+  ];
   return stepper('Tandem', step, tandem('bench', ...work, ...hardware, '--on-request'));
 }
 
@@ -66,8 +80,12 @@ export interface PyTorchForm {
 const KEEPING_MALLOC = { MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
 
 export function pytorchStepper(step: Step, { name, keepsMemory, ...form }: PyTorchForm): Contender {
-  const options = { ...step, device: 'cpu', compiled: false, channelsLast: true, tf32: true, ...form };
+  const options = { forward: false, ...step, device: 'cpu', compiled: false, channelsLast: true, tf32: true, ...form };
   return stepper(name, step, python('pytorch_step.py', options, keepsMemory ? KEEPING_MALLOC : {}));
+}
+
+export function onnxStepper(step: Step): Contender {
+  return stepper('ONNX Runtime', step, python('onnx_forward.py', step, KEEPING_MALLOC));
 }
 
 export function tfjsStepper(step: Step, platform: 'node' | 'webgpu'): Contender {

@@ -3,19 +3,13 @@
 import { askDriver } from '../../node/backends/tensorflow/cuda.ts';
 import { probeAdapter } from '../../node/backends/webgpu/probe.ts';
 import { type Comparison, compare, compareWithFastest, meanOf, type Target } from '../comparison.ts';
-import { notRun, type Options, type Part, type Report } from '../part.ts';
-import { type Contender, type Outcome, takeTurns } from '../rounds.ts';
+import { type Heat, hold, ON_CPU, ON_GPU, ON_SOFTWARE_ADAPTER, TUNED } from '../contest.ts';
+import { notRun, type Part } from '../part.ts';
+import type { Contender } from '../rounds.ts';
 import { type PyTorchForm, pytorchStepper, type Step, tandemStepper, tfjsStepper } from '../steppers.ts';
-import { reportOf } from '../tables.ts';
-
-type Shape = Pick<Step, 'batchSize' | 'size'>;
 
 const MAIN_MODELS = ['resnet18', 'resnet50', 'mobilenetv2_100'];
 const FURTHER_MODELS = ['seresnext50_32x4d', 'densenet121'];
-
-const ON_CPU: Shape = { batchSize: 16, size: 224 };
-const ON_GPU: Shape = { batchSize: 32, size: 224 };
-const ON_SOFTWARE_ADAPTER: Shape = { batchSize: 4, size: 64 };
 
 const TARGETS = {
   eachAsInstalled: { ratio: 1, memoryShare: 1 },
@@ -28,37 +22,6 @@ const TARGETS = {
 } satisfies Record<string, Target>;
 
 const AS_INSTALLED: PyTorchForm = { name: 'As installed' };
-const TUNED: readonly PyTorchForm[] = [
-  { name: 'With malloc settings', keepsMemory: true },
-  { name: 'With those and torch.compile', keepsMemory: true, compiled: true },
-];
-
-interface Heat {
-  readonly model: string;
-  readonly ours: Outcome;
-  readonly peers: Outcome[];
-}
-
-interface Contest {
-  readonly models: readonly string[];
-  readonly shape: Shape;
-  /** Tandem first. */
-  contenders(step: Step): Contender[];
-  rows(heats: readonly Heat[]): Comparison[];
-}
-
-/** One model's contenders have ended before the next one's start, so that memory suffices. */
-async function hold({ models, shape, contenders, rows }: Contest, options: Options): Promise<Report> {
-  const { stepBatch: batchSize = shape.batchSize, stepPixels: size = shape.size, seconds, rounds } = options;
-  const heats: Heat[] = [];
-  for (const model of options.models ?? models) {
-    const [ours, ...peers] = await takeTurns(model, contenders({ model, batchSize, size, seconds }), rounds);
-    heats.push({ model, ours: ours!, peers });
-  }
-  const hasTargets = batchSize === shape.batchSize && size === shape.size;
-  const shown = rows(heats).map((row) => (hasTargets ? row : { ...row, target: undefined, isMet: undefined }));
-  return reportOf(`Batch ${batchSize}, ${size} px, fp32.`, 'images/s', shown);
-}
 
 function withOnePeer(heats: readonly Heat[], target: Target, models = MAIN_MODELS): Comparison[] {
   return heats.map(({ model, ours, peers }) =>

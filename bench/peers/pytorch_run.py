@@ -18,6 +18,7 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from safetensors.torch import load_file
+from timm_models import create_model
 from torch.optim import lr_scheduler
 from torchvision import transforms
 from turns import options, peak_memory
@@ -61,9 +62,11 @@ class Split(torch.utils.data.Dataset):
 def trainer(model):
     """A function that does one step and gives its loss."""
     head = set(model.get_classifier().parameters())
+    exempt = model.no_weight_decay() if hasattr(model, "no_weight_decay") else ()
+    weights = {p for name, p in model.named_parameters() if p.ndim > 1 and name not in exempt}
     groups = [
         dict(
-            params=[p for p in model.parameters() if (p in head) == in_head and (p.ndim > 1) == decayed],
+            params=[p for p in model.parameters() if (p in head) == in_head and (p in weights) == decayed],
             lr=args.lr * (args.headLrFactor if in_head else 1),
             weight_decay=args.weightDecay if decayed else 0,
         )
@@ -92,9 +95,7 @@ def trainer(model):
 
 def create(**choices):
     name = args.pretrained.removeprefix("timm/") if args.pretrained else args.model
-    # Like torchvision, and unlike timm, Tandem starts every batch norm's scale at 1.
-    model = timm.create_model(name, num_classes=len(classes), zero_init_last=False, **choices)
-    return model.to(memory_format=torch.channels_last)
+    return create_model(name, args.size, len(classes), **choices).to(memory_format=torch.channels_last)
 
 
 def rehearse():

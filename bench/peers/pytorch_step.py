@@ -1,6 +1,6 @@
 """The peer of `tandem bench`: the same step on timm's model. A turn is a number of steps.
 
-Options: model, size, batchSize; and device ("cpu" or "cuda"), compiled, channelsLast, tf32.
+Options: model, size, batchSize, forward; and device ("cpu" or "cuda"), compiled, channelsLast, tf32.
 """
 
 import sys
@@ -10,9 +10,8 @@ import timm
 import timm.optim
 import torch
 import torch.nn.functional as F
+from timm_models import CLASSES, create_model
 from turns import answer_turns, options, peak_memory
-
-CLASSES = 1000
 
 args = options()
 is_cuda = args.device == "cuda"
@@ -23,9 +22,8 @@ if is_cuda:
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.tf32
 
 layout = torch.channels_last if args.channelsLast else torch.contiguous_format
-# Like torchvision, and unlike timm, Tandem starts every batch norm's scale at 1.
-model = timm.create_model(args.model, **({"zero_init_last": False} if "resne" in args.model else {}))
-model = model.to(args.device, memory_format=layout).train()
+model = create_model(args.model, args.size).to(args.device, memory_format=layout).train(not args.forward)
+torch.set_grad_enabled(not args.forward)
 fused = {"fused": True} if args.compiled else {}
 optimizer = torch.optim.SGD(timm.optim.param_groups_weight_decay(model, 1e-4), lr=1e-3, momentum=0.9, **fused)
 
@@ -40,7 +38,8 @@ def forward(pixels, labels):
 
 
 if args.compiled:
-    forward = torch.compile(forward)
+    # Freezing folds and packs the weights beforehand.
+    forward = torch.compile(forward, options={"freezing": args.forward})
 
 
 def measure(steps):
@@ -48,8 +47,9 @@ def measure(steps):
     for _ in range(steps):
         optimizer.zero_grad()
         loss = forward(pixels.to(args.device, non_blocking=True), labels.to(args.device, non_blocking=True))
-        loss.backward()
-        optimizer.step()
+        if not args.forward:
+            loss.backward()
+            optimizer.step()
     if is_cuda:
         torch.cuda.synchronize()
     seconds = time.perf_counter() - start

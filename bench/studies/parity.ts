@@ -54,7 +54,7 @@ const { pixels, labels: firstLabels, weights } = batches[0]!;
 const { logits } = await run.compiled.run('evaluate', { pixels, labels: firstLabels, weights });
 
 const lossGap = (others: readonly number[]): string =>
-  `${(100 * Math.max(...others.map((loss, step) => Math.abs(loss / theirs.losses[step]! - 1)))).toFixed(2)}%`;
+  `${(100 * Math.max(...others.map((loss, step) => Math.abs(loss / theirs.losses[step]! - 1)))).toPrecision(2)}%`;
 const logitGap = Math.max(...theirs.logits.map((logit, i) => Math.abs(logit - logits![i]!)));
 console.error(`Tandem  ${losses.map((loss) => loss.toFixed(3)).join(' ')}`);
 console.error(`PyTorch ${theirs.losses.map((loss) => loss.toFixed(3)).join(' ')}`);

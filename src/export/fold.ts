@@ -18,6 +18,9 @@ function divisorOf(step: Step): number | undefined {
 
 const withoutDivisionByOne: Rule = (step) => (divisorOf(step) === 1 ? step.inputs[0] : undefined);
 
+const withoutSumOfOne: Rule = ({ kind, inputs: [x], shape }) =>
+  kind === 'reduce' && sameShape(x!.shape, shape) ? x : undefined;
+
 /** A sum, reshaped or not, over its count. */
 const asMean: Rule = (step) => {
   const divisor = divisorOf(step);
@@ -46,6 +49,10 @@ const intoWeights: Rule = (step, isSoleReader) => {
   };
 };
 
+function unpadded(kernel: Pair): Convolution {
+  return { kernel, stride: [1, 1], padding: [0, 0, 0, 0], groups: 1 };
+}
+
 /** A matrix product from a map to a map, over each place or over all at once. As a convolution it suits any layout. */
 const asConvolution: Rule = ({ kind, inputs: [product], shape }) => {
   if (
@@ -60,13 +67,20 @@ const asConvolution: Rule = ({ kind, inputs: [product], shape }) => {
   const { height, width, channels } = mapAxes(map.shape);
   const [rows, outputs] = product.weight.shape as Pair;
   const kernel: Pair = rows === channels ? [1, 1] : [height, width];
-  const window: Convolution = { kernel, stride: [1, 1], padding: [0, 0, 0, 0], groups: 1 };
+  const window = unpadded(kernel);
   if (rows !== sizeOf(kernel) * channels || !sameShape(slide(map.shape, window, outputs), shape)) return undefined;
   const weight = { shape: [...kernel, channels, outputs], values: product.weight.values };
   return { ...product, kind: 'conv', window, weight, inputs: [map], shape };
 };
 
-const RULES = [withoutDivisionByOne, asMean, intoWeights, asConvolution];
+/** The same for a map of one place, as in squeeze-and-excitation. */
+const asPointConvolution: Rule = (step) => {
+  if (step.kind !== 'dense' || !sameShape(step.shape.slice(1, -1), [1, 1])) return undefined;
+  const weight = { ...step.weight, shape: [1, 1, ...step.weight.shape] };
+  return { ...step, kind: 'conv', window: unpadded([1, 1]), weight };
+};
+
+const RULES = [withoutDivisionByOne, withoutSumOfOne, asMean, intoWeights, asConvolution, asPointConvolution];
 
 export function fold(logits: Step): Step {
   const reads = readsUpTo(logits);

@@ -86,11 +86,16 @@ function windowAttributes({ kernel, stride, padding: [top, bottom, left, right] 
   return { kernel_shape: kernel, strides: stride, pads: [top, left, bottom, right] };
 }
 
+/** Such a map has the same order in either layout. */
+function isOnePlace(shape: Shape): boolean {
+  return sameShape(shape.slice(1, -1), [1, 1]);
+}
+
 function lowerReshape(graph: OnnxWriter, x: Tensor, to: Shape): string {
-  // A map of one place has the same order either way.
-  const flat = x.shape[1] === 1 && x.shape[2] === 1 ? x.name : inLayout(graph, x, false);
+  const flat = isOnePlace(x.shape) ? x.name : inLayout(graph, x, false);
   if (to.length === 2 && to[0] === x.shape[0]) return graph.node('Flatten', [flat], { axis: 1 });
-  return graph.node('Reshape', [flat, graph.integers(withFreeBatch(to))]);
+  const shape = isOnePlace(to) ? TO_CHANNELS_FIRST.map((axis) => to[axis]!) : to;
+  return graph.node('Reshape', [flat, graph.integers(withFreeBatch(shape))]);
 }
 
 function lowerDense(graph: OnnxWriter, { weight, bias, shape }: StepOf<'dense'>, x: string): string {
@@ -128,7 +133,7 @@ function lowerReduction(graph: OnnxWriter, { reduction, axes: ours }: StepOf<'re
 
 /** The layout that a step takes and gives. One that suits either keeps its first input's. */
 function worksChannelsFirst(step: Step, inputs: readonly Tensor[]): boolean {
-  if (step.kind === 'input' || 'window' in step) return true;
+  if (step.kind === 'input' || 'window' in step || (step.kind === 'reshape' && isOnePlace(step.shape))) return true;
   const suitsEither = ['elementwise', 'reduce', 'concat', 'slice'].includes(step.kind);
   return suitsEither && inputs[step.inputs.findIndex(({ kind }) => kind !== 'constant')]!.isChannelsFirst;
 }

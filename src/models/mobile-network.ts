@@ -7,6 +7,7 @@ import { channelsOf, type Layer } from './layer.ts';
 import { dropout, elementwise, linear, pointwise, reshaped } from './layers.ts';
 import { type Block, type Shape, type Style, unit } from './mobile-blocks.ts';
 import type { Architecture } from './model.ts';
+import { batchNorm } from './norms.ts';
 import { wholeMap } from './structure.ts';
 
 /** Some blocks that are alike. Only the first has the stride. */
@@ -24,10 +25,11 @@ export const ENDINGS = {
     const features = globalPool(x);
     return { features, hidden: elementwise([pointwise(features, 'conv_head', channels)], activation) };
   },
-  normalisedAfterPool(x, channels, style) {
+  normalisedAfterPool(x, channels, { activation, epsilon }) {
     const features = globalPool(x);
-    const map = unit(reshaped(features, [1, 1, channelsOf(x)]), ['conv_head', 'norm_head'], style, { channels });
-    return { features, hidden: reshaped(map, [channels]) };
+    const map = pointwise(reshaped(features, [1, 1, channelsOf(x)]), 'conv_head', channels, { bias: false });
+    const active = elementwise([batchNorm(map, 'norm_head', { epsilon })], activation);
+    return { features, hidden: reshaped(active, [channels]) };
   },
 } satisfies Record<string, Ending>;
 

@@ -6,7 +6,6 @@ import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { tensorsOf } from '../../src/models/layer.ts';
 import { conv } from '../../src/models/layers.ts';
-import { lastMap } from '../../src/models/network.ts';
 import { responseNorm } from '../../src/models/norms.ts';
 import { evidenceProgram, explainProgram } from '../../src/train/programs/programs.ts';
 import { asForCuda, backendsNamed, onCpu, onEveryBackend } from '../support/backends.ts';
@@ -71,7 +70,9 @@ function families(_, test, opened) {
         programSet({ explain: explainProgram(spec), evidence: evidenceProgram(network) }, 'fp32', network.tensors),
       );
       const weights = calmWeights(network);
-      for (const { name, role } of tensorsOf(network.layers.slice(network.layers.indexOf(lastMap(network)) + 1))) {
+      for (const { name, role } of tensorsOf(
+        network.layers.slice(network.layers.indexOf(network.mapSource.layer) + 1),
+      )) {
         if (role === 'bias') weights[name].fill(0);
       }
       await compiled.writeState(weights);
@@ -99,7 +100,8 @@ onEveryBackend('families', families, [
   tensorflow,
   eagerTensorFlow,
   limitedTo(/^(?!inception|googlenet ).*wasm's|frozen|map of vgg/)(webgpu),
-  ...(IS_THOROUGH ? [xla, ...slower].map(limitedTo(/./)) : []),
+  limitedTo(/^(vit|convnext v2) has/)(xla),
+  ...(IS_THOROUGH ? slower.map(limitedTo(/./)) : []),
 ]);
 
 /**
@@ -125,12 +127,14 @@ function mixedPrecision(_, test, opened, models = Object.values(NARROW)) {
 }
 
 onEveryBackend('mixed precision', mixedPrecision, [
-  { ...webgpu, needs: ['f16'], only: { 'mixed precision': /^vgg follows|response norm/ } },
+  { ...webgpu, needs: ['f16'], only: { 'mixed precision': /^(vgg|vit) follows|response norm/ } },
   ...['bfloat16', 'float16'].flatMap((half) =>
     (IS_THOROUGH ? [false, true] : [false]).map((xla) => ({
       name: `tensorflow in ${half}${xla ? ' with XLA' : ''}`,
       needs: ['tensorflow'],
-      only: { 'mixed precision': /^(seresnext|mobilenet v2) follows|response norm/ },
+      only: {
+        'mixed precision': /^(seresnext|mobilenet v[2-4]|vit|dinov2.*|convnext.*|efficientnet) follows|response norm/,
+      },
       open: () => onCpu({ half, xla }),
     })),
   ),
@@ -145,7 +149,7 @@ onEveryBackend(
   ['bfloat16', 'float16'].map((half) => ({
     name: `the CPU, in CUDA's graph for ${half}`,
     needs: ['tensorflow'],
-    only: { 'mixed precision': /^vgg with batch norm follows/ },
+    only: { 'mixed precision': /^(vgg with batch norm|vit|convnext) follows/ },
     open: () => asForCuda({ half }),
   })),
 );

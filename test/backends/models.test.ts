@@ -14,7 +14,9 @@ import { batchOf } from '../support/small-models.ts';
 const { models, tensors, batch, stride } = readOracle('models');
 
 /** These only repeat another's blocks. */
-const REPEATS = /^(resnet(34|101|152)|squeezenet1.0|se_resnext(50|152)_paddle)$/;
+const REPEATS = /^(resnet(34|101|152)|squeezenet1.0|se_resnext(50|152)_paddle|mobilenetv4_conv_medium)$/;
+/** These have no corner for rounding to take a value across, so their gradients are held far closer. */
+const SMOOTH = { names: /vit|deit|convnext|efficientnet/, tolerance: 1e-3 };
 
 /** Where rounding takes one value across ReLU's corner, its own channel's gradient changes by much more than the rest. */
 function withoutWorst(actual, expected) {
@@ -52,6 +54,7 @@ function suite(compile, test) {
       const expected = Object.fromEntries(
         names.map((key, row) => [key, stored.subarray(row * kept, (row + 1) * kept)]),
       );
+      if (SMOOTH.names.test(name)) return expectSameGradients(sampled, expected, SMOOTH.tolerance);
       expectSameGradients(
         mapValues(sampled, (values, key) => withoutWorst(values, expected[key])),
         expected,

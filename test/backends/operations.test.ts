@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import * as expression from '../../src/graph/expression.ts';
+import * as functions from '../../src/graph/functions.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { inputLayer, traceLayer } from '../../src/models/layer.ts';
 import { responseNorm } from '../../src/models/norms.ts';
@@ -10,7 +11,7 @@ import { BACKENDS, onEveryBackend, VARIANTS } from '../support/backends.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 
 const { cases, tensors } = readOracle('operations');
-const operators = { ...expression };
+const operators = { ...expression, ...functions };
 const { add, multiply, relu, sigmoid, where } = operators;
 
 const OPERATIONS = {
@@ -24,7 +25,14 @@ const OPERATIONS = {
   max: (b, [x], { axes }) => b.reduce('max', x, axes),
   reshape: (b, [x], { shape }) => b.reshape(x, shape),
   transpose: (b, [x], { order }) => b.transpose(x, order),
-  concat: (b, parts) => b.concat(parts),
+  concat: (b, parts, { axis }) => b.concat(parts, axis),
+  slices: (b, [x], { pieces }) =>
+    b.map(pieces.map((piece) => b.slice(x, ...piece)).reduce((sum, each) => add(sum, each))),
+  composite: (b, inputs, { composite }) => b.composite(composite, inputs),
+  mlp(b, [x, weight, bias, gamma]) {
+    const linear = (rows) => b.map(add(b.matmul(rows, weight, false, true), bias));
+    return b.map(add(b.map(multiply(linear(b.map(functions.gelu(linear(x)))), gamma)), x));
+  },
   lookup: (b, inputs) => b.lookup(...inputs),
   map: (b, inputs, { operator, constant }) => b.map(operators[operator](...inputs, ...(constant ? [constant] : []))),
   gate: (b, [x, y]) => b.map(relu(add(multiply(x, sigmoid(y)), x))),

@@ -7,6 +7,7 @@ import { openWasm } from '../../node/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add, multiply, sigmoid } from '../../src/graph/expression.ts';
+import { gelu, silu } from '../../src/graph/functions.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { hash } from '../../src/random.ts';
@@ -53,6 +54,21 @@ function convolution(b, [{ pixels, window }, groups, inputs, outputs]) {
 
 const one = fc.constant(1);
 
+function attention(b, [batch, tokens, heads, width]) {
+  return b.composite({ name: 'attention', heads }, [b.input('x', [batch, tokens, 3 * heads * width])]);
+}
+
+function layerNorm(b, shape) {
+  const inputs = [b.input('x', shape), b.input('scale', shape.slice(-1)), b.input('shift', shape.slice(-1))];
+  return b.composite({ name: 'layerNorm', epsilon: 1e-2 }, inputs);
+}
+
+function linear(b, [batch, rows, inputs, outputs, isTransposed]) {
+  const weight = b.input('weight', isTransposed ? [outputs, inputs] : [inputs, outputs]);
+  const product = b.matmul(b.input('x', [batch, rows, inputs]), weight, false, isTransposed);
+  return b.map(add(b.map(gelu(b.map(add(product, b.input('bias', [outputs]))))), b.input('residual', product.shape)));
+}
+
 /** Each is the cases to draw, what to draw, and the program's result. */
 const PROPERTIES = {
   convolutions: [6, fc.tuple(sliding, one, channels(40), channels(70)), convolution],
@@ -70,6 +86,21 @@ const PROPERTIES = {
     (b, shape) => {
       const [x, scale, shift] = [b.input('x', shape), b.input('scale', [shape[3]]), b.input('shift', [shape[3]])];
       return b.map(sigmoid(add(b.batchNorm(x, scale, shift, 1e-5).y, b.input('residual', shape))));
+    },
+  ],
+  attention: [4, fc.tuple(between(1, 2), between(1, 20), between(1, 3), channels(12)), attention],
+  'layer norms': [4, fc.tuple(between(1, 3), between(1, 9), channels(150)), layerNorm],
+  'linear layers with an epilogue': [
+    4,
+    fc.tuple(between(1, 3), between(1, 20), channels(40), channels(70), fc.boolean()),
+    linear,
+  ],
+  'batched products': [
+    4,
+    fc.tuple(between(1, 4), channels(20), channels(20), channels(20), fc.boolean(), fc.boolean()),
+    (b, [count, rows, inner, columns, ofA, ofB]) => {
+      const [x, other] = [ofA ? [inner, rows] : [rows, inner], ofB ? [columns, inner] : [inner, columns]];
+      return b.map(silu(b.matmul(b.input('x', [count, ...x]), b.input('other', [count, ...other]), ofA, ofB)));
     },
   ],
   'sums of broadcast products': [
@@ -134,6 +165,31 @@ const LARGE = {
   'deep 1×1 convolutions': [3, fc.tuple(pointwise, one, between(500, 1100), between(250, 600)), convolution],
   'convolutions of many pixels': [6, fc.tuple(manyPixels, between(1, 2), channels(40), channels(40)), convolution],
   'depthwise convolutions of many pixels': [3, fc.tuple(manyPixels, between(60, 110), one, one), convolution],
+  'wide depthwise convolutions with an epilogue': [
+    12,
+    fc.tuple(between(1, 30), between(1, 30), fc.constantFrom(3, 5, 7, 9), between(1, 2), between(0, 1), channels(70)),
+    (b, [height, width, side, stride, more, count]) => {
+      const half = side >> 1;
+      const window = {
+        kernel: [side, side],
+        stride: [stride, stride],
+        padding: [half, half + more, half, half + more],
+      };
+      const y = convolution(b, [{ pixels: [2, height, width], window }, count, 1, 1]);
+      return b.map(silu(b.map(add(y, b.input('bias', [count])))));
+    },
+  ],
+  'attention among many tokens': [
+    4,
+    fc.tuple(between(1, 3), between(100, 420), between(1, 3), fc.constantFrom(24, 64, 80)),
+    attention,
+  ],
+  'many layer norms': [3, fc.tuple(between(2, 4), between(300, 1500), channels(200)), layerNorm],
+  'large linear layers': [
+    6,
+    fc.tuple(between(1, 3), between(1, 300), channels(1100), channels(1100), fc.boolean()),
+    linear,
+  ],
   'long batch norms, read twice': [
     8,
     fc.tuple(between(2, 4), between(8, 40), between(8, 40), fc.oneof(channels(40), between(250, 300))),

@@ -5,7 +5,7 @@ import { writeExport } from '../../node/models/export-folder.ts';
 import { openWeights } from '../../node/models/weights.ts';
 import { encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { decodeNpy, encodeNpy } from '../../src/checkpoint/npy.ts';
-import { parseTimmConfig } from '../../src/checkpoint/timm.ts';
+import { timmModel } from '../../src/checkpoint/timm.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { findModel } from '../../src/models/registry.ts';
 import { resolveSettings } from '../../src/train/settings/recipes.ts';
@@ -104,7 +104,7 @@ test("timm's folder has the classes and the preprocessing, and Tandem reads it b
   await writeExport(folder, exported);
   const { classes, preprocessing } = mobileNet;
   expect(exported.warnings).toEqual([]);
-  expect(parseTimmConfig(exported.files.get('config.json'), 'it')).toEqual({
+  expect(timmModel(jsonIn(exported.files, 'config.json'))).toMatchObject({
     model: 'mobilenetv2_100',
     classes,
     preprocessing,

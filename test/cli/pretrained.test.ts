@@ -5,29 +5,56 @@ import { prepareRun } from '../../node/run/prepare.ts';
 import { jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith } from '../support/needs.ts';
-import { readOracle } from '../support/oracle.ts';
-import { DATA } from '../support/paths.ts';
+import { expectClose, readOracle } from '../support/oracle.ts';
+import { DATA, FETCHED } from '../support/paths.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 runCommandsHere();
 
 const env = { HF_HUB_OFFLINE: '1' };
 
-describeWith(['tensorflow', 'data', 'weights'], "timm's weights", () => {
-  test("predict gives timm's classes and probabilities on ImageNet's pictures", async () => {
-    const expected = Object.entries(readOracle('pretrained').predictions);
-    const files = expected.map(([name]) => join(DATA, 'imagenet-mini/images', name));
-    const results = await jsonOf(['predict', 'timm/resnet50.a1_in1k', ...files, '--batch-size', 7, '--device', 'cpu'], {
-      env,
-    });
+const oracle = readOracle('pretrained');
+
+/** The processors of the transformers library may crop a pixel further left or up than timm's, which Tandem follows. */
+const toleranceOf = (id) => (id === 'timm/resnet50.a1_in1k' ? 0.0005 : 0.005);
+
+function predictsAsPublished(id, options) {
+  test(`${id} gives its own library's classes and probabilities on ImageNet's pictures`, async () => {
+    const files = oracle.files.map((name) => join(DATA, 'imagenet-mini/images', name));
+    const results = await jsonOf(['predict', id, ...files, '--batch-size', 7, '--device', 'cpu'], options);
     expect(results.map(({ file }) => file)).toEqual(files);
-    expect(results[0].predictions[0].label).toBe('tench');
-    for (const [place, [name, best]] of expected.entries()) {
-      const { predictions } = results[place];
-      expect(predictions[0].index, name).toBe(best[0].index);
-      for (const [rank, { probability }] of best.entries())
-        expect(predictions[rank].probability, name).toBeCloseTo(probability, 3);
-    }
+    if (!id.endsWith('in22k')) expect(results[0].predictions[0].label).toBe('tench');
+    const [classes, probabilities] = ['classes', 'probabilities'].map(
+      (key) => oracle.tensors.get(`${id}/${key}`).values,
+    );
+    expect(results.map(({ predictions }) => predictions[0].index)).toEqual([
+      ...classes.filter((_, at) => at % 5 === 0),
+    ]);
+    const ours = results.flatMap(({ predictions }) => predictions.map(({ probability }) => probability));
+    expectClose(ours, probabilities, { absolute: toleranceOf(id) });
+  });
+}
+
+describeWith(['tensorflow', 'data', 'weights', 'thorough'], 'weights that are downloaded for this', () => {
+  for (const id of oracle.repositories.filter((each) => !(each in FETCHED))) predictsAsPublished(id);
+});
+
+describeWith(['tensorflow', 'data', 'weights'], 'published weights', () => {
+  for (const id of oracle.repositories.filter((each) => each in FETCHED)) predictsAsPublished(id, { env });
+
+  test("DINOv2's features, at another size than its own, give a good head", async () => {
+    const flags = [
+      '--pretrained',
+      'facebook/dinov2-small',
+      '--size',
+      112,
+      '--freeze',
+      'global_pool',
+      '--cache-features',
+    ];
+    const log = await jsonOf(['train', join(DATA, 'food-101-mini'), ...flags, '--out', scratch()], { env });
+    // resnet18's reach a half at this size.
+    expect(log.at(-1).valTop1).toBeGreaterThan(0.7);
   });
 
   test('fine-tune on Food-101 to a checkpoint that names dishes by itself', async () => {

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { decodeSafetensors, encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
-import { parseTimmConfig } from '../../src/checkpoint/timm.ts';
 import { fitWeights } from '../../src/checkpoint/weights.ts';
 import { preprocessingOf, resolveSettings } from '../../src/train/settings/recipes.ts';
 import { drawn } from '../support/oracle.ts';
 import { ROOT } from '../support/paths.ts';
+import { describeConfig as parse } from '../support/repositories.ts';
 
 const tensor = (shape) => ({ shape, values: drawn('t', shape) });
 const description = {
@@ -95,15 +95,14 @@ describe('checkpoints', () => {
 });
 
 describe("timm's config.json", () => {
-  const parse = (config) => parseTimmConfig(Buffer.from(JSON.stringify(config)), 'owner/model');
-
-  test('gives the preprocessing and the labels', () => {
+  test('gives the preprocessing and the labels', async () => {
     const pretrained_cfg = { input_size: [3, 160, 192], crop_pct: 0.95, mean: [0.5, 0.5, 0.5], num_classes: 1000 };
     expect(
-      parse({ architecture: 'resnet18', num_classes: 2, label_names: { 1: 'b', 0: 'a' }, pretrained_cfg }),
+      await parse({ architecture: 'resnet18', num_classes: 2, label_names: { 1: 'b', 0: 'a' }, pretrained_cfg }),
     ).toEqual({
       model: 'resnet18',
       classes: ['a', 'b'],
+      withTensors: expect.any(Function),
       preprocessing: {
         size: [160, 192],
         cropFraction: 0.95,
@@ -117,8 +116,8 @@ describe("timm's config.json", () => {
     });
   });
 
-  test("in its old form has ImageNet's classes", () => {
-    const { classes, preprocessing } = parse({ architecture: 'resnet18', interpolation: 'bilinear' });
+  test("in its old form has ImageNet's classes", async () => {
+    const { classes, preprocessing } = await parse({ architecture: 'resnet18', interpolation: 'bilinear' });
     expect([classes[0], classes[999], preprocessing.interpolation]).toEqual(['n01440764', 'n15075141', 'bilinear']);
   });
 
@@ -126,6 +125,6 @@ describe("timm's config.json", () => {
     [{ architectures: ['ResNetForImageClassification'] }],
     [{ architecture: 'resnet18', crop_mode: 'border' }],
   ])('%j is refused', (config) =>
-    expect(() => parse(config)).toThrow('owner/model is not a timm model that Tandem can use'),
+    expect(parse(config)).rejects.toThrow('owner/model is not a model that Tandem can use'),
   );
 });

@@ -5,14 +5,14 @@ import { freeze } from '../../src/export/freeze.ts';
 import { onnxGraph } from '../../src/export/onnx-graph.ts';
 import { subtract } from '../../src/graph/expression.ts';
 import { classifier } from '../../src/models/heads.ts';
+import { layersUpTo } from '../../src/models/layer.ts';
 import { conv } from '../../src/models/layers.ts';
-import { layersUpTo } from '../../src/models/network.ts';
 import { customLayer, jsonIn, loadTfjs, trainedOf } from '../support/exports.ts';
 import { NARROW } from '../support/families.ts';
 
 function operatorsOf(model) {
   const { network, state } = trainedOf(model);
-  return onnxGraph(freeze(network, state), network.size).nodes.map(({ opType }) => opType);
+  return onnxGraph(freeze(network, state, { hasLayerNorm: true }), network.size).nodes.map(({ opType }) => opType);
 }
 
 test.each([
@@ -23,11 +23,19 @@ test.each([
     'Conv Relu MaxPool Conv Relu Conv Relu Conv GlobalAveragePool Conv Relu Conv Sigmoid Mul Conv Add Relu ' +
       'GlobalAveragePool Flatten Gemm',
   ],
+  [
+    'convnext',
+    'Conv Transpose LayerNormalization Transpose Conv Transpose LayerNormalization MatMul Add Div Erf Add Mul Mul MatMul Add Add ' +
+      'LayerNormalization Transpose Conv Conv Transpose LayerNormalization MatMul Add Div Erf Add Mul Mul MatMul Add Transpose Add ' +
+      'ReduceMean Flatten LayerNormalization Gemm',
+  ],
 ])('%s is folded into the operators that runtimes fuse', (name, operators) => {
   expect(operatorsOf(NARROW[name]).join(' ')).toBe(operators);
 });
 
-test.each(Object.values(NARROW))('$name stays channels first, with each layer once and no auxiliary head', (model) => {
+const OF_MAPS_ALONE = Object.values(NARROW).filter(({ name }) => !/vit|dinov2|convnext|mobilenet v4/.test(name));
+
+test.each(OF_MAPS_ALONE)('$name stays channels first, with each layer once and no auxiliary head', (model) => {
   const { network, state } = trainedOf(model);
   const { nodes } = onnxGraph(freeze(network, state), network.size);
   expect(nodes.filter(({ opType }) => /Transpose|Reshape|Div|Reduce/.test(opType))).toEqual([]);

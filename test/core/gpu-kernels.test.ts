@@ -2,10 +2,12 @@
 
 import { expect, test } from 'vitest';
 import { TENSORFLOW_VERSION } from '../../node/backends/tensorflow/wheels.ts';
+import { TENSORFLOW_SUPPLIES } from '../../src/backends/tensorflow/elementwise.ts';
 import { attribute, GraphWriter } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { lowerOperation } from '../../src/backends/tensorflow/operations.ts';
 import { Storage } from '../../src/backends/tensorflow/storage.ts';
+import { expandComposites } from '../../src/graph/expand.ts';
 import { isCall } from '../../src/graph/expression.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { sameShape } from '../../src/graph/shape.ts';
@@ -102,7 +104,8 @@ function signatureOf({ inputs, outputs, origin, values, salt, start, ...operatio
 const checked = new Set();
 
 /** Lowers only the operations that are unlike any before. A mixed program has all those of an fp32 one. */
-function expectKernelsForOperations(program) {
+function expectKernelsForOperations(given) {
+  const program = expandComposites(given, TENSORFLOW_SUPPLIES);
   const narrowed = new Storage(program, 'mixed', 'float16');
   const novel = program.nodes.filter((node) => {
     if (node.kind === 'input' || node.kind === 'state') return false;
@@ -151,6 +154,10 @@ test.each(['cross-entropy', 'binary'])('so have the methods of modern recipes, w
   const others = { dropPath: 0.1, clipNorm: 1, layerDecay: 0.8, ema: 0.99, flipAverage: true, size: [15, 15] };
   const model = { architecture: resnet({ block: basic, depths: [2], widths: [4] }), size: 15 };
   expectKernels({ ...specOf(model, { ...objective, ...others }), replicas: 2 });
+});
+
+test.each(['vit', 'convnext v2', 'efficientnet'])('so has the whole graph of a narrow %s on two GPUs', (name) => {
+  expectKernels({ ...specOf(NARROW[name], { dropPath: 0.1, layerDecay: 0.8, evalSize: [12, 16] }), replicas: 2 });
 });
 
 test('so has the graph for several GPUs, with NCCL and staged pictures', () => {

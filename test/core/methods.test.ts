@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { trainingRequests } from '../../src/data/batches/order.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { isParameter } from '../../src/models/layer.ts';
-import { blocksAfter, branchDropRates } from '../../src/models/residual.ts';
+import { tensorDepths } from '../../src/models/network.ts';
 import { Random } from '../../src/random.ts';
 import { lossWeightsOf } from '../../src/train/programs/class-weights.ts';
 import { drawMix, partnersOf } from '../../src/train/programs/mixing.ts';
@@ -42,11 +42,15 @@ test('a cycle of however few steps has rates above 0 and up to its peak', () => 
 
 test.each(Object.entries(oracle.residuals))("%s has timm's drop rates, zeros and rates by depth", (model, expected) => {
   const { plan, state } = planOf({ model, zeroInitResidual: true });
-  const { layers, tensors } = plan.spec.network;
-  expectClose([...branchDropRates(layers, 0.3).values()], [0, ...expected.dropRates], { absolute: 1e-12 });
+  const { dropFractions, tensors } = plan.spec.network;
+  expectClose(
+    [...dropFractions.values()].map((fraction) => 0.3 * fraction),
+    [0, ...expected.dropRates],
+    { absolute: 1e-12 },
+  );
   const zeros = Object.keys(state).filter((name) => name.endsWith('weight') && !state[name].some(Boolean));
   expect(zeros).toEqual(expected.zeros);
-  const depths = blocksAfter(layers);
+  const depths = tensorDepths(plan.spec.network);
   expect(tensors.filter(isParameter).map(({ name }) => depths.get(name))).toEqual(expected.blocksAfter);
 });
 

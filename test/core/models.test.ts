@@ -5,6 +5,8 @@ import { freezePoints, unfrozenLayers } from '../../src/models/freezing.ts';
 import { tensorsOf } from '../../src/models/layer.ts';
 import { buildNetwork, countParameters, headTensors } from '../../src/models/network.ts';
 import { defaultWeights, findModel, hasSameLayers, MODELS, modelFor } from '../../src/models/registry.ts';
+import { mapValues } from '../../src/records.ts';
+import { readOracle } from '../support/oracle.ts';
 
 function networkOf(name, classes = 1000) {
   const model = findModel(name);
@@ -13,6 +15,7 @@ function networkOf(name, classes = 1000) {
 
 /** As each model's own framework counts them, at 1000 classes, or at 101 for Food-101's. */
 const PARAMETERS = {
+  ...mapValues(readOracle('models').structures, ({ parameters }) => parameters),
   resnet18: 11_689_512,
   resnet34: 21_797_672,
   resnet50: 25_557_032,
@@ -92,7 +95,9 @@ describe.each(MODELS)('$name', (model) => {
     const { head, lastStage } = freezePoints(model);
     const [few, more] = [head, lastStage].map((point) => tensorsOf(unfrozenLayers(network, point)));
     expect(few).toContainEqual(headTensors(network)[0]);
-    expect(few.length).toBeLessThanOrEqual(model.name.startsWith('resnet50_food101') ? 4 : 2);
+    // Some heads have a norm or a hidden layer, and MobileNetV4's has both.
+    const layersInHead = /^(resnet50_food101|convnext|mobilenetv3)/.test(model.name) ? 2 : 1;
+    expect(few.length).toBeLessThanOrEqual(model.name.startsWith('mobilenetv4') ? 7 : 2 * layersInHead);
     expect(more.length).toBeGreaterThan(few.length);
     expect(more.length).toBeLessThan(network.tensors.length / 2 + 2);
   });
@@ -112,6 +117,11 @@ test.each([
   ['densenet121', 'features.denseblock3', 'global_pool'],
   ['googlenetbn', 'inc4d', 'global_pool'],
   ['nin', 'mlpconv3', 'mlpconv4.1'],
+  ['vit_small_patch16_224', 'blocks.8', 'global_pool'],
+  ['vit_large_patch14_dinov2', 'blocks.17', 'global_pool'],
+  ['convnext_tiny', 'stages.2', 'global_pool'],
+  ['efficientnet_b0', 'blocks.4', 'global_pool'],
+  ['mobilenetv3_large_100', 'blocks.4', 'global_pool'],
 ])("%s's last stage comes after %s, and its head after %s", (name, lastStage, head) => {
   expect(freezePoints(findModel(name))).toMatchObject({ lastStage, head });
 });
@@ -164,8 +174,26 @@ test.each([
   ['inceptionv3', 5.71],
   ['densenet121', 2.83],
   ['squeezenet1.1', 0.35],
+  ['convnext_tiny', 4.46],
+  ['efficientnet_b0', 0.39],
 ])("%s has the multiply-adds of torchvision's table", (name, billions) => {
   expect(summarise(networkOf(name)).reduce((sum, { flops }) => sum + flops, 0) / 2e9).toBeCloseTo(billions, 2);
+});
+
+test.each([
+  ['vit_small_patch14_dinov2', [100, 100], '14×14 patches do not fill 100×100. Try --size 98 or 112.'],
+  ['vit_tiny_patch16_224', [160, 200], 'Try --size 160x192 or 160x208.'],
+  ['vit_tiny_patch16_224', [8, 8], 'Try --size 16.'],
+])('%s refuses %j, and names the nearest sizes', (name, size, message) => {
+  expect(() => buildNetwork(findModel(name), size, { classes: 2, dropout: 0 })).toThrow(message);
+});
+
+test("arguments in a model's name are put in order, and those that change nothing are dropped", () => {
+  expect(findModel('ConvNeXt_tiny@use_grn=true,depths=1x2x3x4,conv_mlp=false').name).toBe(
+    'convnext_tiny@depths=1x2x3x4,use_grn=true',
+  );
+  expect(findModel('vit_tiny_patch16_224@depth=12')).toBe(findModel('vit_tiny_patch16_224'));
+  expect(() => findModel('vit_tiny_patch16_224@layers=2')).toThrow(/no argument "layers". It takes patch_size, /);
 });
 
 test('the graph has a node for each layer and an edge for each input', () => {

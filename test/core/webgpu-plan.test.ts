@@ -34,9 +34,14 @@ test.each(['sgd', 'adamw'])('resnet50 at batch 32 and 224 px needs at most 3.5 G
   expect(totalBytes(planOf({ optimizer }).buffers)).toBeLessThanOrEqual(3.5 * 2 ** 30);
 });
 
-test('mixed precision nearly halves the memory that grows with the batch', () => {
-  const growingBytes = (precision) => totalBytes([...planOf({ precision }).growing]);
-  expect(growingBytes('mixed') / growingBytes('fp32')).toBeLessThan(0.53);
+// Attention's scores stay float32, as temporaries that all blocks share.
+test.each([
+  ['resnet50', 32, 0.53],
+  ['convnext_tiny', 16, 0.53],
+  ['vit_small_patch16_224', 32, 0.55],
+])("mixed precision nearly halves %s's memory that grows with the batch", (model, batchSize, most) => {
+  const growingBytes = (precision) => totalBytes([...planOf({ model, batchSize, precision }).growing]);
+  expect(growingBytes('mixed') / growingBytes('fp32')).toBeLessThan(most);
 });
 
 test('the optimizer takes a few dispatches, and batch norm no pass of its own for its residual or activation', () => {

@@ -1,9 +1,13 @@
 import { describe, expect, test } from 'vitest';
+import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
+import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { UserError } from '../../src/errors.ts';
 import { ownModel, withModel } from '../../src/library/own-model.ts';
 import { buildNetwork } from '../../src/models/network.ts';
 import { defaultWeights, findModel, modelFor } from '../../src/models/registry.ts';
 import { branchEnds } from '../../src/models/residual.ts';
+import { classifierOf, trainedNetwork } from '../../src/train/evaluate.ts';
+import { DEFAULTS, preprocessingOf } from '../../src/train/settings/recipes.ts';
 
 const SMALL = { channels: 4, kernel: 3 };
 const head = (x, l, classes) => l.linear(l.globalPool(x), 'fc', classes);
@@ -48,6 +52,72 @@ test('each builder gives the layer that the docs describe', () => {
   expect(branchEnds(layers)).toEqual(['a.norm.weight']);
 });
 
+const TRANSFORMER = body((input, l) => {
+  const x = l.patchEmbedding(input, 'embed', { patch: 4, channels: 6 });
+  const mixed = l.residual(l.attention(l.layerNorm(x, 'norm'), 'attn', { heads: 2 }), x);
+  return l.hardSwish(l.silu(l.gelu(l.linear(mixed, 'mlp', 10))));
+});
+
+test("a transformer's builders give timm's tensors", () => {
+  const { layers, tensors } = networkOf(TRANSFORMER);
+  expect(layers.slice(1, -2).map(({ kind, shape }) => `${kind}: ${shape}`)).toEqual([
+    'conv 4×4/4: 2,2,6',
+    'position embedding: 2,2,6',
+    'layer norm: 2,2,6',
+    'linear: 2,2,18',
+    'attention, 2 heads: 2,2,6',
+    'linear: 2,2,6',
+    'add: 2,2,6',
+    'linear: 2,2,10',
+    'gelu: 2,2,10',
+    'silu: 2,2,10',
+    'hardSwish: 2,2,10',
+  ]);
+  expect(tensors.filter(({ name }) => !name.endsWith('bias')).map(({ name, shape }) => `${name} ${shape}`)).toEqual([
+    'embed.proj.weight 4,4,3,6',
+    'embed.pos_embed 1,4,6',
+    'norm.weight 6',
+    'attn.qkv.weight 18,6',
+    'attn.proj.weight 6,6',
+    'mlp.weight 10,6',
+    'fc.weight 5,10',
+  ]);
+  expect(() => buildNetwork(ownModel(TRANSFORMER), [10, 10], { classes: 5, dropout: 0 })).toThrow(
+    'Try --size 8 or 12.',
+  );
+});
+
+describe("one with a built-in model's name", () => {
+  const name = 'efficientnet_b0';
+  const description = {
+    model: name,
+    classes: ['a', 'b'],
+    preprocessing: preprocessingOf({ ...DEFAULTS, size: [8, 8] }),
+  };
+  const tensors = new Map([
+    ['fc.weight', { shape: [2, 3], values: new Float32Array(6) }],
+    ['fc.bias', { shape: [2], values: new Float32Array(2) }],
+  ]);
+  const files = {
+    'that says so': encodeCheckpoint(tensors, { ...description, isOwnModel: true }),
+    'from before the name was taken': encodeSafetensors({
+      tensors,
+      metadata: { tandem: JSON.stringify({ version: 1, ...description }) },
+    }),
+  };
+
+  test.each(Object.entries(files))('opens from a checkpoint %s, and the built-in one does not', async (_, bytes) => {
+    const opened = () => {
+      const { weights, settings } = classifierOf(decodeCheckpoint(bytes, 'it'), {}, () => {});
+      return trainedNetwork(weights, settings).network.tensors;
+    };
+    expect(await withModel(define(head, { name }), async () => opened())).toHaveLength(2);
+    expect(opened).toThrow(
+      /^it holds a model of your own named "efficientnet_b0", not the built-in one. Give its module/,
+    );
+  });
+});
+
 test("a layer's insides are out of reach", () => {
   const seen = [];
   ownModel(body((x) => seen[seen.push(x) - 1]));
@@ -81,7 +151,10 @@ describe('a mistake is named', () => {
     [/globalPool is called twice/, body((x, l) => l.globalPool(x))],
     [/cannot combine a map and a vector/, body((x, l) => l.multiply(x, l.globalPool(x)))],
     [/batchNorm takes a map/, define((x, l) => l.batchNorm(l.globalPool(x), 'a'))],
-    [/Put globalPool before it/, define((x, l, classes) => l.linear(x, 'fc', classes))],
+    [/has no global_pool.*End it with linear\(globalPool/, define((x, l, classes) => l.linear(x, 'fc', classes))],
+    [/attention "a" has 3 channels. Give a number of "heads"/, body((x, l) => l.attention(x, 'a', { heads: 2 }))],
+    [/two layers are named "a.proj"/, body((x, l) => l.layerNorm(l.attention(x, 'a', { heads: 3 }), 'a.proj'))],
+    [/3×3 patches do not fill 8×8/, body((x, l) => l.patchEmbedding(x, 'a', { patch: 3, channels: 4 }))],
     [/has no global_pool/, define((x, l, channels) => l.channelMeans(conv(l, x, 'a', { channels })))],
     [/does not return a layer/, define((x, l, classes) => void head(x, l, classes))],
     [/for 2 classes its logits have the shape \[10\]/, define((x, l) => head(x, l, 10))],
@@ -93,10 +166,6 @@ describe('a mistake is named', () => {
   ])('%s', (message, definition) => {
     expect(() => ownModel(definition)).toThrow(message);
     expect(() => ownModel(definition)).toThrow(UserError);
-  });
-
-  test("a built-in model's name, in any case", async () => {
-    await expect(withModel(define(head, { name: 'ResNet18' }), async () => {})).rejects.toThrow(/name of a built-in/);
   });
 
   test('pretrained weights, of which it has none', async () => {

@@ -4,7 +4,7 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { hubFile, hubFileBeside } from '../../node/models/hub.ts';
+import { hubFile, hubRepository } from '../../node/models/hub.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -64,11 +64,11 @@ test("a file is cached as the hub's Python client caches it, and downloaded once
 
 test('a second file of the same commit is downloaded if need be, and else not asked after', async () => {
   const hub = await startHub();
-  const first = await hubFile('owner/model', 'w.bin');
-  const second = await hubFileBeside(first, 'owner/model', 'x.bin');
-  expect([second, readFileSync(second).equals(CONTENT)]).toEqual([join(first, '../x.bin'), true]);
+  const { read } = hubRepository('owner/model');
+  await read('w.bin');
+  expect(CONTENT.equals(await read('x.bin'))).toBe(true);
   hub.asked.length = 0;
-  expect(await hubFileBeside(first, 'owner/model', 'x.bin')).toBe(second);
+  expect(CONTENT.equals(await read('x.bin'))).toBe(true);
   expect(hub.asked).toEqual([]);
 });
 

@@ -7,7 +7,6 @@ import { openForeignFile } from '../../src/checkpoint/foreign/file.ts';
 import { decodeParams } from '../../src/checkpoint/foreign/params.ts';
 import { decodeNpy, npyText, parseNpy } from '../../src/checkpoint/npy.ts';
 import { decodeSafetensors } from '../../src/checkpoint/safetensors.ts';
-import { parseTimmConfig } from '../../src/checkpoint/timm.ts';
 import { readDataFile, readDataset } from '../../src/data/formats.ts';
 import { rowCount, scanRecords } from '../../src/data/layouts/recordio.ts';
 import { classifierOf } from '../../src/train/evaluate.ts';
@@ -17,6 +16,7 @@ import { npzOf, rawNpy, readFixture } from '../support/foreign.ts';
 import { memoryFiles } from '../support/memory-files.ts';
 import { describeWith } from '../support/needs.ts';
 import { record, records } from '../support/records.ts';
+import { describeConfig } from '../support/repositories.ts';
 import { tarOf } from '../support/tars.ts';
 
 const IMAGENET_21K = 21_841;
@@ -32,17 +32,17 @@ describe('classes', () => {
       await open('x.txt', line),
       await open('x.txt', line, { 'classes.txt': names(IMAGENET_21K).join('\n') }),
       await open('x.rec', records(IMAGENET_21K - 1)),
-      parseTimmConfig(config(IMAGENET_21K), 'f'),
+      await describeConfig(config(IMAGENET_21K), 'f'),
     ];
     expect(found.map(({ classes }) => classes.length)).toEqual(Array(4).fill(IMAGENET_21K));
   });
 
-  test('are a million at most in weights, and an empty head has none', () => {
+  test('are a million at most in weights, and an empty head has none', async () => {
     const weights = (shape, length) => ({
       source: 'f',
       tensors: new Map([['fc.weight', { shape, values: new Float32Array(length) }]]),
     });
-    expect(() => parseTimmConfig(config(1e6 + 1), 'f')).toThrow(/^f .*num_classes.*1000000/);
+    await expect(describeConfig(config(1e6 + 1), 'f')).rejects.toThrow(/^f .*num_classes.*1000000/);
     expect(() => classCountOf(weights([1e6 + 1], 1e6 + 1), 'fc.weight')).toThrow(/^f has more than 1,000,000 classes/);
     expect(classifierOf(weights([2 ** 40, 0], 0), { model: 'resnet18' }, () => {}).weights.classes).toHaveLength(1);
   });

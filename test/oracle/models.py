@@ -1,19 +1,23 @@
 """Full-width models of timm and torchvision in float64: the loss and gradients of one batch, and the logits after it.
-Also the tensors and the configuration of each model on timm's hub that Tandem names."""
+Also the tensors and the configuration of each model on timm's hub that Tandem names, and the structure of each
+model that states its own."""
 
 import hashlib
 import json
+import math
 import subprocess
 import tempfile
 from collections import OrderedDict
 from pathlib import Path
 
 import timm
+import timm.optim
 import torch
 import torch.nn.functional as F
 import torchvision
 from common import CLASSES, drawn_batch, load_drawn, save
 from timm.layers import SEModule
+from timm.layers.grn import GlobalResponseNorm
 from timm.models._hub import save_config_for_hf
 from timm.models.resnet import Bottleneck, ResNet
 from timm.models.vgg import ConvMlp
@@ -22,8 +26,8 @@ from torch import nn
 BATCH, SIZE, KEPT, STRIDE = 3, (64, 96), 8, 7919
 
 
-def of_timm(name):
-    return lambda: timm.create_model(name, num_classes=CLASSES)
+def of_timm(name, **arguments):
+    return lambda: timm.create_model(name, num_classes=CLASSES, **arguments)
 
 
 def vgg(name):
@@ -53,7 +57,15 @@ def paddle(depths, groups, **stem):
 
 
 SAME_NAME = "resnet18 resnet34 resnet50 resnet101 resnet152 seresnext50_32x4d densenet121 mobilenetv1_100 mobilenetv2_100"
+LATER = """convnext_atto convnext_tiny convnextv2_atto efficientnet_b0 tf_efficientnet_b2 tf_efficientnetv2_s
+mobilenetv3_small_100 mobilenetv3_large_100 mobilenetv4_conv_small mobilenetv4_conv_medium"""
+DINO = (56, 84)
 MODELS = {
+    **{name: of_timm(name) for name in LATER.split()},
+    "vit_tiny_patch16_224": of_timm("vit_tiny_patch16_224", img_size=SIZE),
+    "deit_tiny_patch16_224@depth=3,global_pool=avg": of_timm("deit_tiny_patch16_224", img_size=SIZE, depth=3, global_pool="avg"),
+    "vit_small_patch14_dinov2": of_timm("vit_small_patch14_dinov2", img_size=DINO),
+    "vit_small_patch14_reg4_dinov2": of_timm("vit_small_patch14_reg4_dinov2", img_size=DINO),
     **{name: of_timm(name) for name in SAME_NAME.split()},
     "inceptionv3": of_timm("inception_v3"),
     "vgg11": lambda: vgg("vgg11"),
@@ -64,7 +76,8 @@ MODELS = {
     "se_resnext50_paddle": lambda: paddle((3, 4, 6, 3), 32),
     "se_resnext152_paddle": lambda: paddle((3, 8, 36, 3), 64, stem_type="deep", stem_width=64),
 }
-SIZES = {"inceptionv3": (107, 139), "alexnet": (95, 127)}
+SIZES = {"inceptionv3": (107, 139), "alexnet": (95, 127), "tf_efficientnet_b2": (67, 92)}
+SIZES.update({name: DINO for name in MODELS if "dinov2" in name})
 
 
 def one_batch(model, size):
@@ -72,7 +85,7 @@ def one_batch(model, size):
     load_drawn(model.double().train())
     # As `calmWeights` in test/support/families.ts, which says why.
     for module in model.modules():
-        if isinstance(module, nn.BatchNorm2d):
+        if isinstance(module, (nn.BatchNorm2d, nn.LayerNorm, GlobalResponseNorm)):
             module.bias.data += 1
     pictures, labels = drawn_batch(0, BATCH, size)
     loss = F.cross_entropy(model(pictures), labels)
@@ -87,6 +100,27 @@ def digest(lines):
     return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]
 
 
+def tensors_of(model):
+    return digest(f"{key} {','.join(map(str, t.shape))}" for key, t in model.state_dict().items() if t.ndim > 0)
+
+
+def structure_of(name):
+    """Each parameter's depth under layer decay and whether it is decayed, and each residual branch's chance of a drop."""
+    with torch.device("meta"):
+        model = timm.create_model(name, num_classes=1000, drop_path_rate=0.5)
+    exempt = model.no_weight_decay() if hasattr(model, "no_weight_decay") else ()
+    groups = timm.optim.param_groups_layer_decay(model, 0.1, exempt, layer_decay=0.5)
+    places = {p: f"{round(-math.log2(g['lr_scale']))} {int(g['weight_decay'] > 0)}" for g in groups for p in g["params"]}
+    blocks = [module for module in model.modules() if getattr(module, "has_skip", True)]
+    drops = [each for block in blocks for key, each in block.named_children() if key.startswith("drop_path")]
+    return dict(
+        tensors=tensors_of(model),
+        parameters=sum(p.numel() for p in model.parameters()),
+        groups=digest(f"{key} {places[p]}" for key, p in model.named_parameters()),
+        dropRates=[getattr(each, "drop_prob", 0) for each in drops],
+    )
+
+
 models, tensors = {}, {}
 for name, build in MODELS.items():
     size = SIZES.get(name, SIZE)
@@ -94,10 +128,13 @@ for name, build in MODELS.items():
     models[name] = dict(size=size, loss=loss)
 
 REGISTRY = """const { MODELS } = await import('./dist/src/models/registry.js');
-console.log(MODELS.flatMap(({ pretrained }) => pretrained ?? []).join(' '));"""
+console.log(MODELS.flatMap(({ pretrained }) => pretrained ?? []).join(' '));
+console.log(MODELS.flatMap(({ name, family }) => (family ? name : [])).join(' '));"""
 listing = subprocess.check_output(["node", "--input-type=module", "-e", REGISTRY], cwd=Path(__file__).parents[2], text=True)
+repositories, declaring = listing.splitlines()
+structures = {name: structure_of(name) for name in declaring.split()}
 hub = {}
-for repository in sorted(set(listing.split())):
+for repository in sorted(set(repositories.split())):
     with torch.device("meta"):
         model = timm.create_model(repository.removeprefix("timm/"))
     assert model.pretrained_cfg["hf_hub_id"] == repository
@@ -105,8 +142,7 @@ for repository in sorted(set(listing.split())):
         save_config_for_hf(model, Path(file.name))
         config = json.load(file)
     config["pretrained_cfg"] = {k: v for k, v in config["pretrained_cfg"].items() if not k.startswith(("origin", "paper"))}
-    shapes = [f"{key} {','.join(map(str, t.shape))}" for key, t in model.state_dict().items() if t.ndim > 0]
-    hub[repository] = dict(config=config, tensors=digest(shapes))
+    hub[repository] = dict(config=config, tensors=tensors_of(model))
 
 shared = dict(torchvision=torchvision.__version__, batch=BATCH, stride=STRIDE)
-save("models", dict(**shared, models=models, hub=hub), tensors)
+save("models", dict(**shared, models=models, hub=hub, structures=structures), tensors)

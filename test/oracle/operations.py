@@ -50,6 +50,8 @@ conv("depthwise", [2, 7, 5, 11], (3, 3), 11, padding=ONE, groups=11)
 conv("depthwise in quads", [2, 36, 13, 4], (3, 3), 4, padding=ONE, groups=4)
 conv("1x1, many parts", [2, 26, 25, 2], (1, 1), 1)
 conv("depthwise stride 2", [2, 8, 7, 6], (3, 3), 6, (2, 2), ONE, groups=6)
+conv("depthwise 7x7", [1, 9, 10, 8], (7, 7), 8, padding=(3, 3, 3, 3), groups=8)
+conv("depthwise 5x5, strided and padded as TensorFlow does", [1, 8, 16, 5], (5, 5), 5, (2, 2), (1, 2, 1, 2), groups=5)
 conv("depthwise with two filters each", [2, 5, 5, 3], (3, 3), 6, padding=ONE, groups=3)
 conv("depthwise with uneven strides", [1, 6, 7, 4], (3, 3), 4, (2, 1), ONE, groups=4)
 
@@ -91,6 +93,32 @@ for ta in (False, True):
         product = lambda a, b: (a.T if ta else a) @ (b.T if tb else b)
         shapes = [[7, 5] if ta else [5, 7], [3, 7] if tb else [7, 3]]
         case(f"matmul, transposes {ta} {tb}", "matmul", shapes, product, transposeA=ta, transposeB=tb)
+        product = lambda a, b: (a.mT if ta else a) @ (b.mT if tb else b)
+        case(f"batched matmul, transposes {ta} {tb}", "matmul", [[2, 3, *each] for each in shapes], product, transposeA=ta, transposeB=tb)
+for tb in (False, True):
+    product = lambda a, b: a @ (b.T if tb else b)
+    case(f"matmul with one matrix, transposed {tb}", "matmul", [[2, 3, 5, 8], [4, 8] if tb else [8, 4]], product, transposeA=False, transposeB=tb)
+mlp = lambda x, w, b, gamma: x + gamma * F.linear(F.gelu(F.linear(x, w, b)), w, b)
+for width in (8, 7):
+    case(f"linear layers of {width} with their epilogues", "mlp", [[2, 5, width], [width, width], [width], [width]], mlp)
+
+case("softmax", "composite", [[2, 3, 7]], lambda x: x.softmax(-1), [(-20, 20)], composite=dict(name="softmax"))
+layer_norm = lambda x, scale, shift: F.layer_norm(x, scale.shape, scale, shift, 1e-6)
+for name, shape, span in [("of tokens", [2, 5, 11], (-1, 1)), ("of a map, far from zero", [2, 3, 4, 136], (30, 32)), ("of vectors", [3, 8], (-1, 1))]:
+    ranges = [span, (-1, 1), (-1, 1)]
+    case(f"layerNorm {name}", "composite", [shape, shape[-1:], shape[-1:]], layer_norm, ranges, composite=dict(name="layerNorm", epsilon=1e-6))
+
+
+def attention(heads):
+    def function(x):
+        parts = x.flatten(1, -2).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+        return F.scaled_dot_product_attention(*parts).transpose(1, 2).reshape(*x.shape[:-1], -1)
+
+    return function
+
+
+for name, shape, heads, span in [("among tokens", [2, 17, 48], 2, 2), ("over a map", [2, 2, 4, 27], 3, 2), ("with large scores", [1, 5, 12], 1, 7)]:
+    case(f"attention {name}", "composite", [shape], attention(heads), [(-span, span)], composite=dict(name="attention", heads=heads))
 
 for axes in ([1, 2], [0, 1, 2], [3], [0, 2]):
     case(f"sum over {axes}", "sum", [[2, 3, 5, 7]], lambda x: x.sum(axes, keepdim=True), axes=axes)
@@ -98,6 +126,11 @@ case("max", "max", [[5, 7]], lambda x: x.amax([1], keepdim=True), gradients=Fals
 case("reshape", "reshape", [[2, 3, 5]], lambda x: x.reshape(5, 6), shape=[5, 6])
 case("transpose", "transpose", [[2, 3, 5, 7]], lambda x: x.permute(0, 3, 1, 2), order=[0, 3, 1, 2])
 case("concat", "concat", [[2, 3, 1, 5], [2, 3, 1, 1], [2, 3, 1, 3]], lambda *parts: torch.cat(parts, -1))
+case("concat on an inner axis", "concat", [[2, 1, 5], [2, 4, 5]], lambda *parts: torch.cat(parts, 1), axis=1)
+case("concat on the first axis", "concat", [[3, 4], [2, 4]], lambda *parts: torch.cat(parts, 0), axis=0)
+case("slice", "slices", [[2, 6, 5]], lambda x: x[:, 1:3], pieces=[[1, 2, 1]])
+overlapping = lambda x: x[:, 1:3, :] + x[:, 2:4, :] + x[:, 4:6, :]
+case("slices that overlap", "slices", [[2, 6, 4]], overlapping, pieces=[[1, 2, 1], [2, 2, 1], [4, 2, 1]])
 case("lookup", "lookup", [[11, 3], [2, 3, 5]], lambda table, at: table[at.long()], [(-99, 99), (0, 11)], whole=True, gradients=False)
 
 WIDE, POSITIVE = (-8, 8), (0.5, 3)
@@ -108,9 +141,17 @@ for name, function, span in [
     ("sigmoid", torch.sigmoid, WIDE),
     ("relu", F.relu, WIDE),
     ("relu6", F.relu6, WIDE),
+    ("erf", torch.erf, (-4, 4)),
+    ("gelu", F.gelu, WIDE),
+    ("silu", F.silu, WIDE),
+    ("hardSigmoid", F.hardsigmoid, WIDE),
+    ("hardSwish", F.hardswish, WIDE),
 ]:
     case(name, "map", [[3, 5, 7]], function, [span], operator=name)
 case("relu6 at its corners", "map", [[61]], F.relu6, [WIDE], whole=True, operator="relu6")
+for name, function in [("gelu", F.gelu), ("silu", F.silu)]:
+    case(f"{name}, far from zero", "map", [[61]], function, [(-200, 200)], operator=name)
+case("hardSwish at its corners", "map", [[61]], F.hardswish, [WIDE], whole=True, operator="hardSwish")
 case("power", "map", [[5, 7]], lambda x: x**-0.75, [POSITIVE], operator="power", constant=-0.75)
 for name, function in [("add", torch.add), ("subtract", torch.sub), ("multiply", torch.mul), ("divide", torch.div)]:
     for shapes in ([[2, 3, 5], [2, 3, 5]], [[2, 3, 5, 7], [7]], [[3, 1, 5], [2, 1]], [[5, 3], []]):

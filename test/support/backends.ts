@@ -10,6 +10,7 @@ import { openEagerWebGpu } from '../../src/backends/eager/webgpu.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { STRIPS } from '../../src/backends/webgpu/kernels/depthwise.ts';
 import { SPREADS } from '../../src/backends/webgpu/kernels/reduction.ts';
+import { SHARES } from '../../src/backends/webgpu/kernels/rows.ts';
 import { TILINGS } from '../../src/backends/webgpu/kernels/tilings.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { openInBrowser } from './browser/open.ts';
@@ -63,7 +64,8 @@ export const BACKENDS = [
     name: 'tensorflow with XLA',
     needs: ['tensorflow'],
     only: {
-      operations: /^conv, (grouped|stride 2 on even)|^maxPool, even|^batchNorm, far|^uniform/,
+      operations:
+        /^conv, (grouped|stride 2 on even)|^maxPool, even|^batchNorm, far|^uniform|^attention among|^layerNorm of a map|^gelu matches/,
       state: /before any write|written or read/,
       training: /^dropout/,
       methods: /targetThreshold|^flip/,
@@ -98,10 +100,14 @@ const { staged64x64, acrossGroups, sharedRows4x4, ...otherTilings } = TILINGS;
  * in every tiling, so one of each kind has those.
  */
 export const VARIANTS = [
-  [{ staged64x64, acrossGroups, sharedRows4x4 }, /^conv, (long sums|grouped|1x1, many)|^matmul, transposes True True/],
+  [
+    { staged64x64, acrossGroups, sharedRows4x4 },
+    /^conv, (long sums|grouped|1x1, many)|^matmul, transposes True True|^attention among|^linear layers of 8/,
+  ],
   [otherTilings, /^conv, long sums|^matmul, transposes True True/],
   [STRIPS, /^conv, depthwise (in quads|stride 2)/],
   [SPREADS, /^batchNorm, (long sums|far)|^conv, depthwise in quads|^sum over \[0, 2\]|^max /],
+  [SHARES, /^layerNorm of (tokens|a map)|^attention among/],
 ].flatMap(([variants, operations]) =>
   Object.keys(variants).map((variant) => ({
     name: `webgpu with ${variant}`,

@@ -5,15 +5,21 @@ import { expect } from 'vitest';
 import { relu } from '../../src/graph/expression.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { ALEX_STYLES, alexNet, networkInNetwork } from '../../src/models/alexnet.ts';
+import { convNeXt } from '../../src/models/convnext.ts';
 import { denseNet } from '../../src/models/densenet.ts';
+import { EFFICIENT_STYLE } from '../../src/models/efficientnet.ts';
 import { GOOGLENET_BN_MODULES, GOOGLENET_MODULES, googLeNet } from '../../src/models/googlenet.ts';
 import { INCEPTION_BLOCKS, inceptionV3 } from '../../src/models/inception.ts';
 import { isParameter, tensorsOf } from '../../src/models/layer.ts';
+import { fused, inverted, plainResidual, separable, universal } from '../../src/models/mobile-blocks.ts';
+import { AS_IN_TENSORFLOW, ENDINGS, mobileNetwork } from '../../src/models/mobile-network.ts';
 import { mobileNet } from '../../src/models/mobilenet.ts';
+import { V3_SMALL } from '../../src/models/mobilenet-v3-v4.ts';
 import { basic, grouped, resnet } from '../../src/models/resnet.ts';
 import { hiddenLayerHead, RESNET_STYLES } from '../../src/models/resnet-variants.ts';
 import { squeezeNet } from '../../src/models/squeezenet.ts';
 import { vgg } from '../../src/models/vgg.ts';
+import { visionTransformer } from '../../src/models/vit.ts';
 import { mapValues } from '../../src/records.ts';
 import { stepInputs, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
@@ -26,6 +32,20 @@ const [four, eight] = [() => 4, () => 8];
 const SHRINKING = { depths: [0, 1], widths: [4, 2] };
 const { Mixed_6a, Mixed_7b } = INCEPTION_BLOCKS;
 const [{ inc4a }, { inc3c, inc4a: normalisedInc4a }] = [GOOGLENET_MODULES, GOOGLENET_BN_MODULES];
+
+const vit = (options) =>
+  visionTransformer({ patch_size: 4, embed_dim: 8, depth: 2, num_heads: 2, mlp_ratio: 1, ...options }).architecture;
+const convnext = (options) => convNeXt({ depths: [1, 1], dims: [8, 8], patch_size: 2, ...options }).architecture;
+const mobile = (design, runs, options) =>
+  mobileNetwork(
+    {
+      ...design,
+      stem: 8,
+      hidden: 8,
+      stages: runs.map(([block, shape]) => [[block, 1, { channels: 8, kernel: 3, ...shape }]]),
+    },
+    options,
+  ).architecture;
 
 /** Each is the side of its pictures, and its layers. */
 export const NARROW = mapValues(
@@ -55,6 +75,26 @@ export const NARROW = mapValues(
     'mobilenet v2': [
       8,
       mobileNet({ stem: 4, stages: [[1, 4, 1, 1]], features: 4, alwaysExpands: true, headBias: false }),
+    ],
+    vit: [8, vit()],
+    'dinov2 with registers': [
+      8,
+      vit({ init_values: 1e-5, reg_tokens: 2, no_embed_class: true, global_pool: 'token_avg', depth: 1 }),
+    ],
+    convnext: [8, convnext()],
+    'convnext v2': [8, convnext({ use_grn: true, ls_init_value: null, conv_mlp: true })],
+    efficientnet: [
+      8,
+      mobile(
+        { ...EFFICIENT_STYLE, ending: ENDINGS.beforePool },
+        [[plainResidual], [fused], [inverted, { kernel: 5, stride: 2 }]],
+        AS_IN_TENSORFLOW,
+      ),
+    ],
+    'mobilenet v3': [8, mobile(V3_SMALL, [[separable, { squeeze: V3_SMALL.stages[0][0][2].squeeze }]])],
+    'mobilenet v4': [
+      8,
+      mobile({ activation: relu, ending: ENDINGS.normalisedAfterPool }, [[universal, { firstKernel: 5 }]]),
     ],
   },
   ([size, architecture], name) => ({ name, size, architecture }),

@@ -22,15 +22,18 @@ export function drawn(name, shape, low = -1, high = 1) {
   return values;
 }
 
-/** The same weights as `first_values` in test/oracle/training.py, laid out for the device. */
-export function drawnWeights(network) {
-  const entries = network.tensors.map(({ name, shape: deviceShape }) => {
-    const shape = fileShape(deviceShape);
-    const bound = Math.sqrt(3 / sizeOf(shape.slice(1)));
-    const range = shape.length > 1 ? [-bound, bound] : /(weight|running_var)$/.test(name) ? [0.5, 1.5] : [-0.3, 0.3];
-    return [name, toDeviceLayout({ shape, values: drawn(name, shape, ...range) }).values];
-  });
-  return Object.fromEntries(entries);
+/** The same as `first_values` in test/oracle/common.py. */
+export function drawnInFile(name, shape) {
+  const bound = Math.sqrt(3 / sizeOf(shape.slice(1)));
+  const range = shape.length > 1 ? [-bound, bound] : /(weight|running_var)$/.test(name) ? [0.5, 1.5] : [-0.3, 0.3];
+  return { shape, values: drawn(name, shape, ...range) };
+}
+
+/** Those, laid out for the device. */
+export function drawnWeights({ tensors }) {
+  return Object.fromEntries(
+    tensors.map(({ name, shape }) => [name, toDeviceLayout(drawnInFile(name, fileShape(shape))).values]),
+  );
 }
 
 /** Each value is within `relative` of the largest expected magnitude, plus `absolute`. */

@@ -15,8 +15,8 @@ import { decodeCheckpoint, decodeMeanImage } from '../../src/checkpoint/checkpoi
 import { openForeignFile } from '../../src/checkpoint/foreign/file.ts';
 import { decodeParams } from '../../src/checkpoint/foreign/params.ts';
 import { encodeNpy } from '../../src/checkpoint/npy.ts';
+import { describeRepository } from '../../src/checkpoint/repository.ts';
 import { decodeSafetensors } from '../../src/checkpoint/safetensors.ts';
-import { parseTimmConfig } from '../../src/checkpoint/timm.ts';
 import { problemOf } from '../../src/data/batches/unreadable.ts';
 import { readDataFile, readDataset } from '../../src/data/formats.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
@@ -28,6 +28,7 @@ import { memoryFiles } from './memory-files.ts';
 import { VALUES } from './oracle.ts';
 import { ROOT } from './paths.ts';
 import { mxnetFile } from './records.ts';
+import { describeConfig, PUBLISHED, repositoryOf } from './repositories.ts';
 import { scratch } from './scratch.ts';
 import { FOREIGN_SHARDS, STORED_PACK, tarOf } from './tars.ts';
 
@@ -76,6 +77,12 @@ function data(name, sample, beside, { opens, ...more } = {}) {
 const list = (text) => data('x.txt', text, PICTURES, { opens: 'x.txt' });
 const file = (sample, read, more) => ({ sample, read: (bytes) => read(bytes, 'the file'), names: /the file/, ...more });
 
+function publishedFile(repository, name, more) {
+  const { files } = PUBLISHED.repositories[repository];
+  const read = (bytes, source) => describeRepository(repositoryOf({ ...files, [name]: bytes }, source));
+  return file(JSON.stringify(files[name]), read, more);
+}
+
 function withIndexChecksum(index) {
   const manifest = JSON.parse(PACK['tandem-pack.json']);
   manifest.splits.train.indexChecksum = checksumOf(index);
@@ -123,9 +130,14 @@ export const PARSERS = {
       label_names: ['a', 'b'],
       pretrained_cfg: { input_size: [3, 160, 192], crop_pct: 0.95, interpolation: 'bicubic', mean: [0.5, 0.5, 0.5] },
     }),
-    parseTimmConfig,
+    describeConfig,
     { allows: NUMBERED.config },
   ),
+  "timm's config.json with arguments": publishedFile('timm, with model_args', 'config.json', {
+    allows: NUMBERED.config,
+  }),
+  "transformers' config.json": publishedFile('transformers, ViT', 'config.json'),
+  'preprocessor_config.json': publishedFile('transformers, DINOv2', 'preprocessor_config.json'),
   'a recipe': file(
     '{"model": "resnet18", "size": [64, 48], "lr": 0.1, "milestones": "3,6", "forModels": {"vgg*": {"epochs": 2}}}',
     parseRecipeFile,

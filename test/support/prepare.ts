@@ -8,7 +8,7 @@ import { environmentFor, installedRuntime } from '../../node/backends/tensorflow
 import { hubFile } from '../../node/models/hub.ts';
 import { findAdapter, findChromium } from './adapters.ts';
 import { missingForMpi } from './mpi.ts';
-import { DATA, LAUNCHER } from './paths.ts';
+import { DATA, FETCHED, LAUNCHER } from './paths.ts';
 
 export default async function prepare(project) {
   const missing = missingForMpi();
@@ -19,8 +19,8 @@ export default async function prepare(project) {
   } else missing.tensorflow = '"tandem setup" failed';
 
   try {
-    for (const id of missing.data || missing.tensorflow ? [] : ['timm/resnet18.a1_in1k', 'timm/resnet50.a1_in1k']) {
-      for (const name of ['config.json', 'model.safetensors']) await hubFile(id, name);
+    for (const [id, names] of missing.data || missing.tensorflow ? [] : Object.entries(FETCHED)) {
+      for (const name of names) await hubFile(id, name);
     }
   } catch (error) {
     missing.weights = error.message;

@@ -1,0 +1,45 @@
+// Tandem against its peers, on each of some models.
+
+import type { Comparison } from './comparison.ts';
+import type { Options, Report } from './part.ts';
+import { type Contender, type Outcome, takeTurns } from './rounds.ts';
+import type { PyTorchForm, Step } from './steppers.ts';
+import { reportOf } from './tables.ts';
+
+type Shape = Pick<Step, 'batchSize' | 'size'>;
+
+export const ON_CPU: Shape = { batchSize: 16, size: 224 };
+export const ON_GPU: Shape = { batchSize: 32, size: 224 };
+export const ON_SOFTWARE_ADAPTER: Shape = { batchSize: 4, size: 64 };
+
+export const TUNED: readonly PyTorchForm[] = [
+  { name: 'With malloc settings', keepsMemory: true },
+  { name: 'With those and torch.compile', keepsMemory: true, compiled: true },
+];
+
+export interface Heat {
+  readonly model: string;
+  readonly ours: Outcome;
+  readonly peers: Outcome[];
+}
+
+interface Contest {
+  readonly models: readonly string[];
+  readonly shape: Shape;
+  /** Tandem first. */
+  contenders(step: Step): Contender[];
+  rows(heats: readonly Heat[]): Comparison[];
+}
+
+/** One model's contenders have ended before the next one's start, so that memory suffices. */
+export async function hold({ models, shape, contenders, rows }: Contest, options: Options): Promise<Report> {
+  const { stepBatch: batchSize = shape.batchSize, stepPixels: size = shape.size, seconds, rounds } = options;
+  const heats: Heat[] = [];
+  for (const model of options.models ?? models) {
+    const [ours, ...peers] = await takeTurns(model, contenders({ model, batchSize, size, seconds }), rounds);
+    heats.push({ model, ours: ours!, peers });
+  }
+  const hasTargets = batchSize === shape.batchSize && size === shape.size;
+  const shown = rows(heats).map((row) => (hasTargets ? row : { ...row, target: undefined, isMet: undefined }));
+  return reportOf(`Batch ${batchSize}, ${size} px, fp32.`, 'images/s', shown);
+}
