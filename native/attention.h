@@ -37,9 +37,9 @@ struct Attention {
     const auto greater = [](Vector a, Vector b) INLINE { return a > b ? a : b; };
     Vector most = splat(-INFINITY), sum{};
     for (Index at = 0; at < padded; at += LANES) most = greater(most, load(row + at));
-    const float top = acrossLanes(most, greater);
+    const float top = acrossLanes(most, greater), factor = scale * LOG2_E;
     eachVector(tokens, [&](Index at, auto lanes) INLINE {
-      const Vector power = onlyLanes(boundedExp((load(row + at) - top) * scale), lanes);
+      const Vector power = onlyLanes(powerOfTwo((load(row + at) - top) * factor), lanes);
       sum += power;
       store(row + at, power);
     });

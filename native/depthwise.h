@@ -48,6 +48,20 @@ struct Strips {
     }
   }
 
+  /** Asks for the pixels that the next row's strip is the first to touch. The processor loses track among so many rows.
+   */
+  INLINE static void fetchBelow(const Sweep& sweep, Place place, const float* source, const float* target) {
+    if (sweep.taps.empty()) return;
+    const Index channels = sweep.source.channels, lowest = std::max(sweep.taps[0].down, sweep.taps.back().down);
+    place.row++;
+    for (Index row = 0; row < sweep.readStride.down; row++) {
+      const float* const pixels = source + sweep.readOffset(place) + sweep.source.offset(0, lowest - row, 0);
+      UNROLL for (int at = 0; at < STRIP * STRIDE; at++) prefetch(pixels + at * channels);
+    }
+    const float* const pixels = target + sweep.writeOffset(place);
+    UNROLL for (int at = 0; at < STRIP; at++) prefetch(pixels + at * sweep.writeStride.right * channels);
+  }
+
   static void convolveRow(const TapRuns& taps, Place place, const float* source, const float* filter, float* target) {
     const Sweep& sweep = taps.sweep;
     const Index channels = taps.channels, step = taps.filterStep, pixelStep = sweep.writeStride.right * channels;
@@ -55,7 +69,9 @@ struct Strips {
       float* const pixels = target + sweep.writeOffset(place);
       const Index count = sweep.grid.right - place.column, left = place.column * sweep.readStride.right;
       eachVector(channels, [&](Index channel, auto lanes) INLINE {
-        Vector sums[STRIP] = {};
+        if (channel % LINE == 0) fetchBelow(sweep, place, source + channel, target + channel);
+        Vector sums[STRIP];
+        UNROLL for (int at = 0; at < STRIP; at++) sums[at] = Vector{};
         for (const TapRuns::Run& run : taps.runs) {
           const Index row = place.row * sweep.readStride.down + run.down;
           if (!sweep.source.holds(row, 0)) continue;
@@ -79,6 +95,7 @@ struct Strips {
       const float* const pixels = dy + sweep.writeOffset(place);
       const Index count = sweep.grid.right - place.column, left = place.column * sweep.readStride.right;
       eachVector(channels, [&](Index channel, auto lanes) INLINE {
+        if (channel % LINE == 0) fetchBelow(sweep, place, x + channel, dy + channel);
         Vector gradients[STRIP];
         UNROLL for (int at = 0; at < STRIP; at++) gradients[at] =
             at < count ? load(pixels + at * channels + channel, lanes) : Vector{};

@@ -42,8 +42,11 @@ class Epilogue {
       if (length == stride) length *= std::exchange(rows, 1);
       for (Index start = first; start < first + rows * stride; start += stride) {
         evaluator->moveTo(start);
-        for (Index at = start; at < start + length; at += BLOCK)
-          evaluator->advance(std::min(BLOCK, start + length - at), result + at);
+        for (Index at = start; at < start + length; at += BLOCK) {
+          const Index count = std::min(BLOCK, start + length - at);
+          prefetchAfter(result + at, count);
+          evaluator->advance(count, result + at);
+        }
       }
     }
 

@@ -128,10 +128,12 @@ struct Tile {
 
 template <int VECTORS>
 void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, bool adds) {
-  Vector sums[TILE_ROWS][VECTORS] = {};
+  // Set one by one, and never taken by reference: GCC would keep them in memory.
+  Vector sums[TILE_ROWS][VECTORS];
   const float* a[TILE_ROWS];
   UNROLL for (int row = 0; row < TILE_ROWS; row++) {
     a[row] = tile.a[row];
+    UNROLL for (int vector = 0; vector < VECTORS; vector++) sums[row][vector] = Vector{};
     UNROLL for (int column = 0; column < VECTORS * LANES; column += LINE) prefetch(tile.c[row] + column);
   }
   Fetch one = tile.fetches[0], other = tile.fetches[1];
@@ -147,13 +149,12 @@ void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, boo
   }
   const Index rows = tile.rows, lastLanes = tile.lastLanes;
   UNROLL for (int row = 0; row < TILE_ROWS; row++) {
-    if (row >= rows) break;
+    if (row >= rows) continue;
     float* const c = tile.c[row];
     UNROLL for (int vector = 0; vector < VECTORS; vector++) {
-      const auto write = [&](auto lanes) INLINE {
-        float* const to = c + vector * LANES;
-        store(to, adds ? sums[row][vector] + load(to, lanes) : sums[row][vector], lanes);
-      };
+      const Vector sum = sums[row][vector];
+      float* const to = c + vector * LANES;
+      const auto write = [=](auto lanes) INLINE { store(to, adds ? sum + load(to, lanes) : sum, lanes); };
       if (vector == VECTORS - 1 && lastLanes < LANES) write(lastLanes);
       else write(AllLanes{});
     }

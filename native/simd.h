@@ -37,6 +37,10 @@ struct AllLanes {};
 #ifdef __AVX512F__
 inline Vector splat(float value) { return _mm512_set1_ps(value); }
 inline Vector squareRoot(Vector x) { return _mm512_sqrt_ps(x); }
+inline Vector magnitude(Vector x) { return _mm512_abs_ps(x); }
+// With the operands in this order, a NaN is passed on.
+inline Vector atLeast(Vector x, float least) { return _mm512_max_ps(splat(least), x); }
+inline Vector atMost(Vector x, float most) { return _mm512_min_ps(splat(most), x); }
 inline Vector load(const float* from, AllLanes = {}) { return _mm512_loadu_ps(from); }
 inline void store(float* to, Vector value, AllLanes = {}) { _mm512_storeu_ps(to, value); }
 inline Vector load(const float* from, Index lanes) { return _mm512_maskz_loadu_ps((1u << lanes) - 1, from); }
@@ -47,6 +51,9 @@ inline __m256i firstLanes(Index lanes) {
 }
 inline Vector splat(float value) { return _mm256_set1_ps(value); }
 inline Vector squareRoot(Vector x) { return _mm256_sqrt_ps(x); }
+inline Vector magnitude(Vector x) { return _mm256_andnot_ps(splat(-0.f), x); }
+inline Vector atLeast(Vector x, float least) { return _mm256_max_ps(splat(least), x); }
+inline Vector atMost(Vector x, float most) { return _mm256_min_ps(splat(most), x); }
 inline Vector load(const float* from, AllLanes = {}) { return _mm256_loadu_ps(from); }
 inline void store(float* to, Vector value, AllLanes = {}) { _mm256_storeu_ps(to, value); }
 inline Vector load(const float* from, Index lanes) { return _mm256_maskload_ps(from, firstLanes(lanes)); }
@@ -138,7 +145,11 @@ INLINE inline void transpose(Vector* rows) {
 }
 
 /** Into the second-level cache. Any address will do. */
-inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address, 0, 2);
+  // Without this GCC finds that the function has no effect, and drops calls of it.
+  asm volatile("");
+}
 
 inline void prefetch(const float* from, Index count) {
   for (Index at = 0; at < count; at += LINE) prefetch(from + at);
