@@ -30,3 +30,6 @@ export const OVERGROWN = `grows to over ${MOST_GROWTH.factor} times its size, wh
 export function isOvergrown(packedBytes: number, unpackedBytes: number): boolean {
   return unpackedBytes > Math.max(MOST_GROWTH.bytes, MOST_GROWTH.factor * packedBytes);
 }
+
+/** Of a safetensors file: what an array holds in Node 20. A large ViT with AdamW's state takes most of that. */
+export const MOST_CHECKPOINT_BYTES = 2 ** 32 - 1;

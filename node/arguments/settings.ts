@@ -24,7 +24,7 @@ const SETTING_FLAGS = {
     model: ['<name>', 'see "tandem models", or give a module of your own such as ./my-model.js', orOwn('model')],
     pretrained: [
       '[id]',
-      "start from timm's weights on the Hugging Face hub, such as timm/resnet50.tv_in1k; --no-pretrained undoes a recipe's",
+      "start from weights on the Hugging Face hub, such as timm/resnet50.tv_in1k; --no-pretrained undoes a recipe's",
     ],
     init: ['<file>', "start from a safetensors file or, with --model, Gluon's .params or Chainer's .npz"],
     freeze: [

@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { messageOf } from '../../src/errors.ts';
 import { tandemCache } from '../system/cache.ts';
-import { explainFileError, PARTIAL, readRange } from '../system/files.ts';
+import { explainFileError, LONGEST_READ, PARTIAL, readRange } from '../system/files.ts';
 import { inTurn } from '../system/lock.ts';
 import { terminal } from '../terminal/terminal.ts';
 
@@ -15,7 +15,6 @@ export const LEAST_KEPT_BYTES = 2 ** 28;
 /** Of each kind. Those used longest ago go first, and the latest always stays. */
 const MOST_KEPT = { files: 100, bytes: 2 ** 30 };
 const CHECKSUM_BYTES = 4;
-const LONGEST_READ = 2 ** 31 - 1;
 
 /** It starts from 1, so that zeros do not pass. */
 const checksumOf = (bytes: Uint8Array): Buffer => Buffer.from(Uint32Array.of(crc32(bytes, 1)).buffer);

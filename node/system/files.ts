@@ -15,6 +15,7 @@ import {
 import { dirname, join, sep } from 'node:path';
 import type { ByteRange, Entry, Files } from '../../src/data/files.ts';
 import { UserError } from '../../src/errors.ts';
+import { MOST_CHECKPOINT_BYTES } from '../../src/limits.ts';
 
 /** Of a file to write. */
 type Content = Uint8Array | string | AsyncIterable<Uint8Array>;
@@ -104,14 +105,27 @@ async function follow(folder: string, name: string): Promise<Entry> {
   }
 }
 
+/** Node takes no more in one call. */
+export const LONGEST_READ = 2 ** 31 - 1;
+
 export async function readRange(file: FileHandle, offset: number, length: number): Promise<Uint8Array> {
-  const { buffer, bytesRead } = await file.read(new Uint8Array(length), 0, length, offset);
-  return buffer.subarray(0, bytesRead);
+  const bytes = new Uint8Array(length);
+  let filled = 0;
+  while (filled < length) {
+    const { bytesRead } = await file.read(bytes, filled, Math.min(length - filled, LONGEST_READ), offset + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return bytes.subarray(0, filled);
 }
 
 /** `Files.read`, but failing in the system's own words. */
 export async function readBytes(path: string, range?: ByteRange): Promise<Uint8Array> {
-  if (!range) return readFile(path);
+  if (!range) {
+    if (!path.endsWith('.safetensors')) return readFile(path);
+    if ((await stat(path)).size <= MOST_CHECKPOINT_BYTES) return readBytes(path, { offset: 0, length: Infinity });
+    throw new UserError(`${path} is larger than 4 GiB, the most that is read. Check that it is the right file.`);
+  }
   const file = await open(path);
   try {
     const left = Math.max(0, (await file.stat()).size - range.offset);

@@ -37,7 +37,14 @@ test.each(['.', './browser'])('the entry point %s exports these names alone', (n
 
 test('there is no other entry point, and no example that the tests do not run', () => {
   expect(Object.keys(entries)).toEqual(['.', './browser', './package.json']);
-  expect(Object.keys(EXAMPLES)).toEqual(['my-model.js', 'train.js', 'predict.js', 'index.html', 'page.js']);
+  expect(Object.keys(EXAMPLES)).toEqual([
+    'my-model.js',
+    'my-transformer.js',
+    'train.js',
+    'predict.js',
+    'index.html',
+    'page.js',
+  ]);
 });
 
 test('what Node loads is a dependency, and each dependency is loaded', () => {

@@ -20,7 +20,10 @@ os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 TOLERANCE = 1e-3
 MODELS = """timm/resnet18.a1_in1k resnet18_v2:64 resnet50_chainer:64 seresnext50_32x4d:64 vgg11_bn:224 alex:99 nin:99
     densenet121:64 squeezenet1.1:64 inceptionv3:75 googlenet:224 googlenetbn:224 mobilenetv1_100:64
-    mobilenetv2_100:64""".split()
+    mobilenetv2_100:64 timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k timm/deit_tiny_patch16_224.fb_in1k
+    google/vit-base-patch16-224 microsoft/resnet-50 vit_small_patch14_reg4_dinov2:56 timm/convnext_atto.d2_in1k
+    timm/convnext_tiny.fb_in22k convnextv2_atto:64 timm/efficientnet_b0.ra_in1k timm/tf_efficientnetv2_s.in21k_ft_in1k
+    timm/mobilenetv3_large_100.ra_in1k timm/mobilenetv4_conv_small.e2400_r224_in1k""".split()
 
 # It writes each export, three pictures, and the logits that Tandem's TensorFlow back end gives them.
 WRITER = """
@@ -40,7 +43,7 @@ function drawnModel(name, side) {
   const [model, size, classes] = [t.findModel(name), [Number(side), Number(side)], ['crème', 'b "c"', ...'defgh']];
   const network = t.buildNetwork(model, size, { classes: classes.length, dropout: 0.5 });
   const state = Object.fromEntries(network.tensors.map(({ name, role, shape }) => {
-    const bound = Math.sqrt(4 * (shape.length === 4 ? shape[3] : shape[0]) / count(shape));
+    const bound = Math.sqrt(4 * (shape.length === 4 ? shape[3] : shape.at(-2)) / count(shape));
     const range = shape.length > 1 ? [-bound, bound] : ['scale', 'variance'].includes(role) ? [0.5, 1.5] : [-0.3, 0.3];
     return [name, drawn(name, shape, ...range)];
   }));

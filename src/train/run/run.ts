@@ -14,7 +14,8 @@ import { asBackbone, fitWeights, type Weights } from '../../checkpoint/weights.t
 import { type Dataset, fingerprint } from '../../data/dataset.ts';
 import { UserError } from '../../errors.ts';
 import { type ProgramSet, programSet } from '../../graph/program.ts';
-import { type Pair, sameShape } from '../../graph/shape.ts';
+import { type Pair, sameShape, sizeOf } from '../../graph/shape.ts';
+import { MOST_CHECKPOINT_BYTES } from '../../limits.ts';
 import { unfrozenLayers } from '../../models/freezing.ts';
 import { initialValues } from '../../models/initialise.ts';
 import { type NamedTensor, tensorsOf } from '../../models/layer.ts';
@@ -22,6 +23,7 @@ import type { Model } from '../../models/model.ts';
 import { buildNetwork, headTensors, tensorsAfterPool } from '../../models/network.ts';
 import { findModel } from '../../models/registry.ts';
 import { branchEnds } from '../../models/residual.ts';
+import { bytes } from '../../report/format.ts';
 import { firstAverages } from '../programs/average.ts';
 import { lossWeightsOf } from '../programs/class-weights.ts';
 import { LOSS_SCALE } from '../programs/loss-scale.ts';
@@ -68,6 +70,18 @@ export function trainingSpec(
   return { ...settings, network, layers, optimizer: createOptimizer(settings) };
 }
 
+/** Leaves room for the description, with a million classes' names. */
+const MOST_STATE_BYTES = MOST_CHECKPOINT_BYTES - 10 ** 8;
+
+function requireSavable({ model }: Settings, programs: ProgramSet): void {
+  const needed = Object.values(lastingState({ programs })).reduce((sum, shape) => sum + 4 * sizeOf(shape), 0);
+  if (needed <= MOST_STATE_BYTES) return;
+  throw new UserError(
+    `A checkpoint of this ${model} would take ${bytes(needed)}, and the most is ${bytes(MOST_STATE_BYTES)}. ` +
+      'Freeze its first layers with --freeze, or give --ema none or --optimizer sgd.',
+  );
+}
+
 export function planPrograms(settings: Settings, dataset: Dataset, progress: Progress, division = UNDIVIDED): Plan {
   checkDivision(division, settings);
   const common = { replicas: division.replicas, lossWeights: lossWeightsOf(settings, dataset) };
@@ -84,7 +98,9 @@ export function planPrograms(settings: Settings, dataset: Dataset, progress: Pro
           { ...trainingSpec({ ...settings, evalSize, size: [...size] }, dataset.classes.length), ...common },
           spec,
         );
-  const programs = programsOfRun({ settings, division, dataset, progress }, specAt);
+  const each = programsOfRun({ settings, division, dataset, progress }, specAt);
+  const programs = programSet(each, settings.precision, spec.network.tensors);
+  requireSavable(settings, programs);
   return {
     settings,
     isOwnModel: findModel(settings.model).origin === 'own',
@@ -92,7 +108,7 @@ export function planPrograms(settings: Settings, dataset: Dataset, progress: Pro
     dataset,
     spec,
     progress,
-    programs: programSet(programs, settings.precision, spec.network.tensors),
+    programs,
   };
 }
 
