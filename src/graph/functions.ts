@@ -74,6 +74,8 @@ const EXPANSIONS = new Map(
   ]),
 );
 
+export const COMPOSITE_OPERATORS: readonly string[] = [...EXPANSIONS.keys()];
+
 export function isFunction(name: string): name is FunctionName {
   return name in FUNCTIONS;
 }

@@ -9,7 +9,7 @@ import { visit } from '../support/browser/visit.ts';
 import { checkpointAt, jsonOf, succeeds } from '../support/command.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
-import { DATA } from '../support/paths.ts';
+import { DATA, FETCHED } from '../support/paths.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 const HOSTILE = '<img src=x onerror=alert(1)>';
@@ -59,13 +59,32 @@ async function expectSameExports(download, best) {
   }
 }
 
+async function expectSamePredictions({ page, choose }, checkpoint) {
+  const photographs = ['n01440764_tench.JPEG', ...readdirSync(join(DATA, 'imagenet-mini/images')).slice(5, 7)];
+  const files = photographs.map((name) => join(DATA, 'imagenet-mini/images', name));
+  for (const { file, predictions } of await jsonOf(['predict', checkpoint, ...files, ...ON_CPU])) {
+    await choose('Choose a picture', file);
+    const shown = page.getByRole('list', { name: 'Predictions' }).locator('span');
+    await shown.first().waitFor();
+    const texts = await shown.allTextContents();
+    expect(texts[0]).toBe(predictions[0].label);
+    const probabilities = predictions.map(({ label }) => Number.parseFloat(texts[texts.indexOf(label) + 1]) / 100);
+    expectClose(
+      probabilities,
+      predictions.map(({ probability }) => probability),
+      { absolute: 0.02 },
+    );
+  }
+}
+
+async function hubOf(id) {
+  return Object.fromEntries(await Promise.all(FETCHED[id].map(async (name) => [name, await hubFile(id, name)])));
+}
+
 describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photographs', () => {
   test('fine-tunes as the command line does, and each predicts as the other', async () => {
     const data = someDishes();
-    const names = ['config.json', 'model.safetensors'];
-    const hub = Object.fromEntries(
-      await Promise.all(names.map(async (name) => [name, await hubFile('timm/resnet18.a1_in1k', name)])),
-    );
+    const hub = await hubOf('timm/resnet18.a1_in1k');
     const { page, button, choose, until, download, shoot } = await visit('size=40&epochs=2&batch-size=6&tune=false', {
       hub,
     });
@@ -87,30 +106,27 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     await page.getByRole('region', { name: 'Pictures in the cell' }).locator('li').first().waitFor();
     expect(await page.getByRole('table', { name: 'Precision and recall' }).textContent()).toContain(HOSTILE);
 
-    const photographs = ['n01440764_tench.JPEG', ...readdirSync(join(DATA, 'imagenet-mini/images')).slice(5, 7)];
-    const expectSamePredictions = async (checkpoint) => {
-      const files = photographs.map((name) => join(DATA, 'imagenet-mini/images', name));
-      for (const { file, predictions } of await jsonOf(['predict', checkpoint, ...files, ...ON_CPU])) {
-        await choose('Choose a picture', file);
-        const shown = page.getByRole('list', { name: 'Predictions' }).locator('span');
-        await shown.first().waitFor();
-        const texts = await shown.allTextContents();
-        expect(texts[0]).toBe(predictions[0].label);
-        const probabilities = predictions.map(({ label }) => Number.parseFloat(texts[texts.indexOf(label) + 1]) / 100);
-        expectClose(
-          probabilities,
-          predictions.map(({ probability }) => probability),
-          { absolute: 0.02 },
-        );
-      }
-    };
     const best = await download('Download best weights');
-    await expectSamePredictions(best);
+    await expectSamePredictions({ page, choose }, best);
     await expectSameExports(download, best);
     await shoot('finished');
     await choose('Open checkpoint', join(theirs, 'best.safetensors'));
     await page.locator('#understand').getByText('best.safetensors').waitFor();
-    await expectSamePredictions(join(theirs, 'best.safetensors'));
+    await expectSamePredictions({ page, choose }, join(theirs, 'best.safetensors'));
+  });
+
+  test("trains a head on DINOv2's features as the command line does, and its checkpoint predicts the same there", async () => {
+    const [data, id] = [someDishes(), 'facebook/dinov2-small'];
+    const query = `pretrained=${id}&size=56&epochs=2&batch-size=6&tune=false`;
+    const { page, button, choose, until, download, shoot } = await visit(query, { hub: await hubOf(id) });
+    await choose('Choose a folder', data);
+    await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
+    await page.getByRole('combobox', { name: 'Model' }).selectOption('vit_small_patch14_dinov2');
+    await button('Start').click();
+    await until(/Finished/);
+    expectSameLosses(logOf(await download()), logOf(join(await runShownCommand(page, data), 'last.safetensors')));
+    await expectSamePredictions({ page, choose }, await download('Download best weights'));
+    await shoot('dinov2');
   });
 });
 

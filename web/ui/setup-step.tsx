@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { splitName } from '../../src/models/arguments.ts';
 import { type FreezePoints, freezePoints } from '../../src/models/freezing.ts';
 import type { Model } from '../../src/models/model.ts';
 import { MODELS } from '../../src/models/registry.ts';
@@ -39,7 +40,7 @@ const choosingMean = new Task();
 const POINTS = new Map<string, FreezePoints>();
 
 function pointsOf(name: string): FreezePoints {
-  const model = MODELS.find((each) => each.name === name) ?? MODELS[0]!;
+  const model = MODELS.find((each) => each.name === splitName(name).base) ?? MODELS[0]!;
   if (!POINTS.has(name)) POINTS.set(name, freezePoints(model));
   return POINTS.get(name)!;
 }
@@ -151,7 +152,7 @@ function MainChoices(): JSX.Element {
         label="First weights"
         value={weights}
         options={[
-          ['true', 'Pretrained (ImageNet)', { pretrained: 'true', init: '' }],
+          ['true', 'Pretrained', { pretrained: 'true', init: '' }],
           ['file', 'From a file', { pretrained: '', init: firstWeights.value?.file.name ?? 'weights.safetensors' }],
           ['false', 'Random', { pretrained: 'false', init: '', ...TRAIN_ALL }],
         ]}

@@ -1,5 +1,6 @@
 // Chooses the kernels for one step.
 
+import { COMPOSITE_OPERATORS } from '../../graph/functions.ts';
 import type { ProductStep, Step } from '../../graph/fusion.ts';
 import type { NodeOf, Value } from '../../graph/program.ts';
 import { sizeOf } from '../../graph/shape.ts';
@@ -22,10 +23,10 @@ type Computing = Exclude<Step, { kind: 'input' | 'state' | 'constant' | 'reshape
 
 type Four = [Tensor, Tensor, Tensor, Tensor];
 
-/** The composite functions need no kernels of their own: their expansions are compiled into their readers. */
+/** Composite functions are expanded only as a shader is written, so that a profile has their names. */
 export function abilitiesOf({ limits }: Target): Abilities {
   return {
-    supplied: new Set(['layerNorm', 'attention']),
+    supplied: new Set([...COMPOSITE_OPERATORS, 'layerNorm', 'attention']),
     mostBindings: limits.maxStorageBuffersPerShaderStage,
     takesEpilogue: (step): step is ProductStep => step.kind === 'matmul',
   };

@@ -1,6 +1,7 @@
 // Element-wise expressions in WGSL, a quad at a time.
 
 import { type Call, type Expression, isCall, type OperatorTable, operatorsIn } from '../../../graph/expression.ts';
+import { expandFunctions } from '../../../graph/functions.ts';
 import type { Value } from '../../../graph/program.ts';
 import { type Shape, sizeOf } from '../../../graph/shape.ts';
 import { type Lanes, RUNTIME_ZERO, range, type Shader } from '../shader.ts';
@@ -86,7 +87,9 @@ export class ExpressionWriter {
     if (!isCall(expression)) return this.load(expression);
     const { operator, operands } = expression;
     if (operator === 'power') return power(this.nameOf(operands[0]!), operands[1] as number);
-    return OPERATORS[operator]!(...(operands.map((operand) => this.nameOf(operand)) as [string, string, string]));
+    const write = OPERATORS[operator];
+    if (!write) return this.nameOf(expandFunctions(expression, new Set()));
+    return write(...(operands.map((operand) => this.nameOf(operand)) as [string, string, string]));
   }
 }
 

@@ -1,0 +1,147 @@
+// What a ResNet has, for the families that state their structure and for a user's transformer.
+
+import { join } from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { openWasm } from '../../node/backends/wasm.ts';
+import { loadModelModule } from '../../node/models/model-module.ts';
+import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
+import { splitForRun } from '../../src/data/dataset.ts';
+import { ProgramBuilder } from '../../src/graph/builder.ts';
+import { differentiate } from '../../src/graph/gradients.ts';
+import { programSet } from '../../src/graph/program.ts';
+import { sizeOf } from '../../src/graph/shape.ts';
+import { bypassing, traceNetwork } from '../../src/models/network.ts';
+import { MODELS } from '../../src/models/registry.ts';
+import { evidenceProgram, explainProgram } from '../../src/train/programs/programs.ts';
+import { planRun } from '../../src/train/run/run.ts';
+import { mergeRecipes, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { onCpu, onDawn } from '../support/backends.ts';
+import { EXAMPLES } from '../support/examples.ts';
+import { CLASSES, calmWeights, NARROW, specFor } from '../support/families.ts';
+import { describeWith } from '../support/needs.ts';
+import { drawn, expectClose } from '../support/oracle.ts';
+import { expectSameTensors, greatestDifference, shapesDataset, trainUntil } from '../support/runs.ts';
+import { scratch } from '../support/scratch.ts';
+import { batchOf } from '../support/small-models.ts';
+
+const NAMES = ['vit', 'dinov2 with registers', 'convnext v2', 'efficientnet', 'mobilenet v4'];
+MODELS.push(...NAMES.map((name) => ({ ...NARROW[name], origin: 'timm' })));
+
+const METHODS = { epochs: 3, batchSize: 12, dropPath: 0.3, layerDecay: 0.7, clipNorm: 1, ema: 0.9, mixup: 0.4 };
+const GROWING = { size: [32, 32], startSize: [16, 16], evalSize: [40, 40] };
+const UNAUGMENTED = { cropArea: [1, 1], cropAspect: [1, 1], flip: 0, cropFraction: 1 };
+
+const dataset = splitForRun(await shapesDataset(10), { holdOut: 0.2, seed: 0 });
+
+describeWith(['tensorflow'], 'a run', () => {
+  let [backend] = [];
+  beforeAll(async () => {
+    backend = await onCpu();
+  });
+
+  async function expectExactResume(model) {
+    const settings = { model, ...METHODS, ...GROWING };
+    const whole = await trainUntil(backend, dataset, settings);
+    const resumed = await trainUntil(backend, dataset, (await trainUntil(backend, dataset, settings, 3)).last);
+    expectSameTensors(resumed.last, whole.last);
+    return whole.best;
+  }
+
+  test.each(NAMES)('of %s resumes exactly, with stochastic depth, layer decay and growing images', expectExactResume);
+
+  test("of the manual's transformer does so too, and keeps its positions for the size that it is scored at", async () => {
+    const path = join(scratch({ 'model.mjs': EXAMPLES['my-transformer.js'] }), 'model.mjs');
+    const best = await expectExactResume(await loadModelModule(path));
+    expect([best.isOwnModel, best.tensors.get('embed.pos_embed').shape]).toEqual([true, [1, 25, 32]]);
+  });
+
+  // Batch norm would see each replica's part alone.
+  test.each(NAMES.slice(0, 3))('of %s is the same on two replicas', async (model) => {
+    const settings = { model, ...METHODS, optimizer: 'sgd', size: [16, 16] };
+    const one = await trainUntil(backend, dataset, settings, 3);
+    const division = { rank: 0, ranks: 1, replicas: 2 };
+    const two = await trainUntil(await onCpu({}, ['cpu', 'cpu']), dataset, settings, 3, { division });
+    expect(greatestDifference(two.last, one.last)).toBeLessThan(1e-5);
+  });
+
+  test.each(NAMES)("of %s's head moves nothing else, and is the same from cached features", async (model) => {
+    const common = { model, epochs: 1, batchSize: 12, size: [16, 16], optimizer: 'sgd', ...UNAUGMENTED };
+    const { best: weights } = await trainUntil(backend, dataset, common);
+    const head = (cacheFeatures) =>
+      trainUntil(backend, dataset, { ...common, freeze: 'global_pool', cacheFeatures }, undefined, { weights });
+    const [plain, cached] = [await head(false), await head(true)];
+    expect(greatestDifference(cached.last, plain.last)).toBeLessThan(1e-5);
+    const moved = [...weights.tensors].filter(
+      ([name, { values }]) => String(plain.best.tensors.get(name).values) !== String(values),
+    );
+    expect(moved.map(([name]) => name)).toEqual(
+      [...weights.tensors.keys()].filter((name) => /head|classifier/.test(name)),
+    );
+  });
+});
+
+test.each(NAMES)("%s's evidence at a place is what scaling that place does to the logit", async (name) => {
+  const spec = specFor(NARROW[name], { size: [16, 24] });
+  const { network } = spec;
+  const { layer, grid } = network.mapSource;
+  const builder = new ProgramBuilder();
+  const given = (key, { shape }) => builder.input(key, [1, ...shape]);
+  const bypasses = new Map(bypassing(network, layer).map((each, index) => [each, given(`bypass${index}`, each)]));
+  const values = traceNetwork(builder, network, { layer, value: given('map', layer), bypasses });
+  const rest = builder.finish({ logits: values.get(network.layers.at(-1)) });
+  const programs = { explain: explainProgram(spec), evidence: evidenceProgram(network), rest };
+  const compiled = await (await openWasm(1)).compile(programSet(programs, 'fp32', network.tensors));
+  onTestFinished(() => compiled.dispose());
+  await compiled.writeState(calmWeights(network));
+
+  const explained = await compiled.run('explain', batchOf(spec, 0, 1));
+  const { evidence } = await compiled.run('evidence', { ...explained, chosen: new Float32Array(CLASSES).with(2, 1) });
+  const logitWith = async (place, factor) => {
+    const fromEnd = (index) => Math.floor((explained.map.length - 1 - index) / layer.shape.at(-1));
+    const map = explained.map.map((value, index) =>
+      fromEnd(index) === sizeOf(grid) - 1 - place ? factor * value : value,
+    );
+    return (await compiled.run('rest', { ...explained, map })).logits[2];
+  };
+  const slopes = [];
+  for (let place = 0; place < sizeOf(grid); place++)
+    slopes.push(((await logitWith(place, 1.01)) - (await logitWith(place, 0.99))) / 0.02);
+  expect(Math.max(...slopes.map(Math.abs))).toBeGreaterThan(1e-3);
+  expectClose(evidence, slopes, { relative: 0.02, absolute: 2e-5 });
+});
+
+test.each([
+  ['vit_small_patch16_224', {}, 1e-4],
+  ['vit_small_patch16_224', { pretrained: false }, 1e-3],
+  ['vit_small_patch16_224', { freeze: 'global_pool' }, 1e-3],
+  ['vit_small_patch16_224', { optimizer: 'sgd' }, 0.02],
+  ['vit_small_patch16_224', { lr: 0.5 }, 0.5],
+  ['efficientnet_b0', {}, 1e-3],
+])('%s with %j has a learning rate of %d', (model, given, lr) => {
+  expect(resolveSettings(mergeRecipes({}, { model, pretrained: true, ...given }), 100).lr).toBe(lr);
+});
+
+test('a run whose checkpoint could not be read again is refused before it starts', () => {
+  const settings = resolveSettings({ model: 'vit_large_patch14_dinov2', size: [14, 14], ema: 0.99 }, 24);
+  expect(() => planRun(settings, dataset)).toThrow(/would take 4.85 GB.*--ema none/);
+});
+
+describeWith(['webgpu'], 'attention on WebGPU', () => {
+  test('takes some samples at a time where the scores pass the limit of a binding', async () => {
+    const builder = new ProgramBuilder();
+    const x = builder.input('x', [5, 130, 24]);
+    const y = builder.composite({ name: 'attention', heads: 2 }, [x]);
+    const [dx] = differentiate(builder, y, y, [x]);
+    const set = programSet({ main: builder.finish({ y, dx }) });
+    // One sample's scores take 137,280 bytes.
+    const small = await onDawn(openWebGpu, { maxStorageBufferBindingSize: 2 ** 19 });
+    onTestFinished(() => small.close());
+    const results = [];
+    for (const backend of [small, await openWasm(1)]) {
+      const compiled = await backend.compile(set);
+      results.push(await compiled.run('main', { x: drawn('x', x.shape) }));
+      compiled.dispose();
+    }
+    for (const name of ['y', 'dx']) expectClose(results[0][name], results[1][name], { relative: 2e-5 }, name);
+  });
+});
