@@ -132,7 +132,7 @@ function row(name: string, tag: string, options: z.input<typeof schema>, rest?: 
 const SUPERVISED = ['tiny', 'small', 'base'] as const;
 const DINOV2 = { patch_size: 14, init_values: 1e-5 };
 const REGISTERS = { reg_tokens: 4, no_embed_class: true };
-const AS_DINOV2: Partial<Model> = { size: 518, fineTuningLr: 1e-5 };
+const AS_DINOV2: Partial<Model> = { size: 518, fineTuningLr: 3e-5 };
 
 export const VITS: readonly Model[] = [
   ...SUPERVISED.map((size) =>

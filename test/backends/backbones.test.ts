@@ -74,9 +74,8 @@ describeWith(['tensorflow'], 'a run', () => {
     const moved = [...weights.tensors].filter(
       ([name, { values }]) => String(plain.best.tensors.get(name).values) !== String(values),
     );
-    expect(moved.map(([name]) => name)).toEqual(
-      [...weights.tensors.keys()].filter((name) => /head|classifier/.test(name)),
-    );
+    const ofHead = model === 'efficientnet' ? /^classifier/ : /head|classifier/;
+    expect(moved.map(([name]) => name)).toEqual([...weights.tensors.keys()].filter((name) => ofHead.test(name)));
   });
 });
 

@@ -1,6 +1,7 @@
 // The built site in Chromium, as a visitor meets it: from a sub-path of a plain file host.
 
 import { once } from 'node:events';
+import { createReadStream } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
@@ -15,16 +16,30 @@ const SUB_PATH = '/some/where';
 const PATIENCE = 300_000;
 const FAKE_CAMERA = ['--use-fake-device-for-media-stream', '--use-fake-ui-for-media-stream'];
 
+async function listening(answer) {
+  const server = createServer(answer).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
 async function plainHost() {
-  const server = createServer((request, response) => {
+  const origin = await listening((request, response) => {
     const { pathname } = new URL(request.url, 'http://localhost');
     if (pathname.startsWith(`${SUB_PATH}/`))
       send(request, pathname.slice(SUB_PATH.length), { root: join(ROOT, 'dist/web') }).pipe(response);
     else response.writeHead(404).end();
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}${SUB_PATH}/`;
+  });
+  return `${origin}${SUB_PATH}/`;
+}
+
+const FOR_ANY_PAGE = { 'access-control-allow-origin': '*' };
+
+/** The hub's storage, which it redirects to. Playwright itself cannot hand the browser a large file. */
+function storageOf(hub) {
+  return listening(({ url }, response) =>
+    createReadStream(hub[url.slice(1)]).pipe(response.writeHead(200, FOR_ANY_PAGE)),
+  );
 }
 
 function helpersFor(page) {
@@ -83,9 +98,11 @@ export async function visit(query, { hasWebGpu = true, hub, url, before, ...opti
     if (dialog.type() === 'alert') surprises.push(`alert ${dialog.message()}`);
     return dialog.accept();
   });
+  const storage = hub && (await storageOf(hub));
   await context.route(/^https:/, (route) => {
-    const file = hub?.[route.request().url().split('/').at(-1)];
-    if (file) return route.fulfill({ path: file, headers: { 'access-control-allow-origin': '*' } });
+    const name = route.request().url().split('/').at(-1);
+    if (hub?.[name])
+      return route.fulfill({ status: 302, headers: { ...FOR_ANY_PAGE, location: `${storage}/${name}` } });
     surprises.push(route.request().url());
     return route.abort();
   });
