@@ -47,7 +47,7 @@ async function fileIn(folder: string): Promise<string> {
   const found = ['best.safetensors', 'last.safetensors', REPOSITORY.weights].find((name) => names.includes(name));
   if (found) return join(folder, found);
   if (names.some((name) => PADDLE_FILE.test(name))) throw paddleRefusal(folder);
-  const pickle = names.find((name) => PICKLE_FILE.test(name) && !name.startsWith('training_args'));
+  const pickle = names.find((name) => PICKLE_FILE.test(name));
   if (pickle) throw pickleRefusal(join(folder, pickle));
   throw new UserError(`${folder} holds no checkpoint. Give a run's folder, or a .safetensors, .params or .npz file.`);
 }

@@ -57,12 +57,31 @@ const configSchema = z.looseObject({
 const IDLE_ARGUMENT =
   /^(in_chans|num_classes|(dynamic_|strict_)?img_size|dynamic_img_pad|(\w+_)?drop(_\w+)?_rate|bn_momentum|weight_init|fix_init|head_init_scale|zero_init_last|pretrained\w*|exportable|scriptable|no_jit)$/;
 
-function effective(row: Model, args: ModelArguments): ModelArguments {
+/** By argument, the values with which timm builds what it does anyway. */
+function usualValues({ name, family }: Model): Record<string, unknown[]> {
   // No pooling is for those who take the whole map. A classifier needs the usual one.
-  const usualPools: unknown[] = ['', null, undefined, row.family?.own.global_pool ?? 'avg'];
-  const isIdle = ([key, value]: [string, unknown]): boolean =>
-    IDLE_ARGUMENT.test(key) || (key === 'global_pool' && usualPools.includes(value));
-  return Object.fromEntries(Object.entries(args).filter((entry) => !isIdle(entry)));
+  const pools = ['', null, undefined, ...(family?.own.global_pool ? ['token'] : ['avg', 'fast', 'fastavg'])];
+  const activations = /^(vit|deit|convnext)/.test(name) ? ['gelu'] : [];
+  return {
+    global_pool: pools,
+    output_stride: [32],
+    aux_logits: [false],
+    norm_eps: [null],
+    act_layer: [null, ...activations],
+  };
+}
+
+function effective(row: Model, args: ModelArguments): ModelArguments {
+  const usual = new Map(Object.entries(usualValues(row)));
+  const entries = Object.entries(args).filter(
+    ([key, value]) => !IDLE_ARGUMENT.test(key) && !usual.get(key)?.includes(value),
+  );
+  const isSquare = (value: unknown): value is number[] =>
+    Array.isArray(value) && value.length === 2 && value[0] === value[1];
+  return {
+    ...(args.class_token === false && { global_pool: 'avg' }),
+    ...Object.fromEntries(entries.map(([key, value]) => [key, isSquare(value) ? value[0] : value])),
+  };
 }
 
 export function timmModel(content: unknown): Published {

@@ -86,19 +86,28 @@ export function ownModel(definition: unknown): Model {
 }
 
 const inTurn = oneAtATime();
+/** The calls under way that name a built-in model, or none. */
+const sharing = new Set<Promise<unknown>>();
 
 /**
- * Gives `work` the settings that choose this model. One's own is in the registry only meanwhile, and alone, so calls
- * with different models of one name cannot meet.
+ * Gives `work` the settings that choose this model. One's own is in the registry only meanwhile, and no other call runs
+ * then, so calls with different models of one name cannot meet.
  */
 export async function withModel<Result>(
   given: unknown,
   work: (chosen: { model?: string }) => Promise<Result>,
 ): Promise<Result> {
-  if (given === undefined) return work({});
-  if (typeof given === 'string') return work({ model: given });
+  if (given === undefined || typeof given === 'string') {
+    const { result } = await inTurn(async () => {
+      const result = work(given === undefined ? {} : { model: given });
+      sharing.add(result);
+      return { result };
+    });
+    return result.finally(() => sharing.delete(result));
+  }
   const model = ownModel(given);
   return inTurn(async () => {
+    await Promise.allSettled(sharing);
     const forget = registerModel(model);
     return work({ model: model.name }).finally(forget);
   });

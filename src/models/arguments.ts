@@ -53,8 +53,17 @@ export function withArguments(row: Model, args: ModelArguments): Model {
   if (error) {
     const { path, message } = error.issues[0]!;
     const key = String(path[0]);
-    throw new UserError(`Tandem's ${row.name} cannot take ${key} ${JSON.stringify(args[key])}. ${message}.`);
+    throw new UserError(
+      `Tandem's ${row.name} cannot take ${key} ${JSON.stringify(args[key] ?? family.own[key])}. ${message}.`,
+    );
   }
   const name = `${row.name}@${changed.sort().map((key) => `${key}=${toText(data[key])}`)}`;
-  return { ...row, name, architecture: family.build(data), pretrained: undefined, nearest: row.nearest ?? row.name };
+  return {
+    ...row,
+    name,
+    architecture: family.build(data),
+    family: { ...family, own: data },
+    pretrained: undefined,
+    nearest: row.nearest ?? row.name,
+  };
 }

@@ -11,19 +11,17 @@ import { globalResponseNorm, layerNorm } from './norms.ts';
 import { residual } from './residual.ts';
 import { evenlyRising, wholeMap } from './structure.ts';
 
-const schema = z
-  .object({
-    depths: z.array(DEPTH).min(2).max(4),
-    dims: z.array(WIDTH),
-    kernel_sizes: z.literal([3, 5, 7]).default(7),
-    patch_size: z.number().int().min(1).max(64).default(4),
-    ls_init_value: z.number().min(0).nullable().default(1e-6),
-    /** Whether the blocks' linear layers are stored as 1×1 filters. */
-    conv_mlp: z.boolean().default(false),
-    use_grn: z.boolean().default(false),
-    norm_eps: EPSILON.default(1e-6),
-  })
-  .refine(({ depths, dims }) => depths.length === dims.length, { path: ['dims'], message: 'Each stage needs a width' });
+const schema = z.object({
+  depths: z.array(DEPTH).length(4),
+  dims: z.array(WIDTH).length(4),
+  kernel_sizes: z.literal([3, 5, 7]).default(7),
+  patch_size: z.number().int().min(1).max(64).default(4),
+  ls_init_value: z.number().min(0).nullable().default(1e-6),
+  /** Whether the blocks' linear layers are stored as 1×1 filters. */
+  conv_mlp: z.boolean().default(false),
+  use_grn: z.boolean().default(false),
+  norm_eps: EPSILON.default(1e-6),
+});
 
 type Options = z.output<typeof schema>;
 
@@ -65,10 +63,6 @@ function build(options: Options): Architecture {
   };
 }
 
-export function convNeXt(options: z.input<typeof schema>): ReturnType<typeof configurable> {
-  return configurable(schema, build, options);
-}
-
 /** The first stage's width, the depths, and the tags of each version's default weights. */
 const SIZES: Record<string, readonly [width: number, depths: number[], first: string, second?: string]> = {
   atto: [40, [2, 2, 6, 2], 'd2_in1k', 'fcmae_ft_in1k'],
@@ -87,7 +81,12 @@ export const CONVNEXTS: readonly Model[] = [false, true].flatMap((isSecond) =>
     return {
       name,
       origin: 'timm',
-      ...convNeXt({ depths, dims, conv_mlp: width < 96, ...(isSecond && { use_grn: true, ls_init_value: null }) }),
+      ...configurable(schema, build, {
+        depths,
+        dims,
+        conv_mlp: width < 96,
+        ...(isSecond && { use_grn: true, ls_init_value: null }),
+      }),
       size: 224,
       defaults: { convInit: 'transformer', linearInit: 'transformer' },
       fineTuningLr: 1e-4,

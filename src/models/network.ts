@@ -36,9 +36,23 @@ function nearestSizes(size: Pair, { patch, sides }: PatchError): string {
   return [...new Set([Math.floor, Math.ceil].map(rounded))].join(' or ');
 }
 
-/** Position embeddings are stored for `storedSize`, and resampled at each use if the input has another. */
-export function buildNetwork(model: Model, size: Pair, head: HeadOptions, storedSize = size): Network {
-  const stored = sameShape(size, storedSize) ? [] : buildNetwork(model, storedSize, head).tensors;
+interface Sizing {
+  /** Position embeddings are stored for this size, as a checkpoint's are, and resampled at each use for another. */
+  readonly evalSize?: Pair | null;
+  /** The one that gave the size, for a message. */
+  readonly flag?: string;
+}
+
+export function buildNetwork(
+  model: Model,
+  size: Pair,
+  head: HeadOptions,
+  { evalSize, flag = '--size' }: Sizing = {},
+): Network {
+  const storedSize = evalSize ?? size;
+  const stored = sameShape(size, storedSize)
+    ? []
+    : buildNetwork(model, storedSize, head, { flag: '--eval-size' }).tensors;
   const grids = new Map(stored.flatMap(({ name, grid }) => (grid ? [[name, grid] as const] : [])));
   try {
     const built = model.architecture(inputLayer([...size, 3]), { ...head, grids });
@@ -52,7 +66,9 @@ export function buildNetwork(model: Model, size: Pair, head: HeadOptions, stored
   } catch (error) {
     if (!(error instanceof ShapeError)) throw error;
     const sizes = error instanceof PatchError ? nearestSizes(size, error) : model.size;
-    throw new UserError(`${model.name} cannot take ${size.join('×')} pictures: ${error.message}. Try --size ${sizes}.`);
+    throw new UserError(
+      `${model.name} cannot take ${size.join('×')} pictures: ${error.message}. Try ${flag} ${sizes}.`,
+    );
   }
 }
 

@@ -80,7 +80,7 @@ export function hasSameLayers(name: string, model: Model): boolean {
 /** The model named or, if it has one that suits weights made for `held`, that variant. */
 export function modelFor(name: string, held?: string): Model {
   const model = name === held ? heldModel(name) : findModel(name);
-  if (held !== undefined && splitName(held).base === model.name) return heldModel(held);
+  if (held !== undefined && model.origin !== 'own' && splitName(held).base === model.name) return heldModel(held);
   const suits = (row: Model): boolean =>
     row.variant?.of === model.name && [row.name, row.variant.backbone].includes(held!);
   return MODELS.find(suits) ?? model;

@@ -8,6 +8,11 @@ import type { Layer } from './layer.ts';
 export interface MapSource {
   readonly layer: Layer;
   readonly grid: Pair;
+  /**
+   * Selvaraju et al.'s Grad-CAM: the gradient is averaged over the places, and only what speaks for the class counts. In
+   * recent models a few places with huge values would hide the rest.
+   */
+  readonly isGradCam?: boolean;
 }
 
 export interface Stage {
@@ -52,7 +57,8 @@ export function wholeMap(layer: Layer): MapSource {
 }
 
 export function declaredStructure(layers: readonly Layer[], outline: Outline): Structure {
-  const { stem, stages, features, mapSource, dropFraction } = outline;
+  const { stem, stages, features, dropFraction } = outline;
+  const mapSource = { ...outline.mapSource, isGradCam: true };
   const blocks = stages.flatMap((stage) => stage.blocks);
   const ends = new Set([...stem.blocks, ...blocks].with(-1, features));
   const [depths, dropFractions] = [new Map<Layer, number>(), new Map<Layer, number>()];

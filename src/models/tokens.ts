@@ -70,10 +70,8 @@ export function withPositions(map: Layer, embedding: Embedding, { grids }: Pick<
   });
 }
 
-/** Self-attention among all tokens, up to its last linear layer. */
+/** Self-attention among all tokens, up to its last linear layer. The heads must divide the channels. */
 export function attend(x: Layer, name: string, heads: number, { bias = true } = {}): Layer {
-  if (channelsOf(x) % heads > 0)
-    throw new ShapeError(`in ${name}, ${heads} heads do not share ${channelsOf(x)} channels`);
   return defineLayer({
     name,
     kind: `attention, ${heads} heads`,

@@ -36,9 +36,16 @@ const schema = z
   .refine((options) => options.class_token || options.global_pool === 'avg', {
     path: ['class_token'],
     message: 'Without that token, global_pool must be avg',
+  })
+  .refine((options) => options.embed_dim % options.num_heads === 0, {
+    path: ['num_heads'],
+    message: 'It must divide embed_dim',
   });
 
 type Options = z.output<typeof schema>;
+
+/** For a ratio that was worked out from two widths, and rounded. */
+const NUDGE = 1e-9;
 
 /** `kept` leaves out the tokens that nothing later reads. */
 function block(x: Layer, name: string, options: Options, kept: (tokens: Layer) => Layer): Record<'y' | 'seen', Layer> {
@@ -50,7 +57,7 @@ function block(x: Layer, name: string, options: Options, kept: (tokens: Layer) =
   const wide = linear(
     layerNorm(middle, `${name}.norm2`, epsilon),
     `${name}.mlp.fc1`,
-    Math.floor(width * options.mlp_ratio),
+    Math.floor(width * options.mlp_ratio + NUDGE),
   );
   return { y: residual(scaled(linear(elementwise([wide], gelu), `${name}.mlp.fc2`, width), 'ls2'), middle), seen };
 }
@@ -105,10 +112,6 @@ function vit(options: Options): Architecture {
   };
 }
 
-export function visionTransformer(options: z.input<typeof schema>): ReturnType<typeof configurable> {
-  return configurable(schema, vit, options);
-}
-
 const SIZES = {
   tiny: { embed_dim: 192, depth: 12, num_heads: 3 },
   small: { embed_dim: 384, depth: 12, num_heads: 6 },
@@ -120,7 +123,7 @@ function row(name: string, tag: string, options: z.input<typeof schema>, rest?: 
   return {
     name,
     origin: 'timm',
-    ...visionTransformer(options),
+    ...configurable(schema, vit, options),
     size: 224,
     defaults: { convInit: 'pytorch', linearInit: 'transformer' },
     fineTuningLr: 1e-4,

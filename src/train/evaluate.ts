@@ -14,7 +14,7 @@ import { findModel, heldModel } from '../models/registry.ts';
 import { normalisationState } from './programs/normalise.ts';
 import { batchInputs, evaluateProgram } from './programs/programs.ts';
 import { paddedBatch } from './programs/replicas.ts';
-import { headSize } from './run/classes.ts';
+import { headSize, lacksHeadAlone } from './run/classes.ts';
 import { preprocessingOf, resolveSettings } from './settings/recipes.ts';
 import type { Recipe, Settings } from './settings/settings.ts';
 import type { Division } from './steps/division.ts';
@@ -48,12 +48,12 @@ export function classifierOf(weights: Checkpoint, chosen: Recipe, warn: Warn, me
   if (weights.model) heldModel(weights.model, weights.source, weights.isOwnModel);
   else if (!chosen.model)
     throw new UserError(`${weights.source} does not say which model it holds. Name it with --model.`);
-  if (weights.isBackbone) {
+  const settings = resolveSettings(chosen, Infinity, weights, meanImage);
+  if (weights.isBackbone || (!weights.classes && lacksHeadAlone(weights, settings))) {
     throw new UserError(
-      `${weights.source} has no classifier for ${weights.model}. Train one first, with --pretrained or --init.`,
+      `${weights.source} has no classifier for ${settings.model}. Train one first, with --pretrained or --init.`,
     );
   }
-  const settings = resolveSettings(chosen, Infinity, weights, meanImage);
   const classes = weights.classes ?? assumedClasses(weights, settings, warn);
   return { weights: { ...weights, meanImage: meanImage ?? weights.meanImage, classes }, settings };
 }

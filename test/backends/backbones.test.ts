@@ -14,7 +14,7 @@ import { bypassing, traceNetwork } from '../../src/models/network.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { evidenceProgram, explainProgram } from '../../src/train/programs/programs.ts';
 import { planRun } from '../../src/train/run/run.ts';
-import { mergeRecipes, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
 import { onCpu, onDawn } from '../support/backends.ts';
 import { EXAMPLES } from '../support/examples.ts';
 import { CLASSES, calmWeights, NARROW, specFor } from '../support/families.ts';
@@ -79,7 +79,7 @@ describeWith(['tensorflow'], 'a run', () => {
   });
 });
 
-test.each(NAMES)("%s's evidence at a place is what scaling that place does to the logit", async (name) => {
+test.each(NAMES)("%s's evidence at a place is what adding that place to all does for the logit", async (name) => {
   const spec = specFor(NARROW[name], { size: [16, 24] });
   const { network } = spec;
   const { layer, grid } = network.mapSource;
@@ -94,17 +94,24 @@ test.each(NAMES)("%s's evidence at a place is what scaling that place does to th
   await compiled.writeState(calmWeights(network));
 
   const explained = await compiled.run('explain', batchOf(spec, 0, 1));
-  const { evidence } = await compiled.run('evidence', { ...explained, chosen: new Float32Array(CLASSES).with(2, 1) });
-  const logitWith = async (place, factor) => {
-    const fromEnd = (index) => Math.floor((explained.map.length - 1 - index) / layer.shape.at(-1));
-    const map = explained.map.map((value, index) =>
-      fromEnd(index) === sizeOf(grid) - 1 - place ? factor * value : value,
-    );
-    return (await compiled.run('rest', { ...explained, map })).logits[2];
+  const best = explained.logits.indexOf(Math.max(...explained.logits));
+  const { evidence } = await compiled.run('evidence', {
+    ...explained,
+    chosen: new Float32Array(CLASSES).with(best, 1),
+  });
+  const channels = layer.shape.at(-1);
+  const first = explained.map.length - sizeOf(grid) * channels;
+  const logitWith = async (place, amount) => {
+    const added = (index) =>
+      index < first ? 0 : amount * explained.map[first + place * channels + (index % channels)];
+    const map = explained.map.map((value, index) => value + added(index));
+    return (await compiled.run('rest', { ...explained, map })).logits[best];
   };
   const slopes = [];
-  for (let place = 0; place < sizeOf(grid); place++)
-    slopes.push(((await logitWith(place, 1.01)) - (await logitWith(place, 0.99))) / 0.02);
+  for (let place = 0; place < sizeOf(grid); place++) {
+    const rise = (await logitWith(place, 0.003)) - (await logitWith(place, -0.003));
+    slopes.push(Math.max(0, rise / 0.006 / sizeOf(grid)));
+  }
   expect(Math.max(...slopes.map(Math.abs))).toBeGreaterThan(1e-3);
   expectClose(evidence, slopes, { relative: 0.02, absolute: 2e-5 });
 });
@@ -118,6 +125,19 @@ test.each([
   ['efficientnet_b0', {}, 1e-3],
 ])('%s with %j has a learning rate of %d', (model, given, lr) => {
   expect(resolveSettings(mergeRecipes({}, { model, pretrained: true, ...given }), 100).lr).toBe(lr);
+});
+
+test("a recipe's other sizes follow --size in whole patches, and a wrong one is named by its own flag", () => {
+  const given = { model: 'vit_small_patch14_dinov2@depth=1', size: [224, 224] };
+  expect(mergeRecipes(RECIPES.get('fast'), given)).toMatchObject({ startSize: [196, 196], evalSize: [308, 308] });
+  const plan = (sizes) => () => planRun(resolveSettings({ ...given, ...sizes }, 24), dataset);
+  expect(plan({ evalSize: [256, 256] })).toThrow('Try --eval-size 252 or 266.');
+  expect(plan({ startSize: [128, 128] })).toThrow('Try --start-size 126 or 140.');
+});
+
+test("a recipe's entry for a model holds whatever its arguments", () => {
+  const recipe = { forModels: { vit_tiny_patch16_224: { lr: 0.5 } } };
+  expect(mergeRecipes(recipe, { model: 'vit_tiny_patch16_224@depth=2' }).lr).toBe(0.5);
 });
 
 test('a run whose checkpoint could not be read again is refused before it starts', () => {

@@ -96,6 +96,8 @@ test("arguments are part of a model's name, and timm's export gives them back", 
 test('weights without a head do not classify', async () => {
   const weights = await open('timm, without a head');
   expect(() => classifierOf(weights, {}, () => {})).toThrow(/has no classifier.*Train one first/);
+  const bare = { source: 'it', tensors: weights.tensors };
+  expect(() => classifierOf(bare, { model: weights.model, size: [16, 16] }, () => {})).toThrow(/has no classifier/);
 });
 
 test.each([
@@ -104,6 +106,8 @@ test.each([
   [{ architecture: 'resnet18', model_args: { in_chans: 1 } }, /model_args.in_chans/],
   [{ architecture: 'vit_tiny_patch16_224', model_args: { global_pool: 'map' } }, /cannot take global_pool "map"/],
   [{ architecture: 'vit_tiny_patch16_224', model_args: { depth: 1e9 } }, /cannot take depth 1000000000/],
+  [{ architecture: 'efficientnet_b0', model_args: { act_layer: 'gelu' } }, /no argument "act_layer"/],
+  [{ architecture: 'vit_tiny_patch16_224', model_args: { num_heads: 5 } }, /cannot take num_heads 5/],
   [{ model_type: 'swin' }, /model_type/],
   [{ model_type: 'dinov2', use_swiglu_ffn: true }, /use_swiglu_ffn/],
   [{ model_type: 'resnet', downsample_in_bottleneck: true }, /downsample_in_bottleneck/],
@@ -113,6 +117,17 @@ test.each([
     /^owner\/model is not a model that Tandem can use \(config.json/,
   );
   await expect(describeConfig(config)).rejects.toThrow(reason);
+});
+
+test.each([
+  ['inception_v3', { aux_logits: false }, ''],
+  ['resnet50', { output_stride: 32, global_pool: 'fast', drop_rate: 0.1 }, ''],
+  ['convnext_tiny', { norm_eps: null, act_layer: 'gelu' }, ''],
+  ['vit_tiny_patch16_224', { patch_size: [8, 8], act_layer: 'gelu' }, '@patch_size=8'],
+  ['vit_tiny_patch16_224', { class_token: false, global_pool: '' }, '@class_token=false,fc_norm=false,global_pool=avg'],
+])('%s takes %j', async (architecture, model_args, changed) => {
+  const { model, withTensors } = await describeConfig({ architecture, model_args });
+  expect({ model, ...withTensors(new Map([['norm.weight', {}]])) }.model).toBe(architecture + changed);
 });
 
 const onDisk = (files) =>
@@ -128,7 +143,8 @@ test('a folder opens as its repository does', async () => {
 
 test('with only a pickle, the message says how to convert it', async () => {
   const files = { 'config.json': { architecture: 'resnet18' }, 'pytorch_model.bin': Uint8Array.of(0x80, 2) };
-  const advice = /pickle.*python -c .*save_file.*weights_only=True.*pytorch_model.bin'?$/s;
+  const advice = /pickle.*python -c .*weights_only=True.*save_file.*pytorch_model.bin'?$/s;
   await expect(openRepository(repositoryOf(files))).rejects.toThrow(advice);
   await expect(openWeights(onDisk(files))).rejects.toThrow(advice);
+  await expect(openWeights(scratch({ 'group1-shard1of1.bin': '' }))).rejects.toThrow('holds no checkpoint');
 });

@@ -106,6 +106,19 @@ describe("one with a built-in model's name", () => {
     }),
   };
 
+  test('is not given to calls meanwhile that ask for the built-in one', async () => {
+    const originFor = (given) =>
+      withModel(given, async () => {
+        await new Promise((resolve) => setTimeout(resolve));
+        return modelFor(name, `${name}@bn_eps=0.1`).origin;
+      });
+    expect(await Promise.all([name, define(head, { name }), undefined].map(originFor))).toEqual([
+      'timm',
+      'own',
+      'timm',
+    ]);
+  });
+
   test.each(Object.entries(files))('opens from a checkpoint %s, and the built-in one does not', async (_, bytes) => {
     const opened = () => {
       const { weights, settings } = classifierOf(decodeCheckpoint(bytes, 'it'), {}, () => {});

@@ -5,7 +5,6 @@ import { expect } from 'vitest';
 import { relu } from '../../src/graph/expression.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { ALEX_STYLES, alexNet, networkInNetwork } from '../../src/models/alexnet.ts';
-import { convNeXt } from '../../src/models/convnext.ts';
 import { denseNet } from '../../src/models/densenet.ts';
 import { EFFICIENT_STYLE } from '../../src/models/efficientnet.ts';
 import { GOOGLENET_BN_MODULES, GOOGLENET_MODULES, googLeNet } from '../../src/models/googlenet.ts';
@@ -15,11 +14,11 @@ import { fused, inverted, plainResidual, separable, universal } from '../../src/
 import { AS_IN_TENSORFLOW, ENDINGS, mobileNetwork } from '../../src/models/mobile-network.ts';
 import { mobileNet } from '../../src/models/mobilenet.ts';
 import { V3_SMALL } from '../../src/models/mobilenet-v3-v4.ts';
+import { findModel } from '../../src/models/registry.ts';
 import { basic, grouped, resnet } from '../../src/models/resnet.ts';
 import { hiddenLayerHead, RESNET_STYLES } from '../../src/models/resnet-variants.ts';
 import { squeezeNet } from '../../src/models/squeezenet.ts';
 import { vgg } from '../../src/models/vgg.ts';
-import { visionTransformer } from '../../src/models/vit.ts';
 import { mapValues } from '../../src/records.ts';
 import { stepInputs, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
@@ -33,9 +32,12 @@ const SHRINKING = { depths: [0, 1], widths: [4, 2] };
 const { Mixed_6a, Mixed_7b } = INCEPTION_BLOCKS;
 const [{ inc4a }, { inc3c, inc4a: normalisedInc4a }] = [GOOGLENET_MODULES, GOOGLENET_BN_MODULES];
 
-const vit = (options) =>
-  visionTransformer({ patch_size: 4, embed_dim: 8, depth: 2, num_heads: 2, mlp_ratio: 1, ...options }).architecture;
-const convnext = (options) => convNeXt({ depths: [1, 1], dims: [8, 8], patch_size: 2, ...options }).architecture;
+const narrowed = (name, narrow) => (options) => {
+  const { own, build } = findModel(name).family;
+  return build({ ...own, ...narrow, ...options });
+};
+const vit = narrowed('vit_tiny_patch16_224', { patch_size: 4, embed_dim: 8, depth: 2, num_heads: 2, mlp_ratio: 1 });
+const convnext = narrowed('convnext_tiny', { depths: [1, 1], dims: [8, 8], patch_size: 2 });
 const mobile = (design, runs, options) =>
   mobileNetwork(
     {

@@ -1,8 +1,7 @@
 import type { JSX } from 'preact';
-import { splitName } from '../../src/models/arguments.ts';
 import { type FreezePoints, freezePoints } from '../../src/models/freezing.ts';
 import type { Model } from '../../src/models/model.ts';
-import { MODELS } from '../../src/models/registry.ts';
+import { findModel, MODELS } from '../../src/models/registry.ts';
 import { recipeToQuery } from '../../src/train/settings/arguments.ts';
 import { DEFAULTS, RECIPES } from '../../src/train/settings/recipes.ts';
 import { flagOf, NONE, SETTING_NAMES, type Settings } from '../../src/train/settings/settings.ts';
@@ -40,9 +39,13 @@ const choosingMean = new Task();
 const POINTS = new Map<string, FreezePoints>();
 
 function pointsOf(name: string): FreezePoints {
-  const model = MODELS.find((each) => each.name === splitName(name).base) ?? MODELS[0]!;
-  if (!POINTS.has(name)) POINTS.set(name, freezePoints(model));
-  return POINTS.get(name)!;
+  try {
+    if (!POINTS.has(name)) POINTS.set(name, freezePoints(findModel(name)));
+    return POINTS.get(name)!;
+  } catch {
+    // What is wrong with the name is shown under the settings.
+    return pointsOf(DEFAULTS.model);
+  }
 }
 
 /** Another model has other names for the same part. */

@@ -21,13 +21,18 @@ function isPaddleTensor(bytes: Uint8Array): boolean {
   return bytes[20] === 8 && bytes[16] !== 0 && bytes.subarray(0, 16).every((byte) => byte === 0);
 }
 
-export const PICKLE_FILE = /\.(bin|pth?|ckpt)$/i;
+export const PICKLE_FILE = /^pytorch_model.*\.bin$|\.(pth?|ckpt)$/i;
 
 export function convertingPickle(file = 'pytorch_model.bin'): string {
-  const state = `{k: v.contiguous() for k, v in torch.load(sys.argv[1], 'cpu', weights_only=True).items()}`;
+  const script = [
+    'import sys, torch, safetensors.torch',
+    "s = torch.load(sys.argv[1], 'cpu', weights_only=True)",
+    "s = s.get('state_dict', s.get('model', s))",
+    "safetensors.torch.save_file({k: v.contiguous() for k, v in s.items()}, 'model.safetensors')",
+  ];
   return (
     'Convert its state dict, and give --init the result, or a folder that has it beside config.json:\n  ' +
-    `python -c "import sys, torch, safetensors.torch; safetensors.torch.save_file(${state}, 'model.safetensors')" ${shellWord(file)}`
+    `python -c "${script.join('; ')}" ${shellWord(file)}`
   );
 }
 

@@ -3,11 +3,11 @@
 import type { Inputs } from '../../backends/backend.ts';
 import type { Batch } from '../../data/batches/batches.ts';
 import { ProgramBuilder } from '../../graph/builder.ts';
-import { add, blend, multiply } from '../../graph/expression.ts';
+import { add, blend, divide, multiply, relu } from '../../graph/expression.ts';
 import { differentiate } from '../../graph/gradients.ts';
 import type { Program, Value } from '../../graph/program.ts';
 import { mapAxes, sizeOf } from '../../graph/shape.ts';
-import { type Layer, tensorsOf } from '../../models/layer.ts';
+import { channelsOf, type Layer, tensorsOf } from '../../models/layer.ts';
 import { bypassing, type Network, type TraceStart, traceNetwork } from '../../models/network.ts';
 import { hash } from '../../random.ts';
 import { mapValues } from '../../records.ts';
@@ -143,16 +143,19 @@ export function explainProgram(spec: ForwardSpec): Program {
 /** Gives the `evidence` at each place of the map's grid for the class that `chosen` marks: the map times its gradient. */
 export function evidenceProgram(network: Network): Program {
   const builder = new ProgramBuilder();
-  const { layer, grid } = network.mapSource;
+  const { layer, grid, isGradCam } = network.mapSource;
   const given = new Map(explained(network).map(([name, each]) => [each, builder.input(name, [1, ...each.shape])]));
   const map = given.get(layer)!;
   const { logits } = forward(builder, network, { layer, value: map, bypasses: given });
   const [gradient] = differentiate(builder, logits, builder.input('chosen', logits.shape), [map]);
-  const sums = builder.reduce('sum', multiply(map, gradient!), [layer.shape.length]);
-  const places = sizeOf(sums.shape);
-  return builder.finish({
-    evidence: builder.slice(builder.reshape(sums, [places]), places - sizeOf(grid), sizeOf(grid)),
-  });
+  const [channels, places] = [channelsOf(layer), sizeOf(grid)];
+  const [values, slopes] = [map, gradient!].map((each) => {
+    const rows = sizeOf(each.shape) / channels;
+    return builder.slice(builder.reshape(each, [rows, channels]), rows - places, places, 0);
+  }) as [Value, Value];
+  const weights = isGradCam ? divide(builder.reduce('sum', slopes, [0]), places) : slopes;
+  const evidence = builder.reduce('sum', multiply(values, weights), [1]);
+  return builder.finish({ evidence: isGradCam ? builder.map(relu(evidence)) : evidence });
 }
 
 /** Adds a batch's gradients to those kept in the state, and moves the running statistics. */

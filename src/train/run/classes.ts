@@ -17,6 +17,13 @@ export function headSize(weights: Weights, { model, size }: Settings): number | 
   return classCountOf(weights, head!.name);
 }
 
+/** Whether the weights have each of the model's tensors but for its head's. */
+export function lacksHeadAlone({ tensors }: Weights, { model, size }: Settings): boolean {
+  const network = buildNetwork(findModel(model), size, { classes: 1, dropout: 0 });
+  const head = new Set(headTensors(network).map(({ name }) => name));
+  return network.tensors.every(({ name }) => tensors.has(name) !== head.has(name));
+}
+
 /** The scripts' heads have 1000 classes whatever the data. Going on keeps them all, and the data's are the first. */
 export function withSpareClasses(weights: OpenedWeights, { classes }: Dataset): Weights {
   const count = weights.classes?.length ?? 0;

@@ -62,10 +62,10 @@ export function trainingSpec(
   settings: Settings,
   classes: number,
   model: Model = findModel(settings.model),
+  flag?: string,
 ): TrainingSpec {
-  // A checkpoint's position embeddings are for the size that it is scored at.
-  const storedSize = settings.evalSize ?? settings.size;
-  const network = buildNetwork(model, settings.size, { classes, dropout: settings.dropout }, storedSize);
+  const { size, evalSize, dropout } = settings;
+  const network = buildNetwork(model, size, { classes, dropout }, { evalSize, flag });
   const layers = unfrozenLayers(network, settings.freeze);
   return { ...settings, network, layers, optimizer: createOptimizer(settings) };
 }
@@ -85,25 +85,26 @@ function requireSavable({ model }: Settings, programs: ProgramSet): void {
 export function planPrograms(settings: Settings, dataset: Dataset, progress: Progress, division = UNDIVIDED): Plan {
   checkDivision(division, settings);
   const common = { replicas: division.replicas, lossWeights: lossWeightsOf(settings, dataset) };
-  const spec = { ...trainingSpec(settings, dataset.classes.length), ...common };
+  const model = findModel(settings.model);
+  const spec = { ...trainingSpec(settings, dataset.classes.length, model), ...common };
   if (settings.dropPath > 0 && !spec.layers.some(({ isResidual }) => isResidual)) {
     throw new UserError(`No residual block of ${settings.model} trains, so there is none to drop. Give --drop-path 0.`);
   }
   if (settings.cacheFeatures) checkCacheable(spec, dataset);
-  const evalSize = settings.evalSize ?? settings.size;
-  const specAt = (size: Pair): TrainingSpec =>
-    sameShape(size, settings.size)
-      ? spec
-      : withSameTensors(
-          { ...trainingSpec({ ...settings, evalSize, size: [...size] }, dataset.classes.length), ...common },
-          spec,
-        );
+  const specAt = (size: Pair): TrainingSpec => {
+    if (sameShape(size, settings.size)) return spec;
+    const resized: Settings = { ...settings, size: [...size], evalSize: settings.evalSize ?? settings.size };
+    return withSameTensors(
+      { ...trainingSpec(resized, dataset.classes.length, model, '--start-size'), ...common },
+      spec,
+    );
+  };
   const each = programsOfRun({ settings, division, dataset, progress }, specAt);
   const programs = programSet(each, settings.precision, spec.network.tensors);
   requireSavable(settings, programs);
   return {
     settings,
-    isOwnModel: findModel(settings.model).origin === 'own',
+    isOwnModel: model.origin === 'own',
     division,
     dataset,
     spec,

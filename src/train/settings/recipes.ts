@@ -5,9 +5,10 @@ import { sidesOf } from '../../checkpoint/mean-image.ts';
 import type { Weights } from '../../checkpoint/weights.ts';
 import { UserError } from '../../errors.ts';
 import type { Pair } from '../../graph/shape.ts';
+import { splitName } from '../../models/arguments.ts';
 import { GLOBAL_POOL } from '../../models/heads.ts';
 import { DEFAULT_INITIALISERS } from '../../models/initialise.ts';
-import { defaultWeights, modelFor } from '../../models/registry.ts';
+import { builtIn, defaultWeights, modelFor } from '../../models/registry.ts';
 import { PUBLISHED_RECIPES } from './published-recipes.ts';
 import { SCRIPT_RECIPES } from './script-recipes.ts';
 import {
@@ -141,13 +142,15 @@ function defaultRecipe({ pretrained, init }: Recipe): Recipe {
 
 /** A pattern is a model's name, or its beginning and a `*`. */
 export function fitsPattern(model: string, pattern: string): boolean {
-  const [name, wanted] = [model.toLowerCase(), pattern.toLowerCase()];
+  const [name, wanted] = [splitName(model).base.toLowerCase(), pattern.toLowerCase()];
   return wanted.endsWith('*') ? name.startsWith(wanted.slice(0, -1)) : name === wanted;
 }
 
-/** A recipe's other sizes, for when its own is replaced by `size`. */
-function inProportion(recipe: Recipe, size: Pair): Recipe {
-  const scaled = (other: Pair, axis: 0 | 1): number => Math.ceil((other[axis] * size[axis]) / recipe.size![axis]);
+/** A recipe's other sizes, for when its own is replaced by `size`. They are whole patches, if the model has those. */
+function inProportion(recipe: Recipe, size: Pair, model = ''): Recipe {
+  const patch = Number(builtIn(model)?.family?.own.patch_size ?? 1);
+  const scaled = (other: Pair, axis: 0 | 1): number =>
+    patch * Math.ceil((other[axis] * size[axis]) / recipe.size![axis] / patch);
   const names = (['startSize', 'evalSize'] as const).filter((name) => recipe.size && recipe[name]);
   return Object.fromEntries(names.map((name) => [name, [scaled(recipe[name]!, 0), scaled(recipe[name]!, 1)]]));
 }
@@ -163,7 +166,7 @@ export function applyRecipe({ forModels, ...common }: WholeRecipe, given: Recipe
     const entries = Object.entries(forModels).filter(([pattern]) => fitsPattern(model, pattern));
     Object.assign(recipe, ...entries.map(([, settings]) => settings), { model });
   }
-  if (given.size) Object.assign(recipe, inProportion(recipe, given.size));
+  if (given.size) Object.assign(recipe, inProportion(recipe, given.size, given.model ?? recipe.model));
   // Saying where the weights come from replaces the recipe's word on it, and random ones are not frozen.
   const chosen = { ...recipe, ...((given.pretrained || given.init) && { pretrained: false, init: null }), ...given };
   const dropsWeights = (recipe.pretrained || recipe.init) && !chosen.pretrained && !chosen.init;
