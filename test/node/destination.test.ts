@@ -93,8 +93,8 @@ test('a resumed run inherits its flags, its Chainer log, and the best weights up
   const out = runFolder();
   const early = await heritageOf(out, log.slice(0, 2), { logInterval: 5 }, true);
   expect(early).toMatchObject({ reports: { ...reports, logInterval: 5 }, chainerLog: [{ 'main/loss': Number.NaN }] });
-  expect(String(early.best)).toBe('epoch 1');
-  expect(String((await heritageOf(out, log, {}, true)).best)).toBe('best');
+  expect(new TextDecoder().decode(early.best)).toBe('epoch 1');
+  expect(new TextDecoder().decode((await heritageOf(out, log, {}, true)).best)).toBe('best');
   expect(await heritageOf(out, [{ ...log[0], loss: 2 }], {}, true)).toEqual({ reports: {} });
 });
 
