@@ -84,13 +84,18 @@ function effective(row: Model, args: ModelArguments): ModelArguments {
   };
 }
 
+/** A class without a name is called by its number. */
+export function classNames(count: number, names: z.output<typeof labelNames>): string[] {
+  const byIndex = new Map(Object.entries(names));
+  return Array.from({ length: count }, (_, index) => byIndex.get(String(index)) ?? String(index));
+}
+
 export function timmModel(content: unknown): Published {
   const config = configSchema.parse(content);
   // Old files have these fields at the top.
   const pretrained = pretrainedSchema.parse(config.pretrained_cfg ?? config);
   const count = config.num_classes ?? pretrained.num_classes;
   const names = config.label_names ?? pretrained.label_names ?? (count === 1000 ? IMAGENET_CLASSES : []);
-  const byIndex = new Map(Object.entries(names));
   const { input_size, crop_pct: cropFraction, crop_mode: cropMode } = pretrained;
   const size = (!config.model_args?.dynamic_img_size && config.model_args?.img_size) || input_size.slice(1);
   const row = builtIn(config.architecture);
@@ -99,9 +104,7 @@ export function timmModel(content: unknown): Published {
     row && Object.keys(args!).length > 0 ? withArguments(row, { ...args, ...more }).name : config.architecture;
   return {
     model: named(),
-    ...(count > 0
-      ? { classes: Array.from({ length: count }, (_, index) => byIndex.get(String(index)) ?? String(index)) }
-      : { isBackbone: true }),
+    ...(count > 0 ? { classes: classNames(count, names) } : { isBackbone: true }),
     preprocessing: preprocessingSchema.parse({ ...pretrained, size, cropFraction, cropMode }),
     // A ViT that got its pooling after it was made keeps its last norm where it was.
     withTensors: (tensors) =>

@@ -8,7 +8,7 @@ import { builtIn, MODELS } from '../models/registry.ts';
 import { DEPTHS } from '../models/resnet-variants.ts';
 import { preprocessingSchema } from '../train/settings/settings.ts';
 import { classCountOf } from './classes.ts';
-import { labelNames, type Published, rgb } from './timm.ts';
+import { classNames, labelNames, type Published, rgb } from './timm.ts';
 import { resnetTensors, vitTensors } from './transformers-tensors.ts';
 import type { Weights } from './weights.ts';
 
@@ -136,11 +136,8 @@ function resnetName({ depths, layer_type }: z.output<typeof resnetSchema>): stri
 
 /** ImageNet's are given their synsets, as other weights for it have, and as its folders are named. */
 function classesOf(count: number, labels: z.output<typeof labelNames> = []): readonly string[] {
-  const byIndex = new Map(Object.entries(labels));
-  const isImageNet = count === IMAGENET_CLASSES.length && /^tench\b/.test(byIndex.get('0') ?? '');
-  return isImageNet
-    ? IMAGENET_CLASSES
-    : Array.from({ length: count }, (_, at) => byIndex.get(String(at)) ?? String(at));
+  const names = classNames(count, labels);
+  return count === IMAGENET_CLASSES.length && /^tench\b/.test(names[0]!) ? IMAGENET_CLASSES : names;
 }
 
 export function isTransformers(config: unknown): boolean {

@@ -3,7 +3,7 @@
 import type { ProgramBuilder } from './builder.ts';
 import { add, detach, divide, exp, multiply, power, subtract } from './expression.ts';
 import type { Value } from './program.ts';
-import type { Shape } from './shape.ts';
+import { type Shape, sizeOf } from './shape.ts';
 
 /** Each comment gives inputs → output. */
 export type Composite =
@@ -26,8 +26,7 @@ export interface AttentionAxes {
 }
 
 export function attentionAxes(packed: Shape, heads: number): AttentionAxes {
-  const tokens = packed.slice(1, -1).reduce((product, length) => product * length, 1);
-  return { batch: packed[0]!, tokens, heads, width: packed.at(-1)! / 3 / heads };
+  return { batch: packed[0]!, tokens: sizeOf(packed.slice(1, -1)), heads, width: packed.at(-1)! / 3 / heads };
 }
 
 export function compositeShape({ name }: Composite, [x]: readonly Value[]): Shape {

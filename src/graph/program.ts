@@ -2,7 +2,7 @@
 
 import type { Composite } from './composites.ts';
 import type { Expression } from './expression.ts';
-import { mapAxes, type Shape, sizeOf, type Window } from './shape.ts';
+import { formatShape, mapAxes, type Shape, sizeOf, type Window } from './shape.ts';
 
 /** Only inputs have a type other than float32. */
 export type DataType = 'float32' | 'int32' | 'uint8';
@@ -92,14 +92,21 @@ export type Node = Operation & {
 
 export type NodeOf<Kind extends Node['kind']> = Extract<Node, { kind: Kind }>;
 
+type Factors = Pick<NodeOf<'matmul'>, 'transposeA' | 'transposeB'> & {
+  readonly inputs: readonly { readonly shape: Shape }[];
+};
+
+/** For a profile. */
+export function describeProduct({ inputs: [a, b], transposeA, transposeB }: Factors): string {
+  return `matmul ${formatShape(a!.shape)}${transposeA ? 'ᵀ' : ''}×${formatShape(b!.shape)}${transposeB ? 'ᵀ' : ''}`;
+}
+
 /** A matrix product as `count` separate ones. Where b is one matrix, all of a's rows make one. */
 export function productAxes({
   inputs: [a, b],
   transposeA,
   transposeB,
-}: Pick<NodeOf<'matmul'>, 'transposeA' | 'transposeB'> & {
-  readonly inputs: readonly { readonly shape: Shape }[];
-}): Record<'count' | 'rows' | 'inner' | 'columns', number> {
+}: Factors): Record<'count' | 'rows' | 'inner' | 'columns', number> {
   const [count, inner] = [sizeOf(b!.shape.slice(0, -2)), a!.shape.at(transposeA ? -2 : -1)!];
   return { count, rows: sizeOf(a!.shape) / count / inner, inner, columns: b!.shape.at(transposeB ? -2 : -1)! };
 }

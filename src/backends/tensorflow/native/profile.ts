@@ -1,6 +1,6 @@
 import { attentionAxes } from '../../../graph/composites.ts';
 import { operatorsIn } from '../../../graph/expression.ts';
-import { type Program, productAxes, type Value } from '../../../graph/program.ts';
+import { describeProduct, type Program, productAxes, type Value } from '../../../graph/program.ts';
 import { formatShape, sizeOf } from '../../../graph/shape.ts';
 import { fuseProgram } from '../../../graph/updates.ts';
 import { type KernelTime, totalByKernel } from '../../backend.ts';
@@ -13,9 +13,7 @@ function workOf(step: NativeStep): Pick<KernelTime, 'kernel' | 'flops'> {
   const [[a, b], result] = [step.inputs as [Value, Value], step.outputs[0]!];
   const after = 'epilogue' in step && step.epilogue ? `, ${operatorsIn(step.epilogue.expression).join('+')}` : '';
   if (step.kind === 'matmul') {
-    const factor = ({ shape }: Value, isTransposed: boolean): string => formatShape(shape) + (isTransposed ? 'ᵀ' : '');
-    const kernel = `matmul ${factor(a, step.transposeA)}×${factor(b, step.transposeB)}${after}`;
-    return { kernel, flops: 2 * sizeOf(Object.values(productAxes(step))) };
+    return { kernel: describeProduct(step) + after, flops: 2 * sizeOf(Object.values(productAxes(step))) };
   }
   const largest = [...step.inputs, ...step.outputs].reduce((x, y) => (sizeOf(y.shape) > sizeOf(x.shape) ? y : x));
   if ('composite' in step) {

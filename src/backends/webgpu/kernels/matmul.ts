@@ -1,5 +1,4 @@
-import { type NodeOf, productAxes } from '../../../graph/program.ts';
-import { formatShape } from '../../../graph/shape.ts';
+import { describeProduct, type NodeOf, productAxes } from '../../../graph/program.ts';
 import type { Target, Work } from '../shader.ts';
 import type { Tensor } from '../tensor.ts';
 import { describeExpression } from './expression.ts';
@@ -13,13 +12,13 @@ export function matmul(
   c: Tensor,
   finish?: Finish,
 ): Work {
-  const { count, rows, inner, columns } = productAxes({ inputs: [a, b], transposeA, transposeB });
-  const describe = ({ shape }: Tensor, isTransposed: boolean): string => formatShape(shape) + (isTransposed ? 'ᵀ' : '');
+  const factors = { inputs: [a, b], transposeA, transposeB };
+  const { count, rows, inner, columns } = productAxes(factors);
   const after = finish ? `, ${describeExpression(finish.formula.expression)}` : '';
   // A stride that is never taken must not spoil the alignment.
   const group = (size: number): { group: number } => ({ group: count > 1 ? size : 0 });
   return productTask(target, {
-    label: `matmul ${describe(a, transposeA)}×${describe(b, transposeB)}${after}`,
+    label: describeProduct(factors) + after,
     groups: { group: count },
     rows: { row: rows },
     columns: { column: columns },
