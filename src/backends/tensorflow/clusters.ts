@@ -1,5 +1,10 @@
 import { type Node, nodesOfKind, type Program, type Value } from '../../graph/program.ts';
 
+/** The piece that writes the state. */
+export function lastCluster(program: Program): number {
+  return nodesOfKind(program, 'sumReplicas').length;
+}
+
 /**
  * Numbers the pieces that XLA compiles a program in. A piece gives its results only when all of it has run, so one ends
  * at each of the replicas' sums: that sum then travels while the next piece computes, and no piece that a sum needs

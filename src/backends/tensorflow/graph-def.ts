@@ -111,7 +111,7 @@ export class GraphWriter {
     return result;
   }
 
-  /** The nodes that `write` adds are arithmetic in `type`. They alone are for XLA: feeds and the state stay outside. */
+  /** The nodes that `write` adds are arithmetic in `type`. They alone are for XLA: feeds and handles stay outside. */
   operation<Result>(type: FloatType, cluster: number, write: () => Result): Result {
     this.current = { type, cluster };
     const result = write();

@@ -1,10 +1,10 @@
 // One program's nodes and writes, on each replica.
 
 import type { Step } from '../../graph/fusion.ts';
-import type { Node, Precision, Program, Value } from '../../graph/program.ts';
+import { type Node, nodesOfKind, type Precision, type Program, type Value } from '../../graph/program.ts';
 import { fuseProgram } from '../../graph/updates.ts';
 import { mapValues } from '../../records.ts';
-import { clustersOf } from './clusters.ts';
+import { clustersOf, lastCluster } from './clusters.ts';
 import { feed } from './feeds.ts';
 import { completion, type GraphWriter } from './graph-def.ts';
 import { callKernel } from './native/kernel.ts';
@@ -12,7 +12,7 @@ import { isNative, kernelCall, NATIVE_ABILITIES, updateCall } from './native/ste
 import { lowerOperation } from './operations.ts';
 import { enterScope, lowerReplicaSum, mergeOutput } from './replicas.ts';
 import { Storage } from './storage.ts';
-import { assign, type Variable } from './variables.ts';
+import { assign, readWithin, type Variable } from './variables.ts';
 
 export interface Body {
   /** An array is cut into as many equal parts as it has placeholders. */
@@ -75,11 +75,25 @@ export class ProgramLowering {
       return views.has(value) ? graphs[replica]!.float('DeepCopy', [tensor]) : tensor;
     };
     return this.finish(program.outputs, settled, (graph, replica) => {
+      if (graph.options.xla) return this.assignWithin(graph, replica);
       const results = mapValues(program.writes, (value) => settled(replica, value));
       return Object.entries(program.writes).map(([variable, { shape }]) =>
         assign(graph, variables[variable]!.copies[replica]!, results[variable]!, shape),
       );
     });
+  }
+
+  /** Within XLA's last cluster, each after its variable's read. */
+  private assignWithin(graph: GraphWriter, replica: number): string[] {
+    const { program, variables } = this;
+    const before = new Map(nodesOfKind(program, 'state').map(({ name, outputs }) => [name, outputs[0]!]));
+    return graph.operation('float32', lastCluster(program), () =>
+      Object.entries(program.writes).map(([name, value]) => {
+        const { handle } = variables[name]!.copies[replica]!;
+        const read = this.tensorOf(replica, before.get(name) ?? value);
+        return assign(graph, { handle, read }, this.tensorOf(replica, value), value.shape);
+      }),
+    );
   }
 
   /** In fused steps, with Tandem's kernels. */
@@ -134,7 +148,9 @@ export class ProgramLowering {
         return fed.tensors.map((tensor) => [tensor]);
       }
       case 'state':
-        return this.variables[node.name]!.copies.map(({ read }) => [read]);
+        return this.variables[node.name]!.copies.map((copy, replica) => [
+          graphs[replica]!.options.xla ? readWithin(graphs[replica]!, copy, this.clusters.get(node)!) : copy.read,
+        ]);
       case 'sumReplicas': {
         const parts = graphs.map((_, replica) => node.inputs.map((value) => this.tensorOf(replica, value)));
         const { sums, packed } = lowerReplicaSum(graphs, node.inputs, parts);

@@ -33,6 +33,11 @@ export function assign(graph: GraphWriter, { handle, read }: Copy, tensor: strin
   return graph.float('InplaceUpdate', [graph.reshape(read, row), graph.integers([0]), graph.reshape(tensor, row)]);
 }
 
+/** A read within one of XLA's clusters. Outside it, each would be an operation of its own in every step. */
+export function readWithin(graph: GraphWriter, { handle }: Copy, cluster: number): string {
+  return graph.operation('float32', cluster, () => graph.node('ReadVariableOp', [handle], FLOAT));
+}
+
 /** In under half the nodes of TensorFlow's way. Most of a graph's nodes are these, and each delays the first step. */
 function writerWithKernel(
   graphs: readonly GraphWriter[],
