@@ -6,7 +6,7 @@ import { type Contender, type Outcome, takeTurns } from './rounds.ts';
 import type { PyTorchForm, Step } from './steppers.ts';
 import { reportOf } from './tables.ts';
 
-type Shape = Pick<Step, 'batchSize' | 'size'>;
+export type Shape = Pick<Step, 'batchSize' | 'size'>;
 
 export const ON_CPU: Shape = { batchSize: 16, size: 224 };
 export const ON_GPU: Shape = { batchSize: 32, size: 224 };
@@ -26,20 +26,29 @@ export interface Heat {
 interface Contest {
   readonly models: readonly string[];
   readonly shape: Shape;
+  /** In words. */
+  readonly precision?: string;
   /** Tandem first. */
   contenders(step: Step): Contender[];
   rows(heats: readonly Heat[]): Comparison[];
 }
 
-/** One model's contenders have ended before the next one's start, so that memory suffices. */
-export async function hold({ models, shape, contenders, rows }: Contest, options: Options): Promise<Report> {
+/** Unless they warm up together, one model's contenders end before the next one's start, so that memory suffices. */
+export async function hold(contest: Contest, options: Options): Promise<Report> {
+  const { shape, contenders, rows, precision = 'fp32' } = contest;
   const { stepBatch: batchSize = shape.batchSize, stepPixels: size = shape.size, seconds, rounds } = options;
+  const models = options.models ?? contest.models;
+  const fields = models.map((model) =>
+    contenders({ model, batchSize, size, seconds, losses: options.losses?.[model] }),
+  );
+  // Each one's failure is reported in its turn.
+  if (options.together) await Promise.allSettled(fields.flat().map(({ warmUp }) => warmUp?.()));
   const heats: Heat[] = [];
-  for (const model of options.models ?? models) {
-    const [ours, ...peers] = await takeTurns(model, contenders({ model, batchSize, size, seconds }), rounds);
+  for (const [index, model] of models.entries()) {
+    const [ours, ...peers] = await takeTurns(model, fields[index]!, rounds);
     heats.push({ model, ours: ours!, peers });
   }
   const hasTargets = batchSize === shape.batchSize && size === shape.size;
   const shown = rows(heats).map((row) => (hasTargets ? row : { ...row, target: undefined, isMet: undefined }));
-  return reportOf(`Batch ${batchSize}, ${size} px, fp32.`, 'images/s', shown);
+  return reportOf(`Batch ${batchSize}, ${size} px, ${precision}.`, 'images/s', shown);
 }

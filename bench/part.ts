@@ -14,6 +14,12 @@ export interface Options {
   readonly pictures?: string;
   readonly keep?: string;
   readonly cases?: string;
+  /** Whether all models' contenders warm up at once. */
+  readonly together?: boolean;
+  /** Whether a GPU's parts take any device, at tiny shapes. */
+  readonly smoke?: boolean;
+  /** The portable benchmark's: by model, the first steps' losses on the CPU that packed it. */
+  readonly losses?: Readonly<Record<string, readonly number[]>>;
 }
 
 export interface Report {
@@ -21,6 +27,8 @@ export interface Report {
   readonly paragraphs: readonly string[];
   /** The same as data, with every round's figures. */
   readonly rows?: readonly object[];
+  /** Something that should have run did not, or gave a wrong result. */
+  readonly hasFailed?: boolean;
 }
 
 export interface Part {

@@ -13,6 +13,7 @@ export interface Command {
   readonly args: readonly Argument[];
   /** Beside this process's. */
   readonly env?: NodeJS.ProcessEnv;
+  readonly cwd?: string;
 }
 
 export function builtScript(path: string): string {
@@ -27,7 +28,7 @@ export function tandem(...args: Argument[]): Command {
   return node(join(PACKAGE_ROOT, 'dist/cli/launcher.cjs'), ...args);
 }
 
-const PEERS_CACHE = join(userCache(), 'tandem-bench');
+export const PEERS_CACHE: string = join(userCache(), 'tandem-bench');
 const PYTHON_CACHES = {
   // Some installers leave no bytecode, and compiling PyTorch's at every start would count against it.
   PYTHONDONTWRITEBYTECODE: '',
@@ -36,10 +37,11 @@ const PYTHON_CACHES = {
   TORCHINDUCTOR_CACHE_DIR: join(PEERS_CACHE, 'inductor'),
 };
 
-/** PYTHON names an interpreter that has torch, torchvision and timm. */
+const PYTHON = process.env.PYTHON ?? 'python3';
+
 export function python(peer: string, options: object, env?: NodeJS.ProcessEnv): Command {
   const args = [join(PACKAGE_ROOT, 'bench/peers', peer), JSON.stringify(options)];
-  return { program: process.env.PYTHON ?? 'python3', args, env: { ...PYTHON_CACHES, ...env } };
+  return { program: PYTHON, args, env: { ...PYTHON_CACHES, ...env } };
 }
 
 const KEPT_CHARACTERS = 20_000;
@@ -51,11 +53,11 @@ function reasonIn(stderr: string, status: number | null, signal: string | null):
 }
 
 /** `ended` gives the reason if the process failed. */
-function start({ program, args, env }: Command): {
+export function start({ program, args, env, cwd }: Command): {
   child: ChildProcessWithoutNullStreams;
   ended: Promise<string | undefined>;
 } {
-  const child = spawn(program, args.map(String), { env: { ...process.env, ...env } });
+  const child = spawn(program, args.map(String), { env: { ...process.env, ...env }, cwd });
   const kill = (): boolean => child.kill('SIGKILL');
   process.on('exit', kill);
   let stderr = '';
@@ -89,12 +91,19 @@ export async function runToEnd(
   return { stdout, seconds: (performance.now() - begun) / 1000 };
 }
 
+/** Says which of these Python lacks, if any. */
+export async function missingModules(...names: string[]): Promise<string | undefined> {
+  const script = 'import importlib.util as u, sys; print(*[name for name in sys.argv[1:] if not u.find_spec(name)])';
+  const { stdout } = await runToEnd({ program: PYTHON, args: ['-c', script, ...names] });
+  return stdout.trim() ? `${PYTHON} lacks ${stdout.trim().replaceAll(' ', ' and ')}` : undefined;
+}
+
 export async function jsonFrom<Value>(command: Command): Promise<Value> {
   return JSON.parse((await runToEnd(command)).stdout);
 }
 
 interface Resident<Answer> {
-  ask(amount: number): Promise<Answer>;
+  ask(request: number | 'profile'): Promise<Answer>;
   stop(): Promise<void>;
 }
 
@@ -106,10 +115,10 @@ export function resident<Answer>(command: Command): Resident<Answer> {
   let started: ReturnType<typeof start> | undefined;
   let lines: AsyncIterator<string> | undefined;
   return {
-    async ask(amount) {
+    async ask(request) {
       started ??= start(command);
       lines ??= createInterface(started.child.stdout)[Symbol.asyncIterator]();
-      started.child.stdin.write(`${amount}\n`);
+      started.child.stdin.write(`${request}\n`);
       for (;;) {
         const { done, value } = await lines.next();
         if (done) throw new Error((await started.ended) ?? 'it exited without an answer');

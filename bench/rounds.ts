@@ -2,6 +2,7 @@
 
 import { setTimeout } from 'node:timers/promises';
 import { terminal } from '../node/terminal/terminal.ts';
+import type { KernelTime } from '../src/backends/backend.ts';
 import { messageOf } from '../src/errors.ts';
 import { figure } from './markdown.ts';
 
@@ -14,6 +15,8 @@ export interface Sample {
   readonly description?: string;
   /** A second figure, such as a run's accuracy. */
   readonly beside?: number;
+  /** Of the first steps, where they were checked. */
+  readonly losses?: readonly number[];
 }
 
 export interface Contender {
@@ -21,6 +24,8 @@ export interface Contender {
   warmUp?(): Promise<void>;
   /** Outside this call and `warmUp`, it uses no processor. Rounds count from 0. */
   measure(round: number): Promise<Sample>;
+  /** After the last round. */
+  profile?(): Promise<readonly KernelTime[] | undefined>;
   stop?(): Promise<void>;
 }
 
@@ -29,6 +34,7 @@ export interface Outcome {
   /** One for each round, or none after a failure. */
   samples: Sample[];
   failure?: string;
+  kernels?: readonly KernelTime[];
 }
 
 /** A pool's threads spin for a while after their last work. */
@@ -63,6 +69,14 @@ export async function takeTurns(label: string, contenders: readonly Contender[],
         return figure(sample.value);
       });
     }
+  }
+  for (const [index, outcome] of outcomes.entries()) {
+    if (outcome.failure !== undefined) continue;
+    // A profiler may be refused where timing is not.
+    outcome.kernels = await contenders[index]!.profile?.().catch((error: unknown) => {
+      terminal.note(`${label}, ${outcome.name}: no profile: ${messageOf(error)}`);
+      return undefined;
+    });
   }
   await Promise.all(contenders.map(({ stop }) => stop?.()));
   return outcomes;

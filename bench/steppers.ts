@@ -1,10 +1,12 @@
 // The contenders for a training step: normalisation, forward, backward and SGD with momentum, on one random batch.
 
 import { environmentFor, recordedRuntime } from '../node/backends/tensorflow/runtime.ts';
+import type { KernelTime } from '../src/backends/backend.ts';
 import { buildNetwork, countParameters, type Network } from '../src/models/network.ts';
 import { findModel } from '../src/models/registry.ts';
 import { grouped } from '../src/report/format.ts';
 import { SYNTHETIC_CLASSES, WARM_UP_STEPS } from '../src/train/synthetic.ts';
+import { type Arithmetic, requireSameLosses } from './losses.ts';
 import { type Argument, builtScript, type Command, node, python, resident, tandem } from './processes.ts';
 import type { Contender, Sample } from './rounds.ts';
 
@@ -16,6 +18,11 @@ export interface Step {
   readonly seconds: number;
   /** The forward pass alone, as in evaluation. */
   readonly forward?: boolean;
+  /** By default, fp32. */
+  readonly arithmetic?: Arithmetic;
+  /** What Tandem's first steps must give. */
+  readonly losses?: readonly number[];
+  readonly isProfiled?: boolean;
 }
 
 /** To a request for a number of steps. */
@@ -23,6 +30,10 @@ export interface StepAnswer extends Omit<Sample, 'value'> {
   readonly imagesPerSecond: number;
   /** Only peers tell. */
   readonly parameters?: number;
+  /** Only Tandem's step tells. */
+  readonly loss?: number;
+  /** The whole answer to a request for the profile. */
+  readonly kernels?: readonly KernelTime[];
 }
 
 export function networkOf({ model, size }: Step): Network {
@@ -37,19 +48,25 @@ function requireSameModel(step: Step, theirs: number): void {
 
 export function stepper(name: string, step: Step, command: Command): Contender {
   const { ask, stop } = resident<StepAnswer>(command);
+  const losses: number[] = [];
   let speed = 0;
   async function time(steps: number): Promise<Sample> {
-    const { imagesPerSecond, parameters, peakMemoryBytes, deviceMemoryBytes, description } = await ask(steps);
+    const { imagesPerSecond, parameters, loss, peakMemoryBytes, deviceMemoryBytes, description } = await ask(steps);
     if (parameters !== undefined) requireSameModel(step, parameters);
+    if (step.losses && loss !== undefined && losses.length < step.losses.length) losses.push(loss);
     speed = imagesPerSecond;
-    return { value: speed, peakMemoryBytes, deviceMemoryBytes, description };
+    return { value: speed, peakMemoryBytes, deviceMemoryBytes, description, ...(losses.length > 0 && { losses }) };
   }
+  async function warmUp(): Promise<void> {
+    for (let done = 0; done < Math.max(WARM_UP_STEPS, step.losses?.length ?? 0); done++) await time(1);
+    if (losses.length > 0) requireSameLosses(losses, step.losses!, step.arithmetic ?? 'fp32');
+  }
+  let warm: Promise<void> | undefined;
   return {
     name,
-    async warmUp() {
-      for (let done = 0; done < WARM_UP_STEPS; done++) await time(1);
-    },
+    warmUp: () => (warm ??= warmUp()),
     measure: () => time(Math.max(1, Math.round((step.seconds * speed) / step.batchSize))),
+    ...(step.isProfiled && { profile: async () => (await ask('profile')).kernels }),
     stop,
   };
 }
@@ -62,9 +79,11 @@ export function tandemStepper(step: Step, ...hardware: Argument[]): Contender {
     step.size,
     '--batch-size',
     step.batchSize,
+    ...(step.arithmetic === 'mixed' ? ['--precision', 'mixed'] : []),
     ...(step.forward ? ['--forward'] : []),
   ];
-  return stepper('Tandem', step, tandem('bench', ...work, ...hardware, '--on-request'));
+  const name = step.arithmetic === 'mixed' ? 'Tandem, mixed' : 'Tandem';
+  return stepper(name, step, tandem('bench', ...work, ...hardware, '--on-request'));
 }
 
 export interface PyTorchForm {
@@ -73,14 +92,28 @@ export interface PyTorchForm {
   readonly compiled?: boolean;
   readonly keepsMemory?: boolean;
   readonly channelsLast?: boolean;
-  readonly tf32?: boolean;
 }
+
+/** Which layout suits cuDNN depends on the card and on the arithmetic, so both run. */
+export const CUDA_FORMS: readonly PyTorchForm[] = [
+  { name: 'Channels last', device: 'cuda' },
+  { name: 'Channels first', device: 'cuda', channelsLast: false },
+  { name: 'With torch.compile', device: 'cuda', compiled: true },
+];
 
 /** By default glibc maps each large block anew, and every page of it faults again. */
 const KEEPING_MALLOC = { MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
 
 export function pytorchStepper(step: Step, { name, keepsMemory, ...form }: PyTorchForm): Contender {
-  const options = { forward: false, ...step, device: 'cpu', compiled: false, channelsLast: true, tf32: true, ...form };
+  const options = {
+    forward: false,
+    arithmetic: 'fp32',
+    ...step,
+    device: 'cpu',
+    compiled: false,
+    channelsLast: true,
+    ...form,
+  };
   return stepper(name, step, python('pytorch_step.py', options, keepsMemory ? KEEPING_MALLOC : {}));
 }
 

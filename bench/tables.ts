@@ -55,5 +55,5 @@ export function reportOf(method: string, unit: string, rows: readonly Comparison
     ]),
   ]);
   const failures = rows.flatMap((row) => row.failures);
-  return { paragraphs: [method, table, notesOn(rows.flatMap(sides), failures)], rows };
+  return { paragraphs: [method, table, notesOn(rows.flatMap(sides), failures)], rows, hasFailed: failures.length > 0 };
 }

@@ -6,7 +6,7 @@ import { type Comparison, compare, compareWithFastest, meanOf, type Target } fro
 import { type Heat, hold, ON_CPU, ON_GPU, ON_SOFTWARE_ADAPTER, TUNED } from '../contest.ts';
 import { notRun, type Part } from '../part.ts';
 import type { Contender } from '../rounds.ts';
-import { type PyTorchForm, pytorchStepper, type Step, tandemStepper, tfjsStepper } from '../steppers.ts';
+import { CUDA_FORMS, type PyTorchForm, pytorchStepper, type Step, tandemStepper, tfjsStepper } from '../steppers.ts';
 
 const MAIN_MODELS = ['resnet18', 'resnet50', 'mobilenetv2_100'];
 const FURTHER_MODELS = ['seresnext50_32x4d', 'densenet121'];
@@ -18,7 +18,6 @@ const TARGETS = {
   further: { ratio: 0.8 },
   tfjsNode: { ratio: 2.5, memoryShare: 1 / 3 },
   tfjsWebGpu: { ratio: 8 },
-  webGpuBesideCuda: { ratio: 0.5 },
 } satisfies Record<string, Target>;
 
 const AS_INSTALLED: PyTorchForm = { name: 'As installed' };
@@ -66,7 +65,7 @@ export const TFJS_NODE: Part = {
   },
 };
 
-const onWebGpu = (step: Step): Contender => tandemStepper(step, '--backend', 'webgpu');
+export const onWebGpu = (step: Step): Contender => tandemStepper(step, '--backend', 'webgpu');
 
 export const WEBGPU: Part = {
   title: 'A step on WebGPU, against tfjs-layers on the same adapter',
@@ -80,44 +79,17 @@ export const WEBGPU: Part = {
   },
 };
 
-/** Which layout suits cuDNN depends on the card and on TF32, so both run. */
-const CUDA_LAYOUTS: readonly PyTorchForm[] = [
-  { name: 'Channels last', device: 'cuda' },
-  { name: 'Channels first', device: 'cuda', channelsLast: false },
-];
-
 export const CUDA: Part = {
   title: 'A step on CUDA, against PyTorch, both with TF32',
   async run(options) {
     const driver = askDriver();
     if ('failure' in driver) return notRun(driver.failure);
-    const forms: PyTorchForm[] = [...CUDA_LAYOUTS, { name: 'With torch.compile', device: 'cuda', compiled: true }];
     const contenders = (step: Step): Contender[] => [
       tandemStepper(step, '--device', 0),
-      ...forms.map((form) => pytorchStepper(step, form)),
+      ...CUDA_FORMS.map((form) => pytorchStepper({ ...step, arithmetic: 'tf32' }, form)),
     ];
     const rows = (heats: readonly Heat[]): Comparison[] =>
       heats.flatMap(({ model, ours, peers }) => peers.map((peer) => compare(model, ours, peer)));
     return hold({ models: MAIN_MODELS, shape: ON_GPU, contenders, rows }, options);
-  },
-};
-
-export const WEBGPU_BESIDE_CUDA: Part = {
-  title: 'A step on WebGPU, against PyTorch on CUDA without TF32',
-  async run(options) {
-    const driver = askDriver();
-    if ('failure' in driver) return notRun(driver.failure);
-    const adapter = probeAdapter();
-    if ('failure' in adapter) return notRun(adapter.failure);
-    if (adapter.isSoftware) return notRun(`WebGPU's only adapter, ${adapter.name}, is a software one`);
-    const contenders = (step: Step): Contender[] => [
-      onWebGpu(step),
-      ...CUDA_LAYOUTS.map((form) => pytorchStepper(step, { ...form, tf32: false })),
-    ];
-    const rows = (heats: readonly Heat[]): Comparison[] =>
-      heats.map(({ model, ours, peers }) =>
-        compareWithFastest(model, ours, peers, model === 'resnet50' ? TARGETS.webGpuBesideCuda : undefined),
-      );
-    return hold({ models: ['resnet50'], shape: ON_GPU, contenders, rows }, options);
   },
 };

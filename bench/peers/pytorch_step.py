@@ -1,8 +1,9 @@
 """The peer of `tandem bench`: the same step on timm's model. A turn is a number of steps.
 
-Options: model, size, batchSize, forward; and device ("cpu" or "cuda"), compiled, channelsLast, tf32.
+Options: model, size, batchSize, forward, arithmetic; and device ("cpu" or "cuda"), compiled, channelsLast.
 """
 
+import fcntl
 import sys
 import time
 
@@ -11,7 +12,7 @@ import timm.optim
 import torch
 import torch.nn.functional as F
 from timm_models import CLASSES, create_model
-from turns import answer_turns, options, peak_memory
+from turns import PROFILED_STEPS, answer_turns, options, peak_memory
 
 args = options()
 is_cuda = args.device == "cuda"
@@ -19,12 +20,12 @@ if is_cuda:
     if not torch.cuda.is_available():
         sys.exit(f"PyTorch {torch.__version__} finds no CUDA GPU")
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.tf32
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.arithmetic != "fp32"
 
 layout = torch.channels_last if args.channelsLast else torch.contiguous_format
 model = create_model(args.model, args.size).to(args.device, memory_format=layout).train(not args.forward)
 torch.set_grad_enabled(not args.forward)
-fused = {"fused": True} if args.compiled else {}
+fused = {"fused": True} if args.compiled or is_cuda else {}
 optimizer = torch.optim.SGD(timm.optim.param_groups_weight_decay(model, 1e-4), lr=1e-3, momentum=0.9, **fused)
 
 pixels = torch.randint(256, (args.batchSize, args.size, args.size, 3), dtype=torch.uint8, pin_memory=is_cuda)
@@ -37,22 +38,38 @@ def forward(pixels, labels):
     return F.cross_entropy(model(pictures.contiguous(memory_format=layout)), labels)
 
 
+def run(steps):
+    for _ in range(steps):
+        optimizer.zero_grad()
+        with torch.autocast(args.device, torch.bfloat16, enabled=args.arithmetic == "mixed"):
+            loss = forward(pixels.to(args.device, non_blocking=True), labels.to(args.device, non_blocking=True))
+        if not args.forward:
+            loss.backward()
+            optimizer.step()
+    if is_cuda:
+        torch.cuda.synchronize()
+    return loss
+
+
+if is_cuda:
+    # cuDNN times its algorithms in the first step, so peers that start together take that one in turn.
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run(1)
+        torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
 if args.compiled:
     # Freezing folds and packs the weights beforehand.
     forward = torch.compile(forward, options={"freezing": args.forward})
 
 
 def measure(steps):
-    start = time.perf_counter()
-    for _ in range(steps):
-        optimizer.zero_grad()
-        loss = forward(pixels.to(args.device, non_blocking=True), labels.to(args.device, non_blocking=True))
-        if not args.forward:
-            loss.backward()
-            optimizer.step()
     if is_cuda:
-        torch.cuda.synchronize()
+        run(1)  # It takes back the memory that was left to the others.
+    start = time.perf_counter()
+    loss = run(steps)
     seconds = time.perf_counter() - start
+    torch.cuda.empty_cache()
     if not loss.isfinite():
         sys.exit("the loss is not finite")
     where = torch.cuda.get_device_name() if is_cuda else f"{torch.get_num_threads()} threads"
@@ -65,4 +82,10 @@ def measure(steps):
     }
 
 
-answer_turns(measure)
+def profile():
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as trace:
+        run(PROFILED_STEPS)
+    return [(event.name, event.device_time / 1e6) for event in trace.events() if event.device_type.name == "CUDA"]
+
+
+answer_turns(measure, profile if is_cuda else list)

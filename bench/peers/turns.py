@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+PROFILED_STEPS = 4
+LONGEST_NAME = 80
+
 
 def options():
     return SimpleNamespace(**json.loads(sys.argv[1]))
@@ -25,7 +28,22 @@ def peak_memory():
     return own + sum(private_bytes(worker.pid) for worker in multiprocessing.active_children())
 
 
-def answer_turns(measure):
-    """Gives `measure` the number on each line of standard input, and prints its result as a line of JSON."""
+def by_kernel(launches):
+    """Totals for one step, as `KernelTime` has them, from the name and the seconds of each launch."""
+    totals = {}
+    for name, seconds in launches:
+        total = totals.setdefault(name, {"kernel": name[:LONGEST_NAME], "calls": 0, "seconds": 0, "flops": 0, "bytes": 0})
+        total["calls"] += 1 / PROFILED_STEPS
+        total["seconds"] += seconds / PROFILED_STEPS
+    return sorted(totals.values(), key=lambda total: -total["seconds"])
+
+
+def answer_turns(measure, profile=list):
+    """Answers each line of standard input, a number for `measure` or "profile", with a line of JSON."""
     for line in sys.stdin:
-        print(json.dumps(measure(int(line))), flush=True)
+        if line.strip() == "profile":
+            kernels = by_kernel(profile())
+            answer = {"kernels": kernels} if kernels else {}
+        else:
+            answer = measure(int(line))
+        print(json.dumps(answer), flush=True)

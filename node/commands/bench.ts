@@ -15,7 +15,7 @@ interface BenchFlags extends BackendFlags, LoaderBenchFlags {
   readonly steps: number;
   readonly profile?: boolean;
   readonly forward?: boolean;
-  /** For `npm run bench`, in which processes take turns: each line of standard input asks for that many steps. */
+  /** For `npm run bench`, in which processes take turns: each line of standard input asks for that many steps, or for the profile. */
   readonly onRequest?: boolean;
 }
 
@@ -25,7 +25,7 @@ interface Speed {
   readonly deviceMemoryBytes?: number;
 }
 
-function profileTable(kernels: readonly KernelTime[]): string[] {
+export function profileTable(kernels: readonly KernelTime[]): string[] {
   const total = kernels.reduce((sum, { seconds }) => sum + seconds, 0);
   const rate = (amount: number, seconds: number): string => (amount > 0 ? (amount / seconds / 1e9).toFixed(1) : '-');
   return table([
@@ -58,14 +58,18 @@ export async function run(flags: BenchFlags): Promise<void> {
     );
   }
 
-  const measure = async (steps: number, onStep?: () => void): Promise<Speed> => ({
-    imagesPerSecond: (steps * settings.batchSize) / (await time(steps, onStep)),
+  const speedOf = (steps: number, seconds: number): Speed => ({
+    imagesPerSecond: (steps * settings.batchSize) / seconds,
     peakMemoryBytes: process.resourceUsage().maxRSS * 1024,
     deviceMemoryBytes: compiled.deviceBytes,
   });
   if (flags.onRequest) {
     for await (const line of createInterface(process.stdin)) {
-      terminal.json({ ...(await measure(Number(line))), description: `Tandem on ${description}` });
+      if (line === 'profile') terminal.json({ kernels: await compiled.profile?.('step') });
+      else {
+        const { seconds, loss } = await time(Number(line));
+        terminal.json({ ...speedOf(Number(line), seconds), loss, description: `Tandem on ${description}` });
+      }
     }
     return compiled.dispose();
   }
@@ -74,7 +78,7 @@ export async function run(flags: BenchFlags): Promise<void> {
   let done = 0;
   const show = (): void => terminal.progress(settings.model, ++done / steps, `step ${done}/${steps}`);
   await time(WARM_UP_STEPS, show);
-  const speed = await measure(flags.steps, show);
+  const speed = speedOf(flags.steps, (await time(flags.steps, show)).seconds);
   const kernels = flags.profile ? await compiled.profile!('step') : undefined;
   compiled.dispose();
 

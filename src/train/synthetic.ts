@@ -1,11 +1,18 @@
 // Full training steps, or forward passes, on one batch of random pictures, for timing.
 
-import type { Backend, Compiled, CompileOptions } from '../backends/backend.ts';
+import type { Backend, Compiled, CompileOptions, Inputs, Tensors } from '../backends/backend.ts';
 import { type Program, programSet } from '../graph/program.ts';
 import { sizeOf } from '../graph/shape.ts';
 import { initialValues } from '../models/initialise.ts';
 import { hash, Random } from '../random.ts';
-import { applyProgram, evaluateProgram, gradientsProgram, stepInputs, stepProgram } from './programs/programs.ts';
+import {
+  applyProgram,
+  evaluateProgram,
+  gradientsProgram,
+  stepInputs,
+  stepProgram,
+  type TrainingSpec,
+} from './programs/programs.ts';
 import { trainingSpec } from './run/run.ts';
 import type { Settings } from './settings/settings.ts';
 import { callCount, callSize, checkDivision, UNDIVIDED } from './steps/division.ts';
@@ -15,12 +22,40 @@ export const SYNTHETIC_CLASSES = 1000;
 export const WARM_UP_STEPS = 2;
 /** Low enough that random pictures do not drive the weights to infinity. */
 const RATE = 1e-3;
+/** A batch repeats so many pictures, so that any multiple of them has the same losses, and a small one checks a large. */
+export const SYNTHETIC_PICTURES = 8;
+
+export function syntheticState({ network }: TrainingSpec, settings: Settings): Tensors {
+  return Object.fromEntries(network.tensors.map((each) => [each.name, initialValues(each, settings.seed, settings)]));
+}
+
+/** Gives each step's inputs, for a call with `size` of its `count` pictures. */
+export function syntheticInputs(spec: TrainingSpec, size: number, count: number = size): (step: number) => Inputs {
+  const random = new Random(hash('bench'));
+  const length = sizeOf(spec.network.size) * 3;
+  const pictures = Array.from({ length: SYNTHETIC_PICTURES }, () => ({
+    label: random.below(SYNTHETIC_CLASSES),
+    pixels: new Uint8Array(length).map(() => random.uniform(0, 256)),
+  }));
+  const batch = {
+    pixels: new Uint8Array(size * length),
+    labels: new Int32Array(size),
+    weights: new Float32Array(size).fill(1),
+  };
+  for (let place = 0; place < size; place++) {
+    // Each round begins one further on, or a kernel could mix up samples unseen.
+    const { label, pixels } = pictures[(place + Math.floor(place / SYNTHETIC_PICTURES)) % SYNTHETIC_PICTURES]!;
+    batch.labels[place] = label;
+    batch.pixels.set(pixels, place * length);
+  }
+  return (step) => stepInputs(spec, batch, { seed: 0, step, rate: RATE, count });
+}
 
 interface SyntheticRun {
   /** Its program is `step`, which with `accumulate` only adds up one part's gradients. */
   readonly compiled: Compiled;
-  /** Runs more steps, queued as the training loop queues them, and gives the seconds that they took. */
-  time(count: number, onStep?: () => void): Promise<number>;
+  /** Runs more steps, queued as the training loop queues them, and gives their time and the last one's mean loss. */
+  time(count: number, onStep?: () => void): Promise<{ seconds: number; loss: number }>;
 }
 
 export async function startSyntheticRun(
@@ -28,7 +63,7 @@ export async function startSyntheticRun(
   settings: Settings,
   { onProgress, isForward }: Pick<CompileOptions, 'onProgress'> & { readonly isForward?: boolean } = {},
 ): Promise<SyntheticRun> {
-  const { seed, accumulate } = settings;
+  const { accumulate } = settings;
   const division = { ...UNDIVIDED, replicas: backend.replicas ?? 1 };
   checkDivision(division, settings);
   const batchSize = callSize(division, settings);
@@ -40,31 +75,24 @@ export async function startSyntheticRun(
       ? { step: gradientsProgram(spec, batchSize), apply: applyProgram(spec) }
       : { step: stepProgram(spec, batchSize) };
   const compiled = await backend.compile(programSet(programs, settings.precision), { onProgress });
-  await compiled.writeState(
-    Object.fromEntries(spec.network.tensors.map((tensor) => [tensor.name, initialValues(tensor, seed, settings)])),
-  );
+  await compiled.writeState(syntheticState(spec, settings));
 
-  const random = new Random(hash('bench'));
-  const batch = {
-    pixels: new Uint8Array(batchSize * sizeOf(settings.size) * 3).map(() => random.uniform(0, 256)),
-    labels: new Int32Array(batchSize).map(() => random.below(SYNTHETIC_CLASSES)),
-    weights: new Float32Array(batchSize).fill(1),
-  };
-  let step = 0;
+  const inputsOf = syntheticInputs(spec, batchSize, batchSize * calls);
+  let [step, loss] = [0, NaN];
   return {
     compiled,
     async time(count, onStep) {
       const [start, end] = [performance.now(), step + count];
       const keepBusy = async (): Promise<void> => {
         while (step < end) {
-          const inputs = stepInputs(spec, batch, { seed, step: step++, rate: RATE, count: batchSize * calls });
-          for (let call = 0; call < calls; call++) await compiled.run('step', inputs, inputs);
+          const inputs = inputsOf(step++);
+          for (let call = 0; call < calls; call++) loss = (await compiled.run('step', inputs, inputs)).loss![0]!;
           if (programs.apply) await compiled.run('apply', inputs);
           onStep?.();
         }
       };
       await Promise.all(compiled.isQueued && !programs.apply ? [keepBusy(), keepBusy()] : [keepBusy()]);
-      return (performance.now() - start) / 1000;
+      return { seconds: (performance.now() - start) / 1000, loss: loss / batchSize };
     },
   };
 }

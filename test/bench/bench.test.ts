@@ -96,7 +96,7 @@ test('a peer with another model is refused', async () => {
 });
 
 test('a batch that divides unevenly gets only the calls that training makes', async () => {
-  const run = vi.fn(async () => ({}));
+  const run = vi.fn(async () => ({ loss: [1] }));
   const settings = { ...DEFAULTS, model: 'mobilenet0.25', size: [32, 32], batchSize: 6, accumulate: 4 };
   await (await startSyntheticRun({ compile: async () => ({ run, writeState() {} }) }, settings)).time(1);
   expect(run.mock.calls.map(([name, { labels }]) => `${name} ${labels.length}`).join()).toBe(

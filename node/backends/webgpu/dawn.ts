@@ -33,7 +33,7 @@ export async function openDawn(lowered?: Partial<Limits>): Promise<Gpu | string>
     // tfjs looks for `navigator.gpu`. That also keeps Dawn alive: its devices crash once it is collected.
     const scope = Object.assign(globalThis, globals) as { navigator?: { gpu?: GPU } };
     scope.navigator ??= {};
-    scope.navigator.gpu ??= create([`enable-dawn-features=${TOGGLES}`]);
+    scope.navigator.gpu ??= create([`enable-dawn-features=${TOGGLES}`, 'disable-dawn-features=timestamp_quantization']);
     const { gpu } = scope.navigator;
     // Dawn prints a warning for each driver that it passes over.
     const opened = await silenced(() => requestGpu(gpu, lowered));

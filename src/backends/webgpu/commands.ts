@@ -71,48 +71,32 @@ export function costOf({ flops, bytes }: Dispatch): number {
 }
 
 /** In as many submissions as keep each one short. */
-export function submit({ device }: Gpu, commands: readonly Command[]): void {
-  for (let next = 0; next < commands.length; ) {
-    const encoder = device.createCommandEncoder();
-    const pass = encoder.beginComputePass();
-    let cost = 0;
-    do {
-      const { dispatch, pipeline, bindGroup } = commands[next++]!;
-      pass.setPipeline(pipeline);
-      pass.setBindGroup(0, bindGroup);
-      pass.dispatchWorkgroups(...dispatch.grid);
-      cost += costOf(dispatch);
-    } while (next < commands.length && cost + costOf(commands[next]!.dispatch) <= SUBMISSION_FLOPS);
-    pass.end();
-    device.queue.submit([encoder.finish()]);
+export function inSubmissions(commands: readonly Command[]): Command[][] {
+  const submissions: Command[][] = [];
+  let cost = Infinity;
+  for (const command of commands) {
+    cost += costOf(command.dispatch);
+    if (cost > SUBMISSION_FLOPS) {
+      submissions.push([]);
+      cost = costOf(command.dispatch);
+    }
+    submissions.at(-1)!.push(command);
   }
+  return submissions;
 }
 
-const LEAST_TIMED_SECONDS = 0.01;
-/** A sample lasts this many round trips to the device, which in some browsers take a tenth of a second. */
-const LEAST_ROUND_TRIPS = 3;
-const MOST_REPEATS = 1024;
+export function submit({ device }: Gpu, submission: readonly Command[], options?: GPUComputePassDescriptor): void {
+  const encoder = device.createCommandEncoder();
+  const pass = encoder.beginComputePass(options);
+  for (const { dispatch, pipeline, bindGroup } of submission) {
+    pass.setPipeline(pipeline);
+    pass.setBindGroup(0, bindGroup);
+    pass.dispatchWorkgroups(...dispatch.grid);
+  }
+  pass.end();
+  device.queue.submit([encoder.finish()]);
+}
 
-/**
- * Gives a function that takes one sample of the seconds for a run of the commands. It goes by the host's clock, since
- * timestamp queries are optional, and coarsened.
- */
-export async function stopwatchFor(gpu: Gpu, commands: readonly Command[]): Promise<() => Promise<number>> {
-  const time = (repeats: number): Promise<number> =>
-    gpu.checked(async () => {
-      const start = performance.now();
-      submit(gpu, Array.from({ length: repeats }, () => commands).flat());
-      await gpu.device.queue.onSubmittedWorkDone();
-      return (performance.now() - start) / 1000;
-    });
-  // A driver may finish compiling at the first use.
-  await time(1);
-  const roundTrip = await time(0);
-  const wanted = Math.max(LEAST_TIMED_SECONDS, LEAST_ROUND_TRIPS * roundTrip);
-  let repeats = 1;
-  while (repeats < MOST_REPEATS && (await time(repeats)) < wanted) repeats *= 4;
-  return async () => {
-    const seconds = await time(repeats);
-    return Math.max(seconds - roundTrip, seconds / 2) / repeats;
-  };
+export function readableBuffer({ device }: Gpu, size: number): GPUBuffer {
+  return device.createBuffer({ size, usage: GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST });
 }

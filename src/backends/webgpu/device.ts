@@ -14,6 +14,9 @@ const LIMIT_NAMES = [
   'maxComputeWorkgroupSizeY',
 ] as const;
 
+/** Taken where the adapter has them. */
+const FEATURES: readonly GPUFeatureName[] = ['shader-f16', 'timestamp-query', 'subgroups'];
+
 /** Shaders index with 32 bits. Some drivers report a limit that JavaScript cannot hand back exactly. */
 const MOST_ASKED = 2 ** 32 - 4;
 
@@ -87,6 +90,6 @@ export async function requestGpu(gpu: GPU, lowered: Partial<Limits> = {}): Promi
   if (!adapter) return null;
   const entries = LIMIT_NAMES.map((name) => [name, Math.min(adapter.limits[name], lowered[name] ?? MOST_ASKED)]);
   const limits = Object.fromEntries(entries) as Limits;
-  const requiredFeatures: GPUFeatureName[] = adapter.features.has('shader-f16') ? ['shader-f16'] : [];
+  const requiredFeatures = FEATURES.filter((name) => adapter.features.has(name));
   return new Gpu(await adapter.requestDevice({ requiredFeatures, requiredLimits: limits }), adapter.info, limits);
 }

@@ -14,20 +14,23 @@ import {
   totalByKernel,
 } from '../backend.ts';
 import { Buffers } from './buffers.ts';
-import { type Command, pipelineFor, prepareCommands, stopwatchFor, submit } from './commands.ts';
+import { clockOf } from './clock.ts';
+import { type Command, inSubmissions, pipelineFor, prepareCommands, readableBuffer, submit } from './commands.ts';
 import type { Gpu } from './device.ts';
 import type { Plan } from './plan.ts';
 import { type Tensor, totalBytes } from './tensor.ts';
 
 /** While the device works on one call, the next is uploaded and queued behind it. */
 const CALLS_IN_FLIGHT = 2;
+/** Each dispatch counts at its best. */
+const PROFILED_RUNS = 3;
 
 const bytesOf = (tensors: readonly Tensor[]): number => totalBytes(tensors.map(({ allocation }) => allocation));
 
 export class Executor implements Compiled {
   readonly isQueued = true;
   private readonly buffers: Buffers;
-  private readonly commands: Record<string, Command[]> = {};
+  private readonly submissions: Record<string, Command[][]> = {};
   /** Each is the end of the latest call that used its buffer, through which outputs come back. */
   private readonly lanes: { readonly outputs: GPUBuffer; isFree: Promise<unknown> }[] = [];
   private lastStart: Promise<unknown> = Promise.resolve();
@@ -53,7 +56,7 @@ export class Executor implements Compiled {
     const size = Math.max(16, ...Object.values(plan.programs).map(({ outputs }) => bytesOf(Object.values(outputs))));
     await gpu.checked(() => {
       while (this.lanes.length < CALLS_IN_FLIGHT)
-        this.lanes.push({ outputs: this.readable(size), isFree: Promise.resolve() });
+        this.lanes.push({ outputs: readableBuffer(gpu, size), isFree: Promise.resolve() });
     });
     const all = Object.values(plan.programs).flatMap(({ dispatches }) => dispatches);
     let compiled = 0;
@@ -61,7 +64,8 @@ export class Executor implements Compiled {
       all.map((dispatch) => pipelineFor(gpu, dispatch).then(() => onProgress(++compiled / all.length))),
     );
     for (const [name, { dispatches }] of Object.entries(plan.programs)) {
-      this.commands[name] = await prepareCommands(gpu, dispatches, (allocation) => buffers.locate(allocation));
+      const commands = await prepareCommands(gpu, dispatches, (allocation) => buffers.locate(allocation));
+      this.submissions[name] = inSubmissions(commands);
     }
   }
 
@@ -70,7 +74,7 @@ export class Executor implements Compiled {
     const fed = pickInputs(this.set.programs[name]!, inputs);
     return this.inTurn((outputs) => {
       for (const [input, array] of fed) this.buffers.write(program.inputs[input]!.allocation, array);
-      submit(this.gpu, this.commands[name]!);
+      for (const submission of this.submissions[name]!) submit(this.gpu, submission);
       return this.read(Object.entries(program.outputs), outputs);
     });
   }
@@ -78,7 +82,7 @@ export class Executor implements Compiled {
   async readState(names: readonly string[]): Promise<Tensors> {
     const wanted = names.map((name) => [name, lookUp(this.plan.state, name, 'state tensor')] as const);
     const readOne = async (entry: (typeof wanted)[number]): Promise<Tensors> => {
-      const through = this.readable(bytesOf([entry[1]]));
+      const through = readableBuffer(this.gpu, bytesOf([entry[1]]));
       return this.read([entry], through).finally(() => through.destroy());
     };
     return Object.assign({}, ...(await this.inTurn(() => Promise.all(wanted.map(readOne)))));
@@ -95,26 +99,22 @@ export class Executor implements Compiled {
   }
 
   async profile(name: string): Promise<KernelTime[]> {
-    const times: KernelTime[] = [];
-    const secondsOf = new Map<GPUComputePipeline, number>();
-    await this.gpu.device.queue.onSubmittedWorkDone();
-    for (const command of lookUp(this.commands, name, 'program')) {
-      const { pipeline, dispatch } = command;
-      if (!secondsOf.has(pipeline)) secondsOf.set(pipeline, await (await stopwatchFor(this.gpu, [command]))());
-      const { label, flops, bytes } = dispatch;
-      times.push({ kernel: label, calls: 1, seconds: secondsOf.get(pipeline)!, flops, bytes });
-    }
-    return totalByKernel(times);
+    const commands = lookUp(this.submissions, name, 'program').flat();
+    const clock = await clockOf(this.gpu);
+    const rounds: number[][] = [];
+    while (rounds.length < PROFILED_RUNS) rounds.push(await clock.time(commands.map((command) => [command])));
+    return totalByKernel(
+      commands.map(({ dispatch: { label, flops, bytes } }, index) => {
+        const seconds = Math.min(...rounds.map((round) => round[index]!));
+        return { kernel: label, calls: 1, seconds, flops, bytes };
+      }),
+    );
   }
 
   dispose(): void {
     this.failure ??= new Error('these programs have been disposed of');
     this.buffers.destroy();
     for (const { outputs } of this.lanes) outputs.destroy();
-  }
-
-  private readable(size: number): GPUBuffer {
-    return this.gpu.device.createBuffer({ size, usage: GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST });
   }
 
   /** Starts `work` after the calls before it have started. It must queue all that it does before its first await. */

@@ -1,6 +1,7 @@
 // Chooses among a task's variants by timing them on the adapter at hand.
 
-import { costOf, prepareCommands, stopwatchFor, storageBuffer } from './commands.ts';
+import { type Clock, clockOf } from './clock.ts';
+import { type Command, costOf, prepareCommands, storageBuffer } from './commands.ts';
 import { DeviceError, DeviceLostError, type Gpu } from './device.ts';
 import type { Task } from './shader.ts';
 import type { Allocation } from './tensor.ts';
@@ -15,8 +16,31 @@ const MARGIN = 0.95;
 /** The candidates take turns, and each counts at its best, since a GPU's clock rises and other work interrupts. */
 const ROUNDS = 2;
 
+const MOST_REPEATS = 4096;
+
+/** Each one's seconds, from runs that repeat it for as long as the clock needs. Undefined if time ran out. */
+async function race(
+  clock: Clock,
+  candidates: readonly Command[][],
+  isLate: () => boolean,
+): Promise<number[] | undefined> {
+  const best = candidates.map(() => Infinity);
+  for (let [repeats, rounds] = [1, 0]; rounds < ROUNDS; ) {
+    if (isLate()) return undefined;
+    const seconds = await clock.time(candidates.map((commands) => Array(repeats).fill(commands).flat()));
+    const shortfall = clock.leastSeconds / Math.min(...seconds);
+    if (shortfall > 1 && repeats < MOST_REPEATS) {
+      repeats = Math.min(MOST_REPEATS, Math.ceil(repeats * Math.min(32, 1.5 * shortfall)));
+      continue;
+    }
+    for (const [index, each] of seconds.entries()) best[index] = Math.min(best[index]!, each / repeats);
+    rounds++;
+  }
+  return best;
+}
+
 /** Undefined if time ran out, or if no candidate can run. They run on buffers of their own, which hold zeros. */
-async function fastest(gpu: Gpu, task: Task, isLate: () => boolean): Promise<string | undefined> {
+async function fastest(gpu: Gpu, clock: Clock, task: Task, isLate: () => boolean): Promise<string | undefined> {
   const buffers = new Map<Allocation, GPUBuffer>();
   const locate = (allocation: Allocation): GPUBufferBinding => {
     if (!buffers.has(allocation)) buffers.set(allocation, storageBuffer(gpu, allocation.bytes));
@@ -33,17 +57,14 @@ async function fastest(gpu: Gpu, task: Task, isLate: () => boolean): Promise<str
     const prepared = await Promise.all(
       names.map((name) => prepareCommands(gpu, task.build(name), locate).catch(passOver)),
     );
-    const candidates: { name: string; sample(): Promise<number>; seconds: number }[] = [];
-    for (const [index, commands] of prepared.entries()) {
-      if (isLate()) return undefined;
-      const sample = commands && (await stopwatchFor(gpu, commands).catch(passOver));
-      if (sample) candidates.push({ name: names[index]!, sample, seconds: Infinity });
-    }
-    for (let round = 0; round < ROUNDS && !(round > 0 && isLate()); round++) {
-      for (const each of candidates) each.seconds = Math.min(each.seconds, await each.sample());
-    }
-    return candidates.reduce((best, each) => (each.seconds < MARGIN * best.seconds ? each : best), candidates[0]!)
-      ?.name;
+    const candidates = prepared.flatMap((commands, index) => (commands ? [{ name: names[index]!, commands }] : []));
+    const seconds = await race(
+      clock,
+      candidates.map(({ commands }) => commands),
+      isLate,
+    ).catch(passOver);
+    const best = seconds?.reduce((first, each, index) => (each < MARGIN * seconds[first]! ? index : first), 0);
+    return best === undefined ? undefined : candidates[best]?.name;
   } finally {
     for (const buffer of buffers.values()) buffer.destroy();
   }
@@ -72,11 +93,12 @@ export async function tune(
 ): Promise<Variants> {
   const start = performance.now();
   const spent = (): number => (performance.now() - start) / 1000 / seconds;
+  const clock = await clockOf(gpu);
   const ordered = programs.flatMap(byWeight);
   const chosen: Record<string, string> = {};
   for (const [index, task] of ordered.entries()) {
     if (spent() >= 1) break;
-    const name = chosen[task.key] ?? (await fastest(gpu, task, () => spent() >= 1));
+    const name = chosen[task.key] ?? (await fastest(gpu, clock, task, () => spent() >= 1));
     if (name) chosen[task.key] = name;
     onProgress(Math.min(1, Math.max(spent(), (index + 1) / ordered.length)));
   }

@@ -1,0 +1,21 @@
+// Starts a step under TensorFlow's XLA on the CPU, whose dumps `exportStep` waits for. Arguments: the step, and a folder.
+
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { zeroInputs } from '../../src/backends/backend.ts';
+import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
+import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
+import { programSet } from '../../src/graph/program.ts';
+import { stepProgram } from '../../src/train/programs/programs.ts';
+import { type StepNames, specOf, type XlaStep } from './export.ts';
+
+const step: XlaStep = JSON.parse(process.argv[2]!);
+const program = stepProgram(specOf(step).spec, step.batchSize);
+const set = programSet({ step: program }, step.precision);
+const { feeds, fetches } = lowerProgramSet(set, CPU, { xla: true }).programs.step!;
+const names: StepNames = { feeds, loss: fetches.loss!, written: Object.keys(program.writes) };
+writeFileSync(join(process.argv[3]!, 'names.json'), JSON.stringify(names));
+const backend = await openTensorFlow(installedRuntime(), 'cpu', 'compiled', { xla: true });
+await (await backend.compile(set)).run('step', zeroInputs(program));
