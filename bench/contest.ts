@@ -33,7 +33,7 @@ interface Contest {
   rows(heats: readonly Heat[]): Comparison[];
 }
 
-/** Unless they warm up together, one model's contenders end before the next one's start, so that memory suffices. */
+/** Unless they compile together, one model's contenders end before the next one's start, so that memory suffices. */
 export async function hold(contest: Contest, options: Options): Promise<Report> {
   const { shape, contenders, rows, precision = 'fp32' } = contest;
   const { stepBatch: batchSize = shape.batchSize, stepPixels: size = shape.size, seconds, rounds } = options;
@@ -42,7 +42,7 @@ export async function hold(contest: Contest, options: Options): Promise<Report> 
     contenders({ model, batchSize, size, seconds, losses: options.losses?.[model] }),
   );
   // Each one's failure is reported in its turn.
-  if (options.together) await Promise.allSettled(fields.flat().map(({ warmUp }) => warmUp?.()));
+  if (options.together) await Promise.allSettled(fields.flat().map(({ compile }) => compile?.()));
   const heats: Heat[] = [];
   for (const [index, model] of models.entries()) {
     const [ours, ...peers] = await takeTurns(model, fields[index]!, rounds);

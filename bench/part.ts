@@ -14,7 +14,7 @@ export interface Options {
   readonly pictures?: string;
   readonly keep?: string;
   readonly cases?: string;
-  /** Whether all models' contenders warm up at once. */
+  /** Whether all models' contenders compile at once. */
   readonly together?: boolean;
   /** Whether a GPU's parts take any device, at tiny shapes. */
   readonly smoke?: boolean;

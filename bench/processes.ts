@@ -103,7 +103,7 @@ export async function jsonFrom<Value>(command: Command): Promise<Value> {
 }
 
 interface Resident<Answer> {
-  ask(request: number | 'profile'): Promise<Answer>;
+  ask(request: number | 'compile' | 'profile'): Promise<Answer>;
   stop(): Promise<void>;
 }
 

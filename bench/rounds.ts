@@ -21,6 +21,8 @@ export interface Sample {
 
 export interface Contender {
   readonly name: string;
+  /** The slow part of warming up, after which it holds little of a GPU's memory. */
+  compile?(): Promise<unknown>;
   warmUp?(): Promise<void>;
   /** Outside this call and `warmUp`, it uses no processor. Rounds count from 0. */
   measure(round: number): Promise<Sample>;

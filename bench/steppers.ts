@@ -61,10 +61,10 @@ export function stepper(name: string, step: Step, command: Command): Contender {
     for (let done = 0; done < Math.max(WARM_UP_STEPS, step.losses?.length ?? 0); done++) await time(1);
     if (losses.length > 0) requireSameLosses(losses, step.losses!, step.arithmetic ?? 'fp32');
   }
-  let warm: Promise<void> | undefined;
   return {
     name,
-    warmUp: () => (warm ??= warmUp()),
+    compile: () => ask('compile'),
+    warmUp,
     measure: () => time(Math.max(1, Math.round((step.seconds * speed) / step.batchSize))),
     ...(step.isProfiled && { profile: async () => (await ask('profile')).kernels }),
     stop,

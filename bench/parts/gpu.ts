@@ -2,7 +2,7 @@
 
 import { askDriver } from '../../node/backends/tensorflow/cuda.ts';
 import { probeAdapter } from '../../node/backends/webgpu/probe.ts';
-import { profileTable } from '../../node/commands/bench.ts';
+import { profileTable } from '../../node/terminal/profile.ts';
 import { type Comparison, compare, compareWithFastest, type Target } from '../comparison.ts';
 import { type Heat, hold, ON_GPU, type Shape } from '../contest.ts';
 import { notRun, type Options, type Part, type Report } from '../part.ts';

@@ -61,6 +61,8 @@ if is_cuda:
 if args.compiled:
     # Freezing folds and packs the weights beforehand.
     forward = torch.compile(forward, options={"freezing": args.forward})
+    run(1)
+    torch.cuda.empty_cache()
 
 
 def measure(steps):

@@ -39,9 +39,11 @@ def by_kernel(launches):
 
 
 def answer_turns(measure, profile=list):
-    """Answers each line of standard input, a number for `measure` or "profile", with a line of JSON."""
+    """Answers each line of standard input, "compile", "profile" or a number for `measure`, with a line of JSON."""
     for line in sys.stdin:
-        if line.strip() == "profile":
+        if line.strip() == "compile":
+            answer = {}
+        elif line.strip() == "profile":
             kernels = by_kernel(profile())
             answer = {"kernels": kernels} if kernels else {}
         else:

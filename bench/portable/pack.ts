@@ -31,7 +31,16 @@ import { lossesFile, SMOKE_SHAPE, stepFile, XLA_SHAPES } from './steps.ts';
 
 const MOST_BYTES = 48 * 2 ** 20;
 const PROJECT = [
-  ...['package.json', 'tsconfig.json', 'vitest.config.ts', 'src', 'node', 'bench/peers'],
+  ...[
+    'package.json',
+    'tsconfig.json',
+    'web/tsconfig.json',
+    'bench/tsconfig.json',
+    'vitest.config.ts',
+    'src',
+    'node',
+    'bench/peers',
+  ],
   ...['dist/cli', 'dist/src', 'dist/node', 'dist/bench', 'test/support', 'test/oracle/values', ...contractFiles()],
 ];
 /** With all that they depend on. */

@@ -10,7 +10,7 @@ export const XLA_SHAPES: Record<Precision, Shape> = {
   fp32: { batchSize: 128, size: 224 },
 };
 
-export const SMOKE_SHAPE: Shape = { batchSize: SYNTHETIC_PICTURES, size: 32 };
+export const SMOKE_SHAPE: Shape = { batchSize: SYNTHETIC_PICTURES, size: 64 };
 
 /** Within the package. */
 export function stepFile({ model, size, batchSize, precision }: XlaStep): string {

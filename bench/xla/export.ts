@@ -43,7 +43,7 @@ export interface ExportedStep {
 
 /** As `tandem bench` has them. */
 export function specOf({ model, size, batchSize, precision }: XlaStep): { settings: Settings; spec: TrainingSpec } {
-  const settings = resolveSettings({ model, size: [size, size], batchSize, precision }, Infinity);
+  const settings = resolveSettings({ model, size: [size, size], batchSize, precision, optimizer: 'sgd' }, Infinity);
   return { settings, spec: trainingSpec(settings, SYNTHETIC_CLASSES) };
 }
 

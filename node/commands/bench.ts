@@ -1,21 +1,20 @@
 import { createInterface } from 'node:readline';
-import type { KernelTime } from '../../src/backends/backend.ts';
 import { UserError } from '../../src/errors.ts';
-import { bytes, percent } from '../../src/report/format.ts';
+import { bytes } from '../../src/report/format.ts';
 import { resolveSettings } from '../../src/train/settings/recipes.ts';
 import { startSyntheticRun, WARM_UP_STEPS } from '../../src/train/synthetic.ts';
 import { settingsIn } from '../arguments/flags.ts';
 import { type BackendFlags, openBackend, showCompiling } from '../backends/choose.ts';
-import { table } from '../terminal/table.ts';
+import { profileTable } from '../terminal/profile.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { benchLoader, type LoaderBenchFlags } from './bench-loader.ts';
+import type { LoaderBenchFlags } from './bench-loader.ts';
 
 interface BenchFlags extends BackendFlags, LoaderBenchFlags {
   readonly loader?: string;
   readonly steps: number;
   readonly profile?: boolean;
   readonly forward?: boolean;
-  /** For `npm run bench`, in which processes take turns: each line of standard input asks for that many steps, or for the profile. */
+  /** For `npm run bench`, in which processes take turns: each line of standard input asks for that many steps, for compiling alone, or for the profile. */
   readonly onRequest?: boolean;
 }
 
@@ -25,24 +24,8 @@ interface Speed {
   readonly deviceMemoryBytes?: number;
 }
 
-export function profileTable(kernels: readonly KernelTime[]): string[] {
-  const total = kernels.reduce((sum, { seconds }) => sum + seconds, 0);
-  const rate = (amount: number, seconds: number): string => (amount > 0 ? (amount / seconds / 1e9).toFixed(1) : '-');
-  return table([
-    ['kernel', 'calls', 'ms', 'share', 'GFLOP/s', 'GB/s'],
-    ...kernels.map(({ kernel, calls, seconds, flops, bytes: moved }) => [
-      kernel,
-      String(calls),
-      (1000 * seconds).toFixed(3),
-      percent(seconds / total),
-      rate(flops, seconds),
-      rate(moved, seconds),
-    ]),
-  ]);
-}
-
 export async function run(flags: BenchFlags): Promise<void> {
-  if (flags.loader !== undefined) return benchLoader(flags.loader, flags);
+  if (flags.loader !== undefined) return (await import('./bench-loader.ts')).benchLoader(flags.loader, flags);
   const idle = (['root', 'index', 'workers', 'seconds'] as const).find((name) => flags[name] !== undefined);
   if (idle) throw new UserError(`--${idle} is for timing the loader. Add --loader DATA, or leave it out.`);
   const settings = resolveSettings(settingsIn(flags), Infinity);
@@ -65,7 +48,8 @@ export async function run(flags: BenchFlags): Promise<void> {
   });
   if (flags.onRequest) {
     for await (const line of createInterface(process.stdin)) {
-      if (line === 'profile') terminal.json({ kernels: await compiled.profile?.('step') });
+      if (line === 'compile') terminal.json({});
+      else if (line === 'profile') terminal.json({ kernels: await compiled.profile?.('step') });
       else {
         const { seconds, loss } = await time(Number(line));
         terminal.json({ ...speedOf(Number(line), seconds), loss, description: `Tandem on ${description}` });
