@@ -9,6 +9,7 @@ import { LOADER } from './parts/loader.ts';
 import { STARTUP } from './parts/startup.ts';
 import { CUDA, PYTORCH, TFJS_NODE, WEBGPU } from './parts/steps.ts';
 import { EXCHANGE, LARGE_DATA, LONG_RUN, PARITY, RECIPES, SCRATCH } from './parts/studies.ts';
+import { XLA_COUNTS } from './parts/xla-counts.ts';
 import { benchCommand } from './runner.ts';
 
 const USUAL: Record<string, Part> = {
@@ -31,6 +32,7 @@ const STUDIES: Record<string, Part> = {
   exchange: EXCHANGE,
   'large-data': LARGE_DATA,
   'long-run': LONG_RUN,
+  'xla-counts': XLA_COUNTS,
 };
 
 await benchCommand('npm run bench --', USUAL, STUDIES)
