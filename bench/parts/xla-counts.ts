@@ -22,7 +22,7 @@ const STEPS: readonly { model: string; precision: Precision; most?: Pick<Counts,
   { model: 'resnet50', precision: 'mixed', most: { kernels: 950, bytes: 90e9 } },
   { model: 'resnet50', precision: 'fp32' },
   { model: 'mobilenetv2_100', precision: 'mixed' },
-  { model: 'resnext50_32x4d', precision: 'mixed' },
+  { model: 'seresnext50_32x4d', precision: 'mixed' },
   { model: 'vit_small_patch16_224', precision: 'mixed' },
   { model: 'convnext_tiny', precision: 'mixed' },
 ];

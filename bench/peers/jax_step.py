@@ -50,7 +50,7 @@ def pooled(x):
     return x.astype(jnp.float32).mean((1, 2))
 
 
-def resnet(net, x, groups=1):
+def resnet(net, x, groups=1, squeezes=False):
     x = nn.relu(net.conv_norm(x, 64, 7, 2))
     x = lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), ((0, 0), (1, 1), (1, 1), (0, 0)))
     for stage, depth in enumerate((3, 4, 6, 3)):
@@ -58,7 +58,10 @@ def resnet(net, x, groups=1):
         for index in range(depth):
             stride = 2 if stage > 0 and index == 0 else 1
             y = nn.relu(net.conv_norm(nn.relu(net.conv_norm(x, inner)), inner, 3, stride, groups))
-            x = nn.relu(net.conv_norm(y, outer) + (net.conv_norm(x, outer, 1, stride) if index == 0 else x))
+            y = net.conv_norm(y, outer)
+            if squeezes:
+                y *= nn.sigmoid(net.linear(nn.relu(net.linear(pooled(y), outer // 16)), outer)).astype(STORED)[:, None, None]
+            x = nn.relu(y + (net.conv_norm(x, outer, 1, stride) if index == 0 else x))
     return pooled(x)
 
 
@@ -99,7 +102,7 @@ def convnext(net, x):
 
 BODIES = {
     "resnet50": resnet,
-    "resnext50_32x4d": lambda net, x: resnet(net, x, groups=32),
+    "seresnext50_32x4d": lambda net, x: resnet(net, x, groups=32, squeezes=True),
     "mobilenetv2_100": mobilenet,
     "vit_small_patch16_224": vit,
     "convnext_tiny": convnext,

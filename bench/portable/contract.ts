@@ -10,7 +10,17 @@ import { markdownList } from '../markdown.ts';
 import { notRun, type Part } from '../part.ts';
 import { node, start } from '../processes.ts';
 
-const SUITES = ['operations', 'state', 'training', 'methods', 'recipes', 'families', 'mixed-precision', 'webgpu'];
+const SUITES = [
+  'operations',
+  'state',
+  'training',
+  'methods',
+  'recipes',
+  'families',
+  'mixed-precision',
+  'webgpu',
+  'webgpu-sums',
+];
 const SMOKE_SUITES = ['state'];
 
 export const contractFiles = (suites: readonly string[] = SUITES): string[] =>

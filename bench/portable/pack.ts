@@ -124,7 +124,11 @@ async function prepareSteps(folder: string): Promise<void> {
   for (const model of GPU_MODELS) {
     terminal.note(`Exporting the steps of ${model}.`);
     for (const precision of PRECISIONS) {
-      const steps = [SMOKE_SHAPE, XLA_SHAPES[precision]].map((shape) => ({ model, precision, ...shape }));
+      const steps = [{ ...SMOKE_SHAPE, isForCpu: true }, XLA_SHAPES[precision]].map((shape) => ({
+        model,
+        precision,
+        ...shape,
+      }));
       await Promise.all(steps.map(async (step) => write(stepFile(step), await exportStep(step))));
     }
   }

@@ -1,4 +1,4 @@
-// The HLO that TensorFlow makes of a step. With XLA, the CPU gets the very operations that a GPU does.
+// The HLO that TensorFlow makes of a step for a card.
 
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -18,6 +18,8 @@ export interface XlaStep {
   readonly size: number;
   readonly batchSize: number;
   readonly precision: Precision;
+  /** Without the calls that only cuDNN answers. */
+  readonly isForCpu?: boolean;
 }
 
 /** Of the graph's tensors, and of the state that the step writes. */
@@ -69,6 +71,7 @@ export async function exportStep(step: XlaStep): Promise<ExportedStep> {
   const folder = temporaryFolder();
   const env = {
     ...environmentFor(installedRuntime()),
+    CUDA_VISIBLE_DEVICES: '-1',
     // A compilation that is found there is not dumped.
     TF_XLA_FLAGS: '--tf_xla_persistent_cache_directory=',
     XLA_FLAGS: `--xla_dump_to=${JSON.stringify(folder)} --xla_dump_hlo_as_text --xla_dump_large_constants`,

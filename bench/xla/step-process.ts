@@ -2,8 +2,9 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
+import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
 import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { compileSession } from '../../node/backends/tensorflow/session.ts';
 import { zeroInputs } from '../../src/backends/backend.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
@@ -14,8 +15,10 @@ import { type StepNames, specOf, type XlaStep } from './export.ts';
 const step: XlaStep = JSON.parse(process.argv[2]!);
 const program = stepProgram(specOf(step).spec, step.batchSize);
 const set = programSet({ step: program }, step.precision);
-const { feeds, fetches } = lowerProgramSet(set, CPU, { xla: true }).programs.step!;
+// The CPU, under a name that the lowering takes for a card's.
+const [device, options] = [step.isForCpu ? CPU : '/cpu:0', { xla: true, stages: false }];
+const { feeds, fetches } = lowerProgramSet(set, device, options).programs.step!;
 const names: StepNames = { feeds, loss: fetches.loss!, written: Object.keys(program.writes) };
 writeFileSync(join(process.argv[3]!, 'names.json'), JSON.stringify(names));
-const backend = await openTensorFlow(installedRuntime(), 'cpu', 'compiled', { xla: true });
-await (await backend.compile(set)).run('step', zeroInputs(program));
+const compiled = await compileSession(loadBinding(installedRuntime()), set, [device], options);
+await compiled.run('step', zeroInputs(program));

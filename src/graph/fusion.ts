@@ -118,7 +118,7 @@ function shapeWalked(step: Extract<Step, Evaluating>): Shape {
   return step.kind === 'reduce' ? step.shape : step.kind === 'map' ? step.outputs[0]!.shape : step.others[0]!.shape;
 }
 
-function readersOf(steps: readonly Step[]): Map<Value, Set<Step>> {
+export function readersOf(steps: readonly Step[]): Map<Value, Set<Step>> {
   const readers = new Map<Value, Set<Step>>();
   for (const step of steps) {
     for (const input of step.inputs) readers.set(input, (readers.get(input) ?? new Set<Step>()).add(step));

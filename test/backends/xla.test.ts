@@ -74,9 +74,15 @@ describeWith(['tensorflow'], 'XLA', () => {
   test('says what it cannot compile, rather than going on without', async () => {
     // TensorFlow's own pool takes explicit padding, and XLA's does not.
     const { float } = GraphWriter.prototype;
+    const ones = attribute.integers([1, 1, 1, 1]);
     const explicit = { padding: attribute.text('EXPLICIT'), explicit_paddings: attribute.integers(Array(8).fill(0)) };
     const spy = vi.spyOn(GraphWriter.prototype, 'float').mockImplementation(function (op, input, attributes) {
-      return float.call(this, op, input, { ...attributes, ...(op === 'MaxPool' && explicit) });
+      if (op !== 'Conv2D') return float.call(this, op, input, attributes);
+      return float.call(this, 'MaxPool', [float.call(this, op, input, attributes)], {
+        ksize: ones,
+        strides: ones,
+        ...explicit,
+      });
     });
     onTestFinished(() => spy.mockRestore());
     await expect(train({ xla: true }, {})).rejects.toThrow(

@@ -1,5 +1,5 @@
 import type { Supplied } from '../../graph/expand.ts';
-import { convertParts, type Expression, isCall, type OperatorTable } from '../../graph/expression.ts';
+import { convertParts, type Expression, isCall, type OperatorTable, valuesIn } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
 import { broadcast, type Shape, sameShape, sizeOf } from '../../graph/shape.ts';
 import { MIX } from '../../random.ts';
@@ -29,9 +29,18 @@ const OPS: OperatorTable<string> = {
 /** XLA fuses the other composites' expansions, and TensorFlow has no kernel for most of them. */
 export const TENSORFLOW_SUPPLIES: Supplied = new Set(Object.keys(OPS));
 
+export const ELEMENTWISE_OPS: ReadonlySet<string> = new Set([...Object.values(OPS), 'Cast']);
+
 interface Lowered {
   readonly tensor: string;
   readonly shape: Shape;
+}
+
+/** XLA would take the gradient's mask from the sum, and so read both its terms again in place of the one result. */
+function isReluOfSum(expression: Expression, shape: Shape): boolean {
+  const isMap = (term: Expression): boolean => valuesIn(term).some((value) => sameShape(value.shape, shape));
+  const sum = isCall(expression) && expression.operator === 'relu' && expression.operands[0]!;
+  return sum !== false && isCall(sum) && sum.operator === 'add' && sum.operands.every(isMap);
 }
 
 export function lowerExpression(
@@ -57,14 +66,20 @@ export function lowerExpression(
     const isComparison = operator === 'greater' || operator === 'equal';
     return { tensor: isComparison ? graph.cast(tensor, 'bool', 'float32') : tensor, shape };
   };
-  return stretch(convertParts(root, lower), resultShape);
+  const result = stretch(convertParts(root, lower), resultShape);
+  return graph.options.xla && isReluOfSum(root, resultShape) ? graph.barrier(result) : result;
 }
 
-export function lowerAnyNonFinite(graph: GraphWriter, tensors: readonly string[]): string {
-  const all = (flags: string): string => graph.node('All', [graph.reshape(flags, [-1], 'bool'), graph.integers([0])]);
-  const allFinite = tensors
-    .map((tensor) => all(graph.float('IsFinite', [tensor])))
-    .reduce((a, b) => graph.node('LogicalAnd', [a, b]));
+/** Tensors of one size share a reduction, since each is a kernel or two. */
+export function lowerAnyNonFinite(graph: GraphWriter, tensors: readonly string[], shapes: readonly Shape[]): string {
+  const and = (a: string, b: string): string => graph.node('LogicalAnd', [a, b]);
+  const bySize = new Map<number, string>();
+  for (const [index, tensor] of tensors.entries()) {
+    const size = sizeOf(shapes[index]!);
+    const flags = graph.float('IsFinite', [graph.reshape(tensor, [size])]);
+    bySize.set(size, bySize.has(size) ? and(bySize.get(size)!, flags) : flags);
+  }
+  const allFinite = [...bySize.values()].map((flags) => graph.node('All', [flags, graph.integers([0])])).reduce(and);
   return graph.cast(graph.node('LogicalNot', [allFinite]), 'bool', 'float32');
 }
 

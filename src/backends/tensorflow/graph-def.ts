@@ -52,13 +52,16 @@ export function floatTensorType(shape: Shape): Omit<ConstantTensor, 'tensorConte
 
 export const attribute = {
   type: (name: TypeName): Attribute => ({ type: TYPES[name] }),
+  types: (names: readonly TypeName[]): Attribute => ({ list: { type: names.map((name) => TYPES[name]) } }),
   integer: (i: number): Attribute => ({ i }),
   integers: (i: readonly number[]): Attribute => ({ list: { i } }),
   float: (f: number): Attribute => ({ f }),
   floats: (f: readonly number[]): Attribute => ({ list: { f } }),
   flag: (b: boolean): Attribute => ({ b }),
   text: (s: string): Attribute => ({ s }),
+  texts: (s: readonly string[]): Attribute => ({ list: { s } }),
   shape: (shape: Shape): Attribute => ({ shape: shapeProto(shape) }),
+  shapes: (shapes: readonly Shape[]): Attribute => ({ list: { shape: shapes.map(shapeProto) } }),
 };
 
 const ARRAYS = { float32: Float32Array, int32: Int32Array, uint8: Uint8Array, uint32: Uint32Array };
@@ -68,6 +71,7 @@ export class GraphWriter {
   readonly nodes: NodeDef[] = [];
   /** Begins the names of the nodes that follow, so that TensorFlow's errors and profiles name the layer. */
   scope = 'shared';
+  private readonly byName = new Map<string, NodeDef>();
   private readonly constants = new Map<string, string>();
   /** Within `inOrder`, what the next node must wait for. */
   private previous: readonly string[] | undefined;
@@ -96,8 +100,14 @@ export class GraphWriter {
     const name = `${this.scope.replace(/[^\w./]/g, '_')}/${op}_${this.nodes.length}`;
     const waits = input.length > 0 ? this.previous : undefined;
     this.nodes.push({ name, op, input: [...input, ...(waits ?? [])], attr: { ...attr, ...this.xlaMarks() }, device });
+    this.byName.set(name, this.nodes.at(-1)!);
     if (waits) this.previous = [after(name)];
     return name;
+  }
+
+  /** The node that makes a tensor, if it is one of these. */
+  sourceOf(tensor: string): NodeDef | undefined {
+    return this.byName.get(tensor);
   }
 
   /**
@@ -164,6 +174,16 @@ export class GraphWriter {
 
   cast(x: string, from: TypeName, to: TypeName): string {
     return from === to ? x : this.node('Cast', [x], { SrcT: attribute.type(from), DstT: attribute.type(to) });
+  }
+
+  /** The same values. XLA stores them, and rewrites nothing that reads them in terms of what made them. */
+  barrier(x: string): string {
+    return this.node('XlaOptimizationBarrier', [x], { T: attribute.types([this.floatType]) });
+  }
+
+  /** A number of the operation's type. */
+  number(value: number): string {
+    return this.cast(this.scalar(value), 'float32', this.floatType);
   }
 
   reshape(x: string, shape: Shape, type: TypeName = this.floatType): string {

@@ -3,8 +3,8 @@
 import { expandComposites } from '../../graph/expand.ts';
 import { type NodeOf, nodesOfKind, type Precision, type Program, type ProgramSet } from '../../graph/program.ts';
 import { mapValues } from '../../records.ts';
-import { TENSORFLOW_SUPPLIES } from './elementwise.ts';
 import { after, completion, type GraphOptions, GraphWriter, type NodeDef, PLAIN_GRAPH } from './graph-def.ts';
+import { suppliedFor } from './operations.ts';
 import { type Body, ProgramLowering } from './program.ts';
 import type { SessionConfig } from './protobuf.ts';
 import { enterScope } from './replicas.ts';
@@ -114,7 +114,7 @@ export function lowerProgramSet(
   const variables = mapValues(state, (shape, name) => declareVariable(graphs, name, shape));
   // For Tandem's kernels, fusion expands what they lack.
   const expanded = (program: Program): Program =>
-    nativeOperation ? program : expandComposites(program, TENSORFLOW_SUPPLIES);
+    nativeOperation ? program : expandComposites(program, suppliedFor(first, program, precision));
   return {
     variables,
     cleared: clearing(graphs, state, variables),

@@ -1,14 +1,47 @@
-import { type Node, type NodeOf, productAxes, type Value } from '../../graph/program.ts';
+import type { Supplied } from '../../graph/expand.ts';
+import { type Node, type NodeOf, type Precision, type Program, productAxes, type Value } from '../../graph/program.ts';
+import { hasFusedAttention, lowerAttention } from './attention.ts';
 import { lowerBatchNorm } from './batch-norm.ts';
 import { lowerConvolution } from './convolution.ts';
-import { lowerAnyNonFinite, lowerExpression, lowerUniform } from './elementwise.ts';
+import { lowerAnyNonFinite, lowerExpression, lowerUniform, TENSORFLOW_SUPPLIES } from './elementwise.ts';
 import { attribute, type GraphWriter } from './graph-def.ts';
 import { lowerAveragePool, lowerMaxPool } from './pooling.ts';
-import type { Storage } from './storage.ts';
+import { Storage } from './storage.ts';
+import { xlaLayerNorm } from './xla-norms.ts';
 
 type Computing = Exclude<Node, NodeOf<'input' | 'state' | 'sumReplicas'>>;
 
-const SPELLED_OUT_FOR_XLA: readonly Node['kind'][] = ['batchNorm', 'batchNormGradient'];
+/** The composites that need no expanding for this graph. */
+export function suppliedFor({ isCpu, options }: GraphWriter, program: Program, precision: Precision): Supplied {
+  if (!options.xla) return TENSORFLOW_SUPPLIES;
+  const attends = !isCpu && hasFusedAttention(program, new Storage(program, precision, options.half));
+  return new Set([...TENSORFLOW_SUPPLIES, 'layerNorm', ...(attends ? ['attention'] : [])]);
+}
+
+function isNorm(node: Node): boolean {
+  return node.kind.startsWith('batchNorm') || ('composite' in node && node.composite.name === 'layerNorm');
+}
+
+function lowerComposite(
+  graph: GraphWriter,
+  node: NodeOf<'composite' | 'compositeGradient'>,
+  inputs: readonly string[],
+): string[] {
+  const [{ composite }, { shape }] = [node, node.inputs[node.kind === 'composite' ? 0 : 2]!];
+  const [a, b, c, d] = inputs as [string, string, string, string];
+  switch (composite.name) {
+    case 'attention': {
+      const attention = lowerAttention(graph, shape, composite.heads);
+      return [node.kind === 'composite' ? attention.forward(a) : attention.gradient(a, b, c)];
+    }
+    case 'layerNorm': {
+      const norm = xlaLayerNorm(graph, shape, composite.epsilon);
+      return node.kind === 'composite' ? [norm.forward(a, b, c)] : norm.gradient(a, c, d);
+    }
+    default:
+      throw new Error(`${composite.name} was not expanded`);
+  }
+}
 
 function lowerProduct(graph: GraphWriter, node: NodeOf<'matmul'>, a: string, b: string): string {
   const [transposeA, transposeB] = [attribute.flag(node.transposeA), attribute.flag(node.transposeB)];
@@ -39,7 +72,13 @@ function lowerArithmetic(graph: GraphWriter, node: Computing, tensorOf: (value: 
       return [graph.float(op, [a, graph.integers(node.axes)], { keep_dims: attribute.flag(true) })];
     }
     case 'anyNonFinite':
-      return [lowerAnyNonFinite(graph, inputs)];
+      return [
+        lowerAnyNonFinite(
+          graph,
+          inputs,
+          node.inputs.map((value) => value.shape),
+        ),
+      ];
     case 'reshape':
       return [graph.reshape(a, shape)];
     case 'transpose':
@@ -61,7 +100,7 @@ function lowerArithmetic(graph: GraphWriter, node: Computing, tensorOf: (value: 
       return [lowerProduct(graph, node, a, b)];
     case 'composite':
     case 'compositeGradient':
-      throw new Error(`${node.composite.name} was not expanded`);
+      return lowerComposite(graph, node, inputs);
     case 'conv':
       return [lowerConvolution(graph, first.shape, second.shape, node.window).forward(a, b)];
     case 'convInputGradient':
@@ -93,16 +132,15 @@ export function lowerOperation(
 ): string[] {
   const working = storage.workingType(node);
   // The CPU's own 16-bit kernels also sum in 16 bits. Rounding around a float32 kernel gives what a GPU does.
-  const isWidened = graph.usesCpuKernels || (graph.options.xla && SPELLED_OUT_FOR_XLA.includes(node.kind));
+  const isWidened = graph.usesCpuKernels || (graph.options.xla && isNorm(node));
   const computed = isWidened ? 'float32' : working;
   const take = (value: Value): string =>
     graph.cast(graph.cast(tensorOf(value), storage.typeOf(value), working), working, computed);
   const give = (tensor: string, value: Value): string =>
     graph.cast(graph.cast(tensor, computed, working), working, storage.typeOf(value));
 
-  // Batch norm's kernels take what belongs to a channel in float32, whatever the map's type.
-  const isCast = ({ type, shape }: Value): boolean =>
-    type === 'float32' && !(node.kind.startsWith('batchNorm') && shape.length === 1);
+  // A norm's kernels take what belongs to a channel in float32, whatever the map's type.
+  const isCast = ({ type, shape }: Value): boolean => type === 'float32' && !(isNorm(node) && shape.length === 1);
 
   return graph.operation(computed, cluster, () => {
     const operands = new Map(node.inputs.map((value) => [value, isCast(value) ? take(value) : tensorOf(value)]));

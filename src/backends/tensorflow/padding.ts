@@ -46,11 +46,10 @@ export function planPadding(
     // The window's own, reached or not: cuDNN pads both sides alike, and any other padding costs a copy of the map.
     return native('EXPLICIT', { explicit_paddings: attribute.integers([0, 0, ...window.padding, 0, 0]) });
   }
-  const filling = (): string => graph.cast(graph.scalar(fill), 'float32', graph.floatType);
   return {
     attributes: native('VALID').attributes,
     shape: (original) => original.map((length, axis) => length + amounts[2 * axis]! + amounts[2 * axis + 1]!),
-    pad: (x) => graph.float('PadV2', [x, graph.constant('int32', amounts, [4, 2]), filling()]),
+    pad: (x) => graph.float('PadV2', [x, graph.constant('int32', amounts, [4, 2]), graph.number(fill)]),
     crop: (dx, original) => graph.slice(dx, [0, top, left, 0], original),
   };
 }

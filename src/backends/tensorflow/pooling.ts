@@ -1,12 +1,13 @@
-import type { Shape, Window } from '../../graph/shape.ts';
+import { type Shape, sizeOf, type Window } from '../../graph/shape.ts';
 import { attribute, type GraphWriter } from './graph-def.ts';
 import { planPadding } from './padding.ts';
+import { type MaxPoolLowering, slicedMaxPool } from './sliced-pool.ts';
 
-export function lowerMaxPool(
-  graph: GraphWriter,
-  input: Shape,
-  window: Window,
-): { forward(x: string): string; gradient(dy: string, x: string, y: string): string } {
+/** Each tap is a term of one kernel. */
+const MOST_SLICED_TAPS = 9;
+
+export function lowerMaxPool(graph: GraphWriter, input: Shape, window: Window): MaxPoolLowering {
+  if (graph.options.xla && sizeOf(window.kernel) <= MOST_SLICED_TAPS) return slicedMaxPool(graph, input, window);
   // Only the GPU's own kernel takes explicit padding. XLA refuses it.
   const isExplicit = !graph.isCpu && !graph.options.xla;
   const plan = planPadding(graph, input, window, isExplicit ? ['SAME', 'EXPLICIT'] : ['SAME'], -Infinity);

@@ -13,7 +13,10 @@ const { root } = protobuf.parse(`
   }
   message TensorProto { int32 dtype = 1; TensorShapeProto tensor_shape = 2; bytes tensor_content = 4; }
   message AttrValue {
-    message ListValue { repeated int64 i = 3; repeated float f = 4; }
+    message ListValue {
+      repeated string s = 2; repeated int64 i = 3; repeated float f = 4; repeated int32 type = 6;
+      repeated TensorShapeProto shape = 7;
+    }
     oneof value {
       ListValue list = 1; string s = 2; int64 i = 3; float f = 4; bool b = 5; int32 type = 6;
       TensorShapeProto shape = 7; TensorProto tensor = 8;

@@ -1,7 +1,7 @@
 // Chooses the kernels for one step.
 
 import { COMPOSITE_OPERATORS } from '../../graph/functions.ts';
-import type { ProductStep, Step } from '../../graph/fusion.ts';
+import type { ProductStep } from '../../graph/fusion.ts';
 import type { NodeOf, Value } from '../../graph/program.ts';
 import { sizeOf } from '../../graph/shape.ts';
 import type { Abilities } from '../../graph/updates.ts';
@@ -10,16 +10,19 @@ import { gradientSums, moments } from './kernels/batch-norm.ts';
 import { type ConvKernels, type ConvTensors, IMPLICIT_PRODUCTS } from './kernels/convolution.ts';
 import { DEPTHWISE, isDepthwise } from './kernels/depthwise.ts';
 import { copyChannels, lookup, map, transpose, uniform } from './kernels/elementwise.ts';
+import { describeExpression } from './kernels/expression.ts';
 import { layerNorm, layerNormGradient } from './kernels/layer-norm.ts';
 import { anyNonFinite } from './kernels/many-tensors.ts';
 import { matmul } from './kernels/matmul.ts';
 import { averagePool, maxPool, maxPoolGradient } from './kernels/pooling.ts';
-import { reduce } from './kernels/reduction.ts';
+import { type ColumnSums, HELD } from './kernels/product-sums.ts';
+import { type Reduction, reduce, reductionTask } from './kernels/reduction.ts';
 import type { Target, Work } from './shader.ts';
+import type { SummedStep, SumsStep } from './sums.ts';
 import type { Tensor } from './tensor.ts';
 
 /** The other steps only name memory. */
-type Computing = Exclude<Step, { kind: 'input' | 'state' | 'constant' | 'reshape' }>;
+type Computing = Exclude<SummedStep, { kind: 'input' | 'state' | 'constant' | 'reshape' }>;
 
 type Four = [Tensor, Tensor, Tensor, Tensor];
 
@@ -58,6 +61,27 @@ function lowerComposite(
 
 function convolve(target: Target, kind: keyof ConvKernels, tensors: ConvTensors): Work[] {
   return (isDepthwise(tensors) ? DEPTHWISE : IMPLICIT_PRODUCTS)[kind](target, tensors);
+}
+
+/** `product` is in no tensor yet, if it is given. */
+function reductionOf(step: SumsStep, tensorOf: (value: Value) => Tensor, product?: Value): Reduction {
+  const outputs = step.outputs.map(tensorOf) as Four;
+  if (step.kind === 'moments') {
+    const [[x, scale], [mean, variance, gain]] = [step.inputs.map(tensorOf) as Four, outputs];
+    return moments({ x, scale, mean, variance, gain }, step.epsilon, product && HELD);
+  }
+  const [[x, mean, variance, gain], [dscale, dshift, slope, kept]] = [step.others.map(tensorOf) as Four, outputs];
+  const dy = { expression: step.expression, tensorOf, held: product && new Map([[product, HELD]]) };
+  return gradientSums(dy, { x, mean, variance, gain, dscale, dshift, slope }, kept, step.epsilon);
+}
+
+function sumsOf(
+  { sums, isStored = true, outputs }: Computing,
+  tensorOf: (value: Value) => Tensor,
+): ColumnSums | undefined {
+  if (!sums) return undefined;
+  const name = sums.kind === 'moments' ? 'statistics' : `sums of ${describeExpression(sums.expression)}`;
+  return { reduction: reductionOf(sums, tensorOf, outputs[0]), name, isStored };
 }
 
 export function lowerStep(target: Target, step: Computing, tensorOf: (value: Value) => Tensor): Work[] {
@@ -105,19 +129,14 @@ export function lowerStep(target: Target, step: Computing, tensorOf: (value: Val
     case 'compositeGradient':
       return lowerComposite(target, step, inputs, outputs);
     case 'conv':
-      return convolve(target, step.kind, { x: a, filter: b, y, window: step.window });
+      return convolve(target, step.kind, { x: a, filter: b, y, window: step.window, sums: sumsOf(step, tensorOf) });
     case 'convInputGradient':
-      return convolve(target, step.kind, { x: y, filter: b, y: a, window: step.window });
+      return convolve(target, step.kind, { x: y, filter: b, y: a, window: step.window, sums: sumsOf(step, tensorOf) });
     case 'convFilterGradient':
       return convolve(target, step.kind, { x: b, filter: y, y: a, window: step.window });
     case 'moments':
-      return [moments(target, { x: a, scale: b, mean: y, variance: outputs[1], gain: outputs[2] }, step.epsilon)];
-    case 'gradientSums': {
-      const [x, mean, variance, gain] = step.others.map(tensorOf) as Four;
-      const [dscale, dshift, slope, kept] = outputs;
-      const tensors = { x, mean, variance, gain, dscale, dshift, slope };
-      return [gradientSums(target, { expression: step.expression, tensorOf }, tensors, kept, step.epsilon)];
-    }
+    case 'gradientSums':
+      return [reductionTask(target, reductionOf(step, tensorOf))];
     case 'maxPool':
       return [maxPool(target, step.window, a, y)];
     case 'maxPoolGradient':

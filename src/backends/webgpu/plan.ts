@@ -10,6 +10,7 @@ import { type Need, requireTensorsFit } from './limits.ts';
 import { abilitiesOf, lowerStep } from './lower.ts';
 import { Banks, type Lifetime, shareBuffers } from './memory.ts';
 import type { Dispatch, Target, Task } from './shader.ts';
+import { attachSums } from './sums.ts';
 import { type Allocation, constantTensor, createTensor, type Tensor } from './tensor.ts';
 
 interface ProgramPlan {
@@ -117,7 +118,7 @@ class Planner {
     const tensorOf = (value: Value): Tensor => tensors.get(value)!;
     const inputs: Record<string, Tensor> = {};
     const dispatches: Dispatch[] = [];
-    for (const step of steps) {
+    for (const step of attachSums(target, steps, exact)) {
       const first = step.outputs[0]!;
       if (step.kind === 'state') tensors.set(first, this.state[step.name]!);
       else if (step.kind === 'reshape') tensors.set(first, { ...tensorOf(step.inputs[0]!), shape: first.shape });

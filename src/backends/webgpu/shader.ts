@@ -101,11 +101,17 @@ export function lanesAt(channel: string, channels: number): Lanes {
 export class Shader {
   private readonly bindings: { tensor: Tensor; element: string; isWritten: boolean }[] = [];
   private readonly declarations = new Set<string>();
+  private stageLength = 0;
 
   constructor(readonly target: Target) {}
 
   declare(declaration: string): void {
     this.declarations.add(declaration);
+  }
+
+  /** Makes `stage`, the workgroup's array of vec4f, at least this long. Its uses follow one another. */
+  reserveStage(length: number): void {
+    this.stageLength = Math.max(this.stageLength, length);
   }
 
   /** The name of the tensor as an array of `element`. */
@@ -146,6 +152,12 @@ export class Shader {
     return `select(vec4f(), ${this.loadQuad(tensor, `select(0u, ${at}, ${condition})`, lanes)}, ${condition})`;
   }
 
+  /** The vec4f as it would be read back from the tensor. */
+  rounded({ type }: Tensor, value: string): string {
+    if (type === 'float16') this.declare(NARROW);
+    return type === 'float16' ? `vec4f(narrow(${value}))` : value;
+  }
+
   storeQuad(tensor: Tensor, at: string, value: string, lanes: Lanes = null): string {
     const scalar = SCALARS[tensor.type];
     if (tensor.type === 'float16') this.declare(NARROW);
@@ -168,6 +180,7 @@ export class Shader {
     const code = [
       ...(this.bindings.some(({ tensor }) => tensor.type === 'float16') ? ['enable f16;'] : []),
       ...arrays,
+      ...(this.stageLength > 0 ? [`var<workgroup> stage: array<vec4f, ${this.stageLength}>;`] : []),
       ...this.declarations,
       `@compute @workgroup_size(${threads})`,
       'fn main(@builtin(workgroup_id) cell: vec3u, @builtin(local_invocation_index) thread: u32) {',

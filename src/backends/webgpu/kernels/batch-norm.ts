@@ -1,10 +1,10 @@
 // Batch norm's two reductions. What follows each is an ordinary element-wise expression (see fusion.ts).
 
 import { formatShape, sizeOf } from '../../../graph/shape.ts';
-import { type Lanes, lanesAt, type Target, type Task } from '../shader.ts';
+import { type Lanes, lanesAt } from '../shader.ts';
 import type { Tensor } from '../tensor.ts';
 import { describeExpression, evaluateQuad, type Formula } from './expression.ts';
-import { reductionTask, sums } from './reduction.ts';
+import { type Reduction, sums } from './reduction.ts';
 
 function perChannel({ shape }: Tensor): { outer: 1; rows: number; channels: number; lanes: Lanes } {
   const channels = shape.at(-1)!;
@@ -13,19 +13,19 @@ function perChannel({ shape }: Tensor): { outer: 1; rows: number; channels: numb
 
 /**
  * The state is a count, a mean and the squared deviations from it: Welford's update within a thread, and Chan's between
- * threads. A sum of squares would cancel where the mean is far from zero.
+ * threads. A sum of squares would cancel where the mean is far from zero. With `held`, x's quad is in a vec4f of that name.
  */
 export function moments(
-  target: Target,
   { x, scale, mean, variance, gain }: Record<'x' | 'scale' | 'mean' | 'variance' | 'gain', Tensor>,
   epsilon: number,
-): Task {
+  held?: string,
+): Reduction {
   const { lanes, ...extent } = perChannel(x);
-  return reductionTask(target, {
+  return {
     label: `batch norm statistics ${formatShape(x.shape)}`,
     ...extent,
     initial: ['0', '0', '0'],
-    take: (shader) => `let value = ${shader.loadQuad(x, `row * ${extent.channels} + channel`, lanes)};
+    take: (shader) => `let value = ${held ?? shader.loadQuad(x, `row * ${extent.channels} + channel`, lanes)};
       let deviation = value - s1;
       s0 = vec4f(s0.x + 1);
       s1 += deviation * (1 / s0.x);
@@ -40,20 +40,19 @@ export function moments(
       ${shader.storeQuad(mean, 'channel', 's1', lanes)}
       ${shader.storeQuad(variance, 'channel', 'variance', lanes)}
       ${shader.storeQuad(gain, 'channel', 'gain', lanes)}`,
-  });
+  };
 }
 
 /** `dy` is worked out on the way, and stored in `kept` if that is given. */
 export function gradientSums(
-  target: Target,
   dy: Formula,
   tensors: Record<'x' | 'mean' | 'variance' | 'gain' | 'dscale' | 'dshift' | 'slope', Tensor>,
   kept: Tensor | undefined,
   epsilon: number,
-): Task {
+): Reduction {
   const { x, mean, variance, gain, dscale, dshift, slope } = tensors;
   const { lanes, ...extent } = perChannel(x);
-  return reductionTask(target, {
+  return {
     label: `batch norm gradient of ${describeExpression(dy.expression)} ${formatShape(x.shape)}`,
     ...extent,
     ...sums(2),
@@ -71,5 +70,5 @@ export function gradientSums(
       ${shader.storeQuad(dshift, 'channel', 's0', lanes)}
       ${shader.storeQuad(dscale, 'channel', 's1 / sqrt(spread)', lanes)}
       ${shader.storeQuad(slope, 'channel', 'slope', lanes)}`,
-  });
+  };
 }

@@ -6,6 +6,7 @@ import { range, type Target, type Work } from '../shader.ts';
 import type { Tensor } from '../tensor.ts';
 import { clear } from './elementwise.ts';
 import { productTask } from './product.ts';
+import type { ColumnSums } from './product-sums.ts';
 import type { Axis, Linear, View } from './views.ts';
 
 /** One of the three is the result, and the one that is a gradient stands in for its value. */
@@ -14,6 +15,8 @@ export interface ConvTensors {
   readonly filter: Tensor;
   readonly y: Tensor;
   readonly window: Convolution;
+  /** Of the result. */
+  readonly sums?: ColumnSums;
 }
 
 export type ConvKernels = Record<'conv' | 'convInputGradient' | 'convFilterGradient', ConvKernel>;
@@ -98,6 +101,7 @@ function conv(target: Target, tensors: ConvTensors): Work[] {
     a: { ...x, isAlongInner: true },
     b: { ...filterView(tensors), isAlongInner: false },
     c: y,
+    sums: tensors.sums,
   };
   return [productTask(target, product)];
 }
@@ -140,7 +144,7 @@ function phasesOf({ x, window }: ConvTensors, axis: 0 | 1): Phase[] {
 
 /** One product for each phase, so that a stride of 2 does not multiply three zeros for each value. */
 function convInputGradient(target: Target, tensors: ConvTensors): Work[] {
-  const { x, y, window } = tensors;
+  const { x, y, window, sums } = tensors;
   const { stride, groups } = window;
   const { inputs, outputs } = channelAxes(tensors);
   const label = `conv input gradient ${describeConv(tensors)}`;
@@ -148,7 +152,7 @@ function convInputGradient(target: Target, tensors: ConvTensors): Work[] {
     const views = patches(tensors);
     const [a, b] = [views.y, filterView(tensors)].map((view) => ({ ...view, isAlongInner: true }));
     const axes = { rows: views.pixels, columns: inputs, inner: outputs };
-    return [productTask(target, { label, groups: { group: groups }, ...axes, a: a!, b: b!, c: views.x })];
+    return [productTask(target, { label, groups: { group: groups }, ...axes, a: a!, b: b!, c: views.x, sums })];
   }
 
   const phases = phasesOf(tensors, 0).flatMap((down) => phasesOf(tensors, 1).map((across) => ({ down, across })));
@@ -165,6 +169,7 @@ function convInputGradient(target: Target, tensors: ConvTensors): Work[] {
       a: { ...mapView(y, 'output', groups, row, column), isAlongInner: true },
       b: { ...filterView(tensors, [down.firstTap, across.firstTap], [...stride]), isAlongInner: true },
       c: mapView(x, 'input', groups, { row: stride[0], base: down.first }, { column: stride[1], base: across.first }),
+      sums,
     });
   });
   const cleared = reached.length < phases.length ? [clear(target, x)] : [];

@@ -8,7 +8,7 @@ import { createTensor, quadsIn, type Tensor } from '../tensor.ts';
 import { describeExpression, evaluateQuad, type Formula } from './expression.ts';
 
 /** The running state is `s0`, `s1` and so on, each a vec4f. All statements see `outer` and `channel`. */
-interface Reduction {
+export interface Reduction {
   readonly label: string;
   readonly outer: number;
   readonly rows: number;
@@ -33,6 +33,8 @@ interface Spread {
   readonly down: number;
   /** Threads that keep the device busy. */
   readonly fill: number;
+  /** The fewest quads side by side, if not a cache line's. */
+  readonly across?: number;
 }
 
 export const SPREADS: Record<string, Spread> = {
@@ -64,30 +66,40 @@ function workgroupShape(
   const { outer, rows, channels } = reduction;
   const threads = mostThreads(reduction);
   const columns = powerOfTwoAbove(outer * splits * quadsIn(channels));
-  const down = Math.min(spread.down, threads / Math.min(ACROSS, columns), powerOfTwoAbove(Math.ceil(rows / splits)));
+  const down = Math.min(
+    spread.down,
+    threads / Math.min(spread.across ?? ACROSS, columns),
+    powerOfTwoAbove(Math.ceil(rows / splits)),
+  );
   return { across: Math.min(columns, target.isSoftware && down === 1 ? 32 : threads / down), down };
 }
 
-function mergeDown(shader: Shader, { initial, merge }: Reduction, across: number, down: number): string {
+/** Leaves the states of `down` threads, merged, with the one whose `level` is 0. */
+export function mergeDown(shader: Shader, { initial, merge }: Reduction, across: number, down: number): string {
   if (down === 1) return '';
   const threads = across * down;
-  shader.declare(`var<workgroup> states: array<vec4f, ${threads * initial.length}>;`);
+  shader.reserveStage(threads * initial.length);
   // A round writes one half and reads it from the other, so one barrier a round is enough.
   return `for (var half = ${down / 2}u; half > 0; half /= 2) {
     if (level >= half && level < 2 * half) {
-      ${repeat(initial.length, (part) => `states[${part * threads} + thread] = s${part};`)}
+      ${repeat(initial.length, (part) => `stage[${part * threads} + thread] = s${part};`)}
     }
     workgroupBarrier();
     if (level < half) {
-      ${repeat(initial.length, (part) => `let o${part} = states[${part * threads} + thread + half * ${across}];`)}
+      ${repeat(initial.length, (part) => `let o${part} = stage[${part * threads} + thread + half * ${across}];`)}
       ${merge}
     }
   }`;
 }
 
+/** Declares the state. */
+export function begin(shader: Shader, { initial, prepare }: Reduction): string {
+  return `${repeat(initial.length, (part) => `var s${part} = vec4f(${initial[part]});`)}\n${prepare?.(shader) ?? ''}`;
+}
+
 /** `finish` also sees `split`. */
 function foldRows(target: Target, reduction: Reduction, spread: Spread, splits: number): Dispatch {
-  const { label, outer, rows, channels, initial, flops } = reduction;
+  const { label, outer, rows, channels, flops } = reduction;
   const shader = new Shader(target);
   const { across, down } = workgroupShape(target, reduction, spread, splits);
   const columns = outer * splits * quadsIn(channels);
@@ -96,8 +108,7 @@ function foldRows(target: Target, reduction: Reduction, spread: Spread, splits: 
     let level = thread / ${across};
     ${digitsOf('column', { outer, split: splits, quad: quadsIn(channels) })}
     let channel = 4 * quad;
-    ${repeat(initial.length, (part) => `var s${part} = vec4f(${initial[part]});`)}
-    ${reduction.prepare?.(shader) ?? ''}
+    ${begin(shader, reduction)}
     let end = select(0u, min((split + 1) * ${rowsPerSplit}, ${rows}), column < ${columns});
     for (var row = split * ${rowsPerSplit} + level; row < end; row += ${down}) {
       ${reduction.take(shader)}
@@ -118,32 +129,23 @@ export function addParts(target: Target, label: string, parts: Tensor, store: (s
   return foldRows(target, reduction, { down, fill: 0 }, 1);
 }
 
-function build(target: Target, reduction: Reduction, spread: Spread): Dispatch[] {
-  const { label, outer, rows, channels, initial, merge } = reduction;
-  const down = Math.min(spread.down, mostThreads(reduction) / ACROSS);
-  const toFill = Math.min(spread.fill / (outer * quadsIn(channels) * down), rows / (down * LEAST_ROWS_PER_THREAD));
-  const splits = Math.max(1, Math.floor(toFill), Math.ceil(rows / (down * MOST_ROWS_PER_THREAD)));
-  if (splits === 1) {
-    const whole = foldRows(target, reduction, spread, 1);
-    if (whole.bindings.length <= target.limits.maxStorageBuffersPerShaderStage) return [whole];
-  }
-
+/** For a reduction whose rows are folded in `splits` parts. `keep` stores the state of part `split`. */
+export function inParts(
+  target: Target,
+  reduction: Reduction,
+  splits: number,
+): { keep(shader: Shader): string; merging: Dispatch } {
+  const { label, outer, channels, initial, merge, finishPart } = reduction;
   const width = 4 * quadsIn(channels);
   const parts = createTensor([outer, splits, initial.length, width]);
   const at = (split: string, part: number): string =>
     `((outer * ${splits} + ${split}) * ${initial.length} + ${part}) * ${width} + channel`;
-  const first: Reduction = {
-    ...reduction,
-    finish: (shader) => repeat(initial.length, (part) => shader.storeQuad(parts, at('split', part), `s${part}`)),
-  };
-  const { finishPart } = reduction;
+  const keep = (shader: Shader): string =>
+    repeat(initial.length, (part) => shader.storeQuad(parts, at('split', part), `s${part}`));
   if (finishPart && outer === 1) {
     const store = (shader: Shader): string =>
       `let part = channel / ${width};\n{\nlet channel = 4 * quad % ${width};\n${finishPart(shader)}\n}`;
-    return [
-      foldRows(target, first, spread, splits),
-      addParts(target, label, { ...parts, shape: parts.shape.slice(1) }, store),
-    ];
+    return { keep, merging: addParts(target, label, { ...parts, shape: parts.shape.slice(1) }, store) };
   }
   const second: Reduction = {
     ...reduction,
@@ -154,7 +156,21 @@ function build(target: Target, reduction: Reduction, spread: Spread): Dispatch[]
     take: (shader) =>
       `${repeat(initial.length, (part) => `let o${part} = ${shader.loadQuad(parts, at('row', part))};`)}\n${merge}`,
   };
-  return [foldRows(target, first, spread, splits), foldRows(target, second, spread, 1)];
+  // There is little to read, so what counts is that no thread has much of it.
+  return { keep, merging: foldRows(target, second, { down: target.isSoftware ? 1 : 256, fill: 0, across: 2 }, 1) };
+}
+
+function build(target: Target, reduction: Reduction, spread: Spread): Dispatch[] {
+  const { outer, rows, channels } = reduction;
+  const down = Math.min(spread.down, mostThreads(reduction) / ACROSS);
+  const toFill = Math.min(spread.fill / (outer * quadsIn(channels) * down), rows / (down * LEAST_ROWS_PER_THREAD));
+  const splits = Math.max(1, Math.floor(toFill), Math.ceil(rows / (down * MOST_ROWS_PER_THREAD)));
+  if (splits === 1) {
+    const whole = foldRows(target, reduction, spread, 1);
+    if (whole.bindings.length <= target.limits.maxStorageBuffersPerShaderStage) return [whole];
+  }
+  const { keep, merging } = inParts(target, reduction, splits);
+  return [foldRows(target, { ...reduction, finish: keep }, spread, splits), merging];
 }
 
 export function reductionTask(target: Target, reduction: Reduction): Task {

@@ -12,6 +12,9 @@ export interface Tiling {
   readonly depth: number;
   /** Workgroups that keep the device busy. With fewer, the inner axis is split among several. */
   readonly fill: number;
+  readonly unroll?: boolean;
+  readonly double?: boolean;
+  readonly branch?: boolean;
 }
 
 export interface Extent {
@@ -72,9 +75,13 @@ export function slabSize(tiling: Tiling, axis: 0 | 1): number {
   return tileLength(tiling, axis) + 6;
 }
 
+/** In vec4s. */
+export function stageSize(tiling: Tiling): number {
+  return (tiling.double ? 2 : 1) * (tiling.depth / 4) * (slabSize(tiling, 0) + slabSize(tiling, 1));
+}
+
 function fits(tiling: Tiling, { limits }: Target): boolean {
-  const bytes = 16 * (tiling.depth / 4) * (slabSize(tiling, 0) + slabSize(tiling, 1));
-  return bytes <= limits.maxComputeWorkgroupStorageSize;
+  return 16 * stageSize(tiling) <= limits.maxComputeWorkgroupStorageSize;
 }
 
 /** The multiplications of every tile, idle ones included, and a price for each element that is loaded. */

@@ -45,6 +45,22 @@ function sum(linear: Linear, names: readonly string[]): string {
   return terms.join(' + ') || '0u';
 }
 
+/** The stride from one index to the next, if an axis's digits only count through evenly spaced elements. */
+function evenStride(address: Linear, digits: Axis): number | undefined {
+  const [names, counts] = [Object.keys(digits), Object.values(digits)];
+  const stride = address[names.at(-1)!] ?? 0;
+  const isEven = (name: string, place: number): boolean =>
+    (place > 0 && counts[place] === 1) || address[name] === stride * sizeOf(counts.slice(place + 1));
+  return names.every(isEven) ? stride : undefined;
+}
+
+/** Of the element at `index` along an axis, whose digits are declared, and at the digits in `extras`. */
+function addressOf({ address }: View, index: string, { digits }: Walk, extras: readonly string[] = []): string {
+  const stride = evenStride(address, digits);
+  const along = stride === undefined ? sum(address, Object.keys(digits)) : `${index} * ${u32(stride)}`;
+  return `${along} + ${sum(address, extras)}`;
+}
+
 function canLeave([coordinate, length]: NonNullable<View['bounds']>[number], digits: Axis): boolean {
   const reaches = Object.entries(digits).map(([name, count]) => (coordinate[name] ?? 0) * (count - 1));
   const furthest = (pick: typeof Math.min): number =>
@@ -61,7 +77,8 @@ function isAligned({ address, isPadded = false }: View, [name, count]: Walk['las
 
 /**
  * Declares, for a matrix that is read, `NAME_outer(index, ofGroups)` and `NAME_inner(index)`, which give an axis's part of
- * (address, lanes, bounded coordinates), and `NAME_load(outer, inner)`, which gives the quad there.
+ * (address, lanes, bounded coordinates), and `NAME_load(outer, inner)`, which gives the quad there. That is
+ * `NAME_fetch`, which gives a `NAME_Stored`, and then `NAME_use`: only the second waits for memory.
  * Past the outer axis it repeats the last quad, whose products are not stored. Past the inner axis it is zero.
  */
 export function declareReader(
@@ -79,7 +96,7 @@ export function declareReader(
     const names = [...Object.keys(axis.digits), ...extras];
     const lanes = axis === along && !isWhole ? `min(4u, ${along.last[1]} - ${along.last[0]})` : '4u';
     const coordinates = [0, 1].map((index) => sum(bounds[index]?.[0] ?? {}, names));
-    return `vec4u(${sum(view.address, names)}, select(0u, ${lanes}, ${exists}), ${coordinates.join(', ')})`;
+    return `vec4u(${addressOf(view, 'index', axis, extras)}, select(0u, ${lanes}, ${exists}), ${coordinates.join(', ')})`;
   };
 
   const [digit, count] = inner.last;
@@ -92,10 +109,11 @@ export function declareReader(
     ...bounds.map(([, length], index) => `(place[${2 + index}] < ${length})`),
   ];
   const lanes = isWhole ? null : 'max(1u, min(outer.y, inner.y))';
-  const load =
-    checks.length > 0
-      ? `let exists = ${checks.join(' & ')};\nreturn ${shader.loadQuadIf('exists', view.tensor, 'place.x', lanes)};`
-      : `return ${shader.loadQuad(view.tensor, 'place.x', lanes)};`;
+  const isHalf = isWhole && view.tensor.type === 'float16';
+  const at = `select(0u, outer.x + inner.x, ${name}_exists(outer, inner))`;
+  const stored = isHalf
+    ? `${shader.array(view.tensor, 'vec4<f16>')}[${at} / 4]`
+    : shader.loadQuad(view.tensor, at, lanes);
   shader.declare(`fn ${name}_outer(wanted: u32, ofGroups: u32) -> vec4u {
     let index = min(wanted, ${outer.length - (view.isAlongInner ? 1 : 4)});
     ${digitsOf('index', outer.digits)}
@@ -106,9 +124,15 @@ export function declareReader(
     ${digitsOf('index', inner.digits)}
     return ${place(inner, [], innerChecks.join(' && ') || 'true')};
   }
-  fn ${name}_load(outer: vec4u, inner: vec4u) -> vec4f {
+  alias ${name}_Stored = ${isHalf ? 'vec4h' : 'vec4f'};
+  fn ${name}_exists(outer: vec4u, inner: vec4u) -> bool {
     let place = outer + inner;
-    ${load}
+    return ${checks.join(' & ') || 'true'};
+  }
+  fn ${name}_fetch(outer: vec4u, inner: vec4u) -> ${name}_Stored { return ${stored}; }
+  fn ${name}_use(stored: ${name}_Stored, exists: bool) -> vec4f { return select(vec4f(), vec4f(stored), exists); }
+  fn ${name}_load(outer: vec4u, inner: vec4u) -> vec4f {
+    return ${name}_use(${name}_fetch(outer, inner), ${name}_exists(outer, inner));
   }`);
 }
 
@@ -125,7 +149,6 @@ export type Destination = View & { readonly finish?: Finish };
 /** Declares `put(row, column, ofGroups, quad)`, which stores as much of a quad of columns as the matrix has. */
 export function declareWriter(shader: Shader, view: Destination, rows: Walk, columns: Walk, groups: Axis): void {
   const { tensor, finish } = view;
-  const names = [...Object.keys({ ...rows.digits, ...columns.digits, ...groups }), 'base'];
   const lanes = isAligned(view, columns.last) ? null : `min(4u, ${columns.last[1]} - ${columns.last[0]})`;
   const { code, result } = finish
     ? evaluateQuad(shader, { ...finish.formula, held: new Map([[finish.product, 'quad']]) }, tensor.shape, 'at', lanes)
@@ -135,7 +158,7 @@ export function declareWriter(shader: Shader, view: Destination, rows: Walk, col
     ${digitsOf('atColumn', columns.digits)}
     ${digitsOf('ofGroups', groups)}
     if (atRow < ${rows.length} && atColumn < ${columns.length} && ${rows.last[0]} < ${rows.last[1]}) {
-      let at = ${sum(view.address, names)};
+      let at = ${addressOf(view, 'atRow', rows)} + ${addressOf(view, 'atColumn', columns, [...Object.keys(groups), 'base'])};
       ${code}
       ${finish?.kept ? shader.storeQuad(finish.kept, 'at', 'quad', lanes) : ''}
       ${shader.storeQuad(tensor, 'at', result, lanes)}
