@@ -9,6 +9,7 @@ import { LOADER } from './parts/loader.ts';
 import { STARTUP } from './parts/startup.ts';
 import { CUDA, PYTORCH, TFJS_NODE, WEBGPU } from './parts/steps.ts';
 import { EXCHANGE, LARGE_DATA, LONG_RUN, PARITY, RECIPES, SCRATCH } from './parts/studies.ts';
+import { WEBGPU_COUNTS } from './parts/webgpu-counts.ts';
 import { XLA_COUNTS } from './parts/xla-counts.ts';
 import { benchCommand } from './runner.ts';
 
@@ -33,6 +34,7 @@ const STUDIES: Record<string, Part> = {
   'large-data': LARGE_DATA,
   'long-run': LONG_RUN,
   'xla-counts': XLA_COUNTS,
+  'webgpu-counts': WEBGPU_COUNTS,
 };
 
 await benchCommand('npm run bench --', USUAL, STUDIES)

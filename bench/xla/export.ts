@@ -4,20 +4,11 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { environmentFor, installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import type { Precision } from '../../src/graph/program.ts';
-import type { TrainingSpec } from '../../src/train/programs/programs.ts';
-import { trainingSpec } from '../../src/train/run/run.ts';
-import { resolveSettings } from '../../src/train/settings/recipes.ts';
-import type { Settings } from '../../src/train/settings/settings.ts';
-import { SYNTHETIC_CLASSES } from '../../src/train/synthetic.ts';
 import { temporaryFolder } from '../folders.ts';
 import { builtScript, node, start } from '../processes.ts';
+import type { StepShape } from '../spec.ts';
 
-export interface XlaStep {
-  readonly model: string;
-  readonly size: number;
-  readonly batchSize: number;
-  readonly precision: Precision;
+export interface XlaStep extends StepShape {
   /** Without the calls that only cuDNN answers. */
   readonly isForCpu?: boolean;
 }
@@ -41,12 +32,6 @@ export interface ExportedStep {
   readonly parameters: readonly Parameter[];
   /** Which result is the sum of the losses. */
   readonly loss: number;
-}
-
-/** As `tandem bench` has them. */
-export function specOf({ model, size, batchSize, precision }: XlaStep): { settings: Settings; spec: TrainingSpec } {
-  const settings = resolveSettings({ model, size: [size, size], batchSize, precision, optimizer: 'sgd' }, Infinity);
-  return { settings, spec: trainingSpec(settings, SYNTHETIC_CLASSES) };
 }
 
 const CLUSTER = 'cluster_0';

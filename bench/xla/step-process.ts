@@ -10,7 +10,8 @@ import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { stepProgram } from '../../src/train/programs/programs.ts';
-import { type StepNames, specOf, type XlaStep } from './export.ts';
+import { specOf } from '../spec.ts';
+import type { StepNames, XlaStep } from './export.ts';
 
 const step: XlaStep = JSON.parse(process.argv[2]!);
 const program = stepProgram(specOf(step).spec, step.batchSize);

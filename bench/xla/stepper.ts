@@ -6,8 +6,9 @@ import { syntheticInputs, syntheticState } from '../../src/train/synthetic.ts';
 import { temporaryFolder } from '../folders.ts';
 import { python } from '../processes.ts';
 import type { Contender } from '../rounds.ts';
+import { specOf } from '../spec.ts';
 import { type Step, stepper } from '../steppers.ts';
-import { type ExportedStep, specOf, type XlaStep } from './export.ts';
+import type { ExportedStep, XlaStep } from './export.ts';
 
 /** `file` holds the exported step as JSON. */
 export function xlaStepper(step: Step, xlaStep: XlaStep, file: string): Contender {

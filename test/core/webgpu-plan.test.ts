@@ -1,7 +1,7 @@
 // What can be known of the WebGPU back end without a device.
 
 import { expect, test } from 'vitest';
-import { submit } from '../../src/backends/webgpu/commands.ts';
+import { inSubmissions } from '../../src/backends/webgpu/commands.ts';
 import { planSet } from '../../src/backends/webgpu/plan.ts';
 import { totalBytes } from '../../src/backends/webgpu/tensor.ts';
 import { programSet } from '../../src/graph/program.ts';
@@ -14,6 +14,7 @@ import { IS_THOROUGH } from '../support/needs.ts';
 /** The least that WebGPU lets an adapter offer. */
 const LEAST = {
   isSoftware: false,
+  subgroupSize: 1,
   limits: {
     maxBufferSize: 2 ** 28,
     maxStorageBufferBindingSize: 2 ** 27,
@@ -106,23 +107,8 @@ test('a tensor past the limit is refused with the largest batch that fits', () =
 
 test('a step is sent in submissions of at most 20 GFLOP', () => {
   const { dispatches } = planOf({}).programs.step;
-  const submitted = [];
-  const device = {
-    createCommandEncoder() {
-      const encoded = [];
-      const pass = {
-        setPipeline: (flops) => encoded.push(flops),
-        setBindGroup() {},
-        dispatchWorkgroups() {},
-        end() {},
-      };
-      return { beginComputePass: () => pass, finish: () => encoded };
-    },
-    queue: { submit: (buffers) => submitted.push(buffers.flat()) },
-  };
-  submit(
-    { device },
-    dispatches.map((dispatch) => ({ dispatch, pipeline: dispatch.flops })),
+  const submitted = inSubmissions(dispatches.map((dispatch) => ({ dispatch }))).map((commands) =>
+    commands.map(({ dispatch }) => dispatch.flops),
   );
   expect(submitted.flat()).toEqual(dispatches.map(({ flops }) => flops));
   expect(Math.max(...submitted.map((each) => each.reduce((sum, flops) => sum + flops)))).toBeLessThanOrEqual(20e9);

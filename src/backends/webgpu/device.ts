@@ -44,6 +44,8 @@ export class Gpu {
     readonly device: GPUDevice,
     readonly info: GPUAdapterInfo,
     readonly limits: Limits,
+    /** The fewest threads in a subgroup, where kernels can use those. */
+    readonly subgroupSize: number = 1,
   ) {
     const parts = [info.vendor, info.architecture, info.description || info.device];
     this.name = parts.filter(Boolean).join(' ') || 'an unnamed adapter';
@@ -91,5 +93,8 @@ export async function requestGpu(gpu: GPU, lowered: Partial<Limits> = {}): Promi
   const entries = LIMIT_NAMES.map((name) => [name, Math.min(adapter.limits[name], lowered[name] ?? MOST_ASKED)]);
   const limits = Object.fromEntries(entries) as Limits;
   const requiredFeatures = FEATURES.filter((name) => adapter.features.has(name));
-  return new Gpu(await adapter.requestDevice({ requiredFeatures, requiredLimits: limits }), adapter.info, limits);
+  // Only `subgroup_id` says which of a workgroup's threads share a subgroup.
+  const hasSubgroups = adapter.features.has('subgroups') && gpu.wgslLanguageFeatures.has('subgroup_id');
+  const device = await adapter.requestDevice({ requiredFeatures, requiredLimits: limits });
+  return new Gpu(device, adapter.info, limits, hasSubgroups ? adapter.info.subgroupMinSize : 1);
 }

@@ -1,14 +1,16 @@
 // Writes one compute shader. Kernels say what they load and store; types, bindings and the grid are handled here.
-// Sizes are written into the code as constants, so that the driver can fold them. Indices are u32, and may wrap.
+// Most sizes are written into the code as constants, so that the driver can fold them. Indices are u32, and may wrap.
 
 import { sizeOf } from '../../graph/shape.ts';
 import type { Limits } from './device.ts';
-import { type StorageType, type Tensor, totalBytes } from './tensor.ts';
+import { quadsIn, type StorageType, type Tensor, totalBytes } from './tensor.ts';
 
 /** What kernels need to know of the device. */
 export interface Target {
   readonly limits: Limits;
   readonly isSoftware: boolean;
+  /** Threads in aligned runs of this many can read each other's values. Without subgroups, 1. */
+  readonly subgroupSize: number;
 }
 
 interface Binding {
@@ -61,6 +63,12 @@ const NARROW = `fn narrow(x: vec4f) -> vec4h {
   return vec4h(select(x, bitcast<vec4f>(infinity), abs(x) > vec4f(65504)));
 }`;
 
+/** The end of `main`'s parameters, and what gives `thread`. */
+const BY_INDEX = '@builtin(local_invocation_index) thread: u32) {';
+const BY_SUBGROUP = `@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) subgroupSize: u32,
+  @builtin(subgroup_invocation_id) inSubgroup: u32) {
+  let thread = subgroup * subgroupSize + inSubgroup;`;
+
 /** A u32 that is not known to be 0 until the shader runs. */
 export const RUNTIME_ZERO = '(arrayLength(&t0) & 0)';
 
@@ -102,6 +110,9 @@ export class Shader {
   private readonly bindings: { tensor: Tensor; element: string; isWritten: boolean }[] = [];
   private readonly declarations = new Set<string>();
   private stageLength = 0;
+  private usesSubgroups = false;
+  /** By a number of quads, an array that is so long. */
+  private readonly measured = new Map<number, string>();
 
   constructor(readonly target: Target) {}
 
@@ -112,6 +123,23 @@ export class Shader {
   /** Makes `stage`, the workgroup's array of vec4f, at least this long. Its uses follow one another. */
   reserveStage(length: number): void {
     this.stageLength = Math.max(this.stageLength, length);
+  }
+
+  /** `value` as the thread has it whose number differs by the bits of `mask`. That must be within the subgroup. */
+  shuffled(value: string, mask: number): string {
+    this.usesSubgroups = true;
+    return `subgroupShuffleXor(${value}, ${mask}u)`;
+  }
+
+  /**
+   * The quads in a tensor of floats. A GPU reads that from the binding, so that one pipeline serves every size. A
+   * software adapter would divide by it too slowly.
+   */
+  quadsOf(tensor: Tensor): string {
+    const quads = quadsIn(sizeOf(tensor.shape));
+    if (this.target.isSoftware) return `${quads}u`;
+    if (!this.measured.has(quads)) this.measured.set(quads, this.array(tensor, `vec4<${SCALARS[tensor.type]}>`));
+    return `arrayLength(&${this.measured.get(quads)})`;
   }
 
   /** The name of the tensor as an array of `element`. */
@@ -179,12 +207,13 @@ export class Shader {
     });
     const code = [
       ...(this.bindings.some(({ tensor }) => tensor.type === 'float16') ? ['enable f16;'] : []),
+      ...(this.usesSubgroups ? ['enable subgroups;'] : []),
       ...arrays,
       ...(this.stageLength > 0 ? [`var<workgroup> stage: array<vec4f, ${this.stageLength}>;`] : []),
       ...this.declarations,
       `@compute @workgroup_size(${threads})`,
-      'fn main(@builtin(workgroup_id) cell: vec3u, @builtin(local_invocation_index) thread: u32) {',
-      `let group = cell.y * ${columns} + cell.x;`,
+      `fn main(@builtin(workgroup_id) cell: vec3u, ${this.usesSubgroups ? BY_SUBGROUP : BY_INDEX}`,
+      `let group = ${rows > 1 ? `cell.y * ${columns} + ` : ''}cell.x;`,
       ...(rows * columns > groups ? [`if (group >= ${groups}) { return; }`] : []),
       body,
       '}',
@@ -200,10 +229,10 @@ export class Shader {
     };
   }
 
-  /** One thread for each `item` below `count`. */
-  launchEach(label: string, count: number, body: string, flops = 0): Dispatch {
+  /** One thread for each `item` below `count`, which the shader knows as `limit`. */
+  launchEach(label: string, count: number, body: string, { flops = 0, limit = `${count}` } = {}): Dispatch {
     const threads = 128;
-    const start = `let item = group * ${threads} + thread;\nif (item >= ${count}) { return; }`;
+    const start = `let item = group * ${threads} + thread;\nif (item >= ${limit}) { return; }`;
     return this.launch({ label, threads, groups: Math.ceil(count / threads), body: `${start}\n${body}`, flops });
   }
 }

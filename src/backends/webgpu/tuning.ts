@@ -10,7 +10,7 @@ import type { Allocation } from './tensor.ts';
 export type Variants = Readonly<Record<string, string>>;
 
 /** The variants that are timed, of those that a task ranks first. */
-const CANDIDATES = 4;
+const CANDIDATES = 6;
 /** A later candidate must be this much faster, so that noise does not pick among equals. */
 const MARGIN = 0.95;
 /** The candidates take turns, and each counts at its best, since a GPU's clock rises and other work interrupts. */

@@ -113,7 +113,7 @@ function slide(target: Target, tensors: ConvTensors, label: string, isForward: b
       ${overLinks(shader, source, `strip * ${sourceStrip}`, links, (link, pixel) => addProduct(`sum${link.result}`, pixel, `w${link.tap}`))}
     }
     ${repeat(resultStrip, store)}`;
-  return shader.launchEach(label, sizeOf(Object.values(digits)), body, flopsOf(tensors));
+  return shader.launchEach(label, sizeOf(Object.values(digits)), body, { flops: flopsOf(tensors) });
 }
 
 function sliding(what: string, isForward: boolean): ConvKernels['conv'] {

@@ -16,7 +16,9 @@ function eachQuad(
   const shader = new Shader(target);
   const { code = '', result } = quad(shader);
   const body = `let at = 4 * item;\n${code}\n${shader.storeQuad(y, 'at', result)}`;
-  return shader.launchEach(`${what} ${formatShape(y.shape)}`, quadsIn(sizeOf(y.shape)), body);
+  return shader.launchEach(`${what} ${formatShape(y.shape)}`, quadsIn(sizeOf(y.shape)), body, {
+    limit: shader.quadsOf(y),
+  });
 }
 
 /** A vec4f of `element` at each of the quad's indices, the last of the tensor standing in for those past it. */
@@ -26,7 +28,7 @@ function gather(y: Tensor, element: (index: string) => string): { result: string
 
 export function map(target: Target, formula: Formula, y: Tensor): Dispatch {
   const what = describeExpression(formula.expression);
-  return eachQuad(target, what, y, (shader) => evaluateQuad(shader, formula, y.shape, 'at'));
+  return eachQuad(target, what, y, (shader) => evaluateQuad(shader, { ...formula, isAnySize: true }, y.shape, 'at'));
 }
 
 export function clear(target: Target, y: Tensor): Dispatch {

@@ -13,6 +13,8 @@ export interface Formula {
   tensorOf(value: Value): Tensor;
   /** Those that are in no tensor, but in a vec4f of this name. */
   readonly held?: ReadonlyMap<Value, string>;
+  /** Whether the code should hold for any number of channels, at the price of a division. */
+  readonly isAnySize?: boolean;
 }
 
 const ZERO = 'vec4f()';
@@ -106,7 +108,14 @@ function runsOf(source: Shape, shape: Shape): { length: number; isStretched: boo
 }
 
 /** The quad from element `at` of the tensor stretched to `shape`. */
-function loadStretched(shader: Shader, tensor: Tensor, shape: Shape, at: string, lanes: Lanes): string {
+function loadStretched(
+  shader: Shader,
+  tensor: Tensor,
+  shape: Shape,
+  at: string,
+  lanes: Lanes,
+  isAnySize: boolean,
+): string {
   if (sizeOf(tensor.shape) === sizeOf(shape)) return shader.loadQuad(tensor, at, lanes);
   if (sizeOf(tensor.shape) === 1) return `vec4f(${shader.load(tensor, '0u')})`;
   const runs = runsOf(tensor.shape, shape);
@@ -123,19 +132,21 @@ function loadStretched(shader: Shader, tensor: Tensor, shape: Shape, at: string,
   if (lanes !== null || runs[0]!.length % 4 !== 0) {
     return `vec4f(${range(4).map((lane) => shader.load(tensor, sourceOf(`${at} + ${lane}`)))})`;
   }
+  const isPerChannel = runs.length === 2 && !runs[0]!.isStretched && tensor.type === 'float32';
+  if (isPerChannel && isAnySize) return shader.loadQuad(tensor, `(${at}) / 4 % ${shader.quadsOf(tensor)} * 4`);
   return runs[0]!.isStretched ? `vec4f(${shader.load(tensor, sourceOf(at))})` : shader.loadQuad(tensor, sourceOf(at));
 }
 
 /** Statements that work out the quad from element `at` of a formula stretched to `shape`, and the result's name. */
 export function evaluateQuad(
   shader: Shader,
-  { expression, tensorOf, held }: Formula,
+  { expression, tensorOf, held, isAnySize = false }: Formula,
   shape: Shape,
   at: string,
   lanes: Lanes = null,
 ): { code: string; result: string } {
   const writer = new ExpressionWriter(
-    (value) => held?.get(value) ?? loadStretched(shader, tensorOf(value), shape, at, lanes),
+    (value) => held?.get(value) ?? loadStretched(shader, tensorOf(value), shape, at, lanes, isAnySize),
   );
   const result = writer.nameOf(expression);
   return { code: writer.code, result };

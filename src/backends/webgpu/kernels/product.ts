@@ -6,7 +6,16 @@ import { createTensor } from '../tensor.ts';
 import { directLoop, ownQuad, stagedLoop, sumName } from './product-loops.ts';
 import { type ColumnSums, foldParts, foldTile } from './product-sums.ts';
 import { addParts, inParts } from './reduction.ts';
-import { type Extent, rankTilings, stageSize, type Tiling, tileCounts, tileLength, tilingFor } from './tilings.ts';
+import {
+  type Extent,
+  rankTilings,
+  splitsToFill,
+  stageSize,
+  type Tiling,
+  tileCounts,
+  tileLength,
+  tilingFor,
+} from './tilings.ts';
 import { type Axis, type Destination, declareReader, declareWriter, type View, type Walk, walk } from './views.ts';
 
 /** Its neighbouring elements lie along the last digit of the inner axis, or else of its other axis. */
@@ -26,10 +35,8 @@ export interface Product {
   readonly sums?: ColumnSums;
 }
 
-const LEAST_SPLIT_LENGTH = 128;
 /** Keeps float32 sums accurate, and stays below the 65,535 turns after which lavapipe silently leaves a loop. */
 const MOST_SPLIT_LENGTH = 16384;
-const MOST_SPLITS_TO_FILL = 1024;
 
 function walksOf({ rows, columns, inner, a, b }: Product): Record<'rows' | 'columns' | 'inner', Walk> {
   return {
@@ -112,13 +119,11 @@ function build(target: Target, product: Product, tiling: Tiling): Dispatch[] {
   const { groups } = extentOf(product);
   const tiles = tileCounts(tiling, extentOf(product));
   const size = rows.length * columns.length;
-  const toFill = Math.min(
-    tiling.fill / (tiles.rows * tiles.columns * tiles.groups),
-    inner.length / LEAST_SPLIT_LENGTH,
-    target.limits.maxStorageBufferBindingSize / (4 * groups * size),
-    MOST_SPLITS_TO_FILL,
+  const fitting = Math.floor(target.limits.maxStorageBufferBindingSize / (4 * groups * size));
+  const wanted = Math.max(
+    Math.min(splitsToFill(tiling, extentOf(product)), fitting),
+    Math.ceil(inner.length / MOST_SPLIT_LENGTH),
   );
-  const wanted = Math.max(Math.floor(toFill), Math.ceil(inner.length / MOST_SPLIT_LENGTH));
   const splitLength = 32 * Math.ceil(inner.length / wanted / 32);
   const splits = Math.ceil(inner.length / splitLength);
   const { sums, c } = product;

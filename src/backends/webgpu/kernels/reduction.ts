@@ -76,20 +76,25 @@ function workgroupShape(
 
 /** Leaves the states of `down` threads, merged, with the one whose `level` is 0. */
 export function mergeDown(shader: Shader, { initial, merge }: Reduction, across: number, down: number): string {
-  if (down === 1) return '';
   const threads = across * down;
-  shader.reserveStage(threads * initial.length);
-  // A round writes one half and reads it from the other, so one barrier a round is enough.
-  return `for (var half = ${down / 2}u; half > 0; half /= 2) {
-    if (level >= half && level < 2 * half) {
-      ${repeat(initial.length, (part) => `stage[${part * threads} + thread] = s${part};`)}
+  const others = (of: (part: number) => string): string =>
+    repeat(initial.length, (part) => `let o${part} = ${of(part)};`);
+  return repeat(Math.log2(down), (round) => {
+    const half = down >> (round + 1);
+    if (2 * half * across <= shader.target.subgroupSize) {
+      return `{\n${others((part) => shader.shuffled(`s${part}`, half * across))}\n${merge}\n}`;
     }
-    workgroupBarrier();
-    if (level < half) {
-      ${repeat(initial.length, (part) => `let o${part} = stage[${part * threads} + thread + half * ${across}];`)}
-      ${merge}
-    }
-  }`;
+    shader.reserveStage(threads * initial.length);
+    // A round writes one half and reads it from the other, so one barrier a round is enough.
+    return `if (level >= ${half} && level < ${2 * half}) {
+        ${repeat(initial.length, (part) => `stage[${part * threads} + thread] = s${part};`)}
+      }
+      workgroupBarrier();
+      if (level < ${half}) {
+        ${others((part) => `stage[${part * threads + half * across} + thread]`)}
+        ${merge}
+      }`;
+  });
 }
 
 /** Declares the state. */

@@ -57,7 +57,10 @@ export class RowWriter {
       entries.map((entry) => line(...entry)).join('\n');
     const total = (name: string): string => {
       const own = combine(combine(`${name}s.x`, `${name}s.y`), combine(`${name}s.z`, `${name}s.w`));
-      if (this.threads === 1) return `let ${name} = ${own};`;
+      if (this.threads <= this.shader.target.subgroupSize) {
+        const round = (bit: number): string => `${name} = ${combine(name, this.shader.shuffled(name, 1 << bit))};`;
+        return `var ${name} = ${own};\n${repeat(Math.log2(this.threads), round)}`;
+      }
       this.shader.declare(`var<workgroup> ${name}Parts: array<f32, ${THREADS}>;`);
       return `${name}Parts[thread] = ${own};
         workgroupBarrier();

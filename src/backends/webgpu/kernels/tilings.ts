@@ -1,5 +1,6 @@
 // The ways to share a matrix product among threads, and a guess at which suits a shape. Timing has the last word.
 
+import { sizeOf } from '../../../graph/shape.ts';
 import type { Target } from '../shader.ts';
 import { quadsIn } from '../tensor.ts';
 
@@ -10,8 +11,10 @@ export interface Tiling {
   readonly quads: readonly [rows: number, columns: number];
   /** The length of inner axis that a workgroup stages in its memory at a time. With 0, threads read for themselves. */
   readonly depth: number;
-  /** Workgroups that keep the device busy. With fewer, the inner axis is split among several. */
+  /** Workgroups that keep the device busy. With too few tiles, the inner axis is split to make so many. */
   readonly fill: number;
+  /** Whether that is worth a second dispatch even where the tiles would fill a card of middling size. */
+  readonly isForLargeCard?: boolean;
   readonly unroll?: boolean;
   readonly double?: boolean;
   readonly branch?: boolean;
@@ -47,9 +50,17 @@ export const TILINGS: Record<string, Tiling> = { ...FOR_GPUS, ...FOR_SOFTWARE };
 /** A software adapter also takes a tenth of a second to compile each 4×4 block of sums: this much work, over some hundred steps. */
 const SOFTWARE_BLOCK_PRICE = 4e6;
 
+/** Ends a variant's name. */
+const FOR_LARGE_CARD = ' for a large card';
+/** A card of middling size is busy enough with this share of `fill`. */
+const ENOUGH = 3 / 16;
+const LEAST_SPLIT_LENGTH = 128;
+const MOST_SPLITS = 1024;
+
 /** A thread keeps no sums for quads that the result does not have. */
 export function tilingFor(name: string, { rows, columns }: Extent): Tiling {
-  const tiling = TILINGS[name]!;
+  const tiling = TILINGS[name.replace(FOR_LARGE_CARD, '')]!;
+  if (name.endsWith(FOR_LARGE_CARD)) return { ...tiling, fill: 2 * tiling.fill, isForLargeCard: true };
   if (tiling.depth > 0) return tiling;
   const needed = (length: number, axis: 0 | 1): number =>
     Math.min(tiling.quads[axis], Math.ceil(quadsIn(length) / tiling.threads[axis]));
@@ -68,6 +79,13 @@ export function tileCounts(tiling: Tiling, { rows, columns, groups }: Extent): O
     columns: Math.ceil(columns / tileLength(tiling, 1)),
     groups: Math.ceil(groups / tiling.threads[2]),
   };
+}
+
+/** The parts of the inner axis that keep the device busy. */
+export function splitsToFill(tiling: Tiling, extent: Extent): number {
+  const tiles = sizeOf(Object.values(tileCounts(tiling, extent)));
+  if (tiling.depth > 0 && !tiling.isForLargeCard && tiles >= ENOUGH * tiling.fill) return 1;
+  return Math.max(1, Math.floor(Math.min(tiling.fill / tiles, extent.inner / LEAST_SPLIT_LENGTH, MOST_SPLITS)));
 }
 
 /** The vec4s that hold a tile's width by one quad of depth. The padding spreads a warp's stores over the banks. */
@@ -102,5 +120,8 @@ export function rankTilings(target: Target, extent: Extent): string[] {
       .filter((name) => fits(tilings[name]!, target) && (tilings[name]!.threads[2] === 1 || extent.groups > 1))
       .toSorted((a, b) => estimate(a, extent, target) - estimate(b, extent, target));
   const [suited, others] = target.isSoftware ? [FOR_SOFTWARE, FOR_GPUS] : [FOR_GPUS, FOR_SOFTWARE];
-  return [...ranked(suited), ...ranked(others)];
+  const splits = (name: string): number => splitsToFill(tilingFor(name, extent), extent);
+  const bothWays = (name: string): string[] =>
+    TILINGS[name]!.depth > 0 && splits(name + FOR_LARGE_CARD) > splits(name) ? [name, name + FOR_LARGE_CARD] : [name];
+  return [...ranked(suited).flatMap(bothWays), ...ranked(others)];
 }
