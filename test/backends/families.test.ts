@@ -100,7 +100,7 @@ onEveryBackend('families', families, [
   tensorflow,
   eagerTensorFlow,
   limitedTo(/^(?!inception|googlenet ).*wasm's|frozen|map of vgg/)(webgpu),
-  limitedTo(/^(vit|convnext v2) has/)(xla),
+  limitedTo(/^(vit|convnext v2|resnet v2|efficientnet) has/)(xla),
   ...(IS_THOROUGH ? slower.map(limitedTo(/./)) : []),
 ]);
 

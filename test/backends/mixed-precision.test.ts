@@ -19,7 +19,7 @@ const WITH_F16 = [
     open: () => onDawn(openWebGpu),
   },
   { name: 'tensorflow', needs: ['tensorflow'], open: () => onCpu({ half: 'float16' }) },
-  { name: 'tensorflow with XLA', needs: ['tensorflow', 'thorough'], open: () => onCpu({ half: 'float16', xla: true }) },
+  { name: 'tensorflow with XLA', needs: ['tensorflow'], open: () => onCpu({ half: 'float16', xla: true }) },
 ];
 
 function suite(compile) {

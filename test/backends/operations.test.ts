@@ -71,15 +71,20 @@ function suite(compile, test) {
 
   test('anyNonFinite finds one bad element anywhere, and where passes it over', async () => {
     const builder = new ProgramBuilder();
-    const inputs = [builder.input('a', [3, 3]), builder.input('b', [5001])];
-    const found = builder.anyNonFinite([builder.map(multiply(inputs[0], 0.5)), inputs[1]]);
+    const inputs = [builder.input('a', [3, 3]), builder.input('b', [5001]), builder.input('c', [9])];
+    const found = builder.anyNonFinite([builder.map(multiply(inputs[0], 0.5)), ...inputs.slice(1)]);
     const compiled = await compile({ main: builder.finish({ found, a: builder.map(where(found, 7, inputs[0])) }) });
-    const large = () => ({ a: new Float32Array(9).fill(3e38), b: new Float32Array(5001).fill(-3e38) });
+    const large = () => ({
+      a: new Float32Array(9).fill(3e38),
+      b: new Float32Array(5001).fill(-3e38),
+      c: new Float32Array(9),
+    });
     for (const bad of [Infinity, -Infinity, NaN]) {
       for (const [name, place] of [
         ['a', 0],
         ['a', 8],
         ['b', 5000],
+        ['c', 4],
       ]) {
         const fed = large();
         fed[name][place] = bad;

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { configureXla } from '../../node/backends/tensorflow/xla.ts';
-import { attribute, GraphWriter } from '../../src/backends/tensorflow/graph-def.ts';
+import { attribute, CPU, GraphWriter } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { relu } from '../../src/graph/expression.ts';
 import { programSet } from '../../src/graph/program.ts';
@@ -101,6 +101,13 @@ describeWith(['tensorflow', 'thorough'], 'XLA with replicas', () => {
     const counts = compiledClusters().map((text) => text.split(' convolution(').length - 1);
     expect(new Set(counts)).toEqual(new Set([0, 1]));
   });
+});
+
+test('no variable is read or assigned outside the cluster', () => {
+  const spec = specFor(findModel('resnet18'), { optimizer: 'adamw' });
+  const { nodes } = lowerProgramSet(programSet({ step: stepProgram(spec, 4) }), CPU, { xla: true });
+  const ofState = nodes.filter(({ name, op }) => name.startsWith('step/') && op.endsWith('VariableOp'));
+  expect(ofState.map(({ attr }) => attr._XlaCompile.b)).toEqual(Array(2 * (3 * 62 + 40)).fill(true));
 });
 
 test("each of the replicas' sums can start before the clusters that follow it", () => {

@@ -11,7 +11,7 @@ import { expandComposites } from '../../src/graph/expand.ts';
 import { isCall } from '../../src/graph/expression.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { sameShape } from '../../src/graph/shape.ts';
-import { MODELS } from '../../src/models/registry.ts';
+import { findModel, MODELS } from '../../src/models/registry.ts';
 import { basic, resnet } from '../../src/models/resnet.ts';
 import {
   applyProgram,
@@ -158,6 +158,15 @@ test.each(['cross-entropy', 'binary'])('so have the methods of modern recipes, w
 
 test.each(['vit', 'convnext v2', 'efficientnet'])('so has the whole graph of a narrow %s on two GPUs', (name) => {
   expectKernels({ ...specOf(NARROW[name], { dropPath: 0.1, layerDecay: 0.8, evalSize: [12, 16] }), replicas: 2 });
+});
+
+test.each([
+  [16, ['mixed bfloat16 true']],
+  [12, []],
+])('attention in two heads of %i channels is left to cuDNN only where that has a kernel', (channels, expected) => {
+  const spec = specOf(findModel(`vit_tiny_patch16_224@depth=1,embed_dim=${channels},num_heads=2`), { size: [32, 32] });
+  const fused = WAYS.filter((way) => expectKernels(spec, PROGRAMS, [way]).join().includes('XlaCallModule'));
+  expect(fused.map((way) => Object.values(way).join(' '))).toEqual(expected);
 });
 
 test('so has the graph for several GPUs, with NCCL and staged pictures', () => {

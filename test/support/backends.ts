@@ -65,7 +65,7 @@ export const BACKENDS = [
     needs: ['tensorflow'],
     only: {
       operations:
-        /^conv, (grouped|stride 2 on even)|^maxPool, even|^batchNorm, far|^uniform|^attention among|^layerNorm of a map|^gelu matches/,
+        /^conv, (grouped|stride 2 on even)|^maxPool|^batchNorm, far|^uniform|^anyNonFinite|^attention among|^layerNorm of a map|^gelu matches/,
       state: /before any write|written or read/,
       training: /^dropout/,
       methods: /targetThreshold|^flip/,

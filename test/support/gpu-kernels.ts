@@ -15,7 +15,8 @@ const SMALL_ON_HOST = ['Const', 'Range', 'Reshape'];
 
 function typesOf({ attr }) {
   const types = {};
-  for (const name in attr) if (attr[name].type) types[name] = attr[name].type;
+  for (const name in attr)
+    if (attr[name].type ?? attr[name].list?.type) types[name] = attr[name].type ?? attr[name].list.type;
   return types;
 }
 
@@ -23,9 +24,18 @@ function registryFault(node) {
   const operation = REGISTRY.operations[node.op];
   if (!operation) return 'no kernel for any type';
   const types = { ...operation.defaults, ...typesOf(node) };
-  if (!Object.values(typesOf(node)).every((type) => REGISTRY.types.includes(type))) return 'a type that was not stored';
+  if (
+    !Object.values(typesOf(node))
+      .flat()
+      .every((type) => REGISTRY.types.includes(type))
+  )
+    return 'a type that was not stored';
   const matching = (kernels) =>
-    kernels.find((kernel) => Object.entries(kernel.types).every(([name, allowed]) => allowed.includes(types[name])));
+    kernels.find((kernel) =>
+      Object.entries(kernel.types).every(([name, allowed]) =>
+        [types[name]].flat().every((type) => allowed.includes(type)),
+      ),
+    );
 
   // Nodes are placed before XLA sees them, so even those that it compiles need a kernel of the device's.
   const kernel = matching(operation.gpu) ?? matching(operation.anyDevice);
