@@ -3,7 +3,7 @@
 // transposed in memory.
 
 import { addProduct, range, repeat } from '../shader.ts';
-import { slabSize, stageSize, type Tiling, tileLength } from './tilings.ts';
+import { slabSize, type Tiling, tileLength } from './tilings.ts';
 
 /** One factor, as a thread sees it. */
 export interface Side {
@@ -91,7 +91,7 @@ function staging(tiling: Tiling, { name, axis, isAlongInner }: Side): Record<'pr
     store: each((own, outer, inner) => {
       const part = `${isAlongInner ? outer : inner} % 4`;
       const at = `${inner} / 4 * ${slabSize(tiling, axis)} + ${part} * ${width + 1} + ${outer} / 4`;
-      return `stage[side + ${stageStart(tiling, axis)} + ${at}] = ${name}_use(${own}Next, ${own}Exists);`;
+      return `stage[${stageStart(tiling, axis)} + ${at}] = ${name}_use(${own}Next, ${own}Exists);`;
     }),
   };
 }
@@ -101,27 +101,23 @@ export function stagedLoop(tiling: Tiling, sides: readonly [Side, Side]): string
   const [a, b] = [staging(tiling, sides[0]), staging(tiling, sides[1])];
   const fetch = ({ axis }: Side, quad: number, part: number): string => {
     const offset = stageStart(tiling, axis) + part * (tileLength(tiling, axis) / 4 + 1);
-    return `stage[side + slab * ${slabSize(tiling, axis)} + ${offset} + ${ownQuad(tiling, axis, quad)}]`;
+    return `stage[slab * ${slabSize(tiling, axis)} + ${offset} + ${ownQuad(tiling, axis, quad)}]`;
   };
-  const fragments = multiplyFragments(tiling, sides, fetch);
-  const slabs = tiling.depth / 4;
-  const arithmetic = tiling.unroll
-    ? repeat(slabs, (slab) => `{\nconst slab = ${slab}u;\n${fragments}\n}`)
-    : `for (var slab = 0u; slab < ${slabs}; slab++) {\n${fragments}\n}`;
+  const { depth } = tiling;
+  // The last turn loads its own tile again. Where two paths met, the compiler would wait for the loads to copy them.
   return `${a.prepare}\n${b.prepare}
     {
       let coming = start;
       ${a.load}\n${b.load}
     }
-    for (var step = start; step < end; step += ${tiling.depth}) {
-      let side = ${tiling.double ? `step / ${tiling.depth} % 2 * ${stageSize(tiling) / 2}` : '0u'};
+    for (var step = start; step < end; step += ${depth}) {
       ${a.store}\n${b.store}
       workgroupBarrier();
-      ${tiling.branch !== false && (tiling.branch as unknown) !== 0 ? `if (step + ${tiling.depth} < end)` : ''} {
-        let coming = ${tiling.branch !== false && (tiling.branch as unknown) !== 0 ? `step + ${tiling.depth}` : `select(step, step + ${tiling.depth}, step + ${tiling.depth} < end)`};
-        ${a.load}\n${b.load}
+      let coming = select(step, step + ${depth}, step + ${depth} < end);
+      ${a.load}\n${b.load}
+      for (var slab = 0u; slab < ${depth / 4}; slab++) {
+        ${multiplyFragments(tiling, sides, fetch)}
       }
-      ${arithmetic}
-      ${tiling.double ? '' : 'workgroupBarrier();'}
+      workgroupBarrier();
     }`;
 }

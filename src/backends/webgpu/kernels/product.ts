@@ -124,7 +124,7 @@ function build(target: Target, product: Product, tiling: Tiling): Dispatch[] {
     Math.min(splitsToFill(tiling, extentOf(product)), fitting),
     Math.ceil(inner.length / MOST_SPLIT_LENGTH),
   );
-  const splitLength = 32 * Math.ceil(inner.length / wanted / 32);
+  const splitLength = 16 * Math.ceil(inner.length / wanted / 16);
   const splits = Math.ceil(inner.length / splitLength);
   const { sums, c } = product;
   if (splits === 1 && !sums) return [multiply(target, product, tiling, splitLength)];

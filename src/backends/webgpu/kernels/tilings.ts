@@ -15,9 +15,6 @@ export interface Tiling {
   readonly fill: number;
   /** Whether that is worth a second dispatch even where the tiles would fill a card of middling size. */
   readonly isForLargeCard?: boolean;
-  readonly unroll?: boolean;
-  readonly double?: boolean;
-  readonly branch?: boolean;
 }
 
 export interface Extent {
@@ -95,7 +92,7 @@ export function slabSize(tiling: Tiling, axis: 0 | 1): number {
 
 /** In vec4s. */
 export function stageSize(tiling: Tiling): number {
-  return (tiling.double ? 2 : 1) * (tiling.depth / 4) * (slabSize(tiling, 0) + slabSize(tiling, 1));
+  return (tiling.depth / 4) * (slabSize(tiling, 0) + slabSize(tiling, 1));
 }
 
 function fits(tiling: Tiling, { limits }: Target): boolean {
