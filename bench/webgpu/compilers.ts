@@ -24,7 +24,8 @@ const RADV = process.env.TANDEM_BENCH_RADV ?? '/usr/share/vulkan/icd.d/radeon_ic
 
 /** Dawn crashes on a Radeon that is not there, so its SPIR-V is taken from lavapipe. Gives each shader's statistics. */
 export async function openRadv(family: string): Promise<(shaders: readonly Dispatch[]) => Promise<Statistics[]>> {
-  if (!existsSync(RADV)) throw new Error(`${RADV} is not there. Install Mesa 25's Vulkan drivers, or set TANDEM_BENCH_RADV`);
+  if (!existsSync(RADV))
+    throw new Error(`${RADV} is not there. Install Mesa 25's Vulkan drivers, or set TANDEM_BENCH_RADV`);
   const [program, dumps] = [join(temporaryFolder(), 'statistics'), temporaryFolder()];
   const source = join(PACKAGE_ROOT, 'bench/webgpu/radv-statistics.c');
   await runToEnd({ program: COMPILER.command[0], args: ['-x', 'c', source, '-o', program, '-l:libvulkan.so.1'] });

@@ -17,4 +17,3 @@ export function profileTable(kernels: readonly KernelTime[]): string[] {
     ]),
   ]);
 }
-

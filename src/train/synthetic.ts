@@ -4,6 +4,7 @@ import type { Backend, Compiled, CompileOptions, Inputs, Tensors } from '../back
 import { type Program, programSet } from '../graph/program.ts';
 import { sizeOf } from '../graph/shape.ts';
 import { initialValues } from '../models/initialise.ts';
+import { branchEnds } from '../models/residual.ts';
 import { hash, Random } from '../random.ts';
 import {
   applyProgram,
@@ -22,11 +23,17 @@ export const SYNTHETIC_CLASSES = 1000;
 export const WARM_UP_STEPS = 2;
 /** Low enough that random pictures do not drive the weights to infinity. */
 const RATE = 1e-3;
+/** With whole residual branches, a deep random network is chaotic: rounding alone changes its second loss. */
+const BRANCH_SCALE = 0.1;
 /** A batch repeats so many pictures, so that any multiple of them has the same losses, and a small one checks a large. */
 export const SYNTHETIC_PICTURES = 8;
 
 export function syntheticState({ network }: TrainingSpec, settings: Settings): Tensors {
-  return Object.fromEntries(network.tensors.map((each) => [each.name, initialValues(each, settings.seed, settings)]));
+  const state = Object.fromEntries(
+    network.tensors.map((each) => [each.name, initialValues(each, settings.seed, settings)]),
+  );
+  for (const name of branchEnds(network.layers)) state[name] = state[name]!.map((value) => value * BRANCH_SCALE);
+  return state;
 }
 
 /** Gives each step's inputs, for a call with `size` of its `count` pictures. */
