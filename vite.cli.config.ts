@@ -3,10 +3,13 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { defineConfig, type Plugin, type Rollup } from 'vite';
+import { defineConfig, normalizePath, type Plugin, type Rollup } from 'vite';
 
-const MAIN = resolve('dist/node/main.js');
-const LOADER_THREAD = resolve('dist/node/loader/worker.js');
+/** Vite knows a module by its path with forward slashes, on Windows too. */
+const moduleId = (...parts: string[]): string => normalizePath(resolve(...parts));
+
+const MAIN = moduleId('dist/node/main.js');
+const LOADER_THREAD = moduleId('dist/node/loader/worker.js');
 const LAUNCHER = 'launcher.cjs';
 const SCRIPT_URL = /new URL\('(\.[^']+\.js)', import\.meta\.url\)/g;
 
@@ -18,7 +21,7 @@ const entryScripts: Plugin = {
   },
   transform(code, importer) {
     const linked = code.replace(SCRIPT_URL, (_, script: string) => {
-      const chunk = this.emitFile({ type: 'chunk', id: resolve(dirname(importer), script) });
+      const chunk = this.emitFile({ type: 'chunk', id: moduleId(dirname(importer), script) });
       return `new URL(import.meta.ROLLUP_FILE_URL_${chunk})`;
     });
     return linked === code ? null : linked;

@@ -1,8 +1,9 @@
 // Turns the DATA argument into a data set.
 
 import { existsSync } from 'node:fs';
-import { dirname, relative, resolve, sep } from 'node:path';
+import { dirname, relative, resolve } from 'node:path';
 import type { DataOptions, Dataset, Problem } from '../../src/data/dataset.ts';
+import { dataPath } from '../../src/data/files.ts';
 import { readDataFile, readDataset } from '../../src/data/formats.ts';
 import { GENERATED } from '../../src/data/generated.ts';
 import { partsOf } from '../../src/data/paths.ts';
@@ -25,19 +26,17 @@ export function lastingOptions({ root, index }: DataOptions): DataOptions {
   return { root: root && resolve(root), index: index && resolve(index) };
 }
 
-const withoutLastSlash = (path: string): string => path.replace(/(?<=.)\/+$/, '');
-
 /** The file or folder that `name` stands for. */
 export async function placeOf(name: string): Promise<string> {
-  if (isDataName(name)) return namedFolder(name);
+  if (isDataName(name)) return dataPath(await namedFolder(name));
   const hint = /^[\w-]{6,}$/.test(name) && !existsSync(name) && didYouMean(name, [...ARCHIVES.keys(), GENERATED.name]);
   if (hint) throw new UserError(`${name} does not exist.${hint} Otherwise check the path.`);
-  return withoutLastSlash(name);
+  return dataPath(name);
 }
 
 export async function openDataset(name: string, { root, index }: DataOptions = {}): Promise<Dataset> {
   const path = await placeOf(name);
-  const options = { root: root ? withoutLastSlash(root) : undefined, index };
+  const options = { root: root ? dataPath(root) : undefined, index: index && dataPath(index) };
   const folders = await FolderCache.open(path, options.root);
   const files = { ...dataFiles, list: folders.list.bind(folders) };
   const dataset = await ((await isFolder(path)) ? readDataset : readDataFile)(files, path, options);
@@ -65,8 +64,8 @@ export async function validationList({ root, val, options }: Dataset): Promise<s
   return Array.from(val, ({ file }) => {
     const [prefix, name] = partsOf(file);
     if (!prefixes.has(prefix)) {
-      const folder = relative(from, prefix);
-      prefixes.set(prefix, folder && folder + sep);
+      const folder = dataPath(relative(from, prefix));
+      prefixes.set(prefix, folder && `${folder}/`);
     }
     return `${prefixes.get(prefix)}${name}\n`;
   }).join('');

@@ -7,7 +7,7 @@ import { deserialize, serialize } from 'node:v8';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { Entry } from '../../src/data/files.ts';
 import { entriesOf, namesIn, naming } from '../system/files.ts';
-import { KeptScan } from './scan-cache.ts';
+import { KeptFile } from '../system/kept-file.ts';
 
 /** Fewer are listed as quickly as they are read back. */
 const LEAST_NAMES = { inFolder: 32, inAll: 10_000 };
@@ -56,14 +56,14 @@ export class FolderCache {
   private latest: { readonly folder: string; readonly entries: Promise<Entry[]> } | undefined;
 
   private constructor(
-    private readonly kept: KeptScan,
+    private readonly kept: KeptFile,
     private readonly earlier: ReadonlyMap<string, Listing>,
   ) {}
 
   /** For the data set at `path`, whose lists' paths may start from `root`. */
   static async open(path: string, root = path): Promise<FolderCache> {
     const key = [process.versions.v8, resolve(path), resolve(root)];
-    const kept = new KeptScan('folders', key, `list of files in ${path}`);
+    const kept = new KeptFile('folders', key, `list of files in ${path}`);
     const bytes = await kept.read();
     return new FolderCache(kept, bytes ? deserialize(bytes) : new Map());
   }

@@ -1,7 +1,7 @@
 // The data sets that go by a name. Each is drawn or downloaded into the cache when it is first used.
 
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, stat } from 'node:fs/promises';
+import { mkdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import sharp from 'sharp';
 import { drawShape, GENERATED } from '../../src/data/generated.ts';
@@ -12,6 +12,7 @@ import { tandemCache } from '../system/cache.ts';
 import { download } from '../system/download.ts';
 import { fileErrorCause, requireWritable } from '../system/files.ts';
 import { inTurn } from '../system/lock.ts';
+import { move } from '../system/move.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 /** A gzipped tar of one folder. */
@@ -106,7 +107,7 @@ export async function namedFolder(name: string): Promise<string> {
     await rm(partial, { recursive: true, force: true });
     await mkdir(partial);
     await (archive ? fetchArchive(archive, partial) : draw(partial));
-    await rename(partial, folder);
+    await move(partial, folder);
   });
   return folder;
 }

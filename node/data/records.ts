@@ -6,8 +6,8 @@ import { type RandomAccess, type RecordTable, scanRecords } from '../../src/data
 import type { DataFiles } from '../../src/data/layouts/records.ts';
 import { bytes } from '../../src/report/format.ts';
 import { diskFiles, naming, readRange } from '../system/files.ts';
+import { KeptFile, LEAST_KEPT_BYTES } from '../system/kept-file.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { KeptScan, LEAST_KEPT_BYTES } from './scan-cache.ts';
 import { scanOfTars } from './tars.ts';
 
 /** Of the table's form. */
@@ -21,7 +21,7 @@ async function recordsOf(path: string): Promise<RecordTable> {
     if (size < LEAST_KEPT_BYTES) return await scanRecords(access, () => {});
     const onShare = (share: number): void =>
       terminal.progress(`reading ${basename(path)}`, share, `${bytes(share * size)} of ${bytes(size)}`);
-    const kept = new KeptScan('records', [VERSION, await realpath(path), size, mtimeMs], `list of records in ${path}`);
+    const kept = new KeptFile('records', [VERSION, await realpath(path), size, mtimeMs], `list of records in ${path}`);
     const table = await kept.orElse(async () => new Uint8Array((await scanRecords(access, onShare)).buffer));
     return new Float64Array(table.buffer);
   } finally {

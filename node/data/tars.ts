@@ -7,8 +7,8 @@ import { inLanes } from '../../src/data/shards/lanes.ts';
 import { scanTars, type TarScan, type TarSet, type WithTar } from '../../src/data/shards/scan.ts';
 import { bytes, counted } from '../../src/report/format.ts';
 import { naming, readRange } from '../system/files.ts';
+import { KeptFile, LEAST_KEPT_BYTES } from '../system/kept-file.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { KeptScan, LEAST_KEPT_BYTES } from './scan-cache.ts';
 
 /** Of the scan's form and rules. */
 const VERSION = 1;
@@ -36,7 +36,7 @@ export async function scanOfTars(set: TarSet): Promise<TarScan> {
   const what = paths.length === 1 ? basename(paths[0]!) : counted(paths.length, 'shard');
   const onShare = (share: number): void =>
     terminal.progress(`reading ${what}`, share, `${bytes(share * total)} of ${bytes(total)}`);
-  const kept = new KeptScan('tars', [VERSION, process.versions.v8, labelField, stamps], `list of pictures in ${what}`);
+  const kept = new KeptFile('tars', [VERSION, process.versions.v8, labelField, stamps], `list of pictures in ${what}`);
   try {
     return deserialize(await kept.orElse(async () => serialize(await scanTars(set, withTar, onShare))));
   } finally {

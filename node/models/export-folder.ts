@@ -1,11 +1,12 @@
 // Puts an export's files in a folder, which may hold others.
 
-import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { UserError } from '../../src/errors.ts';
 import { contentsOf } from '../../src/export/description.ts';
 import type { Export } from '../../src/export/export.ts';
 import { diskFiles, naming, PARTIAL, replaceFile } from '../system/files.ts';
+import { move } from '../system/move.ts';
 
 /** The files of the export that this one replaces. No other file may be in the way. */
 async function earlierFiles(folder: string, { format, description, files }: Export): Promise<string[]> {
@@ -36,7 +37,7 @@ export function writeExport(folder: string, exported: Export): Promise<void> {
       for (const [name, content] of files) await replaceFile(join(staging, name), content);
       // A crash from here on leaves files missing rather than two models mixed, and a description that owns the rest.
       for (const name of earlier) if (name !== description) await rm(join(folder, name), { force: true });
-      for (const name of new Set([description, ...files.keys()])) await rename(join(staging, name), join(folder, name));
+      for (const name of new Set([description, ...files.keys()])) await move(join(staging, name), join(folder, name));
     } finally {
       await rm(staging, { recursive: true });
     }

@@ -1,7 +1,7 @@
 // Files from the Hugging Face hub, kept in the cache that its Python client uses, under that client's variables.
 // @huggingface/hub does not serve: it shows no progress, has no offline mode, and needs an API that mirrors lack.
 
-import { existsSync } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { mkdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import type { Response } from 'undici';
@@ -9,7 +9,7 @@ import { MissingFile, type Repository } from '../../src/checkpoint/repository.ts
 import { UserError } from '../../src/errors.ts';
 import { userCache } from '../system/cache.ts';
 import { download, reasonOf, request } from '../system/download.ts';
-import { diskFiles, requireWritable } from '../system/files.ts';
+import { diskFiles, replaceFile, requireWritable } from '../system/files.ts';
 import { inTurn } from '../system/lock.ts';
 import { terminal } from '../terminal/terminal.ts';
 
@@ -68,6 +68,11 @@ async function downloadBlob({ url, size, etag }: Remote, blob: string, label: st
   await download({ url, label, size, checksum, headers: await authorisation(), timeoutSeconds }, blob);
 }
 
+/** It opens the file only if it is read. */
+async function* chunksOf(path: string): AsyncIterable<Uint8Array> {
+  yield* createReadStream(path);
+}
+
 /** The path of an up-to-date copy of a repository's file or, if the hub cannot be asked, of the cached one. */
 export async function hubFile(id: string, name: string): Promise<string> {
   const repository = `models--${id.replace('/', '--')}`;
@@ -103,7 +108,8 @@ export async function hubFile(id: string, name: string): Promise<string> {
       if (!existsSync(blob)) await downloadBlob(remote, blob, `${id}/${name}`);
       await mkdir(dirname(path), { recursive: true });
       await rm(path, { force: true });
-      await symlink(relative(dirname(path), blob), path);
+      // Windows lets few users make symbolic links, and some disks have none. The hub's client takes a plain file too.
+      await symlink(relative(dirname(path), blob), path).catch(() => replaceFile(path, chunksOf(blob), blob));
     }
     await mkdir(dirname(reference), { recursive: true });
     await writeFile(reference, remote.commit);

@@ -1,13 +1,14 @@
 // Which folder a run writes to, and what becomes of a run that is already there.
 
 import { existsSync } from 'node:fs';
-import { readdir, realpath, rename } from 'node:fs/promises';
+import { readdir, realpath } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { picturesUnder } from '../../src/data/layouts/class-folders.ts';
 import { listSome, UserError } from '../../src/errors.ts';
 import type { LogRow } from '../../src/train/run/progress.ts';
 import { diskFiles, PARTIAL, requireWritable } from '../system/files.ts';
+import { move } from '../system/move.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { HISTORY, OTHER_FILES, RESULTS, TEXT_LOG } from './file-names.ts';
 import { checkpointPath, folderInUse, makeUnusedFolder, RunFolder, readHistory } from './folder.ts';
@@ -114,7 +115,7 @@ async function makeRoom(
     await folder.clearLog();
   } else if (names.length > 0) {
     const aside = await makeUnusedFolder(join(out, 'earlier'));
-    for (const name of names) await rename(join(out, name), join(aside, name));
+    for (const name of names) await move(join(out, name), join(aside, name));
     terminal.note(`Moved an earlier run's files to ${aside}: ${listSome(names, 3)}.`);
   }
 }

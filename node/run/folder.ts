@@ -1,11 +1,13 @@
 import { constants } from 'node:fs';
-import { appendFile, type FileHandle, mkdir, open, readdir, readFile, rm } from 'node:fs/promises';
+import { appendFile, type FileHandle, mkdir, open, readdir, readFile, rm, truncate } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { z } from 'zod';
 import { UserError } from '../../src/errors.ts';
 import { type LogRow, progressSchema } from '../../src/train/run/progress.ts';
 import { naming, replaceFile } from '../system/files.ts';
 import { tryLock } from '../system/libc.ts';
+import { FileInUseError } from '../system/move.ts';
+import { terminal } from '../terminal/terminal.ts';
 import { HISTORY, TEXT_LOG } from './file-names.ts';
 import { showLive } from './presence.ts';
 
@@ -57,7 +59,7 @@ export class RunFolder {
 
   static async claim(path: string): Promise<RunFolder> {
     await mkdir(path, { recursive: true });
-    const logFile = await open(join(path, TEXT_LOG), 'a');
+    const logFile = await open(join(path, TEXT_LOG), 'a+');
     try {
       if (!tryLock(logFile.fd)) throw folderInUse(path);
       return new RunFolder(path, logFile, await showLive(path));
@@ -72,7 +74,8 @@ export class RunFolder {
   }
 
   clearLog(): Promise<void> {
-    return this.logFile.truncate();
+    // Windows will not truncate through a handle that appends.
+    return truncate(join(this.path, TEXT_LOG));
   }
 
   async write(name: string, content: string | Uint8Array): Promise<void> {
@@ -80,6 +83,14 @@ export class RunFolder {
     if (typeof content === 'string') return replaceFile(path, content);
     await replaceFile(path, content, this.written.get(content));
     this.written.set(content, path);
+  }
+
+  /** For a file that every epoch writes anew. A viewer that holds it, as one can on Windows, must not end the run. */
+  refresh(name: string, content: string | Uint8Array): Promise<void> {
+    return this.write(name, content).catch((error: unknown) => {
+      if (!(error instanceof FileInUseError)) throw error;
+      terminal.warn(`${error.message} Until then it is not brought up to date.`);
+    });
   }
 
   /** Keeps the file that is there, for a reader who has it open. `write` would leave that reader the old one. */
@@ -113,7 +124,7 @@ export class RunFolder {
     // Loaded late, so that the first step does not wait for the chart library.
     const { curvePng } = await import('./plots.ts');
     for (const kind of ['loss', 'accuracy'] as const) {
-      await this.write(`${kind}.png`, await curvePng(kind, log));
+      await this.refresh(`${kind}.png`, await curvePng(kind, log));
     }
   }
 

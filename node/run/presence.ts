@@ -3,16 +3,24 @@
 
 import { closeSync, openSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
+import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { isWindows } from '../../src/platform.ts';
 import { tryLock } from '../system/libc.ts';
+import { TEXT_LOG } from './file-names.ts';
 
 const TRIES = 20;
 const PAUSE_MS = 25;
 
+/** Windows cannot lock a folder, but there the log can have a second lock. */
+const markOf = (folder: string): string => (isWindows() ? join(folder, TEXT_LOG) : folder);
+const SECOND_LOCK = 1;
+
 /** It lasts until the handle is closed or the process dies. A run that cannot show itself goes on all the same. */
 export async function showLive(folder: string): Promise<FileHandle | undefined> {
-  const handle = await open(folder).catch(() => undefined);
-  for (let tries = 0; handle && tries < TRIES && !tryLock(handle.fd); tries++) await setTimeout(PAUSE_MS);
+  const handle = await open(markOf(folder)).catch(() => undefined);
+  for (let tries = 0; handle && tries < TRIES && !tryLock(handle.fd, 'exclusive', SECOND_LOCK); tries++)
+    await setTimeout(PAUSE_MS);
   return handle;
 }
 
@@ -20,11 +28,11 @@ export async function showLive(folder: string): Promise<FileHandle | undefined> 
 export function isLive(folder: string): boolean {
   let descriptor: number;
   try {
-    descriptor = openSync(folder, 'r');
+    descriptor = openSync(markOf(folder), 'r');
   } catch {
     return false;
   }
-  const isFree = tryLock(descriptor, 'shared');
+  const isFree = tryLock(descriptor, 'shared', SECOND_LOCK);
   closeSync(descriptor);
   return !isFree;
 }

@@ -64,7 +64,7 @@ export class Reports {
   async writeHistory(log: readonly LogRow[]): Promise<void> {
     const isShared = this.flags.chainerLog === HISTORY;
     const chainerRows = rowsByEpoch(isShared ? this.chainerLog!.rows : []);
-    await this.folder.write(HISTORY, toJson(log.map((row) => ({ ...chainerRows.get(row.epoch), ...row }))));
+    await this.folder.refresh(HISTORY, toJson(log.map((row) => ({ ...chainerRows.get(row.epoch), ...row }))));
     await this.writeChainerLog();
   }
 
@@ -89,7 +89,7 @@ export class Reports {
 
   private async writeChainerLog(): Promise<void> {
     const name = this.flags.chainerLog;
-    if (name && name !== HISTORY) await this.folder.write(name, toJson(this.chainerLog!.rows));
+    if (name && name !== HISTORY) await this.folder.refresh(name, toJson(this.chainerLog!.rows));
   }
 
   private async noteStep({ step, count, seconds, exchanged, epoch }: StepReport): Promise<void> {

@@ -2,13 +2,14 @@
 
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
+import { mkdir, open, rm, stat, truncate } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { RequestInit, Response } from 'undici';
 import { messageOf, UserError } from '../../src/errors.ts';
 import { bytes } from '../../src/report/format.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { fileErrorCause } from './files.ts';
+import { move } from './move.ts';
 
 const TIMEOUT_SECONDS = { default: 10, most: 3600 };
 const STATUS = { partial: 206, missing: 404, pastTheEnd: 416 };
@@ -60,7 +61,8 @@ async function downloadRest(wanted: Download, partial: string): Promise<void> {
     if (response.status === STATUS.missing) throw new UserError(`The server has no ${label} (status 404).${otherwise}`);
     if (!response.ok) throw new Error(`status ${response.status}`);
     if (response.status !== STATUS.partial) {
-      await file.truncate(0);
+      // Windows will not truncate through a handle that appends.
+      await truncate(partial);
       done = 0;
     }
     const size = wanted.size || done + Number(response.headers.get('content-length'));
@@ -94,5 +96,5 @@ export async function download(wanted: Download, path: string): Promise<void> {
       `${wanted.label} arrived damaged: its size or checksum is wrong. Run the command again to download it anew.`,
     );
   }
-  await rename(partial, path);
+  await move(partial, path);
 }

@@ -7,7 +7,6 @@ import {
   readdir,
   readFile,
   realpath,
-  rename,
   rm,
   stat,
   writeFile,
@@ -16,6 +15,7 @@ import { dirname, join, sep } from 'node:path';
 import type { ByteRange, Entry, Files } from '../../src/data/files.ts';
 import { UserError } from '../../src/errors.ts';
 import { MOST_CHECKPOINT_BYTES } from '../../src/limits.ts';
+import { move } from './move.ts';
 
 /** Of a file to write. */
 type Content = Uint8Array | string | AsyncIterable<Uint8Array>;
@@ -46,6 +46,7 @@ const FILE_ERRORS: Record<string, { cause: string; fix: string }> = {
     cause: 'is larger than 2 GiB, the most that is read',
     fix: 'Check that it is the right file.',
   },
+  EBUSY: { cause: 'is in use by another program', fix: 'Close it there.' },
   EACCES: NO_RIGHT,
   EPERM: NO_RIGHT,
   ENOSPC: NO_ROOM,
@@ -221,7 +222,7 @@ export function replaceFile(path: string, content: Content, twin?: string): Prom
   return naming(path, async () => {
     try {
       await (twin ? link(twin, partial).catch(write) : write());
-      await rename(partial, path);
+      await move(partial, path);
     } finally {
       await rm(partial, { force: true });
     }

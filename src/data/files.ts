@@ -1,4 +1,5 @@
 import { UserError } from '../errors.ts';
+import { isWindows } from '../platform.ts';
 import { partsOf } from './paths.ts';
 
 export type Entry =
@@ -19,15 +20,30 @@ export interface Files {
   read(path: string, range?: ByteRange): Promise<Uint8Array>;
 }
 
+/** A drive, or a network share. */
+const WINDOWS_ROOT = /^(?:[a-z]:|\/\/[^/]+\/[^/]+)\//i;
+
+/** What an absolute path begins with, through its slash. Empty for a relative one. */
+export function rootOf(path: string): string {
+  return (isWindows() && WINDOWS_ROOT.exec(path)?.[0]) || (path.startsWith('/') ? '/' : '');
+}
+
+/** A path that a user typed, as `Files` has them: with `/` between its names, and none after the last. */
+export function dataPath(typed: string): string {
+  const path = isWindows() ? typed.replaceAll('\\', '/') : typed;
+  const root = rootOf(path);
+  return root + path.slice(root.length).replace(/\/+$/, '');
+}
+
 /** `prefix` is what comes before the name: nothing, or the folder and a slash. */
 export function splitPath(path: string): { folder: string; prefix: string; name: string } {
   const [prefix, name] = partsOf(path);
-  return { folder: prefix.slice(0, -1) || prefix || '.', prefix, name };
+  return { folder: prefix === rootOf(prefix) ? prefix || '.' : prefix.slice(0, -1), prefix, name };
 }
 
 export function joinPath(folder: string, path: string): string {
   if (path === '') return folder;
-  return folder === '.' || path.startsWith('/') ? path : folder.endsWith('/') ? folder + path : `${folder}/${path}`;
+  return folder === '.' || rootOf(path) ? path : folder.endsWith('/') ? folder + path : `${folder}/${path}`;
 }
 
 /** What operating systems and archivers leave in folders. */

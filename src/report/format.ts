@@ -2,6 +2,8 @@ export function percent(fraction: number | null): string {
   return fraction === null ? '-' : `${(100 * fraction).toFixed(1)}%`;
 }
 
+import { isWindows } from '../platform.ts';
+
 export function decimal(value: number | null): string {
   return value === null ? '-' : Math.abs(value) < 1e4 ? value.toFixed(4) : value.toExponential(2);
 }
@@ -30,7 +32,10 @@ export function skippedInWords({ file, problem }: { readonly file: string; reado
   return `${file} ${problem}, so it is skipped.`;
 }
 
-/** A path as one word of a shell command. */
+/** A path as one word of a shell command. cmd.exe knows no single quotes, and PowerShell takes double ones too. */
 export function shellWord(text: string): string {
-  return /^[\w./:@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+  if (/^[\w./:@+-]+$/.test(text)) return text;
+  if (!isWindows()) return `'${text.replaceAll("'", "'\\''")}'`;
+  // A backslash escapes only before a quote, the closing one included.
+  return `"${text.replace(/\\+(?="|$)/g, '$&$&').replaceAll('"', '""')}"`;
 }

@@ -14,7 +14,7 @@ import { readdir, statfs } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { openDataset } from '../../node/data/datasets.ts';
-import { KeptScan } from '../../node/data/scan-cache.ts';
+import { KeptFile } from '../../node/system/kept-file.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -96,7 +96,7 @@ describe('a folder scan', () => {
 });
 
 describe('a kept scan', () => {
-  const kept = (key = 0) => new KeptScan('kind', [key], 'list');
+  const kept = (key = 0) => new KeptFile('kind', [key], 'list');
   const stored = () => readdirSync(join(cache, 'kind')).map((name) => join(cache, 'kind', name));
 
   test('that is cut or altered anywhere is not used', async () => {

@@ -7,9 +7,9 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { vi } from 'vitest';
-import { KeptScan } from '../../node/data/scan-cache.ts';
 import { decodePicture } from '../../node/loader/decode.ts';
 import { decodePlainJpeg } from '../../node/loader/jpeg.ts';
+import { KeptFile } from '../../node/system/kept-file.ts';
 import { wholeOf } from '../../src/augment/picture.ts';
 import { decodeCheckpoint, decodeMeanImage } from '../../src/checkpoint/checkpoint.ts';
 import { openForeignFile } from '../../src/checkpoint/foreign/file.ts';
@@ -99,7 +99,7 @@ async function readPicture(bytes, source) {
 async function keptScan() {
   const [cache, content] = [scratch(), Buffer.from(NPY)];
   vi.stubEnv('TANDEM_CACHE', cache);
-  const kept = new KeptScan('kind', [], 'list');
+  const kept = new KeptFile('kind', [], 'list');
   vi.unstubAllEnvs();
   await kept.write(content);
   const path = join(cache, 'kind', readdirSync(join(cache, 'kind'))[0]);

@@ -1,7 +1,7 @@
 // Finds the files that a list names. Each folder is listed once, where asking after each file would take minutes.
 
 import { UserError } from '../../errors.ts';
-import { type Entry, type Files, joinPath } from '../files.ts';
+import { type Entry, type Files, joinPath, rootOf } from '../files.ts';
 import { Paths, partsOf } from '../paths.ts';
 import { Listing } from './listing.ts';
 
@@ -86,11 +86,15 @@ export class Finder {
   }
 
   private async open(prefix: string): Promise<Listing> {
-    const names = prefix.split('/').filter((name) => name !== '' && name !== '.');
-    const folder = (prefix.startsWith('/') ? '/' : '') + names.join('/');
+    const start = rootOf(prefix);
+    const names = prefix
+      .slice(start.length)
+      .split('/')
+      .filter((name) => name !== '' && name !== '.');
+    const folder = start + names.join('/');
     const hasOwnName = names.length > 0 && names.at(-1) !== '..';
     // Outside the root, the folders on the way may be large or closed, so they are listed only if the path fails as it is.
-    const isOutside = prefix.startsWith('/') || names.includes('..');
+    const isOutside = start !== '' || names.includes('..');
     const asListed = isOutside || !hasOwnName ? await this.listingAt(joinPath(this.root, folder)) : undefined;
     if (asListed || !hasOwnName) return asListed ?? NOTHING;
     const found = await this.find(folder, 'folder');

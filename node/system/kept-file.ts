@@ -1,16 +1,17 @@
-// What a long scan of data found, kept in Tandem's cache. A file that is missing, damaged or unwritable costs only time.
+// What took long to find or to compile, kept in Tandem's cache. A file that is missing, damaged or unwritable costs only time.
 
 import { createHash, randomUUID } from 'node:crypto';
-import { mkdir, open, readdir, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { mkdir, open, readdir, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { messageOf } from '../../src/errors.ts';
-import { tandemCache } from '../system/cache.ts';
-import { explainFileError, LONGEST_READ, PARTIAL, readRange } from '../system/files.ts';
-import { inTurn } from '../system/lock.ts';
 import { terminal } from '../terminal/terminal.ts';
+import { tandemCache } from './cache.ts';
+import { explainFileError, LONGEST_READ, PARTIAL, readRange } from './files.ts';
+import { inTurn } from './lock.ts';
+import { move } from './move.ts';
 
-/** Files smaller than this are scanned each time. */
+/** Data files smaller than this are scanned each time. */
 export const LEAST_KEPT_BYTES = 2 ** 28;
 /** Of each kind. Those used longest ago go first, and the latest always stays. */
 const MOST_KEPT = { files: 100, bytes: 2 ** 30 };
@@ -51,10 +52,10 @@ async function prune(folder: string): Promise<void> {
   }
 }
 
-export class KeptScan {
+export class KeptFile {
   private readonly file: string;
 
-  /** `kind` is a folder in the cache, `key` all that the scan's result depends on, and `what` that result in words. */
+  /** `kind` is a folder in the cache, `key` all that the result depends on, and `what` that result in words. */
   constructor(
     kind: string,
     key: readonly unknown[],
@@ -76,13 +77,17 @@ export class KeptScan {
     try {
       await mkdir(dirname(partial), { recursive: true });
       await writeFile(partial, [bytes, checksumOf(bytes)]);
-      await rename(partial, this.file);
+      await move(partial, this.file);
       await prune(dirname(partial));
     } catch (error) {
       await rm(partial, { force: true }).catch(() => {});
       const cause = messageOf(explainFileError(error, dirname(partial)));
       terminal.warn(`The ${this.what} cannot be kept for next time. ${cause} TANDEM_CACHE moves the cache.`);
     }
+  }
+
+  async forget(): Promise<void> {
+    await rm(this.file, { force: true }).catch(() => {});
   }
 
   /** What is kept, or else what `scan` gives. Of several processes, one scans and the others wait for it. */
