@@ -44,6 +44,7 @@ interface Opened {
   readonly engine: string;
   /** What mixed precision stores activations in, where the device decides that. */
   readonly half?: string;
+  readonly usesTf32?: boolean;
   readonly isGpu: boolean;
 }
 
@@ -59,9 +60,9 @@ export function deviceInWords({ description, reason }: OpenBackend): string {
 }
 
 function onTensorFlow(backend: TensorFlowBackend, mode: Mode): Opened {
-  const { version, xla, isGpu } = backend;
+  const { version, xla, isGpu, usesTf32 } = backend;
   const half = backend.half === 'bfloat16' ? 'bf16' : 'fp16';
-  return { backend, engine: `TensorFlow ${version}, ${mode}${xla ? ' with XLA' : ''}`, half, isGpu };
+  return { backend, engine: `TensorFlow ${version}, ${mode}${xla ? ' with XLA' : ''}`, half, usesTf32, isGpu };
 }
 
 function tensorFlowOptions({ xla, precision }: Wanted, place?: Place): OpenOptions {
@@ -205,15 +206,16 @@ async function open(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBac
 /** `place` is given where the process is one of several ranks. */
 export async function openBackend(flags: BackendFlags, precision: string, place?: Place): Promise<OpenBackend> {
   checkBackendFlags(flags);
-  const { backend, engine, half, isGpu, reason } = await open({ ...flags, precision }, place);
+  const { backend, engine, half, usesTf32, isGpu, reason } = await open({ ...flags, precision }, place);
   // GPUs leave the cores to the loader, but for one each and the main thread's; on the CPU, the steps need them.
   const cores = place?.cores ?? availableParallelism();
   const spare = isGpu
     ? cores - 1 - replicaCount(flags.device)
     : Math.min(MOST_WORKERS_BESIDE_CPU_STEPS, Math.floor(cores / 8));
+  const type = precision === 'mixed' ? half : usesTf32 && 'as TF32; NVIDIA_TF32_OVERRIDE=0 turns that off';
   return {
     backend,
-    description: `${backend.device}, ${engine}, ${precision}${half && precision === 'mixed' ? ` (${half})` : ''}`,
+    description: `${backend.device}, ${engine}, ${precision}${type ? ` (${type})` : ''}`,
     isGpu,
     reason,
     workers: flags.workers ?? Math.max(1, spare),

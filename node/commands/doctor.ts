@@ -3,6 +3,7 @@ import { runRealKernels } from '../../src/backends/self-check.ts';
 import { mebibytes } from '../../src/backends/webgpu/limits.ts';
 import { messageOf } from '../../src/errors.ts';
 import { counted } from '../../src/report/format.ts';
+import { cudaInWords } from '../backends/tensorflow/cards.ts';
 import { askDriver, loadCudaLibraries } from '../backends/tensorflow/cuda.ts';
 import { probeRuntime } from '../backends/tensorflow/probe.ts';
 import { installedRuntime, type Runtime, recordedRuntime } from '../backends/tensorflow/runtime.ts';
@@ -20,15 +21,17 @@ function report(works: boolean, subject: string, detail: string): void {
 function checkCuda(runtime: Runtime): void {
   const driver = askDriver();
   if ('failure' in driver) report(false, 'NVIDIA driver', `${driver.failure}.`);
-  else report(true, 'NVIDIA driver', `CUDA ${driver.cudaVersion}, ${counted(driver.gpus.length, 'GPU')}`);
+  else report(true, 'NVIDIA driver', `${cudaInWords(driver.version)}, ${counted(driver.gpus.length, 'GPU')}`);
 
-  const libraries = loadCudaLibraries(runtime);
+  const libraries = loadCudaLibraries(runtime, 'gpus' in driver ? driver.gpus : []);
   for (const { name, failure } of libraries) {
     report(failure === null, name, failure === null ? 'loads' : /No such file/.test(failure) ? 'not found' : failure);
   }
   for (const index of 'gpus' in driver ? driver.gpus.keys() : []) {
-    const { works, detail } = probeRuntime(runtime, index);
-    report(works, `GPU ${index}`, detail);
+    for (const xla of [true, false]) {
+      const { works, detail } = probeRuntime(runtime, index, { xla, isTrial: true });
+      report(works, `GPU ${index}, ${xla ? '--xla' : '--no-xla'}`, detail);
+    }
   }
   if (libraries.some(({ failure }) => failure !== null)) {
     terminal.result('', 'Only an NVIDIA GPU needs these libraries. "tandem setup --cuda" installs them.');
@@ -81,7 +84,7 @@ async function selfTest(): Promise<boolean> {
   const driver = askDriver();
   const gpus = 'gpus' in driver && runtime.kind !== 'cpu' ? driver.gpus : [];
   terminal.note('Training a small network for a few steps in each way, to compare with fp32 on the CPU.');
-  for (const [index, name] of gpus.entries()) terminal.result(`GPU ${index} is ${name}.`);
+  for (const [index, { name }] of gpus.entries()) terminal.result(`GPU ${index} is ${name}.`);
 
   let failures = 0;
   for (const round of selfTestRounds(gpus.length)) {

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../../src/errors.ts';
 import { askDriver } from '../backends/tensorflow/cuda.ts';
-import { buildBinding, fetchTensorFlow, linkTensorFlow } from '../backends/tensorflow/install.ts';
-import { probeRuntime } from '../backends/tensorflow/probe.ts';
+import { buildBinding, fetchTensorFlow, linkTensorFlow, removeKernels } from '../backends/tensorflow/install.ts';
+import { type Probe, probeRuntime } from '../backends/tensorflow/probe.ts';
 import { type Runtime, recordedRuntime, runtimeRecord } from '../backends/tensorflow/runtime.ts';
 import { tandemCache } from '../system/cache.ts';
 import { replaceFile, requireWritable, toJson } from '../system/files.ts';
@@ -33,6 +33,17 @@ async function chooseRuntime({ cuda, cpu, tensorflow }: SetupFlags): Promise<Run
   throw new UserError(`The linked ${earlier.libraries[0]} is gone. Run setup with --tensorflow DIR, --cpu or --cuda.`);
 }
 
+/** Kernels that compile may yet fail to load or to compute. Where TensorFlow's own work, setting up goes on with those. */
+async function probeCpu(runtime: Runtime): Promise<Probe> {
+  const first = probeRuntime(runtime, 'cpu');
+  if (first.works) return first;
+  const plain = probeRuntime(runtime, 'cpu', { cpuKernels: 'tensorflow' });
+  if (!plain.works) return first;
+  terminal.warn(`Going on without Tandem's CPU kernels, which do not work here. ${first.detail}`);
+  await removeKernels(runtime);
+  return plain;
+}
+
 export async function run(flags: SetupFlags): Promise<void> {
   if ([flags.cuda, flags.cpu, flags.tensorflow].filter(Boolean).length > 1) {
     throw new UserError(
@@ -45,7 +56,7 @@ export async function run(flags: SetupFlags): Promise<void> {
     const chosen = await chooseRuntime(flags);
     await buildBinding(chosen);
     // Recorded only once it has worked, so that a failed setup leaves the earlier runtime in use.
-    const { works, detail } = probeRuntime(chosen, 'cpu');
+    const { works, detail } = await probeCpu(chosen);
     if (!works) throw new UserError(`${chosen.libraries[0]} does not work here. ${detail}`);
     await replaceFile(runtimeRecord(), toJson(chosen));
     terminal.result(`Ready: ${detail}`);
@@ -53,6 +64,8 @@ export async function run(flags: SetupFlags): Promise<void> {
   });
 
   if (runtime.kind === 'cuda') {
+    if ('gpus' in askDriver())
+      terminal.note('Trying GPU 0. On a recent card, the driver may compile for some minutes.');
     const { works, detail } = probeRuntime(runtime, 0);
     if (works) terminal.result(`Ready: ${detail}`);
     else terminal.warn(detail);

@@ -130,9 +130,10 @@ test("each of the replicas' sums can start before the clusters that follow it", 
 
 test("XLA is given the CUDA compiler that setup installed, and the user's own flags stand", () => {
   const runtime = { libraries: [join(dumps, 'a cache', 'tensorflow', 'libtensorflow_cc.so.2')] };
-  const configured = (env) => {
+  const configured = (given) => {
+    const env = { ...given, TANDEM_XLA_CACHE: '0' };
     configureXla(runtime, env);
-    return env;
+    return { ...env, TANDEM_XLA_CACHE: undefined };
   };
   const strict = '--tf_xla_enable_lazy_compilation=false';
   expect(configured({})).toEqual({ TF_XLA_FLAGS: strict });
@@ -145,4 +146,14 @@ test("XLA is given the CUDA compiler that setup installed, and the user's own fl
   });
   for (const XLA_FLAGS of ['--xla_gpu_cuda_data_dir=/opt/cuda', '/etc/flags.txt'])
     expect(configured({ XLA_FLAGS }).XLA_FLAGS).toBe(XLA_FLAGS);
+});
+
+test("a process takes an XLA folder of its own in place of its parent's, but leaves the user's", () => {
+  const foldersAfter = (given) => {
+    const env = { TF_XLA_FLAGS: `--tf_xla_persistent_cache_directory="${given}"` };
+    configureXla({ libraries: ['nowhere'] }, env);
+    return env.TF_XLA_FLAGS.match(/(?<=directory=")[^"]+/g);
+  };
+  expect(foldersAfter('/tmp/tandem-xla-parent')).toEqual([expect.stringMatching(/tandem-xla-[-\da-f]{36}$/)]);
+  expect(foldersAfter('/scratch/mine')).toEqual(['/scratch/mine']);
 });

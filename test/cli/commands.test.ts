@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { usableKernels } from '../../node/backends/tensorflow/native.ts';
 import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { checkpointAt, jsonOf, refuses, succeeds, tandem } from '../support/command.ts';
@@ -162,6 +163,29 @@ describeWith(['tensorflow'], 'setup and doctor', () => {
     });
   });
 
+  test.runIf(usableKernels().includes('avx2'))(
+    'kernels that do not compile, or do not load, are done without',
+    async () => {
+      const compiler = join(scratch(), 'compiler');
+      const script = `#!/bin/bash
+      for word; do case $word in *kernels-avx512.so) exit 1;; *kernels-avx2.so) echo damaged > "$word"; exit;; esac; done
+      exec ${process.env.CXX || 'g++'} "$@"`;
+      writeFileSync(compiler, script, { mode: 0o755 });
+      const env = { TANDEM_CACHE: scratch(), CXX: compiler };
+      const { stdout, stderr } = await succeeds(['setup', '--tensorflow', dirname(installedRuntime().headers)], {
+        env,
+      });
+      expect(stderr).toMatch(/kernels-avx512.so does not compile.*Going on without Tandem's CPU kernels/s);
+      expect(stdout).toMatch(/^Ready: .*TensorFlow's kernels/);
+
+      const bench = ['bench', '--model', 'nin', '--size', 67, '--batch-size', 2, '--steps', 1, '--device', 'cpu'];
+      expect((await succeeds(bench, { env })).stderr).toMatch(/slower than it could be.*another compiler in CXX/);
+      await refuses([...bench, '--backend', 'tensorflow'], /could not build Tandem's avx2/, {
+        env: { ...env, TANDEM_CPU_KERNELS: 'avx2' },
+      });
+    },
+  );
+
   test.runIf(IS_THOROUGH)(
     'a linked TensorFlow works after an interrupted setup, and a second setup keeps it',
     async () => {
@@ -181,7 +205,8 @@ describeWith(['tensorflow'], 'setup and doctor', () => {
 describeWith(['tensorflow', 'clang'], 'another compiler', () => {
   test('builds kernels that run', async () => {
     const env = { TANDEM_CACHE: scratch(), CXX: 'clang++' };
-    const { stdout } = await succeeds(['setup', '--tensorflow', dirname(installedRuntime().headers)], { env });
+    const { stdout, stderr } = await succeeds(['setup', '--tensorflow', dirname(installedRuntime().headers)], { env });
     expect(stdout).toMatch(/^Ready: TensorFlow .* ran a convolution/);
+    expect(stderr).not.toContain('warning:');
   });
 });

@@ -70,6 +70,7 @@ test('the check finds each kind of fault', () => {
   const typed = (op, type, more) => graph.node(op, [], { T: attribute.type(type), ...more });
   typed('NcclAllReduce', 'bfloat16');
   typed('AddV2', 'int32');
+  typed('Mul', 'float32');
   typed('Sum', 'uint8');
   typed('GatherV2', 'float32', { Tparams: attribute.type('float32'), Tindices: attribute.type('uint32') });
   typed('Invented', 'float32');
@@ -80,6 +81,7 @@ test('the check finds each kind of fault', () => {
   expect(checkKernels(graph.nodes).faults.map((fault) => fault.replace(/ .*:/, ':'))).toEqual([
     'NcclAllReduce: no GPU kernel',
     'AddV2: runs on the host',
+    'Mul: a generated kernel outside XLA',
     'Sum: no GPU kernel',
     'GatherV2: no GPU kernel',
     'Invented: no kernel for any type',

@@ -19,13 +19,14 @@ vi.mock('../../node/backends/tensorflow/runtime.ts', () => ({
 vi.mock('../../node/backends/tensorflow/cuda.ts', () => ({
   hasDriver: () => machine.cards > 0,
   loadCudaLibraries: () => [],
+  cudnnVersion: () => 92_900,
   cardIds: () => process.env.CUDA_VISIBLE_DEVICES.split(','),
   // As the driver does, it reads the list as far as the first card that is not there.
   askDriver() {
     const ids = process.env.CUDA_VISIBLE_DEVICES?.split(',') ?? [...Array(machine.cards).keys()];
     const end = ids.findIndex((id) => !(id >= 0 && id < machine.cards));
-    const gpus = ids.slice(0, end < 0 ? undefined : end).map(() => 'A100');
-    return gpus.length > 0 ? { gpus, half: 'bfloat16' } : { failure: 'no such GPU' };
+    const gpus = ids.slice(0, end < 0 ? undefined : end).map(() => ({ name: 'A100', capability: 80 }));
+    return gpus.length > 0 ? { gpus, version: 12_090 } : { failure: 'no such GPU' };
   },
 }));
 vi.mock('../../node/backends/tensorflow/binding.ts', async (original) => ({
@@ -33,7 +34,10 @@ vi.mock('../../node/backends/tensorflow/binding.ts', async (original) => ({
   loadBinding: (_, cores) => Object.assign(machine, { cores }) && { TF_Version: '2', isUsingGpuDevice: () => true },
 }));
 vi.mock('../../node/backends/tensorflow/session.ts', () => ({ compileSession: async (_, __, names) => names }));
-vi.mock('../../node/backends/tensorflow/native.ts', () => ({ chooseKernels: () => 'tensorflow' }));
+vi.mock('../../node/backends/tensorflow/native.ts', () => ({
+  chooseKernels: () => 'tensorflow',
+  processorFeatures: () => [],
+}));
 vi.mock('../../src/backends/self-check.ts', () => ({ runRealKernels: async () => {} }));
 vi.mock('../../node/backends/tensorflow/self-test.ts', async (original) => ({
   ...(await original()),

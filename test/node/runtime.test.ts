@@ -3,6 +3,7 @@ import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
 import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
 import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
+import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { describeWith } from '../support/needs.ts';
 
 describeWith(['tensorflow'], 'the TensorFlow runtime', () => {
@@ -14,5 +15,15 @@ describeWith(['tensorflow'], 'the TensorFlow runtime', () => {
 
 test('the self-check notices a device that gives zeros', async () => {
   const compile = async () => ({ run: async () => ({ product: new Float32Array(16) }), dispose() {} });
-  await expect(runRealKernels({ compile })).rejects.toThrow('a test kernel gave 0 instead of 10368');
+  await expect(runRealKernels({ compile })).rejects.toThrow('a test kernel gave 0 instead of 5184');
+});
+
+test('the self-check runs element-wise kernels, which on CUDA can fail alone', async () => {
+  const operations = [];
+  const compile = async (set) => {
+    operations.push(...lowerProgramSet(set, '/device:GPU:0').nodes.map(({ op }) => op));
+    return { run: async () => ({ product: [5184] }), dispose() {} };
+  };
+  await runRealKernels({ compile });
+  expect(operations).toEqual(expect.arrayContaining(['Conv2D', 'Mul', 'Relu']));
 });

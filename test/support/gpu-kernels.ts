@@ -13,6 +13,16 @@ const INT32 = attribute.type('int32').type;
 /** A GPU's int32 kernels mostly run on the host. These only make shapes, and dropout's few keys and indices. */
 const SMALL_ON_HOST = ['Const', 'Range', 'Reshape'];
 
+/**
+ * TensorFlow's generated element-wise kernels, which are its library's `_mlir_ciface_*_GPU_*` symbols. From Hopper on, only a
+ * recent driver can load them, so a graph for XLA must leave none outside its clusters.
+ */
+const GENERATED =
+  `Abs AddV2 BitwiseAnd BitwiseOr BitwiseXor Cast Ceil Div DivNoNan Equal Erf Erfc Exp Floor FloorDiv FloorMod Greater
+  GreaterEqual IsFinite IsInf IsNan LeftShift Less LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul MulNoNan
+  Neg NotEqual OnesLike Pow RealDiv Reciprocal Relu RightShift Round Rsqrt SelectV2 Sigmoid Sign Sqrt Square SquaredDifference Sub
+  Tanh ZerosLike`.split(/\s+/);
+
 function typesOf({ attr }) {
   const types = {};
   for (const name in attr)
@@ -47,6 +57,7 @@ function registryFault(node) {
 
 /** What registered kernels refuse when they run. */
 function attributeFault({ op, attr }) {
+  if (attr._XlaCompile?.b === false && GENERATED.includes(op)) return 'a generated kernel outside XLA';
   const strides = attr.strides?.list.i;
   if (op.startsWith('Depthwise') && strides[1] !== strides[2]) return 'unequal strides';
   if (!op.includes('Pool') || attr.padding.s !== 'EXPLICIT') return null;

@@ -1,11 +1,13 @@
 // Asks the NVIDIA driver and the CUDA libraries directly, since TensorFlow only says that it found no GPU.
 
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import koffi from 'koffi';
-import type { HalfType } from '../../../src/backends/tensorflow/graph-def.ts';
 import { messageOf } from '../../../src/errors.ts';
-import { nvidiaFolder, type Runtime } from './runtime.ts';
+import { type Card, type Driver, driverFault, needsOlderCudnn } from './cards.ts';
+import { nvidiaFolder, OLDER_CUDNN, type Runtime } from './runtime.ts';
+
+const CUDNN = 'libcudnn.so.9';
 
 /** By the folder of the wheel that holds each. A library comes after those that it needs. */
 const LIBRARIES = [
@@ -18,7 +20,7 @@ const LIBRARIES = [
   ['curand', 'libcurand.so.10'],
   ['cusparse', 'libcusparse.so.12'],
   ['cusolver', 'libcusolver.so.11'],
-  ['cudnn', 'libcudnn.so.9'],
+  ['cudnn', CUDNN],
   ['nccl', 'libnccl.so.2'],
 ] as const;
 
@@ -28,15 +30,36 @@ interface LibraryCheck {
   readonly failure: string | null;
 }
 
-/** koffi unloads a library when its handle is collected. */
-const loaded: unknown[] = [];
+type Library = ReturnType<typeof koffi.load>;
 
-/** Loads each CUDA library, from beside TensorFlow or else from the system. TensorFlow then finds them by name. */
-export function loadCudaLibraries(runtime: Runtime): LibraryCheck[] {
+/** koffi unloads a library when its handle is collected. */
+const loaded = new Map<string, Library>();
+
+/** From `folder`, or else from the system. */
+function load(name: string, folder?: string): Library {
+  const library = koffi.load(folder && existsSync(join(folder, name)) ? join(folder, name) : name);
+  loaded.set(name, library);
+  return library;
+}
+
+/**
+ * cuDNN loads its parts by name, and LD_LIBRARY_PATH would give it those of the host's own version. A part that is already
+ * loaded comes before that. The others need the first two.
+ */
+function loadCudnnParts(folder: string): void {
+  const parts = existsSync(folder) ? readdirSync(folder).filter((name) => /^libcudnn_\w+\.so\.9$/.test(name)) : [];
+  const first = ['libcudnn_graph.so.9', 'libcudnn_ops.so.9'].filter((name) => parts.includes(name));
+  for (const name of new Set([...first, ...parts])) load(name, folder);
+}
+
+/** Loads each CUDA library for these cards, from beside TensorFlow or else from the system. TensorFlow then finds them by name. */
+export function loadCudaLibraries(runtime: Runtime, cards: readonly Card[]): LibraryCheck[] {
+  const takesOlder = cards.some(needsOlderCudnn) && existsSync(nvidiaFolder(runtime, OLDER_CUDNN));
   return LIBRARIES.map(([wheel, name]) => {
-    const beside = join(nvidiaFolder(runtime, wheel), 'lib', name);
+    const folder = join(nvidiaFolder(runtime, name === CUDNN && takesOlder ? OLDER_CUDNN : wheel), 'lib');
     try {
-      loaded.push(koffi.load(existsSync(beside) ? beside : name));
+      if (name === CUDNN) loadCudnnParts(folder);
+      load(name, folder);
       return { name, failure: null };
     } catch (error) {
       return { name, failure: messageOf(error) };
@@ -44,21 +67,21 @@ export function loadCudaLibraries(runtime: Runtime): LibraryCheck[] {
   });
 }
 
-type DriverCheck =
-  | { readonly cudaVersion: string; readonly gpus: readonly string[]; readonly half: HalfType }
-  | { readonly failure: string };
+/** Of the one that is loaded, as 91002 for 9.10.2. */
+export function cudnnVersion(): number | undefined {
+  const cudnn = loaded.get(CUDNN);
+  return cudnn && Number(cudnn.func('size_t cudnnGetVersion()')());
+}
 
 const CUDA_ERROR_NO_DEVICE = 100;
-const OLDEST_DRIVER_CUDA = 12_000;
-const COMPUTE_CAPABILITY_MAJOR = 75;
-/** Older cards have no bf16 arithmetic. */
-const FIRST_WITH_BF16 = 8;
+const COMPUTE_CAPABILITY = { major: 75, minor: 76 };
 
-function loadDriver(): ReturnType<typeof koffi.load> | null {
+/** For cards that TensorFlow has only PTX for: compile just the kernels that run, and have room to keep them all. */
+const DRIVER_ENVIRONMENT = { CUDA_MODULE_LOADING: 'LAZY', CUDA_CACHE_MAXSIZE: String(2 ** 32 - 1) };
+
+function loadDriver(): Library | null {
   try {
-    const driver = koffi.load('libcuda.so.1');
-    loaded.push(driver);
-    return driver;
+    return load('libcuda.so.1');
   } catch {
     return null;
   }
@@ -80,7 +103,7 @@ export function cardIds(count: number): string[] {
 }
 
 /** The GPUs that CUDA_VISIBLE_DEVICES leaves. The driver reads that variable once. */
-export function askDriver(): DriverCheck {
+export function askDriver(): Driver | { readonly failure: string } {
   const driver = loadDriver();
   if (!driver) {
     return { failure: 'there is no NVIDIA driver (libcuda.so.1). Install it or, in a container, pass the GPU through' };
@@ -90,6 +113,7 @@ export function askDriver(): DriverCheck {
     driver.func(`int ${name}(_Out_ int*)`)(value);
     return value[0]!;
   };
+  for (const [name, value] of Object.entries(DRIVER_ENVIRONMENT)) process.env[name] ??= value;
   const status: number = driver.func('int cuInit(unsigned int)')(0);
   if (status === CUDA_ERROR_NO_DEVICE)
     return { failure: 'the NVIDIA driver sees no such GPU. "nvidia-smi -L" lists them' };
@@ -97,17 +121,19 @@ export function askDriver(): DriverCheck {
     return { failure: `the NVIDIA driver does not start (CUDA error ${status}). See what nvidia-smi says` };
 
   const version = integer('cuDriverGetVersion');
-  const cudaVersion = `${Math.floor(version / 1000)}.${(version % 1000) / 10}`;
-  if (version < OLDEST_DRIVER_CUDA)
-    return { failure: `the NVIDIA driver has CUDA ${cudaVersion}, not 12 or later. Update it` };
-  const cards = Array.from({ length: integer('cuDeviceGetCount') }, (_, ordinal) => {
-    const [device, major] = [[0], [0]];
-    const name = Buffer.alloc(256);
+  const failure = driverFault(version);
+  if (failure) return { failure };
+  const gpus = Array.from({ length: integer('cuDeviceGetCount') }, (_, ordinal): Card => {
+    const [device, name] = [[0], Buffer.alloc(256)];
     driver.func('int cuDeviceGet(_Out_ int*, int)')(device, ordinal);
     driver.func('int cuDeviceGetName(_Out_ char*, int, int)')(name, name.length, device[0]);
-    driver.func('int cuDeviceGetAttribute(_Out_ int*, int, int)')(major, COMPUTE_CAPABILITY_MAJOR, device[0]);
-    return { name: name.toString('utf8', 0, name.indexOf(0)), hasBf16: major[0]! >= FIRST_WITH_BF16 };
+    const attribute = (which: number): number => {
+      const value = [0];
+      driver.func('int cuDeviceGetAttribute(_Out_ int*, int, int)')(value, which, device[0]);
+      return value[0]!;
+    };
+    const capability = 10 * attribute(COMPUTE_CAPABILITY.major) + attribute(COMPUTE_CAPABILITY.minor);
+    return { name: name.toString('utf8', 0, name.indexOf(0)), capability };
   });
-  const half = cards.every(({ hasBf16 }) => hasBf16) ? 'bfloat16' : 'float16';
-  return { cudaVersion, gpus: cards.map(({ name }) => name), half };
+  return { version, gpus };
 }

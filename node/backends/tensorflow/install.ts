@@ -5,7 +5,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm, statfs, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { extract } from 'tar';
-import { UserError } from '../../../src/errors.ts';
+import { messageOf, UserError } from '../../../src/errors.ts';
 import { bytes } from '../../../src/report/format.ts';
 import { require } from '../../package.ts';
 import { tandemCache } from '../../system/cache.ts';
@@ -17,10 +17,12 @@ import {
   BINDING_VERSION,
   bindingFolder,
   NATIVE_SOURCES,
+  nvidiaFolder,
+  OLDER_CUDNN,
   type Runtime,
 } from './runtime.ts';
 import { COMPILER, NPM, PIP, requireTools, runTool } from './tools.ts';
-import { BUILDS, TENSORFLOW_VERSION, WHEEL_PYTHON } from './wheels.ts';
+import { BUILDS, type Build, OLDER_CUDNN_VERSION, TENSORFLOW_VERSION, WHEEL_PYTHON, type Wheel } from './wheels.ts';
 
 /** The wheels and what they unpack to, against the wheels alone. */
 const ROOM_FACTOR = { cpu: 6, cuda: 3.5 };
@@ -65,48 +67,70 @@ export function linkTensorFlow(folder: string): Runtime {
   );
 }
 
+async function requireRoom(wanted: number): Promise<void> {
+  const { bavail, bsize } = await statfs(tandemCache());
+  if (bavail * bsize >= wanted) return;
+  throw new UserError(
+    `Setting up needs ${bytes(wanted)} in ${tandemCache()}, which has ${bytes(bavail * bsize)} free. ` +
+      'Free some space, or name another folder in TANDEM_CACHE.',
+  );
+}
+
+function sizeOf(wheels: readonly Wheel[]): number {
+  return 1e6 * wheels.reduce((sum, [, megabytes]) => sum + megabytes, 0);
+}
+
+/** pip knows the user's mirror, proxy and certificates, shows progress, and checks the hashes. */
+async function unpackWheels({ wheels, platforms }: Build, staging: string, target: string): Promise<void> {
+  const requirements = join(staging, 'requirements.txt');
+  await writeFile(requirements, wheels.map(([name, , sha256]) => `${name} --hash=sha256:${sha256}\n`).join(''));
+  const args = [
+    ...['install', '--target', target, '--requirement', requirements, '--require-hashes', '--no-deps', '--no-compile'],
+    ...['--only-binary=:all:', '--python-version', WHEEL_PYTHON, ...platforms.map((name) => `--platform=${name}`)],
+    ...['--no-user', '--disable-pip-version-check'],
+  ];
+  const env = { ...process.env, TMPDIR: staging, PIP_REQUIRE_VIRTUALENV: '0', PIP_ROOT_USER_ACTION: 'ignore' };
+  await runTool(PIP, args, 'pip could not fetch the wheels; its reason is above. Run "tandem setup" again.', { env });
+}
+
+async function fetchOlderCudnn(build: Build, runtime: Runtime): Promise<void> {
+  const folder = nvidiaFolder(runtime, OLDER_CUDNN);
+  if (!build.olderCudnn || existsSync(folder)) return;
+  const wheels = [build.olderCudnn];
+  requireTools([PIP]);
+  await requireRoom(sizeOf(wheels) * ROOM_FACTOR.cuda);
+  terminal.note(
+    `Downloading cuDNN ${OLDER_CUDNN_VERSION} (${bytes(sizeOf(wheels))}), for cards such as V100 and P100.`,
+  );
+  await staged(folder, async (staging, made) => {
+    await unpackWheels({ ...build, wheels }, staging, join(staging, 'wheel'));
+    await rename(join(staging, 'wheel', 'nvidia', 'cudnn'), made);
+  });
+}
+
 export async function fetchTensorFlow(kind: 'cpu' | 'cuda'): Promise<Runtime> {
   const folder = join(tandemCache(), `tensorflow-${TENSORFLOW_VERSION}-${kind}`);
-  const present = findTensorFlow(folder);
-  if (present) return { kind, ...present };
-
   const build = BUILDS[kind][process.arch];
   if (!build)
     throw new UserError(`TensorFlow has no ${kind} build for ${process.arch}. Link your own with --tensorflow DIR.`);
-  requireTools([PIP, NPM, COMPILER]);
-  const size = 1e6 * build.wheels.reduce((sum, [, megabytes]) => sum + megabytes, 0);
-  const { bavail, bsize } = await statfs(tandemCache());
-  if (bavail * bsize < size * ROOM_FACTOR[kind]) {
-    throw new UserError(
-      `Setting up needs ${bytes(size * ROOM_FACTOR[kind])} in ${tandemCache()}, which has ${bytes(bavail * bsize)} free. ` +
-        'Free some space, or name another folder in TANDEM_CACHE.',
-    );
-  }
 
-  const extras = kind === 'cuda' ? ' with CUDA, cuDNN and NCCL' : '';
-  terminal.note(`Downloading TensorFlow ${TENSORFLOW_VERSION}${extras} (${bytes(size)}) into ${folder}.`);
-  await staged(folder, async (staging, made) => {
-    const requirements = join(staging, 'requirements.txt');
-    await writeFile(requirements, build.wheels.map(([name, , sha256]) => `${name} --hash=sha256:${sha256}\n`).join(''));
-    // pip knows the user's mirror, proxy and certificates, shows progress, and checks the hashes.
-    const args = [
-      ...['install', '--target', made, '--requirement', requirements, '--require-hashes', '--no-deps', '--no-compile'],
-      ...[
-        '--only-binary=:all:',
-        '--python-version',
-        WHEEL_PYTHON,
-        ...build.platforms.map((name) => `--platform=${name}`),
-      ],
-      ...['--no-user', '--disable-pip-version-check'],
-    ];
-    const env = { ...process.env, TMPDIR: staging, PIP_REQUIRE_VIRTUALENV: '0', PIP_ROOT_USER_ACTION: 'ignore' };
-    await runTool(PIP, args, 'pip could not fetch TensorFlow; its reason is above. Run "tandem setup" again.', { env });
-    for (const name of await readdir(join(made, 'tensorflow'))) {
-      if (!/^(libtensorflow|include$|THIRD_PARTY)/.test(name))
-        await rm(join(made, 'tensorflow', name), { recursive: true });
-    }
-  });
-  return { kind, ...findTensorFlow(folder)! };
+  if (!findTensorFlow(folder)) {
+    requireTools([PIP, NPM, COMPILER]);
+    const size = sizeOf(build.wheels);
+    await requireRoom(size * ROOM_FACTOR[kind]);
+    const extras = kind === 'cuda' ? ' with CUDA, cuDNN and NCCL' : '';
+    terminal.note(`Downloading TensorFlow ${TENSORFLOW_VERSION}${extras} (${bytes(size)}) into ${folder}.`);
+    await staged(folder, async (staging, made) => {
+      await unpackWheels(build, staging, made);
+      for (const name of await readdir(join(made, 'tensorflow'))) {
+        if (!/^(libtensorflow|include$|THIRD_PARTY)/.test(name))
+          await rm(join(made, 'tensorflow', name), { recursive: true });
+      }
+    });
+  }
+  const runtime = { kind, ...findTensorFlow(folder)! };
+  await fetchOlderCudnn(build, runtime);
+  return runtime;
 }
 
 function compile({ headers, libraries }: Runtime, output: string, args: readonly string[]): Promise<void> {
@@ -119,7 +143,10 @@ function compile({ headers, libraries }: Runtime, output: string, args: readonly
   );
 }
 
-/** For every instruction set, since hosts with different processors may share a cache. */
+/**
+ * For every instruction set, since hosts with different processors may share a cache. A GPU needs none of them, and the
+ * CPU has TensorFlow's, so setting up goes on without one that fails.
+ */
 function compileKernels(runtime: Runtime, folder: string): Promise<void>[] {
   return BUILT_SETS.map((set) =>
     compile(runtime, join(folder, kernelsFile(set)), [
@@ -127,13 +154,17 @@ function compileKernels(runtime: Runtime, folder: string): Promise<void>[] {
       ...INSTRUCTION_SETS[set].features.map((feature) => `-m${feature}`),
       // Its threads never end, so it must stay loaded.
       ...[join(NATIVE_SOURCES, 'operation.cc'), '-lmvec', '-Wl,-z,nodelete'],
-    ]),
+    ]).catch((error: unknown) => terminal.warn(`${messageOf(error)} Going on without it.`)),
   );
+}
+
+export async function removeKernels(runtime: Runtime): Promise<void> {
+  for (const set of BUILT_SETS) await rm(join(bindingFolder(runtime), kernelsFile(set)), { force: true });
 }
 
 export async function buildBinding(runtime: Runtime): Promise<void> {
   const folder = bindingFolder(runtime);
-  if (existsSync(join(folder, BINDING_FILE))) return;
+  if ([BINDING_FILE, ...BUILT_SETS.map(kernelsFile)].every((file) => existsSync(join(folder, file)))) return;
   requireTools([NPM, COMPILER]);
   terminal.note(`Building the binding of ${BINDING_PACKAGE} ${BINDING_VERSION}, and Tandem's CPU kernels.`);
   await staged(folder, async (staging, made) => {
@@ -151,6 +182,7 @@ export async function buildBinding(runtime: Runtime): Promise<void> {
       ...['-DTF_LoadSessionFromSavedModel=LoadSessionWithConfig', '-DTF_SessionRun=RunSessionAndCopy'],
       ...['tfjs_backend.cc', 'tfjs_binding.cc'].map((name) => join(made, 'binding', name)),
       join(NATIVE_SOURCES, 'session_hooks.cc'),
+      ...[join(NATIVE_SOURCES, 'ptx_version.cc'), '-ldl'],
     ]);
     const builds = [binding, ...compileKernels(runtime, made)];
     // None may still be writing when the staging folder is removed.

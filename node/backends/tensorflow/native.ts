@@ -1,9 +1,10 @@
 // Tandem's own CPU kernels: which build suits this processor, and loading it into TensorFlow.
 
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import koffi from 'koffi';
 import { UserError } from '../../../src/errors.ts';
+import { terminal } from '../../terminal/terminal.ts';
 import { bindingFolder, type Runtime } from './runtime.ts';
 
 /** Best first, each with the processor's features that it needs. Linux and the compiler call them the same. */
@@ -25,21 +26,36 @@ export function kernelsFile(set: InstructionSet): string {
   return `kernels-${set}.so`;
 }
 
+export function processorFeatures(): string[] {
+  const description = process.platform === 'linux' ? readFileSync('/proc/cpuinfo', 'utf8') : '';
+  return /^(?:flags|Features)\s*:(.*)/m.exec(description)?.[1]?.split(' ') ?? [];
+}
+
 /** Best first. */
 export function usableKernels(): CpuKernels[] {
-  const description = process.platform === 'linux' ? readFileSync('/proc/cpuinfo', 'utf8') : '';
-  const present = /^flags\s*:(.*)/m.exec(description)?.[1]?.split(' ') ?? [];
+  const present = processorFeatures();
   return [
     ...BUILT_SETS.filter((set) => INSTRUCTION_SETS[set].features.every((each) => present.includes(each))),
     'tensorflow',
   ];
 }
 
-export function chooseKernels(): CpuKernels {
+function notBuilt(set: CpuKernels): string {
+  return `"tandem setup" could not build Tandem's ${set} kernels. Run it again with another compiler in CXX`;
+}
+
+/** The best that the processor can run and that setup could build. */
+export function chooseKernels(runtime: Runtime): CpuKernels {
   const [usable, named] = [usableKernels(), process.env.TANDEM_CPU_KERNELS];
-  const chosen = named ? usable.find((kernels) => kernels === named.toLowerCase()) : usable[0];
-  if (chosen) return chosen;
-  throw new UserError(`TANDEM_CPU_KERNELS is "${named}". On this processor it can be one of: ${usable.join(', ')}.`);
+  const wanted = named ? usable.find((kernels) => kernels === named.toLowerCase()) : usable[0];
+  if (!wanted)
+    throw new UserError(`TANDEM_CPU_KERNELS is "${named}". On this processor it can be one of: ${usable.join(', ')}.`);
+  const isBuilt = (kernels: CpuKernels): boolean =>
+    kernels === 'tensorflow' || existsSync(join(bindingFolder(runtime), kernelsFile(kernels)));
+  if (isBuilt(wanted)) return wanted;
+  if (named) throw new UserError(`TANDEM_CPU_KERNELS is "${named}", but ${notBuilt(wanted)}.`);
+  terminal.warn(`The CPU is slower than it could be: ${notBuilt(wanted)}.`);
+  return usable.find(isBuilt)!;
 }
 
 export interface NativeKernels {

@@ -39,6 +39,9 @@ export function nvidiaFolder({ libraries }: Runtime, wheel: string): string {
   return join(dirname(libraries[0]!), '..', 'nvidia', wheel);
 }
 
+/** Its place beside the other cuDNN, for `nvidiaFolder`. */
+export const OLDER_CUDNN = 'cudnn_older';
+
 /** Where tfjs-node-gpu itself looks for it. */
 export const BINDING_FILE: string = join('lib', 'napi-v8', 'tfjs_binding.node');
 

@@ -1,6 +1,5 @@
 // Compares one device, with or without XLA, with the plain CPU. It prints a finding for each precision, as a line of JSON.
 
-import koffi from 'koffi';
 import { messageOf } from '../../../src/errors.ts';
 import { PRECISIONS } from '../../../src/graph/program.ts';
 import { runTrial, TRIAL_TOLERANCES, trialError } from '../../../src/train/trial.ts';
@@ -9,20 +8,13 @@ import type { Probe } from './probe.ts';
 import type { Runtime } from './runtime.ts';
 import type { Way } from './self-test.ts';
 
-/** TF32 rounds a product's factors to ten bits, which would hide a real fault of that size. */
-function turnOffTf32({ libraries }: Runtime): void {
-  // tsl::enable_tensor_float_32_execution, which the C API lacks. XLA follows it too.
-  koffi.load(libraries[0]!).func('void _ZN3tsl32enable_tensor_float_32_executionEb(bool)')(false);
-}
-
 function print(finding: Probe): void {
   console.log(JSON.stringify(finding));
 }
 
 const { runtime, device, xla }: Way & { runtime: Runtime } = JSON.parse(process.argv[2]!);
 try {
-  const backend = await openTensorFlow(runtime, device, 'compiled', { xla, stages: true });
-  turnOffTf32(runtime);
+  const backend = await openTensorFlow(runtime, device, 'compiled', { xla, stages: true, isTrial: true });
   const hasBatchNorm = backend.replicas === 1;
   const reference = await runTrial(await openTensorFlow(runtime, 'cpu'), { precision: 'fp32', hasBatchNorm });
   for (const precision of PRECISIONS) {

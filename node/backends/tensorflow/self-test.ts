@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { type Device, namedGpus } from '../devices.ts';
 import { crashInWords, type Probe } from './probe.ts';
 import { environmentFor, type Runtime } from './runtime.ts';
+import { NO_TF32 } from './tf32.ts';
 
 export interface Way {
   readonly device: Device;
@@ -27,7 +28,8 @@ function hangOf(device: Device): string {
 
 export function tryWay(runtime: Runtime, way: Way): Promise<Probe[]> {
   const script = fileURLToPath(new URL('./self-test-process.js', import.meta.url));
-  const env = { ...environmentFor(runtime), NVIDIA_TF32_OVERRIDE: '0' };
+  // TF32's rounding would hide a real fault of that size.
+  const env = { ...environmentFor(runtime), ...NO_TF32 };
   const options = { env, timeout: MOST_MINUTES * 60_000, killSignal: 'SIGKILL', maxBuffer: Infinity } as const;
   return new Promise((resolve) => {
     execFile(process.execPath, [script, JSON.stringify({ runtime, ...way })], options, (error, stdout, stderr) => {

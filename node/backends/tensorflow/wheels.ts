@@ -2,15 +2,20 @@
 
 export const TENSORFLOW_VERSION = '2.22.0';
 
+/** The last with kernels for Pascal and Volta, and the oldest that this TensorFlow takes. */
+export const OLDER_CUDNN_VERSION = '9.10.2.21';
+
 /** The C library is the same in the wheels for every Python, so one is pinned. */
 export const WHEEL_PYTHON = '3.12';
 
-type Wheel = readonly [requirement: string, megabytes: number, sha256: string];
+export type Wheel = readonly [requirement: string, megabytes: number, sha256: string];
 
-interface Build {
+export interface Build {
   /** pip's names for the platforms of the wheels. */
   readonly platforms: readonly string[];
   readonly wheels: readonly Wheel[];
+  /** For the cards that the cuDNN among `wheels` has dropped. Both are installed, since a cluster's hosts share a cache. */
+  readonly olderCudnn?: Wheel;
 }
 
 const X64 = ['manylinux_2_27_x86_64', 'manylinux_2_25_x86_64', 'manylinux2014_x86_64'];
@@ -53,6 +58,11 @@ export const BUILDS: Record<'cpu' | 'cuda', Partial<Record<string, Build>>> = {
         ['nvidia-cusparse-cu12==12.5.10.65', 366, '73060ce019ac064a057267c585bf1fd5a353734151f87472ff02b2c5c9984e78'],
         ['nvidia-nccl-cu12==2.32.7', 337, 'bd5afed3ab97da24cfa7986abf061f84cb651f507d6b46ab12a0518f45cf5a4b'],
         ['nvidia-nvjitlink-cu12==12.9.86', 40, 'e3f1171dbdc83c5932a45f0f4c99180a70de9bd2718c1ab77d14104f6d7147f9'],
+      ],
+      olderCudnn: [
+        `nvidia-cudnn-cu12==${OLDER_CUDNN_VERSION}`,
+        707,
+        '949452be657fa16687d0930933f032835951ef0892b37d2d53824d1a84dc97a8',
       ],
     },
   },
