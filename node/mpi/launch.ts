@@ -3,9 +3,9 @@
 export type MpiFamily = 'Open MPI' | 'MPICH';
 
 export interface Launcher {
-  /** The variables that hold this process's rank, and the number of ranks. */
+  /** The variables that hold this process's rank and, if it tells, the number of ranks. */
   readonly rank: string;
-  readonly size: string;
+  readonly size?: string;
   /** How a command begins that starts one rank on each host. */
   onePerHost(hosts: number): string;
   /** What to add so that a rank may use more cores. */
@@ -14,7 +14,10 @@ export interface Launcher {
 
 export interface Launch {
   readonly rank: number;
-  readonly size: number;
+  /** Undefined where only MPI knows. It may then be 1. */
+  readonly size?: number;
+  /** As many as there are known to be. */
+  readonly leastSize: number;
   readonly launcher: Launcher;
   /** The MPI that it is most likely to serve. */
   readonly family: MpiFamily;
@@ -42,17 +45,28 @@ const SRUN: Launcher = {
   unbinding: 'srun a larger --cpus-per-task',
 };
 
+/** HPE Cray's mpiexec. It sets PMI_SIZE only when it serves Cray's own PMI, and has no such variable of its own. */
+const PALS: Launcher = {
+  rank: 'PALS_RANKID',
+  onePerHost: (hosts) => `mpiexec -n ${hosts} --ppn 1 --cpu-bind none`,
+  unbinding: 'mpiexec --cpu-bind none',
+};
+
 export const SRUN_MPI_FIX = 'With srun, add --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH.';
 
 /** Undefined for a process that is alone, launched or not. */
 export function launchedAs(env: NodeJS.ProcessEnv = process.env): Launch | undefined {
   // Within a Slurm job the other two start their daemons with srun, and srun can speak MPICH's protocol.
   const isHydra = env.MPI_LOCALRANKID !== undefined;
-  const launchers = isHydra ? [OPEN_MPI, HYDRA] : [OPEN_MPI, SRUN, HYDRA];
-  const launcher = launchers.find(({ rank, size }) => env[rank] && env[size]);
-  if (!launcher || !(Number(env[launcher.size]) > 1)) return undefined;
-  const family = launcher !== OPEN_MPI && env[HYDRA.rank] ? 'MPICH' : 'Open MPI';
-  return { rank: Number(env[launcher.rank]), size: Number(env[launcher.size]), launcher, family };
+  // Slurm's plug-in for Cray sets PALS's variables too.
+  const launchers = isHydra ? [OPEN_MPI, HYDRA] : [OPEN_MPI, SRUN, PALS, HYDRA];
+  const launcher = launchers.find(({ rank, size }) => env[rank] && (!size || env[size]));
+  if (!launcher) return undefined;
+  const [rank, told] = [Number(env[launcher.rank]), env[launcher.size ?? HYDRA.size!]];
+  const size = told ? Number(told) : undefined;
+  if (size !== undefined && !(size > 1)) return undefined;
+  const family = launcher === PALS || (launcher !== OPEN_MPI && env[HYDRA.rank]) ? 'MPICH' : 'Open MPI';
+  return { rank, size, leastSize: size ?? Math.max(rank + 1, Number(env.PALS_LOCAL_SIZE) || 1), launcher, family };
 }
 
 /** What an srun command may lack. It is said before MPI starts, since Open MPI then fails in words of its own. */

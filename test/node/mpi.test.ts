@@ -14,6 +14,8 @@ test.each([
   ['mpiexec', 'MPICH', { ...DAEMON, ...PMI, MPI_LOCALRANKID: '2' }],
   ['srun', 'Open MPI', { ...SRUN, PMIX_RANK: '2' }],
   ['srun', 'MPICH', { ...SRUN, ...PMI }],
+  ['srun', 'MPICH', { ...SRUN, ...PMI, PALS_RANKID: '2' }],
+  ['mpiexec', 'MPICH', { ...PMI, PALS_RANKID: '2' }],
 ])('%s is known by its environment, with %s', (name, family, env) => {
   expect(launchedAs(env)).toMatchObject({ rank: 2, size: 8, family });
   expect(launchedAs(env).launcher.onePerHost(2)).toMatch(new RegExp(`^${name} `));
@@ -22,8 +24,15 @@ test.each([
 test.each([
   {},
   { SLURM_PROCID: '0', SLURM_NTASKS: '8' },
+  { PALS_RANKID: '0', PMI_RANK: '0', PMI_SIZE: '1' },
   { ...SRUN, OMPI_COMM_WORLD_RANK: '0', OMPI_COMM_WORLD_SIZE: '1' },
 ])('a process with %o is alone', (env) => expect(launchedAs(env)).toBeUndefined());
+
+test("Cray's PALS is known though it does not tell how many ranks there are", () => {
+  const launch = launchedAs({ PALS_RANKID: '2', PALS_LOCAL_SIZE: '4', PMIX_RANK: '2' });
+  expect(launch).toMatchObject({ rank: 2, size: undefined, leastSize: 4, family: 'MPICH' });
+  expect(launch.launcher.unbinding).toBe('mpiexec --cpu-bind none');
+});
 
 test('srun is told what it lacks', () => {
   expect(srunWarning(SRUN)).toMatch(/--mpi=pmix/);
