@@ -1,6 +1,6 @@
 import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
 import { oneOf, wholeNumber } from '../arguments/flags.ts';
-import { launchedAs } from '../mpi/launch.ts';
+import { rankCount } from '../mpi/job.ts';
 import { type Context, namesSeveral, resumesFromFile, type Script } from './script.ts';
 
 interface ChainerFlags {
@@ -88,7 +88,7 @@ export const script: Script = {
         '--root': flags.root,
         '--recipe': 'chainermn',
         '--model': ARCHITECTURES[flags.arch],
-        '--batch-size': flags.batchsize * (launchedAs()?.size ?? 1),
+        '--batch-size': flags.batchsize * rankCount(),
         '--epochs': flags.epoch,
         '--mean-image': flags.mean,
         '--init': (!hasWeights && flags.initmodel) || undefined,

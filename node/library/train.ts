@@ -41,7 +41,7 @@ interface Begun extends Recording {
 
 async function begin(data: string | undefined, flags: TeamFlags, signal: AbortSignal): Promise<Begun> {
   checkHardware(flags);
-  if (launchedAs())
+  if ((launchedAs()?.leastSize ?? 1) > 1)
     terminal.warn('The library does not join an MPI job, so this rank trains alone. "tandem train" does.');
   const { state, ...prepared } = await prepareRun(data, flags);
   signal.throwIfAborted();

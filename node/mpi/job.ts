@@ -8,7 +8,7 @@ import { ALONE, type Ranks } from '../../src/train/steps/ranks.ts';
 import { explainFileError } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Launch, type Launcher, launchedAs, launcherSocket, SRUN_MPI_FIX, srunWarning } from './launch.ts';
-import { startMpi } from './library.ts';
+import { type Mpi, startMpi } from './library.ts';
 import { type Failure, MpiRanks, RanksFailed } from './ranks.ts';
 
 interface Member {
@@ -56,15 +56,29 @@ function checkLauncherSocket(): void {
   );
 }
 
-async function asRank({ size, launcher, family }: Launch, work: (job: Job) => Promise<void>): Promise<void> {
+let started: Mpi | undefined;
+
+function mpiFor({ family }: Launch): Mpi {
+  started ??= startMpi(family);
+  return started;
+}
+
+/** Where the launcher does not tell, this starts MPI, so the job must follow. */
+export function rankCount(): number {
+  const launch = launchedAs();
+  return launch ? (launch.size ?? mpiFor(launch).size) : 1;
+}
+
+async function asRank(launch: Launch, work: (job: Job) => Promise<void>): Promise<void> {
   checkLauncherSocket();
   const warning = srunWarning();
   if (warning) terminal.warn(warning);
-  const mpi = startMpi(family);
-  if (mpi.size !== size) {
+  const { size, leastSize, launcher } = launch;
+  const mpi = mpiFor(launch);
+  if (mpi.size < leastSize || mpi.size > (size ?? Infinity)) {
     mpi.finalize();
     throw new UserError(
-      `The launcher started ${size} ranks, but MPI sees ${counted(mpi.size, 'rank')}, so each would train alone. ` +
+      `The launcher started ${size ?? 'several'} ranks, but MPI sees ${counted(mpi.size, 'rank')}, so each would train alone. ` +
         `${SRUN_MPI_FIX} Otherwise name the launcher's own library in TANDEM_MPI_LIBRARY.`,
     );
   }
