@@ -43,6 +43,7 @@ export default defineConfig({
     license: { fileName: 'LICENSES.md' },
   },
   // The scanner does not follow workers, and a library that it finds late reloads the page.
-  optimizeDeps: { entries: ['index.html', '**/*worker.ts'] },
+  // The decoders find their WebAssembly beside their own scripts.
+  optimizeDeps: { entries: ['index.html', '**/*worker.ts'], exclude: ['@jsquash/jpeg', '@jsquash/webp'] },
   worker: { format: 'es', plugins: () => [noteWorkerModules] },
 });

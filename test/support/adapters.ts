@@ -6,14 +6,13 @@ import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ROOT } from './paths.ts';
 
-export function findChromium() {
-  const { CHROMIUM, PATH = '' } = process.env;
-  const onPath = PATH.split(delimiter).flatMap((folder) => [
-    join(folder, 'chromium'),
-    join(folder, 'chromium-browser'),
-  ]);
-  return (CHROMIUM ? [CHROMIUM] : onPath).find(existsSync);
+function findProgram(named, ...names) {
+  const onPath = (process.env.PATH ?? '').split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
+  return (named ? [named] : onPath).find(existsSync);
 }
+
+export const findChromium = () => findProgram(process.env.CHROMIUM, 'chromium', 'chromium-browser');
+export const findFirefox = () => findProgram(process.env.FIREFOX, 'firefox-esr', 'firefox');
 
 /** Debian's command is a script, with the browser's own files in lib/chromium. */
 function swiftShaderOf(chromium) {

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { environmentFor, installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { hubFile } from '../../node/models/hub.ts';
-import { findAdapter, findChromium } from './adapters.ts';
+import { findAdapter, findChromium, findFirefox } from './adapters.ts';
 import { missingForMpi } from './mpi.ts';
 import { DATA, FETCHED, LAUNCHER } from './paths.ts';
 
@@ -30,6 +30,7 @@ export default async function prepare(project) {
 
   const chromium = findChromium();
   if (!chromium) missing.browser = 'no chromium on PATH; CHROMIUM can name one';
+  if (!findFirefox()) missing.firefox = 'no firefox on PATH; FIREFOX can name one';
   const adapter = findAdapter(chromium);
   if (adapter.failure) missing.webgpu = adapter.failure;
   if (!adapter.hasF16) missing.f16 = adapter.failure ?? `${adapter.name} lacks shader-f16`;

@@ -11,6 +11,7 @@ import { stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import type { Settings } from '../../src/train/settings/settings.ts';
 import { database } from './database.ts';
+import { otherGpuAdvice } from './integrated.ts';
 
 export interface Hardware {
   readonly backend: 'webgpu' | 'wasm';
@@ -18,7 +19,10 @@ export interface Hardware {
   readonly tune: boolean;
 }
 
-export type AdapterInfo = Pick<Gpu, 'name' | 'isSoftware' | 'hasF16'>;
+export interface AdapterInfo extends Pick<Gpu, 'name' | 'isSoftware' | 'hasF16'> {
+  /** How to get a faster GPU that the browser may be keeping back. */
+  readonly advice?: string;
+}
 
 const TUNING_SECONDS = 10;
 /** What a laptop's GPU can spare beside the desktop. WebGPU does not tell how much there is. */
@@ -42,7 +46,9 @@ function currentGpu(): Promise<Gpu | null> {
 
 export async function describeAdapter(): Promise<AdapterInfo | null> {
   const found = await currentGpu();
-  return found && { name: found.name, isSoftware: found.isSoftware, hasF16: found.hasF16 };
+  if (!found) return null;
+  const { name, isSoftware, hasF16, info } = found;
+  return { name, isSoftware, hasF16, advice: otherGpuAdvice(info, navigator.userAgent) };
 }
 
 /** Without storage, each visit times the kernels again. */

@@ -12,6 +12,7 @@ export async function chooseBackend(
   if (wanted === 'wasm') return 'wasm';
   const adapter = await describeAdapter();
   const lack = adapter ? `${adapter.name} is a software adapter` : 'This browser gives no WebGPU adapter';
+  if (adapter?.advice) warn(`WebGPU runs on ${adapter.name}. ${adapter.advice}`);
   if (adapter?.isSoftware === false) return 'webgpu';
   if (wanted === 'webgpu' && !adapter) throw new UserError(`${lack}. Choose the backend "auto" or "wasm".`);
   const backend = wanted === 'auto' ? 'wasm' : wanted;

@@ -8,23 +8,15 @@ import {
   requireFormat,
   UnreadablePicture,
 } from '../../src/data/batches/unreadable.ts';
+import { isCanvasReadable } from '../canvas.ts';
 import { causeOf, reasonOf } from '../data/failures.ts';
-import { takeWebpOrientation } from './webp.ts';
+import { mayBeCut } from './endings.ts';
+import { TURNS, takeOrientation } from './orientation.ts';
 
 /** A large picture passes through the canvas in bands, so that it is not held three times over. */
 const BAND_PIXELS = 2 ** 22;
 
-/** For EXIF orientations 1 to 8, the matrix that takes stored pixels upright, about their centre. */
-const TURNS: readonly (readonly [number, number, number, number])[] = [
-  [1, 0, 0, 1],
-  [-1, 0, 0, 1],
-  [-1, 0, 0, -1],
-  [1, 0, 0, -1],
-  [0, 1, 1, 0],
-  [0, 1, -1, 0],
-  [0, -1, -1, 0],
-  [0, -1, 1, 0],
-];
+let hasCanvas: boolean | undefined;
 
 function pixelsOf(bitmap: ImageBitmap, orientation: number): Picture {
   const turn = TURNS[orientation - 1]!;
@@ -71,7 +63,11 @@ export async function decodeContent(content: ArrayBuffer): Promise<Picture> {
   const bytes = new Uint8Array(content);
   const format = requireFormat(bytes);
   refuseOversized(declaredSize(bytes));
-  const orientation = format === 'webp' ? takeWebpOrientation(bytes) : 1;
+  hasCanvas ??= isCanvasReadable();
+  const isDoubted = navigator.userAgent.includes('Firefox/') && mayBeCut(bytes, format);
+  if (!hasCanvas || isDoubted) return (await import('./own-decoders.ts')).decodeWithoutCanvas(bytes, format);
+  // Chromium ignores a WebP's orientation, which it applies to JPEG and PNG.
+  const orientation = format === 'webp' ? takeOrientation(bytes, format) : 1;
   const bitmap = await createImageBitmap(new Blob([bytes]), { colorSpaceConversion: 'none' }).catch(
     (error: unknown) => {
       throw damagedPicture(format, reasonOf(error));

@@ -31,6 +31,15 @@ export function Hardware(): JSX.Element | null {
     );
   }
   if (found === undefined) return null;
+  if (found?.advice) {
+    return (
+      <Notice tone="warning">
+        <p>
+          WebGPU on {found.name}. {found.advice}
+        </p>
+      </Notice>
+    );
+  }
   if (found && !found.isSoftware) return <p class="hint">WebGPU on {found.name}</p>;
   return (
     <Notice tone="warning">

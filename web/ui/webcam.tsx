@@ -1,6 +1,7 @@
 import { useSignal } from '@preact/signals';
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
+import { HOW_TO_ALLOW_CANVAS, isCanvasReadable } from '../canvas.ts';
 import { Notice } from './parts.tsx';
 
 /** Gives the frame that is showing, or null before the first. */
@@ -11,6 +12,10 @@ export function Webcam({ children }: { children(capture: Capture): ComponentChil
   const video = useRef<HTMLVideoElement>(null);
   const failure = useSignal<string | null>(null);
   useEffect(() => {
+    if (!isCanvasReadable()) {
+      failure.value = `This browser hides a canvas's pixels, and the webcam's pictures pass through one. ${HOW_TO_ALLOW_CANVAS}.`;
+      return;
+    }
     const stream = navigator.mediaDevices.getUserMedia({ video: { width: 640, height: 480 } });
     stream.then(
       (opened) => video.current && Object.assign(video.current, { srcObject: opened }),

@@ -10,7 +10,7 @@ const CONFIG = { root: import.meta.dirname, configFile: false, logLevel: 'error'
 const FLAGS = ['--disable-background-networking', '--disable-component-update', '--disable-sync', '--no-first-run'];
 
 /** Once for a run of the tests, by the first file that needs it. */
-async function bundle(vite) {
+export async function bundle(vite) {
   const folder = join(inject('runFolder'), 'data-site');
   if (existsSync(folder)) return folder;
   const outDir = await mkdtemp(`${folder}-`);
