@@ -27,6 +27,8 @@ export default async function prepare(project) {
   }
 
   if (spawnSync('clang++', ['--version']).status !== 0) missing.clang = 'no clang++ on PATH';
+  if (spawnSync('naga', ['--version']).status !== 0)
+    missing.naga = 'no naga on PATH; "cargo install naga-cli" builds it';
 
   const chromium = findChromium();
   if (!chromium) missing.browser = 'no chromium on PATH; CHROMIUM can name one';
