@@ -7,9 +7,9 @@ export type Arithmetic = 'fp32' | 'tf32' | 'mixed';
 export const CHECKED_STEPS = 2;
 
 const TOLERANCES: Record<Arithmetic, { readonly first: number; readonly fall: number }> = {
-  fp32: { first: 1e-4, fall: 0.05 },
-  tf32: { first: 1e-2, fall: 0.3 },
-  mixed: { first: 3e-2, fall: 0.5 },
+  fp32: { first: 1e-4, fall: 0.02 },
+  tf32: { first: 2e-3, fall: 0.1 },
+  mixed: { first: 5e-3, fall: 0.2 },
 };
 
 export function requireSameLosses(

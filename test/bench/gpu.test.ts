@@ -24,8 +24,8 @@ test('maps that differ only in their channels share a pipeline', () => {
 
 test('a step is refused if its first loss, or the fall to the second, is not the reference', () => {
   const check = (losses, arithmetic) => () => requireSameLosses(losses, [7, 6.5], arithmetic);
-  expect(check([7.0001, 6.51], 'fp32')).not.toThrow();
-  expect(check([7.02, 6.6], 'mixed')).not.toThrow();
+  expect(check([7.0001, 6.505], 'fp32')).not.toThrow();
+  expect(check([7.02, 6.55], 'mixed')).not.toThrow();
   for (const losses of [
     [7.02, 6.52],
     [7, 7],
