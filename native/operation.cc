@@ -8,6 +8,7 @@
 #include "attention.h"
 #include "convolution.h"
 #include "elementwise.h"
+#include "exported.h"
 #include "layer_norm.h"
 #include "matmul.h"
 #include "pooling.h"
@@ -39,7 +40,6 @@ constexpr void (*KERNELS[])(Call&) = {
     attentionGradient,
 };
 
-using Status = std::unique_ptr<TF_Status, decltype(&TF_DeleteStatus)>;
 using Tensor = std::unique_ptr<TF_Tensor, decltype(&TF_DeleteTensor)>;
 
 struct Node {
@@ -138,8 +138,6 @@ TF_Code registerOperation(const char* name, Index threads) {
 }
 
 }  // namespace
-
-#define EXPORTED extern "C" __attribute__((visibility("default")))
 
 /** Gives TensorFlow's status code. Only the first call in a process counts. */
 EXPORTED int RegisterKernels(const char* name, int threads) {

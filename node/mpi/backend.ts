@@ -4,14 +4,14 @@ import { cardIds } from '../backends/tensorflow/cuda.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { requireSame } from './agreement.ts';
 import type { Job } from './job.ts';
-import { bindingWarning, fasterCommand, placeOf, sharingWarning } from './placement.ts';
+import { bindingWarning, placeOf, sharingWarning } from './placement.ts';
 
 /** Opens this rank's devices, and says how the job could be placed better. */
 export async function openBackendInJob(job: Job, flags: BackendFlags, precision: string): Promise<OpenBackend> {
   const opened = await openBackend(flags, precision, placeOf(job, job.ranks.rank));
   const { backend, isGpu } = opened;
   // The other ranks are silent, so one that had to take its CPU would not be heard of.
-  const device = `${backend.name} on ${isGpu ? 'a GPU' : 'the CPU'}`;
+  const device = `${backend.name}${flags.mode === 'eager' ? ' (eager)' : ''} on ${isGpu ? 'a GPU' : 'the CPU'}`;
   await requireSame(job, { 'their device': device }, 'Run "tandem doctor" on each host.');
 
   const replicas = replicaCount(flags.device);
@@ -20,7 +20,5 @@ export async function openBackendInJob(job: Job, flags: BackendFlags, precision:
   const mayShare = job.ranks.size > 1 && isGpu && backend.name === 'tensorflow';
   const sharing = mayShare && sharingWarning(job, await job.ranks.gather(cardIds(replicas)));
   if (sharing) terminal.warn(sharing);
-  const faster = isGpu && replicas === 1 && !sharing && fasterCommand(job, process.argv.slice(2));
-  if (faster) terminal.note(`One process for all of a host's GPUs is faster, since NCCL then links them: ${faster}`);
   return opened;
 }

@@ -2,13 +2,14 @@
 
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { availableParallelism, cpus, hostname } from 'node:os';
+import { setTimeout } from 'node:timers/promises';
 import { messageOf, USER_ERROR_STATUS, UserError } from '../../src/errors.ts';
 import { counted, shellWord } from '../../src/report/format.ts';
 import { ALONE, type Ranks } from '../../src/train/steps/ranks.ts';
 import { explainFileError } from '../system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Launch, type Launcher, launchedAs, launcherSocket, SRUN_MPI_FIX, srunWarning } from './launch.ts';
-import { type Mpi, startMpi } from './library.ts';
+import { type Mpi, type MpiWorld, startMpi } from './library.ts';
 import { type Failure, MpiRanks, RanksFailed } from './ranks.ts';
 
 interface Member {
@@ -25,8 +26,11 @@ export interface Job {
   /** By rank. Empty, and without a launcher, for a process that is alone. */
   readonly members: readonly Member[];
   readonly launcher?: Launcher;
+  readonly world?: MpiWorld;
 }
 
+/** In which rank 0 may end the job with the same failure, so that it is not told by every rank. */
+const PRECEDENCE_MS = 3000;
 const STATUS_FILE = '/proc/self/status';
 
 export const NO_JOB: Job = { ranks: ALONE, members: [] };
@@ -69,6 +73,20 @@ export function rankCount(): number {
   return launch ? (launch.size ?? mpiFor(launch).size) : 1;
 }
 
+/** Said before MPI ends, since a launcher kills the other ranks as soon as one has left with an error. */
+function tell({ message, isUsers }: RanksFailed): void {
+  terminal.note(`error: ${message}`);
+  process.exitCode = isUsers ? USER_ERROR_STATUS : 1;
+}
+
+/** Without ending MPI, which would wait for the others. The launcher then ends them, as for a rank that died. */
+async function leaveAlone(failure: Failure): Promise<never> {
+  if (failure.rank > 0) await setTimeout(PRECEDENCE_MS);
+  terminal.isSilent = false;
+  tell(new RanksFailed([failure]));
+  return process.exit();
+}
+
 async function asRank(launch: Launch, work: (job: Job) => Promise<void>): Promise<void> {
   checkLauncherSocket();
   const warning = srunWarning();
@@ -84,14 +102,12 @@ async function asRank(launch: Launch, work: (job: Job) => Promise<void>): Promis
   }
   const ranks = new MpiRanks(mpi);
   try {
-    await work({ ranks, members: await ranks.gather(ownMember()), launcher });
+    await work({ ranks, members: await ranks.gather(ownMember()), launcher, world: mpi.world });
     // Rank 0 may yet fail to save.
     await ranks.gather(null);
   } catch (error) {
-    const failed = error instanceof RanksFailed ? error : await ranks.fail(failureOf(error, ranks.rank));
-    // Said before MPI ends, since a launcher kills the other ranks as soon as one has left with an error.
-    terminal.note(`error: ${failed.message}`);
-    process.exitCode = failed.isUsers ? USER_ERROR_STATUS : 1;
+    if (ranks.hasLeftStep) return leaveAlone(failureOf(error, ranks.rank));
+    tell(error instanceof RanksFailed ? error : await ranks.fail(failureOf(error, ranks.rank)));
   }
   mpi.finalize();
 }

@@ -9,10 +9,20 @@ import type { MpiFamily } from './launch.ts';
 type Library = ReturnType<typeof koffi.load>;
 type Handles = Readonly<Record<'world' | 'byte' | 'float' | 'sum', unknown>>;
 
+/** For native code that calls MPI itself. Handles are numbers here, whatever the family. */
+export interface MpiWorld {
+  readonly rank: number;
+  readonly size: number;
+  readonly communicator: number | bigint;
+  readonly byte: number | bigint;
+  readonly noStatus: number;
+}
+
 /** All of it on `MPI_COMM_WORLD`. An error within MPI ends the job, as is MPI's default. */
 export interface Mpi {
   readonly rank: number;
   readonly size: number;
+  readonly world: MpiWorld;
   /** Starts to fill `all` with each rank's `own`. Gives a function that tells whether it is done, and moves it along. */
   startAllGather(own: Uint8Array, all: Uint8Array): () => boolean;
   /** `all` has a block for each rank, and this rank's is filled. */
@@ -28,7 +38,7 @@ const FILE_NAMES: Record<MpiFamily, readonly string[]> = {
   'Open MPI': ['libmpi.so.40', 'libmpi.40.dylib'],
   MPICH: ['libmpich.so.12', 'libmpi.so.12', 'libmpi.12.dylib'],
 };
-const THREAD_FUNNELED = 1;
+const THREAD_SERIALIZED = 2;
 
 /** Open MPI's handles are the addresses of symbols. */
 function openMpiAbi(library: Library): { handle: string; handles: Handles; inPlace: number; noStatus: number } {
@@ -84,14 +94,19 @@ export function startMpi(likely: MpiFamily): Mpi {
   const declare = (name: string, parameters: string): ((...values: unknown[]) => void) =>
     library.func(`int MPI_${name}(${parameters.replaceAll('handle', handle)})`);
 
-  // Only the main thread calls MPI.
-  declare('Init_thread', 'void *, void *, int, void *')(null, null, THREAD_FUNNELED, new Int32Array(1));
+  // The sums' thread calls MPI too, but only while this one is within a run.
+  const provided = new Int32Array(1);
+  declare('Init_thread', 'void *, void *, int, void *')(null, null, THREAD_SERIALIZED, provided);
+  if (provided[0]! < THREAD_SERIALIZED) {
+    throw new UserError('This MPI library was built without threads. Name another in TANDEM_MPI_LIBRARY.');
+  }
   const ask = (what: 'rank' | 'size'): number => {
     const answer = new Int32Array(1);
     declare(`Comm_${what}`, 'handle, void *')(world, answer);
     return answer[0]!;
   };
-  const size = ask('size');
+  const [rank, size] = [ask('rank'), ask('size')];
+  const asNumber = (value: unknown): number | bigint => (typeof value === 'number' ? value : koffi.address(value));
   const startAllGather = declare('Iallgather', 'void *, int, handle, void *, int, handle, handle, void *');
   const test = declare('Test', 'void *, void *, intptr_t');
   const allGather = declare('Allgather', 'intptr_t, int, handle, void *, int, handle, handle');
@@ -99,8 +114,9 @@ export function startMpi(likely: MpiFamily): Mpi {
   const allReduce = declare('Allreduce', 'intptr_t, void *, int, handle, handle, handle');
   const broadcast = declare('Bcast', 'void *, int, handle, int, handle');
   return {
-    rank: ask('rank'),
+    rank,
     size,
+    world: { rank, size, communicator: asNumber(world), byte: asNumber(byte), noStatus },
     startAllGather(own, all) {
       const [request, isDone] = [Buffer.alloc(8), new Int32Array(1)];
       startAllGather(own, own.length, byte, all, own.length, byte, world, request);

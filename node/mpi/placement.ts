@@ -1,6 +1,6 @@
 // Where a job's ranks sit, and what a user should know about that.
 
-import { counted, shellWord } from '../../src/report/format.ts';
+import { counted } from '../../src/report/format.ts';
 import type { Place } from '../backends/devices.ts';
 import type { Job } from './job.ts';
 
@@ -50,14 +50,4 @@ export function sharingWarning({ members }: Pick<Job, 'members'>, cards: readonl
     }
   }
   return undefined;
-}
-
-/** For ranks with a GPU each that share a host. `args` are Tandem's; a script's have no such flag. */
-export function fasterCommand(job: Omit<Job, 'ranks'>, args: readonly string[]): string | undefined {
-  const cards = placeOf(job, 0)?.ranksOnHost ?? 1;
-  if (cards === 1 || args[0] === 'compat') return undefined;
-  const hosts = hostCount(job);
-  const others = args.filter((word, at) => !/^--device(=|$)/.test(word) && args[at - 1] !== '--device');
-  const tandem = `tandem ${others.map(shellWord).join(' ')} --device ${[...Array(cards).keys()].join(',')}`;
-  return hosts === 1 ? tandem : `${job.launcher!.onePerHost(hosts)} ${tandem}`;
 }

@@ -40,6 +40,8 @@ const MESSAGE_LENGTH = 2 ** 20;
 export class MpiRanks implements Ranks {
   readonly rank: number;
   readonly size: number;
+  /** Whether this rank failed in a step, where the others may still wait for it and will never come to a gather. */
+  hasLeftStep = false;
 
   constructor(private readonly mpi: Mpi) {
     this.rank = mpi.rank;
@@ -50,6 +52,14 @@ export class MpiRanks implements Ranks {
     const { values, failures } = await this.meet({ value });
     if (failures.length > 0) throw new RanksFailed(failures);
     return values;
+  }
+
+  async inStep<Result>(work: () => Promise<Result>): Promise<Result> {
+    await this.gather(null);
+    return work().catch((error: unknown) => {
+      this.hasLeftStep = true;
+      throw error;
+    });
   }
 
   async sum(values: Float32Array, isHalf = false): Promise<void> {

@@ -6,13 +6,16 @@ import { type LoopOptions, train } from '../../src/train/loop.ts';
 import type { Progress } from '../../src/train/run/progress.ts';
 import { divided, type Plan, planPrograms, type Run, startRun } from '../../src/train/run/run.ts';
 import type { Settings } from '../../src/train/settings/settings.ts';
+import { checkDivision } from '../../src/train/steps/division.ts';
 import { settingsIn } from '../arguments/flags.ts';
 import { type BackendFlags, type OpenBackend, showCompiling } from '../backends/choose.ts';
 import { replicaCount } from '../backends/devices.ts';
+import { bindingFolder, installedRuntime } from '../backends/tensorflow/runtime.ts';
 import { withLoader } from '../loader/threads.ts';
 import { byFlag, requireSame, requireSameData } from '../mpi/agreement.ts';
 import { openBackendInJob } from '../mpi/backend.ts';
 import type { Job } from '../mpi/job.ts';
+import { linkRanks } from '../mpi/link.ts';
 import { PACKAGE } from '../package.ts';
 import { readRecipe } from './choose-settings.ts';
 import { type DataFlags, openRunData } from './data.ts';
@@ -79,6 +82,15 @@ async function broadcastState({ ranks }: Job, own: Tensors): Promise<Tensors> {
   return state;
 }
 
+/** Lets the back end sum over the ranks, if it is one that can. */
+async function linkedIfAble(job: Job, flags: TeamFlags, opened: OpenBackend): Promise<OpenBackend | undefined> {
+  if (job.ranks.size === 1 || opened.backend.name !== 'tensorflow' || flags.mode === 'eager') return undefined;
+  const folder = bindingFolder(installedRuntime());
+  const options = { folder, triesNccl: opened.isGpu, isHalf: Boolean(flags.halfExchange) };
+  const backend = await linkRanks(job, opened.backend, options);
+  return { ...opened, backend, description: `${opened.description}, ranks joined by ${backend.route}` };
+}
+
 /** Divides the batches among the job's ranks and devices, and starts each from rank 0's `state`. */
 export async function startTogether(
   job: Job,
@@ -88,8 +100,12 @@ export async function startTogether(
 ): Promise<{ run: Run; opened: OpenBackend }> {
   const { rank, size: ranks } = job.ranks;
   await requireSameData(job, whole.dataset);
-  const plan = divided(whole, { rank, ranks, replicas: replicaCount(flags.device) });
-  const opened = await openBackendInJob(job, flags, plan.settings.precision);
+  const division = { rank, ranks, replicas: replicaCount(flags.device) };
+  checkDivision(division, whole.settings);
+  const own = await openBackendInJob(job, flags, whole.settings.precision);
+  const linked = await linkedIfAble(job, flags, own);
+  const opened = linked ?? own;
+  const plan = divided(whole, { ...division, isLinked: linked !== undefined });
   const run = await startRun(opened.backend, plan, await broadcastState(job, state), showCompiling);
   return { run, opened };
 }

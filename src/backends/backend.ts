@@ -24,7 +24,16 @@ export interface KernelChoices {
   readonly variants: Readonly<Record<string, string>>;
 }
 
+/** How a back end's sums reach the replicas of the other ranks, which run the same programs at the same time. */
+export interface RankLink {
+  readonly route: 'MPI' | 'NCCL';
+  /** Whether the sums that may be rounded travel in 16 bits. */
+  readonly isHalf: boolean;
+}
+
 export interface CompileOptions {
+  /** Only TensorFlow's compiled mode takes it. */
+  readonly ranks?: RankLink;
   /** Those of the run that is being resumed. They count only on the same device. */
   readonly kernels?: KernelChoices;
   /** Called by a back end that takes a while, with the share of the activity that is done. */
@@ -56,14 +65,6 @@ export function totalByKernel(times: readonly KernelTime[]): KernelTime[] {
   return [...totals.values()].sort((a, b) => b.seconds - a.seconds);
 }
 
-/** State tensors side by side in host memory, for work on them at every step. There may be gaps between them. */
-export interface Mirror {
-  readonly values: Float32Array;
-  /** From the state to `values`. */
-  read(): Promise<void>;
-  write(): Promise<void>;
-}
-
 /**
  * Calls take effect in the order made. Once a call has settled the caller may reuse the arrays that it passed,
  * and it owns those that it gets back.
@@ -76,14 +77,14 @@ export interface Compiled {
   run(program: string, inputs: Inputs, ahead?: Inputs): Promise<Tensors>;
   readState(names: readonly string[]): Promise<Tensors>;
   writeState(tensors: Readonly<Tensors>): Promise<void>;
-  /** Where a back end can do better than `readState` and `writeState`. */
-  mirror?(names: readonly string[]): Mirror;
   dispose(): void;
   /** Whether `run` only queues its work, so that the device idles unless the next call is made before this settles. */
   readonly isQueued?: boolean;
   readonly kernels?: KernelChoices;
   /** Of the device's own memory, where the back end plans it. */
   readonly deviceBytes?: number;
+  /** With `ranks`: a count of the seconds in which runs did nothing but wait for their sums. */
+  awaitedSeconds?(): number;
   /** Times each kernel of a program. It spoils the state. */
   profile?(program: string): Promise<KernelTime[]>;
 }

@@ -95,9 +95,9 @@ export class ProgramBuilder {
     return this.emitOne({ kind: 'anyNonFinite' }, values, []);
   }
 
-  sumReplicas(values: readonly Value[]): Value[] {
+  sumReplicas(values: readonly Value[], mayRound = false): Value[] {
     const shapes = values.map(({ shape }) => shape);
-    return this.emit({ kind: 'sumReplicas' }, values, shapes);
+    return this.emit({ kind: 'sumReplicas', mayRound }, values, shapes);
   }
 
   reshape(x: Value, shape: Shape): Value {

@@ -46,8 +46,8 @@ export type Operation =
   | { readonly kind: 'reduce'; readonly reduction: 'sum' | 'max'; readonly axes: readonly number[] }
   /** values → a scalar: 1 if any of their elements is infinite or not a number, else 0 */
   | { readonly kind: 'anyNonFinite' }
-  /** values → each one summed over the replicas, in one exchange */
-  | { readonly kind: 'sumReplicas' }
+  /** values → each one summed over the replicas of all ranks, in one exchange. With `mayRound` it may go in 16 bits. */
+  | { readonly kind: 'sumReplicas'; readonly mayRound: boolean }
   /** x → the same elements in the output's shape */
   | { readonly kind: 'reshape' }
   /** x → x with axis `order[i]` in place i */
@@ -131,7 +131,7 @@ export interface Program {
   readonly outputs: Readonly<Record<string, Value>>;
   /** New values of state tensors. They take effect together, after everything else. */
   readonly writes: Readonly<Record<string, Value>>;
-  /** Only where there are several replicas and something to divide. Its writes must be the same on all of them. */
+  /** Only where there are several replicas and something to divide. */
   readonly replication?: Replication;
 }
 

@@ -9,6 +9,7 @@ import { asAveraged, keepsAverage } from './programs/average.ts';
 import { MOST_SKIPPED_STEPS } from './programs/loss-scale.ts';
 import { bestRow, epochsDone, isFinished, type LogRow, NO_TOTALS, type Progress } from './run/progress.ts';
 import { checkpointOf, lastingState, type Run } from './run/run.ts';
+import { exchangesOnHost } from './run/run-programs.ts';
 import { learningRate } from './settings/schedules.ts';
 import type { Settings } from './settings/settings.ts';
 import { Exchange } from './steps/exchange.ts';
@@ -27,7 +28,7 @@ export interface StepReport {
   readonly seconds: number;
   /** The part of `seconds` spent waiting for the batch. */
   readonly waited: number;
-  /** And the part spent in the ranks' exchange. */
+  /** And the part spent waiting for the ranks' exchange. */
   readonly exchanged: number;
   /** The epoch's means so far. */
   readonly epoch: Metrics;
@@ -51,7 +52,7 @@ export interface LoopOptions {
   readonly loader: Loader;
   /** Those of the run's division. All see the same events, and stop and save at the same step. */
   readonly ranks?: Ranks;
-  /** The ranks' gradients travel in 16 bits. */
+  /** Gradients that go through the host travel in 16 bits. */
   readonly halfExchange?: boolean;
   /** Replaces a checkpoint whole, or not at all. Only rank 0 saves and keeps. */
   save(name: 'last' | 'best', bytes: Uint8Array): Promise<void>;
@@ -139,7 +140,7 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
     if (await onAnyRank(ranks, signal?.aborted)) return;
   }
   const nextBatch = dealBatches(run, { loader, ranks }, unreadable.train, progress.step);
-  const exchange = ranks.size > 1 ? new Exchange(run, ranks, options.halfExchange) : undefined;
+  const exchange = exchangesOnHost(run.division) ? new Exchange(run, ranks, options.halfExchange) : undefined;
   const exchanges = { count: 0, seconds: 0 };
   let skipped = 0;
   let savedAt = performance.now();

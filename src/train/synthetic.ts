@@ -14,6 +14,7 @@ import {
   stepProgram,
   type TrainingSpec,
 } from './programs/programs.ts';
+import { type Replicated, sharers } from './programs/replicas.ts';
 import { trainingSpec } from './run/run.ts';
 import type { Settings } from './settings/settings.ts';
 import { callCount, callSize, checkDivision, UNDIVIDED } from './steps/division.ts';
@@ -65,21 +66,27 @@ interface SyntheticRun {
   time(count: number, onStep?: () => void): Promise<{ seconds: number; loss: number }>;
 }
 
+interface SyntheticOptions extends Pick<CompileOptions, 'onProgress'>, Pick<Replicated, 'linkedRanks'> {
+  readonly isForward?: boolean;
+}
+
 export async function startSyntheticRun(
   backend: Backend,
   settings: Settings,
-  { onProgress, isForward }: Pick<CompileOptions, 'onProgress'> & { readonly isForward?: boolean } = {},
+  { onProgress, isForward, linkedRanks }: SyntheticOptions = {},
 ): Promise<SyntheticRun> {
   const { accumulate } = settings;
   const division = { ...UNDIVIDED, replicas: backend.replicas ?? 1 };
   checkDivision(division, settings);
   const batchSize = callSize(division, settings);
   const calls = callCount(division, settings, settings.batchSize);
-  const spec = { ...trainingSpec(settings, SYNTHETIC_CLASSES), replicas: division.replicas };
+  const spec = { ...trainingSpec(settings, SYNTHETIC_CLASSES), replicas: division.replicas, linkedRanks };
+  const closing = (): Record<string, Program> =>
+    sharers(spec) === 1 ? { apply: applyProgram(spec) } : { lastPart: stepProgram(spec, batchSize, true) };
   const programs: Record<string, Program> = isForward
     ? { step: evaluateProgram(spec, batchSize) }
     : accumulate > 1
-      ? { step: gradientsProgram(spec, batchSize), apply: applyProgram(spec) }
+      ? { step: gradientsProgram(spec, batchSize), ...closing() }
       : { step: stepProgram(spec, batchSize) };
   const compiled = await backend.compile(programSet(programs, settings.precision), { onProgress });
   await compiled.writeState(syntheticState(spec, settings));
@@ -93,7 +100,8 @@ export async function startSyntheticRun(
       const keepBusy = async (): Promise<void> => {
         while (step < end) {
           const inputs = inputsOf(step++);
-          for (let call = 0; call < calls; call++) loss = (await compiled.run('step', inputs, inputs)).loss![0]!;
+          for (let call = 1; call < calls; call++) await compiled.run('step', inputs, inputs);
+          loss = (await compiled.run(programs.lastPart ? 'lastPart' : 'step', inputs, inputs)).loss![0]!;
           if (programs.apply) await compiled.run('apply', inputs);
           onStep?.();
         }

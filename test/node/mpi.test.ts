@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { sumInHalves } from '../../node/mpi/half-sum.ts';
 import { launchedAs, srunWarning } from '../../node/mpi/launch.ts';
-import { bindingWarning, fasterCommand, placeOf } from '../../node/mpi/placement.ts';
+import { bindingWarning, placeOf } from '../../node/mpi/placement.ts';
 
 const OPEN_MPI = { OMPI_COMM_WORLD_RANK: '2', OMPI_COMM_WORLD_SIZE: '8' };
 const SRUN = { SLURM_PROCID: '2', SLURM_STEP_NUM_TASKS: '8' };
@@ -56,15 +56,6 @@ test('a binding is warned of only where it wastes cores that the loader needs', 
   expect(bindingWarning(jobOf('aa', 'xy', 1), 0)).toMatch(/bound to 1 core/);
   expect(bindingWarning(jobOf('aa', 'xy', 16), 1)).toBeUndefined();
   expect(bindingWarning(jobOf('aaaaaaaa', 'xxxxxxxx', 64), 1)).toBeUndefined();
-});
-
-test('ranks that share a host are given the command for one rank on each', () => {
-  const args = ['train', 'my data', '--device', 'auto', '--lr', '1'];
-  expect(fasterCommand(jobOf('aabb', 'xxxx', 64), args)).toBe(
-    "mpirun -n 2 --map-by ppr:1:node --bind-to none tandem train 'my data' --lr 1 --device 0,1",
-  );
-  expect(fasterCommand(jobOf('aaa', 'xxx', 64), args)).toBe("tandem train 'my data' --lr 1 --device 0,1,2");
-  expect(fasterCommand(jobOf('ab', 'xx', 64), args)).toBeUndefined();
 });
 
 /** Runs the ranks one after another, thrice: each pass finds what the pass before sent. */

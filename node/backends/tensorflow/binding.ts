@@ -2,7 +2,6 @@
 
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import koffi from 'koffi';
 import { messageOf, UserError } from '../../../src/errors.ts';
 import { require } from '../../package.ts';
 import { silenced } from '../../system/libc.ts';
@@ -23,8 +22,6 @@ export interface Binding {
   runSavedModel(model: number, inputs: number[], inputNames: string, outputNames: string): { id: number }[];
   deleteSavedModel(model: number): void;
   isUsingGpuDevice(): boolean;
-  /** Ours, in session_hooks.cc. Null takes it back. */
-  copyNextOutputsTo(addresses: BigUint64Array | null): void;
 }
 
 /** What the user has set is left alone. */
@@ -41,8 +38,7 @@ export function loadBinding(runtime: Runtime, cores?: number): Binding {
   for (const [name, value] of Object.entries(ENVIRONMENT)) process.env[name] ??= value;
   configureXla(runtime);
   const file = join(bindingFolder(runtime), BINDING_FILE);
-  const load = (): Binding =>
-    Object.assign(require(file), { copyNextOutputsTo: koffi.load(file).func('void CopyNextOutputsTo(void *)') });
+  const load = (): Binding => require(file);
   try {
     // TensorFlow prints a notice as it loads, before it reads its log level.
     return process.env.TF_CPP_MIN_LOG_LEVEL === ENVIRONMENT.TF_CPP_MIN_LOG_LEVEL ? silenced(load) : load();

@@ -11,11 +11,9 @@ import {
   type HostArray,
   type Inputs,
   lookUp,
-  type Mirror,
   pickInputs,
   type Tensors,
 } from '../../../src/backends/backend.ts';
-import { layOut } from '../../../src/backends/mirror.ts';
 import { CPU } from '../../../src/backends/tensorflow/graph-def.ts';
 import { type LoweredSet, type LoweringOptions, lowerProgramSet } from '../../../src/backends/tensorflow/lower.ts';
 import { encodeSavedModel, encodeSessionConfig, SAVED_MODEL_TAG } from '../../../src/backends/tensorflow/protobuf.ts';
@@ -46,11 +44,6 @@ function bytesToAlignment(array: HostArray): number {
 
 function partOf(array: HostArray, index: number, count: number): HostArray {
   return array.subarray((index * array.length) / count, ((index + 1) * array.length) / count);
-}
-
-function alignedFloats(length: number): Float32Array {
-  const memory = new Float32Array(length + ALIGNMENT);
-  return new Float32Array(memory.buffer, bytesToAlignment(memory), length);
 }
 
 function divided(placeholders: readonly string[], array: HostArray): Feed[] {
@@ -133,21 +126,6 @@ class Session implements Compiled {
     const feeds = writes.map(({ feed, array }): Feed => [feed, array]);
     const effects = writes.map(({ written }) => written);
     await afterOthers(this.call(feeds, [], effects));
-  }
-
-  mirror(names: readonly string[]): Mirror {
-    const { values, views } = layOut(this.set, names, alignedFloats, ALIGNMENT / Float32Array.BYTES_PER_ELEMENT);
-    const addresses = BigUint64Array.from(Object.values(views), (view) => koffi.address(view));
-    const reads = Object.keys(views).map((name) => this.lowered.variables[name]!.copies[0]!.read);
-    const read = async (): Promise<void> => {
-      this.binding.copyNextOutputsTo(addresses);
-      try {
-        this.call([], [], reads);
-      } finally {
-        this.binding.copyNextOutputsTo(null);
-      }
-    };
-    return { values, read, write: () => this.writeState(views) };
   }
 
   async clearState(): Promise<void> {

@@ -3,6 +3,7 @@
 import { expandComposites } from '../../graph/expand.ts';
 import { type NodeOf, nodesOfKind, type Precision, type Program, type ProgramSet } from '../../graph/program.ts';
 import { mapValues } from '../../records.ts';
+import type { CompileOptions } from '../backend.ts';
 import { after, completion, type GraphOptions, GraphWriter, type NodeDef, PLAIN_GRAPH } from './graph-def.ts';
 import { suppliedFor } from './operations.ts';
 import { type Body, ProgramLowering } from './program.ts';
@@ -40,7 +41,7 @@ export interface LoweredSet {
   readonly cleared: string;
 }
 
-export interface LoweringOptions extends Partial<GraphOptions> {
+export interface LoweringOptions extends Partial<GraphOptions>, Pick<CompileOptions, 'ranks'> {
   /** Whether a run copies the next run's pictures to the devices. By default, on GPUs. */
   readonly stages?: boolean;
 }
@@ -59,7 +60,7 @@ function lowerEntryPoint(
   program: Program,
   precision: Precision,
   variables: Readonly<Record<string, Variable>>,
-  stages: boolean,
+  { stages, ranks }: LoweringOptions,
 ): EntryPoint {
   const count = program.replication?.count ?? graphs.length;
   if (count !== graphs.length) throw new Error(`${name} is for ${count} replicas, not ${graphs.length}`);
@@ -69,7 +70,7 @@ function lowerEntryPoint(
   const staging = bulk && { input: bulk, tensors: stage!.tensors };
   const lowerInOrder = graphs.reduce(
     (lower, graph) => () => graph.inOrder(lower),
-    () => new ProgramLowering(graphs, name, program, precision, variables, staging).lower(),
+    () => new ProgramLowering(graphs, name, program, precision, variables, ranks, staging).lower(),
   );
   const { received, assignments, ...entryPoint } = lowerInOrder();
   const next = stage?.storeNext(received);
@@ -110,7 +111,7 @@ export function lowerProgramSet(
   const { xla = PLAIN_GRAPH.xla, half = PLAIN_GRAPH.half, nativeOperation } = options;
   const graphs = [devices].flat().map((device) => new GraphWriter(device, { xla, half, nativeOperation }));
   const first = graphs[0]!;
-  const { stages = !first.isCpu } = options;
+  const { stages = !first.isCpu, ranks } = options;
   const variables = mapValues(state, (shape, name) => declareVariable(graphs, name, shape));
   // For Tandem's kernels, fusion expands what they lack.
   const expanded = (program: Program): Program =>
@@ -119,7 +120,7 @@ export function lowerProgramSet(
     variables,
     cleared: clearing(graphs, state, variables),
     programs: mapValues(programs, (program, name) =>
-      lowerEntryPoint(graphs, name, expanded(program), precision, variables, stages),
+      lowerEntryPoint(graphs, name, expanded(program), precision, variables, { stages, ranks }),
     ),
     nodes: graphs.flatMap(({ nodes }) => nodes),
     config: first.isCpu ? CPU_CONFIG : gpuConfig(xla),

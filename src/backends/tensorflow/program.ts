@@ -1,17 +1,19 @@
 // One program's nodes and writes, on each replica.
 
 import type { Step } from '../../graph/fusion.ts';
-import { type Node, nodesOfKind, type Precision, type Program, type Value } from '../../graph/program.ts';
+import { type Node, type NodeOf, nodesOfKind, type Precision, type Program, type Value } from '../../graph/program.ts';
 import { fuseProgram } from '../../graph/updates.ts';
 import { mapValues } from '../../records.ts';
+import type { RankLink } from '../backend.ts';
 import { clustersOf, lastCluster } from './clusters.ts';
 import { feed } from './feeds.ts';
 import { completion, type GraphWriter } from './graph-def.ts';
 import { callKernel } from './native/kernel.ts';
 import { isNative, kernelCall, NATIVE_ABILITIES, updateCall } from './native/steps.ts';
 import { lowerOperation } from './operations.ts';
-import { enterScope, lowerReplicaSum, mergeOutput } from './replicas.ts';
+import { enterScope, mergeOutput } from './replicas.ts';
 import { Storage } from './storage.ts';
+import { SumLowering } from './sums.ts';
 import { assign, readWithin, type Variable } from './variables.ts';
 
 export interface Body {
@@ -32,17 +34,18 @@ interface StagedInput {
   readonly tensors: readonly string[];
 }
 
+type Sum = NodeOf<'sumReplicas'>;
+
 /** By replica. */
 type Outputs = (readonly string[])[];
 
 export class ProgramLowering {
   private readonly feeds: Record<string, readonly string[]> = {};
   private readonly received: string[] = [];
-  private readonly exchanged: string[] = [];
   /** Each value's tensor, by replica. */
   private readonly tensors = new Map<Value, string[]>();
   private readonly storage: Storage;
-  private readonly clusters: Map<Node, number>;
+  private readonly sums: SumLowering;
 
   constructor(
     private readonly graphs: readonly GraphWriter[],
@@ -50,10 +53,11 @@ export class ProgramLowering {
     private readonly program: Program,
     precision: Precision,
     private readonly variables: Readonly<Record<string, Variable>>,
+    ranks?: RankLink,
     private readonly staged?: StagedInput,
   ) {
     this.storage = new Storage(program, precision, graphs[0]!.options.half);
-    this.clusters = clustersOf(program);
+    this.sums = new SumLowering(graphs, ranks);
   }
 
   lower(): Body {
@@ -65,10 +69,11 @@ export class ProgramLowering {
     const { graphs, program, variables } = this;
     /** Values that may share a variable's buffer: TensorFlow passes one through where there is nothing to do. */
     const views = new Set<Value>();
-    for (const node of program.nodes) {
+    for (const [node, cluster] of clustersOf(program.nodes)) {
       if (node.kind === 'state' || (node.inputs.length === 1 && views.has(node.inputs[0]!)))
         views.add(node.outputs[0]!);
-      this.add(node, () => this.lowerNode(node));
+      if (node.kind === 'sumReplicas') this.startSum(node, cluster);
+      else this.add(node, cluster, () => this.lowerNode(node, cluster));
     }
     const settled = (replica: number, value: Value): string => {
       const tensor = this.tensorOf(replica, value);
@@ -104,16 +109,20 @@ export class ProgramLowering {
       (replica: number) =>
       (value: Value): string =>
         graphs[replica]!.cast(this.tensorOf(replica, value), value.type, 'float32');
-    const lowerStep = (step: Step, timer: number): Outputs => {
+    const lowerStep = (step: Exclude<Step, Sum>, cluster: number, timer: number): Outputs => {
       if (isNative(step)) {
         const shapes = step.outputs.map(({ shape }) => shape);
         return graphs.map((graph, replica) => callKernel(graph, kernelCall(step, floatsOf(replica)), shapes, timer));
       }
-      const lowered = this.lowerNode(step);
+      const lowered = this.lowerNode(step, cluster);
       // A transpose that moves nothing shares its input's buffer, which may be a variable's.
       return step.kind === 'transpose' ? lowered.map((y, replica) => [graphs[replica]!.float('DeepCopy', y)]) : lowered;
     };
-    for (const [timer, step] of steps.entries()) this.add(step, () => lowerStep(step, timer));
+    const timers = new Map(steps.map((step, timer) => [step, timer]));
+    for (const [step, cluster] of clustersOf(steps)) {
+      if (step.kind === 'sumReplicas') this.startSum(step, cluster);
+      else this.add(step, cluster, () => lowerStep(step, cluster, timers.get(step)!));
+    }
     return this.finish(outputs, this.tensorOf, (graph, replica) =>
       updates.flatMap((update) => {
         const names = Object.keys(update);
@@ -126,17 +135,29 @@ export class ProgramLowering {
 
   private readonly tensorOf = (replica: number, value: Value): string => this.tensors.get(value)![replica]!;
 
-  private add({ origin, outputs }: Pick<Node, 'origin' | 'outputs'>, lower: () => Outputs): void {
+  /** Before nodes that read `inputs` are written. */
+  private enter({ origin, inputs }: Pick<Node, 'origin' | 'inputs'>, cluster: number): void {
     enterScope(this.graphs, `${this.name}/${origin}`);
+    for (const [value, tensors] of this.sums.finish(inputs, cluster)) this.tensors.set(value, tensors);
+  }
+
+  private startSum(sum: Sum, cluster: number): void {
+    this.enter(sum, cluster);
+    const terms = this.graphs.map((_, replica) => sum.inputs.map((value) => this.tensorOf(replica, value)));
+    this.sums.start(sum, terms, cluster);
+  }
+
+  private add(node: Pick<Node, 'origin' | 'inputs' | 'outputs'>, cluster: number, lower: () => Outputs): void {
+    this.enter(node, cluster);
     const lowered = lower();
-    for (const [index, value] of outputs.entries())
+    for (const [index, value] of node.outputs.entries())
       this.tensors.set(
         value,
         lowered.map((tensors) => tensors[index]!),
       );
   }
 
-  private lowerNode(node: Node): Outputs {
+  private lowerNode(node: Exclude<Node, Sum>, cluster: number): Outputs {
     const { graphs, staged } = this;
     switch (node.kind) {
       case 'input': {
@@ -149,17 +170,11 @@ export class ProgramLowering {
       }
       case 'state':
         return this.variables[node.name]!.copies.map((copy, replica) => [
-          graphs[replica]!.options.xla ? readWithin(graphs[replica]!, copy, this.clusters.get(node)!) : copy.read,
+          graphs[replica]!.options.xla ? readWithin(graphs[replica]!, copy, cluster) : copy.read,
         ]);
-      case 'sumReplicas': {
-        const parts = graphs.map((_, replica) => node.inputs.map((value) => this.tensorOf(replica, value)));
-        const { sums, packed } = lowerReplicaSum(graphs, node.inputs, parts);
-        this.exchanged.push(...packed);
-        return sums;
-      }
       default:
         return graphs.map((graph, replica) =>
-          lowerOperation(graph, node, (value) => this.tensorOf(replica, value), this.storage, this.clusters.get(node)!),
+          lowerOperation(graph, node, (value) => this.tensorOf(replica, value), this.storage, cluster),
         );
     }
   }
@@ -169,11 +184,13 @@ export class ProgramLowering {
     fetched: (replica: number, value: Value) => string,
     write: (graph: GraphWriter, replica: number) => string[],
   ): Body {
-    const { graphs, feeds, received, exchanged } = this;
+    const { graphs, program, feeds, received, sums } = this;
+    const summed = nodesOfKind(program, 'sumReplicas').flatMap((sum) => sum.outputs);
+    this.enter({ origin: 'sums', inputs: summed }, lastCluster(program));
     enterScope(graphs, this.name);
-    const rehearsed = exchanged.length > 0 ? completion(graphs[0]!, exchanged) : undefined;
+    const rehearsed = sums.rehearsed.length > 0 ? completion(graphs[0]!, sums.rehearsed) : undefined;
     const fetches = mapValues(outputs, (value, output) =>
-      mergeOutput(graphs, output, this.program.replication, (replica) => fetched(replica, value)),
+      mergeOutput(graphs, output, program.replication, (replica) => fetched(replica, value)),
     );
     return { feeds, fetches, rehearsed, received, assignments: graphs.map(write) };
   }

@@ -1,7 +1,6 @@
 // Where replicas meet. Each has a writer of its own, and tensors are listed by replica.
 
-import type { Replication, Value } from '../../graph/program.ts';
-import { sizeOf } from '../../graph/shape.ts';
+import type { Replication } from '../../graph/program.ts';
 import { attribute, CPU, type GraphWriter } from './graph-def.ts';
 
 /** With several replicas, a name begins with its replica's, which keeps it apart from the others'. */
@@ -19,7 +18,7 @@ function onHost(graph: GraphWriter, op: string, tensors: readonly string[], ...o
  * NCCL's nodes find each other by `shared_name`, and each waits until all have begun, so a fetch that needs one must
  * need them all. TensorFlow launches every exchange on all cards in one order, whichever is ready first.
  */
-function allReduce(graphs: readonly GraphWriter[], tensors: readonly string[]): string[] {
+export function allReduce(graphs: readonly GraphWriter[], tensors: readonly string[]): string[] {
   const first = graphs[0]!;
   // One node for all: several might add in different orders.
   if (first.isCpu) return Array(graphs.length).fill(onHost(first, 'AddN', tensors));
@@ -29,27 +28,6 @@ function allReduce(graphs: readonly GraphWriter[], tensors: readonly string[]): 
     shared_name: attribute.text(tensors[0]!),
   };
   return graphs.map((graph, replica) => graph.float('NcclAllReduce', [tensors[replica]!], attributes));
-}
-
-/** Gives each replica's sums, and the flat tensors that go into the exchange. */
-export function lowerReplicaSum(
-  graphs: readonly GraphWriter[],
-  values: readonly Value[],
-  tensors: readonly (readonly string[])[],
-): { sums: string[][]; packed: string[] } {
-  const sizes = values.map(({ shape }) => sizeOf(shape));
-  const packed = graphs.map((graph, replica) =>
-    graph.concat(tensors[replica]!.map((tensor, index) => graph.reshape(tensor, [sizes[index]!]))),
-  );
-  const sums = allReduce(graphs, packed).map((sum, replica) => {
-    const graph = graphs[replica]!;
-    let end = 0;
-    return values.map(({ shape }, index) => {
-      end += sizes[index]!;
-      return graph.reshape(graph.slice(sum, [end - sizes[index]!], [sizes[index]!]), shape);
-    });
-  });
-  return { sums, packed };
 }
 
 /** The whole batch's output. Outputs go to the host anyway, so they meet there, and evaluation needs no NCCL. */

@@ -6,6 +6,8 @@ import type { Pair } from '../../graph/shape.ts';
 const WORK = {
   step: 'the training step',
   gradients: 'the training step',
+  lastPart: "the training step's last part",
+  shortLastPart: "the last part of the step for the epoch's short last batch",
   shortStep: "the step for the epoch's short last batch",
   shortGradients: "the step for the epoch's short last batch",
   evaluate: 'evaluation',

@@ -17,7 +17,7 @@ import { type Objective, type Scores, score, scoreHeads } from './loss.ts';
 import { lossScale } from './loss-scale.ts';
 import { isMixing, type MixSettings, mixPictures } from './mixing.ts';
 import { type Normalisation, normalise } from './normalise.ts';
-import { averageStatistics, batchPerReplica, type Replicated, replicate, sumGradients } from './replicas.ts';
+import { averageStatistics, batchPerReplica, type Replicated, replicate, sharers, sumGradients } from './replicas.ts';
 import { trainedParameters, type UpdateSpec, update } from './update.ts';
 
 export interface TrainingSpec
@@ -92,14 +92,13 @@ function trainingScores(builder: ProgramBuilder, spec: TrainingSpec, batch: numb
   return scoreHeads(builder, logits, auxiliary, ...answers(builder, logits), { ...spec, mixTargets: mixed?.targets });
 }
 
+/** Each replica's own. */
 function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): { scores: Scores; gradients: Value[] } {
   const scores = trainingScores(builder, spec, batchPerReplica(spec, batch));
-  averageStatistics(builder, spec, tensorsOf(spec.layers));
   const parameters = trainedParameters(spec).map(({ name, shape }) => builder.state(name, shape));
   const share = builder.input('share', []);
   const upstream = spec.precision === 'mixed' ? multiply(share, lossScale(builder)) : share;
-  const gradients = differentiate(builder, scores.loss, upstream, parameters);
-  return { scores, gradients: sumGradients(builder, spec, gradients) };
+  return { scores, gradients: differentiate(builder, scores.loss, upstream, parameters) };
 }
 
 /** Gives the scores, the logits and, with `cacheFeatures`, the `features`. It changes nothing. */
@@ -158,31 +157,49 @@ export function evidenceProgram(network: Network): Program {
   return builder.finish({ evidence: isGradCam ? builder.map(relu(evidence)) : evidence });
 }
 
-/** Adds a batch's gradients to those kept in the state, and moves the running statistics. */
+function keptGradients(builder: ProgramBuilder, spec: TrainingSpec): Value[] {
+  return trainedParameters(spec).map(({ name, shape }) => builder.state(gradientName(name), shape));
+}
+
+function clearGradients(builder: ProgramBuilder, spec: TrainingSpec): void {
+  for (const { name } of trainedParameters(spec)) builder.write(gradientName(name), 0);
+}
+
+/** Adds a batch's gradients to those kept in the state, and moves the running statistics. Each replica keeps its own. */
 export function gradientsProgram(spec: TrainingSpec, batch: number): Program {
   const builder = new ProgramBuilder();
   const { scores, gradients } = backward(builder, spec, batch);
-  for (const [index, { name, shape }] of trainedParameters(spec).entries()) {
-    builder.write(gradientName(name), add(builder.state(gradientName(name), shape), gradients[index]!));
+  const kept = keptGradients(builder, spec);
+  for (const [index, { name }] of trainedParameters(spec).entries()) {
+    builder.write(gradientName(name), add(kept[index]!, gradients[index]!));
   }
   return replicate(builder.finish(scores), spec, scores);
 }
 
-/** Updates the parameters with the gradients kept in the state, and clears those. */
+/** Updates the parameters with the gradients kept in the state, and clears those. It is for one replica. */
 export function applyProgram(spec: TrainingSpec): Program {
+  if (sharers(spec) > 1) throw new Error("replicas' gradients are summed by a step");
   const builder = new ProgramBuilder();
-  const parameters = trainedParameters(spec);
-  const gradients = parameters.map(({ name, shape }) => builder.state(gradientName(name), shape));
-  const outputs = update(builder, spec, gradients);
-  for (const { name } of parameters) builder.write(gradientName(name), 0);
+  const outputs = update(builder, spec, keptGradients(builder, spec));
+  clearGradients(builder, spec);
   return builder.finish(outputs);
 }
 
-/** `gradients` and `apply` in one, with no gradient kept. */
-export function stepProgram(spec: TrainingSpec, batch: number): Program {
+/**
+ * `gradients` and `apply` in one, with the replicas' sums between. With `followsParts` it takes in what `gradients` has
+ * kept. A running statistic is linear in what it was, so one average after all parts gives what one after each would.
+ */
+export function stepProgram(spec: TrainingSpec, batch: number, followsParts = false): Program {
   const builder = new ProgramBuilder();
   const { scores, gradients } = backward(builder, spec, batch);
-  return replicate(builder.finish({ ...scores, ...update(builder, spec, gradients) }), spec, scores);
+  const own = followsParts
+    ? keptGradients(builder, spec).map((kept, index) => builder.map(add(kept, gradients[index]!)))
+    : gradients;
+  const isShared = sharers(spec) > 1;
+  if (isShared) averageStatistics(builder, spec, tensorsOf(spec.layers));
+  const outputs = update(builder, spec, isShared ? sumGradients(builder, gradients, own) : own);
+  if (followsParts) clearGradients(builder, spec);
+  return replicate(builder.finish({ ...scores, ...outputs }), spec, scores);
 }
 
 /** How many pictures of a batch count. */

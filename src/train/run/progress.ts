@@ -24,7 +24,7 @@ const logRowSchema = z.object({
   imagesPerSecond: z.number(),
   /** With validation. */
   seconds: z.number(),
-  /** With several ranks, the mean time of a step's exchange. */
+  /** With several ranks, the mean time that a step waited for their exchange. */
   exchangeSeconds: z.number().optional(),
 });
 

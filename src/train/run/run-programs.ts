@@ -15,23 +15,60 @@ import {
   stepProgram,
   type TrainingSpec,
 } from '../programs/programs.ts';
+import { type Replicated, sharers } from '../programs/replicas.ts';
 import { trainingSizes } from '../settings/sizes.ts';
-import { callSize } from '../steps/division.ts';
+import { callCount, callSize, type Division } from '../steps/division.ts';
 import { epochsDone } from './progress.ts';
 import type { Plan } from './run.ts';
 
 type Batching = Pick<Plan, 'settings' | 'division'>;
 
-/** Whether nothing comes between a step's gradients and its update. */
-export function isOneCall({ settings, division }: Batching): boolean {
-  return settings.accumulate === 1 && division.ranks === 1;
+export function replicationOf({ replicas, ranks, isLinked }: Division): Replicated {
+  return { replicas, linkedRanks: isLinked ? ranks : 1 };
 }
 
-/** For a call of `length` pictures. A short last batch has a program of its own, since padding it would disturb batch norm. */
-export function trainingProgramName(plan: Batching, length: number, size: Pair): string {
-  const [full, short] = isOneCall(plan) ? (['step', 'shortStep'] as const) : (['gradients', 'shortGradients'] as const);
-  const kind = length === callSize(plan.division, plan.settings) ? full : short;
-  return programName(kind, sameShape(size, plan.settings.size) ? undefined : size);
+export function exchangesOnHost({ ranks, isLinked }: Division): boolean {
+  return ranks > 1 && !isLinked;
+}
+
+/**
+ * Whether the update is a call of its own. Where the back end sums, the last part makes it instead, so that the one sum
+ * travels during that part's backward pass. That takes a second large program, which one device is spared.
+ */
+export function needsApply({ settings, division }: Batching): boolean {
+  return exchangesOnHost(division) || (settings.accumulate > 1 && sharers(replicationOf(division)) === 1);
+}
+
+const KINDS = {
+  step: { short: 'shortStep', make: stepProgram },
+  gradients: { short: 'shortGradients', make: gradientsProgram },
+  lastPart: { short: 'shortLastPart', make: (spec: TrainingSpec, batch: number) => stepProgram(spec, batch, true) },
+} as const;
+
+function kindOf(plan: Batching, isLast: boolean): keyof typeof KINDS {
+  if (!isLast || needsApply(plan)) return 'gradients';
+  return plan.settings.accumulate > 1 ? 'lastPart' : 'step';
+}
+
+/**
+ * For a call of `length` pictures, which may be its step's last. A short last batch has programs of its own, since
+ * padding it would disturb batch norm.
+ */
+export function trainingProgramName(plan: Batching, length: number, size: Pair, isLast: boolean): string {
+  const kind = kindOf(plan, isLast);
+  const isFull = length === callSize(plan.division, plan.settings);
+  return programName(isFull ? kind : KINDS[kind].short, sameShape(size, plan.settings.size) ? undefined : size);
+}
+
+/** Those that take a batch of `batch` pictures of this size. */
+function trainingPrograms(plan: Batching, spec: TrainingSpec, size: Pair, batch: number): Record<string, Program> {
+  const { settings, division } = plan;
+  const length = callSize(division, settings, batch);
+  const programs: Record<string, Program> = {};
+  for (const isLast of callCount(division, settings, batch) > 1 ? [false, true] : [true]) {
+    programs[trainingProgramName(plan, length, size, isLast)] ??= KINDS[kindOf(plan, isLast)].make(spec, length);
+  }
+  return programs;
 }
 
 /** Refuses a size at which the model would need other weights. */
@@ -52,13 +89,12 @@ export function programsOfRun(
   const full = callSize(division, settings);
   const short = shortBatchSize(dataset.train.length, settings);
   const programs: Record<string, Program> = {};
-  const trainingProgram = isOneCall(plan) ? stepProgram : gradientsProgram;
-  const lengths = new Set([full, short > 0 ? callSize(division, settings, short) : full]);
   for (const size of trainingSizes(settings, epochsDone(progress), specAt(settings.size).network.patch)) {
     const sized = specAt(size);
-    for (const length of lengths) programs[trainingProgramName(plan, length, size)] = trainingProgram(sized, length);
+    for (const batch of [settings.batchSize, short].filter(Boolean))
+      Object.assign(programs, trainingPrograms(plan, sized, size, batch));
   }
-  if (!isOneCall(plan)) programs.apply = applyProgram(specAt(settings.size));
+  if (needsApply(plan)) programs.apply = applyProgram(specAt(settings.size));
 
   const spec = specAt(settings.evalSize ?? settings.size);
   programs.evaluate = evaluateProgram(spec, full);

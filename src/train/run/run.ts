@@ -37,7 +37,7 @@ import { checkCacheable, FeatureCache } from '../steps/features.ts';
 import { headFits, withClassesOf } from './classes.ts';
 import { type Progress, START } from './progress.ts';
 import { resumedData } from './resuming.ts';
-import { programsOfRun, withSameTensors } from './run-programs.ts';
+import { programsOfRun, replicationOf, withSameTensors } from './run-programs.ts';
 
 /** All that is known before a device is touched. Every mistake in the settings or the weights shows by now. */
 export interface Plan {
@@ -84,7 +84,7 @@ function requireSavable({ model }: Settings, programs: ProgramSet): void {
 
 export function planPrograms(settings: Settings, dataset: Dataset, progress: Progress, division = UNDIVIDED): Plan {
   checkDivision(division, settings);
-  const common = { replicas: division.replicas, lossWeights: lossWeightsOf(settings, dataset) };
+  const common = { ...replicationOf(division), lossWeights: lossWeightsOf(settings, dataset) };
   const model = findModel(settings.model);
   const spec = { ...trainingSpec(settings, dataset.classes.length, model), ...common };
   if (settings.dropPath > 0 && !spec.layers.some(({ isResidual }) => isResidual)) {

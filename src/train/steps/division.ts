@@ -12,6 +12,8 @@ export interface Division {
   readonly ranks: number;
   /** In each rank. */
   readonly replicas: number;
+  /** Whether the back end sums over the ranks within a step. Otherwise their gradients go through the host. */
+  readonly isLinked?: boolean;
 }
 
 export const UNDIVIDED: Division = { rank: 0, ranks: 1, replicas: 1 };

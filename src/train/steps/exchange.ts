@@ -1,12 +1,39 @@
-// Between `gradients` and `apply`, ranks add up their gradients and average their running statistics. So each has the
-// same state after every step, and any one of them can evaluate or save.
+// On a back end that cannot sum over ranks itself, they add up their gradients and average their running statistics
+// through the host, between `gradients` and `apply`.
 
-import type { Mirror } from '../../backends/backend.ts';
-import { mirrorOf } from '../../backends/mirror.ts';
-import { isParameter, tensorsOf } from '../../models/layer.ts';
+import type { Compiled } from '../../backends/backend.ts';
+import { sizeOf } from '../../graph/shape.ts';
+import { isParameter, type NamedTensor, tensorsOf } from '../../models/layer.ts';
 import { gradientName } from '../programs/programs.ts';
 import type { Run } from '../run/run.ts';
 import type { Ranks } from './ranks.ts';
+
+/** State tensors side by side, in memory that lasts. */
+class Mirror {
+  readonly values: Float32Array;
+  private readonly views: Record<string, Float32Array> = {};
+
+  constructor(
+    private readonly compiled: Compiled,
+    tensors: readonly Pick<NamedTensor, 'name' | 'shape'>[],
+  ) {
+    this.values = new Float32Array(tensors.reduce((sum, { shape }) => sum + sizeOf(shape), 0));
+    let start = 0;
+    for (const { name, shape } of tensors) {
+      this.views[name] = this.values.subarray(start, start + sizeOf(shape));
+      start += sizeOf(shape);
+    }
+  }
+
+  async read(): Promise<void> {
+    const state = await this.compiled.readState(Object.keys(this.views));
+    for (const [name, view] of Object.entries(this.views)) view.set(state[name]!);
+  }
+
+  write(): Promise<void> {
+    return this.compiled.writeState(this.views);
+  }
+}
 
 export class Exchange {
   private readonly gradients: Mirror;
@@ -14,15 +41,15 @@ export class Exchange {
 
   /** With `isHalf` the gradients travel in 16 bits. The statistics never do: they move by less than that could tell. */
   constructor(
-    { compiled, programs, spec }: Pick<Run, 'compiled' | 'programs' | 'spec'>,
+    { compiled, spec }: Pick<Run, 'compiled' | 'spec'>,
     private readonly ranks: Ranks,
     private readonly isHalf = false,
   ) {
     const tensors = tensorsOf(spec.layers);
-    const gradients = tensors.filter(isParameter).map(({ name }) => gradientName(name));
-    const statistics = tensors.filter((tensor) => !isParameter(tensor)).map(({ name }) => name);
-    this.gradients = mirrorOf(compiled, programs, gradients);
-    this.statistics = mirrorOf(compiled, programs, statistics);
+    const gradients = tensors.filter(isParameter).map(({ name, shape }) => ({ name: gradientName(name), shape }));
+    const statistics = tensors.filter((tensor) => !isParameter(tensor));
+    this.gradients = new Mirror(compiled, gradients);
+    this.statistics = new Mirror(compiled, statistics);
   }
 
   async run(): Promise<void> {

@@ -6,6 +6,8 @@ export interface Ranks {
   readonly size: number;
   /** Every rank's value, in the order of the ranks. It must be plain data. */
   gather<Value>(value: Value): Promise<Value[]>;
+  /** Runs work in which the ranks' back ends wait for each other. One that fails in it can tell nobody, and leaves. */
+  inStep<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Replaces the values with their sums over the ranks. With `isHalf`, they travel in 16 bits. */
   sum(values: Float32Array, isHalf?: boolean): Promise<void>;
   /** Fills each array with rank 0's. */
@@ -16,6 +18,7 @@ export const ALONE: Ranks = {
   rank: 0,
   size: 1,
   gather: async (value) => [value],
+  inStep: (work) => work(),
   sum: async () => {},
   broadcast: async () => {},
 };

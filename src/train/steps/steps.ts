@@ -7,7 +7,7 @@ import { addSums, type Sums, sumsOf } from '../metrics.ts';
 import { drawMix, isMixing, mixInputs } from '../programs/mixing.ts';
 import { batchInputs, stepInputs, updateInputs } from '../programs/programs.ts';
 import type { Run } from '../run/run.ts';
-import { isOneCall, trainingProgramName } from '../run/run-programs.ts';
+import { needsApply, trainingProgramName } from '../run/run-programs.ts';
 import { learningRate } from '../settings/schedules.ts';
 import { secondsSince } from '../timing.ts';
 import type { Exchange } from './exchange.ts';
@@ -21,14 +21,14 @@ interface DoneStep extends Pick<DealtBatch, 'count' | 'problems'> {
   readonly overflowed: boolean;
   /** Seconds spent waiting for the loader since the step before. */
   readonly waited: number;
-  /** Seconds that the ranks' exchange took, once all had come to it. */
+  /** Seconds in which the step only waited for the ranks' exchange. */
   readonly exchanged: number;
 }
 
 interface StepSources {
   nextBatch(): Promise<DealtBatch>;
   readonly ranks: Ranks;
-  /** With several ranks. */
+  /** With several ranks that are not linked. */
   readonly exchange?: Exchange;
 }
 
@@ -43,20 +43,23 @@ async function runStep(
   const [length, size] = [calls[0]!.labels.length, sizeAt(run, step)];
   const mix = isMixing(settings) && drawMix(settings, size, step);
   const outputs: Tensors[] = [];
+  const awaitedBefore = compiled.awaitedSeconds?.() ?? 0;
   for (const [index, call] of calls.entries()) {
     const place = { seed: settings.seed, step, rate, count, first: first + index * length };
     const inputs = { ...stepInputs(spec, call, place), ...(mix && mixInputs(mix, call.weights, division.replicas)) };
     const next = calls[index + 1] ?? (sameShape(size, sizeAt(run, step + 1)) ? following : undefined);
     const ahead = next?.labels.length === length ? batchInputs(next) : undefined;
-    outputs.push(await compiled.run(trainingProgramName(run, length, size), inputs, ahead));
+    const isLast = index === calls.length - 1;
+    const runCall = (): Promise<Tensors> => compiled.run(trainingProgramName(run, length, size, isLast), inputs, ahead);
+    outputs.push(await (isLast && division.isLinked ? ranks.inStep(runCall) : runCall()));
   }
   const own = outputs.map(({ overflow: _, ...scores }) => sumsOf(scores)).reduce(addSums);
   const sums = (await ranks.gather(own)).reduce(addSums);
 
   const start = performance.now();
   await exchange?.run();
-  const exchanged = exchange ? secondsSince(start) : 0;
-  const { overflow } = isOneCall(run) ? outputs[0]! : await compiled.run('apply', updateInputs(spec, step, rate));
+  const exchanged = exchange ? secondsSince(start) : (compiled.awaitedSeconds?.() ?? 0) - awaitedBefore;
+  const { overflow } = needsApply(run) ? await compiled.run('apply', updateInputs(spec, step, rate)) : outputs.at(-1)!;
   return { sums, overflowed: Boolean(overflow?.[0]), exchanged };
 }
 
@@ -70,7 +73,7 @@ export async function* runSteps(
   first: number,
   mayStart: (step: number) => Promise<boolean>,
 ): AsyncGenerator<DoneStep, void> {
-  const mostQueued = run.compiled.isQueued && isOneCall(run) ? 1 : 0;
+  const mostQueued = run.compiled.isQueued && !needsApply(run) ? 1 : 0;
   const queue: Promise<DoneStep>[] = [];
   let failure: { error: unknown } | undefined;
   for (let step = first; await mayStart(step); step++) {
