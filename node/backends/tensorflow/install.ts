@@ -21,6 +21,7 @@ import {
   OLDER_CUDNN,
   type Runtime,
 } from './runtime.ts';
+import { NCCL_FILE, ncclArguments, SUMS_ARGUMENTS, SUMS_FILE } from './sums.ts';
 import { COMPILER, NPM, PIP, requireTools, runTool } from './tools.ts';
 import { BUILDS, type Build, OLDER_CUDNN_VERSION, TENSORFLOW_VERSION, WHEEL_PYTHON, type Wheel } from './wheels.ts';
 
@@ -133,7 +134,7 @@ export async function fetchTensorFlow(kind: 'cpu' | 'cuda'): Promise<Runtime> {
   return runtime;
 }
 
-function compile({ headers, libraries }: Runtime, output: string, args: readonly string[]): Promise<void> {
+export function compile({ headers, libraries }: Runtime, output: string, args: readonly string[]): Promise<void> {
   const linking = [...libraries, '-Xlinker', '-rpath', '-Xlinker', dirname(libraries[0]!)];
   const all = ['-std=c++17', '-shared', '-fPIC', '-w', '-I', headers, '-o', output, ...args, ...linking];
   return runTool(
@@ -162,6 +163,16 @@ export async function removeKernels(runtime: Runtime): Promise<void> {
   for (const set of BUILT_SETS) await rm(join(bindingFolder(runtime), kernelsFile(set)), { force: true });
 }
 
+/** Ranks can do without NCCL's, and then say so. */
+async function compileSums(runtime: Runtime, folder: string): Promise<void> {
+  await compile(runtime, join(folder, SUMS_FILE), SUMS_ARGUMENTS);
+  const nccl = ncclArguments(runtime);
+  if (!nccl) return;
+  await compile(runtime, join(folder, NCCL_FILE), nccl).catch((error: unknown) =>
+    terminal.warn(`${messageOf(error)} Ranks will sum their gradients over MPI, which is slower than NCCL.`),
+  );
+}
+
 export async function buildBinding(runtime: Runtime): Promise<void> {
   const folder = bindingFolder(runtime);
   if ([BINDING_FILE, ...BUILT_SETS.map(kernelsFile)].every((file) => existsSync(join(folder, file)))) return;
@@ -179,12 +190,12 @@ export async function buildBinding(runtime: Runtime): Promise<void> {
     const nodeHeaders: string = require('node-api-headers').include_dir;
     const binding = compile(runtime, output, [
       ...['-DNAPI_VERSION=8', '-I', nodeHeaders],
-      ...['-DTF_LoadSessionFromSavedModel=LoadSessionWithConfig', '-DTF_SessionRun=RunSessionAndCopy'],
+      '-DTF_LoadSessionFromSavedModel=LoadSessionWithConfig',
       ...['tfjs_backend.cc', 'tfjs_binding.cc'].map((name) => join(made, 'binding', name)),
       join(NATIVE_SOURCES, 'session_hooks.cc'),
       ...[join(NATIVE_SOURCES, 'ptx_version.cc'), '-ldl'],
     ]);
-    const builds = [binding, ...compileKernels(runtime, made)];
+    const builds = [binding, compileSums(runtime, made), ...compileKernels(runtime, made)];
     // None may still be writing when the staging folder is removed.
     await Promise.allSettled(builds);
     await Promise.all(builds);

@@ -81,12 +81,12 @@ async function backendOn(
 ): Promise<TensorFlowBackend> {
   const isGpu = names[0] !== CPU;
   const { xla = usual.xla && mode === 'compiled', half = usual.half, onWait } = given;
-  const compile: Backend['compile'] = async (set) => {
-    const kept = xla ? keepCompilations(runtime, set, target && [target, half, given.stages]) : undefined;
+  const compile: Backend['compile'] = async (set, { ranks } = {}) => {
+    const kept = xla ? keepCompilations(runtime, set, target && [target, half, given.stages, ranks]) : undefined;
     const onFirstRun = (program: string): void => {
       if (xla ? !kept?.has(program) : isGpu) onWait?.(program, xla ? 'xla' : 'cudnn');
     };
-    const session = await compileSession(binding, set, names, { ...given, xla, half, onFirstRun });
+    const session = await compileSession(binding, set, names, { ...given, xla, half, ranks, onFirstRun });
     return kept?.attach(session) ?? session;
   };
   // tfjs takes a while to load, and compiled mode does without it.
