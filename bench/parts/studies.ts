@@ -1,5 +1,7 @@
 // Studies of accuracy and of scale, which take long and have no target of speed.
 
+import { join } from 'node:path';
+import { PACKAGE_ROOT } from '../../node/package.ts';
 import { failuresOf } from '../comparison.ts';
 import { sharedData } from '../folders.ts';
 import type { Options, Part } from '../part.ts';
@@ -49,7 +51,11 @@ export const LARGE_DATA: Part = script(
   'large-data',
 );
 export const LONG_RUN: Part = script('Memory over a long run', 'long-run');
-export const EXCHANGE: Part = script("The ranks' exchange, against a bare sum", 'exchange', ({ program, args }) => ({
-  program: 'mpiexec',
-  args: ['-n', 2, program, ...args],
-}));
+export const EXCHANGE: Part = script(
+  "The ranks' sum, and how much of it a step hides",
+  'exchange',
+  ({ program, args }) => ({
+    program: 'unshare',
+    args: ['--net', '--mount', '--uts', 'sh', join(PACKAGE_ROOT, 'test/support/two-hosts.sh'), program, ...args],
+  }),
+);

@@ -1,65 +1,125 @@
-// The ranks' whole exchange of a model's gradients and statistics, against one bare MPI_Allreduce of as many bytes.
+// How much of the ranks' sum a training step hides. It runs as two ranks under test/support/two-hosts.sh, first with the
+// cable as fast as the processor makes it, and then slowed until one bare MPI_Allreduce of the gradients takes half a step.
 
-import { openBackend } from '../../node/backends/choose.ts';
+import { execFileSync } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
+import { bindingFolder, installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { leaveSpeakingToFirstRank } from '../../node/mpi/job.ts';
 import { launchedAs } from '../../node/mpi/launch.ts';
 import { startMpi } from '../../node/mpi/library.ts';
+import { linkRanks } from '../../node/mpi/link.ts';
 import { MpiRanks } from '../../node/mpi/ranks.ts';
 import { terminal } from '../../node/terminal/terminal.ts';
+import type { Backend } from '../../src/backends/backend.ts';
+import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { bytes } from '../../src/report/format.ts';
-import { applyProgram } from '../../src/train/programs/programs.ts';
+import { trainedParameters } from '../../src/train/programs/update.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { resolveSettings } from '../../src/train/settings/recipes.ts';
-import { Exchange } from '../../src/train/steps/exchange.ts';
-import { markdownTable, withSpread } from '../markdown.ts';
+import { SYNTHETIC_CLASSES, startSyntheticRun, WARM_UP_STEPS } from '../../src/train/synthetic.ts';
+import { figure, markdownTable, withSpread } from '../markdown.ts';
 import { passedOptions } from '../part.ts';
-import { spreadOf } from '../statistics.ts';
-
-const WARM_UP = 3;
-/** They are short, so there are more than in other parts. */
-const ROUNDS = 30;
+import { median, spreadOf } from '../statistics.ts';
 
 const launch = launchedAs();
-if (!launch) throw new Error('Start this under mpirun, with two ranks or more.');
+if (!launch) throw new Error('Start this with "npm run bench -- exchange".');
 leaveSpeakingToFirstRank();
 const mpi = startMpi(launch.family);
 const ranks = new MpiRanks(mpi);
-const settings = resolveSettings({ model: passedOptions().models?.[0] ?? 'resnet50', optimizer: 'sgd' }, Infinity);
-const spec = trainingSpec(settings, 1000);
-const programs = programSet({ apply: applyProgram(spec) }, 'fp32', spec.network.tensors);
-const { backend, description } = await openBackend({ backend: 'tensorflow', mode: 'compiled', device: 'auto' }, 'fp32');
-const run = { spec, programs, compiled: await backend.compile(programs) };
 
-const bare = new Float32Array(spec.network.tensors.reduce((sum, { shape }) => sum + sizeOf(shape), 0)).fill(1e-30);
-const [whole, half] = [new Exchange(run, ranks), new Exchange(run, ranks, true)];
-const WORK: Record<string, () => unknown> = {
-  'one bare MPI_Allreduce': () => mpi.allReduce(bare),
-  'the same in our messages': () => ranks.sum(bare),
-  'the whole exchange': () => whole.run(),
-  'with --half-exchange': () => half.run(),
-};
+const { models, stepBatch = 8, stepPixels = 224, rounds } = passedOptions();
+const settings = resolveSettings(
+  { model: models?.[0] ?? 'resnet50', optimizer: 'sgd', batchSize: stepBatch, size: [stepPixels, stepPixels] },
+  Infinity,
+);
+const parameters = trainedParameters(trainingSpec(settings, SYNTHETIC_CLASSES));
+const gradients = new Float32Array(parameters.reduce((sum, { shape }) => sum + sizeOf(shape), 0)).fill(1e-30);
 
-const rounds: number[][] = [];
-for (let round = 0; round < WARM_UP + ROUNDS; round++) {
-  const times: number[] = [];
-  for (const work of Object.values(WORK)) {
-    await ranks.gather(null);
-    const start = performance.now();
-    await work();
-    times.push(Math.max(...(await ranks.gather(performance.now() - start))));
-  }
-  if (round >= WARM_UP) rounds.push(times);
+const runtime = installedRuntime();
+const cores = Math.max(1, Math.floor(availableParallelism() / ranks.size));
+const alone = await openTensorFlow(runtime, 'cpu', 'compiled', { cores });
+const job = { ranks, members: [], world: mpi.world };
+const link = (isHalf: boolean): Promise<Backend> =>
+  linkRanks(job, alone, { folder: bindingFolder(runtime), triesNccl: false, isHalf });
+const [whole, half] = [await link(false), await link(true)];
+
+type Work = () => unknown;
+
+async function steps(backend: Backend, linkedRanks: number): Promise<Work> {
+  const { time } = await startSyntheticRun(backend, settings, { linkedRanks });
+  await time(WARM_UP_STEPS);
+  return () => time(1);
 }
 
-const rows = Object.keys(WORK).map((name, index) => [
-  name,
-  withSpread(spreadOf(rounds.map((times) => times[index]!))),
-  withSpread(spreadOf(rounds.map((times) => times[index]! / times[0]!))),
+/** With no step beside it. */
+async function sums(backend: Backend): Promise<Work> {
+  const builder = new ProgramBuilder();
+  const [sum] = builder.sumReplicas([builder.state('gradients', [gradients.length])], true);
+  const compiled = await backend.compile(programSet({ sum: builder.finish({ first: builder.slice(sum!, 0, 1) }) }));
+  await compiled.run('sum', {});
+  return () => compiled.run('sum', {});
+}
+
+const WORK = {
+  alone: ['A step with no exchange', await steps(alone, 1)],
+  linked: ['A step of two ranks', await steps(whole, ranks.size)],
+  halfLinked: ['The same with `--half-exchange`', await steps(half, ranks.size)],
+  bare: ['One bare `MPI_Allreduce`', () => mpi.allReduce(gradients)],
+  sum: ["The graph's sum, with no step beside it", await sums(whole)],
+  halfSum: ['The same with `--half-exchange`', await sums(half)],
+  host: ['The sum of the other back ends, without their copies', () => ranks.sum(gradients)],
+  halfHost: ['The same with `--half-exchange`', () => ranks.sum(gradients, true)],
+} satisfies Record<string, [string, Work]>;
+type Name = keyof typeof WORK;
+type Round = Record<Name, number>;
+
+/** The slower rank's milliseconds. */
+async function timed(name: Name): Promise<number> {
+  await ranks.gather(null);
+  const start = performance.now();
+  await WORK[name][1]();
+  return Math.max(...(await ranks.gather(performance.now() - start)));
+}
+
+async function inRounds(count: number): Promise<Round[]> {
+  const all: Round[] = [];
+  for (let index = 0; index < count; index++) {
+    const round = {} as Round;
+    for (const name of Object.keys(WORK) as Name[]) round[name] = await timed(name);
+    all.push(round);
+  }
+  return all;
+}
+
+/** Each rank slows what leaves its own host. The bucket is small, so that an idle link saves up next to nothing. */
+function slowCable(bitsPerSecond: number): void {
+  const limits = ['rate', `${Math.round(bitsPerSecond)}bit`, 'burst', '128kb', 'latency', '50ms'];
+  execFileSync('tc', ['qdisc', 'replace', 'dev', 'cable', 'root', 'tbf', ...limits]);
+}
+
+const fast = await inRounds(rounds);
+const halfStep = median(fast.map((round) => round.alone)) / 2;
+let rate = (8000 * gradients.byteLength) / halfStep;
+slowCable(rate);
+rate *= median([await timed('bare'), await timed('bare'), await timed('bare')]) / halfStep;
+slowCable(rate);
+const slow = await inRounds(2 * rounds);
+
+const over = (all: readonly Round[], of: (round: Round) => number): string => withSpread(spreadOf(all.map(of)));
+const rows = Object.entries(WORK).map(([name, [label]]) => [
+  label,
+  ...[fast, slow].map((all) => over(all, (round) => round[name as Name])),
 ]);
+const hidden = over(slow, ({ alone, linked, bare }) => 100 * (1 - (linked - alone) / bare));
 terminal.result(
-  `${settings.model}, ${bytes(bare.byteLength)}, ${ranks.size} ranks of ${launch.family}, each on ${description}; ${ROUNDS} rounds.\n`,
-  markdownTable([['Work', 'ms', 'Times the bare sum'], ...rows]),
+  `${settings.model} at ${stepPixels} pixels, ${stepBatch} pictures a rank, and ${bytes(gradients.byteLength)} of ` +
+    `gradients; two ranks of ${launch.family}, each on ${alone.device}. ${rounds} rounds on the fast link, ` +
+    `and ${slow.length} on the slow.\n`,
+  markdownTable([['Work', 'Fast link, ms', `At ${figure(rate / 1e9)} Gb/s, ms`], ...rows]),
+  `\nOn the slow link the bare sum takes ${over(slow, ({ alone, bare }) => bare / alone)} of a step, ` +
+    `and the step hides ${hidden}% of it.`,
 );
 mpi.finalize();
