@@ -1,14 +1,13 @@
 // Sums in the cards' memory, over NCCL: one communicator joins every card of every rank. A half sum's tensors are
 // bfloat16 already. `tandem setup --cuda` compiles this file against the headers in NVIDIA's wheels.
 
-#include <nccl.h>
-
 #include <chrono>
 #include <stdexcept>
 #include <string>
 #include <thread>
 
 #include "exported.h"
+#include "nccl_api.h"
 #include "route.h"
 
 /** In compute_stream.cc. */

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { sumInHalves } from '../../node/mpi/half-sum.ts';
 import { launchedAs, srunWarning } from '../../node/mpi/launch.ts';
 import { bindingWarning, placeOf } from '../../node/mpi/placement.ts';
+import { HALF_SUMS } from '../support/mpi.ts';
 
 const OPEN_MPI = { OMPI_COMM_WORLD_RANK: '2', OMPI_COMM_WORLD_SIZE: '8' };
 const SRUN = { SLURM_PROCID: '2', SLURM_STEP_NUM_TASKS: '8' };
@@ -80,18 +81,8 @@ function halfSums(arrays) {
 }
 
 test('a sum in 16 bits rounds to the nearest even, adds in 32, and keeps what is not finite', () => {
-  const ulp = 2 ** -7;
-  const cases = [
-    [[1 + ulp / 2, 0, 0], 1],
-    [[1 + 1.5 * ulp, 0, 0], 1 + 2 * ulp],
-    [[-1 - 0.6 * ulp, 0, 0], -1 - ulp],
-    [[1, ulp / 2, ulp / 2], 1 + ulp],
-    [[2 ** -100, 2 ** -100, 0], 2 ** -99],
-    [[1, Infinity, 1], Infinity],
-    [[1, 1, Number.NaN], Number.NaN],
-  ];
   // Enough for every rank to have a block to add up.
-  const all = Array(5).fill(cases).flat();
+  const all = Array(5).fill(HALF_SUMS).flat();
   const sums = halfSums([0, 1, 2].map((rank) => all.map(([terms]) => terms[rank])));
   expect(sums).toEqual([0, 1, 2].map(() => all.map(([, sum]) => sum)));
 });

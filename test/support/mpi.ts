@@ -2,7 +2,22 @@
 
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { delimiter, dirname } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
+
+/** The folder `nvidia` of NVIDIA's wheels for NCCL, CUDA's runtime and its compiler, as pip installs them. */
+export const NVIDIA = process.env.TANDEM_TEST_NVIDIA ?? '';
+
+const ULP = 2 ** -7;
+/** Three ranks' terms, and their sum when it travels in 16 bits. */
+export const HALF_SUMS = [
+  [[1 + ULP / 2, 0, 0], 1],
+  [[1 + 1.5 * ULP, 0, 0], 1 + 2 * ULP],
+  [[-1 - 0.6 * ULP, 0, 0], -1 - ULP],
+  [[1, ULP / 2, ULP / 2], 1 + ULP],
+  [[2 ** -100, 2 ** -100, 0], 2 ** -99],
+  [[1, Infinity, 1], Infinity],
+  [[1, 1, Number.NaN], Number.NaN],
+];
 
 const succeeds = (command, ...args) => spawnSync(command, args).status === 0;
 
@@ -24,6 +39,9 @@ export function missingForMpi() {
   return {
     ...(!version.includes('Open MPI') && { mpi: "no Open MPI's mpirun on PATH" }),
     ...(!existsSync(process.env.TANDEM_TEST_MPICH ?? '') && { mpich: "TANDEM_TEST_MPICH names no MPICH's mpiexec" }),
+    ...(!(NVIDIA && existsSync(join(NVIDIA, 'nccl/include/nccl.h'))) && {
+      nvidia: "TANDEM_TEST_NVIDIA names no NCCL wheel's folder",
+    }),
     ...(!hasNamespaces && { namespaces: 'network namespaces need root and iproute2' }),
   };
 }
