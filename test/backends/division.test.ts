@@ -1,4 +1,4 @@
-// The real loop with its batches divided, the ranks being tasks of this one process.
+// The real loop with its batches divided, the ranks being tasks of this one process that exchange through the host.
 
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
@@ -8,7 +8,7 @@ import { readPicture } from '../../node/loader/decode.ts';
 import { makeBatch } from '../../src/data/batches/batches.ts';
 import { ALONE } from '../../src/train/steps/ranks.ts';
 import { describeWith } from '../support/needs.ts';
-import { expectSameTensors, greatestDifference, queued, shapesDataset, trainUntil } from '../support/runs.ts';
+import { expectSameTensors, greatestDifference, shapesDataset, trainUntil } from '../support/runs.ts';
 
 function linkedRanks(size) {
   let round = { values: [], ...deferred() };
@@ -146,10 +146,12 @@ describeWith(['tensorflow'], 'a divided batch', () => {
     expect(greatestDifference(ranks.last, replicas.last)).toBeLessThan(1e-5);
   });
 
-  test('works on a back end that has no mirror of its own', async () => {
+  test('gives replicas that accumulate the weights of one device, with a short batch of fewer parts', async () => {
     const { dataset, backend } = await setUp();
-    const [own] = await trainOnRanks(2, backend, dataset, WITH_DROPOUT, 2);
-    const [plain] = await trainOnRanks(2, queued(backend), dataset, WITH_DROPOUT, 2);
-    expectSameTensors(plain.last, own.last);
+    const alone = await trainUntil(backend, dataset, WITH_DROPOUT);
+    const pair = await openTensorFlow(installedRuntime(), ['cpu', 'cpu']);
+    const division = { rank: 0, ranks: 1, replicas: 2 };
+    const parted = await trainUntil(pair, dataset, { ...WITH_DROPOUT, accumulate: 2 }, undefined, { division });
+    expect(greatestDifference(parted.last, alone.last)).toBeLessThan(1e-5);
   });
 });

@@ -105,7 +105,13 @@ describeWith(['tensorflow', 'mpi', 'nvidia'], "two ranks that sum over NCCL's ro
     const headers = ['nccl', 'cuda_runtime', 'cuda_nvcc'].map((wheel) => `-I${join(NVIDIA, wheel, 'include')}`);
     const sources = { 'libcudart.so.12': join(SUPPORT, 'nccl-stand-in.cc'), 'libnccl.so.2': '/dev/null' };
     const standIns = Object.entries(sources).map(([name, source]) => {
-      const linking = ['-shared', '-fPIC', `-Wl,-soname,${name},--default-symver,-z,nodelete`, '-o', join(folder, name)];
+      const linking = [
+        '-shared',
+        '-fPIC',
+        `-Wl,-soname,${name},--default-symver,-z,nodelete`,
+        '-o',
+        join(folder, name),
+      ];
       execFileSync('g++', ['-std=c++17', '-O1', ...headers, ...linking, '-x', 'c++', source]);
       return join(folder, name);
     });

@@ -12,7 +12,7 @@ import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { UserError } from '../../src/errors.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add } from '../../src/graph/expression.ts';
-import { programSet } from '../../src/graph/program.ts';
+import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { initialValues } from '../../src/models/initialise.ts';
 import { mapValues } from '../../src/records.ts';
 import {
@@ -52,6 +52,9 @@ function expectAllClose(actual, expected) {
   for (const name of Object.keys(expected)) expectClose(actual[name], expected[name], { absolute: 1e-5 }, name);
 }
 
+const halfOf = (inputs, index) =>
+  mapValues(inputs, (x) => (x.length > 1 ? x.subarray((index * x.length) / 2, ((index + 1) * x.length) / 2) : x));
+
 const shared = (name, replicas, settings) => ({ ...specOf(name, { optimizer: 'sgd', ...settings }), replicas });
 
 describeWith(['tensorflow'], 'replicas', () => {
@@ -71,24 +74,53 @@ describeWith(['tensorflow'], 'replicas', () => {
   test('with batch norm, gradients are the sum of the halves and statistics their mean, on both replicas', async () => {
     const [one, two] = [shared('basic', 1), shared('basic', 2)];
     const inputs = inputsAt(two, 0);
-    const half = (index) =>
-      mapValues(inputs, (x) => (x.length > 1 ? x.subarray((index * x.length) / 2, ((index + 1) * x.length) / 2) : x));
+    const half = (index) => halfOf(inputs, index);
     const alone = [];
     for (const index of [0, 1]) {
       const { compiled, state } = await start(one, { gradients: gradientsProgram(one, BATCH / 2) });
       await compiled.run('gradients', half(index));
       alone.push(await state());
     }
-    const programs = { gradients: gradientsProgram(two, BATCH), apply: applyProgram(two) };
-    const { compiled, state } = await start(two, { ...programs, evaluate: evaluateProgram(two, BATCH) });
-    await compiled.run('gradients', inputs);
+    const { compiled, state } = await start(two, {
+      step: stepProgram(two, BATCH),
+      evaluate: evaluateProgram(two, BATCH),
+    });
+    await compiled.run('step', inputs);
     const together = (values, name) => values.map((x, i) => (x + alone[1][name][i]) / (/^gradient/.test(name) ? 1 : 2));
-    expectAllClose(await state(), mapValues(alone[0], together));
+    const applying = await start(one, { gradients: gradientsProgram(one, BATCH / 2), apply: applyProgram(one) });
+    await applying.compiled.writeState(mapValues(alone[0], together));
+    await applying.compiled.run('apply', inputs);
+    expectAllClose(await applying.state(), await state());
 
-    await compiled.run('apply', inputs);
     const pixels = Uint8Array.from([...half(0).pixels, ...half(0).pixels]);
     const { logits } = await compiled.run('evaluate', { ...inputs, pixels });
     expect(logits.slice(logits.length / 2)).toEqual(logits.slice(0, logits.length / 2));
+  });
+
+  test('that accumulate sum only in the last part, and end as if they had summed in each', async () => {
+    const [one, two] = [shared('basic', 1), shared('basic', 2)];
+    const parts = [0, 1, 2].map((part) => inputsAt(two, part));
+    const programs = { gradients: gradientsProgram(two, BATCH), lastPart: stepProgram(two, BATCH, true) };
+    expect(nodesOfKind(programs.gradients, 'sumReplicas')).toEqual([]);
+    const { compiled, state } = await start(two, programs);
+    for (const [part, inputs] of parts.entries()) await compiled.run(part < 2 ? 'gradients' : 'lastPart', inputs);
+
+    const alone = await start(one, { gradients: gradientsProgram(one, BATCH / 2), apply: applyProgram(one) });
+    for (const inputs of parts) {
+      const [before, after] = [await alone.state(), []];
+      for (const index of [0, 1]) {
+        await alone.compiled.writeState(before);
+        await alone.compiled.run('gradients', halfOf(inputs, index));
+        after.push(await alone.state());
+      }
+      const together = (values, name) =>
+        values.map((x, i) =>
+          /^gradient/.test(name) ? x + after[1][name][i] - before[name][i] : (x + after[1][name][i]) / 2,
+        );
+      await alone.compiled.writeState(mapValues(after[0], together));
+    }
+    await alone.compiled.run('apply', parts[2]);
+    expectAllClose(await state(), await alone.state());
   });
 
   test('a program with no samples writes on every replica, and answers from the first', async () => {
@@ -113,7 +145,7 @@ describeWith(['tensorflow'], 'replicas', () => {
     const backend = { replicas: 2, compile: async () => ({ run, writeState() {} }) };
     const settings = { ...DEFAULTS, model: 'mobilenet0.25', size: [32, 32], batchSize: 7, accumulate: 2 };
     await (await startSyntheticRun(backend, settings)).time(1);
-    expect(run.mock.calls.map(([name, { labels }]) => `${name} ${labels.length}`).join()).toBe('step 4,step 4,apply 4');
+    expect(run.mock.calls.map(([name, { labels }]) => `${name} ${labels.length}`).join()).toBe('step 4,lastPart 4');
   });
 
   test('a back end refuses programs for another number of replicas', async () => {

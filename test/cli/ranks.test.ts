@@ -10,7 +10,7 @@ import { runCommandsHere } from '../support/in-process.ts';
 import { mpich, mpirun } from '../support/mpi.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA, LAUNCHER } from '../support/paths.ts';
-import { greatestDifference } from '../support/runs.ts';
+import { expectSameTensors, greatestDifference } from '../support/runs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 import { WITHOUT_NORMS } from '../support/tiny-models.ts';
 
@@ -76,8 +76,24 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
     const { out, stdout, stderr } = await trained(['--device', 'cpu,cpu', '--json'], { launcher: mpirun(2) });
     expectAsAlone(out);
     expect(JSON.parse(stdout).map(({ exchangeSeconds }) => exchangeSeconds > 0)).toEqual([true, true]);
+    expect(stderr).toMatch(/^Device .*ranks joined by MPI$/m);
     expect(stderr.match(/^Ranks +2 on 1 host/gm)).toHaveLength(1);
     expect(stderr.match(/^ +1 .* exchange \d+ ms/gm)).toHaveLength(1);
+  });
+
+  test('two ranks that accumulate do too, and resume bit for bit', async () => {
+    const [flags, job] = [[...CPU, '--accumulate', 2], { launcher: mpirun(2) }];
+    const { out } = await trained(flags, job);
+    expectAsAlone(out);
+    const stopped = (await trained([...flags, '--stop-after', 6], job)).out;
+    await succeeds(['train', '--resume', stopped, ...WITHOUT_NORMS, ...CPU, '--workers', 0, '--stop-after', 10], job);
+    expectSameTensors(lastOf(stopped), lastOf(out));
+  });
+
+  test('two ranks on WebAssembly do too, through the host', async () => {
+    const { out, stderr } = await trained(['--backend', 'wasm'], { launcher: mpirun(2) });
+    expect(stderr).not.toMatch('ranks joined');
+    expectAsAlone(out);
   });
 
   test('three ranks do too; SIGTERM to one stops all at one step, from which one process goes on', async () => {

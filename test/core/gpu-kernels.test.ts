@@ -43,12 +43,14 @@ const PROGRAMS = {
   evaluate: evaluateProgram,
 };
 
+const SHARED_PROGRAMS = { ...PROGRAMS, apply: (spec, batch) => stepProgram(spec, batch, true) };
+
 function specOf(model, settings) {
   return trainingSpec({ ...DEFAULTS, size: [model.size, model.size], dropout: 0.2, ...settings }, 10, model);
 }
 
 /** Checks the whole graph, with its feeds and state, and gives its kinds of node. */
-function expectKernels(spec, makers = PROGRAMS, ways = WAYS) {
+function expectKernels(spec, makers = spec.replicas ? SHARED_PROGRAMS : PROGRAMS, ways = WAYS) {
   const sets = {};
   return ways.flatMap(({ precision, ...options }) => {
     const programs = () => Object.entries(makers).map(([name, make]) => [name, make({ ...spec, precision }, BATCH)]);

@@ -1,16 +1,13 @@
 // The graph for several GPUs, which nothing here can run: where its nodes sit, and what each fetch reaches.
 
-import koffi from 'koffi';
 import { describe, expect, test } from 'vitest';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
-import { encodeGraph } from '../../src/backends/tensorflow/protobuf.ts';
 import { programSet } from '../../src/graph/program.ts';
-import { applyProgram, evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs/programs.ts';
+import { evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { DEFAULTS } from '../../src/train/settings/recipes.ts';
+import { importGraph, walkerOf } from '../support/graphs.ts';
 import { describeWith } from '../support/needs.ts';
 
 const CARDS = [0, 1, 2].map((index) => `/device:GPU:${index}`);
@@ -21,26 +18,11 @@ function lower(settings, options) {
   const programs = {
     step: stepProgram(spec, 6),
     gradients: gradientsProgram(spec, 6),
-    apply: applyProgram(spec),
+    lastPart: stepProgram(spec, 6, true),
     evaluate: evaluateProgram(spec, 6),
   };
   const set = programSet(programs, spec.precision);
   return { set, ...lowerProgramSet(set, CARDS, options) };
-}
-
-/** The message of TensorFlow's importer, which checks each node against its operation and infers every shape. */
-function importGraph(nodes) {
-  const runtime = installedRuntime();
-  loadBinding(runtime);
-  const library = koffi.load(runtime.libraries[0]);
-  const call = (declaration, ...values) => library.func(declaration)(...values);
-  const bytes = encodeGraph(nodes);
-  const [graph, options, status] = ['Graph', 'ImportGraphDefOptions', 'Status'].map((type) =>
-    call(`void* TF_New${type}()`),
-  );
-  const buffer = call('void* TF_NewBufferFromString(void*, size_t)', bytes, bytes.length);
-  call('void TF_GraphImportGraphDef(void*, void*, void*, void*)', graph, buffer, options, status);
-  return call('const char* TF_Message(void*)', status);
 }
 
 describe.each([
@@ -48,13 +30,7 @@ describe.each([
   ['mixed precision with XLA', { precision: 'mixed' }, { xla: true }],
 ])('resnet18 on three GPUs, in %s', (_, settings, options) => {
   const { set, nodes, programs, variables, cleared } = lower(settings, options);
-  const byName = new Map(nodes.map((node) => [node.name, node]));
-  const nodeOf = (tensor) => byName.get(tensor.replace(/^\^|:\d+$/g, ''));
-  const reachedFrom = (...tensors) => {
-    const reached = new Set(tensors.map(nodeOf));
-    for (const node of reached) for (const input of node.input) reached.add(nodeOf(input));
-    return [...reached];
-  };
+  const { byName, nodeOf, reachedFrom } = walkerOf(nodes);
   const ofKind = (op, among = nodes) => among.filter((node) => node.op === op);
   const exchangesIn = (among) => {
     const sums = ofKind('NcclAllReduce', among);
@@ -87,10 +63,10 @@ describe.each([
   test("every replica's all-reduce is reachable from the fetch, and no fetch reaches only some", () => {
     const whole = (among) => exchangesIn(among).map(devicesOf);
     // The statistics, and 43 MiB of gradients.
-    expect(whole(nodes)).toEqual(Array(2 * 5).fill(CARDS));
+    expect(whole(nodes)).toEqual(Array(2 * 7).fill(CARDS));
     expect(new Set(ofKind('NcclAllReduce').map(({ attr }) => attr.num_devices.i))).toEqual(new Set([3]));
     for (const [name, { done, fetches, staged, rehearsed }] of Object.entries(programs)) {
-      const expected = Array(/step|gradients/.test(name) ? 5 : 0).fill(CARDS);
+      const expected = Array(/step|lastPart/.test(name) ? 7 : 0).fill(CARDS);
       expect(whole(reachedFrom(done)), name).toEqual(expected);
       expect(whole(reachedFrom(done, ...Object.values(fetches))), name).toEqual(expected);
       expect(whole(reachedFrom(...[staged?.stored, rehearsed].filter(Boolean))), name).toEqual([]);
@@ -108,7 +84,7 @@ describe.each([
   test("the last layers' gradients leave before the first layers' are made", () => {
     const sums = exchangesIn(reachedFrom(programs.step.done)).map(([sum]) => reachedFrom(sum.name));
     const lengths = sums.map((before) => ofKind('Conv2DBackpropInput', before).length).sort((a, b) => a - b);
-    expect(lengths.at(-2)).toBeLessThan(lengths.at(-1) / 2);
+    expect(lengths.at(-3)).toBeLessThan(lengths.at(-1) / 2);
   });
 
   test('pictures go to the cards as bytes, and no computation waits for the next ones', () => {
