@@ -39,8 +39,8 @@ class MpiRoute : public Route {
  private:
   /** The numbers in a message: many, to hide its latency. With many ranks a chunk's limit makes them fewer. */
   static constexpr std::size_t BLOCK = 1 << 17, LONGEST_CHUNK = 1 << 21;
-  /** Chunks go through three stages, so that the link is busy while one is converted or added up. */
-  static constexpr std::size_t STAGES = 3;
+  /** The chunks by which each of the three stages trails the one before, so that the link always has work. */
+  static constexpr std::size_t LAG = 3, IN_FLIGHT = 2 * LAG + 1;
   enum Tag { TERMS, SUMS };
 
   /** A run of the numbers, with a block for each rank, and the memory in which it travels. */
@@ -66,15 +66,20 @@ class MpiRoute : public Route {
   Test* const test = find<Test>("MPI_Test");
 
   const World world;
-  Chunk chunks[STAGES];
+  Chunk chunks[IN_FLIGHT];
 
   std::size_t startOf(const Chunk& chunk, int rank) const { return chunk.count * rank / world.size; }
   std::size_t lengthOf(const Chunk& chunk, int rank) const { return startOf(chunk, rank + 1) - startOf(chunk, rank); }
 
+  /**
+   * A long message waits for its receiver's word. Sending first gets that word onto the link ahead of the peer's own
+   * message, which would otherwise hold it up, so that the two directions took turns.
+   */
   template <class Number>
-  void post(Transfer* transfer, Chunk& chunk, const Number* numbers, std::size_t count, int peer, Tag tag) {
-    transfer(numbers, count * sizeof(Number), world.byte, peer, tag, world.communicator,
-             &chunk.requests.emplace_back());
+  void trade(Chunk& chunk, int peer, Tag tag, const Number* sent, std::size_t sentCount, Number* got,
+             std::size_t gotCount) {
+    send(sent, sentCount * sizeof(Number), world.byte, peer, tag, world.communicator, &chunk.requests.emplace_back());
+    receive(got, gotCount * sizeof(Number), world.byte, peer, tag, world.communicator, &chunk.requests.emplace_back());
   }
 
   void awaitMessages(Chunk& chunk, const Pause& pause) {
@@ -106,8 +111,8 @@ class MpiRoute : public Route {
       const std::size_t start = startOf(chunk, peer), length = lengthOf(chunk, peer);
       if constexpr (std::is_same_v<Wire, Half>)
         narrow(input + chunk.first + start, chunk.halves.data() + start, length);
-      post(receive, chunk, reinterpret_cast<Wire*>(chunk.received.data()) + place * own, own, peer, TERMS);
-      post(send, chunk, onWire<Wire>(chunk, input) + start, length, peer, TERMS);
+      Wire* const theirs = reinterpret_cast<Wire*>(chunk.received.data()) + place * own;
+      trade<Wire>(chunk, peer, TERMS, onWire<Wire>(chunk, input) + start, length, theirs, own);
     });
   }
 
@@ -123,28 +128,27 @@ class MpiRoute : public Route {
     if constexpr (std::is_same_v<Wire, Half>) narrow(sum, chunk.halves.data() + start, own);
     Wire* const sums = onWire<Wire>(chunk, output);
     forEachPeer([&](int peer, int) {
-      post(receive, chunk, sums + startOf(chunk, peer), lengthOf(chunk, peer), peer, SUMS);
-      post(send, chunk, sums + start, own, peer, SUMS);
+      trade(chunk, peer, SUMS, sums + start, own, sums + startOf(chunk, peer), lengthOf(chunk, peer));
     });
   }
 
   template <class Wire>
   void addAs(const float* input, float* output, std::size_t count, const Pause& pause) {
     const std::size_t length = std::min(BLOCK * world.size, LONGEST_CHUNK), total = (count + length - 1) / length;
-    for (std::size_t turn = 0; turn < total + STAGES - 1; turn++) {
+    for (std::size_t turn = 0; turn < total + 2 * LAG; turn++) {
       if (turn < total) {
-        Chunk& chunk = chunks[turn % STAGES];
+        Chunk& chunk = chunks[turn % IN_FLIGHT];
         chunk.first = turn * length;
         chunk.count = std::min(length, count - chunk.first);
         scatter<Wire>(chunk, input);
       }
-      if (turn >= 1 && turn <= total) {
-        Chunk& chunk = chunks[(turn - 1) % STAGES];
+      if (turn >= LAG && turn < total + LAG) {
+        Chunk& chunk = chunks[(turn - LAG) % IN_FLIGHT];
         awaitMessages(chunk, pause);
         addAndShare<Wire>(chunk, input, output);
       }
-      if (turn >= 2) {
-        Chunk& chunk = chunks[(turn - 2) % STAGES];
+      if (turn >= 2 * LAG) {
+        Chunk& chunk = chunks[(turn - 2 * LAG) % IN_FLIGHT];
         awaitMessages(chunk, pause);
         // This rank's block too, or its sums would be finer than the others'.
         if constexpr (std::is_same_v<Wire, Half>) widen(chunk.halves.data(), output + chunk.first, chunk.count);

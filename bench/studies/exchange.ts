@@ -1,5 +1,5 @@
 // How much of the ranks' sum a training step hides. It runs as two ranks under test/support/two-hosts.sh, first with the
-// cable as fast as the processor makes it, and then slowed until one bare MPI_Allreduce of the gradients takes half a step.
+// cable as fast as the processor makes it, and then slowed until a bare sum of the gradients takes half a step.
 
 import { execFileSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
@@ -100,11 +100,14 @@ function slowCable(bitsPerSecond: number): void {
   execFileSync('tc', ['qdisc', 'replace', 'dev', 'cable', 'root', 'tbf', ...limits]);
 }
 
+/** MPI's own sum often lets a slow link's two directions take turns, and then has more to hide than the link needs. */
+const bareOf = ({ bare, sum }: Pick<Round, 'bare' | 'sum'>): number => Math.min(bare, sum);
+
 const fast = await inRounds(rounds);
 const halfStep = median(fast.map((round) => round.alone)) / 2;
 let rate = (8000 * gradients.byteLength) / halfStep;
 slowCable(rate);
-rate *= median([await timed('bare'), await timed('bare'), await timed('bare')]) / halfStep;
+rate *= bareOf({ bare: await timed('bare'), sum: await timed('sum') }) / halfStep;
 slowCable(rate);
 const slow = await inRounds(2 * rounds);
 
@@ -113,13 +116,13 @@ const rows = Object.entries(WORK).map(([name, [label]]) => [
   label,
   ...[fast, slow].map((all) => over(all, (round) => round[name as Name])),
 ]);
-const hidden = over(slow, ({ alone, linked, bare }) => 100 * (1 - (linked - alone) / bare));
+const hidden = over(slow, (round) => 100 * (1 - (round.linked - round.alone) / bareOf(round)));
 terminal.result(
   `${settings.model} at ${stepPixels} pixels, ${stepBatch} pictures a rank, and ${bytes(gradients.byteLength)} of ` +
     `gradients; two ranks of ${launch.family}, each on ${alone.device}. ${rounds} rounds on the fast link, ` +
     `and ${slow.length} on the slow.\n`,
   markdownTable([['Work', 'Fast link, ms', `At ${figure(rate / 1e9)} Gb/s, ms`], ...rows]),
-  `\nOn the slow link the bare sum takes ${over(slow, ({ alone, bare }) => bare / alone)} of a step, ` +
+  `\nOn the slow link the faster bare sum takes ${over(slow, (round) => bareOf(round) / round.alone)} of a step, ` +
     `and the step hides ${hidden}% of it.`,
 );
 mpi.finalize();
