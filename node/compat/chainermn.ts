@@ -1,7 +1,7 @@
 import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
 import { oneOf, wholeNumber } from '../arguments/flags.ts';
 import { rankCount } from '../mpi/job.ts';
-import { type Context, namesSeveral, resumesFromFile, type Script } from './script.ts';
+import { type Context, resumesFromFile, type Script } from './script.ts';
 
 interface ChainerFlags {
   readonly arch: keyof typeof ARCHITECTURES;
@@ -25,26 +25,12 @@ const ARCHITECTURES = {
   nin: 'nin',
   resnet50: 'resnet50_chainer',
 };
-const MPI_COMMUNICATORS = ['naive', 'flat'];
-const COMMUNICATORS = [...MPI_COMMUNICATORS, 'hierarchical', 'two_dimensional', 'single_node', 'pure_nccl'];
+const COMMUNICATORS = ['naive', 'flat', 'hierarchical', 'two_dimensional', 'single_node', 'pure_nccl'];
 const TEST_STEPS = 10;
 
-/** A communicator chose the transport, never the result. Here that follows from how the job is started. */
-function explainCommunicator({ communicator }: ChainerFlags, { extra, note }: Context): void {
-  const [isMpiAlone, hasNccl] = [MPI_COMMUNICATORS.includes(communicator), namesSeveral(extra['--device'])];
-  const start = `--communicator ${communicator}:`;
-  if (isMpiAlone) {
-    note(
-      `${start} MPI sums the ranks' gradients in packed buffers${hasNccl ? ", and NCCL those of a rank's GPUs" : ''}.`,
-    );
-  } else if (hasNccl) {
-    note(`${start} NCCL sums the gradients of a rank's GPUs, and MPI those of the ranks.`);
-  } else {
-    note(
-      `${start} NCCL only joins the GPUs of one process here, so the ranks' gradients go by MPI. For NCCL within ` +
-        'a host, start one rank on it with --device 0,1,… and multiply --batchsize by the number of its GPUs.',
-    );
-  }
+/** A communicator chose the transport, never the result. Here that follows from the devices. */
+function explainCommunicator({ communicator }: ChainerFlags, { note }: Context): void {
+  note(`--communicator ${communicator} has no effect: NCCL sums the gradients of GPUs, and MPI those of CPUs.`);
 }
 
 export const script: Script = {

@@ -94,10 +94,9 @@ test.each([
   [`${GLUON} --model alexnet --gpus 4`, 'with several the steps are compiled'],
   [`${GLUON} --model alexnet --gpus 4 --backend webgpu`, 'webgpu has one device, which takes the whole'],
   ['food101 --device 0 1 2', 'for its steps, add --lr 0.03.'],
-  ['chainermn t v --communicator flat', "MPI sums the ranks' gradients in packed buffers."],
-  ['chainermn t v --communicator hierarchical --device 0,1', "NCCL sums the gradients of a rank's GPUs"],
+  ['chainermn t v --communicator flat', '--communicator flat has no effect: NCCL sums the gradients of GPUs'],
   ['gluon --model alexnet --benchmark --out run', '--out has no effect on "tandem bench"'],
-  ['chainermn t v --communicator pure_nccl -b 100', /go by MPI.*--device 0,1,….*\n--val_batchsize has no effect/],
+  ['chainermn t v --communicator pure_nccl -b 100', /MPI those of CPUs.*\n--val_batchsize has no effect/],
   ['paddle --with_mem_opt False --parallel_exe=1', /--with_mem_opt has no effect.*\n--parallel_exe has no effect/],
   ['food101', /timm's ResNet-50.*\n.*83\.7%, add --freeze none/],
 ])('%s gets a note', async (line, note) => {
