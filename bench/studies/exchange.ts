@@ -103,9 +103,12 @@ function slowCable(bitsPerSecond: number): void {
 /** MPI's own sum often lets a slow link's two directions take turns, and then has more to hide than the link needs. */
 const bareOf = ({ bare, sum }: Pick<Round, 'bare' | 'sum'>): number => Math.min(bare, sum);
 
+/** In bits a second, for the gradients to cross in so many milliseconds. Between two ranks they cross once each way. */
+const lineRate = (milliseconds: number): number => (8000 * gradients.byteLength) / milliseconds;
+
 const fast = await inRounds(rounds);
 const halfStep = median(fast.map((round) => round.alone)) / 2;
-let rate = (8000 * gradients.byteLength) / halfStep;
+let rate = lineRate(halfStep);
 slowCable(rate);
 rate *= bareOf({ bare: await timed('bare'), sum: await timed('sum') }) / halfStep;
 slowCable(rate);
@@ -117,12 +120,13 @@ const rows = Object.entries(WORK).map(([name, [label]]) => [
   ...[fast, slow].map((all) => over(all, (round) => round[name as Name])),
 ]);
 const hidden = over(slow, (round) => 100 * (1 - (round.linked - round.alone) / bareOf(round)));
+const filled = over(slow, ({ sum }) => (100 * lineRate(sum)) / rate);
 terminal.result(
   `${settings.model} at ${stepPixels} pixels, ${stepBatch} pictures a rank, and ${bytes(gradients.byteLength)} of ` +
     `gradients; two ranks of ${launch.family}, each on ${alone.device}. ${rounds} rounds on the fast link, ` +
     `and ${slow.length} on the slow.\n`,
   markdownTable([['Work', 'Fast link, ms', `At ${figure(rate / 1e9)} Gb/s, ms`], ...rows]),
   `\nOn the slow link the faster bare sum takes ${over(slow, (round) => bareOf(round) / round.alone)} of a step, ` +
-    `and the step hides ${hidden}% of it.`,
+    `and the step hides ${hidden}% of it. The graph's sum fills ${filled}% of the link.`,
 );
 mpi.finalize();
