@@ -141,7 +141,7 @@ describeWith(['tensorflow'], 'replicas', () => {
   });
 
   test('a benchmark divides its batch as training does', async () => {
-    const run = vi.fn(async () => ({}));
+    const run = vi.fn(async () => ({ loss: [0] }));
     const backend = { replicas: 2, compile: async () => ({ run, writeState() {} }) };
     const settings = { ...DEFAULTS, model: 'mobilenet0.25', size: [32, 32], batchSize: 7, accumulate: 2 };
     await (await startSyntheticRun(backend, settings)).time(1);

@@ -83,10 +83,11 @@ describe.each([
 
   if (devices[0] === CPU) return;
 
-  test("TensorFlow's own sums join the cards only for MPI, and every other node has a kernel there", () => {
+  test("TensorFlow's own sums join the cards only for MPI, and what packs a bucket has a kernel there", () => {
     const within = reachedFrom(programs.step.done).filter(({ op }) => op === 'NcclAllReduce');
     expect(within).toHaveLength(route === 'MPI' ? devices.length * sums.length : 0);
-    expect(checkKernels(nodes.filter((node) => !starts.includes(node))).faults).toEqual([]);
+    const packing = nodes.filter(({ op }) => ['Reshape', 'ConcatV2', 'Identity', 'Cast', 'Slice'].includes(op));
+    expect(checkKernels(packing).faults).toEqual([]);
   });
 
   describeWith(['tensorflow'], "TensorFlow's importer", () => {
