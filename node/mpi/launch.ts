@@ -6,8 +6,6 @@ export interface Launcher {
   /** The variables that hold this process's rank and, if it tells, the number of ranks. */
   readonly rank: string;
   readonly size?: string;
-  /** How a command begins that starts one rank on each host. */
-  onePerHost(hosts: number): string;
   /** What to add so that a rank may use more cores. */
   readonly unbinding: string;
 }
@@ -26,14 +24,12 @@ export interface Launch {
 const OPEN_MPI: Launcher = {
   rank: 'OMPI_COMM_WORLD_RANK',
   size: 'OMPI_COMM_WORLD_SIZE',
-  onePerHost: (hosts) => `mpirun -n ${hosts} --map-by ppr:1:node --bind-to none`,
   unbinding: 'mpirun --bind-to none',
 };
 
 const HYDRA: Launcher = {
   rank: 'PMI_RANK',
   size: 'PMI_SIZE',
-  onePerHost: (hosts) => `mpiexec -n ${hosts} -ppn 1`,
   unbinding: 'mpiexec -bind-to none',
 };
 
@@ -41,14 +37,12 @@ const HYDRA: Launcher = {
 const SRUN: Launcher = {
   rank: 'SLURM_PROCID',
   size: 'SLURM_STEP_NUM_TASKS',
-  onePerHost: (hosts) => `srun --nodes=${hosts} --ntasks-per-node=1`,
   unbinding: 'srun a larger --cpus-per-task',
 };
 
 /** HPE Cray's mpiexec. It sets PMI_SIZE only when it serves Cray's own PMI, and has no such variable of its own. */
 const PALS: Launcher = {
   rank: 'PALS_RANKID',
-  onePerHost: (hosts) => `mpiexec -n ${hosts} --ppn 1 --cpu-bind none`,
   unbinding: 'mpiexec --cpu-bind none',
 };
 

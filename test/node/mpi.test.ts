@@ -19,7 +19,7 @@ test.each([
   ['mpiexec', 'MPICH', { ...PMI, PALS_RANKID: '2' }],
 ])('%s is known by its environment, with %s', (name, family, env) => {
   expect(launchedAs(env)).toMatchObject({ rank: 2, size: 8, family });
-  expect(launchedAs(env).launcher.onePerHost(2)).toMatch(new RegExp(`^${name} `));
+  expect(launchedAs(env).launcher.unbinding).toMatch(new RegExp(`^${name} `));
 });
 
 test.each([
