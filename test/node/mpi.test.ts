@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { sumInHalves } from '../../node/mpi/half-sum.ts';
 import { launchedAs, srunWarning } from '../../node/mpi/launch.ts';
-import { bindingWarning, fasterCommand, placeOf } from '../../node/mpi/placement.ts';
+import { bindingWarning, placeOf } from '../../node/mpi/placement.ts';
+import { HALF_SUMS } from '../support/mpi.ts';
 
 const OPEN_MPI = { OMPI_COMM_WORLD_RANK: '2', OMPI_COMM_WORLD_SIZE: '8' };
 const SRUN = { SLURM_PROCID: '2', SLURM_STEP_NUM_TASKS: '8' };
@@ -18,7 +19,7 @@ test.each([
   ['mpiexec', 'MPICH', { ...PMI, PALS_RANKID: '2' }],
 ])('%s is known by its environment, with %s', (name, family, env) => {
   expect(launchedAs(env)).toMatchObject({ rank: 2, size: 8, family });
-  expect(launchedAs(env).launcher.onePerHost(2)).toMatch(new RegExp(`^${name} `));
+  expect(launchedAs(env).launcher.unbinding).toMatch(new RegExp(`^${name} `));
 });
 
 test.each([
@@ -58,15 +59,6 @@ test('a binding is warned of only where it wastes cores that the loader needs', 
   expect(bindingWarning(jobOf('aaaaaaaa', 'xxxxxxxx', 64), 1)).toBeUndefined();
 });
 
-test('ranks that share a host are given the command for one rank on each', () => {
-  const args = ['train', 'my data', '--device', 'auto', '--lr', '1'];
-  expect(fasterCommand(jobOf('aabb', 'xxxx', 64), args)).toBe(
-    "mpirun -n 2 --map-by ppr:1:node --bind-to none tandem train 'my data' --lr 1 --device 0,1",
-  );
-  expect(fasterCommand(jobOf('aaa', 'xxx', 64), args)).toBe("tandem train 'my data' --lr 1 --device 0,1,2");
-  expect(fasterCommand(jobOf('ab', 'xx', 64), args)).toBeUndefined();
-});
-
 /** Runs the ranks one after another, thrice: each pass finds what the pass before sent. */
 function halfSums(arrays) {
   const size = arrays.length;
@@ -89,18 +81,8 @@ function halfSums(arrays) {
 }
 
 test('a sum in 16 bits rounds to the nearest even, adds in 32, and keeps what is not finite', () => {
-  const ulp = 2 ** -7;
-  const cases = [
-    [[1 + ulp / 2, 0, 0], 1],
-    [[1 + 1.5 * ulp, 0, 0], 1 + 2 * ulp],
-    [[-1 - 0.6 * ulp, 0, 0], -1 - ulp],
-    [[1, ulp / 2, ulp / 2], 1 + ulp],
-    [[2 ** -100, 2 ** -100, 0], 2 ** -99],
-    [[1, Infinity, 1], Infinity],
-    [[1, 1, Number.NaN], Number.NaN],
-  ];
   // Enough for every rank to have a block to add up.
-  const all = Array(5).fill(cases).flat();
+  const all = Array(5).fill(HALF_SUMS).flat();
   const sums = halfSums([0, 1, 2].map((rank) => all.map(([terms]) => terms[rank])));
   expect(sums).toEqual([0, 1, 2].map(() => all.map(([, sum]) => sum)));
 });
