@@ -16,10 +16,9 @@ import type { StepNames, XlaStep } from './export.ts';
 const step: XlaStep = JSON.parse(process.argv[2]!);
 const program = stepProgram(specOf(step).spec, step.batchSize);
 const set = programSet({ step: program }, step.precision);
-// The CPU, under a name that the lowering takes for a card's.
-const [device, options] = [step.isForCpu ? CPU : '/cpu:0', { xla: true, stages: false }];
-const { feeds, fetches } = lowerProgramSet(set, device, options).programs.step!;
+const options = { xla: true, fusesAttention: !step.isForCpu };
+const { feeds, fetches } = lowerProgramSet(set, CPU, options).programs.step!;
 const names: StepNames = { feeds, loss: fetches.loss!, written: Object.keys(program.writes) };
 writeFileSync(join(process.argv[3]!, 'names.json'), JSON.stringify(names));
-const compiled = await compileSession(loadBinding(installedRuntime()), set, [device], options);
+const compiled = await compileSession(loadBinding(installedRuntime()), set, [CPU], options);
 await compiled.run('step', zeroInputs(program));

@@ -24,7 +24,7 @@ export const SYNTHETIC_CLASSES = 1000;
 export const WARM_UP_STEPS = 2;
 /** Low enough that random pictures do not drive the weights to infinity. */
 const RATE = 1e-3;
-/** With whole residual branches, a deep random network is chaotic: rounding alone changes its second loss. */
+/** Of a residual branch's last batch norm. At 1 a deep random network is chaotic: rounding alone changes its second loss. */
 const BRANCH_SCALE = 0.1;
 /** A batch repeats so many pictures, so that any multiple of them has the same losses, and a small one checks a large. */
 export const SYNTHETIC_PICTURES = 8;
@@ -33,7 +33,9 @@ export function syntheticState({ network }: TrainingSpec, settings: Settings): T
   const state = Object.fromEntries(
     network.tensors.map((each) => [each.name, initialValues(each, settings.seed, settings)]),
   );
-  for (const name of branchEnds(network.layers)) state[name] = state[name]!.map((value) => value * BRANCH_SCALE);
+  const ends = new Set(branchEnds(network.layers));
+  for (const { name } of network.tensors.filter((each) => ends.has(each.name) && each.role === 'scale'))
+    state[name]!.fill(BRANCH_SCALE);
   return state;
 }
 

@@ -5,6 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { configureXla } from '../../node/backends/tensorflow/xla.ts';
+import { terminal } from '../../node/terminal/terminal.ts';
+import { checkAttention } from '../../src/backends/attention-check.ts';
 import { attribute, CPU, GraphWriter } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { relu } from '../../src/graph/expression.ts';
@@ -91,6 +93,31 @@ describeWith(['tensorflow'], 'XLA', () => {
   });
 });
 
+describeWith(['tensorflow'], "the check of cuDNN's attention", () => {
+  test('passes the expansion in bf16, and finds gradients that have changed places', async () => {
+    const backend = await onCpu({});
+    await expect(checkAttention(backend)).resolves.toBeUndefined();
+    const compile = ({ programs: { check }, ...set }) => {
+      const swapped = set.precision === 'mixed' && { "keys' gradient": check.outputs["queries' gradient"] };
+      return backend.compile({ ...set, programs: { check: { ...check, outputs: { ...check.outputs, ...swapped } } } });
+    };
+    await expect(checkAttention({ compile })).rejects.toThrow(/its keys' gradient is off by 1\d\d%/);
+  });
+
+  test('on a device without it, warns once and trains with the expansion', async () => {
+    const warn = vi.spyOn(terminal, 'warn').mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    const model = findModel('vit_tiny_patch16_224@depth=1,embed_dim=16,num_heads=2');
+    const spec = specFor(model, { size: [32, 32], precision: 'mixed' });
+    const lossesOn = async (options) =>
+      lossesOf(await trainSteps(await onCpu(options), spec, calmWeights(spec.network), STEPS));
+    expectClose(await lossesOn({ xla: true, fusesAttention: true }), await lossesOn({}), { relative: 4e-2 }, 'losses');
+    expect(warn.mock.calls).toEqual([
+      [expect.stringMatching(/^Going on without cuDNN's fused attention.*fmhaSoftmax/)],
+    ]);
+  });
+});
+
 describeWith(['tensorflow', 'thorough'], 'XLA with replicas', () => {
   test('follows the same replicas without it', async () => {
     const onTwo = (options) => train(options, { replicas: 2 }, ['cpu', 'cpu']);
@@ -108,6 +135,20 @@ test('no variable is read or assigned outside the cluster', () => {
   const { nodes } = lowerProgramSet(programSet({ step: stepProgram(spec, 4) }), CPU, { xla: true });
   const ofState = nodes.filter(({ name, op }) => name.startsWith('step/') && op.endsWith('VariableOp'));
   expect(ofState.map(({ attr }) => attr._XlaCompile.b)).toEqual(Array(2 * (3 * 62 + 40)).fill(true));
+});
+
+test.each(['resnet18', 'efficientnet_b0', 'convnext_atto'])('in %s, no map is widened for a later cluster', (model) => {
+  const spec = { ...specFor(findModel(model), { precision: 'mixed' }), replicas: 2 };
+  const { nodes } = lowerProgramSet(programSet({ step: stepProgram(spec, 4) }, 'mixed'), ['GPU:0', 'GPU:1'], {
+    xla: true,
+  });
+  const isWidening = ({ op, attr }) => op === 'Cast' && attr.SrcT.type === attribute.type('bfloat16').type;
+  const ofMaps = nodes.filter((node) => isWidening(node) && /bn\d?\/|norm\//.test(node.name));
+  const clusters = new Map(ofMaps.map(({ name, attr }) => [name, attr._XlaScope.s]));
+  const crosses = ({ input, attr }) =>
+    input.some((name) => clusters.has(name) && clusters.get(name) !== attr._XlaScope?.s);
+  expect(clusters.size).toBeGreaterThan(50);
+  expect(nodes.filter(crosses).map(({ name }) => name)).toEqual([]);
 });
 
 test("each of the replicas' sums can start before the clusters that follow it", () => {

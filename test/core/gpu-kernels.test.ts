@@ -169,7 +169,11 @@ test.each([
   [12, []],
 ])('attention in two heads of %i channels is left to cuDNN only where that has a kernel', (channels, expected) => {
   const spec = specOf(findModel(`vit_tiny_patch16_224@depth=1,embed_dim=${channels},num_heads=2`), { size: [32, 32] });
-  const fused = WAYS.filter((way) => expectKernels(spec, PROGRAMS, [way]).join().includes('XlaCallModule'));
+  const fused = WAYS.filter((way) =>
+    expectKernels(spec, PROGRAMS, [{ ...way, fusesAttention: true }])
+      .join()
+      .includes('XlaCallModule'),
+  );
   expect(fused.map((way) => Object.values(way).join(' '))).toEqual(expected);
 });
 

@@ -20,6 +20,7 @@ import {
   modelsOf,
 } from './cards.ts';
 import { askDriver, cudnnVersion, hasDriver, loadCudaLibraries } from './cuda.ts';
+import { attentionTrial } from './fused-attention.ts';
 import { type CpuKernels, chooseKernels, INSTRUCTION_SETS, loadKernels, processorFeatures } from './native.ts';
 import { probeRuntime } from './probe.ts';
 import type { Runtime } from './runtime.ts';
@@ -81,12 +82,25 @@ async function backendOn(
 ): Promise<TensorFlowBackend> {
   const isGpu = names[0] !== CPU;
   const { xla = usual.xla && mode === 'compiled', half = usual.half, onWait } = given;
+  const mayFuse = attentionTrial(
+    { compile: (set) => compileSession(binding, set, names, { xla, half, fusesAttention: true }) },
+    half,
+  );
   const compile: Backend['compile'] = async (set, { ranks } = {}) => {
-    const kept = xla ? keepCompilations(runtime, set, target && [target, half, given.stages, ranks]) : undefined;
+    const fusesAttention = xla && (given.fusesAttention ?? isGpu) && (await mayFuse(set));
+    const key = target && [target, half, fusesAttention, given.stages, ranks];
+    const kept = xla ? keepCompilations(runtime, set, key) : undefined;
     const onFirstRun = (program: string): void => {
       if (xla ? !kept?.has(program) : isGpu) onWait?.(program, xla ? 'xla' : 'cudnn');
     };
-    const session = await compileSession(binding, set, names, { ...given, xla, half, ranks, onFirstRun });
+    const session = await compileSession(binding, set, names, {
+      ...given,
+      xla,
+      half,
+      fusesAttention,
+      ranks,
+      onFirstRun,
+    });
     return kept?.attach(session) ?? session;
   };
   // tfjs takes a while to load, and compiled mode does without it.

@@ -2,23 +2,27 @@
 // name, from a piece of StableHLO.
 
 import { type AttentionAxes, attentionAxes } from '../../graph/composites.ts';
-import { nodesOfKind, type Program } from '../../graph/program.ts';
+import { nodesOfKind, type Precision, type Program } from '../../graph/program.ts';
 import type { Shape } from '../../graph/shape.ts';
-import { attribute, type GraphWriter } from './graph-def.ts';
-import type { Storage } from './storage.ts';
+import { attribute, type GraphWriter, type HalfType } from './graph-def.ts';
+import { Storage } from './storage.ts';
 
 /** cuDNN's limits on Ampere, the first card that has both it and bf16. */
 const WIDTH = { unit: 8, most: 128 };
 /** Of XlaCallModule's calling convention. */
 const MODULE_VERSION = 9;
 
-/** Whether a card has a kernel for every attention in the program. */
-export function hasFusedAttention(program: Program, storage: Storage): boolean {
-  return nodesOfKind(program, 'composite').every(({ composite, inputs, outputs }) => {
-    if (composite.name !== 'attention') return true;
-    const { tokens, width } = attentionAxes(inputs[0]!.shape, composite.heads);
-    return storage.typeOf(outputs[0]!) === 'bfloat16' && tokens > 1 && width % WIDTH.unit === 0 && width <= WIDTH.most;
-  });
+/** Whether the program has attention, and cuDNN a kernel for each. */
+export function suitsFusedAttention(program: Program, precision: Precision, half: HalfType): boolean {
+  const all = nodesOfKind(program, 'composite').flatMap(({ composite, inputs: [x], outputs: [y] }) =>
+    composite.name === 'attention' ? [{ y: y!, ...attentionAxes(x!.shape, composite.heads) }] : [],
+  );
+  if (all.length === 0) return false;
+  const storage = new Storage(program, precision, half);
+  return all.every(
+    ({ y, tokens, width }) =>
+      storage.typeOf(y) === 'bfloat16' && tokens > 1 && width % WIDTH.unit === 0 && width <= WIDTH.most,
+  );
 }
 
 /** A tensor of the call: one with a vector for each head of each token, or each softmax's logarithmic sum. */

@@ -12,6 +12,8 @@ export interface GraphOptions {
   readonly xla: boolean;
   /** What mixed precision stores activations in. */
   readonly half: HalfType;
+  /** Whether XLA is to call cuDNN's attention, which only a card has. */
+  readonly fusesAttention?: boolean;
   /** The operation that runs Tandem's own CPU kernels, if they are to do the work. */
   readonly nativeOperation?: string;
 }

@@ -108,8 +108,10 @@ export function lowerProgramSet(
   devices: string | readonly string[],
   options: LoweringOptions = {},
 ): LoweredSet {
-  const { xla = PLAIN_GRAPH.xla, half = PLAIN_GRAPH.half, nativeOperation } = options;
-  const graphs = [devices].flat().map((device) => new GraphWriter(device, { xla, half, nativeOperation }));
+  const { xla = PLAIN_GRAPH.xla, half = PLAIN_GRAPH.half, fusesAttention, nativeOperation } = options;
+  const graphs = [devices]
+    .flat()
+    .map((device) => new GraphWriter(device, { xla, half, fusesAttention, nativeOperation }));
   const first = graphs[0]!;
   const { stages = !first.isCpu, ranks } = options;
   const variables = mapValues(state, (shape, name) => declareVariable(graphs, name, shape));

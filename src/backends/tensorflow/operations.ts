@@ -1,20 +1,20 @@
 import type { Supplied } from '../../graph/expand.ts';
 import { type Node, type NodeOf, type Precision, type Program, productAxes, type Value } from '../../graph/program.ts';
-import { hasFusedAttention, lowerAttention } from './attention.ts';
+import { lowerAttention, suitsFusedAttention } from './attention.ts';
 import { lowerBatchNorm } from './batch-norm.ts';
 import { lowerConvolution } from './convolution.ts';
 import { lowerAnyNonFinite, lowerExpression, lowerUniform, TENSORFLOW_SUPPLIES } from './elementwise.ts';
 import { attribute, type GraphWriter } from './graph-def.ts';
 import { lowerAveragePool, lowerMaxPool } from './pooling.ts';
-import { Storage } from './storage.ts';
+import type { Storage } from './storage.ts';
 import { xlaLayerNorm } from './xla-norms.ts';
 
 type Computing = Exclude<Node, NodeOf<'input' | 'state' | 'sumReplicas'>>;
 
 /** The composites that need no expanding for this graph. */
-export function suppliedFor({ isCpu, options }: GraphWriter, program: Program, precision: Precision): Supplied {
+export function suppliedFor({ options }: GraphWriter, program: Program, precision: Precision): Supplied {
   if (!options.xla) return TENSORFLOW_SUPPLIES;
-  const attends = !isCpu && hasFusedAttention(program, new Storage(program, precision, options.half));
+  const attends = options.fusesAttention && suitsFusedAttention(program, precision, options.half);
   return new Set([...TENSORFLOW_SUPPLIES, 'layerNorm', ...(attends ? ['attention'] : [])]);
 }
 

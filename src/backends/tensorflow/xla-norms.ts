@@ -28,12 +28,17 @@ function columnSums(graph: GraphWriter, shape: Shape, maps: readonly string[]): 
 /** Writes again the element-wise work that leads from `source` to `tensor`, with `standIn` in its place. */
 function rewritten(graph: GraphWriter, tensor: string, source: string, standIn: string): string {
   const copies = new Map([[source, standIn]]);
+  // A map that an earlier cluster widened would be kept in float32 until this one.
+  const recast = (input: string): string => {
+    const node = graph.sourceOf(input);
+    return node?.op === 'Cast' ? graph.node(node.op, node.input, node.attr) : input;
+  };
   const copy = (original: string): string => {
     const node = graph.sourceOf(original);
     if (!copies.has(original) && node && ELEMENTWISE_OPS.has(node.op)) {
       const inputs = node.input.map(copy);
       const isSame = inputs.every((input, index) => input === node.input[index]);
-      copies.set(original, isSame ? original : graph.node(node.op, inputs, node.attr));
+      copies.set(original, isSame ? original : graph.node(node.op, inputs.map(recast), node.attr));
     }
     return copies.get(original) ?? original;
   };
