@@ -28,6 +28,8 @@ interface Contest {
   readonly shape: Shape;
   /** In words. */
   readonly precision?: string;
+  /** Whether one model's contenders may compile side by side, as on a GPU's idle cores. */
+  readonly compilesAtOnce?: boolean;
   /** Tandem first. */
   contenders(step: Step): Contender[];
   rows(heats: readonly Heat[]): Comparison[];
@@ -42,9 +44,12 @@ export async function hold(contest: Contest, options: Options): Promise<Report> 
     contenders({ model, batchSize, size, seconds, losses: options.losses?.[model] }),
   );
   // Each one's failure is reported in its turn.
-  if (options.together) await Promise.allSettled(fields.flat().map(({ compile }) => compile?.()));
+  const compile = (field: readonly Contender[]): Promise<unknown> =>
+    Promise.allSettled(field.map((each) => each.compile?.()));
+  if (options.together) await compile(fields.flat());
   const heats: Heat[] = [];
   for (const [index, model] of models.entries()) {
+    if (contest.compilesAtOnce) await compile(fields[index]!);
     const [ours, ...peers] = await takeTurns(model, fields[index]!, rounds);
     heats.push({ model, ours: ours!, peers });
   }

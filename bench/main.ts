@@ -37,7 +37,7 @@ const STUDIES: Record<string, Part> = {
   'webgpu-counts': WEBGPU_COUNTS,
 };
 
-await benchCommand('npm run bench --', USUAL, STUDIES)
+await benchCommand('npm run bench --', { usual: USUAL, others: STUDIES, seconds: 4 })
   .description(
     'Time Tandem and its peers in turn. PYTHON names an interpreter with torch, torchvision, timm and onnxruntime.',
   )

@@ -71,20 +71,26 @@ for (const signal of ['SIGINT', 'SIGTERM'] as const) {
   process.on(signal, () => process.exit(128 + constants.signals[signal]));
 }
 
-/** `complete` gives the options that the parts get. */
+interface Benchmark {
+  readonly usual: Parts;
+  readonly others?: Parts;
+  /** Of a turn, unless the command line says. */
+  readonly seconds: number;
+  /** Gives the options that the parts get. */
+  complete?(given: RunnerOptions): RunnerOptions;
+}
+
 export function benchCommand(
   name: string,
-  usual: Parts,
-  others: Parts,
-  complete: (given: RunnerOptions) => RunnerOptions = (given) => given,
+  { usual, others = {}, seconds, complete = (given) => given }: Benchmark,
 ): Command {
   const all = { ...usual, ...others };
   return new Command(name)
     .addArgument(new Argument('[parts...]').choices(Object.keys(all)))
     .option('--rounds <N>', 'turns for each contender', wholeNumber(1), 5)
-    .option('--seconds <N>', 'of a turn at steps or at loading', wholeNumber(1), 4)
+    .option('--seconds <N>', 'of a turn at steps or at loading', wholeNumber(1), seconds)
     .option('--models <names>', 'such as resnet18,resnet50; whole runs and parity take the first', parseModels)
-    .option('--together', "compile all models' steps at once: quicker, in as much more memory")
+    .option('--together', "compile all models' steps at once: quicker on many cores, in more memory")
     .option('--json', 'print one JSON value at the end, and the tables to standard error')
     .addHelpText('after', listed('Parts that run unless some are named:', usual))
     .addHelpText('after', Object.keys(others).length > 0 ? listed('Parts that run only when named:', others) : '')

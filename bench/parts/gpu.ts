@@ -56,7 +56,7 @@ export async function againstPyTorch(
         const lines = profileTable(kernels!).slice(0, 1 + SLOWEST_KERNELS);
         profiles.push(`${model}, ${name}, the slowest kernels:`, ['```', ...lines, '```'].join('\n'));
       }
-      const work = (index: number): string => (index === 0 ? model : `${model}, ${own[index]!.name}`);
+      const work = (index: number): string => (index === 0 ? model : own[index]!.name.replace('Tandem', model));
       if (peers.length === 0)
         return own.map((each, index) => ({ ...compare(work(index), each, first), peer: first.name }));
       return [
@@ -68,7 +68,10 @@ export async function againstPyTorch(
     const profiled = { ...step, isProfiled: true };
     return [...ours(profiled), ...forms(peerStep(profiled))];
   };
-  const report = await hold({ ...terms, models: GPU_MODELS, contenders, rows }, options);
+  const report = await hold(
+    { ...terms, models: GPU_MODELS, contenders, rows, compilesAtOnce: !options.smoke },
+    options,
+  );
   return { ...report, paragraphs: [...report.paragraphs, ...notes, ...profiles] };
 }
 

@@ -53,7 +53,7 @@ function complete(given: RunnerOptions): RunnerOptions {
   return { ...given, ...(given.smoke && smoke), losses };
 }
 
-const command = benchCommand('run', PARTS, {}, complete)
+const command = benchCommand('run', { usual: PARTS, seconds: 1, complete })
   .description("Check Tandem's results on this GPU, and time it. PYTHON names an interpreter with jax, torch and timm.")
   .option('--smoke', 'at tiny shapes, on any adapter and without a GPU')
   .option('--out <file>', 'for the results, written again after each part', 'tandem-bench.json');
