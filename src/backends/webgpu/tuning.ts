@@ -9,8 +9,8 @@ import type { Allocation } from './tensor.ts';
 /** By the tasks' keys. */
 export type Variants = Readonly<Record<string, string>>;
 
-/** The variants that are timed, of those that a task ranks first. */
-const CANDIDATES = 6;
+/** The variants that are timed, of those that a task ranks first. A software adapter has fewer that suit it. */
+const CANDIDATES = { card: 6, software: 4 };
 /** A later candidate must be this much faster, so that noise does not pick among equals. */
 const MARGIN = 0.95;
 /** The candidates take turns, and each counts at its best, since a GPU's clock rises and other work interrupts. */
@@ -18,25 +18,24 @@ const ROUNDS = 2;
 
 const MOST_REPEATS = 4096;
 
-/** Each one's seconds, from runs that repeat it for as long as the clock needs. Undefined if time ran out. */
+/** Each one's seconds, from runs as long as the clock needs. Undefined if time ran out, or the clock is too coarse. */
 async function race(
   clock: Clock,
   candidates: readonly Command[][],
   isLate: () => boolean,
 ): Promise<number[] | undefined> {
-  const best = candidates.map(() => Infinity);
-  for (let [repeats, rounds] = [1, 0]; rounds < ROUNDS; ) {
+  const runners = candidates.map((commands) => ({ commands, repeats: 1, samples: [] as number[] }));
+  for (let running = runners; running.length > 0; running = runners.filter(({ samples }) => samples.length < ROUNDS)) {
     if (isLate()) return undefined;
-    const seconds = await clock.time(candidates.map((commands) => Array(repeats).fill(commands).flat()));
-    const shortfall = clock.leastSeconds / Math.min(...seconds);
-    if (shortfall > 1 && repeats < MOST_REPEATS) {
-      repeats = Math.min(MOST_REPEATS, Math.ceil(repeats * Math.min(32, 1.5 * shortfall)));
-      continue;
+    const seconds = await clock.time(running.map(({ commands, repeats }) => Array(repeats).fill(commands).flat()));
+    for (const [index, runner] of running.entries()) {
+      const shortfall = clock.leastSeconds / seconds[index]!;
+      if (shortfall <= 1) runner.samples.push(seconds[index]! / runner.repeats);
+      else if (runner.repeats === MOST_REPEATS) return undefined;
+      else runner.repeats = Math.min(MOST_REPEATS, Math.ceil(runner.repeats * Math.min(32, 1.5 * shortfall)));
     }
-    for (const [index, each] of seconds.entries()) best[index] = Math.min(best[index]!, each / repeats);
-    rounds++;
   }
-  return best;
+  return runners.map(({ samples }) => Math.min(...samples));
 }
 
 /** Undefined if time ran out, or if no candidate can run. They run on buffers of their own, which hold zeros. */
@@ -52,7 +51,7 @@ async function fastest(gpu: Gpu, clock: Clock, task: Task, isLate: () => boolean
     return undefined;
   };
   try {
-    const names = task.variants.slice(0, CANDIDATES);
+    const names = task.variants.slice(0, gpu.isSoftware ? CANDIDATES.software : CANDIDATES.card);
     // Together, since a driver compiles on several threads.
     const prepared = await Promise.all(
       names.map((name) => prepareCommands(gpu, task.build(name), locate).catch(passOver)),
