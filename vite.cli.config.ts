@@ -8,8 +8,8 @@ import { defineConfig, normalizePath, type Plugin, type Rollup } from 'vite';
 /** Vite knows a module by its path with forward slashes, on Windows too. */
 const moduleId = (...parts: string[]): string => normalizePath(resolve(...parts));
 
-const MAIN = moduleId('dist/node/main.js');
-const LOADER_THREAD = moduleId('dist/node/loader/worker.js');
+const MAIN = moduleId('dist/node/cli/main.js');
+const LOADER_THREAD = moduleId('dist/node/host/loader/worker.js');
 const LAUNCHER = 'launcher.cjs';
 const SCRIPT_URL = /new URL\('(\.[^']+\.js)', import\.meta\.url\)/g;
 
@@ -17,7 +17,7 @@ const SCRIPT_URL = /new URL\('(\.[^']+\.js)', import\.meta\.url\)/g;
 const entryScripts: Plugin = {
   name: 'entry-scripts',
   buildStart() {
-    this.emitFile({ type: 'asset', fileName: LAUNCHER, source: readFileSync(`dist/node/${LAUNCHER}`) });
+    this.emitFile({ type: 'asset', fileName: LAUNCHER, source: readFileSync(`dist/node/cli/${LAUNCHER}`) });
   },
   transform(code, importer) {
     const linked = code.replace(SCRIPT_URL, (_, script: string) => {

@@ -31,12 +31,12 @@ function reportViewer(): Plugin {
 }
 
 export default defineConfig({
-  root: 'web',
+  root: 'web/page',
   // Relative addresses, so that the site works from any sub-path.
   base: './',
   plugins: [reportViewer(), listWorkerLicences],
   build: {
-    outDir: '../dist/web',
+    outDir: '../../dist/web',
     emptyOutDir: true,
     assetsInlineLimit: 0,
     reportCompressedSize: false,
@@ -44,6 +44,6 @@ export default defineConfig({
   },
   // The scanner does not follow workers, and a library that it finds late reloads the page.
   // The decoders find their WebAssembly beside their own scripts.
-  optimizeDeps: { entries: ['index.html', '**/*worker.ts'], exclude: ['@jsquash/jpeg', '@jsquash/webp'] },
+  optimizeDeps: { entries: ['index.html', '../**/*worker.ts'], exclude: ['@jsquash/jpeg', '@jsquash/webp'] },
   worker: { format: 'es', plugins: () => [noteWorkerModules] },
 });

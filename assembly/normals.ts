@@ -1,4 +1,4 @@
-// The normal values of `Random.normals` in src/random.ts, several at a time.
+// The normal values of `Random.normals` in src/util/random.ts, several at a time.
 
 function mix(words: v128): v128 {
   const first = i32x4.mul(v128.xor(words, i32x4.shr_u(words, 16)), i32x4.splat(0x7feb352d));

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { PACKAGE_ROOT } from '../node/package.ts';
+import { PACKAGE_ROOT } from '../node/host/system/package.ts';
 
 let scratch: string | undefined;
 

@@ -3,8 +3,8 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { PACKAGE_ROOT } from '../node/package.ts';
-import { userCache } from '../node/system/cache.ts';
+import { userCache } from '../node/host/system/cache.ts';
+import { PACKAGE_ROOT } from '../node/host/system/package.ts';
 
 export type Argument = string | number;
 

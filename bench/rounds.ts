@@ -1,9 +1,9 @@
 // Contenders take turns, so that the machine's drift falls on all alike and each round's figures make a pair.
 
 import { setTimeout } from 'node:timers/promises';
-import { terminal } from '../node/terminal/terminal.ts';
+import { terminal } from '../node/cli/terminal/terminal.ts';
 import type { KernelTime } from '../src/backends/backend.ts';
-import { messageOf } from '../src/errors.ts';
+import { messageOf } from '../src/util/errors.ts';
 import { figure } from './markdown.ts';
 
 export interface Sample {

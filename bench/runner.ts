@@ -3,13 +3,13 @@
 import { writeFileSync } from 'node:fs';
 import { availableParallelism, constants, cpus, machine, totalmem, type } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
-import { wholeNumber } from '../node/arguments/flags.ts';
-import { PACKAGE } from '../node/package.ts';
-import { table } from '../node/terminal/table.ts';
-import { terminal } from '../node/terminal/terminal.ts';
-import { messageOf, USER_ERROR_STATUS } from '../src/errors.ts';
+import { wholeNumber } from '../node/cli/arguments/flags.ts';
+import { table } from '../node/cli/terminal/table.ts';
+import { terminal } from '../node/cli/terminal/terminal.ts';
+import { PACKAGE } from '../node/host/system/package.ts';
 import { findModel } from '../src/models/registry.ts';
-import { bytes, counted, duration } from '../src/report/format.ts';
+import { messageOf, USER_ERROR_STATUS } from '../src/util/errors.ts';
+import { bytes, counted, duration } from '../src/util/format.ts';
 import type { Options, Part, Report } from './part.ts';
 
 type Parts = Readonly<Record<string, Part>>;

@@ -2,8 +2,8 @@
 
 import { rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { readHistory } from '../node/run/folder.ts';
-import { counted } from '../src/report/format.ts';
+import { readHistory } from '../node/host/run/folder.ts';
+import { counted } from '../src/util/format.ts';
 import { compare, type Target } from './comparison.ts';
 import { sharedData } from './folders.ts';
 import { markdownTable } from './markdown.ts';

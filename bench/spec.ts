@@ -1,8 +1,8 @@
 import type { Precision } from '../src/graph/program.ts';
+import { resolveSettings } from '../src/settings/recipes.ts';
+import type { Settings } from '../src/settings/settings.ts';
 import type { TrainingSpec } from '../src/train/programs/programs.ts';
 import { trainingSpec } from '../src/train/run/run.ts';
-import { resolveSettings } from '../src/train/settings/recipes.ts';
-import type { Settings } from '../src/train/settings/settings.ts';
 import { SYNTHETIC_CLASSES } from '../src/train/synthetic.ts';
 
 export interface StepShape {

@@ -1,11 +1,11 @@
 // The contenders for a training step: normalisation, forward, backward and SGD with momentum, on one random batch.
 
-import { environmentFor, recordedRuntime } from '../node/backends/tensorflow/runtime.ts';
+import { environmentFor, recordedRuntime } from '../node/host/backends/tensorflow/runtime.ts';
 import type { KernelTime } from '../src/backends/backend.ts';
 import { buildNetwork, countParameters, type Network } from '../src/models/network.ts';
 import { findModel } from '../src/models/registry.ts';
-import { grouped } from '../src/report/format.ts';
 import { SYNTHETIC_CLASSES, WARM_UP_STEPS } from '../src/train/synthetic.ts';
+import { grouped } from '../src/util/format.ts';
 import { type Arithmetic, requireSameLosses } from './losses.ts';
 import { type Argument, builtScript, type Command, node, python, resident, tandem } from './processes.ts';
 import type { Contender, Sample } from './rounds.ts';

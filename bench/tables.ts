@@ -1,6 +1,6 @@
 // Comparisons as Markdown.
 
-import { bytes } from '../src/report/format.ts';
+import { bytes } from '../src/util/format.ts';
 import { type Comparison, peakOf, type Target, valuesOf } from './comparison.ts';
 import { markdownList, markdownTable, withSpread } from './markdown.ts';
 import type { Report } from './part.ts';

@@ -21,7 +21,7 @@ using Handle = std::uintptr_t;
 
 class MpiRoute : public Route {
  public:
-  /** node/mpi/library.ts has loaded MPI, and knows its family's handles. */
+  /** node/host/mpi/library.ts has loaded MPI, and knows its family's handles. */
   struct World {
     int rank, size;
     Handle communicator, byte, noStatus;

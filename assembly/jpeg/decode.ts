@@ -1,4 +1,4 @@
-// Decodes a box of a baseline JPEG. node/loader/jpeg.ts reads the header, lays out the memory and calls these in order.
+// Decodes a box of a baseline JPEG. node/host/loader/jpeg.ts reads the header, lays out the memory and calls these in order.
 //
 // A unit is the blocks that cover one patch of the picture: `across` × `down` of luma, then one each of Cb and Cr.
 

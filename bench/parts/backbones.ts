@@ -1,6 +1,6 @@
 // Transformers and recent convolutional networks against each peer's fastest form, with the targets.
 
-import { probeAdapter } from '../../node/backends/webgpu/probe.ts';
+import { probeAdapter } from '../../node/host/backends/webgpu/probe.ts';
 import { summarise, totalFlops } from '../../src/models/describe.ts';
 import { type Comparison, compare, compareWithFastest, meanOf, type Target } from '../comparison.ts';
 import { type Heat, hold, ON_CPU, ON_GPU, ON_SOFTWARE_ADAPTER, TUNED } from '../contest.ts';

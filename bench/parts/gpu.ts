@@ -1,8 +1,8 @@
 // Steps on a GPU against PyTorch on the same card, in a form that needs no TensorFlow there.
 
-import { askDriver } from '../../node/backends/tensorflow/cuda.ts';
-import { probeAdapter } from '../../node/backends/webgpu/probe.ts';
-import { profileTable } from '../../node/terminal/profile.ts';
+import { profileTable } from '../../node/cli/terminal/profile.ts';
+import { askDriver } from '../../node/host/backends/tensorflow/cuda.ts';
+import { probeAdapter } from '../../node/host/backends/webgpu/probe.ts';
 import { type Comparison, compare, compareWithFastest, type Target } from '../comparison.ts';
 import { type Heat, hold, ON_GPU, type Shape } from '../contest.ts';
 import { notRun, type Options, type Part, type Report } from '../part.ts';

@@ -3,10 +3,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { openDataset } from '../../node/data/datasets.ts';
-import { readBytes } from '../../node/system/files.ts';
+import { openDataset } from '../../node/host/data/datasets.ts';
+import { readBytes } from '../../node/host/system/files.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
-import { counted } from '../../src/report/format.ts';
+import { counted } from '../../src/util/format.ts';
 import { compare, compareWithFastest } from '../comparison.ts';
 import { sharedData, temporaryFolder } from '../folders.ts';
 import type { Part } from '../part.ts';

@@ -1,7 +1,7 @@
 // A training step against each peer's, with the targets.
 
-import { askDriver } from '../../node/backends/tensorflow/cuda.ts';
-import { probeAdapter } from '../../node/backends/webgpu/probe.ts';
+import { askDriver } from '../../node/host/backends/tensorflow/cuda.ts';
+import { probeAdapter } from '../../node/host/backends/webgpu/probe.ts';
 import { type Comparison, compare, compareWithFastest, meanOf, type Target } from '../comparison.ts';
 import { type Heat, hold, ON_CPU, ON_GPU, ON_SOFTWARE_ADAPTER, TUNED } from '../contest.ts';
 import { notRun, type Part } from '../part.ts';

@@ -1,7 +1,7 @@
 // Studies of accuracy and of scale, which take long and have no target of speed.
 
 import { join } from 'node:path';
-import { PACKAGE_ROOT } from '../../node/package.ts';
+import { PACKAGE_ROOT } from '../../node/host/system/package.ts';
 import { failuresOf } from '../comparison.ts';
 import { sharedData } from '../folders.ts';
 import type { Options, Part } from '../part.ts';

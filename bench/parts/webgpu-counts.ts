@@ -1,8 +1,8 @@
 // What a GPU gets for a step on WebGPU, and what real compilers make of it. They are counts, not times.
 
-import { terminal } from '../../node/terminal/terminal.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
 import { PRECISIONS } from '../../src/graph/program.ts';
-import { bytes } from '../../src/report/format.ts';
+import { bytes } from '../../src/util/format.ts';
 import { ON_GPU } from '../contest.ts';
 import { markdownTable } from '../markdown.ts';
 import type { Part } from '../part.ts';

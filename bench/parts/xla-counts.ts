@@ -1,9 +1,9 @@
 // What XLA makes of a step for an H100, against the same step in plain JAX. They are the compiler's counts, not times.
 
-import { TENSORFLOW_VERSION } from '../../node/backends/tensorflow/wheels.ts';
-import { terminal } from '../../node/terminal/terminal.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
+import { TENSORFLOW_VERSION } from '../../node/host/backends/tensorflow/wheels.ts';
 import type { Precision } from '../../src/graph/program.ts';
-import { bytes, grouped } from '../../src/report/format.ts';
+import { bytes, grouped } from '../../src/util/format.ts';
 import { figure, markdownTable } from '../markdown.ts';
 import { notRun, type Part } from '../part.ts';
 import { missingModules, python, runToEnd } from '../processes.ts';

@@ -3,13 +3,13 @@
 
 import { createInterface } from 'node:readline';
 import * as tf from '@tensorflow/tfjs';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { loadTfjsNode } from '../../node/backends/tensorflow/tfjs-node.ts';
-import { openDawn } from '../../node/backends/webgpu/dawn.ts';
+import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { loadTfjsNode } from '../../node/host/backends/tensorflow/tfjs-node.ts';
+import { openDawn } from '../../node/host/backends/webgpu/dawn.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
-import { Random } from '../../src/random.ts';
 import { SYNTHETIC_CLASSES } from '../../src/train/synthetic.ts';
+import { Random } from '../../src/util/random.ts';
 import type { Step, StepAnswer } from '../steppers.ts';
 import { buildModel } from './tfjs-models.ts';
 

@@ -2,9 +2,9 @@
 
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { probeAdapter } from '../../node/backends/webgpu/probe.ts';
-import { PACKAGE_ROOT } from '../../node/package.ts';
-import { counted } from '../../src/report/format.ts';
+import { probeAdapter } from '../../node/host/backends/webgpu/probe.ts';
+import { PACKAGE_ROOT } from '../../node/host/system/package.ts';
+import { counted } from '../../src/util/format.ts';
 import { temporaryFolder } from '../folders.ts';
 import { markdownList } from '../markdown.ts';
 import { notRun, type Part } from '../part.ts';

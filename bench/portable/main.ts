@@ -2,8 +2,8 @@
 
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { askDriver } from '../../node/backends/tensorflow/cuda.ts';
-import { PACKAGE_ROOT } from '../../node/package.ts';
+import { askDriver } from '../../node/host/backends/tensorflow/cuda.ts';
+import { PACKAGE_ROOT } from '../../node/host/system/package.ts';
 import type { Precision } from '../../src/graph/program.ts';
 import type { Target } from '../comparison.ts';
 import { ON_GPU } from '../contest.ts';

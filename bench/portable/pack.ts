@@ -13,12 +13,12 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Command } from 'commander';
-import { PACKAGE_ROOT } from '../../node/package.ts';
-import { terminal } from '../../node/terminal/terminal.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
+import { PACKAGE_ROOT } from '../../node/host/system/package.ts';
 import { mebibytes } from '../../src/backends/webgpu/limits.ts';
-import { messageOf, USER_ERROR_STATUS } from '../../src/errors.ts';
 import { PRECISIONS } from '../../src/graph/program.ts';
 import { SYNTHETIC_PICTURES } from '../../src/train/synthetic.ts';
+import { messageOf, USER_ERROR_STATUS } from '../../src/util/errors.ts';
 import { ON_GPU } from '../contest.ts';
 import { temporaryFolder } from '../folders.ts';
 import { CHECKED_STEPS } from '../losses.ts';

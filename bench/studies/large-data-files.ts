@@ -3,7 +3,7 @@
 import { appendFileSync, linkSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
-import { Random } from '../../src/random.ts';
+import { Random } from '../../src/util/random.ts';
 
 const PICTURES = 1_281_167;
 const PER_WRITE = 2 ** 16;

@@ -4,9 +4,9 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import sharp from 'sharp';
-import { openDataset } from '../../node/data/datasets.ts';
-import { tandemCache } from '../../node/system/cache.ts';
-import { bytes, grouped } from '../../src/report/format.ts';
+import { openDataset } from '../../node/host/data/datasets.ts';
+import { tandemCache } from '../../node/host/system/cache.ts';
+import { bytes, grouped } from '../../src/util/format.ts';
 import { temporaryFolder } from '../folders.ts';
 import { markdownTable } from '../markdown.ts';
 import { firstStep } from '../observed.ts';

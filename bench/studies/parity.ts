@@ -2,10 +2,10 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openBackend } from '../../node/backends/choose.ts';
-import { withLoader } from '../../node/loader/threads.ts';
-import { readCheckpoint } from '../../node/models/weights.ts';
-import { prepareRun } from '../../node/run/prepare.ts';
+import { openBackend } from '../../node/host/backends/choose.ts';
+import { withLoader } from '../../node/host/loader/threads.ts';
+import { prepareRun } from '../../node/host/run/prepare.ts';
+import { readCheckpoint } from '../../node/host/weights/files.ts';
 import { fitWeights } from '../../src/checkpoint/weights.ts';
 import type { Batch } from '../../src/data/batches/batches.ts';
 import { findModel } from '../../src/models/registry.ts';

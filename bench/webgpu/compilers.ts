@@ -2,9 +2,9 @@
 
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { COMPILER } from '../../node/backends/tensorflow/tools.ts';
-import { openDawn } from '../../node/backends/webgpu/dawn.ts';
-import { PACKAGE_ROOT } from '../../node/package.ts';
+import { COMPILER } from '../../node/host/backends/tensorflow/tools.ts';
+import { openDawn } from '../../node/host/backends/webgpu/dawn.ts';
+import { PACKAGE_ROOT } from '../../node/host/system/package.ts';
 import { pipelineFor } from '../../src/backends/webgpu/commands.ts';
 import type { Dispatch } from '../../src/backends/webgpu/shader.ts';
 import { temporaryFolder } from '../folders.ts';

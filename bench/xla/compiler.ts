@@ -2,9 +2,9 @@
 
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { COMPILER, PIP, runTool } from '../../node/backends/tensorflow/tools.ts';
-import { BUILDS, TENSORFLOW_VERSION, WHEEL_PYTHON } from '../../node/backends/tensorflow/wheels.ts';
-import { PACKAGE_ROOT } from '../../node/package.ts';
+import { COMPILER, PIP, runTool } from '../../node/host/backends/tensorflow/tools.ts';
+import { BUILDS, TENSORFLOW_VERSION, WHEEL_PYTHON } from '../../node/host/backends/tensorflow/wheels.ts';
+import { PACKAGE_ROOT } from '../../node/host/system/package.ts';
 import { temporaryFolder } from '../folders.ts';
 import { PEERS_CACHE, runToEnd } from '../processes.ts';
 

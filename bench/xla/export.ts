@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { environmentFor, installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { environmentFor, installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { temporaryFolder } from '../folders.ts';
 import { builtScript, node, start } from '../processes.ts';
 import type { StepShape } from '../spec.ts';

@@ -2,9 +2,9 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { compileSession } from '../../node/backends/tensorflow/session.ts';
+import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { compileSession } from '../../node/host/backends/tensorflow/session.ts';
 import { zeroInputs } from '../../src/backends/backend.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';

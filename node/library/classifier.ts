@@ -1,11 +1,11 @@
-import { UserError } from '../../src/errors.ts';
 import { type Pictures, startClassifier } from '../../src/library/classifier.ts';
 import { CLASSIFIER_OPTIONS, checkOptions } from '../../src/library/options.ts';
 import { withModel } from '../../src/library/own-model.ts';
-import { deviceInWords, openBackend } from '../backends/choose.ts';
-import { decodePicture, readPicture } from '../loader/decode.ts';
-import { openClassifier } from '../models/inference.ts';
-import { type Message, terminal } from '../terminal/terminal.ts';
+import { UserError } from '../../src/util/errors.ts';
+import { openClassifier } from '../cli/commands/inference.ts';
+import { type Message, terminal } from '../cli/terminal/terminal.ts';
+import { deviceInWords, openBackend } from '../host/backends/choose.ts';
+import { decodePicture, readPicture } from '../host/loader/decode.ts';
 import { checkHardware, HARDWARE_OPTIONS, openingDevice } from './hardware.ts';
 import type { Classifier, ClassifierOptions } from './types.ts';
 

@@ -2,13 +2,13 @@
 
 import { isMainThread } from 'node:worker_threads';
 import { z } from 'zod';
-import { UserError } from '../../src/errors.ts';
-import { shellWord } from '../../src/report/format.ts';
-import { oneAtATime } from '../../src/turns.ts';
-import { type BackendFlags, checkBackendFlags, type OpenBackend } from '../backends/choose.ts';
-import { namedGpus } from '../backends/devices.ts';
-import { environmentFor, recordedRuntime } from '../backends/tensorflow/runtime.ts';
-import { terminal } from '../terminal/terminal.ts';
+import { UserError } from '../../src/util/errors.ts';
+import { shellWord } from '../../src/util/format.ts';
+import { oneAtATime } from '../../src/util/turns.ts';
+import { terminal } from '../cli/terminal/terminal.ts';
+import { type BackendFlags, checkBackendFlags, type OpenBackend } from '../host/backends/choose.ts';
+import { namedGpus } from '../host/backends/devices.ts';
+import { environmentFor, recordedRuntime } from '../host/backends/tensorflow/runtime.ts';
 
 const LIBUV_THREADS = 4;
 

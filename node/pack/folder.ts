@@ -17,10 +17,10 @@ import {
 } from '../../src/data/shards/manifest.ts';
 import { checksumOf, encodeIndex, type Member } from '../../src/data/shards/member-index.ts';
 import { faultOfShard } from '../../src/data/shards/pack.ts';
-import { listSome, UserError } from '../../src/errors.ts';
-import { fitted, parseJson } from '../../src/json.ts';
-import { diskFiles, naming, PARTIAL, replaceFile, toJson } from '../system/files.ts';
-import { inTurn } from '../system/lock.ts';
+import { listSome, UserError } from '../../src/util/errors.ts';
+import { fitted, parseJson } from '../../src/util/json.ts';
+import { diskFiles, naming, PARTIAL, replaceFile, toJson } from '../host/system/files.ts';
+import { inTurn } from '../host/system/lock.ts';
 import { type PlannedShard, SHARD_NAME } from './plan.ts';
 import { writtenSchema } from './shard.ts';
 

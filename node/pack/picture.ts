@@ -5,9 +5,9 @@ import { type Picture, sniffFormat } from '../../src/augment/picture.ts';
 import { problemOf } from '../../src/data/batches/unreadable.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
 import type { PackOptions } from '../../src/data/shards/manifest.ts';
-import { messageOf, UserError } from '../../src/errors.ts';
-import { decodePicture } from '../loader/decode.ts';
-import { fileErrorCause, readBytes } from '../system/files.ts';
+import { messageOf, UserError } from '../../src/util/errors.ts';
+import { decodePicture } from '../host/loader/decode.ts';
+import { fileErrorCause, readBytes } from '../host/system/files.ts';
 
 export type Packed =
   | { readonly bytes: Uint8Array; readonly extension: string; readonly isResized: boolean }

@@ -5,7 +5,7 @@ import { stat } from 'node:fs/promises';
 import type { Dataset, Sample } from '../../src/data/dataset.ts';
 import { holderOf, locate } from '../../src/data/ranges.ts';
 import { type PackOptions, SPLITS, type SplitName } from '../../src/data/shards/manifest.ts';
-import { hash, Random } from '../../src/random.ts';
+import { hash, Random } from '../../src/util/random.ts';
 
 export interface PlannedShard {
   readonly split: SplitName;

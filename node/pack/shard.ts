@@ -7,7 +7,7 @@ import { z } from 'zod';
 import { type PackOptions, packedShardSchema } from '../../src/data/shards/manifest.ts';
 import { SEAL, SEAL_BYTES } from '../../src/data/shards/pack.ts';
 import { BLOCK } from '../../src/data/shards/tar.ts';
-import { replaceFile } from '../system/files.ts';
+import { replaceFile } from '../host/system/files.ts';
 import { type Packed, packPicture } from './picture.ts';
 import type { Item } from './plan.ts';
 

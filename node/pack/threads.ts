@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { proxy, wrap } from 'comlink';
-import { UserError } from '../../src/errors.ts';
-import { nodeEndpoint } from '../loader/endpoint.ts';
+import { UserError } from '../../src/util/errors.ts';
+import { nodeEndpoint } from '../host/loader/endpoint.ts';
 import { type WriteShard, writeShard } from './shard.ts';
 
 function writerIn(worker: Worker): WriteShard {

@@ -7,9 +7,9 @@ import { joinPath } from '../../src/data/files.ts';
 import { inLanes } from '../../src/data/shards/lanes.ts';
 import { MANIFEST } from '../../src/data/shards/manifest.ts';
 import { RESTORE_SHARD, readFinishedManifest, SEAL_BYTES } from '../../src/data/shards/pack.ts';
-import { counted, grouped } from '../../src/report/format.ts';
-import { diskFiles, naming } from '../system/files.ts';
-import { terminal } from '../terminal/terminal.ts';
+import { counted, grouped } from '../../src/util/format.ts';
+import { terminal } from '../cli/terminal/terminal.ts';
+import { diskFiles, naming } from '../host/system/files.ts';
 
 const CHUNK_BYTES = 2 ** 20;
 const ALTERED = `was altered after it was packed. ${RESTORE_SHARD}`;

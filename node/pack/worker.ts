@@ -1,6 +1,6 @@
 import { parentPort } from 'node:worker_threads';
 import { expose } from 'comlink';
-import { nodeEndpoint } from '../loader/endpoint.ts';
+import { nodeEndpoint } from '../host/loader/endpoint.ts';
 import { writeShard } from './shard.ts';
 
 expose(writeShard, nodeEndpoint(parentPort!));

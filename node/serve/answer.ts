@@ -2,10 +2,10 @@
 
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import send from 'send';
-import { UserError } from '../../src/errors.ts';
 import { RECORDS_QUERY, SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
-import { dataFiles } from '../data/records.ts';
-import { terminal } from '../terminal/terminal.ts';
+import { UserError } from '../../src/util/errors.ts';
+import { terminal } from '../cli/terminal/terminal.ts';
+import { dataFiles } from '../host/data/records.ts';
 import { addressOf, findInside, namesIn, notFound, Refusal } from './confine.ts';
 import { listInside } from './datasets.ts';
 import { isKnownHost } from './hosts.ts';

@@ -3,7 +3,7 @@
 import { readdir } from 'node:fs/promises';
 import { basename, relative } from 'node:path';
 import type { Entry } from '../../src/data/files.ts';
-import { diskFiles } from '../system/files.ts';
+import { diskFiles } from '../host/system/files.ts';
 import { findInside, isServable } from './confine.ts';
 
 /** Names each folder after itself, so that its address outlasts the server. A repeated name gets a number. */

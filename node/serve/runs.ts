@@ -3,12 +3,12 @@
 import { opendir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { z } from 'zod';
+import { progressSchema } from '../../src/checkpoint/progress.ts';
 import { compareNames } from '../../src/data/files.ts';
 import { PICTURE_EXTENSION } from '../../src/data/lists/cells.ts';
 import type { ServedRun } from '../../src/report/served.ts';
-import { progressSchema } from '../../src/train/run/progress.ts';
-import { readJson } from '../run/folder.ts';
-import { isLive } from '../run/presence.ts';
+import { readJson } from '../host/run/folder.ts';
+import { isLive } from '../host/run/liveness.ts';
 import { addressOf, findInside, isServable } from './confine.ts';
 
 export const RUNS_PATH = 'runs';

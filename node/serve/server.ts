@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { createServer, type Server } from 'node:http';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../../src/errors.ts';
-import { isFolder } from '../system/files.ts';
+import { messageOf, UserError } from '../../src/util/errors.ts';
+import { isFolder } from '../host/system/files.ts';
 import { answer, type Offer } from './answer.ts';
 import { nameDatasets } from './datasets.ts';
 

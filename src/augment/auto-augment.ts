@@ -1,7 +1,7 @@
 // timm's RandAugment (Cubuk et al., 2019) and torchvision's TrivialAugment Wide (Müller and Hutter, 2021).
 // They share their operations, and differ in how they draw them and their amounts.
 
-import type { Random } from '../random.ts';
+import type { Random } from '../util/random.ts';
 import { ENHANCEMENTS } from './colour.ts';
 import type { Dimensions, Picture } from './picture.ts';
 import { autoContrast, equalize, liftShadows, posterize, sharpen, solarize } from './tones.ts';

@@ -1,7 +1,7 @@
 // A picture turned about its centre and laid on a grey canvas. The geometry is that of Pillow's `rotate`.
 
 import type { Pair } from '../graph/shape.ts';
-import type { Random } from '../random.ts';
+import type { Random } from '../util/random.ts';
 import type { Box, Dimensions, Picture } from './picture.ts';
 import { sampleBilinear } from './warp.ts';
 

@@ -1,6 +1,6 @@
 // Changes of colour, made in place on RGB pixels.
 
-import type { Random } from '../random.ts';
+import type { Random } from '../util/random.ts';
 
 type Change = (pixels: Uint8Array, amount: number) => void;
 

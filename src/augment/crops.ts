@@ -1,7 +1,7 @@
 // Chooses which part of a picture the network sees. Unless they say otherwise, the rules are torchvision's and timm's.
 
 import type { Pair } from '../graph/shape.ts';
-import type { Random } from '../random.ts';
+import type { Random } from '../util/random.ts';
 import type { Resizer } from './filters.ts';
 import type { Dimensions } from './picture.ts';
 import type { View } from './resample.ts';

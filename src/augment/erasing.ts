@@ -1,7 +1,7 @@
 // Zhong et al., "Random Erasing Data Augmentation". The libraries erase after normalising; this writes the levels
 // that normalise to their values.
 
-import type { Random } from '../random.ts';
+import type { Random } from '../util/random.ts';
 import { drawSides } from './crops.ts';
 import type { Box, ChannelSpread, Dimensions, Picture } from './picture.ts';
 

@@ -1,7 +1,7 @@
 // From a decoded picture to what the network sees of it.
 
 import type { Pair } from '../graph/shape.ts';
-import { hash, Random } from '../random.ts';
+import { hash, Random } from '../util/random.ts';
 import { type AutoAugmentOptions, drawChoices, OPERATIONS } from './auto-augment.ts';
 import { type CanvasOptions, drawCanvas, drawGrey, randomCanvas } from './canvas.ts';
 import { distortColours, jitterColours } from './colour.ts';

@@ -5,7 +5,7 @@ import { multiply } from '../graph/expression.ts';
 import { differentiate } from '../graph/gradients.ts';
 import { type Precision, type Program, programSet, type Value } from '../graph/program.ts';
 import { sizeOf } from '../graph/shape.ts';
-import { Random } from '../random.ts';
+import { Random } from '../util/random.ts';
 import type { Backend, Tensors } from './backend.ts';
 
 /** A ViT's tokens, which are an odd number and more than one tile. */

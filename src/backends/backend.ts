@@ -1,8 +1,8 @@
 // The seam between the core and a device. A back end knows no model, optimizer or file.
 
-import { UserError } from '../errors.ts';
 import { type DataType, nodesOfKind, type Program, type ProgramSet } from '../graph/program.ts';
 import { formatShape, type Shape, sizeOf } from '../graph/shape.ts';
+import { UserError } from '../util/errors.ts';
 
 export type HostArray = Float32Array | Int32Array | Uint8Array;
 export type Inputs = Readonly<Record<string, HostArray>>;

@@ -2,14 +2,14 @@
 
 import { z } from 'zod';
 import type { Preprocessing } from '../augment/transform.ts';
-import { UserError } from '../errors.ts';
-import { fitted, parseJson } from '../json.ts';
-import { progressSchema } from '../train/run/progress.ts';
-import { preprocessingSchema, settingsSchema } from '../train/settings/settings.ts';
+import { preprocessingSchema, settingsSchema } from '../settings/settings.ts';
+import { UserError } from '../util/errors.ts';
+import { fitted, parseJson } from '../util/json.ts';
 import { damaged } from './damaged.ts';
 import { toFileLayout } from './layout.ts';
 import { checkMeanImage, MEAN_IMAGE } from './mean-image.ts';
 import { decodeNpy } from './npy.ts';
+import { progressSchema } from './progress.ts';
 import { decodeSafetensors, encodeSafetensors, type StoredTensor } from './safetensors.ts';
 import type { Weights } from './weights.ts';
 

@@ -1,8 +1,8 @@
 import { IMAGENET_CLASSES } from '../data/labels/imagenet.ts';
 import { numberedClasses } from '../data/labels/labels.ts';
-import { UserError } from '../errors.ts';
-import { MOST_CLASSES } from '../limits.ts';
-import { grouped } from '../report/format.ts';
+import { UserError } from '../util/errors.ts';
+import { grouped } from '../util/format.ts';
+import { MOST_CLASSES } from '../util/limits.ts';
 import type { Weights } from './weights.ts';
 
 /** How many classes the head has, where `head` names one of its tensors. An empty tensor may claim any number. */

@@ -1,4 +1,4 @@
-import { UserError } from '../errors.ts';
+import { UserError } from '../util/errors.ts';
 
 export function damaged(source: string, reason: string): UserError {
   return new UserError(`${source} is damaged: ${reason}. Copy or download it again.`);

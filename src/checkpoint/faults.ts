@@ -1,5 +1,5 @@
-import { listSome } from '../errors.ts';
 import { formatShape, type Shape, sameShape } from '../graph/shape.ts';
+import { listSome } from '../util/errors.ts';
 
 /** A phrase for each kind of fault that `found` has: missing, extra and misshapen tensors. `wanted` has files' shapes. */
 export function tensorFaults(

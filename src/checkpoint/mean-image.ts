@@ -1,8 +1,8 @@
 // A mean image: [3, height, width], RGB from 0 to 255, in a .npy file, a checkpoint and the state alike.
 
-import { UserError } from '../errors.ts';
 import { formatShape } from '../graph/shape.ts';
-import { MAX_SIDE } from '../train/settings/settings.ts';
+import { MAX_SIDE } from '../settings/settings.ts';
+import { UserError } from '../util/errors.ts';
 import type { StoredTensor } from './safetensors.ts';
 
 /** Its name in a checkpoint and in the state. */

@@ -1,7 +1,7 @@
 // NumPy's .npy: a signature, a header that is a Python literal, and one array's bytes.
 
-import { UserError } from '../errors.ts';
 import { type Shape, sizeOf } from '../graph/shape.ts';
+import { UserError } from '../util/errors.ts';
 import { damaged } from './damaged.ts';
 import { ELEMENTS, type ElementType, readFloats, readNumbers } from './elements.ts';
 import type { StoredTensor } from './safetensors.ts';

@@ -1,7 +1,7 @@
 // Weights from a file of any kind that Tandem reads.
 
-import { UserError } from '../errors.ts';
 import { findModel } from '../models/registry.ts';
+import { UserError } from '../util/errors.ts';
 import { type Checkpoint, decodeCheckpoint } from './checkpoint.ts';
 import { openForeignFile } from './foreign/file.ts';
 import { adviceOn, type ImportedWeights, type ImportOptions, importWeights } from './foreign/import.ts';

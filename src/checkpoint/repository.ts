@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { decodeText } from '../data/files.ts';
-import { messageOf, UserError } from '../errors.ts';
+import { messageOf, UserError } from '../util/errors.ts';
 import { type Checkpoint, decodeCheckpoint } from './checkpoint.ts';
 import { convertingPickle } from './foreign/refusals.ts';
 import { type Published, timmModel } from './timm.ts';

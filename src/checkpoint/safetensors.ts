@@ -1,9 +1,9 @@
 // The safetensors format: a length, a JSON header, and the tensors' little-endian bytes with no gaps.
 
 import { z } from 'zod';
-import { UserError } from '../errors.ts';
 import { type Shape, sizeOf } from '../graph/shape.ts';
-import { fitted, parseJson } from '../json.ts';
+import { UserError } from '../util/errors.ts';
+import { fitted, parseJson } from '../util/json.ts';
 import { damaged } from './damaged.ts';
 import { ELEMENTS, type ElementType, readFloats } from './elements.ts';
 

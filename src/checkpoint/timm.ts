@@ -3,11 +3,11 @@
 import { z } from 'zod';
 import type { Preprocessing } from '../augment/transform.ts';
 import { IMAGENET_CLASSES } from '../data/labels/imagenet.ts';
-import { MOST_CLASSES } from '../limits.ts';
 import { type ModelArguments, withArguments } from '../models/arguments.ts';
 import type { Model } from '../models/model.ts';
 import { builtIn } from '../models/registry.ts';
-import { preprocessingSchema } from '../train/settings/settings.ts';
+import { preprocessingSchema } from '../settings/settings.ts';
+import { MOST_CLASSES } from '../util/limits.ts';
 import type { Description } from './checkpoint.ts';
 import type { Weights } from './weights.ts';
 

@@ -6,7 +6,7 @@ import { IMAGENET_CLASSES } from '../data/labels/imagenet.ts';
 import { type ModelArguments, withArguments } from '../models/arguments.ts';
 import { builtIn, MODELS } from '../models/registry.ts';
 import { DEPTHS } from '../models/resnet-variants.ts';
-import { preprocessingSchema } from '../train/settings/settings.ts';
+import { preprocessingSchema } from '../settings/settings.ts';
 import { classCountOf } from './classes.ts';
 import { classNames, labelNames, type Published, rgb } from './timm.ts';
 import { resnetTensors, vitTensors } from './transformers-tensors.ts';

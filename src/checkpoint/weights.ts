@@ -1,11 +1,11 @@
 import type { Preprocessing } from '../augment/transform.ts';
 import type { Tensors } from '../backends/backend.ts';
-import { UserError } from '../errors.ts';
 import { type Pair, type Shape, sameShape, sizeOf } from '../graph/shape.ts';
 import type { Model } from '../models/model.ts';
 import { buildNetwork, headTensors } from '../models/network.ts';
 import { resampledPositions } from '../models/positions.ts';
 import { findModel, hasSameLayers, heldModel } from '../models/registry.ts';
+import { UserError } from '../util/errors.ts';
 import { tensorFaults } from './faults.ts';
 import { fileShape, toDeviceLayout } from './layout.ts';
 import type { StoredTensor } from './safetensors.ts';

@@ -1,5 +1,5 @@
-import { listSome } from '../errors.ts';
-import { hash, Random } from '../random.ts';
+import { listSome } from '../util/errors.ts';
+import { hash, Random } from '../util/random.ts';
 import { classLabel } from './labels/imagenet.ts';
 import { partsOf } from './paths.ts';
 import type { Samples } from './samples.ts';

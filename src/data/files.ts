@@ -1,5 +1,5 @@
-import { UserError } from '../errors.ts';
-import { isWindows } from '../platform.ts';
+import { UserError } from '../util/errors.ts';
+import { isWindows } from '../util/platform.ts';
 import { partsOf } from './paths.ts';
 
 export type Entry =

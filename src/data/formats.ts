@@ -1,7 +1,7 @@
 // Recognises a data set's layout from what is there, and lists its pictures without decoding them.
 
-import { UserError } from '../errors.ts';
-import { counted } from '../report/format.ts';
+import { UserError } from '../util/errors.ts';
+import { counted } from '../util/format.ts';
 import type { DataOptions, Dataset } from './dataset.ts';
 import { type Entry, findEntry, joinPath, listVisible, splitPath } from './files.ts';
 import { IMAGENET_CLASSES } from './labels/imagenet.ts';

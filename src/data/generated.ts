@@ -1,7 +1,7 @@
 // A small picture set that Tandem draws itself, for a first run with nothing to download.
 
 import type { Picture } from '../augment/picture.ts';
-import { hash, Random } from '../random.ts';
+import { hash, Random } from '../util/random.ts';
 
 /** How far a point is outside each shape, which is about one unit in radius. Negative inside. */
 const SHAPES: Record<string, (x: number, y: number) => number> = {

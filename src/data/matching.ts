@@ -1,7 +1,7 @@
 // Matches a data set's classes to a model's, or to another data set's: by name, or by number where either has no names.
 
-import { didYouMean, listSome, UserError } from '../errors.ts';
-import { counted } from '../report/format.ts';
+import { didYouMean, listSome, UserError } from '../util/errors.ts';
+import { counted } from '../util/format.ts';
 import type { Dataset, Problem } from './dataset.ts';
 import { classLabel, IMAGENET_CLASSES } from './labels/imagenet.ts';
 import { areNumbers, numberedClasses } from './labels/labels.ts';

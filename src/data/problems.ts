@@ -1,4 +1,4 @@
-import { counted } from '../report/format.ts';
+import { counted } from '../util/format.ts';
 import type { Problem } from './dataset.ts';
 
 export function sentenceOf({ file, problem }: Problem): string {

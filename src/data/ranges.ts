@@ -1,7 +1,7 @@
 // A picture may be a range of bytes within a file: a RecordIO record, or a member of a tar. Its name stands wherever a
 // path does, and tells people which picture is meant, and a loader where it lies.
 
-import { UserError } from '../errors.ts';
+import { UserError } from '../util/errors.ts';
 import type { ByteRange, Files } from './files.ts';
 import { pictureInRecord, type RecordRow } from './layouts/recordio.ts';
 

@@ -1,8 +1,8 @@
 // What the formats' files are made of.
 
 import protobuf from 'protobufjs';
-import { UserError } from '../errors.ts';
-import { bytes } from '../report/format.ts';
+import { UserError } from '../util/errors.ts';
+import { bytes } from '../util/format.ts';
 import { readsUpTo, type Step } from './steps.ts';
 
 /** A message holds under 2 GiB. The rest is for what is not a weight. */

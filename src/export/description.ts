@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { resizedSides } from '../augment/crops.ts';
-import { fitted, parseJson } from '../json.ts';
+import { fitted, parseJson } from '../util/json.ts';
 import type { TrainedModel } from './formats.ts';
 
 export const DESCRIPTION_VERSION = 1;

@@ -3,11 +3,11 @@
 import { MEAN_IMAGE } from '../checkpoint/mean-image.ts';
 import { encodeNpy } from '../checkpoint/npy.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
-import { UserError } from '../errors.ts';
 import { findModel } from '../models/registry.ts';
+import { preprocessingOf } from '../settings/recipes.ts';
+import type { Settings } from '../settings/settings.ts';
 import { type TrainedWeights, trainedNetwork } from '../train/evaluate.ts';
-import { preprocessingOf } from '../train/settings/recipes.ts';
-import type { Settings } from '../train/settings/settings.ts';
+import { UserError } from '../util/errors.ts';
 import { jsonBytes } from './bytes.ts';
 import { DESCRIPTION_VERSION, describePreprocessing } from './description.ts';
 import { FORMATS, type FormatName, type TrainedModel, type Written } from './formats.ts';

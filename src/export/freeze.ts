@@ -2,13 +2,13 @@
 
 import type { Tensors } from '../backends/backend.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
-import { UserError } from '../errors.ts';
 import { ProgramBuilder } from '../graph/builder.ts';
 import { expandComposites } from '../graph/expand.ts';
 import { convertParts, isCall } from '../graph/expression.ts';
 import type { Node, NodeOf, Value } from '../graph/program.ts';
 import { broadcast, type Shape, sameShape } from '../graph/shape.ts';
 import { type Network, traceNetwork } from '../models/network.ts';
+import { UserError } from '../util/errors.ts';
 import { computed, filled, stretched, transposed } from './constants.ts';
 import { fold } from './fold.ts';
 import { type Action, type ForwardOperator, INPUT, type Step, type StepOf } from './steps.ts';

@@ -2,8 +2,8 @@
 
 import { type Attribute, attribute, type ConstantTensor, type NodeDef } from '../backends/tensorflow/graph-def.ts';
 import { graphOf, signatureDef } from '../backends/tensorflow/protobuf.ts';
-import { joined } from '../bytes.ts';
-import { mapValues } from '../records.ts';
+import { joined } from '../util/bytes.ts';
+import { mapValues } from '../util/records.ts';
 import { base64, jsonBytes } from './bytes.ts';
 import type { TrainedModel, Written } from './formats.ts';
 import { freeze } from './freeze.ts';

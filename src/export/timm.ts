@@ -5,12 +5,12 @@ import type { Preprocessing } from '../augment/transform.ts';
 import { encodeCheckpoint } from '../checkpoint/checkpoint.ts';
 import { REPOSITORY } from '../checkpoint/repository.ts';
 import { timmConfig } from '../checkpoint/timm.ts';
-import { UserError } from '../errors.ts';
 import { sameShape } from '../graph/shape.ts';
 import { type ModelArguments, splitName } from '../models/arguments.ts';
 import { headLayer } from '../models/heads.ts';
 import type { Model } from '../models/model.ts';
 import { buildNetwork } from '../models/network.ts';
+import { UserError } from '../util/errors.ts';
 import { jsonBytes } from './bytes.ts';
 import type { TrainedModel, Written } from './formats.ts';
 

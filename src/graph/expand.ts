@@ -1,6 +1,6 @@
 // Replaces the composite operations and functions that a back end or a format does not have.
 
-import { mapValues } from '../records.ts';
+import { mapValues } from '../util/records.ts';
 import { ProgramBuilder } from './builder.ts';
 import { writeExpansion } from './composites.ts';
 import { substitute, valuesIn } from './expression.ts';

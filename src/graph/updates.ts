@@ -1,7 +1,7 @@
 // Takes a program's writes, with the element-wise work that only they need, out of its steps. They then run last, in
 // place, and many tensors at a time.
 
-import { mapValues } from '../records.ts';
+import { mapValues } from '../util/records.ts';
 import { expandComposites, type Supplied } from './expand.ts';
 import { detach, type Expression, substitute, valuesIn } from './expression.ts';
 import { attachEpilogues, fuse, mapStep, type ProductStep, recompute, type Step, toSteps } from './fusion.ts';

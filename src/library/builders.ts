@@ -1,7 +1,6 @@
 // The layer builders as a model of one's own gets them: with their arguments checked, and the layers' insides hidden.
 
 import { z } from 'zod';
-import { UserError } from '../errors.ts';
 import { add, multiply, relu, relu6, sigmoid } from '../graph/expression.ts';
 import { gelu, hardSwish, silu } from '../graph/functions.ts';
 import { formatShape, sameShape, sizeOf } from '../graph/shape.ts';
@@ -11,6 +10,7 @@ import { averagePool, concat, conv, dropout, elementwise, linear, maxPool, meanO
 import { batchNorm, layerNorm } from '../models/norms.ts';
 import { residual } from '../models/residual.ts';
 import { attend, patches, withPositions } from '../models/tokens.ts';
+import { UserError } from '../util/errors.ts';
 import { checkOptions, count } from './options.ts';
 import type { Layer as Handle, Layers } from './types.ts';
 

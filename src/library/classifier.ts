@@ -4,11 +4,11 @@ import type { Picture } from '../augment/picture.ts';
 import type { Backend } from '../backends/backend.ts';
 import { makeBatch } from '../data/batches/batches.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
-import { UserError } from '../errors.ts';
 import { type Classifier, compileEvaluator, requireFinite } from '../train/evaluate.ts';
 import { topClasses } from '../train/metrics.ts';
 import { batchInputs } from '../train/programs/programs.ts';
-import { oneAtATime } from '../turns.ts';
+import { UserError } from '../util/errors.ts';
+import { oneAtATime } from '../util/turns.ts';
 import { checkOptions, count } from './options.ts';
 import type { ClassifierOf, Prediction } from './types.ts';
 

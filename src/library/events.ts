@@ -1,9 +1,9 @@
 // A run as the library's caller sees it: an iterator of events, which stops the run when it is left.
 
 import { stepsPerEpoch } from '../data/batches/order.ts';
-import { skippedInWords } from '../report/format.ts';
 import { type LoopOptions, type TrainEvent, train } from '../train/loop.ts';
 import type { Run } from '../train/run/run.ts';
+import { skippedInWords } from '../util/format.ts';
 import type { TrainingEvent } from './types.ts';
 
 /** Settles once the caller has dealt with the event, or has left. */

@@ -1,8 +1,8 @@
 // Checks what a caller passes, since JavaScript does not.
 
 import { z } from 'zod';
-import { didYouMean, UserError } from '../errors.ts';
-import { SETTING_NAMES } from '../train/settings/settings.ts';
+import { SETTING_NAMES } from '../settings/settings.ts';
+import { didYouMean, UserError } from '../util/errors.ts';
 
 /** `owner` starts a message. An option that is undefined counts as left out, and an unknown one is refused. */
 export function checkOptions<Shape extends z.ZodRawShape>(

@@ -1,14 +1,14 @@
 // From a user's definition to a row of the registry, with all that the rest takes for granted of a model checked.
 
 import { z } from 'zod';
-import { UserError } from '../errors.ts';
 import { formatShape, ShapeError, sameShape } from '../graph/shape.ts';
 import { GLOBAL_POOL, type HeadOptions, headLayer } from '../models/heads.ts';
 import { inputLayer, type Layer, layersUpTo, tensorsOf } from '../models/layer.ts';
 import type { Model } from '../models/model.ts';
 import { registerModel } from '../models/registry.ts';
-import { MAX_SIDE } from '../train/settings/settings.ts';
-import { oneAtATime } from '../turns.ts';
+import { MAX_SIDE } from '../settings/settings.ts';
+import { UserError } from '../util/errors.ts';
+import { oneAtATime } from '../util/turns.ts';
 import { Building } from './builders.ts';
 import { checkOptions, count } from './options.ts';
 import type { ModelDefinition } from './types.ts';

@@ -1,6 +1,6 @@
 // The library's types that are the same in Node and in browsers. All of them must keep working in every later release.
 
-import type { Recipe } from '../train/settings/settings.ts';
+import type { Recipe } from '../settings/settings.ts';
 
 /** What a builder gives, and other builders take. */
 export interface Layer {

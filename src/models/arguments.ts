@@ -2,7 +2,7 @@
 // `vit_base_patch16_224@depth=6,global_pool=avg`, so that whatever records a model's name records them too.
 
 import { z } from 'zod';
-import { UserError } from '../errors.ts';
+import { UserError } from '../util/errors.ts';
 import type { Architecture, Model } from './model.ts';
 
 export type ModelArguments = Readonly<Record<string, unknown>>;

@@ -1,6 +1,6 @@
 // Which layers train when the first ones are frozen.
 
-import { didYouMean, UserError } from '../errors.ts';
+import { didYouMean, UserError } from '../util/errors.ts';
 import { isParameter, type Layer, tensorsOf } from './layer.ts';
 import type { Model } from './model.ts';
 import { buildNetwork, type Network, tensorsAfterPool } from './network.ts';

@@ -1,5 +1,5 @@
 import { sizeOf } from '../graph/shape.ts';
-import { hash, Random } from '../random.ts';
+import { hash, Random } from '../util/random.ts';
 import type { NamedTensor } from './layer.ts';
 import { manyNormals } from './normals.ts';
 

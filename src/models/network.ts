@@ -1,8 +1,8 @@
-import { UserError } from '../errors.ts';
 import type { ProgramBuilder } from '../graph/builder.ts';
 import type { Value } from '../graph/program.ts';
 import { type Pair, ShapeError, sameShape, sizeOf } from '../graph/shape.ts';
-import { hash } from '../random.ts';
+import { UserError } from '../util/errors.ts';
+import { hash } from '../util/random.ts';
 import { type HeadOptions, headLayer } from './heads.ts';
 import { inferredStructure } from './inferred-structure.ts';
 import { inputLayer, isParameter, type Layer, layersUpTo, type NamedTensor, tensorsOf, traceLayer } from './layer.ts';

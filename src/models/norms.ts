@@ -1,8 +1,8 @@
 // Layers that normalise.
 
-import { UserError } from '../errors.ts';
 import { add, blend, divide, greater, multiply, power, sqrt, subtract } from '../graph/expression.ts';
 import { sizeOf } from '../graph/shape.ts';
+import { UserError } from '../util/errors.ts';
 import { channelsOf, defineLayer, type Layer, type TensorSpec } from './layer.ts';
 
 /** Chainer's batch norm differs from the others' in this alone. */

@@ -1,4 +1,4 @@
-import { didYouMean, UserError } from '../errors.ts';
+import { didYouMean, UserError } from '../util/errors.ts';
 import { ALEXNETS } from './alexnet.ts';
 import { splitName, withArguments } from './arguments.ts';
 import { CONVNEXTS } from './convnext.ts';

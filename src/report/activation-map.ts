@@ -5,11 +5,11 @@ import type { Picture } from '../augment/picture.ts';
 import { applyTransform, placesOf } from '../augment/transform.ts';
 import type { Backend, CompileOptions } from '../backends/backend.ts';
 import { programSet } from '../graph/program.ts';
+import { preprocessingOf } from '../settings/recipes.ts';
+import type { Settings } from '../settings/settings.ts';
 import { requireFinite, type TrainedWeights, trainedNetwork } from '../train/evaluate.ts';
 import { topClasses } from '../train/metrics.ts';
 import { evidenceProgram, explainProgram } from '../train/programs/programs.ts';
-import { preprocessingOf } from '../train/settings/recipes.ts';
-import type { Settings } from '../train/settings/settings.ts';
 import type { Guess } from './analysis.ts';
 
 /** It covers the whole view, at the resolution of the model's last map. */

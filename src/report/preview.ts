@@ -5,10 +5,10 @@ import { squashedTo, transformed } from '../augment/transform.ts';
 import { problemOf } from '../data/batches/unreadable.ts';
 import type { Problem, Sample } from '../data/dataset.ts';
 import type { Samples } from '../data/samples.ts';
-import { hash, Random } from '../random.ts';
+import { preprocessingOf, trainingTransform } from '../settings/recipes.ts';
+import type { Settings } from '../settings/settings.ts';
 import { drawMix, isMixing, type Mix } from '../train/programs/mixing.ts';
-import { preprocessingOf, trainingTransform } from '../train/settings/recipes.ts';
-import type { Settings } from '../train/settings/settings.ts';
+import { hash, Random } from '../util/random.ts';
 
 export interface PreviewOptions {
   readonly rows: number;

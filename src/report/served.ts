@@ -1,6 +1,6 @@
 // What `tandem serve` answers, beside the site. Addresses are relative to the page's.
 
-import type { LogRow } from '../train/run/progress.ts';
+import type { LogRow } from '../checkpoint/progress.ts';
 
 /** A plain file host has no such file. */
 export const SERVED_INDEX = 'api/index.json';

@@ -3,11 +3,11 @@
 // A resumed run cuts the file back to its checkpoint. Which records there are, and how long each is, depends on the step
 // and never on the clock, so a TensorBoard that had read beyond the cut finds itself between two records again.
 
+import type { LogRow } from '../checkpoint/progress.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
+import { learningRate } from '../settings/schedules.ts';
 import type { StepReport, TrainEvent } from '../train/loop.ts';
-import type { LogRow } from '../train/run/progress.ts';
 import type { Plan } from '../train/run/run.ts';
-import { learningRate } from '../train/settings/schedules.ts';
 import { decodeEvents, encodeFileStart, encodeScalars } from './event-file.ts';
 
 const POINTS_PER_EPOCH = 20;

@@ -7,17 +7,17 @@ import { fitWeights, type Weights } from '../checkpoint/weights.ts';
 import { type Batch, type Loader, prefetch } from '../data/batches/batches.ts';
 import { evaluationRequests } from '../data/batches/order.ts';
 import type { Samples } from '../data/samples.ts';
-import { UserError } from '../errors.ts';
 import { programSet } from '../graph/program.ts';
 import { buildNetwork, type Network } from '../models/network.ts';
 import { findModel, heldModel } from '../models/registry.ts';
+import { preprocessingOf, resolveSettings } from '../settings/recipes.ts';
+import type { Recipe, Settings } from '../settings/settings.ts';
+import { UserError } from '../util/errors.ts';
+import type { Division } from './distributed/division.ts';
 import { normalisationState } from './programs/normalise.ts';
 import { batchInputs, evaluateProgram } from './programs/programs.ts';
 import { paddedBatch } from './programs/replicas.ts';
 import { headSize, lacksHeadAlone } from './run/classes.ts';
-import { preprocessingOf, resolveSettings } from './settings/recipes.ts';
-import type { Recipe, Settings } from './settings/settings.ts';
-import type { Division } from './steps/division.ts';
 
 /** A compiled `evaluate` program, and how to make its batches. */
 export interface Evaluator {

@@ -1,22 +1,22 @@
 import type { Tensors } from '../backends/backend.ts';
+import { bestRow, epochsDone, isFinished, type LogRow, NO_TOTALS, type Progress } from '../checkpoint/progress.ts';
 import type { Loader } from '../data/batches/batches.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
 import { TooManyUnreadable, UnreadableTally } from '../data/batches/unreadable.ts';
 import type { Problem } from '../data/dataset.ts';
-import { UserError } from '../errors.ts';
+import { learningRate } from '../settings/schedules.ts';
+import type { Settings } from '../settings/settings.ts';
+import { UserError } from '../util/errors.ts';
+import { secondsSince } from '../util/timing.ts';
+import { ALONE, onAnyRank, type Ranks } from './distributed/ranks.ts';
 import { addSums, type Metrics, metricsOf, type Sums } from './metrics.ts';
 import { asAveraged, keepsAverage } from './programs/average.ts';
 import { MOST_SKIPPED_STEPS } from './programs/loss-scale.ts';
-import { bestRow, epochsDone, isFinished, type LogRow, NO_TOTALS, type Progress } from './run/progress.ts';
 import { checkpointOf, lastingState, type Run } from './run/run.ts';
 import { exchangesOnHost } from './run/run-programs.ts';
-import { learningRate } from './settings/schedules.ts';
-import type { Settings } from './settings/settings.ts';
-import { Exchange } from './steps/exchange.ts';
-import { ALONE, onAnyRank, type Ranks } from './steps/ranks.ts';
+import { Exchange } from './steps/all-reduce.ts';
 import { dealBatches } from './steps/step-batches.ts';
 import { runSteps } from './steps/steps.ts';
-import { secondsSince } from './timing.ts';
 import { evaluatorOf, type Validated, validate } from './validation.ts';
 
 export interface StepReport {

@@ -1,12 +1,12 @@
 // Sums are kept and divided once, so every sample counts the same whatever batch it fell in.
 
 import type { Tensors } from '../backends/backend.ts';
+import { NO_TOTALS, type Totals } from '../checkpoint/progress.ts';
 import type { Batch } from '../data/batches/batches.ts';
 import type { Problem } from '../data/dataset.ts';
-import { mapValues } from '../records.ts';
+import { mapValues } from '../util/records.ts';
+import type { Ranks } from './distributed/ranks.ts';
 import { countOf } from './programs/programs.ts';
-import { NO_TOTALS, type Totals } from './run/progress.ts';
-import type { Ranks } from './steps/ranks.ts';
 
 export interface Metrics {
   readonly count: number;

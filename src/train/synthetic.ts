@@ -5,7 +5,9 @@ import { type Program, programSet } from '../graph/program.ts';
 import { sizeOf } from '../graph/shape.ts';
 import { initialValues } from '../models/initialise.ts';
 import { branchEnds } from '../models/residual.ts';
-import { hash, Random } from '../random.ts';
+import type { Settings } from '../settings/settings.ts';
+import { hash, Random } from '../util/random.ts';
+import { callCount, callSize, checkDivision, UNDIVIDED } from './distributed/division.ts';
 import {
   applyProgram,
   evaluateProgram,
@@ -16,8 +18,6 @@ import {
 } from './programs/programs.ts';
 import { type Replicated, sharers } from './programs/replicas.ts';
 import { trainingSpec } from './run/run.ts';
-import type { Settings } from './settings/settings.ts';
-import { callCount, callSize, checkDivision, UNDIVIDED } from './steps/division.ts';
 
 export const SYNTHETIC_CLASSES = 1000;
 /** Untimed: kernels are chosen and memory is first touched in them. */

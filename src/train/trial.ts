@@ -8,12 +8,12 @@ import { initialValues } from '../models/initialise.ts';
 import { isParameter } from '../models/layer.ts';
 import { conv, convNorm, elementwise, maxPool } from '../models/layers.ts';
 import type { Model } from '../models/model.ts';
-import { hash, Random } from '../random.ts';
+import { DEFAULTS } from '../settings/recipes.ts';
+import type { Settings } from '../settings/settings.ts';
+import { hash, Random } from '../util/random.ts';
 import { batchInputs, evaluateProgram, stepInputs, stepProgram } from './programs/programs.ts';
 import { paddedBatch } from './programs/replicas.ts';
 import { trainingSpec } from './run/run.ts';
-import { DEFAULTS } from './settings/recipes.ts';
-import type { Settings } from './settings/settings.ts';
 
 interface TrialOptions {
   readonly precision: Precision;

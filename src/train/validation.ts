@@ -1,19 +1,19 @@
 // A run's scores on its validation split.
 
 import type { Tensors } from '../backends/backend.ts';
+import { NO_TOTALS } from '../checkpoint/progress.ts';
 import type { Loader } from '../data/batches/batches.ts';
 import { evaluationRequests } from '../data/batches/order.ts';
 import type { UnreadableTally } from '../data/batches/unreadable.ts';
+import { preprocessingOf } from '../settings/recipes.ts';
+import { secondsSince } from '../util/timing.ts';
+import { callSize } from './distributed/division.ts';
+import { ALONE, onAnyRank } from './distributed/ranks.ts';
 import { type Evaluator, evaluateBatches } from './evaluate.ts';
 import type { LoopOptions, TrainEvent } from './loop.ts';
 import { addSums, gatherScores, type Metrics, metricsOf } from './metrics.ts';
 import { batchInputs, type StepBatch } from './programs/programs.ts';
-import { NO_TOTALS } from './run/progress.ts';
 import type { Run } from './run/run.ts';
-import { preprocessingOf } from './settings/recipes.ts';
-import { callSize } from './steps/division.ts';
-import { ALONE, onAnyRank } from './steps/ranks.ts';
-import { secondsSince } from './timing.ts';
 
 export interface Validated extends Metrics {
   /** Those of the average of the weights, where the run keeps one. */

@@ -1,13 +1,13 @@
 import { afterAll, expect, test } from 'vitest';
-import { openWasm } from '../../node/backends/wasm.ts';
-import { readPicture } from '../../node/loader/decode.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
+import { readPicture } from '../../node/host/loader/decode.ts';
 import { makeBatch } from '../../src/data/batches/batches.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { compileExplainer } from '../../src/report/activation-map.ts';
 import { judge } from '../../src/report/analysis.ts';
+import { resolveSettings } from '../../src/settings/recipes.ts';
 import { compileEvaluator, evaluateBatches } from '../../src/train/evaluate.ts';
 import { topClasses } from '../../src/train/metrics.ts';
-import { resolveSettings } from '../../src/train/settings/recipes.ts';
 import { expectClose } from '../support/oracle.ts';
 import { randomWeights, shapesDataset } from '../support/runs.ts';
 

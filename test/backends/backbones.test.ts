@@ -2,8 +2,8 @@
 
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { openWasm } from '../../node/backends/wasm.ts';
-import { loadModelModule } from '../../node/models/model-module.ts';
+import { loadModelModule } from '../../node/cli/commands/model-module.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { splitForRun } from '../../src/data/dataset.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
@@ -12,9 +12,9 @@ import { programSet } from '../../src/graph/program.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { bypassing, traceNetwork } from '../../src/models/network.ts';
 import { MODELS } from '../../src/models/registry.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
 import { evidenceProgram, explainProgram } from '../../src/train/programs/programs.ts';
 import { planRun } from '../../src/train/run/run.ts';
-import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
 import { onCpu, onDawn } from '../support/backends.ts';
 import { EXAMPLES } from '../support/examples.ts';
 import { CLASSES, calmWeights, NARROW, specFor } from '../support/families.ts';

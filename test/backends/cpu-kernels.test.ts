@@ -1,7 +1,7 @@
 // What Tandem's own CPU kernels promise besides their values, which the contract and the property tests check.
 
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { chooseKernels, usableKernels } from '../../node/backends/tensorflow/native.ts';
+import { chooseKernels, usableKernels } from '../../node/host/backends/tensorflow/native.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { relu, relu6 } from '../../src/graph/expression.ts';
 import { differentiate } from '../../src/graph/gradients.ts';

@@ -2,11 +2,11 @@
 
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { readPicture } from '../../node/loader/decode.ts';
+import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { readPicture } from '../../node/host/loader/decode.ts';
 import { makeBatch } from '../../src/data/batches/batches.ts';
-import { ALONE } from '../../src/train/steps/ranks.ts';
+import { ALONE } from '../../src/train/distributed/ranks.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectSameTensors, greatestDifference, shapesDataset, trainUntil } from '../support/runs.ts';
 

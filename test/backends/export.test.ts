@@ -3,9 +3,9 @@
 import * as tf from '@tensorflow/tfjs';
 import protobuf from 'protobufjs';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { openWasm } from '../../node/backends/wasm.ts';
+import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { registerTfjsWebGpu } from '../../src/backends/eager/webgpu.ts';
 import { exportModel } from '../../src/export/export.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';

@@ -1,7 +1,7 @@
 // Each family, narrow and shallow, against wasm.
 
 import { expect } from 'vitest';
-import { openWasm } from '../../node/backends/wasm.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { tensorsOf } from '../../src/models/layer.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { openWasm } from '../../node/backends/wasm.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { LOSS_SCALE } from '../../src/train/programs/loss-scale.ts';

@@ -3,8 +3,8 @@
 import { expect } from 'vitest';
 import { toFileLayout } from '../../src/checkpoint/layout.ts';
 import { findModel } from '../../src/models/registry.ts';
-import { mapValues } from '../../src/records.ts';
 import { evaluateProgram, gradientsProgram, stepInputs } from '../../src/train/programs/programs.ts';
+import { mapValues } from '../../src/util/records.ts';
 import { backendsNamed, onEveryBackend } from '../support/backends.ts';
 import { calmWeights, DEEP_TOLERANCE, expectSameGradients, readPerParameter, specFor } from '../support/families.ts';
 import { IS_THOROUGH } from '../support/needs.ts';

@@ -2,12 +2,12 @@
 
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { openDataset } from '../../node/data/datasets.ts';
+import { openDataset } from '../../node/host/data/datasets.ts';
 import { splitForRun } from '../../src/data/dataset.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { basic, resnet } from '../../src/models/resnet.ts';
+import { mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
 import { asWeights } from '../../src/train/run/kept-weights.ts';
-import { mergeRecipes, RECIPES } from '../../src/train/settings/recipes.ts';
 import { onCpu } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';

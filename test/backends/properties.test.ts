@@ -2,15 +2,15 @@
 
 import fc from 'fast-check';
 import { afterAll, beforeAll, test } from 'vitest';
-import { usableKernels } from '../../node/backends/tensorflow/native.ts';
-import { openWasm } from '../../node/backends/wasm.ts';
+import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add, multiply, sigmoid } from '../../src/graph/expression.ts';
 import { gelu, silu } from '../../src/graph/functions.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
-import { hash } from '../../src/random.ts';
+import { hash } from '../../src/util/random.ts';
 import { asHardware, onCpu, onDawn } from '../support/backends.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { drawn, expectClose } from '../support/oracle.ts';

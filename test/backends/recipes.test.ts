@@ -3,9 +3,9 @@
 import { expect } from 'vitest';
 import { makeBatch } from '../../src/data/batches/batches.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
+import { preprocessingOf, trainingTransform } from '../../src/settings/recipes.ts';
 import { normalisationState, normalise } from '../../src/train/programs/normalise.ts';
 import { createOptimizer } from '../../src/train/programs/optimizers.ts';
-import { preprocessingOf, trainingTransform } from '../../src/train/settings/recipes.ts';
 import { onEveryBackend } from '../support/backends.ts';
 import { drawn, expectClose } from '../support/oracle.ts';
 import { scripts, settingsOf } from '../support/recipes.ts';

@@ -2,19 +2,18 @@
 
 import koffi from 'koffi';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { compileSession } from '../../node/backends/tensorflow/session.ts';
-import { openWasm } from '../../node/backends/wasm.ts';
+import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
+import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { compileSession } from '../../node/host/backends/tensorflow/session.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
-import { UserError } from '../../src/errors.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add } from '../../src/graph/expression.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { initialValues } from '../../src/models/initialise.ts';
-import { mapValues } from '../../src/records.ts';
+import { DEFAULTS } from '../../src/settings/recipes.ts';
 import {
   applyProgram,
   evaluateProgram,
@@ -22,9 +21,10 @@ import {
   stepInputs,
   stepProgram,
 } from '../../src/train/programs/programs.ts';
-import { DEFAULTS } from '../../src/train/settings/recipes.ts';
 import { startSyntheticRun } from '../../src/train/synthetic.ts';
 import { runTrial, TRIAL_TOLERANCES, trialError } from '../../src/train/trial.ts';
+import { UserError } from '../../src/util/errors.ts';
+import { mapValues } from '../../src/util/records.ts';
 import { succeeds } from '../support/command.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';

@@ -1,8 +1,8 @@
 // Repositories as timm and the transformers library write them, against what those compute from the same files.
 
 import { expect, onTestFinished, test } from 'vitest';
-import { openWasm } from '../../node/backends/wasm.ts';
-import { openWeights } from '../../node/models/weights.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
+import { openWeights } from '../../node/host/weights/files.ts';
 import { resizedSides } from '../../src/augment/crops.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { openRepository } from '../../src/checkpoint/repository.ts';
@@ -11,10 +11,10 @@ import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { headTensors } from '../../src/models/network.ts';
 import { findModel, modelFor } from '../../src/models/registry.ts';
-import { mapValues } from '../../src/records.ts';
+import { resolveSettings } from '../../src/settings/recipes.ts';
 import { classifierOf } from '../../src/train/evaluate.ts';
 import { evaluateProgram } from '../../src/train/programs/programs.ts';
-import { resolveSettings } from '../../src/train/settings/recipes.ts';
+import { mapValues } from '../../src/util/records.ts';
 import { jsonIn } from '../support/exports.ts';
 import { specFor } from '../support/families.ts';
 import { expectClose } from '../support/oracle.ts';

@@ -1,9 +1,9 @@
 // A run moves between back ends, and outlives its device.
 
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { openWasm } from '../../node/backends/wasm.ts';
+import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
 import { sigmoid } from '../../src/graph/expression.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectSameTensors, queued, shapesDataset, trainUntil } from '../support/runs.ts';
 

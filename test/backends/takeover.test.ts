@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
-import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
+import { epochsDone } from '../../src/checkpoint/progress.ts';
+import { ChainerLog, fromChainerLog } from '../../src/compat/chainer-log.ts';
+import { afterEpochs, afterSnapshot } from '../../src/compat/resume-snapshot.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
-import { ChainerLog, fromChainerLog } from '../../src/report/chainer-log.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
 import { withSpareClasses } from '../../src/train/run/classes.ts';
-import { epochsDone } from '../../src/train/run/progress.ts';
 import { checkpointOf, planRun } from '../../src/train/run/run.ts';
-import { afterEpochs, afterSnapshot } from '../../src/train/run/takeover.ts';
-import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectSameTensors, shapesDataset, trainUntil } from '../support/runs.ts';
 

@@ -1,7 +1,7 @@
 // Batch norm's sums within a convolution's kernel, as a GPU has them, against wasm.
 
 import { expect } from 'vitest';
-import { openWasm } from '../../node/backends/wasm.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { relu } from '../../src/graph/expression.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { convNorm } from '../../src/models/layers.ts';

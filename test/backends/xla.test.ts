@@ -4,8 +4,8 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { configureXla } from '../../node/backends/tensorflow/xla.ts';
-import { terminal } from '../../node/terminal/terminal.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
+import { configureXla } from '../../node/host/backends/tensorflow/xla.ts';
 import { checkAttention } from '../../src/backends/attention-check.ts';
 import { attribute, CPU, GraphWriter } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';

@@ -4,8 +4,8 @@ import { node, resident, runToEnd } from '../../bench/processes.ts';
 import { takeTurns } from '../../bench/rounds.ts';
 import { stepper } from '../../bench/steppers.ts';
 import { reportOf } from '../../bench/tables.ts';
-import { terminal } from '../../node/terminal/terminal.ts';
-import { DEFAULTS } from '../../src/train/settings/recipes.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
+import { DEFAULTS } from '../../src/settings/recipes.ts';
 import { startSyntheticRun } from '../../src/train/synthetic.ts';
 
 vi.mock('node:timers/promises', () => ({ setTimeout: async () => {} }));

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { usableKernels } from '../../node/backends/tensorflow/native.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { checkpointAt, jsonOf, refuses, succeeds, tandem } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';

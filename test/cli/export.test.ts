@@ -1,14 +1,14 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { writeExport } from '../../node/models/export-folder.ts';
-import { openWeights } from '../../node/models/weights.ts';
+import { writeExport } from '../../node/cli/results/export-folder.ts';
+import { openWeights } from '../../node/host/weights/files.ts';
 import { encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { decodeNpy, encodeNpy } from '../../src/checkpoint/npy.ts';
 import { timmModel } from '../../src/checkpoint/timm.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { findModel } from '../../src/models/registry.ts';
-import { resolveSettings } from '../../src/train/settings/recipes.ts';
+import { resolveSettings } from '../../src/settings/recipes.ts';
 import { refuses, succeeds } from '../support/command.ts';
 import { jsonIn, trainedOf } from '../support/exports.ts';
 import { NARROW } from '../support/families.ts';

@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readdirSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
-import { hash, Random } from '../../src/random.ts';
+import { hash, Random } from '../../src/util/random.ts';
 import { succeeds, tandem } from '../support/command.ts';
 import { differences, expectSameRun, newFolder, readJson, untimed } from '../support/folders.ts';
 import { runCommandsHere } from '../support/in-process.ts';

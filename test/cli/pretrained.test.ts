@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { openHubWeights } from '../../node/models/weights.ts';
-import { prepareRun } from '../../node/run/prepare.ts';
+import { prepareRun } from '../../node/host/run/prepare.ts';
+import { openHubWeights } from '../../node/host/weights/files.ts';
 import { jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith } from '../support/needs.ts';

@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import { crc32 } from 'node:zlib';
 import { beforeAll, expect, test } from 'vitest';
-import { bindingFolder, installedRuntime, runtimeRecord } from '../../node/backends/tensorflow/runtime.ts';
+import { bindingFolder, installedRuntime, runtimeRecord } from '../../node/host/backends/tensorflow/runtime.ts';
 import { checkpointAt, succeeds } from '../support/command.ts';
 import { newFolder } from '../support/folders.ts';
 import { describeWith } from '../support/needs.ts';

@@ -6,8 +6,8 @@ import { drawCanvas, randomCanvas, turnedSize } from '../../src/augment/canvas.t
 import { DISTORTIONS, distortColours, ENHANCEMENTS } from '../../src/augment/colour.ts';
 import { randomView } from '../../src/augment/crops.ts';
 import { INTERPOLATIONS, RESIZERS } from '../../src/augment/filters.ts';
-import { preprocessingOf, trainingTransform } from '../../src/train/settings/recipes.ts';
-import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
+import { preprocessingOf, trainingTransform } from '../../src/settings/recipes.ts';
+import { SCRIPT_RECIPES } from '../../src/settings/script-recipes.ts';
 import { drawn, expectClose } from '../support/oracle.ts';
 import { draws, expectSpreadOf, meanOf, transformed } from '../support/pictures.ts';
 import { scripts, settingsOf } from '../support/recipes.ts';

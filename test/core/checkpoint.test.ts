@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { decodeSafetensors, encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { fitWeights } from '../../src/checkpoint/weights.ts';
-import { preprocessingOf, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { preprocessingOf, resolveSettings } from '../../src/settings/recipes.ts';
 import { drawn } from '../support/oracle.ts';
 import { ROOT } from '../support/paths.ts';
 import { describeConfig as parse } from '../support/repositories.ts';

@@ -2,9 +2,15 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { batchSizeAt, evaluationRequests, trainingRequests } from '../../src/data/batches/order.ts';
 import { Samples } from '../../src/data/samples.ts';
-import { DEFAULTS, mergeRecipes, RECIPES } from '../../src/train/settings/recipes.ts';
-import { learningRate } from '../../src/train/settings/schedules.ts';
-import { callCount, callSize, checkDivision, describeDivision, placesOfRank } from '../../src/train/steps/division.ts';
+import { DEFAULTS, mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
+import { learningRate } from '../../src/settings/schedules.ts';
+import {
+  callCount,
+  callSize,
+  checkDivision,
+  describeDivision,
+  placesOfRank,
+} from '../../src/train/distributed/division.ts';
 
 const samplesOf = (count) => Samples.from(Array.from({ length: count }, (_, at) => ({ file: `${at}.png`, label: 0 })));
 const upTo = (max, min = 1) => fc.integer({ min, max });

@@ -7,7 +7,7 @@ import { decodeParams } from '../../src/checkpoint/foreign/params.ts';
 import { decodeNpy, encodeNpy } from '../../src/checkpoint/npy.ts';
 import { decodeWeights } from '../../src/checkpoint/open.ts';
 import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
-import { UserError } from '../../src/errors.ts';
+import { UserError } from '../../src/util/errors.ts';
 import { npzOf, rawNpy, readFixture, zipOf } from '../support/foreign.ts';
 import { describeWith } from '../support/needs.ts';
 import { readOracle } from '../support/oracle.ts';

@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { importWeights } from '../../src/checkpoint/foreign/import.ts';
-import { decodeChainerSnapshot } from '../../src/checkpoint/foreign/snapshot.ts';
 import { encodeNpy } from '../../src/checkpoint/npy.ts';
 import { decodeWeights } from '../../src/checkpoint/open.ts';
+import { decodeChainerSnapshot } from '../../src/compat/chainer-snapshot.ts';
 import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { networkInNetwork } from '../../src/models/alexnet.ts';
 import { findModel, MODELS } from '../../src/models/registry.ts';
+import { resolveSettings } from '../../src/settings/recipes.ts';
 import { planRun } from '../../src/train/run/run.ts';
-import { resolveSettings } from '../../src/train/settings/recipes.ts';
 import {
   CHAINER_NAMES,
   fileOf,

@@ -1,7 +1,7 @@
 // The graphs that a CUDA card would get, against the kernels that the pinned TensorFlow registers for one.
 
 import { expect, test } from 'vitest';
-import { TENSORFLOW_VERSION } from '../../node/backends/tensorflow/wheels.ts';
+import { TENSORFLOW_VERSION } from '../../node/host/backends/tensorflow/wheels.ts';
 import { TENSORFLOW_SUPPLIES } from '../../src/backends/tensorflow/elementwise.ts';
 import { attribute, GraphWriter } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
@@ -13,6 +13,8 @@ import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { sameShape } from '../../src/graph/shape.ts';
 import { findModel, MODELS } from '../../src/models/registry.ts';
 import { basic, resnet } from '../../src/models/resnet.ts';
+import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { settingsSchema } from '../../src/settings/settings.ts';
 import {
   applyProgram,
   evaluateHeadProgram,
@@ -21,8 +23,6 @@ import {
   stepProgram,
 } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
-import { DEFAULTS } from '../../src/train/settings/recipes.ts';
-import { settingsSchema } from '../../src/train/settings/settings.ts';
 import { NARROW } from '../support/families.ts';
 import { checkKernels, REGISTRY } from '../support/gpu-kernels.ts';
 import { IS_THOROUGH } from '../support/needs.ts';

@@ -2,18 +2,18 @@
 
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { bestRow, isFinished, keptScores } from '../../src/checkpoint/progress.ts';
 import { trainingRequests } from '../../src/data/batches/order.ts';
 import { Samples } from '../../src/data/samples.ts';
 import { isParameter } from '../../src/models/layer.ts';
 import { tensorDepths } from '../../src/models/network.ts';
-import { Random } from '../../src/random.ts';
+import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
+import { learningRate } from '../../src/settings/schedules.ts';
+import { sizeInEpoch, trainingSizes } from '../../src/settings/sizes.ts';
 import { lossWeightsOf } from '../../src/train/programs/class-weights.ts';
 import { drawMix, partnersOf } from '../../src/train/programs/mixing.ts';
-import { bestRow, isFinished, keptScores } from '../../src/train/run/progress.ts';
 import { planRun } from '../../src/train/run/run.ts';
-import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
-import { learningRate } from '../../src/train/settings/schedules.ts';
-import { sizeInEpoch, trainingSizes } from '../../src/train/settings/sizes.ts';
+import { Random } from '../../src/util/random.ts';
 import { expectClose, readOracle } from '../support/oracle.ts';
 
 const oracle = readOracle('methods');

@@ -5,7 +5,7 @@ import { freezePoints, unfrozenLayers } from '../../src/models/freezing.ts';
 import { tensorsOf } from '../../src/models/layer.ts';
 import { buildNetwork, countParameters, headTensors } from '../../src/models/network.ts';
 import { defaultWeights, findModel, hasSameLayers, MODELS, modelFor } from '../../src/models/registry.ts';
-import { mapValues } from '../../src/records.ts';
+import { mapValues } from '../../src/util/records.ts';
 import { readOracle } from '../support/oracle.ts';
 
 function networkOf(name, classes = 1000) {

@@ -7,7 +7,7 @@ import { drawChoices, OPERATIONS, RAND_AMOUNTS, TRIVIAL_AMOUNTS } from '../../sr
 import { erasedBox } from '../../src/augment/erasing.ts';
 import { INTERPOLATIONS } from '../../src/augment/filters.ts';
 import { applyTransform, neededBox, placesOf } from '../../src/augment/transform.ts';
-import { trainingTransform } from '../../src/train/settings/recipes.ts';
+import { trainingTransform } from '../../src/settings/recipes.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 import { draws, expectSpreadOf, meanOf, transformed } from '../support/pictures.ts';
 import { settingsOf } from '../support/recipes.ts';

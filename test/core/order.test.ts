@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { bestRow } from '../../src/checkpoint/progress.ts';
 import { makeBatch, prefetch } from '../../src/data/batches/batches.ts';
 import { evaluationRequests, stepsPerEpoch, trainingRequests } from '../../src/data/batches/order.ts';
 import { UnreadablePicture, UnreadableTally } from '../../src/data/batches/unreadable.ts';
 import { holdOut } from '../../src/data/dataset.ts';
 import { Samples } from '../../src/data/samples.ts';
-import { bestRow } from '../../src/train/run/progress.ts';
 
 const samplesOf = (count, label = 0) =>
   Samples.from(Array.from({ length: count }, (_, i) => ({ file: `${label}/${i}`, label })));

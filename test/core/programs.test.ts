@@ -6,10 +6,10 @@ import { initialValues } from '../../src/models/initialise.ts';
 import { conv } from '../../src/models/layers.ts';
 import { buildNetwork } from '../../src/models/network.ts';
 import { findModel } from '../../src/models/registry.ts';
+import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { learningRate } from '../../src/settings/schedules.ts';
 import { evaluateProgram, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
-import { DEFAULTS } from '../../src/train/settings/recipes.ts';
-import { learningRate } from '../../src/train/settings/schedules.ts';
 import { expectClose, readOracle } from '../support/oracle.ts';
 
 const specOf = (settings) => trainingSpec({ ...DEFAULTS, size: [32, 32], ...settings }, 3);

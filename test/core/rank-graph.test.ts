@@ -1,17 +1,17 @@
 // The graph of a rank that sums with others: what runs before what, and on GPUs, which nothing here can run, where.
 
 import { describe, expect, test } from 'vitest';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { bindingFolder, installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { loadSums } from '../../node/backends/tensorflow/sums.ts';
+import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
+import { bindingFolder, installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { loadSums } from '../../node/host/backends/tensorflow/sums.ts';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { SUM_OPERATIONS } from '../../src/backends/tensorflow/sums.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
+import { DEFAULTS } from '../../src/settings/recipes.ts';
 import { gradientsProgram, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
-import { DEFAULTS } from '../../src/train/settings/recipes.ts';
 import { checkKernels } from '../support/gpu-kernels.ts';
 import { importGraph, walkerOf } from '../support/graphs.ts';
 import { describeWith } from '../support/needs.ts';

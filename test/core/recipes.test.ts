@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
-import { resumedSettings } from '../../node/run/choose-settings.ts';
+import { resumedSettings } from '../../node/host/run/choose-settings.ts';
+import { START } from '../../src/checkpoint/progress.ts';
 import { initialValues } from '../../src/models/initialise.ts';
-import { START } from '../../src/train/run/progress.ts';
-import { trainCommand } from '../../src/train/settings/arguments.ts';
-import { parseRecipeFile } from '../../src/train/settings/recipe-file.ts';
-import { mergeRecipes, RECIPES, resolveSettings, scriptPreprocessing } from '../../src/train/settings/recipes.ts';
-import { learningRate } from '../../src/train/settings/schedules.ts';
-import { SCRIPT_RECIPES } from '../../src/train/settings/script-recipes.ts';
-import { parseRecipe } from '../../src/train/settings/settings.ts';
+import { trainCommand } from '../../src/settings/arguments.ts';
+import { parseRecipeFile } from '../../src/settings/recipe-file.ts';
+import { mergeRecipes, RECIPES, resolveSettings, scriptPreprocessing } from '../../src/settings/recipes.ts';
+import { learningRate } from '../../src/settings/schedules.ts';
+import { SCRIPT_RECIPES } from '../../src/settings/script-recipes.ts';
+import { parseRecipe } from '../../src/settings/settings.ts';
 import { scripts, settingsOf } from '../support/recipes.ts';
 
 const fromFile = (content) => parseRecipeFile(Buffer.from(JSON.stringify(content)), 'mine.json');

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { createProgram } from '../../node/command-line.ts';
-import { parseRecipeFile } from '../../src/train/settings/recipe-file.ts';
-import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
-import { flagOf, parseRecipe, SETTING_NAMES } from '../../src/train/settings/settings.ts';
+import { createProgram } from '../../node/cli/command-line.ts';
+import { parseRecipeFile } from '../../src/settings/recipe-file.ts';
+import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
+import { flagOf, parseRecipe, SETTING_NAMES } from '../../src/settings/settings.ts';
 
 const fromFile = (text) => parseRecipeFile(Buffer.from(text), 'mine.json');
 

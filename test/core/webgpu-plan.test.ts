@@ -6,9 +6,9 @@ import { planSet } from '../../src/backends/webgpu/plan.ts';
 import { totalBytes } from '../../src/backends/webgpu/tensor.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { MODELS } from '../../src/models/registry.ts';
+import { resolveSettings } from '../../src/settings/recipes.ts';
 import { evaluateProgram, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
-import { resolveSettings } from '../../src/train/settings/recipes.ts';
 import { IS_THOROUGH } from '../support/needs.ts';
 
 /** The least that WebGPU lets an adapter offer. */

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadModelModule, modelFlag } from '../../node/models/model-module.ts';
+import { loadModelModule, modelFlag } from '../../node/cli/commands/model-module.ts';
 import { checkpointAt, jsonOf, refuses, succeeds } from '../support/command.ts';
 import { EXAMPLES } from '../support/examples.ts';
 import { mpirun } from '../support/mpi.ts';

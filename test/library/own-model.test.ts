@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
-import { UserError } from '../../src/errors.ts';
 import { ownModel, withModel } from '../../src/library/own-model.ts';
 import { buildNetwork } from '../../src/models/network.ts';
 import { defaultWeights, findModel, modelFor } from '../../src/models/registry.ts';
 import { branchEnds } from '../../src/models/residual.ts';
+import { DEFAULTS, preprocessingOf } from '../../src/settings/recipes.ts';
 import { classifierOf, trainedNetwork } from '../../src/train/evaluate.ts';
-import { DEFAULTS, preprocessingOf } from '../../src/train/settings/recipes.ts';
+import { UserError } from '../../src/util/errors.ts';
 
 const SMALL = { channels: 4, kernel: 3 };
 const head = (x, l, classes) => l.linear(l.globalPool(x), 'fc', classes);

@@ -6,7 +6,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { SERVED_INDEX } from '../../src/report/served.ts';
 import { served, succeeds } from '../support/command.ts';
 import { COMMANDS, EXAMPLES, exampleProject } from '../support/examples.ts';

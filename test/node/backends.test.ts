@@ -1,29 +1,29 @@
 // The order in which `--backend auto` tries hardware. What the machine has is stood in for.
 
 import { beforeEach, expect, test, vi } from 'vitest';
-import { openBackend } from '../../node/backends/choose.ts';
-import { tuningCache } from '../../node/backends/webgpu/tuning-cache.ts';
-import { UserError } from '../../src/errors.ts';
+import { openBackend } from '../../node/host/backends/choose.ts';
+import { tuningCache } from '../../node/host/backends/webgpu/tuning-cache.ts';
+import { UserError } from '../../src/util/errors.ts';
 import { scratch } from '../support/scratch.ts';
 
 const machine = vi.hoisted(() => ({}));
 
-vi.mock('../../node/backends/tensorflow/runtime.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/runtime.ts', () => ({
   recordedRuntime: () => machine.runtime,
   installedRuntime() {
     if (!machine.runtime) throw new UserError('not set up.');
     return machine.runtime;
   },
 }));
-vi.mock('../../node/backends/tensorflow/open.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/open.ts', () => ({
   tryCuda: async () => (machine.hasCuda ? { name: 'tensorflow', device: 'GPU 0', isGpu: true } : 'no driver'),
   openTensorFlow: async () => ({ name: 'tensorflow', device: 'CPU' }),
 }));
-vi.mock('../../node/backends/webgpu/probe.ts', () => ({
+vi.mock('../../node/host/backends/webgpu/probe.ts', () => ({
   probeForCard: () => machine.adapter ?? { failure: 'no adapter' },
 }));
-vi.mock('../../node/backends/webgpu/dawn.ts', () => ({ sharedDawn: async () => machine.adapter }));
-vi.mock('../../node/backends/wasm.ts', () => ({ openWasm: async () => ({ name: 'wasm', device: 'wasm' }) }));
+vi.mock('../../node/host/backends/webgpu/dawn.ts', () => ({ sharedDawn: async () => machine.adapter }));
+vi.mock('../../node/host/backends/wasm.ts', () => ({ openWasm: async () => ({ name: 'wasm', device: 'wasm' }) }));
 
 const [CUDA, CPU] = [{ kind: 'cuda' }, { kind: 'cpu' }];
 const [CARD, SOFTWARE] = [{ name: 'card' }, { name: 'llvmpipe', isSoftware: true }];
@@ -47,7 +47,7 @@ test.each([
 });
 
 test.runIf(process.platform === 'linux')('auto spares itself the probe only where /dev shows no GPU', async () => {
-  const { lacksGpuDevice } = await vi.importActual('../../node/backends/webgpu/probe.ts');
+  const { lacksGpuDevice } = await vi.importActual('../../node/host/backends/webgpu/probe.ts');
   const lacks = (...names) => lacksGpuDevice(scratch(Object.fromEntries(names.map((name) => [name, '']))));
   // A virtual machine's display has no render node.
   expect([lacks('null', 'nvme0'), lacks('null', 'dri/card0')]).toEqual([true, true]);

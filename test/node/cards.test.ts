@@ -3,37 +3,37 @@
 import { Command } from 'commander';
 import koffi from 'koffi';
 import { beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { addBackendFlags } from '../../node/arguments/flags.ts';
-import { openBackend } from '../../node/backends/choose.ts';
-import { terminal } from '../../node/terminal/terminal.ts';
+import { addBackendFlags } from '../../node/cli/arguments/flags.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
+import { openBackend } from '../../node/host/backends/choose.ts';
 import { loadStubDriver, stubLibrary } from '../support/driver.ts';
 import { describeWith } from '../support/needs.ts';
 import { scratch } from '../support/scratch.ts';
 
 const machine = vi.hoisted(() => ({}));
 
-vi.mock('../../node/backends/tensorflow/runtime.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/runtime.ts', () => ({
   recordedRuntime: () => machine.runtime,
   installedRuntime: () => machine.runtime,
 }));
-vi.mock('../../node/backends/tensorflow/cuda.ts', async (original) => ({
+vi.mock('../../node/host/backends/tensorflow/cuda.ts', async (original) => ({
   ...(await original()),
   loadCudaLibraries: () => [],
   cudnnVersion: () => machine.cudnn,
 }));
-vi.mock('../../node/backends/tensorflow/native.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/native.ts', () => ({
   chooseKernels: () => 'tensorflow',
   processorFeatures: () => [],
 }));
-vi.mock('../../node/backends/tensorflow/binding.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/binding.ts', () => ({
   threadCount: () => 2,
   loadBinding: () => ({ TF_Version: '2', isUsingGpuDevice: () => process.env.CUDA_VISIBLE_DEVICES !== '52' }),
 }));
-vi.mock('../../node/backends/tensorflow/session.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/session.ts', () => ({
   compileSession: async (_, __, ___, options) => options,
 }));
-vi.mock('../../node/backends/tensorflow/eager.ts', () => ({ openEagerTensorFlow: () => ({}) }));
-vi.mock('../../node/backends/tensorflow/probe.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/eager.ts', () => ({ openEagerTensorFlow: () => ({}) }));
+vi.mock('../../node/host/backends/tensorflow/probe.ts', () => ({
   probeRuntime: () => ({ hasCrashed: machine.xla === 'aborts', detail: 'PTX version 8.8 does not support it' }),
 }));
 vi.mock('../../src/backends/self-check.ts', () => ({

@@ -2,17 +2,17 @@
 
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { askDriver } from '../../node/backends/tensorflow/cuda.ts';
-import { recordedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { createProgram } from '../../node/command-line.ts';
-import { SCRIPTS } from '../../node/compat/scripts.ts';
-import { translate } from '../../node/compat/translate.ts';
-import { epochFileName, epochOfFile } from '../../node/run/report-flags.ts';
+import { createProgram } from '../../node/cli/command-line.ts';
+import { SCRIPTS } from '../../node/cli/compat/scripts.ts';
+import { translate } from '../../node/cli/compat/translate.ts';
+import { askDriver } from '../../node/host/backends/tensorflow/cuda.ts';
+import { recordedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { epochFileName, epochOfFile } from '../../node/host/run/output-options.ts';
 import { readFixture } from '../support/foreign.ts';
 import { scratch } from '../support/scratch.ts';
 
-vi.mock('../../node/backends/tensorflow/cuda.ts', () => ({ askDriver: vi.fn() }));
-vi.mock('../../node/backends/tensorflow/runtime.ts', () => ({ recordedRuntime: vi.fn() }));
+vi.mock('../../node/host/backends/tensorflow/cuda.ts', () => ({ askDriver: vi.fn() }));
+vi.mock('../../node/host/backends/tensorflow/runtime.ts', () => ({ recordedRuntime: vi.fn() }));
 
 afterEach(() => vi.unstubAllEnvs().resetAllMocks());
 

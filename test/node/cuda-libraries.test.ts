@@ -10,7 +10,7 @@ import {
   bindingFolder,
   installedRuntime,
   NATIVE_SOURCES,
-} from '../../node/backends/tensorflow/runtime.ts';
+} from '../../node/host/backends/tensorflow/runtime.ts';
 import { stubLibrary } from '../support/driver.ts';
 import { describeWith } from '../support/needs.ts';
 import { ROOT } from '../support/paths.ts';
@@ -43,7 +43,7 @@ describeWith(['tensorflow'], 'cuDNN', () => {
   ])("for cards %j is all of version %i, beside the host's own", (capabilities, expected) => {
     const runtime = { libraries: [join(cache, 'tensorflow/libtensorflow_cc.so.2')] };
     const script = `
-      const cuda = await import(${JSON.stringify(pathToFileURL(join(ROOT, 'dist/node/backends/tensorflow/cuda.js')))});
+      const cuda = await import(${JSON.stringify(pathToFileURL(join(ROOT, 'dist/node/host/backends/tensorflow/cuda.js')))});
       cuda.loadCudaLibraries(...${JSON.stringify([runtime, capabilities.map((capability) => ({ capability }))])});
       console.log(JSON.stringify(cuda.cudnnVersion()));`;
     const env = { ...process.env, LD_LIBRARY_PATH: host };

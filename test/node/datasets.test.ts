@@ -1,14 +1,14 @@
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { openDataset, validationList } from '../../node/data/datasets.ts';
-import { diskFiles } from '../../node/system/files.ts';
+import { openDataset, validationList } from '../../node/host/data/datasets.ts';
+import { diskFiles } from '../../node/host/system/files.ts';
 import { fingerprint, obstaclesToTraining } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
 import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
 import { labelledAs, withValidation } from '../../src/data/matching.ts';
 import { someProblems } from '../../src/data/problems.ts';
-import { UserError } from '../../src/errors.ts';
+import { UserError } from '../../src/util/errors.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';
 import { scratch, shapePng } from '../support/scratch.ts';

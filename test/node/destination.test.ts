@@ -3,11 +3,11 @@
 import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { claimDestination, destination, resumedDestination } from '../../node/run/destination.ts';
-import { EVENTS } from '../../node/run/file-names.ts';
-import { RunFolder } from '../../node/run/folder.ts';
-import { heritageOf } from '../../node/run/heritage.ts';
-import { prepareRun } from '../../node/run/prepare.ts';
+import { claimDestination, destination, resumedDestination } from '../../node/host/run/destination.ts';
+import { EVENTS } from '../../node/host/run/file-names.ts';
+import { RunFolder } from '../../node/host/run/folder.ts';
+import { prepareRun } from '../../node/host/run/prepare.ts';
+import { heritageOf } from '../../node/host/run/previous-run.ts';
 import { readFixture } from '../support/foreign.ts';
 import { scratch } from '../support/scratch.ts';
 

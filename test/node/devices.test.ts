@@ -2,21 +2,21 @@
 
 import { Command } from 'commander';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
-import { addBackendFlags } from '../../node/arguments/flags.ts';
-import { openBackend } from '../../node/backends/choose.ts';
-import { replicaCount } from '../../node/backends/devices.ts';
-import { explainBindingError } from '../../node/backends/tensorflow/binding.ts';
-import { run as doctor } from '../../node/commands/doctor.ts';
-import { openBackendInJob } from '../../node/mpi/backend.ts';
-import { UserError } from '../../src/errors.ts';
+import { addBackendFlags } from '../../node/cli/arguments/flags.ts';
+import { run as doctor } from '../../node/cli/commands/doctor.ts';
+import { openBackend } from '../../node/host/backends/choose.ts';
+import { replicaCount } from '../../node/host/backends/devices.ts';
+import { explainBindingError } from '../../node/host/backends/tensorflow/binding.ts';
+import { openBackendInJob } from '../../node/host/mpi/backend.ts';
+import { UserError } from '../../src/util/errors.ts';
 
 const machine = vi.hoisted(() => ({}));
 
-vi.mock('../../node/backends/tensorflow/runtime.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/runtime.ts', () => ({
   recordedRuntime: () => ({ kind: 'cuda' }),
   installedRuntime: () => ({ kind: 'cuda' }),
 }));
-vi.mock('../../node/backends/tensorflow/cuda.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/cuda.ts', () => ({
   hasDriver: () => machine.cards > 0,
   loadCudaLibraries: () => [],
   cudnnVersion: () => 92_900,
@@ -29,17 +29,17 @@ vi.mock('../../node/backends/tensorflow/cuda.ts', () => ({
     return gpus.length > 0 ? { gpus, version: 12_090 } : { failure: 'no such GPU' };
   },
 }));
-vi.mock('../../node/backends/tensorflow/binding.ts', async (original) => ({
+vi.mock('../../node/host/backends/tensorflow/binding.ts', async (original) => ({
   ...(await original()),
   loadBinding: (_, cores) => Object.assign(machine, { cores }) && { TF_Version: '2', isUsingGpuDevice: () => true },
 }));
-vi.mock('../../node/backends/tensorflow/session.ts', () => ({ compileSession: async (_, __, names) => names }));
-vi.mock('../../node/backends/tensorflow/native.ts', () => ({
+vi.mock('../../node/host/backends/tensorflow/session.ts', () => ({ compileSession: async (_, __, names) => names }));
+vi.mock('../../node/host/backends/tensorflow/native.ts', () => ({
   chooseKernels: () => 'tensorflow',
   processorFeatures: () => [],
 }));
 vi.mock('../../src/backends/self-check.ts', () => ({ runRealKernels: async () => {} }));
-vi.mock('../../node/backends/tensorflow/self-test.ts', async (original) => ({
+vi.mock('../../node/host/backends/tensorflow/self-test.ts', async (original) => ({
   ...(await original()),
   tryWay: async (_, { device }) => [{ works: String(device) !== machine.broken, detail: 'fp32' }],
 }));

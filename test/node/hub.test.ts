@@ -4,8 +4,8 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { hubFile, hubRepository } from '../../node/models/hub.ts';
-import { terminal } from '../../node/terminal/terminal.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
+import { hubFile, hubRepository } from '../../node/host/weights/hub.ts';
 import { scratch } from '../support/scratch.ts';
 
 const CONTENT = Buffer.from('weights '.repeat(10_000));

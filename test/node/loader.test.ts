@@ -5,10 +5,10 @@ import { setTimeout } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import sharp from 'sharp';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { withLoader } from '../../dist/node/loader/threads.js';
-import { readPicture } from '../../node/loader/decode.ts';
+import { withLoader } from '../../dist/node/host/loader/threads.js';
+import { readPicture } from '../../node/host/loader/decode.ts';
 import { makeBatch, prefetch } from '../../src/data/batches/batches.ts';
-import { DEFAULTS } from '../../src/train/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/recipes.ts';
 import { jsonOf, refuses } from '../support/command.ts';
 import { scratch, shapePng } from '../support/scratch.ts';
 

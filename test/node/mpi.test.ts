@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { sumInHalves } from '../../node/mpi/half-sum.ts';
-import { launchedAs, srunWarning } from '../../node/mpi/launch.ts';
-import { bindingWarning, placeOf } from '../../node/mpi/placement.ts';
+import { sumInHalves } from '../../node/host/mpi/half-sum.ts';
+import { launchedAs, srunWarning } from '../../node/host/mpi/launch.ts';
+import { bindingWarning, placeOf } from '../../node/host/mpi/placement.ts';
 import { HALF_SUMS } from '../support/mpi.ts';
 
 const OPEN_MPI = { OMPI_COMM_WORLD_RANK: '2', OMPI_COMM_WORLD_SIZE: '8' };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { UserError } from '../../src/errors.ts';
+import { UserError } from '../../src/util/errors.ts';
 import { costOf, damaged, damageTo } from '../support/damage.ts';
 import { IS_THOROUGH } from '../support/needs.ts';
 import { PARSERS } from '../support/parsers.ts';

@@ -3,8 +3,8 @@ import { closeSync, openSync, readdirSync, readFileSync, utimesSync, writeFileSy
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { openDataset } from '../../node/data/datasets.ts';
-import { readPicture } from '../../node/loader/decode.ts';
+import { openDataset } from '../../node/host/data/datasets.ts';
+import { readPicture } from '../../node/host/loader/decode.ts';
 import { trainingRequests } from '../../src/data/batches/order.ts';
 import { countByClass, fingerprint } from '../../src/data/dataset.ts';
 import { readDataFile } from '../../src/data/formats.ts';

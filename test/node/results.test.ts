@@ -4,9 +4,9 @@ import { cpSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync
 import { join, relative } from 'node:path';
 import sharp from 'sharp';
 import { beforeAll, expect, test, vi } from 'vitest';
-import { pictureFiles } from '../../node/data/picture-files.ts';
-import { PredictionsCsv } from '../../node/results/csv.ts';
-import { EVENTS } from '../../node/run/file-names.ts';
+import { PredictionsCsv } from '../../node/cli/results/csv.ts';
+import { pictureFiles } from '../../node/host/data/image-files.ts';
+import { EVENTS } from '../../node/host/run/file-names.ts';
 import { findRuns } from '../../node/serve/runs.ts';
 import { curveSvg } from '../../src/report/curves.ts';
 import { decodeEvents } from '../../src/report/event-file.ts';

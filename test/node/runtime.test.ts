@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
+import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { describeWith } from '../support/needs.ts';

@@ -13,9 +13,9 @@ import {
 import { readdir, statfs } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { openDataset } from '../../node/data/datasets.ts';
-import { KeptFile } from '../../node/system/kept-file.ts';
-import { terminal } from '../../node/terminal/terminal.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
+import { openDataset } from '../../node/host/data/datasets.ts';
+import { KeptFile } from '../../node/host/system/kept-file.ts';
 import { scratch } from '../support/scratch.ts';
 
 vi.mock('node:fs/promises', async (original) => {

@@ -4,8 +4,8 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadModelModule } from '../../node/models/model-module.ts';
-import { prepareRun } from '../../node/run/prepare.ts';
+import { loadModelModule } from '../../node/cli/commands/model-module.ts';
+import { prepareRun } from '../../node/host/run/prepare.ts';
 import { toDeviceLayout } from '../../src/checkpoint/layout.ts';
 import { decodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { checkpointAt } from '../support/command.ts';

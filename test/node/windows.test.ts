@@ -3,26 +3,26 @@
 import { lstatSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
-import { openDataset } from '../../node/data/datasets.ts';
-import { pictureFiles } from '../../node/data/picture-files.ts';
-import { hubFile } from '../../node/models/hub.ts';
-import { claimDestination } from '../../node/run/destination.ts';
-import { RunFolder } from '../../node/run/folder.ts';
-import { isLive } from '../../node/run/presence.ts';
-import { download } from '../../node/system/download.ts';
-import { replaceFile } from '../../node/system/files.ts';
-import { inTurn } from '../../node/system/lock.ts';
-import { terminal } from '../../node/terminal/terminal.ts';
+import { terminal } from '../../node/cli/terminal/terminal.ts';
+import { openDataset } from '../../node/host/data/datasets.ts';
+import { pictureFiles } from '../../node/host/data/image-files.ts';
+import { claimDestination } from '../../node/host/run/destination.ts';
+import { RunFolder } from '../../node/host/run/folder.ts';
+import { isLive } from '../../node/host/run/liveness.ts';
+import { download } from '../../node/host/system/download.ts';
+import { replaceFile } from '../../node/host/system/files.ts';
+import { inTurn } from '../../node/host/system/lock.ts';
+import { hubFile } from '../../node/host/weights/hub.ts';
 import { dataPath, splitPath } from '../../src/data/files.ts';
 import { Finder } from '../../src/data/lists/finder.ts';
-import { shellWord } from '../../src/report/format.ts';
+import { shellWord } from '../../src/util/format.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 import { held } from '../support/windows.ts';
 import { startServer } from '../web/data/harness/server.ts';
 
 const onPause = vi.hoisted(() => vi.fn());
 
-vi.mock('../../src/platform.ts', () => ({ isWindows: () => true }));
+vi.mock('../../src/util/platform.ts', () => ({ isWindows: () => true }));
 vi.mock('koffi', async () => ({ default: (await import('../support/windows.ts')).windowsKoffi }));
 vi.mock('node:fs/promises', async (real) => (await import('../support/windows.ts')).windowsFiles(await real()));
 vi.mock('node:timers/promises', () => ({

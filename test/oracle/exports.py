@@ -30,9 +30,9 @@ WRITER = """
 import { writeFileSync } from 'node:fs';
 const [folder, name, formats] = process.argv.slice(1);
 const from = async (...files) => Object.assign({}, ...(await Promise.all(files.map((file) => import(`./dist/${file}.js`)))));
-const t = await from('src/checkpoint/npy', 'src/export/export', 'src/graph/builder', 'src/graph/program', 'src/random',
-  'src/models/network', 'src/models/registry', 'src/train/settings/recipes', 'node/models/export-folder', 'node/models/inference',
-  'node/backends/tensorflow/open', 'node/backends/tensorflow/runtime');
+const t = await from('src/checkpoint/npy', 'src/export/export', 'src/graph/builder', 'src/graph/program', 'src/util/random',
+  'src/models/network', 'src/models/registry', 'src/settings/recipes', 'node/cli/results/export-folder', 'node/cli/commands/inference',
+  'node/host/backends/tensorflow/open', 'node/host/backends/tensorflow/runtime');
 const count = (shape) => shape.reduce((a, b) => a * b);
 function drawn(name, shape, low, high) {
   const [key, values] = [t.hash(name), new Float32Array(count(shape))];

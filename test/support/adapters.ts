@@ -25,7 +25,7 @@ function swiftShaderOf(chromium) {
 /** In a process of its own, because Dawn looks for drivers once, and a bad one may crash. */
 function askDawn() {
   const script = `
-    const { openDawn } = await import(${JSON.stringify(pathToFileURL(join(ROOT, 'dist/node/backends/webgpu/dawn.js')))});
+    const { openDawn } = await import(${JSON.stringify(pathToFileURL(join(ROOT, 'dist/node/host/backends/webgpu/dawn.js')))});
     const gpu = await openDawn();
     console.log(JSON.stringify(typeof gpu === 'string' ? { failure: gpu } : { name: gpu.name, hasF16: gpu.hasF16 }));
     process.exit();`;

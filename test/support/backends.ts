@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, onTestFinished, test } from 'vitest';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { usableKernels } from '../../node/backends/tensorflow/native.ts';
-import { openTensorFlow } from '../../node/backends/tensorflow/open.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
-import { compileSession } from '../../node/backends/tensorflow/session.ts';
-import { openWasm } from '../../node/backends/wasm.ts';
-import { openDawn } from '../../node/backends/webgpu/dawn.ts';
+import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
+import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
+import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
+import { compileSession } from '../../node/host/backends/tensorflow/session.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
+import { openDawn } from '../../node/host/backends/webgpu/dawn.ts';
 import { openEagerWebGpu } from '../../src/backends/eager/webgpu.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
 import { STRIPS } from '../../src/backends/webgpu/kernels/depthwise.ts';

@@ -19,10 +19,10 @@ import { basic, grouped, resnet } from '../../src/models/resnet.ts';
 import { hiddenLayerHead, RESNET_STYLES } from '../../src/models/resnet-variants.ts';
 import { squeezeNet } from '../../src/models/squeezenet.ts';
 import { vgg } from '../../src/models/vgg.ts';
-import { mapValues } from '../../src/records.ts';
+import { DEFAULTS } from '../../src/settings/recipes.ts';
 import { stepInputs, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
-import { DEFAULTS } from '../../src/train/settings/recipes.ts';
+import { mapValues } from '../../src/util/records.ts';
 import { drawnWeights } from './oracle.ts';
 import { batchOf } from './small-models.ts';
 

@@ -1,8 +1,8 @@
 // Looking into a TensorFlow graph without running it.
 
 import koffi from 'koffi';
-import { loadBinding } from '../../node/backends/tensorflow/binding.ts';
-import { installedRuntime } from '../../node/backends/tensorflow/runtime.ts';
+import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
+import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { encodeGraph } from '../../src/backends/tensorflow/protobuf.ts';
 
 /** The message of TensorFlow's importer, which checks each node against its operation and infers every shape. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { vi } from 'vitest';
-import { createProgram } from '../../node/command-line.ts';
+import { createProgram } from '../../node/cli/command-line.ts';
 import { standIn } from './command.ts';
 import { IS_THOROUGH } from './needs.ts';
 import { ROOT } from './paths.ts';
@@ -29,7 +29,7 @@ export function runCommandsHere() {
   if (IS_THOROUGH) return;
   standIn.run = async (args, cwd = process.cwd()) => {
     // The built one, since its threads start from built files.
-    const { runCommand } = await import(join(ROOT, 'dist/node/run-command.js'));
+    const { runCommand } = await import(join(ROOT, 'dist/node/cli/run-command.js'));
     const before = process.cwd();
     process.chdir(cwd);
     const { stdout, stderr } = await capturing(() => runCommand(args.map(String))).finally(() => process.chdir(before));

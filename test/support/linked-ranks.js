@@ -2,21 +2,21 @@
 
 import { createHash } from 'node:crypto';
 import koffi from 'koffi';
-import { openTensorFlow } from '../../dist/node/backends/tensorflow/open.js';
-import { installedRuntime } from '../../dist/node/backends/tensorflow/runtime.js';
-import { inJob } from '../../dist/node/mpi/job.js';
-import { linkRanks } from '../../dist/node/mpi/link.js';
-import { terminal } from '../../dist/node/terminal/terminal.js';
+import { terminal } from '../../dist/node/cli/terminal/terminal.js';
+import { openTensorFlow } from '../../dist/node/host/backends/tensorflow/open.js';
+import { installedRuntime } from '../../dist/node/host/backends/tensorflow/runtime.js';
+import { inJob } from '../../dist/node/host/mpi/job.js';
+import { linkRanks } from '../../dist/node/host/mpi/link.js';
 import { ProgramBuilder } from '../../dist/src/graph/builder.js';
 import { relu } from '../../dist/src/graph/expression.js';
 import { nodesOfKind, programSet } from '../../dist/src/graph/program.js';
 import { classifier } from '../../dist/src/models/heads.js';
 import { initialValues } from '../../dist/src/models/initialise.js';
 import { convNorm, convRelu } from '../../dist/src/models/layers.js';
-import { hash } from '../../dist/src/random.js';
+import { DEFAULTS } from '../../dist/src/settings/recipes.js';
 import { gradientsProgram, stepInputs, stepProgram } from '../../dist/src/train/programs/programs.js';
 import { trainingSpec } from '../../dist/src/train/run/run.js';
-import { DEFAULTS } from '../../dist/src/train/settings/recipes.js';
+import { hash } from '../../dist/src/util/random.js';
 
 const { folder, standIns = [], cases } = JSON.parse(process.argv[2]);
 const [STEPS, PIECE, SIZE] = [2, 2, 4];

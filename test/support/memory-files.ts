@@ -1,6 +1,6 @@
 import { scanRecords } from '../../src/data/layouts/recordio.ts';
 import { scanTars } from '../../src/data/shards/scan.ts';
-import { UserError } from '../../src/errors.ts';
+import { UserError } from '../../src/util/errors.ts';
 
 /** `DataFiles` in the folder `data`, from paths and contents. Each read is a copy, as a disk's is. */
 export function memoryFiles(contents) {

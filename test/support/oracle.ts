@@ -4,7 +4,7 @@ import { expect } from 'vitest';
 import { fileShape, toDeviceLayout } from '../../src/checkpoint/layout.ts';
 import { decodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
-import { hash, uniformAt } from '../../src/random.ts';
+import { hash, uniformAt } from '../../src/util/random.ts';
 import { ROOT } from './paths.ts';
 
 export const VALUES = join(ROOT, 'test/oracle/values');

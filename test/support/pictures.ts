@@ -1,5 +1,5 @@
 import { transformed as transformedPicture } from '../../src/augment/transform.ts';
-import { hash, Random } from '../../src/random.ts';
+import { hash, Random } from '../../src/util/random.ts';
 import { expectClose } from './oracle.ts';
 
 export const transformed = (picture, transform, key) => transformedPicture(picture, transform, key).data;

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { mergeRecipes, RECIPES, resolveSettings } from '../../src/train/settings/recipes.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
 import { VALUES } from './oracle.ts';
 
 /** What test/oracle/recipes.py stored. */

@@ -1,13 +1,13 @@
 // The real loop, in this process, with its checkpoints in memory.
 
 import { expect } from 'vitest';
-import { openDataset } from '../../node/data/datasets.ts';
-import { withLoader } from '../../node/loader/threads.ts';
+import { openDataset } from '../../node/host/data/datasets.ts';
+import { withLoader } from '../../node/host/loader/threads.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
+import { resolveSettings } from '../../src/settings/recipes.ts';
+import { UNDIVIDED } from '../../src/train/distributed/division.ts';
 import { train } from '../../src/train/loop.ts';
 import { checkpointOf, divided, planResumed, planRun, startRun } from '../../src/train/run/run.ts';
-import { resolveSettings } from '../../src/train/settings/recipes.ts';
-import { UNDIVIDED } from '../../src/train/steps/division.ts';
 import { scratch, shapeFiles } from './scratch.ts';
 
 /** Every test of a whole model on WebGPU uses these, so that the driver's cache spares all but one the compiling. */

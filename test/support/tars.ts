@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Header } from 'tar';
-import { diskFiles } from '../../node/system/files.ts';
+import { diskFiles } from '../../node/host/system/files.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
 import { ROOT } from './paths.ts';
 

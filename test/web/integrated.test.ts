@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { otherGpuAdvice } from '../../web/engine/integrated.ts';
+import { otherGpuAdvice } from '../../web/host/integrated.ts';
 
 const CHROME = 'Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/140.0.0.0 Safari/537.36';
 const LAPTOP = { vendor: 'intel', architecture: 'gen-12lp' };

@@ -4,7 +4,7 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
-import { pageHtml, readViewer } from '../../node/results/page.ts';
+import { pageHtml, readViewer } from '../../node/cli/results/page.ts';
 import { visit } from '../support/browser/visit.ts';
 import { describeWith } from '../support/needs.ts';
 import { scratch, shapePng } from '../support/scratch.ts';

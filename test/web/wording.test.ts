@@ -5,7 +5,7 @@ import { adviceOn } from '../../src/checkpoint/foreign/import.ts';
 import { paddleRefusal } from '../../src/checkpoint/foreign/refusals.ts';
 import { defaultWeights, findModel } from '../../src/models/registry.ts';
 import { normalisationState } from '../../src/train/programs/normalise.ts';
-import { inPageTerms, REWORDINGS } from '../../web/state/wording.ts';
+import { inPageTerms, REWORDINGS } from '../../web/page/state/wording.ts';
 import { ROOT } from '../support/paths.ts';
 
 function messageFrom(work) {

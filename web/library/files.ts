@@ -4,10 +4,10 @@ import { z } from 'zod';
 import { cautionsOnTraining, type Dataset, obstaclesToTraining } from '../../src/data/dataset.ts';
 import { readDataset } from '../../src/data/formats.ts';
 import { sentenceOf, someProblems } from '../../src/data/problems.ts';
-import { UserError } from '../../src/errors.ts';
-import { filesOf } from '../data/files.ts';
-import { snapshotSource } from '../data/snapshot.ts';
-import type { OnProgress, OpenSource, Source } from '../data/source.ts';
+import { UserError } from '../../src/util/errors.ts';
+import { filesOf } from '../host/data/files.ts';
+import { snapshotSource } from '../host/data/snapshot.ts';
+import type { OnProgress, OpenSource, Source } from '../host/data/source.ts';
 
 const MOST_WARNINGS = 100;
 
@@ -55,7 +55,7 @@ export async function withData(
     return use({ source, origin: { kind: 'picked', root } });
   }
   // The readers of archives are large, and a page that only predicts does without them.
-  const { forget, openFiles } = await import('../data/open.ts');
+  const { forget, openFiles } = await import('../host/data/open.ts');
   const opened = await openFiles(data, listeners.onProgress);
   return use(opened).finally(() => forget(opened.origin));
 }

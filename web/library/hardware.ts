@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { UserError } from '../../src/errors.ts';
-import { describeAdapter, type Hardware } from '../engine/device.ts';
+import { UserError } from '../../src/util/errors.ts';
+import { describeAdapter, type Hardware } from '../host/device.ts';
 
 export const HARDWARE_OPTIONS = { backend: z.enum(['auto', 'webgpu', 'wasm']).default('auto') };
 

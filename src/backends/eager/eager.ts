@@ -3,8 +3,8 @@
 import * as tf from '@tensorflow/tfjs-core';
 import { expandComposites } from '../../graph/expand.ts';
 import type { Program, ProgramSet, Value } from '../../graph/program.ts';
-import { mapValues } from '../../records.ts';
-import { oneAtATime } from '../../turns.ts';
+import { mapValues } from '../../util/records.ts';
+import { oneAtATime } from '../../util/turns.ts';
 import {
   type Backend,
   type Compiled,

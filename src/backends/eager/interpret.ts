@@ -3,8 +3,8 @@
 import * as tf from '@tensorflow/tfjs-core';
 import { type Node, type NodeOf, type Program, productAxes, resultsOf, type Value } from '../../graph/program.ts';
 import { type Shape, sizeOf } from '../../graph/shape.ts';
-import { uniformAt } from '../../random.ts';
-import { mapValues } from '../../records.ts';
+import { uniformAt } from '../../util/random.ts';
+import { mapValues } from '../../util/records.ts';
 import type { HostArray } from '../backend.ts';
 import { batchNorm, batchNormGradient } from './batch-norm.ts';
 import { allFinite, asFloat, evaluateExpression, nanAsInfinity, stretch } from './elementwise.ts';

@@ -7,8 +7,8 @@ import threadedBuild from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-w
 // @ts-expect-error It has no declarations.
 import threadScript from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-wasm-threaded-simd.worker.js';
 import * as tf from '@tensorflow/tfjs-core';
-import { messageOf, UserError } from '../../errors.ts';
-import { counted } from '../../report/format.ts';
+import { messageOf, UserError } from '../../util/errors.ts';
+import { counted } from '../../util/format.ts';
 import type { Backend } from '../backend.ts';
 import { eagerBackend } from './eager.ts';
 import { registerInstance } from './platform.ts';

@@ -2,7 +2,7 @@ import type { Supplied } from '../../graph/expand.ts';
 import { convertParts, type Expression, isCall, type OperatorTable, valuesIn } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
 import { broadcast, type Shape, sameShape, sizeOf } from '../../graph/shape.ts';
-import { MIX } from '../../random.ts';
+import { MIX } from '../../util/random.ts';
 import { attribute, type GraphWriter } from './graph-def.ts';
 
 const OPS: OperatorTable<string> = {

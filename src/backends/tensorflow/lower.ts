@@ -2,7 +2,7 @@
 
 import { expandComposites } from '../../graph/expand.ts';
 import { type NodeOf, nodesOfKind, type Precision, type Program, type ProgramSet } from '../../graph/program.ts';
-import { mapValues } from '../../records.ts';
+import { mapValues } from '../../util/records.ts';
 import type { CompileOptions } from '../backend.ts';
 import { after, completion, type GraphOptions, GraphWriter, type NodeDef, PLAIN_GRAPH } from './graph-def.ts';
 import { suppliedFor } from './operations.ts';

@@ -3,7 +3,7 @@
 import type { Step } from '../../graph/fusion.ts';
 import { type Node, type NodeOf, nodesOfKind, type Precision, type Program, type Value } from '../../graph/program.ts';
 import { fuseProgram } from '../../graph/updates.ts';
-import { mapValues } from '../../records.ts';
+import { mapValues } from '../../util/records.ts';
 import type { RankLink } from '../backend.ts';
 import { clustersOf, lastCluster } from './clusters.ts';
 import { feed } from './feeds.ts';

@@ -2,7 +2,7 @@
 
 import protobuf from 'protobufjs';
 import type { Shape } from '../../graph/shape.ts';
-import { mapValues } from '../../records.ts';
+import { mapValues } from '../../util/records.ts';
 import { floatTensorType, type NodeDef } from './graph-def.ts';
 
 const { root } = protobuf.parse(`

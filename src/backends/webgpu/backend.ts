@@ -1,8 +1,8 @@
 // The compiled WebGPU back end: plan, choose the kernels' variants, plan again with those, and make it all ready.
 
-import { UserError } from '../../errors.ts';
 import type { ProgramSet } from '../../graph/program.ts';
-import { mapValues } from '../../records.ts';
+import { UserError } from '../../util/errors.ts';
+import { mapValues } from '../../util/records.ts';
 import { type Backend, type Compiled, type CompileOptions, requireOneReplica } from '../backend.ts';
 import type { Gpu } from './device.ts';
 import { Executor } from './executor.ts';

@@ -1,6 +1,6 @@
 // Dispatches made ready for the device, and sent to it.
 
-import { messageOf } from '../../errors.ts';
+import { messageOf } from '../../util/errors.ts';
 import type { Gpu } from './device.ts';
 import type { Dispatch } from './shader.ts';
 import type { Allocation } from './tensor.ts';

@@ -1,6 +1,6 @@
 // The WebGPU device. WebGPU reports failures on the side and carries on with zeros; here they become errors.
 
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../util/errors.ts';
 
 /** Asked for at the adapter's own values. WebGPU's defaults are far lower. */
 const LIMIT_NAMES = [

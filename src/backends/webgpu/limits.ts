@@ -1,6 +1,6 @@
-import { UserError } from '../../errors.ts';
 import { nodesOfKind, type ProgramSet } from '../../graph/program.ts';
 import { formatShape, type Shape, sameShape, sizeOf } from '../../graph/shape.ts';
+import { UserError } from '../../util/errors.ts';
 
 export interface Need {
   readonly shape: Shape;

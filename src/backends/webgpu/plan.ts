@@ -4,7 +4,7 @@ import type { Step } from '../../graph/fusion.ts';
 import { activationsIn } from '../../graph/precision.ts';
 import type { Program, ProgramSet, Value } from '../../graph/program.ts';
 import { fuseProgram, operandsOf } from '../../graph/updates.ts';
-import { mapValues } from '../../records.ts';
+import { mapValues } from '../../util/records.ts';
 import { updateState } from './kernels/many-tensors.ts';
 import { type Need, requireTensorsFit } from './limits.ts';
 import { abilitiesOf, lowerStep } from './lower.ts';

@@ -1,9 +1,9 @@
 // Makes Tandem's weights of Gluon's and Chainer's.
 
-import { listSome, UserError } from '../../errors.ts';
 import type { Pair } from '../../graph/shape.ts';
 import type { Model } from '../../models/model.ts';
-import { scriptPreprocessing } from '../../train/settings/recipes.ts';
+import { scriptPreprocessing } from '../../settings/recipes.ts';
+import { listSome, UserError } from '../../util/errors.ts';
 import { assumeClasses } from '../classes.ts';
 import { fileShape } from '../layout.ts';
 import type { StoredTensor } from '../safetensors.ts';

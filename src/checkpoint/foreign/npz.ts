@@ -1,9 +1,9 @@
 // NumPy's .npz: a zip with one .npy file per array.
 
 import type { FileEntry } from '@zip.js/zip.js/lib/zip-core-native.js';
-import { messageOf, UserError } from '../../errors.ts';
-import { isOvergrown, OVERGROWN } from '../../limits.ts';
-import { grouped } from '../../report/format.ts';
+import { messageOf, UserError } from '../../util/errors.ts';
+import { grouped } from '../../util/format.ts';
+import { isOvergrown, OVERGROWN } from '../../util/limits.ts';
 import { damaged } from '../damaged.ts';
 import { type NpyArray, parseNpy } from '../npy.ts';
 import { pickleRefusal } from './refusals.ts';

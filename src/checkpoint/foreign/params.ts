@@ -1,7 +1,7 @@
 // MXNet's .params: a list of arrays, each in one of four layouts, and then a list of their names.
 
-import { UserError } from '../../errors.ts';
 import { sizeOf } from '../../graph/shape.ts';
+import { UserError } from '../../util/errors.ts';
 import { damaged } from '../damaged.ts';
 import { ELEMENTS, type ElementType, readFloats, readNumbers } from '../elements.ts';
 import type { StoredTensor } from '../safetensors.ts';

@@ -1,7 +1,7 @@
 // Weights that are known, and not imported.
 
-import { UserError } from '../../errors.ts';
-import { shellWord } from '../../report/format.ts';
+import { UserError } from '../../util/errors.ts';
+import { shellWord } from '../../util/format.ts';
 
 /** In a folder of Paddle's: a file per parameter, such as conv2d_0.w_0, or its later forms. */
 export const PADDLE_FILE = /\.[wb]_\d+$|^__(model|params)__$|\.pd(i?params|model|opt)$/i;

@@ -1,7 +1,7 @@
 // Which samples make up which batch: a pure function of the seed and the step.
 
 import type { Transform } from '../../augment/transform.ts';
-import { hash, Random } from '../../random.ts';
+import { hash, Random } from '../../util/random.ts';
 import type { Samples } from '../samples.ts';
 import type { BatchRequest } from './batches.ts';
 import { balancedOrder } from './sampling.ts';

@@ -1,6 +1,6 @@
 // Which samples an epoch draws, and in what order.
 
-import type { Random } from '../../random.ts';
+import type { Random } from '../../util/random.ts';
 import type { Samples } from '../samples.ts';
 
 /**

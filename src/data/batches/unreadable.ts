@@ -1,7 +1,7 @@
 import { type Dimensions, FORMAT_NAMES, type PictureFormat, sniffFormat } from '../../augment/picture.ts';
-import { UserError } from '../../errors.ts';
-import { LONGEST_SIDE, MOST_PIXELS } from '../../limits.ts';
-import { grouped } from '../../report/format.ts';
+import { UserError } from '../../util/errors.ts';
+import { grouped } from '../../util/format.ts';
+import { LONGEST_SIDE, MOST_PIXELS } from '../../util/limits.ts';
 import type { Problem } from '../dataset.ts';
 
 /** A fault of one picture or its file, which is then skipped. The message is worded to follow the file's name. */

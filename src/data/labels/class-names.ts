@@ -1,8 +1,8 @@
 // The file of class names that may lie beside a RecordIO file or a list.
 
-import { UserError } from '../../errors.ts';
-import { LONGEST_CLASS_NAME, MOST_CLASSES } from '../../limits.ts';
-import { grouped } from '../../report/format.ts';
+import { UserError } from '../../util/errors.ts';
+import { grouped } from '../../util/format.ts';
+import { LONGEST_CLASS_NAME, MOST_CLASSES } from '../../util/limits.ts';
 import { type Files, findEntry, listVisible, splitPath } from '../files.ts';
 import { PICTURE_NAME, readRows, unquoted } from '../lists/cells.ts';
 import type { ClassNames } from './labels.ts';

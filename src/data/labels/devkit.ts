@@ -1,6 +1,6 @@
 // ImageNet's validation labels as its development kit has them: one to a line, in the order of the pictures' names.
 
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../util/errors.ts';
 import type { Line } from '../files.ts';
 import { excerpt, unquoted } from '../lists/cells.ts';
 import { ListEntries } from '../lists/list-entries.ts';

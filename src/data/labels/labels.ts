@@ -1,7 +1,7 @@
 // Labels as RecordIO files and lists give them: numbers, and at times several for one picture.
 
-import { UserError } from '../../errors.ts';
-import { grouped } from '../../report/format.ts';
+import { UserError } from '../../util/errors.ts';
+import { grouped } from '../../util/format.ts';
 import type { Dataset } from '../dataset.ts';
 
 /** What matters of a picture's labels. */

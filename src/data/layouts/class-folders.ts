@@ -1,7 +1,7 @@
 // One folder per class, either at the top or inside train, val and test folders.
 
 import { FORMAT_NAMES, SIGNATURE_LENGTH, sniffFormat } from '../../augment/picture.ts';
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../util/errors.ts';
 import { Column } from '../column.ts';
 import type { Dataset, Problem } from '../dataset.ts';
 import { compareNames, type Entry, type Files, listVisible } from '../files.ts';

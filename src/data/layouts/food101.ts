@@ -1,6 +1,6 @@
 // Food-101's own layout. Both splits share `images/<class>/`; only the lists in `meta/` separate them.
 
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../util/errors.ts';
 import type { Dataset, Problem, Sample } from '../dataset.ts';
 import { type Entry, type Files, findEntry, type Line, listVisible } from '../files.ts';
 import { PICTURE_EXTENSION, readRows, unquoted } from '../lists/cells.ts';

@@ -1,7 +1,7 @@
 // A RecordIO file, or the chunks of one, as a data set. A file's index, if it has one, says which of its records count.
 
-import { UserError } from '../../errors.ts';
-import { counted, grouped } from '../../report/format.ts';
+import { UserError } from '../../util/errors.ts';
+import { counted, grouped } from '../../util/format.ts';
 import { Column } from '../column.ts';
 import type { Dataset, Problem } from '../dataset.ts';
 import { type Files, findEntry, listVisible, splitPath } from '../files.ts';

@@ -1,6 +1,6 @@
 // The RecordIO files or the lists in a folder that are its splits.
 
-import { listSome, UserError } from '../../errors.ts';
+import { listSome, UserError } from '../../util/errors.ts';
 import { type Entry, type Files, joinPath, listVisible } from '../files.ts';
 import { PICTURE_NAME } from '../lists/cells.ts';
 import { columnReader, parseListLine } from '../lists/list-lines.ts';

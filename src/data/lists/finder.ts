@@ -1,6 +1,6 @@
 // Finds the files that a list names. Each folder is listed once, where asking after each file would take minutes.
 
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../util/errors.ts';
 import { type Entry, type Files, joinPath, rootOf } from '../files.ts';
 import { Paths, partsOf } from '../paths.ts';
 import { Listing } from './listing.ts';

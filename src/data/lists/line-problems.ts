@@ -1,4 +1,4 @@
-import { counted } from '../../report/format.ts';
+import { counted } from '../../util/format.ts';
 import type { Problem } from '../dataset.ts';
 
 /** Nobody reads more, and a sentence for each of millions of lines would take gigabytes. */

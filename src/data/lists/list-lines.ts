@@ -1,6 +1,6 @@
 // What a line of a list of pictures says.
 
-import { isOverlong, LONGEST_CLASS_NAME } from '../../limits.ts';
+import { isOverlong, LONGEST_CLASS_NAME } from '../../util/limits.ts';
 import { type Labels, summariseLabels } from '../labels/labels.ts';
 import { cellsOf, isSeparator, PICTURE_NAME, type Row, trimCells, unquoted } from './cells.ts';
 

@@ -1,7 +1,7 @@
 // A list of pictures and their labels as a data set: Chainer's, Caffe's, Paddle's, im2rec's or Kaggle's.
 
-import { UserError } from '../../errors.ts';
-import { MOST_CLASSES } from '../../limits.ts';
+import { UserError } from '../../util/errors.ts';
+import { MOST_CLASSES } from '../../util/limits.ts';
 import { Column } from '../column.ts';
 import type { Dataset, Problem } from '../dataset.ts';
 import { compareNames, type Files, joinPath, listVisible, splitPath } from '../files.ts';

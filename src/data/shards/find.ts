@@ -1,8 +1,8 @@
 // Which tars make up which split: by timm's `_info.json`, by their names or folders, or by a brace pattern.
 
 import { z } from 'zod';
-import { listSome, UserError } from '../../errors.ts';
-import { fitted, parseJson } from '../../json.ts';
+import { listSome, UserError } from '../../util/errors.ts';
+import { fitted, parseJson } from '../../util/json.ts';
 import type { Problem } from '../dataset.ts';
 import { type Entry, entriesIfAny, type Files, findEntry, joinPath, listVisible, splitPath } from '../files.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../layouts/splits.ts';

@@ -1,7 +1,7 @@
 // ImageNet's validation tar is flat, and is labelled by the same files as the folder that it unpacks to.
 
-import { joined } from '../../bytes.ts';
-import { UserError } from '../../errors.ts';
+import { joined } from '../../util/bytes.ts';
+import { UserError } from '../../util/errors.ts';
 import type { Dataset } from '../dataset.ts';
 import { type Entry, type Files, joinPath, listVisible, splitPath } from '../files.ts';
 import { findValidationLabels } from '../layouts/imagenet-folders.ts';

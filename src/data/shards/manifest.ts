@@ -1,8 +1,8 @@
 // The file that makes a folder of shards a pack. It is written first, as unfinished, and replaced last.
 
 import { z } from 'zod';
-import { UserError } from '../../errors.ts';
-import { fitted, parseJson } from '../../json.ts';
+import { UserError } from '../../util/errors.ts';
+import { fitted, parseJson } from '../../util/json.ts';
 import { type Files, joinPath } from '../files.ts';
 
 export const MANIFEST = 'tandem-pack.json';

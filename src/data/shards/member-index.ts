@@ -1,7 +1,7 @@
 // Where each picture of a split lies among its tars, in the split's order. It is used as it is stored, without parsing.
 // docs/data.md describes the bytes.
 
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../util/errors.ts';
 import type { ByteRange } from '../files.ts';
 import { memberName } from '../ranges.ts';
 import { Samples } from '../samples.ts';

@@ -1,7 +1,7 @@
 // Opens what `tandem pack` wrote: the manifest, an index for each split, and the end of each shard.
 
-import { UserError } from '../../errors.ts';
-import { counted } from '../../report/format.ts';
+import { UserError } from '../../util/errors.ts';
+import { counted } from '../../util/format.ts';
 import type { Dataset } from '../dataset.ts';
 import { type Files, joinPath } from '../files.ts';
 import { Samples } from '../samples.ts';

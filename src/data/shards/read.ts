@@ -1,8 +1,8 @@
 // Tars without an index as a data set: other tools' WebDataset shards, ImageNet's two, or one of class folders.
 
 import { FORMAT_NAMES } from '../../augment/picture.ts';
-import { listSome, UserError } from '../../errors.ts';
-import { counted } from '../../report/format.ts';
+import { listSome, UserError } from '../../util/errors.ts';
+import { counted } from '../../util/format.ts';
 import type { Dataset, Problem } from '../dataset.ts';
 import { compareNames, findEntry, splitPath } from '../files.ts';
 import { readClassNames } from '../labels/class-names.ts';

@@ -1,7 +1,7 @@
 // Goes through tars that have no index, and finds each picture with its label or, failing that, its folder.
 
-import { parseJson } from '../../json.ts';
-import { LONGEST_CLASS_NAME } from '../../limits.ts';
+import { parseJson } from '../../util/json.ts';
+import { LONGEST_CLASS_NAME } from '../../util/limits.ts';
 import { isClutter, splitPath } from '../files.ts';
 import { PICTURE_EXTENSION } from '../lists/cells.ts';
 import { inLanes } from './lanes.ts';

@@ -1,7 +1,7 @@
 // Finds a tar's members by reading its headers alone. Tar libraries either stream every byte or need Node.
 
-import { UserError } from '../../errors.ts';
-import { isOverlong, OVERLONG_PATH } from '../../limits.ts';
+import { UserError } from '../../util/errors.ts';
+import { isOverlong, OVERLONG_PATH } from '../../util/limits.ts';
 import type { ByteRange } from '../files.ts';
 
 export const BLOCK = 512;

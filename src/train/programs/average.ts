@@ -1,11 +1,11 @@
 // An exponential moving average of all that trains, running statistics too. It is timm's ModelEmaV3, with its warm-up.
 
 import type { Tensors } from '../../backends/backend.ts';
+import { keptScores, type LogRow } from '../../checkpoint/progress.ts';
 import type { ProgramBuilder } from '../../graph/builder.ts';
 import { add, multiply, subtract } from '../../graph/expression.ts';
 import type { Program } from '../../graph/program.ts';
 import type { NamedTensor } from '../../models/layer.ts';
-import { keptScores, type LogRow } from '../run/progress.ts';
 import { slotName } from './optimizers.ts';
 
 const WARM_UP_POWER = 2 / 3;

@@ -1,6 +1,6 @@
 import { countByClass, type Dataset } from '../../data/dataset.ts';
-import { UserError } from '../../errors.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { UserError } from '../../util/errors.ts';
 
 /** `balanced` is scikit-learn's: every class counts the same in all, and the average picture counts as 1. */
 export function lossWeightsOf({ classWeights }: Settings, { classes, train }: Dataset): readonly number[] | undefined {

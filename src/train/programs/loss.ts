@@ -12,7 +12,7 @@ import {
   subtract,
 } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Settings } from '../../settings/settings.ts';
 import type { Mixed } from './mixing.ts';
 
 /** Sums over a batch, in which each sample counts as its weight says. */

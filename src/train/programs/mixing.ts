@@ -6,9 +6,9 @@ import type { ProgramBuilder } from '../../graph/builder.ts';
 import { add, type Expression, greater, multiply, subtract } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
 import { mapAxes, type Pair, sizeOf } from '../../graph/shape.ts';
-import { hash, Random } from '../../random.ts';
-import { mapValues } from '../../records.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { hash, Random } from '../../util/random.ts';
+import { mapValues } from '../../util/records.ts';
 
 export type MixSettings = Pick<Settings, 'mixup' | 'cutmix' | 'mixChance' | 'cacheFeatures'>;
 

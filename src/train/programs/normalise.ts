@@ -4,12 +4,12 @@ import type { Preprocessing } from '../../augment/transform.ts';
 import type { Tensors } from '../../backends/backend.ts';
 import { MEAN_IMAGE, sidesOf } from '../../checkpoint/mean-image.ts';
 import type { StoredTensor } from '../../checkpoint/safetensors.ts';
-import { UserError } from '../../errors.ts';
 import type { ProgramBuilder } from '../../graph/builder.ts';
 import { add, multiply, subtract } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
 import { mapAxes, type Pair, sameShape } from '../../graph/shape.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { UserError } from '../../util/errors.ts';
 
 export type Normalisation = Pick<Preprocessing, 'mean' | 'std' | 'resize'> & Pick<Settings, 'meanImage'>;
 

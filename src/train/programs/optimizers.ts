@@ -3,7 +3,7 @@
 import type { ProgramBuilder } from '../../graph/builder.ts';
 import { add, blend, divide, type Expression, multiply, sqrt, subtract, where } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Settings } from '../../settings/settings.ts';
 
 interface UpdateContext {
   readonly builder: ProgramBuilder;

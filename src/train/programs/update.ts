@@ -5,7 +5,7 @@ import { add, divide, type Expression, greater, multiply, sqrt, where } from '..
 import type { Value } from '../../graph/program.ts';
 import { isParameter, isWeight, type Layer, type NamedTensor, tensorsOf } from '../../models/layer.ts';
 import { headTensors, type Network, tensorDepths } from '../../models/network.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Settings } from '../../settings/settings.ts';
 import { moveAverage } from './average.ts';
 import { unscale } from './loss-scale.ts';
 import { type Optimizer, slotName } from './optimizers.ts';

@@ -9,7 +9,7 @@ import { areNumbers, numberedClasses } from '../../data/labels/labels.ts';
 import { beginsWith, withClasses } from '../../data/matching.ts';
 import { buildNetwork, headTensors, type Network } from '../../models/network.ts';
 import { findModel } from '../../models/registry.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Settings } from '../../settings/settings.ts';
 
 /** How many classes the weights' head has, going by its shape. Undefined if they have no head. */
 export function headSize(weights: Weights, { model, size }: Settings): number | undefined {

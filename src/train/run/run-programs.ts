@@ -1,10 +1,13 @@
 // Which programs a run needs. They are compiled together and share the state, whatever their sizes.
 
+import { epochsDone } from '../../checkpoint/progress.ts';
 import { shortBatchSize } from '../../data/batches/order.ts';
-import { UserError } from '../../errors.ts';
 import type { Program } from '../../graph/program.ts';
 import { type Pair, sameShape } from '../../graph/shape.ts';
 import { tensorsOf } from '../../models/layer.ts';
+import { trainingSizes } from '../../settings/sizes.ts';
+import { UserError } from '../../util/errors.ts';
+import { callCount, callSize, type Division } from '../distributed/division.ts';
 import { onAverage } from '../programs/average.ts';
 import { programName } from '../programs/program-names.ts';
 import {
@@ -16,9 +19,6 @@ import {
   type TrainingSpec,
 } from '../programs/programs.ts';
 import { type Replicated, sharers } from '../programs/replicas.ts';
-import { trainingSizes } from '../settings/sizes.ts';
-import { callCount, callSize, type Division } from '../steps/division.ts';
-import { epochsDone } from './progress.ts';
 import type { Plan } from './run.ts';
 
 type Batching = Pick<Plan, 'settings' | 'division'>;

@@ -5,12 +5,12 @@ import { batchSizeAt, stepsPerEpoch, trainingRequests } from '../../data/batches
 import type { UnreadableTally } from '../../data/batches/unreadable.ts';
 import type { Problem } from '../../data/dataset.ts';
 import type { Pair } from '../../graph/shape.ts';
+import { trainingTransform } from '../../settings/recipes.ts';
+import { sizeInEpoch } from '../../settings/sizes.ts';
+import { callCount, intoCalls, placesOfRank } from '../distributed/division.ts';
+import type { Ranks } from '../distributed/ranks.ts';
 import { countOf, type StepBatch } from '../programs/programs.ts';
 import type { Plan, Run } from '../run/run.ts';
-import { trainingTransform } from '../settings/recipes.ts';
-import { sizeInEpoch } from '../settings/sizes.ts';
-import { callCount, intoCalls, placesOfRank } from './division.ts';
-import type { Ranks } from './ranks.ts';
 
 interface OwnPart {
   readonly calls: readonly StepBatch[];

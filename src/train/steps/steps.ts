@@ -3,15 +3,15 @@
 import type { Tensors } from '../../backends/backend.ts';
 import { stepsPerEpoch } from '../../data/batches/order.ts';
 import { sameShape } from '../../graph/shape.ts';
+import { learningRate } from '../../settings/schedules.ts';
+import { secondsSince } from '../../util/timing.ts';
+import type { Ranks } from '../distributed/ranks.ts';
 import { addSums, type Sums, sumsOf } from '../metrics.ts';
 import { drawMix, isMixing, mixInputs } from '../programs/mixing.ts';
 import { batchInputs, stepInputs, updateInputs } from '../programs/programs.ts';
 import type { Run } from '../run/run.ts';
 import { needsApply, trainingProgramName } from '../run/run-programs.ts';
-import { learningRate } from '../settings/schedules.ts';
-import { secondsSince } from '../timing.ts';
-import type { Exchange } from './exchange.ts';
-import type { Ranks } from './ranks.ts';
+import type { Exchange } from './all-reduce.ts';
 import { type DealtBatch, sizeAt } from './step-batches.ts';
 
 interface DoneStep extends Pick<DealtBatch, 'count' | 'problems'> {

@@ -2,7 +2,7 @@
 
 import { NonFiniteError } from '../../../src/backends/backend.ts';
 import { DeviceError, DeviceLostError, OutOfMemoryError } from '../../../src/backends/webgpu/device.ts';
-import { UserError } from '../../../src/errors.ts';
+import { UserError } from '../../../src/util/errors.ts';
 import { findChromium } from '../adapters.ts';
 import { serveSite } from './site.ts';
 

@@ -3,7 +3,7 @@
 import { openEagerWebGpu } from '../../../src/backends/eager/webgpu.ts';
 import { openWebGpu } from '../../../src/backends/webgpu/backend.ts';
 import { requestGpu } from '../../../src/backends/webgpu/device.ts';
-import { openWasm } from '../../../web/engine/wasm.ts';
+import { openWasm } from '../../../web/host/wasm.ts';
 
 async function gpu() {
   const found = navigator.gpu && (await requestGpu(navigator.gpu));

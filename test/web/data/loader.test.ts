@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openDataset } from '../../../node/data/datasets.ts';
-import { readPicture } from '../../../node/loader/decode.ts';
+import { openDataset } from '../../../node/host/data/datasets.ts';
+import { readPicture } from '../../../node/host/loader/decode.ts';
 import { makeBatch } from '../../../src/data/batches/batches.ts';
 import { fingerprint } from '../../../src/data/dataset.ts';
-import { DEFAULTS } from '../../../src/train/settings/recipes.ts';
+import { DEFAULTS } from '../../../src/settings/recipes.ts';
 import { describeWith } from '../../support/needs.ts';
 import { spelledOut } from '../../support/samples.ts';
 import { scratch, shapeFiles } from '../../support/scratch.ts';

@@ -1,7 +1,7 @@
 // Kernels in which each element of the result is worked out on its own.
 
 import { formatShape, sizeOf } from '../../../graph/shape.ts';
-import { MIX } from '../../../random.ts';
+import { MIX } from '../../../util/random.ts';
 import { type Dispatch, digitsOf, lanesAt, range, Shader, type Target, u32 } from '../shader.ts';
 import { quadsIn, type Tensor } from '../tensor.ts';
 import { describeExpression, evaluateQuad, type Formula } from './expression.ts';

@@ -4,7 +4,7 @@
 import type { Expression } from '../../../graph/expression.ts';
 import type { Value } from '../../../graph/program.ts';
 import { sizeOf } from '../../../graph/shape.ts';
-import { counted } from '../../../report/format.ts';
+import { counted } from '../../../util/format.ts';
 import { type Dispatch, range, repeat, Shader, type Target } from '../shader.ts';
 import { type Allocation, constantTensor, quadsIn, type Tensor, totalBytes } from '../tensor.ts';
 import { clear } from './elementwise.ts';

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import sharp from 'sharp';
 import { expect, test } from 'vitest';
-import { readPicture } from '../../../../node/loader/decode.ts';
+import { readPicture } from '../../../../node/host/loader/decode.ts';
 import { describeWith } from '../../../support/needs.ts';
 import { VALUES } from '../../../support/oracle.ts';
 import { DATA } from '../../../support/paths.ts';

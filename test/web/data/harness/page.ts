@@ -1,10 +1,10 @@
 // Stands in for the training page: holds the sources, and lends them to a worker.
 
 import { proxy, wrap } from 'comlink';
-import { UserError } from '../../../../src/errors.ts';
-import * as handmade from '../../../../web/data/handmade.ts';
-import * as open from '../../../../web/data/open.ts';
-import { keepUserErrors } from '../../../../web/errors.ts';
+import { UserError } from '../../../../src/util/errors.ts';
+import * as handmade from '../../../../web/host/data/handmade.ts';
+import * as open from '../../../../web/host/data/open.ts';
+import { keepUserErrors } from '../../../../web/host/errors.ts';
 
 keepUserErrors();
 const worker = wrap(new Worker(new URL('./worker.ts', import.meta.url), { type: 'module' }));

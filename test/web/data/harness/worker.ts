@@ -2,12 +2,12 @@
 
 import { expose } from 'comlink';
 import { readDataset } from '../../../../src/data/formats.ts';
-import { UserError } from '../../../../src/errors.ts';
-import { filesOf } from '../../../../web/data/files.ts';
-import { keepUserErrors } from '../../../../web/errors.ts';
-import { openHubWeights } from '../../../../web/hub.ts';
-import { decodePicture } from '../../../../web/loader/decode.ts';
-import { createLoader } from '../../../../web/loader/pool.ts';
+import { UserError } from '../../../../src/util/errors.ts';
+import { filesOf } from '../../../../web/host/data/files.ts';
+import { keepUserErrors } from '../../../../web/host/errors.ts';
+import { openHubWeights } from '../../../../web/host/hub.ts';
+import { decodePicture } from '../../../../web/host/loader/decode.ts';
+import { createLoader } from '../../../../web/host/loader/pool.ts';
 import { spelledOut } from '../../../support/samples.ts';
 
 const base64 = (bytes) => bytes.toBase64?.() ?? btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(''));

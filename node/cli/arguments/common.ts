@@ -1,0 +1,46 @@
+// What the commands' definitions share. Each command's code is loaded when it runs, so that help is quick.
+
+type Action = (...args: never[]) => unknown;
+
+export function lazily(load: () => Promise<{ run: Action }>): (...args: unknown[]) => Promise<void> {
+  return async (...args) => {
+    await (await load()).run(...(args as never[]));
+  };
+}
+
+/** For the commands that load TensorFlow. */
+export function withRuntime(load: () => Promise<{ run: Action }>): (...args: unknown[]) => Promise<void> {
+  return async (...args) => {
+    const { relaunchIfNeeded } = await import('../commands/relaunch.ts');
+    if (!(await relaunchIfNeeded())) await lazily(load)(...args);
+  };
+}
+
+export const DATA_HELP =
+  'class folders, a pack, tar shards, a RecordIO file, a list of pictures and labels, or a folder with train and val of these; ' +
+  'or by name food-101, imagenette, or generated-shapes, which Tandem draws';
+export const ROOT_FLAG = [
+  '--root <folder>',
+  "where the paths in a list start from (default: the list's folder)",
+] as const;
+export const INDEX_FLAG = [
+  '--index <file>',
+  "the .idx of the data's RecordIO file (default: the one beside it, if any)",
+] as const;
+export const MODEL_FLAG = [
+  '--model <name>',
+  'your own module, such as ./my-model.js, or the model of a file that names none',
+] as const;
+export const RESIZE_FLAG = [
+  '--resize <N|HxW>',
+  "the size that the input is cut from, or none (default: the checkpoint's)",
+] as const;
+export const MEAN_IMAGE_FLAG = [
+  '--mean-image <file>',
+  "the .npy picture that the weights need subtracted (default: the checkpoint's)",
+] as const;
+export const JSON_HELP = 'print the result as one JSON value';
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  tandem ${line}`).join('\n')}`;
+}

@@ -1,0 +1,78 @@
+import type { Command } from 'commander';
+import { addReportFlags } from '../../host/run/output-options.ts';
+import { SCRIPTS } from '../compat/scripts.ts';
+import { DATA_HELP, examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG, withRuntime } from './common.ts';
+import { addBackendFlags, wholeNumber } from './flags.ts';
+import { addTrainingHints } from './hints.ts';
+import { addSettingFlags } from './settings.ts';
+
+export function addTrain(program: Command): void {
+  const train = program
+    .command('train')
+    .summary('train a model on a folder of pictures')
+    .description('Train a model. A flag overrides the recipe, which overrides the defaults. Ctrl-C saves and stops.')
+    .argument('[data]', DATA_HELP)
+    .optionsGroup('Run:')
+    .option('--val <data>', 'validate on this data instead')
+    .option(...ROOT_FLAG)
+    .option(...INDEX_FLAG)
+    .option('--out <folder>', 'for checkpoints, logs and plots (default: a new folder under runs/)')
+    .option('--overwrite', 'replace the run that --out already holds')
+    .option('--set-aside', "or move that run's files to a folder named earlier within it")
+    .option(
+      '--resume <folder|file|auto>',
+      "continue a run exactly where it stopped, or from a Chainer trainer's snapshot; auto continues the run in --out, or starts it",
+    )
+    .option(
+      '--start-epoch <N>',
+      'begin as if this many epochs were done, as with --init from that epoch',
+      wholeNumber(0),
+    )
+    .option('--stop-after <steps>', 'save and stop when the run has done this many steps in all', wholeNumber(1))
+    .option('--recipe <name|file>', `see "tandem recipes", or give a JSON file such as a run's args.json`)
+    .option('--json', 'print the log as one JSON value');
+  addBackendFlags(addSettingFlags(train), { trains: true }).option(
+    '--half-exchange',
+    'under mpirun or srun, send gradients between ranks in 16 bits, for a slow network',
+  );
+  addTrainingHints(train);
+  addReportFlags(train)
+    .addHelpText(
+      'after',
+      examples(
+        'train ./photos --pretrained',
+        'train ./photos --pretrained --model resnet50 --freeze layer3 --out runs/photos',
+        'train train.txt --val val.txt --root ./pictures',
+        'train --resume runs/photos',
+        'train ./photos --out runs/photos --resume auto --keep-last 3',
+      ),
+    )
+    .action(withRuntime(() => import('../commands/train.ts')));
+}
+
+export function addRecipes(program: Command): void {
+  program
+    .command('recipes')
+    .description('list the recipes, or print one as JSON')
+    .argument('[name|file]')
+    .option('--json', JSON_HELP)
+    .addHelpText('after', examples('recipes', 'recipes rsb-a3 > mine.json'))
+    .action(lazily(() => import('../commands/recipes.ts')));
+}
+
+export function addCompat(program: Command): void {
+  const compat = program
+    .command('compat')
+    .summary('take the command line of a script that Tandem replaces')
+    .description("Take a script's own arguments, print the equal command, and run it. --dry-run only prints it.")
+    .addHelpText('after', examples('compat gluon --help', 'compat chainermn train.txt val.txt -a googlenet --dry-run'));
+  for (const [name, { summary }] of Object.entries(SCRIPTS)) {
+    compat
+      .command(name)
+      .summary(summary)
+      .argument('[arguments...]')
+      .helpOption(false)
+      .allowUnknownOption()
+      .action(withRuntime(() => import('../commands/compat.ts')));
+  }
+}

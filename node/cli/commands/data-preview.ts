@@ -1,0 +1,100 @@
+// `tandem data --preview`: a sheet of what training sees.
+
+import { existsSync } from 'node:fs';
+import { access } from 'node:fs/promises';
+import { dirname, extname } from 'node:path';
+import sharp from 'sharp';
+import { describeRepository, isHubId } from '../../../src/checkpoint/repository.ts';
+import type { DataOptions, Dataset, Problem } from '../../../src/data/dataset.ts';
+import { previewOf } from '../../../src/report/preview.ts';
+import { drawSheet, type Sheet } from '../../../src/report/sheet.ts';
+import { preprocessingOf, pretrainedId, resolveSettings } from '../../../src/settings/recipes.ts';
+import type { Recipe, Settings } from '../../../src/settings/settings.ts';
+import { UserError } from '../../../src/util/errors.ts';
+import { counted } from '../../../src/util/format.ts';
+import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../../host/data/datasets.ts';
+import { readPicture } from '../../host/loader/decode.ts';
+import { chooseSettings, warnOfIdleFlags } from '../../host/run/choose-settings.ts';
+import { naming, replaceFile } from '../../host/system/files.ts';
+import { FONT_FAMILY } from '../../host/system/font.ts';
+import { openHubWeights, openLocalWeights, readMeanImage } from '../../host/weights/files.ts';
+import { hubRepository } from '../../host/weights/hub.ts';
+
+export interface PreviewFlags extends DataOptions {
+  readonly recipe?: string;
+}
+
+type Format = 'png' | 'jpeg';
+
+const LAYOUT = { rows: 8, draws: 7, mostSide: 256 };
+const FORMATS: Partial<Record<string, Format>> = { '.png': 'png', '.jpg': 'jpeg', '.jpeg': 'jpeg' };
+/** In a sheet's EXIF data, so that a sheet can be told from the user's own pictures. */
+const MAKER = 'tandem data --preview';
+
+async function checkDestination(file: string): Promise<Format> {
+  const format = FORMATS[extname(file).toLowerCase()];
+  if (!format)
+    throw new UserError(`--preview must name a .png or .jpg file to write, such as sheet.png, not "${file}".`);
+  await naming(dirname(file), () => access(dirname(file)));
+  const there = await sharp(file)
+    .metadata()
+    .catch(() => null);
+  if (existsSync(file) && !there?.exif?.includes(MAKER)) {
+    throw new UserError(
+      `${file} is a picture that --preview did not draw, and would be lost. Name a new file to write.`,
+    );
+  }
+  return format;
+}
+
+/** What the first weights say of their pictures. Of the hub's, the description is enough. */
+async function describeWeights(chosen: Recipe, { classes }: Dataset): Promise<Parameters<typeof resolveSettings>[2]> {
+  const id = pretrainedId(chosen);
+  if (!id) return chosen.init ? openLocalWeights(chosen.init, { ...chosen, classes }) : undefined;
+  return isHubId(id) ? describeRepository(hubRepository(id)) : openHubWeights(id);
+}
+
+function headingsOf(settings: Settings): [string, string] {
+  const training = settings.cacheFeatures
+    ? 'training: features are computed once, so there is no augmentation'
+    : `training, ${settings.size.join('×')}`;
+  return [`evaluation, ${preprocessingOf(settings).size.join('×')}`, training];
+}
+
+function encode({ width, height, data, captions }: Sheet, format: Format): Promise<Buffer> {
+  const image = sharp(data, { raw: { width, height, channels: 3 } })
+    .composite([{ input: Buffer.from(captions) }])
+    .removeAlpha()
+    .withExif({ IFD0: { Software: MAKER } });
+  return (format === 'png' ? image.png() : image.jpeg({ quality: 92, chromaSubsampling: '4:4:4' })).toBuffer();
+}
+
+/** Gives the data, those of the pictures tried that could not be read, and a line that says what was drawn. */
+export async function writePreview(
+  data: string,
+  file: string,
+  flags: PreviewFlags,
+): Promise<{ dataset: Dataset; unreadable: readonly Problem[]; summary: string }> {
+  const format = await checkDestination(file);
+  const chosen = await chooseSettings(flags);
+  const dataset = await openDataset(data, flags);
+  warnOfIdleRoot(dataset);
+  warnOfProblems(dataset);
+  const samples = dataset.train.length > 0 ? dataset.train : dataset.val;
+  const weights = await describeWeights(chosen, dataset);
+  const settings = resolveSettings(chosen, samples.length, weights, await readMeanImage(chosen));
+  warnOfIdleFlags(flags, settings);
+
+  const { rows, unreadable } = await previewOf(samples, settings, LAYOUT, readPicture);
+  if (rows.length === 0) {
+    throw new UserError(
+      `None of the ${counted(unreadable.length, 'picture')} tried can be read: ${unreadable[0]!.file} ` +
+        `${unreadable[0]!.problem}. Without --preview, every problem is listed.`,
+    );
+  }
+  for (const problem of unreadable) warnOfSkipped(problem);
+  const sheet = drawSheet(rows, { classes: dataset.classes, headings: headingsOf(settings), fontFamily: FONT_FAMILY });
+  await replaceFile(file, await encode(sheet, format));
+  const summary = `${file} shows ${counted(rows.length, 'picture')}: evaluation's view of each, then ${LAYOUT.draws} of training's. --seed draws others.`;
+  return { dataset, unreadable, summary };
+}

@@ -1,0 +1,117 @@
+import { Readable } from 'node:stream';
+import type { Problem } from '../../../src/data/dataset.ts';
+import { classLabel } from '../../../src/data/labels/imagenet.ts';
+import { someProblems } from '../../../src/data/problems.ts';
+import { Samples } from '../../../src/data/samples.ts';
+import { guessesIn } from '../../../src/report/analysis.ts';
+import { UserError } from '../../../src/util/errors.ts';
+import { counted, percent } from '../../../src/util/format.ts';
+import { pictureFiles } from '../../host/data/image-files.ts';
+import { NO_JOB } from '../../host/mpi/job.ts';
+import { replaceFile } from '../../host/system/files.ts';
+import { type Prediction, PredictionsCsv } from '../results/csv.ts';
+import { prepareResultFile } from '../results/files.ts';
+import { terminal } from '../terminal/terminal.ts';
+import { classify, type InferenceFlags, openClassifier } from './inference.ts';
+
+interface PredictFlags extends InferenceFlags {
+  readonly top: number;
+  readonly csv?: string;
+}
+
+/** One form of the results. It gets them batch by batch. */
+interface Output {
+  add(predictions: readonly Prediction[]): void;
+  end?(): unknown;
+}
+
+const STANDARD_OUTPUT = '-';
+const MOST_FAILURES_SHOWN = 20;
+
+function asText(classes: readonly string[]): Output {
+  return {
+    add(predictions) {
+      for (const { file, guesses } of predictions) {
+        const lines = guesses.map(({ index, probability }) => `${percent(probability).padStart(8)}  ${classes[index]}`);
+        terminal.result(file, ...lines);
+      }
+    },
+  };
+}
+
+function asJson(classes: readonly string[]): Output {
+  const results: object[] = [];
+  return {
+    add(predictions) {
+      for (const { file, guesses } of predictions) {
+        const named = guesses.map(({ index, probability }) => ({ index, label: classes[index], probability }));
+        results.push({ file, predictions: named });
+      }
+    },
+    end: () => terminal.json(results),
+  };
+}
+
+function asPrintedCsv(csv: PredictionsCsv): Output {
+  let header = csv.header;
+  return {
+    add(predictions) {
+      const text = header + csv.rows(predictions);
+      header = '';
+      // A program needs the names as they are, control characters and all.
+      if (!process.stdout.isTTY) process.stdout.write(text);
+      else if (text) terminal.result(text.slice(0, -1));
+    },
+  };
+}
+
+async function asCsvFile(csv: PredictionsCsv, path: string): Promise<Output> {
+  await prepareResultFile(path, csv.start, '--csv');
+  const parts = [Buffer.from(csv.header)];
+  let count = 0;
+  return {
+    add(predictions) {
+      parts.push(Buffer.from(csv.rows(predictions)));
+      count += predictions.length;
+    },
+    async end() {
+      // A mistyped picture must not cost an earlier file its rows.
+      if (count === 0) return;
+      await replaceFile(path, Readable.from(parts));
+      terminal.note(`Wrote ${path}, with ${counted(count, 'picture')}.`);
+    },
+  };
+}
+
+async function outputsFor({ json, csv: path, top }: PredictFlags, classes: readonly string[]): Promise<Output[]> {
+  if (path === undefined) return [(json ? asJson : asText)(classes)];
+  const csv = new PredictionsCsv(classes, { top, hasTruth: false });
+  if (path === STANDARD_OUTPUT) return [asPrintedCsv(csv)];
+  return [...(json ? [asJson(classes)] : []), await asCsvFile(csv, path)];
+}
+
+/** Pictures that can be read are answered even if others cannot; those then make the command fail. */
+export async function run(checkpoint: string, paths: string[], flags: PredictFlags): Promise<void> {
+  if (flags.csv === '') throw new UserError('--csv is empty. Name a file, or give - for standard output.');
+  if (flags.json && flags.csv === STANDARD_OUTPUT)
+    throw new UserError('--json and --csv - would both go to standard output. Choose one, or give --csv a file.');
+  const classifier = await openClassifier(checkpoint, flags);
+  const files = await pictureFiles(paths);
+  const outputs = await outputsFor(flags, classifier.weights.classes.map(classLabel));
+  const samples = Samples.from(files.map((file) => ({ file, label: 0 })));
+  const failures: Problem[] = [];
+
+  await classify(NO_JOB, classifier, samples, flags, (batch, { logits }, start) => {
+    for (const problem of batch.unreadable) failures.push(problem);
+    const predictions = guessesIn(batch, logits!, flags.top).map(({ place, guesses }) => ({
+      file: files[start + place]!,
+      guesses,
+    }));
+    for (const output of outputs) output.add(predictions);
+  });
+
+  for (const output of outputs) await output.end?.();
+  if (failures.length === 0) return;
+  const lines = someProblems(failures, { most: MOST_FAILURES_SHOWN });
+  throw new UserError(`${lines.join('\n       ')} Give pictures, or folders of them.`);
+}

@@ -1,0 +1,52 @@
+// Predictions as CSV, with a row for each picture. docs/reports.md describes the columns.
+
+import { stringify } from 'csv-stringify/sync';
+import type { Guess } from '../../../src/report/analysis.ts';
+
+export interface Prediction {
+  readonly file: string;
+  /** Its class, where that is known. */
+  readonly truth?: number;
+  /** Best first. */
+  readonly guesses: readonly Guess[];
+}
+
+/** All that float32 logits can tell. */
+const DIGITS = 6;
+
+// Where spreadsheets split at semicolons or tabs, a formula could otherwise begin after one.
+const lines = (rows: unknown[][]): string => stringify(rows, { escape_formulas: true, quoted_match: /[;\t]/ });
+
+export class PredictionsCsv {
+  /** How the file begins, whatever the number of guesses. */
+  readonly start: string;
+  readonly header: string;
+
+  /** `classes` are named as they are shown. */
+  constructor(
+    private readonly classes: readonly string[],
+    { top, hasTruth }: { top: number; hasTruth: boolean },
+  ) {
+    const ofPicture = ['file', ...(hasTruth ? ['truth', 'truth_index', 'correct'] : [])];
+    const ofGuesses = Array.from({ length: Math.min(top, classes.length) }, (_, at) =>
+      ['label', 'index', 'probability'].map((name) => `${name}_${at + 1}`),
+    );
+    this.start = [...ofPicture, ...ofGuesses[0]!].join();
+    this.header = lines([[...ofPicture, ...ofGuesses.flat()]]);
+  }
+
+  rows(predictions: readonly Prediction[]): string {
+    const { classes } = this;
+    return lines(
+      predictions.map(({ file, truth, guesses }) => [
+        file,
+        ...(truth === undefined ? [] : [classes[truth], truth, Number(truth === guesses[0]!.index)]),
+        ...guesses.flatMap(({ index, probability }) => [
+          classes[index],
+          index,
+          Number(probability.toPrecision(DIGITS)),
+        ]),
+      ]),
+    );
+  }
+}

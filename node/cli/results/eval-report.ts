@@ -1,0 +1,132 @@
+// The folder that `tandem eval --report` writes.
+
+import { dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
+import sharp from 'sharp';
+import { z } from 'zod';
+import type { LogRow } from '../../../src/checkpoint/progress.ts';
+import type { Dataset } from '../../../src/data/dataset.ts';
+import { classLabel } from '../../../src/data/labels/imagenet.ts';
+import {
+  confidentMistakes,
+  confusionCells,
+  frequentMistakes,
+  type Verdict,
+  verdictsIn,
+} from '../../../src/report/analysis.ts';
+import type { PageData } from '../../../src/report/page-data.ts';
+import type { Metrics } from '../../../src/train/metrics.ts';
+import { messageOf, UserError } from '../../../src/util/errors.ts';
+import { readPicture } from '../../host/loader/decode.ts';
+import { readHistory, readJson } from '../../host/run/folder.ts';
+import { replaceFile } from '../../host/system/files.ts';
+import type { Classifier } from '../commands/inference.ts';
+import { terminal } from '../terminal/terminal.ts';
+import { type Prediction, PredictionsCsv } from './csv.ts';
+import { prepareResultFile } from './files.ts';
+import { PAGE_START, pageHtml, readViewer, type Viewer } from './page.ts';
+
+/** For each picture in the CSV. */
+export const REPORT_GUESSES = 5;
+
+const [PAGE, PREDICTIONS] = ['report.html', 'predictions.csv'];
+/** These bound the page's size. */
+const THUMBNAILS = { surest: 240, perFrequentMistake: 6, side: 160, quality: 70 };
+
+/** The checkpoint's own, or that of the run in whose folder it lies. */
+async function logOf({ weights, settings }: Classifier): Promise<readonly LogRow[]> {
+  if (weights.training) return weights.training.progress.log;
+  const folder = dirname(weights.source);
+  const isItsRun = await readJson(join(folder, 'args.json'), z.object({ model: z.literal(settings.model) }));
+  return (isItsRun && (await readHistory(folder))) ?? [];
+}
+
+async function thumbnailUrl(file: string): Promise<string> {
+  const { width, height, data } = await readPicture(file);
+  const webp = await sharp(data, { raw: { width, height, channels: 3 } })
+    .resize(THUMBNAILS.side, THUMBNAILS.side)
+    .webp({ quality: THUMBNAILS.quality })
+    .toBuffer();
+  return `data:image/webp;base64,${webp.toString('base64')}`;
+}
+
+export class EvalReport {
+  private readonly classes: readonly string[];
+  private readonly csv: PredictionsCsv;
+  private readonly csvParts: Buffer[];
+  private readonly verdicts: Verdict[] = [];
+
+  private constructor(
+    private readonly folder: string,
+    private readonly viewer: Viewer,
+    private readonly classifier: Classifier,
+    private readonly dataset: Dataset,
+  ) {
+    this.classes = classifier.weights.classes.map(classLabel);
+    this.csv = new PredictionsCsv(this.classes, { top: REPORT_GUESSES, hasTruth: true });
+    this.csvParts = [Buffer.from(this.csv.header)];
+  }
+
+  /** What would keep it from being written fails here, before any picture is scored. */
+  static async open(folder: string, classifier: Classifier, dataset: Dataset): Promise<EvalReport> {
+    if (folder === '') throw new UserError('--report is empty. Name a folder.');
+    const report = new EvalReport(folder, await readViewer(), classifier, dataset);
+    await prepareResultFile(join(folder, PAGE), PAGE_START, '--report');
+    await prepareResultFile(join(folder, PREDICTIONS), report.csv.start, '--report');
+    return report;
+  }
+
+  add(predictions: readonly Required<Prediction>[]): void {
+    this.csvParts.push(Buffer.from(this.csv.rows(predictions)));
+    for (const { file, truth, guesses } of predictions) {
+      this.verdicts.push({ file, label: truth, predicted: guesses[0]!.index, probability: guesses[0]!.probability });
+    }
+  }
+
+  async write(metrics: Metrics, unreadable: number): Promise<void> {
+    const { classifier, dataset, classes, verdicts } = this;
+    const [page, predictions] = [join(this.folder, PAGE), join(this.folder, PREDICTIONS)];
+    await replaceFile(predictions, Readable.from(this.csvParts));
+    const data: PageData = {
+      checkpoint: classifier.weights.source,
+      model: classifier.settings.model,
+      size: classifier.settings.size,
+      data: dataset.root,
+      isHeldOut: dataset.val.length > 0,
+      metrics,
+      unreadable,
+      log: await logOf(classifier),
+      classes,
+      verdicts: verdicts.map(({ file, label, predicted, probability }) => [
+        this.shortName(file),
+        label,
+        predicted,
+        Number(probability.toFixed(4)),
+      ]),
+      thumbnails: await this.thumbnails(),
+    };
+    await replaceFile(page, pageHtml(this.viewer, data));
+    terminal.note(`Wrote ${page} and ${predictions}.`);
+  }
+
+  private shortName(file: string): string {
+    const prefix = `${this.dataset.root}/`;
+    return file.startsWith(prefix) ? file.slice(prefix.length) : file;
+  }
+
+  private async thumbnails(): Promise<PageData['thumbnails']> {
+    const { verdicts, classes } = this;
+    const ofFrequent = frequentMistakes(confusionCells(verdicts, classes.length)).flatMap((cell) =>
+      verdictsIn(cell, verdicts).slice(0, THUMBNAILS.perFrequentMistake),
+    );
+    const made: [string, string][] = [];
+    for (const { file } of new Set([...confidentMistakes(verdicts, THUMBNAILS.surest), ...ofFrequent])) {
+      try {
+        made.push([this.shortName(file), await thumbnailUrl(file)]);
+      } catch (error) {
+        terminal.warn(`${file} ${messageOf(error)}, so the report does not show it.`);
+      }
+    }
+    return made;
+  }
+}

@@ -1,0 +1,82 @@
+// Turns the DATA argument into a data set.
+
+import { existsSync } from 'node:fs';
+import { dirname, relative, resolve } from 'node:path';
+import type { DataOptions, Dataset, Problem } from '../../../src/data/dataset.ts';
+import { dataPath } from '../../../src/data/files.ts';
+import { readDataFile, readDataset } from '../../../src/data/formats.ts';
+import { GENERATED } from '../../../src/data/generated.ts';
+import { partsOf } from '../../../src/data/paths.ts';
+import { someProblems } from '../../../src/data/problems.ts';
+import { locate } from '../../../src/data/ranges.ts';
+import { didYouMean, UserError } from '../../../src/util/errors.ts';
+import { shellWord, skippedInWords } from '../../../src/util/format.ts';
+import { terminal } from '../../cli/terminal/terminal.ts';
+import { isFolder } from '../system/files.ts';
+import { FolderCache } from './folder-cache.ts';
+import { ARCHIVES, isDataName, namedFolder } from './named-data.ts';
+import { dataFiles } from './records.ts';
+
+/** `name` in a form that means the same from any working folder. */
+export function lastingName(name: string): string {
+  return isDataName(name) ? name : resolve(name);
+}
+
+export function lastingOptions({ root, index }: DataOptions): DataOptions {
+  return { root: root && resolve(root), index: index && resolve(index) };
+}
+
+/** The file or folder that `name` stands for. */
+export async function placeOf(name: string): Promise<string> {
+  if (isDataName(name)) return dataPath(await namedFolder(name));
+  const hint = /^[\w-]{6,}$/.test(name) && !existsSync(name) && didYouMean(name, [...ARCHIVES.keys(), GENERATED.name]);
+  if (hint) throw new UserError(`${name} does not exist.${hint} Otherwise check the path.`);
+  return dataPath(name);
+}
+
+export async function openDataset(name: string, { root, index }: DataOptions = {}): Promise<Dataset> {
+  const path = await placeOf(name);
+  const options = { root: root ? dataPath(root) : undefined, index: index && dataPath(index) };
+  const folders = await FolderCache.open(path, options.root);
+  const files = { ...dataFiles, list: folders.list.bind(folders) };
+  const dataset = await ((await isFolder(path)) ? readDataset : readDataFile)(files, path, options);
+  await folders.save();
+  const { file } = (dataset.train.length > 0 ? dataset.train : dataset.val).at(0);
+  if (index !== undefined && !locate(file)?.isRecord) {
+    throw new UserError(`--index is for RecordIO, but ${path} has ${dataset.layout}. Leave it out.`);
+  }
+  const isDrawn = name === GENERATED.name && path !== name;
+  return { ...dataset, options, ...(isDrawn && { layout: 'generated pictures, drawn by Tandem' }) };
+}
+
+/** `--root` holds for the training and the validation data, so it is idle only if neither has a list. */
+export function warnOfIdleRoot(...datasets: readonly Dataset[]): void {
+  if (datasets.every(({ options, hasList }) => options?.root !== undefined && !hasList)) {
+    terminal.warn('--root has no effect: it is for the paths in a list, and the data has none.');
+  }
+}
+
+/** The validation pictures, one to a line, by their paths from the data's folder. */
+export async function validationList({ root, val, options }: Dataset): Promise<string> {
+  const from = options?.root ?? ((await isFolder(root)) ? root : dirname(root));
+  // `relative` is too slow to be asked for each of a million pictures.
+  const prefixes = new Map<string, string>();
+  return Array.from(val, ({ file }) => {
+    const [prefix, name] = partsOf(file);
+    if (!prefixes.has(prefix)) {
+      const folder = dataPath(relative(from, prefix));
+      prefixes.set(prefix, folder && `${folder}/`);
+    }
+    return `${prefixes.get(prefix)}${name}\n`;
+  }).join('');
+}
+
+export function warnOfProblems({ problems, root, options = {} }: Dataset): void {
+  const flags = Object.entries(options).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
+  const command = ['tandem', 'data', root, ...flags].map(shellWord).join(' ');
+  for (const line of someProblems(problems, { command })) terminal.warn(line);
+}
+
+export function warnOfSkipped(problem: Problem): void {
+  terminal.warn(skippedInWords(problem));
+}

@@ -1,0 +1,24 @@
+// Turns the PICTURE arguments of `predict` into files.
+
+import { realpath } from 'node:fs/promises';
+import { FORMAT_NAMES } from '../../../src/augment/picture.ts';
+import { dataPath } from '../../../src/data/files.ts';
+import { picturesUnder } from '../../../src/data/layouts/class-folders.ts';
+import { someProblems } from '../../../src/data/problems.ts';
+import { UserError } from '../../../src/util/errors.ts';
+import { terminal } from '../../cli/terminal/terminal.ts';
+import { diskFiles, isFolder } from '../system/files.ts';
+
+async function picturesIn(folder: string): Promise<string[]> {
+  const { pictures, problems } = await picturesUnder(diskFiles, folder, await realpath(folder));
+  for (const line of someProblems(problems)) terminal.warn(line);
+  if (pictures.length === 0) throw new UserError(`${folder} holds no ${FORMAT_NAMES} pictures. Check the path.`);
+  return pictures;
+}
+
+/** A file stands for itself, whatever it is, and a folder for the pictures in it and below, in the order of their names. */
+export async function pictureFiles(paths: readonly string[]): Promise<string[]> {
+  const found: string[][] = [];
+  for (const path of paths.map(dataPath)) found.push((await isFolder(path)) ? await picturesIn(path) : [path]);
+  return found.flat();
+}

@@ -1,0 +1,135 @@
+import { constants } from 'node:fs';
+import { appendFile, type FileHandle, mkdir, open, readdir, readFile, rm, truncate } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { z } from 'zod';
+import { type LogRow, progressSchema } from '../../../src/checkpoint/progress.ts';
+import { UserError } from '../../../src/util/errors.ts';
+import { terminal } from '../../cli/terminal/terminal.ts';
+import { naming, replaceFile } from '../system/files.ts';
+import { tryLock } from '../system/libc.ts';
+import { FileInUseError } from '../system/move.ts';
+import { HISTORY, TEXT_LOG } from './file-names.ts';
+import { showLive } from './liveness.ts';
+
+export function checkpointPath(folder: string, name: 'last' | 'best'): string {
+  return join(folder, `${name}.safetensors`);
+}
+
+/** Makes `base`, or the first of `base-2`, `base-3`… that is free. Processes that ask at once get one each. */
+export async function makeUnusedFolder(base: string): Promise<string> {
+  await mkdir(dirname(base), { recursive: true });
+  for (let number = 1; ; number++) {
+    const path = number === 1 ? base : `${base}-${number}`;
+    try {
+      await mkdir(path);
+      return path;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    }
+  }
+}
+
+export function folderInUse(path: string): UserError {
+  return new UserError(`Another run is writing to ${path}. Stop it, or choose another --out.`);
+}
+
+/** Undefined for a file that is missing or is something else. */
+export async function readJson<Content>(path: string, schema: z.ZodType<Content>): Promise<Content | undefined> {
+  try {
+    return schema.parse(JSON.parse(await readFile(path, 'utf8')));
+  } catch {
+    return undefined;
+  }
+}
+
+export function readHistory(folder: string): Promise<LogRow[] | undefined> {
+  return readJson(join(folder, HISTORY), progressSchema.shape.log);
+}
+
+/** A run's files. One process at a time has them. */
+export class RunFolder {
+  /** Where bytes went that the caller still holds: under a second name, they are linked and not written again. */
+  private readonly written = new WeakMap<Uint8Array, string>();
+
+  private constructor(
+    readonly path: string,
+    private readonly logFile: FileHandle,
+    private readonly presence: FileHandle | undefined,
+  ) {}
+
+  static async claim(path: string): Promise<RunFolder> {
+    await mkdir(path, { recursive: true });
+    const logFile = await open(join(path, TEXT_LOG), 'a+');
+    try {
+      if (!tryLock(logFile.fd)) throw folderInUse(path);
+      return new RunFolder(path, logFile, await showLive(path));
+    } catch (error) {
+      await logFile.close();
+      throw error;
+    }
+  }
+
+  async log(line: string): Promise<void> {
+    await naming(join(this.path, TEXT_LOG), () => this.logFile.appendFile(`${new Date().toISOString()}  ${line}\n`));
+  }
+
+  clearLog(): Promise<void> {
+    // Windows will not truncate through a handle that appends.
+    return truncate(join(this.path, TEXT_LOG));
+  }
+
+  async write(name: string, content: string | Uint8Array): Promise<void> {
+    const path = join(this.path, name);
+    if (typeof content === 'string') return replaceFile(path, content);
+    await replaceFile(path, content, this.written.get(content));
+    this.written.set(content, path);
+  }
+
+  /** For a file that every epoch writes anew. A viewer that holds it, as one can on Windows, must not end the run. */
+  refresh(name: string, content: string | Uint8Array): Promise<void> {
+    return this.write(name, content).catch((error: unknown) => {
+      if (!(error instanceof FileInUseError)) throw error;
+      terminal.warn(`${error.message} Until then it is not brought up to date.`);
+    });
+  }
+
+  /** Keeps the file that is there, for a reader who has it open. `write` would leave that reader the old one. */
+  rewriteInPlace(name: string, content: Uint8Array): Promise<void> {
+    const path = join(this.path, name);
+    return naming(path, async () => {
+      const file = await open(path, constants.O_WRONLY | constants.O_CREAT);
+      try {
+        await file.writeFile(content);
+        await file.truncate(content.length);
+      } finally {
+        await file.close();
+      }
+    });
+  }
+
+  append(name: string, content: Uint8Array): Promise<void> {
+    const path = join(this.path, name);
+    return naming(path, () => appendFile(path, content));
+  }
+
+  async remove(isUnwanted: (name: string) => boolean): Promise<void> {
+    for (const name of (await readdir(this.path)).filter(isUnwanted)) await rm(join(this.path, name), { force: true });
+  }
+
+  saveCheckpoint(name: 'last' | 'best', bytes: Uint8Array): Promise<void> {
+    return this.write(`${name}.safetensors`, bytes);
+  }
+
+  async drawCurves(log: readonly LogRow[]): Promise<void> {
+    // Loaded late, so that the first step does not wait for the chart library.
+    const { curvePng } = await import('./plots.ts');
+    for (const kind of ['loss', 'accuracy'] as const) {
+      await this.refresh(`${kind}.png`, await curvePng(kind, log));
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.presence?.close();
+    await this.logFile.close();
+  }
+}

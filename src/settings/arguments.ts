@@ -1,0 +1,69 @@
+// Settings as text, under the flags' names: in a page's address, and in a command.
+
+import { findModel } from '../models/registry.ts';
+import { didYouMean, UserError } from '../util/errors.ts';
+import { shellWord } from '../util/format.ts';
+import { applyRecipe, DEFAULTS, RECIPES } from './recipes.ts';
+import { flagOf, NONE, parseRecipe, type Recipe, SETTING_NAMES, type Settings, SIZE_NAMES } from './settings.ts';
+
+/** Named in messages. */
+const SOURCE = 'The address';
+
+const queryName = (name: keyof Settings): string => flagOf(name).slice(2);
+
+function namesIn(recipe: Recipe): (keyof Settings)[] {
+  return SETTING_NAMES.filter((name) => recipe[name] !== undefined);
+}
+
+function toText(recipe: Recipe, name: keyof Settings): string {
+  const size = SIZE_NAMES.find((each) => each === name);
+  const sides = size && recipe[size];
+  return sides ? [...new Set(sides)].join('x') : String(recipe[name] ?? NONE);
+}
+
+/** The schema reads all but switches from text. A switch without a value is on. */
+function fromText(name: keyof Settings, text: string): unknown {
+  const usual = (DEFAULTS as Recipe)[name];
+  if (typeof usual === 'boolean' && /^(true|false|)$/i.test(text)) return text.toLowerCase() !== 'false';
+  return usual === null && text === '' ? null : text;
+}
+
+export function recipeToQuery(recipe: Recipe): [name: string, value: string][] {
+  return namesIn(recipe).map((name) => [queryName(name), toText(recipe, name)]);
+}
+
+export function recipeFromQuery(entries: Iterable<[string, string]>): Recipe {
+  const recipe: Recipe = {};
+  for (const [written, text] of entries) {
+    const name = SETTING_NAMES.find((known) => queryName(known) === written);
+    if (!name) {
+      const hint = didYouMean(written, SETTING_NAMES.map(queryName)) || ' Remove it.';
+      throw new UserError(`${SOURCE}: there is no setting "${written}".${hint}`);
+    }
+    if (name in recipe) throw new UserError(`${SOURCE}: ${written} is given twice. Remove one.`);
+    Object.assign(recipe, parseRecipe({ [written]: fromText(name, text) }, SOURCE));
+  }
+  if (recipe.model !== undefined) findModel(recipe.model);
+  return recipe;
+}
+
+/** A value that begins with a dash could be taken for the next flag. */
+function withValue(flag: string, text: string): string {
+  return `${flag}${text.startsWith('-') ? '=' : ' '}${shellWord(text)}`;
+}
+
+/** The command that trains with `recipe` over the one named, for a POSIX shell. */
+export function trainCommand(data: string, recipe: Recipe, recipeName?: string): string {
+  const named = recipeName === undefined ? {} : RECIPES.get(recipeName.toLowerCase());
+  const stated = named && applyRecipe(named, recipe.model === undefined ? {} : { model: recipe.model });
+  const flags = namesIn(recipe).flatMap((name) => {
+    const [flag, value] = [flagOf(name), recipe[name]];
+    // Starting weights bring a `resize`, as a recipe may.
+    if (value === null && name !== 'resize' && stated && !stated[name]) return [];
+    // Switches are off unless the recipe turns them on, as one in a file may.
+    if (value === false) return stated && !stated[name] ? [] : [flag.replace('--', '--no-')];
+    return [value === true ? flag : withValue(flag, toText(recipe, name))];
+  });
+  if (recipeName !== undefined) flags.unshift(withValue('--recipe', recipeName));
+  return ['tandem train', shellWord(data.replace(/^-/, './-')), ...flags].join(' ');
+}

@@ -1,0 +1,81 @@
+// Gives what node/host/loader/decode.ts gives, by the rules in docs/data.md.
+
+import { imageMeta } from 'image-meta';
+import type { Dimensions, Picture } from '../../../src/augment/picture.ts';
+import {
+  damagedPicture,
+  refuseOversized,
+  requireFormat,
+  UnreadablePicture,
+} from '../../../src/data/batches/unreadable.ts';
+import { isCanvasReadable } from '../canvas.ts';
+import { causeOf, reasonOf } from '../data/failures.ts';
+import { mayBeCut } from './endings.ts';
+import { TURNS, takeOrientation } from './orientation.ts';
+
+/** A large picture passes through the canvas in bands, so that it is not held three times over. */
+const BAND_PIXELS = 2 ** 22;
+
+let hasCanvas: boolean | undefined;
+
+function pixelsOf(bitmap: ImageBitmap, orientation: number): Picture {
+  const turn = TURNS[orientation - 1]!;
+  const [width, height] = turn[0] === 0 ? [bitmap.height, bitmap.width] : [bitmap.width, bitmap.height];
+  const rows = Math.min(height, Math.ceil(BAND_PIXELS / width));
+  // This keeps the canvas off the GPU, which is busy training.
+  const context = new OffscreenCanvas(width, rows).getContext('2d', { willReadFrequently: true })!;
+  context.fillStyle = 'white';
+  const data = new Uint8Array(width * height * 3);
+  for (let top = 0, to = 0; top < height; top += rows) {
+    context.resetTransform();
+    context.fillRect(0, 0, width, rows);
+    context.setTransform(...turn, width / 2, height / 2 - top);
+    context.drawImage(bitmap, -bitmap.width / 2, -bitmap.height / 2);
+    const rgba = context.getImageData(0, 0, width, Math.min(rows, height - top)).data;
+    for (let from = 0; from < rgba.length; from += 4) {
+      data[to++] = rgba[from]!;
+      data[to++] = rgba[from + 1]!;
+      data[to++] = rgba[from + 2]!;
+    }
+  }
+  return { width, height, data };
+}
+
+/** Zero if the header is broken, which the decoder will find too. */
+function declaredSize(bytes: Uint8Array): Dimensions {
+  try {
+    const { width = 0, height = 0 } = imageMeta(bytes);
+    return { width, height };
+  } catch {
+    return { width: 0, height: 0 };
+  }
+}
+
+export async function decodePicture(blob: Blob): Promise<Picture> {
+  const content = await blob.arrayBuffer().catch((error: unknown) => {
+    throw new UnreadablePicture(causeOf(error));
+  });
+  return decodeContent(content);
+}
+
+/** `decodePicture` for a file that has been read. It may change `content`. */
+export async function decodeContent(content: ArrayBuffer): Promise<Picture> {
+  const bytes = new Uint8Array(content);
+  const format = requireFormat(bytes);
+  refuseOversized(declaredSize(bytes));
+  hasCanvas ??= isCanvasReadable();
+  const isDoubted = navigator.userAgent.includes('Firefox/') && mayBeCut(bytes, format);
+  if (!hasCanvas || isDoubted) return (await import('./own-decoders.ts')).decodeWithoutCanvas(bytes, format);
+  // Chromium ignores a WebP's orientation, which it applies to JPEG and PNG.
+  const orientation = format === 'webp' ? takeOrientation(bytes, format) : 1;
+  const bitmap = await createImageBitmap(new Blob([bytes]), { colorSpaceConversion: 'none' }).catch(
+    (error: unknown) => {
+      throw damagedPicture(format, reasonOf(error));
+    },
+  );
+  try {
+    return pixelsOf(bitmap, orientation);
+  } finally {
+    bitmap.close();
+  }
+}

@@ -1,0 +1,122 @@
+// Decodes without the browser, for one whose canvas cannot be read or that overlooks damage.
+
+import startJpeg, { type MozJPEGModule } from '@jsquash/jpeg/codec/dec/mozjpeg_dec.js';
+import decodeWebp from '@jsquash/webp/decode.js';
+import { decode as decodePng } from 'fast-png';
+import { GifReader } from 'omggif';
+import { type Dimensions, overWhite, type Picture, type PictureFormat } from '../../../src/augment/picture.ts';
+import { damagedPicture, UnreadablePicture } from '../../../src/data/batches/unreadable.ts';
+import { HOW_TO_ALLOW_CANVAS, isCanvasReadable } from '../canvas.ts';
+import { reasonOf } from '../data/failures.ts';
+import { TURNS, takeOrientation } from './orientation.ts';
+
+type Bytes = Uint8Array<ArrayBuffer>;
+
+interface Rgba extends Dimensions {
+  readonly data: Uint8Array | Uint8ClampedArray;
+}
+
+function needsCanvas(kind: string): UnreadablePicture {
+  return new UnreadablePicture(`is a ${kind}, which needs the canvas that this browser hides. ${HOW_TO_ALLOW_CANVAS}`);
+}
+
+let libjpeg: Promise<MozJPEGModule> | undefined;
+let complaints: string[] = [];
+
+async function readJpeg(bytes: Bytes): Promise<Rgba> {
+  const options = { noInitialRun: true, printErr: (line: string) => complaints.push(line) };
+  const starting: Promise<MozJPEGModule> = libjpeg ?? startJpeg(options);
+  libjpeg = starting;
+  const decoder = await starting;
+  complaints = [];
+  let picture: Rgba | null = null;
+  try {
+    picture = decoder.decode(bytes, false);
+  } catch {
+    // libjpeg has called exit, and has not freed its memory.
+    libjpeg = undefined;
+  }
+  if (complaints.some((line) => line.includes('color conversion')) && !isCanvasReadable())
+    throw needsCanvas('CMYK JPEG');
+  // Of a cut file it only warns, and makes the rest grey.
+  if (picture && !complaints.some((line) => /premature end/i.test(line))) return picture;
+  throw new Error(complaints[0] ?? 'it cannot be decoded');
+}
+
+function readPng(bytes: Bytes): Rgba {
+  const { width, height, data, depth, channels, palette, transparency } = decodePng(bytes);
+  const rowLength = depth < 8 ? Math.ceil((width * depth) / 8) : width * channels;
+  const most = 2 ** depth - 1;
+  const sampleAt = (row: number, place: number): number =>
+    depth < 8
+      ? (data[row * rowLength + ((place * depth) >> 3)]! >> (8 - depth - ((place * depth) & 7))) & most
+      : data[row * rowLength + place]!;
+  const level = (sample: number): number => (depth === 16 ? sample >> 8 : (sample * 255) / most);
+  const isIndexed = palette !== undefined && channels === 1;
+  const [colours, hasAlpha] = [channels < 3 ? 1 : 3, channels % 2 === 0];
+
+  const rgba = new Uint8Array(4 * width * height).fill(255);
+  for (let row = 0, to = 0; row < height; row++) {
+    for (let place = 0; place < width * channels; place += channels, to += 4) {
+      if (isIndexed) {
+        rgba.set(palette[sampleAt(row, place)] ?? [0, 0, 0], to);
+        continue;
+      }
+      let isKeyColour = transparency !== undefined;
+      for (let channel = 0; channel < 3; channel++) {
+        const sample = sampleAt(row, place + (channel % colours));
+        rgba[to + channel] = level(sample);
+        isKeyColour &&= sample === transparency![channel % colours];
+      }
+      if (hasAlpha) rgba[to + 3] = level(sampleAt(row, place + colours));
+      else if (isKeyColour) rgba[to + 3] = 0;
+    }
+  }
+  return { width, height, data: rgba };
+}
+
+function readGif(bytes: Bytes): Rgba {
+  const reader = new GifReader(bytes);
+  const data = new Uint8Array(4 * reader.width * reader.height);
+  reader.decodeAndBlitFrameRGBA(0, data);
+  return { width: reader.width, height: reader.height, data };
+}
+
+const READERS = {
+  jpeg: readJpeg,
+  png: readPng,
+  webp: (bytes: Bytes): Promise<Rgba> => decodeWebp(bytes.buffer),
+  gif: readGif,
+};
+
+function turned(stored: Picture, orientation: number): Picture {
+  if (orientation === 1) return stored;
+  const [a, b, c, d] = TURNS[orientation - 1]!;
+  const [width, height] = a === 0 ? [stored.height, stored.width] : [stored.width, stored.height];
+  const [left, top] = [a + c < 0 ? width - 1 : 0, b + d < 0 ? height - 1 : 0];
+  const data = new Uint8Array(stored.data.length);
+  for (let y = 0, from = 0; y < stored.height; y++) {
+    for (let x = 0; x < stored.width; x++) {
+      const to = 3 * ((top + b * x + d * y) * width + left + a * x + c * y);
+      for (let channel = 0; channel < 3; channel++) data[to + channel] = stored.data[from++]!;
+    }
+  }
+  return { width, height, data };
+}
+
+/** `bytes` fill their buffer, and may be changed. */
+export async function decodeWithoutCanvas(bytes: Bytes, format: PictureFormat): Promise<Picture> {
+  if (format === 'bmp') throw needsCanvas('BMP');
+  const orientation = format === 'gif' ? 1 : takeOrientation(bytes, format);
+  let rgba: Rgba;
+  try {
+    rgba = await READERS[format](bytes);
+  } catch (error) {
+    throw error instanceof UnreadablePicture ? error : damagedPicture(format, reasonOf(error));
+  }
+  const { width, height, data } = rgba;
+  return turned(
+    { width, height, data: overWhite(new Uint8Array(data.buffer, data.byteOffset, data.length)) },
+    orientation,
+  );
+}

@@ -1,0 +1,49 @@
+// Files of weights that the user chooses.
+
+import { encodeCheckpoint } from '../../../src/checkpoint/checkpoint.ts';
+import { toDeviceLayout } from '../../../src/checkpoint/layout.ts';
+import { decodeWeights, type OpenedWeights, type WeightsChoice } from '../../../src/checkpoint/open.ts';
+import { heldModel } from '../../../src/models/registry.ts';
+import { UserError } from '../../../src/util/errors.ts';
+import { saveCheckpoint } from './runs.ts';
+
+export type WeightsSummary = Pick<OpenedWeights, 'model' | 'preprocessing' | 'imported'>;
+
+export async function readWeights(file: File, chosen: WeightsChoice): Promise<OpenedWeights> {
+  return decodeWeights(new Uint8Array(await file.arrayBuffer()), file.name, chosen);
+}
+
+/** What a file of first weights says of itself, or for Gluon's and Chainer's, what its tensors do. */
+export async function describeWeights(file: File, chosen: WeightsChoice): Promise<WeightsSummary> {
+  const { model, preprocessing, imported } = await readWeights(file, { ...chosen, findsModel: true });
+  return { model, preprocessing, imported };
+}
+
+/** Gives the new run's id. Gluon's and Chainer's weights are stored as a checkpoint of Tandem's. */
+export async function importCheckpoint(
+  file: Blob,
+  name: string,
+  chosen: WeightsChoice,
+): Promise<{ id: string } & Pick<OpenedWeights, 'imported'>> {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  const { model, classes, preprocessing, tensors, imported, isOwnModel } = await decodeWeights(bytes, name, {
+    ...chosen,
+    findsModel: true,
+  });
+  if (!model || !classes || !preprocessing) {
+    throw new UserError(
+      `${name} holds weights but does not name its model or classes. Open a checkpoint that Tandem wrote, ` +
+        'or start a new run from this one: choose "From a file" under Set up.',
+    );
+  }
+  heldModel(model, name, isOwnModel);
+  const converted = (): Uint8Array =>
+    encodeCheckpoint(new Map([...tensors].map(([key, tensor]) => [key, toDeviceLayout(tensor)])), {
+      model,
+      classes,
+      preprocessing,
+    });
+  const id = crypto.randomUUID();
+  await saveCheckpoint({ id, name }, imported ? converted() : bytes);
+  return { id, imported };
+}

@@ -1,0 +1,34 @@
+// Everything that takes time runs in this worker, so that the page stays quick and a hidden tab goes on.
+
+import { expose } from 'comlink';
+import { describeAdapter, suitableBatchSize } from '../../host/device.ts';
+import { keepUserErrors } from '../../host/errors.ts';
+import { findUnreadable, openData, previewAugmentation } from './data.ts';
+import { exportRun } from './export.ts';
+import { examine, explain } from './inspection.ts';
+import { checkpointBlob, deleteRun, listRuns } from './runs.ts';
+import { askTraining, runTraining } from './training.ts';
+import { describeWeights, importCheckpoint } from './weights.ts';
+
+const engine = {
+  describeAdapter,
+  suitableBatchSize,
+  openData,
+  findUnreadable,
+  previewAugmentation,
+  runTraining,
+  askTraining,
+  listRuns,
+  checkpointBlob,
+  exportRun,
+  describeWeights,
+  importCheckpoint,
+  deleteRun,
+  examine,
+  explain,
+};
+
+export type Engine = typeof engine;
+
+keepUserErrors();
+expose(engine);

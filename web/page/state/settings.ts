@@ -1,0 +1,167 @@
+// The settings live in the address, under the flags' names. All else here follows from it.
+
+import { computed, effect, signal } from '@preact/signals';
+import { decodeMeanImage } from '../../../src/checkpoint/checkpoint.ts';
+import type { WeightsChoice } from '../../../src/checkpoint/open.ts';
+import type { StoredTensor } from '../../../src/checkpoint/safetensors.ts';
+import { recipeFromQuery, recipeToQuery, trainCommand } from '../../../src/settings/arguments.ts';
+import { applyRecipe, DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../../src/settings/recipes.ts';
+import { NONE, type Recipe, type Settings } from '../../../src/settings/settings.ts';
+import { UserError } from '../../../src/util/errors.ts';
+import type { TrainingOptions } from '../engine/training.ts';
+import type { WeightsSummary } from '../engine/weights.ts';
+import { data } from './data.ts';
+import { adapter, engine } from './engine.ts';
+import { wordsFor } from './task.ts';
+
+/** They say how to run, not what. */
+const PAGE_OPTIONS = ['recipe', 'backend', 'tune', 'save-every'];
+const SAVE_EVERY_SECONDS = 60;
+
+export const TRAIN_ALL = { freeze: '', 'cache-features': '' };
+
+export const query = signal<Readonly<Record<string, string>>>(Object.fromEntries(new URLSearchParams(location.search)));
+
+/** An empty value removes its name. */
+export function changeQuery(changes: Readonly<Record<string, string>>): void {
+  query.value = Object.fromEntries(Object.entries({ ...query.value, ...changes }).filter(([, value]) => value !== ''));
+  const search = new URLSearchParams(query.value).toString();
+  history.replaceState(null, '', `${location.pathname}${search && `?${search}`}${location.hash}`);
+}
+
+/** The file that `init` names. An address cannot hold it, so it must be chosen again after a reload. */
+export const firstWeights = signal<({ readonly file: File } & Omit<WeightsSummary, 'model'>) | undefined>(undefined);
+
+/** What Gluon's and Chainer's files are read against. */
+export function weightsChoice(): WeightsChoice {
+  return { model: queryOverRecipe.value.model ?? DEFAULTS.model, classes: data.value?.classes.map(({ name }) => name) };
+}
+
+export async function startFromFile(file: File): Promise<void> {
+  const { model, ...summary } = await engine.describeWeights(file, weightsChoice());
+  firstWeights.value = { file, ...summary };
+  const isOtherModel = model !== undefined && model !== weightsChoice().model;
+  changeQuery({ init: file.name, pretrained: '', ...(isOtherModel && { model, ...TRAIN_ALL }) });
+}
+
+/** The picture that `mean-image` names, which must likewise be chosen again after a reload. */
+const meanImageFile = signal<{ readonly name: string; readonly image: StoredTensor } | undefined>(undefined);
+
+export async function chooseMeanImage(file: File): Promise<void> {
+  meanImageFile.value = {
+    name: file.name,
+    image: decodeMeanImage(new Uint8Array(await file.arrayBuffer()), file.name),
+  };
+  changeQuery({ 'mean-image': file.name });
+}
+
+export function meanImageOf({ meanImage: name }: Recipe): StoredTensor | undefined {
+  if (!name) return undefined;
+  if (meanImageFile.value?.name === name) return meanImageFile.value.image;
+  throw new UserError(`Choose the mean image ${name}, under More settings.`);
+}
+
+/** Drawn shapes need no download, and little training. That would do photographs no good, so the address omits it. */
+export const effectiveQuery = computed((): Readonly<Record<string, string>> => {
+  const { pretrained, init, freeze } = query.value;
+  const isSample = data.value?.origin.kind === 'generated' && !pretrained && !init && !freeze;
+  return isSample ? { recipe: 'quick', pretrained: 'false', ...query.value } : query.value;
+});
+
+/** What the recipe that the address names says for its model, under the address's names. */
+export const recipeQuery = computed((): Readonly<Record<string, string>> => {
+  const { recipe = '', model, pretrained, init } = effectiveQuery.value;
+  const given = {
+    ...(model && { model }),
+    ...(pretrained === 'false' && { pretrained: false }),
+    ...(init && { init }),
+  };
+  const stated = recipeToQuery(applyRecipe(RECIPES.get(recipe.toLowerCase()) ?? {}, given));
+  return Object.fromEntries(stated.filter(([, value]) => value !== NONE));
+});
+
+export const queryOverRecipe = computed(() => ({ ...recipeQuery.value, ...effectiveQuery.value }));
+
+export function resetSettings(): void {
+  const names = Object.keys(query.value).filter((name) => name === 'recipe' || !PAGE_OPTIONS.includes(name));
+  changeQuery(Object.fromEntries(names.map((name) => [name, ''])));
+}
+
+export const options = computed((): TrainingOptions => {
+  const { backend, tune, 'save-every': seconds } = query.value;
+  return {
+    backend: backend === 'wasm' ? 'wasm' : 'webgpu',
+    tune: tune !== 'false',
+    saveEverySeconds: Number(seconds) > 0 ? Number(seconds) : SAVE_EVERY_SECONDS,
+  };
+});
+
+export const hasHardware = computed(() => options.value.backend === 'wasm' || Boolean(adapter.value));
+
+interface Choice {
+  /** What differs from the recipe. */
+  readonly given: Recipe;
+  readonly recipe: Recipe;
+  /** As far as they are known before the hub's weights are read. */
+  readonly settings: Settings;
+}
+
+function choose(extra: Recipe): Choice {
+  const { recipe: name, init } = effectiveQuery.value;
+  const named = name === undefined ? {} : RECIPES.get(name.toLowerCase());
+  if (!named) throw new UserError(`There is no recipe "${name}". Choose one from the list.`);
+  const typed = recipeFromQuery(Object.entries(effectiveQuery.value).filter(([key]) => !PAGE_OPTIONS.includes(key)));
+  const isPretrained = init === undefined && named.pretrained === undefined;
+  const given = { ...(isPretrained && { pretrained: true }), ...extra, ...typed };
+  const recipe = mergeRecipes(named, given);
+  const { train = Infinity, val = 1 } = data.value ?? {};
+  const trained = val > 0 ? train : Math.round(train * (1 - resolveSettings(recipe, train).holdOut));
+  return {
+    given,
+    recipe,
+    settings: resolveSettings(
+      recipe,
+      Math.max(1, trained),
+      init === undefined ? undefined : firstWeights.value,
+      meanImageOf(recipe),
+    ),
+  };
+}
+
+function tryChoosing(extra: Recipe): Choice | { readonly error: string } {
+  try {
+    return choose(extra);
+  } catch (error) {
+    return { error: wordsFor(error) };
+  }
+}
+
+const asTyped = computed(() => tryChoosing({}));
+const suitedBatch = signal<Recipe>({});
+let suiting: Promise<unknown> = Promise.resolve();
+
+effect(() => {
+  const typed = asTyped.value;
+  suitedBatch.value = {};
+  if ('error' in typed || typed.recipe.batchSize !== undefined || !data.value || !hasHardware.value) return;
+  suiting = engine.suitableBatchSize(options.value, typed.settings, data.value.classes.length).then(
+    (batchSize) => {
+      if (asTyped.value === typed && batchSize < typed.settings.batchSize) suitedBatch.value = { batchSize };
+    },
+    // Starting the run meets the same mistake, and reports it.
+    () => {},
+  );
+});
+
+export const choice = computed(() => tryChoosing(suitedBatch.value));
+
+export async function settledRecipe(): Promise<Recipe> {
+  await suiting;
+  return choose(suitedBatch.value).recipe;
+}
+
+export const command = computed(() =>
+  'error' in choice.value
+    ? null
+    : trainCommand(data.value?.origin.root ?? 'photos', choice.value.given, effectiveQuery.value.recipe),
+);

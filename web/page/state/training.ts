@@ -1,0 +1,124 @@
+import { computed, effect, signal } from '@preact/signals';
+import { proxy } from 'comlink';
+import { epochsDone } from '../../../src/checkpoint/progress.ts';
+import { UserError } from '../../../src/util/errors.ts';
+import type { ListedRun } from '../engine/runs.ts';
+import type { News, Start, Status } from '../engine/training.ts';
+import { data, noteUnreadable, stopChecking } from './data.ts';
+import { engine } from './engine.ts';
+import { examine, stopExamining } from './inspection.ts';
+import { isResumable, refreshRuns, reopenDataOf, runs, shownId, shownRun } from './runs.ts';
+import { choice, firstWeights, meanImageOf, options, query, settledRecipe } from './settings.ts';
+import { Task } from './task.ts';
+
+/** Of the run under way, if there is one. */
+export const status = signal<Partial<Status> | null>(null);
+export const isRunning = computed(() => status.value !== null);
+/** What has been asked of the run and has not happened yet. */
+export const pending = signal<'pause' | 'stop' | null>(null);
+export const training = new Task();
+
+/** The running means of the epoch under way, for the curves. */
+export const trail = signal<readonly { epoch: number; loss: number; top1: number }[]>([]);
+
+const REDRAW_MILLISECONDS = 200;
+const TRAIL_POINTS = 100;
+
+function extendTrail({ step = 0, stepsPerEpoch = 1, log = [], loss, top1 }: Partial<Status>): void {
+  const epoch = step / stepsPerEpoch;
+  const done = epochsDone({ log });
+  const kept = trail.value.filter((point) => point.epoch > done);
+  const isDue = epoch - (kept.at(-1)?.epoch ?? done) >= 1 / TRAIL_POINTS;
+  if (isDue && loss !== undefined && top1 !== undefined) trail.value = [...kept, { epoch, loss, top1 }];
+  else if (kept.length < trail.value.length) trail.value = kept;
+}
+
+// A failure that was about other pictures, other settings or another run no longer holds.
+effect(() => {
+  void [data.value, query.value, shownId.value];
+  training.error.value = null;
+});
+
+async function follow(start: Start): Promise<void> {
+  let latest: Partial<Status> | null = { phase: 'preparing', activity: { name: 'preparing' } };
+  status.value = latest;
+  // Steps can come faster than a page should redraw.
+  const redraw = setInterval(() => {
+    status.value = latest;
+    if (latest) extendTrail(latest);
+  }, REDRAW_MILLISECONDS);
+  const hear = ({ isSaved, unreadable, ...changes }: News): void => {
+    if (!latest) return;
+    latest = { ...latest, ...changes };
+    if (changes.id) shownId.value = changes.id;
+    if (changes.phase === 'paused' && pending.value === 'pause') pending.value = null;
+    if (changes.phase) status.value = latest;
+    if (unreadable) noteUnreadable([unreadable]);
+    if (isSaved) void refreshRuns();
+  };
+  stopChecking();
+  stopExamining();
+  // Or the browser may evict the runs when the disk fills.
+  void navigator.storage.persist();
+  try {
+    await engine.runTraining(start, options.value, proxy(hear));
+  } finally {
+    clearInterval(redraw);
+    latest = null;
+    await refreshRuns();
+    status.value = null;
+    pending.value = null;
+    trail.value = [];
+  }
+  if (shownRun.value && !isResumable(shownRun.value)) void examine(shownRun.value);
+}
+
+export async function start(): Promise<void> {
+  await training.attempt('starting', async () => {
+    if (query.value.init && !firstWeights.value) throw new UserError('Choose the file of first weights, under Set up.');
+    shownId.value = null;
+    const recipe = await settledRecipe();
+    await follow({
+      recipe,
+      meanImage: meanImageOf(recipe),
+      weightsFile: query.value.init ? firstWeights.value?.file : undefined,
+    });
+  });
+}
+
+export async function resume(run: ListedRun): Promise<void> {
+  await training.attempt('resuming', async () => {
+    await reopenDataOf(run, true);
+    if (!data.value) {
+      const [folder] = run.training!.data.sources;
+      throw new UserError(`The browser needs the pictures again. Choose ${folder} under Data, then press Resume.`);
+    }
+    await follow({ id: run.id, precision: 'error' in choice.value ? undefined : choice.value.given.precision });
+  });
+}
+
+export function ask(wish: 'go' | 'pause' | 'stop'): void {
+  pending.value = wish === 'go' ? null : wish;
+  void engine.askTraining(wish);
+}
+
+const isWorking = computed(() => status.value !== null && status.value.phase !== 'paused');
+
+// The browser lets go of the lock whenever the tab is hidden. It may also refuse one, as on a low battery.
+effect(() => {
+  if (!isWorking.value) return undefined;
+  let lock: Promise<WakeLockSentinel | undefined> | undefined;
+  const request = (): void => {
+    if (!document.hidden) lock = navigator.wakeLock?.request().catch(() => undefined);
+  };
+  request();
+  document.addEventListener('visibilitychange', request);
+  return () => {
+    document.removeEventListener('visibilitychange', request);
+    void lock?.then((held) => held?.release());
+  };
+});
+
+addEventListener('beforeunload', (event) => {
+  if (runs.value.some(({ isUnsaved }) => isUnsaved)) event.preventDefault();
+});

@@ -1,0 +1,151 @@
+import { useSignal } from '@preact/signals';
+import type { JSX } from 'preact';
+import { counted, grouped } from '../../../src/util/format.ts';
+import { openDrop, openFiles, openGenerated, openServed } from '../../host/data/open.ts';
+import { checkedShare, checkPictures, chooseData, data, opening, unreadable } from '../state/data.ts';
+import { served } from '../state/runs.ts';
+import { isRunning } from '../state/training.ts';
+import { Handmade } from './handmade.tsx';
+import { DropZone, FileButton, Notice, Progress, Step, TaskState } from './parts.tsx';
+import { Thumbnail } from './pictures.tsx';
+
+type Data = NonNullable<typeof data.value>;
+
+const CLASSES_AT_FIRST = 12;
+const MOST_PROBLEMS = 200;
+
+function Problems({ problems, problemCount }: Data): JSX.Element {
+  const broken = [...unreadable.value.values()].map(({ file, problem }) => ({
+    file,
+    problem: `${problem}, so it is skipped`,
+  }));
+  const count = problemCount + broken.length;
+  const share = checkedShare.value;
+  return (
+    <>
+      {count > 0 && (
+        <details class="notice warning" open={count <= 5}>
+          <summary>
+            {counted(count, 'problem')}. Training goes on without these; mend or remove them, and choose the pictures
+            again.
+          </summary>
+          <ul>
+            {[...broken, ...problems].slice(0, MOST_PROBLEMS).map(({ file, problem }) => (
+              <li key={file + problem}>
+                <code>{file}</code> {problem}.
+              </li>
+            ))}
+            {count > MOST_PROBLEMS && <li>And {grouped(count - MOST_PROBLEMS)} more.</li>}
+          </ul>
+        </details>
+      )}
+      {share === null && !isRunning.value && (
+        <div>
+          <button type="button" onClick={checkPictures}>
+            Check every picture
+          </button>
+        </div>
+      )}
+      {share !== null && share < 1 && (
+        <Progress name="checking the pictures, which need not finish before you train" share={share} />
+      )}
+      {share === 1 && count === 0 && <p class="hint">Every picture opens, and no problem was found.</p>}
+    </>
+  );
+}
+
+function Summary(open: Data): JSX.Element {
+  const { origin, layout, classes, train, val, source, obstacle } = open;
+  const showsAll = useSignal(false);
+  const pictured = classes.filter(({ examples }) => examples.length > 0);
+  const split =
+    val > 0
+      ? `${grouped(train)} for training and ${grouped(val)} for validation`
+      : 'of which a share is held out for validation';
+  return (
+    <>
+      <p>
+        <strong>{origin.root}</strong> ({layout}): {counted(classes.length, 'class', 'classes')},{' '}
+        {counted(train + val, 'picture')}, {split}.
+      </p>
+      {obstacle && (
+        <Notice tone="error">
+          {obstacle.file} {obstacle.problem}.
+        </Notice>
+      )}
+      <ul class="classes">
+        {pictured.slice(0, showsAll.value ? undefined : CLASSES_AT_FIRST).map(({ name, examples, ...counts }) => (
+          <li key={examples[0]}>
+            <div class="strip">
+              {examples.map((file) => (
+                <Thumbnail key={file} of={{ source, file }} alt={file} />
+              ))}
+            </div>
+            <span class="name" title={name}>
+              {name}
+            </span>
+            <span class="hint">{grouped(counts.train + counts.val)}</span>
+          </li>
+        ))}
+      </ul>
+      {pictured.length > CLASSES_AT_FIRST && (
+        <div>
+          <button type="button" onClick={() => (showsAll.value = !showsAll.value)}>
+            {showsAll.value ? 'Show fewer' : `Show all ${pictured.length} classes`}
+          </button>
+        </div>
+      )}
+      <Problems {...open} />
+    </>
+  );
+}
+
+export function DataStep(): JSX.Element {
+  const isHandmade = useSignal(false);
+  const isBusy = isRunning.value || opening.activity.value !== null;
+  const pick = (files: FileList): Promise<void> => chooseData((onProgress) => openFiles(files, onProgress));
+  return (
+    <Step id="data" number={1} title="Data">
+      <DropZone
+        label="Pictures to train on"
+        disabled={isBusy}
+        onDrop={(transfer) => chooseData((onProgress) => openDrop(transfer, onProgress))}
+      >
+        {!data.value && (
+          <>
+            <p class="lead">Drop a folder or an archive here</p>
+            <p class="hint">
+              One folder of pictures for each class, pictures with a list of their labels, RecordIO files, or Food-101's
+              layout. Dropping is best: it is far quicker for a large folder. Your browser may say "upload", but nothing
+              leaves this machine.
+            </p>
+          </>
+        )}
+        <div class="row centred">
+          <FileButton label="Choose a folder" kind="folder" class={data.value ? '' : 'primary'} onFiles={pick} />
+          <FileButton label="Choose an archive" accept=".zip,.tar,.gz,.tgz" onFiles={pick} />
+          <FileButton
+            label="Choose RecordIO files or shards"
+            kind="many"
+            accept=".rec,.idx,.txt,.tar,.index,.json"
+            onFiles={pick}
+          />
+          <button type="button" aria-expanded={isHandmade.value} onClick={() => (isHandmade.value = !isHandmade.value)}>
+            Make classes by hand
+          </button>
+          <button type="button" onClick={() => chooseData(async () => openGenerated())}>
+            Try the sample
+          </button>
+          {served.value.datasets.map((dataset) => (
+            <button key={dataset.url} type="button" onClick={() => chooseData(async () => openServed(dataset))}>
+              Use {dataset.name} from the server
+            </button>
+          ))}
+        </div>
+      </DropZone>
+      {isHandmade.value && !isRunning.value && <Handmade onUsed={() => (isHandmade.value = false)} />}
+      <TaskState task={opening} />
+      {data.value && <Summary {...data.value} />}
+    </Step>
+  );
+}

@@ -1,0 +1,198 @@
+// What a model gets right and wrong. The training page shows it, and so does the page of `tandem eval --report`.
+
+import { useSignal } from '@preact/signals';
+import type { JSX } from 'preact';
+import { useEffect, useMemo, useRef } from 'preact/hooks';
+import {
+  type Cell,
+  type CountedCell,
+  confidentMistakes,
+  confusionCells,
+  frequentMistakes,
+  perClass,
+  type Verdict,
+  verdictsIn,
+  withClassesInUse,
+} from '../../../src/report/analysis.ts';
+import { counted, grouped, percent } from '../../../src/util/format.ts';
+import { Confusion, describeCell, MOST_MATRIX_CLASSES } from './confusion.tsx';
+import { Notice } from './parts.tsx';
+
+interface Judged {
+  readonly verdicts: readonly Verdict[];
+  readonly classes: readonly string[];
+}
+
+interface Pictured extends Judged {
+  pictureOf(file: string): JSX.Element;
+}
+
+const PICTURES = { first: 24, more: 72 };
+/** With more, the matrix needs the page's width, and its largest cells take finding. */
+const MOST_NARROW_CLASSES = 12;
+
+function Gallery({ verdicts, classes, pictureOf }: Pictured): JSX.Element {
+  const shown = useSignal(PICTURES.first);
+  return (
+    <>
+      <ul class="gallery">
+        {verdicts.slice(0, shown.value).map(({ file, label, predicted, probability }) => (
+          <li key={file}>
+            {pictureOf(file)}
+            <span class="name">{classes[label]}</span>
+            <span class="hint">
+              {label === predicted ? '' : `taken for ${classes[predicted]}, `}
+              {percent(probability)}
+            </span>
+          </li>
+        ))}
+      </ul>
+      {verdicts.length > shown.value && (
+        <button type="button" class="quiet" onClick={() => (shown.value += PICTURES.more)}>
+          Show more of the {grouped(verdicts.length)}
+        </button>
+      )}
+    </>
+  );
+}
+
+function PerClass({ verdicts, classes }: Judged): JSX.Element {
+  const rows = perClass(verdicts, classes.length)
+    .map((row, label) => ({ ...row, label }))
+    .sort((a, b) => (a.recall ?? 2) - (b.recall ?? 2));
+  return (
+    <div class="scroll per-class">
+      <table aria-label="Precision and recall">
+        <thead>
+          <tr>
+            <th>Class</th>
+            <th>Precision</th>
+            <th>Recall</th>
+            <th>Pictures</th>
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(({ label, precision, recall, support }) => (
+            <tr key={label}>
+              <th>{classes[label]}</th>
+              <td>{percent(precision)}</td>
+              <td>{percent(recall)}</td>
+              <td>{grouped(support)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+function Pairs({
+  cells,
+  classes,
+  onSelect,
+}: Pick<Judged, 'classes'> & { cells: readonly CountedCell[]; onSelect(cell: Cell): void }): JSX.Element {
+  const pairs = useMemo(() => frequentMistakes(cells), [cells]);
+  return (
+    <div class="scroll pairs">
+      <table aria-label="Most frequent mistakes">
+        <thead>
+          <tr>
+            <th>Mistake</th>
+            <th>Pictures</th>
+          </tr>
+        </thead>
+        <tbody>
+          {pairs.map((cell) => (
+            <tr key={`${cell.label} ${cell.predicted}`}>
+              <th>
+                <button type="button" class="quiet" onClick={() => onSelect(cell)}>
+                  {describeCell(cell, classes)}
+                </button>
+              </th>
+              <td>{grouped(cell.count)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+function InCell({ cell, verdicts, ...rest }: Pictured & { cell: Cell }): JSX.Element {
+  const section = useRef<HTMLElement>(null);
+  // The matrix keeps its own cursor in view. A list of mistakes may be a screen above.
+  useEffect(() => {
+    if (document.activeElement?.closest('.pairs')) section.current!.scrollIntoView({ block: 'nearest' });
+  }, [cell]);
+  const inCell = verdictsIn(cell, verdicts);
+  return (
+    <section ref={section} aria-label="Pictures in the cell">
+      <h3>
+        {describeCell(cell, rest.classes)}: {counted(inCell.length, 'picture')}
+      </h3>
+      <Gallery key={cell} verdicts={inCell} {...rest} />
+    </section>
+  );
+}
+
+export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOut: boolean }): JSX.Element {
+  const selected = useSignal<Cell | null>(null);
+  const select = (cell: Cell): void => {
+    selected.value = cell;
+  };
+  // Choosing a cell computes none of these again.
+  const { verdicts, classes } = useMemo(() => withClassesInUse(all.verdicts, all.classes), [all.verdicts]);
+  const table = useMemo(() => <PerClass verdicts={verdicts} classes={classes} />, [verdicts]);
+  const cells = useMemo(() => confusionCells(verdicts, classes.length), [verdicts]);
+  const mistakes = useMemo(() => confidentMistakes(verdicts, Infinity), [verdicts]);
+  const isNarrow = classes.length <= MOST_NARROW_CLASSES;
+  const unused = all.classes.length - classes.length;
+  const matrix = (
+    <div>
+      <h3>Confusion matrix</h3>
+      {classes.length > MOST_MATRIX_CLASSES ? (
+        <p class="hint">It is drawn for up to {grouped(MOST_MATRIX_CLASSES)} classes.</p>
+      ) : (
+        <Confusion cells={cells} classes={classes} selected={selected.value} onSelect={select} />
+      )}
+    </div>
+  );
+  return (
+    <>
+      <p>
+        <strong>{percent((verdicts.length - mistakes.length) / verdicts.length)}</strong> of{' '}
+        {counted(verdicts.length, 'picture')} are named rightly.
+        {unused > 0 && ` Left out below: ${counted(unused, 'class', 'classes')} with no picture and no guess.`}
+      </p>
+      {!isHeldOut && (
+        <Notice tone="warning">
+          These are all of the pictures, since no validation split is known. If the model trained on some, the figures
+          flatter it.
+        </Notice>
+      )}
+      <div class="pair">
+        <div>
+          <h3>By class, weakest first</h3>
+          <p class="hint">Precision: how often a guess of it is right. Recall: how many of it are found.</p>
+          {table}
+        </div>
+        {isNarrow && matrix}
+        {!isNarrow && mistakes.length > 0 && (
+          <div>
+            <h3>Most frequent mistakes</h3>
+            <p class="hint">Choose one to see its pictures.</p>
+            <Pairs cells={cells} classes={classes} onSelect={select} />
+          </div>
+        )}
+      </div>
+      {!isNarrow && matrix}
+      {selected.value && <InCell cell={selected.value} verdicts={verdicts} classes={classes} pictureOf={pictureOf} />}
+      {mistakes.length > 0 && (
+        <section aria-label="Most confident mistakes">
+          <h3>Most confident mistakes</h3>
+          <Gallery verdicts={mistakes} classes={classes} pictureOf={pictureOf} />
+        </section>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,160 @@
+import { useSignal } from '@preact/signals';
+import type { JSX } from 'preact';
+import { bestRow, epochsDone, isFinished, keptScores, type LogRow } from '../../../src/checkpoint/progress.ts';
+import type { ServedRun } from '../../../src/report/served.ts';
+import { percent } from '../../../src/util/format.ts';
+import type { ListedRun } from '../engine/runs.ts';
+import { opening } from '../state/data.ts';
+import {
+  deleteRun,
+  isResumable,
+  managing,
+  openServedCheckpoint,
+  runs,
+  served,
+  shownId,
+  showRun,
+} from '../state/runs.ts';
+import { isRunning } from '../state/training.ts';
+import { Curves, validationTrace } from './curves.tsx';
+import { Step, TaskState } from './parts.tsx';
+
+interface Row extends Pick<ServedRun, 'name' | 'model' | 'epochs'> {
+  readonly key: string;
+  readonly log: readonly LogRow[];
+  /** When or where it ran. */
+  readonly place: string;
+  readonly state: string;
+  readonly actions: JSX.Element;
+  /** Its curves are drawn unless they are turned off. */
+  readonly isWatched?: boolean;
+}
+
+const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+
+function storedRow(run: ListedRun): Row {
+  const { id, name, model, training, isLocked } = run;
+  const remove = (): unknown =>
+    confirm(
+      `Delete the ${model} run on ${name} of ${WHEN.format(run.savedAt)}, and any copy of pictures that only it uses?`,
+    ) && deleteRun(run);
+  return {
+    ...{ key: id, name, model, epochs: training?.settings.epochs ?? 0, log: training?.progress.log ?? [] },
+    place: WHEN.format(run.savedAt),
+    state: isLocked ? 'training' : !training ? 'weights' : isResumable(run) ? 'stopped' : 'finished',
+    actions: (
+      <>
+        <button
+          type="button"
+          disabled={isRunning.value || opening.activity.value !== null || id === shownId.value}
+          onClick={() => showRun(run).then(() => (location.hash = 'train'))}
+        >
+          Reopen
+        </button>
+        <button type="button" class="quiet" disabled={isLocked} onClick={remove}>
+          Delete
+        </button>
+      </>
+    ),
+  };
+}
+
+/** Their curves stay when they finish. */
+const seenLive = new Set<string>();
+
+function servedRow(run: ServedRun): Row {
+  const { name, isLive, log, epochs, patience = null, checkpoints } = run;
+  if (isLive) seenLive.add(name);
+  const open = (which: 'best' | 'last'): JSX.Element | null => {
+    const url = checkpoints[which];
+    const onClick = (): Promise<void> => openServedCheckpoint(url!, `${name}/${which}`);
+    return url ? (
+      <button type="button" disabled={isRunning.value} onClick={onClick}>
+        Open {which}
+      </button>
+    ) : null;
+  };
+  return {
+    ...run,
+    key: `served ${name}`,
+    place: `on the server: ${run.device}`,
+    state: isLive ? 'training' : isFinished({ log }, { epochs, patience }) ? 'finished' : 'stopped',
+    actions: (
+      <>
+        {open('best')}
+        {open('last')}
+      </>
+    ),
+    isWatched: seenLive.has(name),
+  };
+}
+
+function bestTop1(log: readonly LogRow[]): string {
+  const best = bestRow(log);
+  return percent(best ? keptScores(best).top1 : null);
+}
+
+export function RunsList(): JSX.Element {
+  const ticks = useSignal<Readonly<Record<string, boolean>>>({});
+  const rows = [...runs.value.map(storedRow), ...served.value.runs.map(servedRow)];
+  const isTicked = ({ key, isWatched = false }: Row): boolean => ticks.value[key] ?? isWatched;
+  const compared = rows.filter(isTicked);
+  return (
+    <Step id="runs" title="Runs">
+      {rows.length === 0 ? (
+        <p class="hint">Runs are saved in this browser as they go, and are listed here.</p>
+      ) : (
+        <div class="scroll">
+          <table aria-label="Runs" class="runs">
+            <thead>
+              <tr>
+                <th>Compare</th>
+                <th>Model</th>
+                <th>Epochs</th>
+                <th>Best top-1</th>
+                <th>State</th>
+                <td />
+              </tr>
+            </thead>
+            <tbody>
+              {rows.map((row) => (
+                <tr key={row.key}>
+                  <th>
+                    <label>
+                      <input
+                        type="checkbox"
+                        checked={isTicked(row)}
+                        disabled={row.epochs === 0}
+                        onChange={() => (ticks.value = { ...ticks.value, [row.key]: !isTicked(row) })}
+                      />
+                      <span>
+                        {row.name} <span class="hint">{row.place}</span>
+                      </span>
+                    </label>
+                  </th>
+                  <td>{row.model}</td>
+                  <td>{row.epochs > 0 ? `${epochsDone(row)} / ${row.epochs}` : '-'}</td>
+                  <td>{bestTop1(row.log)}</td>
+                  <td>{row.state}</td>
+                  <td>
+                    <div class="row">{row.actions}</div>
+                  </td>
+                </tr>
+              ))}
+            </tbody>
+          </table>
+        </div>
+      )}
+      <TaskState task={managing} />
+      {compared.length > 0 && (
+        <>
+          <h3>On the validation pictures</h3>
+          <Curves
+            epochs={Math.max(...compared.map(({ epochs }) => epochs))}
+            traces={compared.map(({ name, model, log }, at) => validationTrace(`${at + 1}. ${name}, ${model}`, log))}
+          />
+        </>
+      )}
+    </Step>
+  );
+}

@@ -1,0 +1,142 @@
+import type { JSX } from 'preact';
+import { bestRow, epochsDone, keptScores } from '../../../src/checkpoint/progress.ts';
+import { stepsPerEpoch } from '../../../src/data/batches/order.ts';
+import { trainCommand } from '../../../src/settings/arguments.ts';
+import { decimal, duration, grouped, percent } from '../../../src/util/format.ts';
+import type { ListedRun } from '../engine/runs.ts';
+import type { Status } from '../engine/training.ts';
+import { data, opening } from '../state/data.ts';
+import { download, isResumable, shownRun } from '../state/runs.ts';
+import { choice, hasHardware } from '../state/settings.ts';
+import { ask, pending, resume, start, status, trail, training } from '../state/training.ts';
+import { Curves, EpochTable, validationTrace } from './curves.tsx';
+import { Hardware } from './hardware.tsx';
+import { Notice, Progress, Step, TaskState } from './parts.tsx';
+
+function storedStatus({ training: saved }: ListedRun): Partial<Status> {
+  if (!saved) return {};
+  const { settings, progress, data: counts } = saved;
+  const { totals, log } = progress;
+  const loss = totals.count > 0 ? totals.loss / totals.count : log.at(-1)?.loss;
+  return {
+    epochs: settings.epochs,
+    stepsPerEpoch: stepsPerEpoch(counts.train, settings),
+    step: progress.step,
+    log,
+    loss,
+  };
+}
+
+function Controls(): JSX.Element {
+  const [phase, run] = [status.value?.phase, shownRun.value];
+  const isIdle = !phase && !training.activity.value && !opening.activity.value && hasHardware.value;
+  const mayResume = isIdle && run !== undefined && isResumable(run) && !run.isLocked;
+  const mayStart = isIdle && data.value !== null && !data.value.obstacle && !('error' in choice.value);
+  const isPaused = phase === 'paused' && !pending.value;
+  return (
+    <div class="row">
+      <button type="button" class={mayResume ? '' : 'primary'} disabled={!mayStart} onClick={start}>
+        Start
+      </button>
+      <button type="button" disabled={phase !== 'training' || pending.value !== null} onClick={() => ask('pause')}>
+        Pause
+      </button>
+      <button
+        type="button"
+        class="primary"
+        disabled={!isPaused && !mayResume}
+        onClick={() => (isPaused ? ask('go') : resume(run!))}
+      >
+        Resume
+      </button>
+      <button type="button" disabled={!phase || pending.value === 'stop'} onClick={() => ask('stop')}>
+        Stop
+      </button>
+      <span role="status">{stateInWords()}</span>
+    </div>
+  );
+}
+
+function stateInWords(): string {
+  const [phase, run] = [status.value?.phase, shownRun.value];
+  const step = run?.training?.progress.step;
+  const saved = step === undefined || run?.isUnsaved ? '' : ` Saved at step ${step}.`;
+  if (pending.value) return pending.value === 'pause' ? 'Pausing…' : 'Stopping…';
+  if (phase) return { preparing: 'Preparing.', training: 'Training.', paused: 'Paused.' }[phase] + saved;
+  if (run?.isLocked) return `Another tab is training this run.${saved}`;
+  if (run?.training && isResumable(run)) return `Stopped.${saved}`;
+  if (!run?.training) return data.value ? '' : 'Choose pictures first.';
+  const best = bestRow(run.training.progress.log)!;
+  const { top1, isAverage } = keptScores(best);
+  if (top1 === null) return 'Finished.';
+  const whose = isAverage ? ", with the weights' average" : '';
+  return `Finished. The best validation top-1 was ${percent(top1)}, in epoch ${best.epoch}${whose}.`;
+}
+
+function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch' | 'step' | 'log'>): JSX.Element {
+  const { epochs, stepsPerEpoch: steps, step, log, loss = null, imagesPerSecond, secondsLeft } = now;
+  const underWay = trail.value.filter(({ epoch }) => epoch > epochsDone({ log }));
+  const figures = {
+    Epoch: `${Math.max(1, Math.ceil(step / steps))} / ${epochs}`,
+    Step: `${grouped(step)} / ${grouped(epochs * steps)}`,
+    Loss: decimal(loss),
+    'Validation top-1': percent(log.at(-1)?.valTop1 ?? null),
+    'Images/s': (imagesPerSecond || log.at(-1)?.imagesPerSecond)?.toFixed(1) ?? '-',
+    'Time left': secondsLeft ? duration(secondsLeft) : '-',
+  };
+  return (
+    <>
+      <progress aria-label="Steps done" value={step} max={epochs * steps} />
+      <dl class="figures">
+        {Object.entries(figures).map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+      </dl>
+      <Curves
+        epochs={epochs}
+        traces={[{ label: 'training', rows: [...log, ...underWay] }, validationTrace('validation', log)]}
+      />
+      {log.length > 0 && <EpochTable log={log} />}
+    </>
+  );
+}
+
+export function TrainStep(): JSX.Element {
+  const run = shownRun.value;
+  const now = status.value ?? (run ? storedStatus(run) : {});
+  return (
+    <Step id="train" number={3} title="Train">
+      <Hardware />
+      <Controls />
+      <TaskState task={training} isQuiet />
+      {run?.isUnsaved && (
+        <Notice tone="warning">
+          <p>
+            The browser's storage is full or turned off, so this run would be lost with the tab. Download it, or delete
+            other runs to make room.
+          </p>
+          <button type="button" onClick={() => download(run, run.training ? 'last' : 'best')}>
+            Download it now
+          </button>
+        </Notice>
+      )}
+      {now.step !== undefined && <Standing {...(now as Status)} />}
+      {run?.training && (
+        <details>
+          <summary>This run's settings</summary>
+          <p class="hint">
+            <code>{trainCommand(run.training.data.sources[0] ?? run.name, run.training.settings)}</code>
+          </p>
+        </details>
+      )}
+      {status.value && (
+        <div class="activity">
+          {now.activity ? <Progress {...now.activity} /> : <p class="hint">On {now.device}</p>}
+        </div>
+      )}
+    </Step>
+  );
+}
