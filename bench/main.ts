@@ -1,6 +1,6 @@
 // `npm run bench`: Tandem and its peers in turn. docs/performance.md gives the method.
 
-import { wholeNumber } from '../node/cli/arguments/flags.ts';
+import { wholeNumber } from '../node/cli/values.ts';
 import type { Part } from './part.ts';
 import { BACKBONES, FORWARD, WEBGPU_BACKBONES } from './parts/backbones.ts';
 import { FINETUNE } from './parts/finetune.ts';

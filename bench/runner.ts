@@ -3,9 +3,9 @@
 import { writeFileSync } from 'node:fs';
 import { availableParallelism, constants, cpus, machine, totalmem, type } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
-import { wholeNumber } from '../node/cli/arguments/flags.ts';
 import { table } from '../node/cli/terminal/table.ts';
 import { terminal } from '../node/cli/terminal/terminal.ts';
+import { wholeNumber } from '../node/cli/values.ts';
 import { PACKAGE } from '../node/host/system/package.ts';
 import { findModel } from '../src/models/registry.ts';
 import { messageOf, USER_ERROR_STATUS } from '../src/util/errors.ts';

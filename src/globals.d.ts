@@ -17,6 +17,7 @@ declare class DecompressionStream {
 
 interface AbortSignal {
   readonly aborted: boolean;
+  throwIfAborted(): void;
 }
 
 declare const performance: { now(): number };

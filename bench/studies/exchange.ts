@@ -3,10 +3,10 @@
 
 import { execFileSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
+import { leaveSpeakingToFirstRank } from '../../node/cli/commands/in-job.ts';
 import { terminal } from '../../node/cli/terminal/terminal.ts';
 import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
 import { bindingFolder, installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
-import { leaveSpeakingToFirstRank } from '../../node/host/mpi/job.ts';
 import { launchedAs } from '../../node/host/mpi/launch.ts';
 import { startMpi } from '../../node/host/mpi/library.ts';
 import { linkRanks } from '../../node/host/mpi/link.ts';

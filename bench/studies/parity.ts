@@ -2,13 +2,14 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openBackend } from '../../node/host/backends/choose.ts';
 import { withLoader } from '../../node/host/loader/threads.ts';
-import { prepareRun } from '../../node/host/run/prepare.ts';
+import { nodeSession } from '../../node/host/session.ts';
 import { readCheckpoint } from '../../node/host/weights/files.ts';
 import { fitWeights } from '../../src/checkpoint/weights.ts';
 import type { Batch } from '../../src/data/batches/batches.ts';
 import { findModel } from '../../src/models/registry.ts';
+import { plan as planRequest } from '../../src/session/plan.ts';
+import { parseRecipe } from '../../src/settings/settings.ts';
 import { train } from '../../src/train/loop.ts';
 import { checkpointOf, startRun } from '../../src/train/run/run.ts';
 import { temporaryFolder } from '../folders.ts';
@@ -20,9 +21,23 @@ import { fineTuning } from '../runs.ts';
 const STEPS = 20;
 const folder = temporaryFolder();
 const { data, model, size, epochs } = fineTuning(passedOptions());
-const flags = { model, size, epochs, pretrained: true, out: folder };
-const { plan, state, sources } = await prepareRun(data, flags);
-const { backend } = await openBackend({ backend: 'auto', mode: 'compiled', device: 'cpu' }, 'fp32');
+const settings = parseRecipe({ model, size, epochs, pretrained: true });
+const { request, host } = await nodeSession({
+  data,
+  settings,
+  out: folder,
+  backend: 'auto',
+  mode: 'compiled',
+  device: 'cpu',
+});
+const {
+  plan: {
+    data: { sources },
+  },
+  training: plan,
+  state = {},
+} = await planRequest(request, host);
+const { backend } = await host.openDevice(plan);
 const run = await startRun(backend, plan, state);
 writeFileSync(join(folder, 'first.safetensors'), checkpointOf(plan, state));
 

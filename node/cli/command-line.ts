@@ -37,14 +37,15 @@ function hintOnPattern(message: string): string {
 /** No model's name has a slash or such an ending. */
 const MODULE_PATH = /[/\\]|\.[cm]?[jt]s$/i;
 
-/** Where a module stands for a model, the command gets the name of the model that it defines. */
+/** Where a module stands for a model, the command gets the model that it defines, and that model's name. */
 async function loadOwnModel(_program: Command, command: Command): Promise<void> {
   const isArgument = command.name() === 'models';
   const given: unknown = isArgument ? command.processedArgs[0] : command.getOptionValue('model');
   if (typeof given !== 'string' || !MODULE_PATH.test(given)) return;
-  const name = await (await import('./commands/model-module.ts')).loadModelModule(given);
-  if (isArgument) command.processedArgs[0] = name;
-  else command.setOptionValueWithSource('model', name, 'cli');
+  const model = await (await import('./commands/model-module.ts')).loadModelModule(given);
+  command.setOptionValue('ownModel', model).setOptionValue('modelModule', given);
+  if (isArgument) command.processedArgs[0] = model.name;
+  else command.setOptionValueWithSource('model', model.name, 'cli');
 }
 
 export function createProgram(): Command {

@@ -1,5 +1,6 @@
 import { CommanderError } from 'commander';
-import { USER_ERROR_STATUS, UserError } from '../../src/util/errors.ts';
+import { errorInWords, USER_ERROR_STATUS, UserError } from '../../src/util/errors.ts';
+import { AS_FLAGS } from '../../src/util/wording.ts';
 import { explainFileError } from '../host/system/files.ts';
 import { createProgram } from './command-line.ts';
 import { terminal } from './terminal/terminal.ts';
@@ -13,7 +14,7 @@ export async function runCommand(args: readonly string[]): Promise<void> {
     // A rank that fails outside its job has nobody to speak for it.
     terminal.isSilent = false;
     const error = explainFileError(thrown);
-    if (error instanceof UserError) terminal.note(`error: ${error.message}`);
+    if (error instanceof UserError) terminal.note(`error: ${errorInWords(error.text, AS_FLAGS)}`);
     else if (!(error instanceof CommanderError)) throw error;
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : USER_ERROR_STATUS;
   }

@@ -1,11 +1,14 @@
-import { type Pictures, startClassifier } from '../../src/library/classifier.ts';
-import { CLASSIFIER_OPTIONS, checkOptions } from '../../src/library/options.ts';
-import { withModel } from '../../src/library/own-model.ts';
+import { checkOptions } from '../../src/library/check.ts';
+import { keepingWarnings, type Pictures, startClassifier } from '../../src/library/classifier.ts';
+import { CLASSIFIER_OPTIONS, settingsAmong } from '../../src/library/options.ts';
+import { deviceInWords } from '../../src/session/host.ts';
+import { openClassifier } from '../../src/session/weights.ts';
 import { UserError } from '../../src/util/errors.ts';
-import { openClassifier } from '../cli/commands/inference.ts';
-import { type Message, terminal } from '../cli/terminal/terminal.ts';
-import { deviceInWords, openBackend } from '../host/backends/choose.ts';
+import { AS_OPTIONS, inWords } from '../../src/util/wording.ts';
+import { openBackend } from '../host/backends/choose.ts';
+import { fileHost } from '../host/host.ts';
 import { decodePicture, readPicture } from '../host/loader/decode.ts';
+import { reportingTo } from '../host/system/report.ts';
 import { checkHardware, HARDWARE_OPTIONS, openingDevice } from './hardware.ts';
 import type { Classifier, ClassifierOptions } from './types.ts';
 
@@ -19,24 +22,24 @@ const PICTURES: Pictures<string | Uint8Array> = {
 /** `checkpoint` is a file, a run's folder, or a hub id such as `timm/resnet18.a1_in1k`. */
 export async function loadClassifier(checkpoint: string, options: ClassifierOptions = {}): Promise<Classifier> {
   if (typeof checkpoint !== 'string') {
-    throw new UserError("loadClassifier takes the path of a checkpoint or a run's folder, or a hub id.");
+    throw new UserError(
+      'invalid-option',
+      "loadClassifier takes the path of a checkpoint or a run's folder, or a hub id.",
+    );
   }
-  const { model, ...given } = checkOptions('loadClassifier', { ...CLASSIFIER_OPTIONS, ...HARDWARE_OPTIONS }, options);
-  const flags = { xla: false, ...given, mode: 'compiled' } as const;
-  checkHardware(flags);
-  const warnings: string[] = [];
-  const listen = (said: Message): void => void (said.type === 'warning' && warnings.push(said.message));
-  const load = async (chosen: object): Promise<Classifier> => {
-    const classifier = await openClassifier(checkpoint, { ...flags, ...chosen });
-    const { precision } = classifier.settings;
-    const { opened } = await openingDevice(flags, async () => ({ opened: await openBackend(flags, precision) }));
-    return {
-      ...(await startClassifier(opened.backend, classifier, PICTURES)),
-      device: deviceInWords(opened),
-      warnings,
-    };
+  const given = {
+    xla: false,
+    ...checkOptions('loadClassifier', { ...CLASSIFIER_OPTIONS, ...HARDWARE_OPTIONS }, options),
   };
-  const loaded = await terminal.diverted(listen, () => withModel(model, load));
-  // A card's first run is announced too.
-  return { ...loaded, predict: (...given) => terminal.diverted(listen, () => loaded.predict(...given)) };
+  const chosen = settingsAmong(given);
+  checkHardware(given);
+  const { warnings, listen } = keepingWarnings();
+  const loaded = await reportingTo(listen, async () => {
+    const classifier = await openClassifier(checkpoint, chosen, fileHost);
+    const opened = await openingDevice(given, () => openBackend(given, classifier.settings.precision));
+    const device = inWords(deviceInWords(opened), AS_OPTIONS);
+    return { ...(await startClassifier(opened.backend, classifier, PICTURES)), device, warnings };
+  });
+  // A GPU's first run is announced too.
+  return { ...loaded, predict: (...images) => reportingTo(listen, () => loaded.predict(...images)) };
 }

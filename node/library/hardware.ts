@@ -5,10 +5,10 @@ import { z } from 'zod';
 import { UserError } from '../../src/util/errors.ts';
 import { shellWord } from '../../src/util/format.ts';
 import { oneAtATime } from '../../src/util/turns.ts';
-import { terminal } from '../cli/terminal/terminal.ts';
 import { type BackendFlags, checkBackendFlags, type OpenBackend } from '../host/backends/choose.ts';
 import { namedGpus } from '../host/backends/devices.ts';
 import { environmentFor, recordedRuntime } from '../host/backends/tensorflow/runtime.ts';
+import { report } from '../host/system/report.ts';
 
 const LIBUV_THREADS = 4;
 
@@ -21,6 +21,7 @@ const gpus = z
 export const HARDWARE_OPTIONS = {
   backend: z.enum(['auto', 'tensorflow', 'webgpu', 'wasm']).default('auto'),
   device: z.union([z.enum(['auto', 'cpu']), gpu, gpus], 'expected "cpu", a GPU\'s number, or several').default('auto'),
+  mode: z.enum(['compiled', 'eager']).default('compiled'),
   xla: z.boolean().optional(),
 };
 
@@ -34,11 +35,13 @@ export function checkHardware(flags: BackendFlags): void {
   const otherwise = 'or choose the backend "webgpu" or "wasm".';
   if (!isMainThread) {
     throw new UserError(
+      'device',
       `TensorFlow is tuned through the environment, which a worker thread cannot set. Use a child process, ${otherwise}`,
     );
   }
   if (environmentFor(runtime) !== process.env) {
     throw new UserError(
+      'device',
       `This TensorFlow needs its own C++ library. Start Node with LD_PRELOAD=${shellWord(runtime.preload!)}, ${otherwise}`,
     );
   }
@@ -48,36 +51,40 @@ export function checkHardware(flags: BackendFlags): void {
 export function warnOfSmallPool(workers: number): void {
   const threads = Number(process.env.UV_THREADPOOL_SIZE) || LIBUV_THREADS;
   if (workers <= threads) return;
-  terminal.warn(
+  report.warn(
     `Pictures other than plain JPEGs are decoded in Node's pool, whose ${threads} threads would hold up ${workers} ` +
       `loader threads. Start Node with UV_THREADPOOL_SIZE=${workers + 2}.`,
   );
 }
 
 const inTurn = oneAtATime();
-/** CUDA learns once which cards a process sees. */
+/** CUDA learns once which GPUs a process sees. */
 let cudaGpus: string | undefined;
 let areGpusHidden = false;
 
-/** Opening TensorFlow hides the other cards, which must not hold for the next call or the host's child processes. */
-export function openingDevice<Result extends { opened: OpenBackend }>(
+/** Opening TensorFlow hides the other GPUs, which must not hold for the next call or the host's child processes. */
+export function openingDevice<Result extends OpenBackend>(
   { backend, device }: BackendFlags,
   open: () => Promise<Result>,
 ): Promise<Result> {
   return inTurn(async () => {
     const wanted = namedGpus(device).join() || '0';
     if (device !== 'cpu' && mayTakeTensorFlow(backend) && wanted !== (cudaGpus ?? wanted)) {
-      throw new UserError(`TensorFlow keeps the GPUs that it first took in a process. Give the device [${cudaGpus}].`);
+      throw new UserError(
+        'device',
+        `TensorFlow keeps the GPUs that it first took in a process. Give the device [${cudaGpus}].`,
+      );
     }
     if (device !== 'cpu' && mayTakeTensorFlow(backend) && areGpusHidden && recordedRuntime()?.kind === 'cuda') {
       throw new UserError(
+        'device',
         'TensorFlow was first opened without GPUs in this process, and stays so. Give the device "cpu".',
       );
     }
     const visible = process.env.CUDA_VISIBLE_DEVICES;
     try {
       const result = await open();
-      const { isGpu, backend: taken } = result.opened;
+      const { isGpu, backend: taken } = result;
       if (taken.name === 'tensorflow' && isGpu) cudaGpus = wanted;
       if (taken.name === 'tensorflow' && device === 'cpu' && cudaGpus === undefined) areGpusHidden = true;
       return result;

@@ -1,21 +1,16 @@
 import { z } from 'zod';
-import { eventsOf, followRun, type Tell } from '../../src/library/events.ts';
-import { checkOptions, TRAIN_OPTIONS } from '../../src/library/options.ts';
-import { withModel } from '../../src/library/own-model.ts';
-import type { TrainingEvent } from '../../src/library/types.ts';
+import { checkOptions } from '../../src/library/check.ts';
+import type { Tell } from '../../src/library/events.ts';
+import { settingsAmong, TRAIN_OPTIONS } from '../../src/library/options.ts';
+import { publicMessage, runRequest, trainingRun } from '../../src/library/training.ts';
+import type { TrainingRun } from '../../src/library/types.ts';
+import type { Host } from '../../src/session/host.ts';
 import { UserError } from '../../src/util/errors.ts';
-import { MOST_WORKERS } from '../cli/arguments/flags.ts';
-import { terminal } from '../cli/terminal/terminal.ts';
-import { epochHeader } from '../cli/terminal/training-report.ts';
-import { deviceInWords, type OpenBackend } from '../host/backends/choose.ts';
-import { withLoader } from '../host/loader/threads.ts';
-import { startTogether, type TeamFlags } from '../host/mpi/distributed.ts';
-import { NO_JOB } from '../host/mpi/job.ts';
+import { MOST_WORKERS } from '../host/backends/devices.ts';
 import { launchedAs } from '../host/mpi/launch.ts';
-import { beginInFolder } from '../host/run/begin.ts';
-import { prepareRun } from '../host/run/prepare.ts';
-import { closingAfter, type Recording, record, savingOptions } from '../host/run/recording.ts';
+import { nodeSession } from '../host/session.ts';
 import { explainFileError } from '../host/system/files.ts';
+import { report, reportingTo } from '../host/system/report.ts';
 import { checkHardware, HARDWARE_OPTIONS, openingDevice, warnOfSmallPool } from './hardware.ts';
 import type { TrainOptions } from './types.ts';
 
@@ -27,58 +22,58 @@ const OPTIONS = {
   ...HARDWARE_OPTIONS,
   val: path,
   root: path,
+  index: path,
   out: path,
   resume: path,
+  startEpoch: z.number().int().min(0).optional(),
   overwrite: z.boolean().optional(),
   setAside: z.boolean().optional(),
   workers: z.number().int().min(0).max(MOST_WORKERS).optional(),
 };
 
-interface Begun extends Recording {
-  readonly opened: OpenBackend;
-  readonly sources: readonly string[];
-}
-
-async function begin(data: string | undefined, flags: TeamFlags, signal: AbortSignal): Promise<Begun> {
-  checkHardware(flags);
-  if ((launchedAs()?.leastSize ?? 1) > 1)
-    terminal.warn('The library does not join an MPI job, so this rank trains alone. "tandem train" does.');
-  const { state, ...prepared } = await prepareRun(data, flags);
-  signal.throwIfAborted();
-  const started = await openingDevice(flags, () => startTogether(NO_JOB, flags, prepared.plan, state));
-  // Compiling is slow, and what follows may delete an earlier run.
-  if (signal.aborted) started.run.compiled.dispose();
-  signal.throwIfAborted();
-  warnOfSmallPool(started.opened.workers);
-  return { ...started, ...(await beginInFolder(NO_JOB, prepared, started)), sources: prepared.sources };
-}
-
-function follow(begun: Begun, tell: Tell, signal: AbortSignal): Promise<void> {
-  const { run, opened, folder, sources } = begun;
-  const audience = { device: deviceInWords(opened), tell, record: record.bind(null, begun) };
-  return closingAfter(begun, async () => {
-    await folder.log(epochHeader(run));
-    await withLoader(opened.workers, (loader) =>
-      followRun(run, { ...savingOptions(begun), sources, signal, loader }, audience),
+async function work(options: TrainOptions, tell: Tell, signal: AbortSignal): ReturnType<typeof runRequest> {
+  const given = checkOptions('train', OPTIONS, options);
+  if (given.resume === undefined && (given.data === undefined || given.out === undefined)) {
+    throw new UserError(
+      'invalid-option',
+      'train needs "data", and "out" for the run\'s folder, unless it has a run to "resume".',
     );
-  });
+  }
+  const settings = settingsAmong(given);
+  checkHardware(given);
+  if ((launchedAs()?.leastSize ?? 1) > 1)
+    report.warn('The library does not join an MPI job, so this rank trains alone. "tandem train" does.');
+  const { request, host } = await nodeSession({ ...given, settings });
+  const openDevice: Host['openDevice'] = async (training) => {
+    const device = await openingDevice(given, () => host.openDevice(training));
+    warnOfSmallPool(device.workers);
+    return device;
+  };
+  return runRequest(request, { ...host, openDevice }, tell, signal);
+}
+
+const unread = new Set<() => void>();
+
+function reportUnread(): void {
+  for (const onAbandoned of unread) onAbandoned();
+}
+
+function watchUntilExit(onAbandoned: () => void): () => void {
+  if (unread.add(onAbandoned).size === 1) process.on('exit', reportUnread);
+  return () => void (unread.delete(onAbandoned) && unread.size === 0 && process.off('exit', reportUnread));
 }
 
 /**
- * Trains while its events are read, and writes the folder that `tandem train` would. Aborting, or leaving the loop,
- * saves the run and frees the device and the threads.
+ * Trains while its events are read or its result is awaited, and writes the folder that `tandem train` would. Aborting,
+ * or leaving the loop, saves the run and frees the device and the threads.
  */
-export async function* train(options: TrainOptions): AsyncIterableIterator<TrainingEvent> {
-  const { data, model, signal, ...given } = checkOptions('train', OPTIONS, options);
-  if (given.resume === undefined && (data === undefined || given.out === undefined)) {
-    throw new UserError('train needs "data", and "out" for the run\'s folder, unless it has a run to "resume".');
-  }
-  const flags = { ...given, mode: 'compiled' } as const;
-  yield* eventsOf(signal, (tell, halt) =>
-    terminal
-      .diverted(tell, async () => {
-        await follow(await withModel(model, (chosen) => begin(data, { ...flags, ...chosen }, halt)), tell, halt);
-      })
-      .catch((error: unknown) => Promise.reject(explainFileError(error))),
-  );
+export function train(options: TrainOptions): TrainingRun {
+  return trainingRun(options, {
+    work: (tell, signal) =>
+      reportingTo(
+        (message) => tell(publicMessage(message)),
+        () => work(options, tell, signal),
+      ).catch((error: unknown) => Promise.reject(explainFileError(error))),
+    watch: watchUntilExit,
+  });
 }

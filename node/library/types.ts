@@ -1,10 +1,12 @@
 import type { ClassifierOf, CommonClassifierOptions, CommonTrainOptions } from '../../src/library/types.ts';
 
 interface Hardware {
-  /** `auto`, the default, takes CUDA, a WebGPU card, TensorFlow on the CPU, or wasm. */
+  /** `auto`, the default, takes CUDA, WebGPU on a GPU, TensorFlow on the CPU, or wasm. */
   readonly backend?: 'auto' | 'tensorflow' | 'webgpu' | 'wasm';
   /** The CPU, a CUDA GPU's number, or several to share each batch. `auto`, the default, takes a GPU if it can. */
   readonly device?: 'auto' | 'cpu' | number | readonly number[];
+  /** `eager` is slower, and traces a NaN to its layer. */
+  readonly mode?: 'compiled' | 'eager';
   /** Whether TensorFlow compiles with XLA. By default it does so to train on CUDA. */
   readonly xla?: boolean;
 }
@@ -17,6 +19,10 @@ export interface TrainOptions extends CommonTrainOptions, Hardware {
   readonly val?: string;
   /** Where the paths in a list start from. */
   readonly root?: string;
+  /** The .idx of the data's RecordIO file. */
+  readonly index?: string;
+  /** Begins as if this many epochs were done, with `init` from that epoch. */
+  readonly startEpoch?: number;
   /** The run's folder. Only a resumed run can do without. */
   readonly out?: string;
   /** Replaces the run that `out` already holds. */

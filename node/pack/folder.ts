@@ -49,7 +49,10 @@ export class PackFolder {
     if (names.includes(MANIFEST)) return readManifest(diskFiles, this.path);
     const others = names.filter((name) => name !== MANIFEST + PARTIAL && name !== 'lost+found');
     if (others.length === 0) return undefined;
-    throw new UserError(`${this.path} is no pack, and holds ${listSome(others, 3)}. Give --out a new or empty folder.`);
+    throw new UserError(
+      'output-exists',
+      `${this.path} is no pack, and holds ${listSome(others, 3)}. Give --out a new or empty folder.`,
+    );
   }
 
   private receiptPath(file: string): string {
@@ -98,7 +101,7 @@ export class PackFolder {
     const shards: PackedSplit['shards'] = [];
     for (const { file } of plan.filter((planned) => planned.split === split)) {
       const receipt = await this.receiptOf(file);
-      if (!receipt) throw new UserError(`${this.receiptPath(file)} was removed during packing.`);
+      if (!receipt) throw new UserError('file-system', `${this.receiptPath(file)} was removed during packing.`);
       for (const { place, name, offset, length } of receipt.members)
         members[place] = { name, offset, length, shard: shards.length, label: labels[place]! };
       shards.push(receipt.shard);

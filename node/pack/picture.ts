@@ -33,7 +33,7 @@ export async function packPicture(file: string, { shortSide, quality }: PackOpti
     const problem = fileErrorCause(error);
     if (problem) return { problem };
     // A failing disk or network is no fault of the picture, which must not be left out for good.
-    throw new UserError(`${file} cannot be read (${messageOf(error)}). Check the disk that it is on.`);
+    throw new UserError('file-system', `${file} cannot be read (${messageOf(error)}). Check the disk that it is on.`);
   }
   try {
     picture = await decodePicture(bytes);

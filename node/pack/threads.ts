@@ -14,7 +14,7 @@ function writerIn(worker: Worker): WriteShard {
   death.catch(() => {});
   return (job, onPictures) =>
     Promise.race([remote(job, proxy(onPictures)), death]).catch((error: Error) => {
-      throw error.name === UserError.name ? new UserError(error.message) : error;
+      throw error.name === UserError.name ? new UserError('file-system', error.message) : error;
     });
 }
 

@@ -8,8 +8,8 @@ import { inLanes } from '../../src/data/shards/lanes.ts';
 import { MANIFEST } from '../../src/data/shards/manifest.ts';
 import { RESTORE_SHARD, readFinishedManifest, SEAL_BYTES } from '../../src/data/shards/pack.ts';
 import { counted, grouped } from '../../src/util/format.ts';
-import { terminal } from '../cli/terminal/terminal.ts';
 import { diskFiles, naming } from '../host/system/files.ts';
+import { report } from '../host/system/report.ts';
 
 const CHUNK_BYTES = 2 ** 20;
 const ALTERED = `was altered after it was packed. ${RESTORE_SHARD}`;
@@ -27,7 +27,7 @@ export async function alteredShards(root: string): Promise<Problem[]> {
   const { train, val } = (await readFinishedManifest(diskFiles, root)).splits;
   const shards = [...train.shards, ...val.shards];
   const found = await inLanes(shards, async ({ file, size, sha256 }, at) => {
-    terminal.progress('verifying', at / shards.length, `${grouped(at)}/${counted(shards.length, 'shard')}`);
+    report.progress('verifying', at / shards.length, `${grouped(at)}/${counted(shards.length, 'shard')}`);
     const path = joinPath(root, file);
     const digest = await naming(path, () => digestOfStart(path, size - SEAL_BYTES));
     return digest === sha256 ? [] : [{ file: path, problem: ALTERED }];

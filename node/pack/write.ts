@@ -6,7 +6,7 @@ import { inLanes } from '../../src/data/shards/lanes.ts';
 import { type Manifest, PACK_VERSION, type PackOptions } from '../../src/data/shards/manifest.ts';
 import { UserError } from '../../src/util/errors.ts';
 import { counted, duration, grouped } from '../../src/util/format.ts';
-import { terminal } from '../cli/terminal/terminal.ts';
+import { report } from '../host/system/report.ts';
 import { PackFolder, type Receipt } from './folder.ts';
 import { digestOf, itemsOf, listingOf, type PlannedShard, planShards, stampOf } from './plan.ts';
 import { withWriters } from './threads.ts';
@@ -46,7 +46,7 @@ const REPLACE = 'Add --overwrite to replace it, or choose another --out';
 function survey(folder: PackFolder, dataset: Dataset, options: PackOptions): Promise<Surveyed[]> {
   const plan = planShards(dataset, options);
   const look = async (planned: PlannedShard, at: number): Promise<Surveyed> => {
-    terminal.progress('checking', at / plan.length, `${grouped(at)}/${counted(plan.length, 'shard')}`);
+    report.progress('checking', at / plan.length, `${grouped(at)}/${counted(plan.length, 'shard')}`);
     const items = itemsOf(dataset, planned);
     const listing = listingOf(items);
     const stamp = digestOf([PACK_VERSION, options, listing, await stampOf(items)]);
@@ -68,17 +68,19 @@ function flagsOf({ shortSide, quality, shardSize }: PackOptions): string {
 function refuseChangedSource(out: string, earlier: Manifest, source: string, shards: readonly Surveyed[]): void {
   if (earlier.source !== source) {
     throw new UserError(
+      'output-exists',
       `${out} holds a pack of other data: pictures or classes were added, removed, renamed or relabelled. ${REPLACE}.`,
     );
   }
   if (!earlier.splits) return;
   if (shards.some(({ earlierStamp }) => earlierStamp === undefined)) {
     throw new UserError(
+      'output-exists',
       `${out} holds a pack without its receipts, so it cannot be compared with the data. ${REPLACE}.`,
     );
   }
   if (shards.some(({ earlierStamp, stamp }) => earlierStamp !== stamp))
-    throw new UserError(`${out} holds a pack of this data, but files have changed since. ${REPLACE}.`);
+    throw new UserError('output-exists', `${out} holds a pack of this data, but files have changed since. ${REPLACE}.`);
 }
 
 async function writeShards(
@@ -96,7 +98,7 @@ async function writeShards(
     done += count;
     if (done === before) return;
     const left = ((total - done) * (performance.now() - started)) / (done - before) / 1000;
-    terminal.progress('packing', done / total, `${grouped(done)}/${grouped(total)}, ${duration(left)} left`);
+    report.progress('packing', done / total, `${grouped(done)}/${grouped(total)}, ${duration(left)} left`);
   };
   await withWriters(Math.min(workers, shards.length), (writers) => {
     const width = Math.max(1, Math.ceil(workers / writers.length));
@@ -121,7 +123,7 @@ function noteEarlierWork(shards: readonly Surveyed[], kept: number): void {
   const changed = shards.filter(({ earlierStamp, stamp }) => (earlierStamp ?? stamp) !== stamp).length;
   if (kept === 0 || kept === shards.length) return;
   const again = changed > 0 ? ` Files have changed for ${counted(changed, 'shard')}, to be written again.` : '';
-  terminal.note(`Continuing: ${grouped(kept)} of ${counted(shards.length, 'shard')} are done.${again}`);
+  report.note(`Continuing: ${grouped(kept)} of ${counted(shards.length, 'shard')} are done.${again}`);
 }
 
 /** `onUnreadable` is told of each picture that is left out. */
@@ -135,6 +137,7 @@ export function writePack(
   return folder.inTurn(async (earlier) => {
     if (earlier && !overwrite && flagsOf(earlier.options) !== flagsOf(options)) {
       throw new UserError(
+        'output-exists',
         `${out} holds ${earlier.splits ? 'a' : 'an unfinished'} pack with ${flagsOf(earlier.options)}. ` +
           `${REPLACE}${earlier.splits ? '' : ', or give those options to continue it'}.`,
       );

@@ -4,8 +4,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import send from 'send';
 import { RECORDS_QUERY, SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
 import { UserError } from '../../src/util/errors.ts';
-import { terminal } from '../cli/terminal/terminal.ts';
 import { dataFiles } from '../host/data/records.ts';
+import { report } from '../host/system/report.ts';
 import { addressOf, findInside, namesIn, notFound, Refusal } from './confine.ts';
 import { listInside } from './datasets.ts';
 import { isKnownHost } from './hosts.ts';
@@ -74,7 +74,7 @@ function sendText(response: ServerResponse, status: number, type: string, text: 
 function refusalFor(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   // The cause names a path on this machine, so only the terminal gets it.
-  terminal.warn(error instanceof UserError ? error.message : String(error));
+  report.warn(error instanceof UserError ? error.message : String(error));
   return new Refusal(500, "This cannot be read. The server's terminal says why.");
 }
 

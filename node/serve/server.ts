@@ -22,6 +22,7 @@ interface ServerOptions {
 async function realFolder(path: string): Promise<string> {
   if (await isFolder(path)) return realpath(path);
   throw new UserError(
+    'not-found',
     existsSync(path) ? `${path} is a file. Give a folder.` : `${path} does not exist. Check the path.`,
   );
 }
@@ -29,17 +30,25 @@ async function realFolder(path: string): Promise<string> {
 function explainListenError(error: unknown, { host, port }: ServerOptions): UserError {
   const { code } = error as NodeJS.ErrnoException;
   const another = 'Choose another with --port N, or any free one with --port 0.';
-  if (code === 'EADDRINUSE') return new UserError(`Port ${port} is taken, perhaps by another tandem serve. ${another}`);
-  if (code === 'EACCES') return new UserError(`You may not listen on port ${port}. ${another}`);
-  return new UserError(`Cannot listen on ${host} (${messageOf(error)}). Give --host an address of this machine.`);
+  if (code === 'EADDRINUSE')
+    return new UserError('in-use', `Port ${port} is taken, perhaps by another tandem serve. ${another}`);
+  if (code === 'EACCES') return new UserError('invalid-option', `You may not listen on port ${port}. ${another}`);
+  return new UserError(
+    'invalid-option',
+    `Cannot listen on ${host} (${messageOf(error)}). Give --host an address of this machine.`,
+  );
 }
 
 export async function startServer(options: ServerOptions): Promise<Server> {
   const { site, runs, data, host, port, allowedHosts } = options;
   // Node would take it for every address.
-  if (host === '') throw new UserError('--host is empty. Give an address of this machine, or leave it out.');
+  if (host === '')
+    throw new UserError('invalid-option', '--host is empty. Give an address of this machine, or leave it out.');
   if (!existsSync(join(site, 'index.html'))) {
-    throw new UserError(`The page is not built: ${site} has no index.html. Run "npm run build" in Tandem's folder.`);
+    throw new UserError(
+      'not-set-up',
+      `The page is not built: ${site} has no index.html. Run "npm run build" in Tandem's folder.`,
+    );
   }
   const offer: Offer = {
     site: await realpath(site),

@@ -3,6 +3,7 @@
 import { type DataType, nodesOfKind, type Program, type ProgramSet } from '../graph/program.ts';
 import { formatShape, type Shape, sizeOf } from '../graph/shape.ts';
 import { UserError } from '../util/errors.ts';
+import { option, say } from '../util/wording.ts';
 
 export type HostArray = Float32Array | Int32Array | Uint8Array;
 export type Inputs = Readonly<Record<string, HostArray>>;
@@ -98,8 +99,6 @@ export function giveFirstState(compiled: Compiled, state: Readonly<Tensors>): Pr
 }
 
 /** From eager mode, for a run that would give or write a value that is not finite. The state stays as it was. */
-export class NonFiniteError extends UserError {}
-
 const ARRAY_TYPES = { float32: Float32Array, int32: Int32Array, uint8: Uint8Array };
 
 export function checkArray(name: string, array: HostArray | undefined, type: DataType, shape: Shape): HostArray {
@@ -130,14 +129,18 @@ export function zeroInputs(program: Program): Inputs {
 /** For a back end that has one device. */
 export function requireOneReplica({ programs }: ProgramSet): void {
   if (Object.values(programs).every(({ replication }) => !replication)) return;
-  throw new UserError('Several devices need --backend tensorflow in compiled mode. Here, give --device only one.');
+  throw new UserError(
+    'invalid-option',
+    say`Several devices need ${option('backend', 'tensorflow')} in compiled mode. Here, give ${option('device')} only one.`,
+  );
 }
 
 /** For a back end that has no mixed precision. */
 export function requireFp32({ precision }: ProgramSet): void {
   if (precision === 'fp32') return;
   throw new UserError(
-    '--precision mixed needs --backend tensorflow or webgpu, in compiled mode. Here, use --precision fp32.',
+    'invalid-option',
+    say`${option('precision', 'mixed')} needs ${option('backend', 'tensorflow')} or webgpu, in compiled mode. Here, use ${option('precision', 'fp32')}.`,
   );
 }
 

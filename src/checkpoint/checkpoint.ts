@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import type { Preprocessing } from '../augment/transform.ts';
+import type { Recipe } from '../settings/settings.ts';
 import { preprocessingSchema, settingsSchema } from '../settings/settings.ts';
 import { UserError } from '../util/errors.ts';
 import { fitted, parseJson } from '../util/json.ts';
@@ -29,11 +30,22 @@ const trainingSchema = z.object({
   kernels: z.object({ device: z.string(), variants: z.record(z.string(), z.string()) }).optional(),
 });
 
+const taskSchema = z.object({ kind: z.literal('single-label'), activation: z.enum(['softmax', 'sigmoid']) });
+
+export type TaskDescription = z.infer<typeof taskSchema>;
+export type Training = z.infer<typeof trainingSchema>;
+
+export function describeTask({ loss }: Recipe): TaskDescription {
+  return { kind: 'single-label', activation: loss === 'binary' ? 'sigmoid' : 'softmax' };
+}
+
 const descriptionSchema = z.object({
   model: z.string(),
   isOwnModel: z.boolean().optional(),
   classes: z.array(z.string()).min(1),
   preprocessing: preprocessingSchema,
+  task: taskSchema.optional(),
+  flipAverage: z.boolean().optional(),
   training: trainingSchema.optional(),
 });
 
@@ -43,12 +55,16 @@ export interface Description {
   readonly isOwnModel?: boolean;
   readonly classes: readonly string[];
   readonly preprocessing: Preprocessing;
+  readonly task?: TaskDescription;
+  /** Whether it is scored on the mean of an image's logits and its mirror image's. */
+  readonly flipAverage?: boolean;
   /** Only in a checkpoint that can be resumed. */
-  readonly training?: z.infer<typeof trainingSchema>;
+  readonly training?: Training;
 }
 
 /** A file that Tandem did not write has only its tensors. */
 export type Checkpoint = Weights & Partial<Description>;
+export type Resumable = Checkpoint & { readonly training: Training };
 
 /** `tensors` are laid out as on the device. */
 export function encodeCheckpoint(tensors: ReadonlyMap<string, StoredTensor>, description: Description): Uint8Array {
@@ -84,11 +100,14 @@ export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint 
   const content = parseJson(metadata.tandem);
   const version = fitted(z.object({ version: z.number().int().min(1) }), content)?.version;
   if (version && version > FORMAT_VERSION) {
-    throw new UserError(`${source} was written by a newer Tandem. Update tandem-train to open it.`);
+    throw new UserError('invalid-weights', `${source} was written by a newer Tandem. Update tandem-train to open it.`);
   }
   const description = version && fitted(descriptionSchema, content);
   if (!description) throw damaged(source, 'its description cannot be read');
-  return { ...weights, isOwnModel: ONCE_NOT_BUILT_IN.test(description.model), ...description };
+  // A file that does not say how it is scored may still have its run's settings.
+  const settings = description.training?.settings;
+  const scoring = settings && { task: describeTask(settings), flipAverage: settings.flipAverage };
+  return { ...weights, isOwnModel: ONCE_NOT_BUILT_IN.test(description.model), ...scoring, ...description };
 }
 
 /** From a .npy file, or from a checkpoint that was trained with one. */
@@ -96,5 +115,8 @@ export function decodeMeanImage(bytes: Uint8Array, source: string): StoredTensor
   if (!source.endsWith('.safetensors')) return checkMeanImage(decodeNpy(bytes, source), source);
   const { meanImage } = decodeCheckpoint(bytes, source);
   if (meanImage) return meanImage;
-  throw new UserError(`${source} holds no mean image. Give a .npy file, such as "tandem mean" writes.`);
+  throw new UserError(
+    'invalid-weights',
+    `${source} holds no mean image. Give a .npy file, such as "tandem mean" writes.`,
+  );
 }

@@ -13,7 +13,10 @@ export function classCountOf(
   const tensor = tensors.get(head);
   const count = tensor?.values.length ? tensor.shape[0] : undefined;
   if (count === undefined || count <= MOST_CLASSES) return count;
-  throw new UserError(`${source} has more than ${grouped(MOST_CLASSES)} classes. Check that it is the right file.`);
+  throw new UserError(
+    'invalid-weights',
+    `${source} has more than ${grouped(MOST_CLASSES)} classes. Check that it is the right file.`,
+  );
 }
 
 /** For weights that do not name their classes: ImageNet's if there are that many, else the data's if so, else numbers. */

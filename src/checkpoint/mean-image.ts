@@ -1,7 +1,7 @@
 // A mean image: [3, height, width], RGB from 0 to 255, in a .npy file, a checkpoint and the state alike.
 
 import { formatShape } from '../graph/shape.ts';
-import { MAX_SIDE } from '../settings/settings.ts';
+import { MAX_SIDE } from '../settings/values.ts';
 import { UserError } from '../util/errors.ts';
 import type { StoredTensor } from './safetensors.ts';
 
@@ -12,6 +12,7 @@ export function checkMeanImage(image: StoredTensor, source: string): StoredTenso
   const { shape, values } = image;
   const refuse = (fault: string): never => {
     throw new UserError(
+      'invalid-weights',
       `${source} ${fault}. A mean image is [3, height, width], in RGB from 0 to 255. "tandem mean" computes one.`,
     );
   };

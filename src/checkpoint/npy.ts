@@ -31,7 +31,8 @@ function isNpy(bytes: Uint8Array): boolean {
 }
 
 export function parseNpy(bytes: Uint8Array, source: string): NpyArray {
-  if (!isNpy(bytes)) throw new UserError(`${source} is not a .npy file. Give an array that numpy.save wrote.`);
+  if (!isNpy(bytes))
+    throw new UserError('invalid-weights', `${source} is not a .npy file. Give an array that numpy.save wrote.`);
   const start = bytes[SIGNATURE.length] === 1 ? 10 : 12;
   const length = bytes.subarray(8, start).reduceRight((sum, byte) => sum * 256 + byte, 0);
   if (length > Math.min(MAX_HEADER_BYTES, bytes.length - start)) {
@@ -82,7 +83,11 @@ function littleEndianData(array: NpyArray, count: number, width: number, source:
 export function npyTensor(array: NpyArray, source: string): StoredTensor {
   const { shape } = array;
   const type = numberType(array);
-  if (!type) throw new UserError(`${source} has type ${array.type}, which cannot be read. Save it as float32.`);
+  if (!type)
+    throw new UserError(
+      'invalid-weights',
+      `${source} has type ${array.type}, which cannot be read. Save it as float32.`,
+    );
   const values = readFloats(type, littleEndianData(array, sizeOf(shape), type.width, source));
   return { shape, values: array.isColumnMajor ? toRowMajor(values, shape) : values };
 }

@@ -3,6 +3,8 @@
 import { z } from 'zod';
 import { decodeText } from '../data/files.ts';
 import { messageOf, UserError } from '../util/errors.ts';
+import type { Text } from '../util/wording.ts';
+import { say } from '../util/wording.ts';
 import { type Checkpoint, decodeCheckpoint } from './checkpoint.ts';
 import { convertingPickle } from './foreign/refusals.ts';
 import { type Published, timmModel } from './timm.ts';
@@ -18,7 +20,11 @@ export function isHubId(text: string): boolean {
   return /^\w[\w.-]*\/\w[\w.-]*$/.test(text) && !/\.(safetensors|pth?|bin|ckpt|json)$/i.test(text);
 }
 
-export class MissingFile extends UserError {}
+export class MissingFile extends UserError {
+  constructor(text: Text) {
+    super('not-found', text);
+  }
+}
 
 export interface Repository {
   /** Its id or folder, for messages. */
@@ -37,6 +43,7 @@ function reading<Result>(source: string, file: string, work: () => Result): Resu
     const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
     const reason = issue ? `${issue.path.join('.')}: ${issue.message}` : messageOf(error);
     throw new UserError(
+      'invalid-weights',
       `${source} is not a model that Tandem can use (${file}, ${reason.replace(/\.$/, '')}). Try one such as timm/resnet18.a1_in1k.`,
     );
   }
@@ -64,7 +71,8 @@ export async function openRepository(repository: Repository, opened?: Checkpoint
   const orConvert = (error: unknown): never => {
     if (!(error instanceof MissingFile)) throw error;
     throw new UserError(
-      `${error.message}\nIf it has only a pickle: those can run code, and are not read. ${convertingPickle()}`,
+      error.code,
+      say`${error.text}\nIf it has only a pickle: those can run code, and are not read. ${convertingPickle()}`,
     );
   };
   const weights = opened ?? decodeCheckpoint(await read(REPOSITORY.weights).catch(orConvert), source);

@@ -42,6 +42,7 @@ export function isSafetensors(bytes: Uint8Array): boolean {
 export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensors {
   if (!isSafetensors(bytes)) {
     throw new UserError(
+      'invalid-weights',
       `${source} is not a safetensors file. Give a run's best.safetensors or last.safetensors, or weights that ` +
         'PyTorch saved with safetensors.torch.save_file.',
     );
@@ -61,7 +62,11 @@ export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensor
   let position = 0;
   for (const [name, { dtype, shape, data_offsets: offsets }] of inOrder) {
     const type = DTYPES.get(dtype);
-    if (!type) throw new UserError(`${source}: ${name} has type ${dtype}, which cannot be read. Save it as float32.`);
+    if (!type)
+      throw new UserError(
+        'invalid-weights',
+        `${source}: ${name} has type ${dtype}, which cannot be read. Save it as float32.`,
+      );
     const end = position + sizeOf(shape) * type.width;
     if (offsets[0] !== position || offsets[1] !== end)
       throw damaged(source, `the place of ${name} does not fit its shape`);

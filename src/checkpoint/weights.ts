@@ -6,6 +6,8 @@ import { buildNetwork, headTensors } from '../models/network.ts';
 import { resampledPositions } from '../models/positions.ts';
 import { findModel, hasSameLayers, heldModel } from '../models/registry.ts';
 import { UserError } from '../util/errors.ts';
+import type { Text } from '../util/wording.ts';
+import { option, say } from '../util/wording.ts';
 import { tensorFaults } from './faults.ts';
 import { fileShape, toDeviceLayout } from './layout.ts';
 import type { StoredTensor } from './safetensors.ts';
@@ -24,6 +26,11 @@ export interface Weights {
   /** They have no head. It starts fresh, with any other layer after the global pool that they lack. */
   readonly isBackbone?: boolean;
 }
+
+export const NAME_THE_MODEL: Text = {
+  usually: say`Name its model with ${option('model')}.`,
+  page: 'Choose its model under Set up.',
+};
 
 type Wanted = readonly { readonly name: string; readonly shape: Shape; readonly grid?: Pair }[];
 
@@ -64,9 +71,12 @@ function withWantedGrids({ tensors, preprocessing }: Weights, wanted: Wanted): W
 /** The wanted tensors, but for those in `except`, laid out for the device. A missing, extra or misshapen one is named. */
 export function fitWeights(weights: Weights, model: Model, wanted: Wanted, except: Wanted = []): Tensors {
   const { source } = weights;
-  if (weights.isOwnModel && model.origin !== 'own') heldModel(weights.model!, source, true);
+  if (weights.isOwnModel && model.origin !== 'own') heldModel(weights.model!, weights);
   if (weights.model !== undefined && !hasSameLayers(weights.model, model)) {
-    throw new UserError(`${source} holds a ${weights.model}, not a ${model.name}. Use --model ${weights.model}.`);
+    throw new UserError(
+      'invalid-weights',
+      say`${source} holds a ${weights.model}, not a ${model.name}. Use ${option('model', weights.model)}.`,
+    );
   }
   const tensors = withWantedGrids(weights, wanted);
   const skipped = new Set(except.map(({ name }) => name));
@@ -76,11 +86,9 @@ export function fitWeights(weights: Weights, model: Model, wanted: Wanted, excep
   if (report.length > 0) {
     // A fully connected layer over a whole map is as large as the picture makes it.
     const isResized = weights.model !== undefined && report[0]!.startsWith('misshapen');
-    const size = weights.preprocessing?.size.join('x') ?? model.size;
-    const fix = isResized
-      ? `Use the size that it was made for, such as --size ${size}.`
-      : 'Name its model with --model.';
-    throw new UserError(`${source} does not fit ${model.name} (${report.join('; ')}). ${fix}`);
+    const size = weights.preprocessing?.size ?? model.size;
+    const fix = isResized ? say`Use the size that it was made for, such as ${option('size', size)}.` : NAME_THE_MODEL;
+    throw new UserError('invalid-weights', say`${source} does not fit ${model.name} (${report.join('; ')}). ${fix}`);
   }
   return Object.fromEntries(taken.map(({ name }) => [name, toDeviceLayout(tensors.get(name)!).values]));
 }

@@ -4,8 +4,8 @@ import type { LogRow } from '../checkpoint/progress.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
 import { learningRate } from '../settings/schedules.ts';
 import type { TrainEvent } from '../train/loop.ts';
-import type { Metrics } from '../train/metrics.ts';
-import type { Plan } from '../train/run/run.ts';
+import type { TrainingPlan } from '../train/run/run.ts';
+import type { Metrics } from '../train/task/task.ts';
 
 /** Under Chainer's keys, such as `epoch`, `iteration`, `elapsed_time` and `validation/main/loss`. */
 export type ChainerLogRow = Readonly<Record<string, number>>;
@@ -16,7 +16,7 @@ export function rowsByEpoch(rows: readonly ChainerLogRow[]): Map<number, Chainer
 }
 
 /** The epochs of Chainer's log as rows of ours. One whose loss was not finite has none. */
-export function fromChainerLog(rows: readonly ChainerLogRow[], { settings, dataset }: Plan): LogRow[] {
+export function fromChainerLog(rows: readonly ChainerLogRow[], { settings, dataset }: TrainingPlan): LogRow[] {
   const finite = (value?: number): number | null => (Number.isFinite(value) ? value! : null);
   let before = 0;
   return [...rowsByEpoch(rows)].reverse().flatMap(([epoch, row]) => {
@@ -50,7 +50,7 @@ export class ChainerLog {
 
   /** Those of `earlier` that the run has yet to reach are dropped. */
   constructor(
-    private readonly plan: Plan,
+    private readonly plan: TrainingPlan,
     earlier: readonly ChainerLogRow[],
     private readonly everySteps?: number,
   ) {

@@ -81,6 +81,7 @@ export async function decodeChainerSnapshot(
   const file = await openForeignFile(bytes, source);
   if (!file?.snapshot) {
     throw new UserError(
+      'cannot-resume',
       `${source} is not a Chainer trainer's snapshot. Give one, such as snapshot_epoch_3.npz or ` +
         'imagenet-example.0.5005, or start a new run from weights.',
     );
@@ -91,7 +92,10 @@ export async function decodeChainerSnapshot(
   // Adam, for one, keeps something else under the same key.
   const other = [...stored.keys()].map((key) => key.replace(/v$/, 'm')).find((key) => file.snapshot!.has(key));
   if (other)
-    throw new UserError(`${source} has ${other}, so its optimizer is not MomentumSGD. Start a new run from it.`);
+    throw new UserError(
+      'cannot-resume',
+      `${source} has ${other}, so its optimizer is not MomentumSGD. Start a new run from it.`,
+    );
   const velocities = renameTensors(match, (key) => {
     const [velocity, { shape }] = [stored.get(velocityKey(key)), file.tensors.get(key)!];
     if (!velocity || sameShape(velocity.shape, shape)) return velocity;

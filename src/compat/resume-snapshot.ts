@@ -1,39 +1,26 @@
-// Going on with a run that another program began.
+// Going on from a Chainer trainer's snapshot, in the terms of a request.
 
-import type { Tensors } from '../backends/backend.ts';
 import { toDeviceLayout } from '../checkpoint/layout.ts';
-import { START } from '../checkpoint/progress.ts';
+import { NAME_THE_MODEL } from '../checkpoint/weights.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
+import { findModel } from '../models/registry.ts';
+import type { FileHost } from '../session/host.ts';
+import type { ForeignRun, Request, Start } from '../session/request.ts';
+import { afterEpochs } from '../session/start.ts';
 import { slotName } from '../train/programs/optimizers.ts';
-import type { Plan } from '../train/run/run.ts';
 import { UserError } from '../util/errors.ts';
+import { option, say } from '../util/wording.ts';
 import { fromChainerLog } from './chainer-log.ts';
 import type { ChainerSnapshot } from './chainer-snapshot.ts';
-
-interface Start {
-  readonly plan: Plan;
-  readonly state: Tensors;
-}
-
-/** A new run, as if `epochs` were done: the schedule and the order of the data are those of what follows. */
-export function afterEpochs({ plan, state }: Start, epochs: number): Start {
-  const { settings, dataset } = plan;
-  if (epochs === 0) return { plan, state };
-  if (epochs >= settings.epochs) {
-    throw new UserError(
-      `The run has done ${epochs} epochs, and is to end after ${settings.epochs}. Ask for more epochs.`,
-    );
-  }
-  const step = epochs * stepsPerEpoch(dataset.train.length, settings);
-  return { plan: { ...plan, progress: { ...START, step, inherited: { epochs, stepsAhead: 0 } } }, state };
-}
+import { decodeChainerSnapshot } from './chainer-snapshot.ts';
 
 /** A new run from a snapshot's weights, moved to the snapshot's place and given its velocities and its log. */
 export function afterSnapshot(fresh: Start, snapshot: ChainerSnapshot): Start {
   const { settings, dataset, programs } = fresh.plan;
   if (settings.optimizer !== 'sgd' || !settings.rateInVelocity) {
     throw new UserError(
-      `${snapshot.weights.source} has the velocities of Chainer's MomentumSGD. Add --recipe chainermn or --recipe food101.`,
+      'cannot-resume',
+      say`${snapshot.weights.source} has the velocities of Chainer's MomentumSGD. Add ${option('recipe', 'chainermn')} or ${option('recipe', 'food101')}.`,
     );
   }
   const { plan } = afterEpochs(fresh, snapshot.epoch);
@@ -51,4 +38,30 @@ export function afterSnapshot(fresh: Start, snapshot: ChainerSnapshot): Start {
     .filter(([name]) => slotName('velocity', name) in programs.state)
     .map(([name, tensor]) => [slotName('velocity', name), toDeviceLayout(tensor).values]);
   return { plan: { ...plan, progress }, state: { ...fresh.state, ...Object.fromEntries(velocities) } };
+}
+
+/** `request` with the snapshot for the first weights. The scripts froze nothing, whatever the recipe does. */
+export function fromSnapshot(
+  request: Request,
+  file: string,
+  host: FileHost,
+  onLog: (log: ChainerSnapshot['log']) => void,
+): Request {
+  const { init, pretrained } = request.settings;
+  const [idle] = Object.entries({ init, pretrained, startEpoch: request.startEpoch }).find(([, value]) => value) ?? [];
+  if (idle)
+    throw new UserError(
+      'invalid-option',
+      say`${file} gives the weights and the epoch to go on from. Leave out ${option(idle)}.`,
+    );
+  const foreignRun: ForeignRun = async (chosen, classes) => {
+    if (!chosen.model)
+      throw new UserError('invalid-weights', say`${file} does not say which model it holds. ${NAME_THE_MODEL}`);
+    const model = findModel(chosen.model, chosen.ownModel);
+    const snapshot = await decodeChainerSnapshot(await host.read(file), file, model, { ...chosen, classes });
+    onLog(snapshot.log);
+    return { weights: snapshot.weights, goOn: (fresh) => afterSnapshot(fresh, snapshot) };
+  };
+  const settings = { freeze: null, ...request.settings, init: file, pretrained: false };
+  return { ...request, resume: undefined, settings, foreignRun };
 }

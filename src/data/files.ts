@@ -93,7 +93,7 @@ export function decodeText(bytes: Uint8Array, path: string): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
-    throw new UserError(`${path} is not UTF-8 text. Save it again with the UTF-8 encoding.`);
+    throw new UserError('invalid-data', `${path} is not UTF-8 text. Save it again with the UTF-8 encoding.`);
   }
 }
 
@@ -121,11 +121,14 @@ export function* linesIn(bytes: Uint8Array, path: string): Generator<Line, void>
   for (let start = 0, number = 1; start < bytes.length; ) {
     const end = endOfLine(bytes, start + PIECE_BYTES.usual);
     if (end - start > PIECE_BYTES.most) {
-      throw new UserError(`${path} has a line of more than 16 MiB. Check that it is the right file.`);
+      throw new UserError('invalid-data', `${path} has a line of more than 16 MiB. Check that it is the right file.`);
     }
     const piece = decodeText(bytes.subarray(start, end), path);
     if (hasPiledAccents(piece)) {
-      throw new UserError(`${path} has a letter with 100 accents or more. Check that it is the right file.`);
+      throw new UserError(
+        'invalid-data',
+        `${path} has a letter with 100 accents or more. Check that it is the right file.`,
+      );
     }
     const lines = piece.split(/\r\n?|\n/);
     for (let at = 0; at < lines.length; at++) {

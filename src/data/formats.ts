@@ -2,6 +2,8 @@
 
 import { UserError } from '../util/errors.ts';
 import { counted } from '../util/format.ts';
+import { option, say } from '../util/wording.ts';
+import type { DataFiles } from './data-files.ts';
 import type { DataOptions, Dataset } from './dataset.ts';
 import { type Entry, findEntry, joinPath, listVisible, splitPath } from './files.ts';
 import { IMAGENET_CLASSES } from './labels/imagenet.ts';
@@ -10,9 +12,8 @@ import { hasSplitFolders, readClassFolders } from './layouts/class-folders.ts';
 import { readFood101 } from './layouts/food101.ts';
 import { belowKaggleFolders, findFlatFolder, findValidationLabels, NO_LABELS } from './layouts/imagenet-folders.ts';
 import { isRecordIO } from './layouts/recordio.ts';
-import { type DataFiles, readRecords, sibling } from './layouts/records.ts';
+import { readRecords, sibling } from './layouts/records.ts';
 import { chooseSplits, listFiles, RECORD_FILE, recordFiles } from './layouts/split-files.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './layouts/splits.ts';
 import { readList } from './lists/lists.ts';
 import { refuseDoubtfulNumbers, withValidation } from './matching.ts';
 import { Samples } from './samples.ts';
@@ -21,6 +22,7 @@ import { MANIFEST } from './shards/manifest.ts';
 import { readPack } from './shards/pack.ts';
 import { readShards, Unlabelled } from './shards/read.ts';
 import { isTarHeader } from './shards/tar.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
 
 const SNIFFED_BYTES = 512;
 
@@ -84,7 +86,7 @@ async function readFoldersAndList(
   if (!split) {
     const val = await readVal();
     if (val) return { ...asValidation(val), root };
-    throw new UserError(`${flat} ${NO_LABELS}.`);
+    throw new UserError('invalid-data', `${flat} ${NO_LABELS}.`);
   }
   const folder = joinPath(root, split.name);
   const inFolders = await readClassFolders(files, folder, await listVisible(files, folder));
@@ -138,6 +140,7 @@ export async function readDataset(files: DataFiles, root: string, options: DataO
   const dataset = await readFolder(files, root, options);
   if (dataset.train.length + dataset.val.length > 0) return dataset;
   throw new UserError(
+    'invalid-data',
     `${root} has no class folders with pictures. Put each class's pictures in a folder of its own, ` +
       `such as ${root}/cats and ${root}/dogs, or add a list of them with their labels, RecordIO files or tar shards.`,
   );
@@ -152,11 +155,15 @@ export async function readDataFile(files: DataFiles, path: string, options: Data
     const records = await sibling(files, path, '.rec');
     if (records) return readRecords(files, [records], options.index ?? path);
     const { name } = splitPath(path.replace(/idx$/i, 'rec'));
-    throw new UserError(`${path} is an index, and there is no ${name} beside it. Name the .rec file, with --index.`);
+    throw new UserError(
+      'invalid-data',
+      say`${path} is an index, and there is no ${name} beside it. Name the .rec file, with ${option('index')}.`,
+    );
   }
   if (isRecordIO(start) || RECORD_FILE.test(path)) return readRecords(files, [path], options.index);
   if (!start.includes(0)) return readList(files, path, options.root);
   throw new UserError(
+    'invalid-data',
     `${path} is neither RecordIO nor a list in UTF-8 text. ` +
       'Unpack an archive and give its folder, or save a list again with the UTF-8 encoding.',
   );

@@ -33,7 +33,7 @@ export function doubtsOnNumbers(dataset: Dataset, classes: readonly string[]): P
 
 export function refuseDoubtfulNumbers(dataset: Dataset, classes: readonly string[]): void {
   const [doubt] = doubtsOnNumbers(dataset, classes);
-  if (doubt) throw new UserError(sentenceOf(doubt));
+  if (doubt) throw new UserError('invalid-data', sentenceOf(doubt));
 }
 
 /** `evaluationSamples`, labelled by the place of each one's class among `classes`, which are those of `owner`. */
@@ -44,6 +44,7 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
     if (first < 0) return samples;
     const beyond = samples.at(first);
     throw new UserError(
+      'invalid-data',
       `${dataset.root} gives ${beyond.file} the label ${beyond.label}, but ${owner} has only ` +
         `${counted(classes.length, 'class', 'classes')}, from 0 to ${classes.length - 1}. Check that the two belong together, and that labels start at 0.`,
     );
@@ -58,7 +59,10 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
       ? 'Its classes are only numbered, so give a list of the pictures with those numbers'
       : `Name the classes after its own: ${listSome(classes)}`;
     const hint = unknown.length === 1 && !areNumbers(classes) ? didYouMean(unknown[0]!, classes.map(classLabel)) : '';
-    throw new UserError(`${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}.${hint} ${fix}.`);
+    throw new UserError(
+      'invalid-data',
+      `${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}.${hint} ${fix}.`,
+    );
   }
   return samples.relabelled((label) => places.get(names[label]!)!);
 }

@@ -49,6 +49,6 @@ export async function readEncoded(files: Pick<Files, 'read'>, name: string): Pro
   if (!place) return files.read(name);
   const bytes = await files.read(place.holder, place.range);
   if (place.isRecord) return pictureInRecord(bytes);
-  if (bytes.length < place.range.length) throw new UserError(`${place.holder} is cut short`);
+  if (bytes.length < place.range.length) throw new UserError('invalid-data', `${place.holder} is cut short`);
   return bytes;
 }

@@ -27,6 +27,7 @@ export function requireOneMessage(logits: Step): void {
   const size = tensors.reduce((sum, tensor) => sum + (tensor?.values.byteLength ?? 0), 0);
   if (size <= MOST_WEIGHT_BYTES) return;
   throw new UserError(
+    'cannot-export',
     `The weights take ${bytes(size)}, and this format's file holds ${bytes(MOST_WEIGHT_BYTES)}. ` +
       'Export to tfjs, or use a smaller model.',
   );

@@ -3,10 +3,9 @@
 import { MEAN_IMAGE } from '../checkpoint/mean-image.ts';
 import { encodeNpy } from '../checkpoint/npy.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
-import { findModel } from '../models/registry.ts';
+import type { Classifier } from '../inference/classifier.ts';
+import { trainedNetwork } from '../inference/classifier.ts';
 import { preprocessingOf } from '../settings/recipes.ts';
-import type { Settings } from '../settings/settings.ts';
-import { type TrainedWeights, trainedNetwork } from '../train/evaluate.ts';
 import { UserError } from '../util/errors.ts';
 import { jsonBytes } from './bytes.ts';
 import { DESCRIPTION_VERSION, describePreprocessing } from './description.ts';
@@ -23,17 +22,27 @@ function allFinite(values: Float32Array): boolean {
   return true;
 }
 
-export function trainedModel(weights: TrainedWeights, settings: Settings): TrainedModel {
-  const { network, state } = trainedNetwork(weights, settings);
+export function trainedModel(classifier: Classifier): TrainedModel {
+  const { weights, settings, model, task } = classifier;
+  const { network, state } = trainedNetwork(classifier);
   const broken = network.tensors.find(({ name }) => !allFinite(state[name]!));
   if (broken) {
     throw new UserError(
+      'not-finite',
       `${weights.source} has values that are not finite, in ${broken.name}. Use an earlier checkpoint of its run.`,
     );
   }
   const meanImage = settings.meanImage ? weights.meanImage : undefined;
-  const [model, preprocessing] = [findModel(settings.model), preprocessingOf(settings)];
-  return { model, network, state, classes: weights.classes, preprocessing, meanImage };
+  const scoring = { task: task.description, flipAverage: settings.flipAverage };
+  return {
+    model,
+    network,
+    state,
+    classes: weights.classes,
+    preprocessing: preprocessingOf(settings),
+    meanImage,
+    scoring,
+  };
 }
 
 /** `fileName` is for a format that is one file. Those alongside are named after it, since they share its folder. */
@@ -54,6 +63,8 @@ export async function exportModel(trained: TrainedModel, format: FormatName, fil
     layout,
     preprocessing: describePreprocessing(trained),
     meanImage: trained.meanImage ? meanImage : null,
+    activation: trained.scoring.task.activation,
+    flipAverage: trained.scoring.flipAverage,
     classes: trained.classes,
     labels: trained.classes.map(classLabel),
   };

@@ -2,6 +2,7 @@
 
 import type { Preprocessing } from '../augment/transform.ts';
 import type { Tensors } from '../backends/backend.ts';
+import type { Description } from '../checkpoint/checkpoint.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import type { Model } from '../models/model.ts';
 import type { Network } from '../models/network.ts';
@@ -12,6 +13,7 @@ export interface TrainedModel {
   /** Laid out as on the device. */
   readonly state: Tensors;
   readonly classes: readonly string[];
+  readonly scoring: Required<Pick<Description, 'task' | 'flipAverage'>>;
   readonly preprocessing: Preprocessing;
   readonly meanImage?: StoredTensor;
 }

@@ -17,7 +17,10 @@ import { type Action, type ForwardOperator, INPUT, type Step, type StepOf } from
 const BATCH = 1009;
 
 function refusal({ origin }: Node, fault: string): UserError {
-  return new UserError(`The model cannot be exported: at or after ${origin}, it ${fault}. Change that layer.`);
+  return new UserError(
+    'cannot-export',
+    `The model cannot be exported: at or after ${origin}, it ${fault}. Change that layer.`,
+  );
 }
 
 function constant({ shape, values }: StoredTensor, { origin }: Node): Step {

@@ -15,7 +15,7 @@ import { jsonBytes } from './bytes.ts';
 import type { TrainedModel, Written } from './formats.ts';
 
 function refusal(cause: string): UserError {
-  return new UserError(`${cause} Export it in another format, such as ONNX.`);
+  return new UserError('cannot-export', `${cause} Export it in another format, such as ONNX.`);
 }
 
 /** Of the scripts' models, timm has those whose default weights are timm's for that very model. */
@@ -34,7 +34,7 @@ function cropFractionFor({ size, cropFraction, resize }: Preprocessing): number 
   return Math.floor(most * 1e6) / 1e6;
 }
 
-export function write({ model, network, state, classes, preprocessing, meanImage }: TrainedModel): Written {
+export function write({ model, network, state, classes, preprocessing, meanImage, scoring }: TrainedModel): Written {
   const { base: architecture, args } = architectureOf(model);
   if (meanImage) throw refusal('These weights need a mean image subtracted, which timm cannot do.');
   const usual = buildNetwork(model, [model.size, model.size], { classes: classes.length, dropout: 0 });
@@ -63,7 +63,7 @@ export function write({ model, network, state, classes, preprocessing, meanImage
   return {
     files: new Map([
       [REPOSITORY.config, jsonBytes(config)],
-      [REPOSITORY.weights, encodeCheckpoint(tensors, { model: model.name, classes, preprocessing })],
+      [REPOSITORY.weights, encodeCheckpoint(tensors, { model: model.name, classes, preprocessing, ...scoring })],
     ]),
     warnings: [
       ...differences.map((how) => `resize pictures ${how}`),

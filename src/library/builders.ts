@@ -11,7 +11,7 @@ import { batchNorm, layerNorm } from '../models/norms.ts';
 import { residual } from '../models/residual.ts';
 import { attend, patches, withPositions } from '../models/tokens.ts';
 import { UserError } from '../util/errors.ts';
-import { checkOptions, count } from './options.ts';
+import { checkOptions, count } from './check.ts';
 import type { Layer as Handle, Layers } from './types.ts';
 
 const NAME = /^[a-z]\w*(\.\w+)*$/i;
@@ -32,13 +32,17 @@ const LAYER_NORM = { epsilon: z.number().positive().default(1e-5) };
 function checkResidual(branch: Layer, shortcut: Layer): void {
   if (!sameShape(branch.shape, shortcut.shape)) {
     throw new UserError(
+      'invalid-model',
       `residual cannot add a branch of ${formatShape(branch.shape)} to a shortcut of ${formatShape(shortcut.shape)}. ` +
         "Give the shortcut a 1×1 conv with the branch's channels and stride.",
     );
   }
   const shared = new Set(layersUpTo(shortcut));
   for (let layer = branch; !shared.has(layer); layer = layer.inputs[0]!) if ('weight' in layer.tensors) return;
-  throw new UserError("residual's branch has no weights of its own. Give the branch first, and then the shortcut.");
+  throw new UserError(
+    'invalid-model',
+    "residual's branch has no weights of its own. Give the branch first, and then the shortcut.",
+  );
 }
 
 /** One call of a definition's `build`. */
@@ -66,23 +70,31 @@ export class Building {
   private taken(builder: string, handle: unknown): Layer {
     const layer = this.layerOf(handle);
     if (layer) return layer;
-    throw new UserError(`${builder} got something other than a layer. Give it the input, or what a builder returned.`);
+    throw new UserError(
+      'invalid-model',
+      `${builder} got something other than a layer. Give it the input, or what a builder returned.`,
+    );
   }
 
   private map(builder: string, handle: unknown): Layer {
     const layer = this.taken(builder, handle);
     if (layer.shape.length > 1) return layer;
-    throw new UserError(`${builder} takes a map, not a vector of ${layer.shape}. Put it before globalPool.`);
+    throw new UserError(
+      'invalid-model',
+      `${builder} takes a map, not a vector of ${layer.shape}. Put it before globalPool.`,
+    );
   }
 
   private named(builder: string, name: unknown): string {
     if (typeof name !== 'string' || !NAME.test(name) || name === GLOBAL_POOL) {
       const fault = typeof name === 'string' ? `cannot be named "${name}"` : 'has no name';
       throw new UserError(
+        'invalid-model',
         `a ${builder} ${fault}. Give it one of letters, digits, _ and dots, as in ${builder}(x, 'stage1.${builder}', …).`,
       );
     }
-    if (this.names.has(name)) throw new UserError(`two layers are named "${name}". Give each a name of its own.`);
+    if (this.names.has(name))
+      throw new UserError('invalid-model', `two layers are named "${name}". Give each a name of its own.`);
     this.names.add(name);
     return name;
   }
@@ -91,13 +103,17 @@ export class Building {
   private pair(builder: string, a: unknown, b: unknown): Layer[] {
     const pair = [this.taken(builder, a), this.taken(builder, b)];
     if (pair[0]!.shape.length === pair[1]!.shape.length) return pair.sort((x, y) => sizeOf(y.shape) - sizeOf(x.shape));
-    throw new UserError(`${builder} cannot combine a map and a vector. channelMeans gives a 1×1 map that it can.`);
+    throw new UserError(
+      'invalid-model',
+      `${builder} cannot combine a map and a vector. channelMeans gives a 1×1 map that it can.`,
+    );
   }
 
   private pool(builder: string, make: typeof maxPool, x: unknown, options: unknown): Handle {
     const map = this.map(builder, x);
     const { kernel, stride = kernel, padding = 0 } = checkOptions(builder, POOL, options);
-    if (2 * padding > kernel) throw new UserError(`${builder}'s padding is more than half of its kernel. Lessen it.`);
+    if (2 * padding > kernel)
+      throw new UserError('invalid-model', `${builder}'s padding is more than half of its kernel. Lessen it.`);
     return this.handleOf(make(map, '', { kernel, stride, padding }));
   }
 
@@ -107,6 +123,7 @@ export class Building {
       const options = checkOptions(title, CONV, given);
       if (channelsOf(map) % options.groups > 0 || options.channels % options.groups > 0) {
         throw new UserError(
+          'invalid-model',
           `${title} goes from ${channelsOf(map)} channels to ${options.channels}. Give "groups" that divide both.`,
         );
       }
@@ -116,7 +133,7 @@ export class Building {
     linear: (x, name, outputs) => {
       const [input, title] = [this.taken('linear', x), `linear "${this.named('linear', name)}"`];
       if (!count.safeParse(outputs).success)
-        throw new UserError(`${title} needs a whole number of outputs after its name.`);
+        throw new UserError('invalid-model', `${title} needs a whole number of outputs after its name.`);
       return this.handleOf(linear(input, name, outputs));
     },
     layerNorm: (x, name, given = {}) => {
@@ -127,7 +144,10 @@ export class Building {
       const [map, title] = [this.map('attention', x), `attention "${this.named('attention', name)}"`];
       const { heads } = checkOptions(title, { heads: count }, given);
       if (channelsOf(map) % heads > 0) {
-        throw new UserError(`${title} has ${channelsOf(map)} channels. Give a number of "heads" that divides them.`);
+        throw new UserError(
+          'invalid-model',
+          `${title} has ${channelsOf(map)} channels. Give a number of "heads" that divides them.`,
+        );
       }
       const [, projection] = ['qkv', 'proj'].map((part) => this.named('attention', `${name}.${part}`));
       return this.handleOf(linear(attend(map, name, heads), projection!, channelsOf(map)));
@@ -149,20 +169,24 @@ export class Building {
     channelMeans: (x) => this.handleOf(meanOverMap(this.map('channelMeans', x), '', { keepAxes: true })),
     globalPool: (x) => {
       if (this.names.has(GLOBAL_POOL)) {
-        throw new UserError('globalPool is called twice. Keep the last, and use channelMeans within the model.');
+        throw new UserError(
+          'invalid-model',
+          'globalPool is called twice. Keep the last, and use channelMeans within the model.',
+        );
       }
       this.names.add(GLOBAL_POOL);
       return this.handleOf(globalPool(this.map('globalPool', x)));
     },
     dropout: (x, ...rate: unknown[]) => {
-      if (rate.length > 0) throw new UserError('dropout takes no rate. Give "dropout" beside the name of the model.');
+      if (rate.length > 0)
+        throw new UserError('invalid-model', 'dropout takes no rate. Give "dropout" beside the name of the model.');
       return this.handleOf(dropout(this.taken('dropout', x), this.options.dropout));
     },
     add: (a, b) => this.handleOf(elementwise(this.pair('add', a, b), add)),
     multiply: (a, b) => this.handleOf(elementwise(this.pair('multiply', a, b), multiply)),
     concat: (parts) => {
       if (!Array.isArray(parts) || parts.length === 0)
-        throw new UserError('concat takes an array, as in concat([a, b]).');
+        throw new UserError('invalid-model', 'concat takes an array, as in concat([a, b]).');
       return this.handleOf(concat(parts.map((part) => this.taken('concat', part))));
     },
     residual: (a, b) => {

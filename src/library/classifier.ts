@@ -4,12 +4,15 @@ import type { Picture } from '../augment/picture.ts';
 import type { Backend } from '../backends/backend.ts';
 import { makeBatch } from '../data/batches/batches.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
-import { type Classifier, compileEvaluator, requireFinite } from '../train/evaluate.ts';
-import { topClasses } from '../train/metrics.ts';
+import type { Classifier } from '../inference/classifier.ts';
+import { compileEvaluator } from '../inference/classifier.ts';
+import { requireFinite } from '../train/evaluate.ts';
 import { batchInputs } from '../train/programs/programs.ts';
 import { UserError } from '../util/errors.ts';
+import type { Message } from '../util/messages.ts';
 import { oneAtATime } from '../util/turns.ts';
-import { checkOptions, count } from './options.ts';
+import { AS_OPTIONS, inWords } from '../util/wording.ts';
+import { checkOptions, count } from './check.ts';
 import type { ClassifierOf, Prediction } from './types.ts';
 
 /** How a runtime reads its kind of picture. */
@@ -24,12 +27,12 @@ export interface Pictures<Given> {
 
 export async function startClassifier<Given>(
   backend: Backend,
-  { weights, settings }: Classifier,
+  classifier: Classifier,
   pictures: Pictures<Given>,
 ): Promise<Pick<ClassifierOf<Given>, 'classes' | 'predict' | 'dispose'>> {
-  const { compiled, preprocessing: transform, batchSize } = await compileEvaluator(backend, weights, settings);
+  const { compiled, preprocessing: transform, batchSize } = await compileEvaluator(backend, classifier);
   // Only these are kept, so that the host's copy of the weights is freed.
-  const [classes, source] = [weights.classes, weights.source];
+  const [{ classes, source }, { topClasses }] = [classifier.weights, classifier.task];
   const inTurn = oneAtATime();
   let isDisposed = false;
 
@@ -37,7 +40,10 @@ export async function startClassifier<Given>(
     const items = all.slice(start, start + batchSize).map((_, at) => ({ file: String(start + at), label: 0, key: 0 }));
     const batch = await makeBatch({ transform, items, size: batchSize }, (place) => pictures.read(all[Number(place)]!));
     for (const { file: place, problem } of batch.unreadable) {
-      throw new UserError(`${pictures.nameOf(all[Number(place)]!) ?? `pictures[${place}]`} ${problem}. Leave it out.`);
+      throw new UserError(
+        'invalid-data',
+        `${pictures.nameOf(all[Number(place)]!) ?? `pictures[${place}]`} ${problem}. Leave it out.`,
+      );
     }
     const logits = requireFinite((await compiled.run('evaluate', batchInputs(batch))).logits!, source);
     return items.map((_, at) =>
@@ -56,11 +62,11 @@ export async function startClassifier<Given>(
     async predict(given, options = {}) {
       const { top } = checkOptions('predict', { top: count.default(5) }, options);
       if (!Array.isArray(given) || !given.every(pictures.isOne)) {
-        throw new UserError(`predict takes an array of ${pictures.kinds}, even for one picture.`);
+        throw new UserError('invalid-option', `predict takes an array of ${pictures.kinds}, even for one picture.`);
       }
       const all = [...given];
       return inTurn(async () => {
-        if (isDisposed) throw new UserError('This classifier has been disposed of. Load it again.');
+        if (isDisposed) throw new UserError('invalid-option', 'This classifier has been disposed of. Load it again.');
         const answers: Prediction[][] = [];
         while (answers.length < all.length) answers.push(...(await predictBatch(all, answers.length, top)));
         return answers;
@@ -71,5 +77,13 @@ export async function startClassifier<Given>(
         if (!isDisposed) compiled.dispose();
         isDisposed = true;
       }),
+  };
+}
+
+export function keepingWarnings(): { warnings: string[]; listen(message: Message): void } {
+  const warnings: string[] = [];
+  return {
+    warnings,
+    listen: (message) => void (message.type === 'warning' && warnings.push(inWords(message.text, AS_OPTIONS))),
   };
 }

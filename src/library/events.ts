@@ -1,9 +1,5 @@
 // A run as the library's caller sees it: an iterator of events, which stops the run when it is left.
 
-import { stepsPerEpoch } from '../data/batches/order.ts';
-import { type LoopOptions, type TrainEvent, train } from '../train/loop.ts';
-import type { Run } from '../train/run/run.ts';
-import { skippedInWords } from '../util/format.ts';
 import type { TrainingEvent } from './types.ts';
 
 /** Settles once the caller has dealt with the event, or has left. */
@@ -67,55 +63,5 @@ export async function* eventsOf(
     stop();
     for (const { release } of queue) release();
     await working;
-  }
-}
-
-/** Field by field, so that what the loop gains does not become public by itself. */
-function publicEvent(event: TrainEvent, { dataset }: Run): TrainingEvent | undefined {
-  switch (event.type) {
-    case 'step':
-      return { type: 'step', step: event.step, loss: event.loss };
-    case 'validation':
-      return { type: 'progress', activity: 'validating', share: event.done / dataset.val.length };
-    case 'features':
-      return { type: 'progress', activity: 'computing features', share: event.done / event.total };
-    case 'unreadable':
-      return { type: 'warning', message: skippedInWords(event.problem) };
-    case 'epoch': {
-      const row = event.log.at(-1)!;
-      const { epoch, step, lr, loss, top1, valLoss, valTop1, valTop5, emaLoss, emaTop1, emaTop5 } = row;
-      const scores = {
-        loss,
-        top1,
-        valLoss,
-        valTop1,
-        valTop5,
-        ...(emaLoss !== undefined && { emaLoss, emaTop1, emaTop5 }),
-      };
-      const { imagesPerSecond, seconds } = row;
-      return { type: 'epoch', epoch, step, lr, ...scores, imagesPerSecond, seconds, isBest: event.isBest };
-    }
-    case 'end':
-      return { type: 'end', step: event.progress.step, isFinished: event.isFinished };
-    default:
-      return undefined;
-  }
-}
-
-interface Audience {
-  readonly device: string;
-  readonly tell: Tell;
-  /** Gets each of the loop's own events first, for the runtime's files. */
-  record?(event: TrainEvent): Promise<unknown>;
-}
-
-export async function followRun(run: Run, options: LoopOptions, { device, tell, record }: Audience): Promise<void> {
-  const { settings, dataset, progress } = run;
-  const extent = { epochs: settings.epochs, stepsPerEpoch: stepsPerEpoch(dataset.train.length, settings) };
-  await tell({ type: 'start', device, classes: [...dataset.classes], ...extent, step: progress.step });
-  for await (const event of train(run, options)) {
-    await record?.(event);
-    const shown = publicEvent(event, run);
-    if (shown) await tell(shown);
   }
 }

@@ -10,3 +10,5 @@ declare class AbortController {
   readonly signal: AbortSignal;
   abort(): void;
 }
+
+declare const console: { warn(message: string): void };

@@ -1,31 +1,10 @@
-// Checks what a caller passes, since JavaScript does not.
+// The options that both libraries have.
 
 import { z } from 'zod';
-import { SETTING_NAMES } from '../settings/settings.ts';
-import { didYouMean, UserError } from '../util/errors.ts';
-
-/** `owner` starts a message. An option that is undefined counts as left out, and an unknown one is refused. */
-export function checkOptions<Shape extends z.ZodRawShape>(
-  owner: string,
-  shape: Shape,
-  given: unknown,
-): z.output<z.ZodObject<Shape>> {
-  const names = Object.keys(shape);
-  if (typeof given !== 'object' || given === null) {
-    throw new UserError(`${owner} takes an object of options, such as { ${names[0]}: … }.`);
-  }
-  const stated = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
-  const unknown = Object.keys(stated).find((name) => !names.includes(name));
-  if (unknown) throw new UserError(`${owner} has no option "${unknown}".${didYouMean(unknown, names)}`);
-  const result = z.object(shape).safeParse(stated);
-  if (result.success) return result.data;
-  const { path, message } = result.error.issues[0]!;
-  const name = String(path[0]);
-  if (!(name in stated)) throw new UserError(`${owner} needs the option "${name}".`);
-  throw new UserError(`${owner} cannot take that "${name}": ${message.replace(/^[A-Z][^:]*: /, '')}.`);
-}
-
-export const count = z.number().int().min(1);
+import type { Chosen } from '../settings/settings.ts';
+import { parseRecipe, ROWS, SETTING_NAMES } from '../settings/settings.ts';
+import { count } from './check.ts';
+import { chosenModel } from './own-model.ts';
 
 /** What another schema checks later. */
 const passed = z.unknown().optional();
@@ -34,6 +13,7 @@ export const TRAIN_OPTIONS = {
   ...Object.fromEntries(SETTING_NAMES.map((name) => [name, passed])),
   model: passed,
   recipe: z.string().optional(),
+  stopAfter: count.optional(),
   tune: z.boolean().default(true),
   signal: z
     .custom<AbortSignal>((value) => typeof Object(value).aborted === 'boolean', "expected a controller's signal")
@@ -41,3 +21,14 @@ export const TRAIN_OPTIONS = {
 };
 
 export const CLASSIFIER_OPTIONS = { model: passed, batchSize: count.default(1), flipAverage: z.boolean().optional() };
+
+/** The settings among checked options, checked in their turn. */
+export function settingsAmong({ model, ...options }: Readonly<Record<string, unknown>>): Chosen {
+  const stated = Object.entries(options).filter(([name, value]) => name in ROWS && value !== undefined);
+  return { ...parseRecipe(Object.fromEntries(stated)), ...chosenModel(model) };
+}
+
+/** One that is no signal is refused with the other options. */
+export function signalIn(options: unknown): AbortSignal | undefined {
+  return TRAIN_OPTIONS.signal.safeParse(Object(options).signal).data;
+}

@@ -1,16 +1,17 @@
-// From a user's definition to a row of the registry, with all that the rest takes for granted of a model checked.
+// From a user's definition to a model, with all that the rest takes for granted of a model checked.
 
 import { z } from 'zod';
 import { formatShape, ShapeError, sameShape } from '../graph/shape.ts';
 import { GLOBAL_POOL, type HeadOptions, headLayer } from '../models/heads.ts';
 import { inputLayer, type Layer, layersUpTo, tensorsOf } from '../models/layer.ts';
 import type { Model } from '../models/model.ts';
-import { registerModel } from '../models/registry.ts';
-import { MAX_SIDE } from '../settings/settings.ts';
-import { UserError } from '../util/errors.ts';
-import { oneAtATime } from '../util/turns.ts';
+import type { Chosen } from '../settings/settings.ts';
+import { parseRecipe } from '../settings/settings.ts';
+import { MAX_SIDE } from '../settings/values.ts';
+import { textOf, UserError } from '../util/errors.ts';
+import { say } from '../util/wording.ts';
 import { Building } from './builders.ts';
-import { checkOptions, count } from './options.ts';
+import { checkOptions, count } from './check.ts';
 import type { ModelDefinition } from './types.ts';
 
 const DEFINITION = {
@@ -27,18 +28,25 @@ const titleOf = ({ name, kind }: Layer): string => (name ? `"${name}"` : `a ${ki
 function logitsOf(definition: ModelDefinition, input: Layer, head: HeadOptions): Layer {
   const [building, { classes }] = [new Building(head), head];
   const logits = building.layerOf(definition.build(building.handleOf(input), building.layers, classes));
-  if (!logits) throw new UserError(`build does not return a layer. End it with: return ${HEAD}`);
+  if (!logits) throw new UserError('invalid-model', `build does not return a layer. End it with: return ${HEAD}`);
   const layers = new Set(layersUpTo(logits));
   const unused = building.made.find((layer) => !layers.has(layer));
   if (unused) {
-    throw new UserError(`${titleOf(unused)} does not lead to the logits. A builder returns a new layer: use it.`);
+    throw new UserError(
+      'invalid-model',
+      `${titleOf(unused)} does not lead to the logits. A builder returns a new layer: use it.`,
+    );
   }
   // A vector comes from this pool alone and is never combined with a map, so all paths to the logits pass through it.
   if (![...layers].some(({ name }) => name === GLOBAL_POOL)) {
-    throw new UserError(`it has no ${GLOBAL_POOL}, which turns the last map into a vector. End it with ${HEAD}.`);
+    throw new UserError(
+      'invalid-model',
+      `it has no ${GLOBAL_POOL}, which turns the last map into a vector. End it with ${HEAD}.`,
+    );
   }
   if (!sameShape(logits.shape, [classes])) {
     throw new UserError(
+      'invalid-model',
       `for ${classes} classes its logits have the shape ${formatShape(logits.shape)}, not [${classes}]. ` +
         `Size the last layer by build's third argument, as in ${HEAD}.`,
     );
@@ -54,7 +62,7 @@ function checkHead(few: Layer, more: Layer): void {
   const stray = changing.find(({ name }) => !head.some((tensor) => tensor.name === name));
   if (stray || head.length === 0) {
     const fault = stray ? `${stray.name} depends on the number of classes` : 'no weights depend on the classes';
-    throw new UserError(`${fault}, and only the last layer with weights must. End it with ${HEAD}.`);
+    throw new UserError('invalid-model', `${fault}, and only the last layer with weights must. End it with ${HEAD}.`);
   }
 }
 
@@ -65,13 +73,16 @@ function about<Result>(name: string, kind: typeof UserError | typeof ShapeError,
   } catch (error) {
     if (!(error instanceof kind)) throw error;
     const ending = error instanceof ShapeError ? '. Check the shapes there, and the model\'s "size".' : '';
-    throw new UserError(`In the model ${name}, ${error.message}${ending}`, { cause: error });
+    throw new UserError('invalid-model', say`In the model ${name}, ${textOf(error)}${ending}`, { cause: error });
   }
 }
 
 export function ownModel(definition: unknown): Model {
   if (typeof definition !== 'object' || definition === null) {
-    throw new UserError('A model of your own is an object: { name, size, build(input, layers, classes) { … } }.');
+    throw new UserError(
+      'invalid-model',
+      'A model of your own is an object: { name, size, build(input, layers, classes) { … } }.',
+    );
   }
   const { name: written, size, dropout } = checkOptions('A model', DEFINITION, definition);
   const name = written.toLowerCase();
@@ -85,30 +96,9 @@ export function ownModel(definition: unknown): Model {
   return { name, origin: 'own', architecture, size, defaults: { dropout } };
 }
 
-const inTurn = oneAtATime();
-/** The calls under way that name a built-in model, or none. */
-const sharing = new Set<Promise<unknown>>();
-
-/**
- * Gives `work` the settings that choose this model. One's own is in the registry only meanwhile, and no other call runs
- * then, so calls with different models of one name cannot meet.
- */
-export async function withModel<Result>(
-  given: unknown,
-  work: (chosen: { model?: string }) => Promise<Result>,
-): Promise<Result> {
-  if (given === undefined || typeof given === 'string') {
-    const { result } = await inTurn(async () => {
-      const result = work(given === undefined ? {} : { model: given });
-      sharing.add(result);
-      return { result };
-    });
-    return result.finally(() => sharing.delete(result));
-  }
+/** The settings that choose a built-in model by its name, or one of the user's own. */
+export function chosenModel(given: unknown): Chosen {
+  if (given === undefined || typeof given === 'string') return parseRecipe(given === undefined ? {} : { model: given });
   const model = ownModel(given);
-  return inTurn(async () => {
-    await Promise.allSettled(sharing);
-    const forget = registerModel(model);
-    return work({ model: model.name }).finally(forget);
-  });
+  return { model: model.name, ownModel: model };
 }

@@ -88,10 +88,33 @@ export type Settings = {
 export interface CommonTrainOptions extends Settings {
   /** The name of a built-in model, or a model of one's own. */
   readonly model?: string | ModelDefinition;
+  /** Saves and stops when the run has done this many steps in all. */
+  readonly stopAfter?: number;
   /** False leaves WebGPU's kernels untimed, so that runs on one adapter repeat bit for bit. */
   readonly tune?: boolean;
   /** Aborting saves the run and ends it, without an error. */
   readonly signal?: AbortSignal;
+}
+
+export interface Epoch {
+  /** From 1. */
+  readonly epoch: number;
+  readonly step: number;
+  /** Of the epoch's last step. */
+  readonly lr: number;
+  readonly loss: number;
+  readonly top1: number;
+  /** Null without validation pictures. */
+  readonly valLoss: number | null;
+  readonly valTop1: number | null;
+  /** Also null with five classes or fewer. */
+  readonly valTop5: number | null;
+  /** With `ema`, the validation scores of the weights' average. */
+  readonly emaLoss?: number;
+  readonly emaTop1?: number;
+  readonly emaTop5?: number | null;
+  readonly imagesPerSecond: number;
+  readonly seconds: number;
 }
 
 /** Later releases may add types of event, and fields. Accuracies are fractions. */
@@ -113,29 +136,11 @@ export type TrainingEvent =
       /** The batch's mean. */
       readonly loss: number;
     }
-  | {
+  | (Epoch & {
       readonly type: 'epoch';
-      /** From 1. */
-      readonly epoch: number;
-      readonly step: number;
-      /** Of the epoch's last step. */
-      readonly lr: number;
-      readonly loss: number;
-      readonly top1: number;
-      /** Null without validation pictures. */
-      readonly valLoss: number | null;
-      readonly valTop1: number | null;
-      /** Also null with five classes or fewer. */
-      readonly valTop5: number | null;
-      /** With `ema`, the validation scores of the weights' average. */
-      readonly emaLoss?: number;
-      readonly emaTop1?: number;
-      readonly emaTop5?: number | null;
-      readonly imagesPerSecond: number;
-      readonly seconds: number;
       /** Whether the checkpoint `best` now holds this epoch. */
       readonly isBest: boolean;
-    }
+    })
   | {
       readonly type: 'progress';
       /** In words, for people: work other than steps, such as a download or validation. */
@@ -153,12 +158,30 @@ export type TrainingEvent =
       readonly isFinished: boolean;
     };
 
+export interface TrainingResult {
+  /** False if the run was stopped before its end. */
+  readonly isFinished: boolean;
+  /** The step that the checkpoint `last` holds. */
+  readonly step: number;
+  readonly classes: readonly string[];
+  /** All that the run has done, those before a resume too. */
+  readonly epochs: readonly Epoch[];
+  /** The one that the checkpoint `best` holds. */
+  readonly best: Epoch | null;
+  readonly warnings: readonly string[];
+}
+
+/** It trains while its events are read, or while its result is awaited. */
+export interface TrainingRun extends AsyncIterableIterator<TrainingEvent> {
+  readonly result: Promise<TrainingResult>;
+}
+
 export interface CommonClassifierOptions {
   /** The model of one's own that the checkpoint holds, or a built-in one's name for a file that does not say. */
   readonly model?: string | ModelDefinition;
   /** Pictures at a time. A call with fewer costs as much. Default: 1. */
   readonly batchSize?: number;
-  /** Averages each picture's logits with its mirror image's. */
+  /** Averages each picture's logits with its mirror image's. By default, as the checkpoint's run did. */
   readonly flipAverage?: boolean;
 }
 

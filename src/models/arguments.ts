@@ -47,13 +47,17 @@ export function withArguments(row: Model, args: ModelArguments): Model {
   if (changed.length === 0) return row;
   const unknown = changed.find((key) => !known.includes(key));
   if (!family || unknown !== undefined) {
-    throw new UserError(`Tandem's ${row.name} has no argument "${unknown}". It takes ${known.join(', ') || 'none'}.`);
+    throw new UserError(
+      'invalid-option',
+      `Tandem's ${row.name} has no argument "${unknown}". It takes ${known.join(', ') || 'none'}.`,
+    );
   }
   const { data, error } = family.schema.safeParse({ ...family.own, ...args });
   if (error) {
     const { path, message } = error.issues[0]!;
     const key = String(path[0]);
     throw new UserError(
+      'invalid-option',
       `Tandem's ${row.name} cannot take ${key} ${JSON.stringify(args[key] ?? family.own[key])}. ${message}.`,
     );
   }

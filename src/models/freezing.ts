@@ -32,11 +32,12 @@ export function unfrozenLayers(network: Network, freeze: string | null): readonl
   if (!unfrozen) {
     const choices = network.groups.filter((group) => hasParameters(layersAfter(network, group)!));
     throw new UserError(
+      'invalid-option',
       `There is no layer "${freeze}" to freeze.${didYouMean(freeze, choices)} Choose from: ${choices.join(', ')}.`,
     );
   }
   if (!hasParameters(unfrozen)) {
-    throw new UserError(`Freezing up to ${freeze} leaves nothing to train. Name an earlier layer.`);
+    throw new UserError('invalid-option', `Freezing up to ${freeze} leaves nothing to train. Name an earlier layer.`);
   }
   return unfrozen;
 }

@@ -42,7 +42,7 @@ export interface Model {
     readonly schema: z.ZodObject;
     build(options: ModelArguments): Architecture;
   };
-  /** The hub repository that `--pretrained` takes by default. */
+  /** The hub repository that `pretrained` takes by default. */
   readonly pretrained?: string;
   /** Where it has none: the most similar model that has. */
   readonly nearest?: string;

@@ -3,6 +3,7 @@ import type { Value } from '../graph/program.ts';
 import { type Pair, ShapeError, sameShape, sizeOf } from '../graph/shape.ts';
 import { UserError } from '../util/errors.ts';
 import { hash } from '../util/random.ts';
+import { option, say } from '../util/wording.ts';
 import { type HeadOptions, headLayer } from './heads.ts';
 import { inferredStructure } from './inferred-structure.ts';
 import { inputLayer, isParameter, type Layer, layersUpTo, type NamedTensor, tensorsOf, traceLayer } from './layer.ts';
@@ -39,20 +40,20 @@ function nearestSizes(size: Pair, { patch, sides }: PatchError): string {
 interface Sizing {
   /** Position embeddings are stored for this size, as a checkpoint's are, and resampled at each use for another. */
   readonly evalSize?: Pair | null;
-  /** The one that gave the size, for a message. */
-  readonly flag?: string;
+  /** The setting that gave the size, for a message. */
+  readonly setting?: string;
 }
 
 export function buildNetwork(
   model: Model,
   size: Pair,
   head: HeadOptions,
-  { evalSize, flag = '--size' }: Sizing = {},
+  { evalSize, setting = 'size' }: Sizing = {},
 ): Network {
   const storedSize = evalSize ?? size;
   const stored = sameShape(size, storedSize)
     ? []
-    : buildNetwork(model, storedSize, head, { flag: '--eval-size' }).tensors;
+    : buildNetwork(model, storedSize, head, { setting: 'evalSize' }).tensors;
   const grids = new Map(stored.flatMap(({ name, grid }) => (grid ? [[name, grid] as const] : [])));
   try {
     const built = model.architecture(inputLayer([...size, 3]), { ...head, grids });
@@ -67,7 +68,8 @@ export function buildNetwork(
     if (!(error instanceof ShapeError)) throw error;
     const sizes = error instanceof PatchError ? nearestSizes(size, error) : model.size;
     throw new UserError(
-      `${model.name} cannot take ${size.join('×')} pictures: ${error.message}. Try ${flag} ${sizes}.`,
+      'invalid-option',
+      say`${model.name} cannot take ${size.join('×')} images: ${error.message}. Try ${option(setting)} ${sizes}.`,
     );
   }
 }

@@ -3,6 +3,7 @@
 import { add, blend, divide, greater, multiply, power, sqrt, subtract } from '../graph/expression.ts';
 import { sizeOf } from '../graph/shape.ts';
 import { UserError } from '../util/errors.ts';
+import { option, say } from '../util/wording.ts';
 import { channelsOf, defineLayer, type Layer, type TensorSpec } from './layer.ts';
 
 /** Chainer's batch norm differs from the others' in this alone. */
@@ -36,7 +37,10 @@ export function batchNorm(x: Layer, name: string, { epsilon = 1e-5, affine = tru
       }
       const count = sizeOf(input.shape) / channelsOf(x);
       if (count < 2) {
-        throw new UserError(`Batch norm ${name} would see one value per channel. Use a larger --batch-size or --size.`);
+        throw new UserError(
+          'invalid-option',
+          say`Batch norm ${name} would see one value per channel. Use a larger ${option('batchSize')} or ${option('size')}.`,
+        );
       }
       const { y, mean, variance } = builder.batchNorm(input, weight, bias, epsilon);
       update('running_mean', blend(runningMean, mean, MOMENTUM));

@@ -1,4 +1,6 @@
 import { didYouMean, UserError } from '../util/errors.ts';
+import type { Text } from '../util/wording.ts';
+import { option, say } from '../util/wording.ts';
 import { ALEXNETS } from './alexnet.ts';
 import { splitName, withArguments } from './arguments.ts';
 import { CONVNEXTS } from './convnext.ts';
@@ -33,54 +35,60 @@ export const MODELS: readonly Model[] = [
   .flat()
   .sort((a, b) => ORIGINS.indexOf(a.origin) - ORIGINS.indexOf(b.origin));
 
-const ownModels = new Map<string, Model>();
-
 export function builtIn(name: string): Model | undefined {
   const { base, args } = splitName(name);
   const row = MODELS.find((model) => model.name === base) ?? MODELS.find(({ timmName }) => timmName === base);
   return row && withArguments(row, args);
 }
 
-function lookUp(name: string): Model | undefined {
-  return ownModels.get(name.toLowerCase()) ?? builtIn(name.toLowerCase());
+/** `own` is the user's model, if they gave one. It comes before a built-in one of its name. */
+function lookUp(name: string, own?: Model): Model | undefined {
+  return own?.name === name.toLowerCase() ? own : builtIn(name.toLowerCase());
 }
 
-/** Lets a user's own model be found by its name, before any built-in one of that name, until the function that it gives is called. */
-export function registerModel(model: Model): () => void {
-  ownModels.set(model.name, model);
-  return () => void ownModels.delete(model.name);
-}
+const GIVE_OWN_MODEL: Text = {
+  usually: say`give its module, as in ${option('model', './my-model.js')}`,
+  library: say`give its definition as ${option('model')}`,
+  page: 'use the command or the library',
+};
 
-export function findModel(name: string): Model {
-  const model = lookUp(name);
+export function findModel(name: string, own?: Model): Model {
+  const model = lookUp(name, own);
   if (model) return model;
   const names = MODELS.map((candidate) => candidate.name);
   const hint = didYouMean(splitName(name).base, names);
-  const own = hint ? '' : ' For one of your own, give its module, as in --model ./my-model.js.';
-  throw new UserError(`There is no model "${name}".${hint} "tandem models" lists them all.${own}`);
+  throw new UserError('invalid-option', [
+    `There is no model "${name}".${hint} `,
+    { usually: '"tandem models" lists them all.', page: 'Choose one from the list.' },
+    hint ? '' : say` For one of your own, ${GIVE_OWN_MODEL}.`,
+  ]);
+}
+
+interface Holder {
+  readonly source?: string;
+  readonly isOwnModel?: boolean;
 }
 
 /** The model that a file says it holds. A file never names code to run, so a user's own must be given again. */
-export function heldModel(name: string, source = 'The checkpoint', isOwn = false): Model {
-  const model = lookUp(name);
-  if (model && (!isOwn || model.origin === 'own')) return model;
+export function heldModel(name: string, { source = 'The checkpoint', isOwnModel }: Holder = {}, own?: Model): Model {
+  const model = lookUp(name, own);
+  if (model && (!isOwnModel || model.origin === 'own')) return model;
   const fault = model
-    ? `a model of your own named "${name}", not the built-in one. Give`
-    : `the model "${name}", which is not among those of "tandem models". If it is your own, give`;
-  throw new UserError(
-    `${source} holds ${fault} its module, as in --model ./my-model.js, or pass its definition to the library as "model".`,
-  );
+    ? `a model of your own named "${name}", not the built-in one. To open it,`
+    : `the model "${name}", which is not a built-in one. If it is your own,`;
+  throw new UserError('invalid-model', say`${source} holds ${fault} ${GIVE_OWN_MODEL}.`);
 }
 
 /** Whether weights made for the model named compute the same in `model`. Equal shapes are not enough: strides differ. */
 export function hasSameLayers(name: string, model: Model): boolean {
-  return (lookUp(name)?.timmName ?? name) === (model.timmName ?? model.name);
+  return (lookUp(name, model)?.timmName ?? name) === (model.timmName ?? model.name);
 }
 
 /** The model named or, if it has one that suits weights made for `held`, that variant. */
-export function modelFor(name: string, held?: string): Model {
-  const model = name === held ? heldModel(name) : findModel(name);
-  if (held !== undefined && model.origin !== 'own' && splitName(held).base === model.name) return heldModel(held);
+export function modelFor(name: string, held?: string, own?: Model): Model {
+  const model = name === held ? heldModel(name, {}, own) : findModel(name, own);
+  if (model.origin === 'own') return model;
+  if (held !== undefined && splitName(held).base === model.name) return heldModel(held);
   const suits = (row: Model): boolean =>
     row.variant?.of === model.name && [row.name, row.variant.backbone].includes(held!);
   return MODELS.find(suits) ?? model;
@@ -93,16 +101,18 @@ const OWN_WEIGHTS: Partial<Record<Model['origin'], string>> = {
 };
 
 /** The hub repository of a model's default weights. */
-export function defaultWeights(name: string): string {
-  const model = findModel(name);
+export function defaultWeights(name: string, own?: Model): string {
+  const model = findModel(name, own);
   if (model.pretrained) return model.pretrained;
   if (model.origin === 'own') {
     throw new UserError(
-      `${model.name} has no pretrained weights. Leave out --pretrained, or give --init a checkpoint.`,
+      'invalid-option',
+      say`${model.name} has no pretrained weights. Leave out ${option('pretrained')}, or give ${option('init')} a checkpoint.`,
     );
   }
-  throw new UserError(
-    `${model.name} has no pretrained weights. The nearest model that has some is ${model.nearest}. ` +
-      `Choose that, or give --init ${OWN_WEIGHTS[model.origin] ?? 'a checkpoint'}.`,
-  );
+  throw new UserError('invalid-option', [
+    `${model.name} has no pretrained weights. The nearest model that has some is ${model.nearest}. Choose that, or `,
+    { usually: say`give ${option('init')}`, page: 'other first weights: random ones, or' },
+    ` ${OWN_WEIGHTS[model.origin] ?? 'a checkpoint'}.`,
+  ]);
 }

@@ -5,12 +5,12 @@ import type { Picture } from '../augment/picture.ts';
 import { applyTransform, placesOf } from '../augment/transform.ts';
 import type { Backend, CompileOptions } from '../backends/backend.ts';
 import { programSet } from '../graph/program.ts';
+import type { Classifier } from '../inference/classifier.ts';
+import { trainedNetwork } from '../inference/classifier.ts';
 import { preprocessingOf } from '../settings/recipes.ts';
-import type { Settings } from '../settings/settings.ts';
-import { requireFinite, type TrainedWeights, trainedNetwork } from '../train/evaluate.ts';
-import { topClasses } from '../train/metrics.ts';
+import { requireFinite } from '../train/evaluate.ts';
 import { evidenceProgram, explainProgram } from '../train/programs/programs.ts';
-import type { Guess } from './analysis.ts';
+import type { Guess } from '../train/task/task.ts';
 
 /** It covers the whole view, at the resolution of the model's last map. */
 interface ActivationMap {
@@ -42,14 +42,14 @@ function scaled(values: Float32Array): Float32Array {
 
 export async function compileExplainer(
   backend: Backend,
-  weights: TrainedWeights,
-  settings: Settings,
+  classifier: Classifier,
   onProgress?: CompileOptions['onProgress'],
 ): Promise<Explainer> {
+  const { weights, settings, task } = classifier;
   const [preprocessing, { size }] = [preprocessingOf(settings), settings];
-  const { network, state } = trainedNetwork(weights, settings);
+  const { network, state } = trainedNetwork(classifier);
   const [height, width] = network.mapSource.grid;
-  const programs = { explain: explainProgram({ ...settings, network }), evidence: evidenceProgram(network) };
+  const programs = { explain: explainProgram({ ...settings, network, task }), evidence: evidenceProgram(network) };
   // Always in float32: the map is read back, and one picture gains nothing from less.
   const compiled = await backend.compile(programSet(programs, 'fp32', network.tensors), { onProgress });
   await compiled.writeState(state);
@@ -59,7 +59,7 @@ export async function compileExplainer(
       const cut = applyTransform(picture, preprocessing, 0, view.data);
       const places = settings.resize && { places: placesOf(cut, settings.resize) };
       const { logits, ...explained } = await compiled.run('explain', { pixels: view.data, ...places });
-      const predictions = topClasses(requireFinite(logits!, weights.source), top);
+      const predictions = task.topClasses(requireFinite(logits!, weights.source), top);
       const maps: ActivationMap[] = [];
       for (const { index } of predictions) {
         const chosen = new Float32Array(network.classes).fill(1, index, index + 1);

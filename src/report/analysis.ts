@@ -4,18 +4,13 @@ import type { Batch, Loader } from '../data/batches/batches.ts';
 import type { Problem } from '../data/dataset.ts';
 import type { Samples } from '../data/samples.ts';
 import { type Evaluator, evaluateBatches, requireFinite } from '../train/evaluate.ts';
-import { topClasses } from '../train/metrics.ts';
+import type { Guess, Task } from '../train/task/task.ts';
 
 export interface Verdict {
   readonly file: string;
   readonly label: number;
   readonly predicted: number;
   /** Of the predicted class. */
-  readonly probability: number;
-}
-
-export interface Guess {
-  readonly index: number;
   readonly probability: number;
 }
 
@@ -39,6 +34,7 @@ interface ClassScores {
 
 /** The `count` most probable classes of each picture in the batch that could be read. */
 export function guessesIn(
+  { topClasses }: Task,
   { weights }: Pick<Batch, 'weights'>,
   logits: Float32Array,
   count: number,
@@ -53,6 +49,7 @@ export function guessesIn(
 
 /** A verdict for each readable sample, in order. If the signal cuts it short, those made so far. */
 export async function judge(
+  task: Task,
   evaluator: Evaluator,
   loader: Loader,
   samples: Samples,
@@ -64,7 +61,7 @@ export async function judge(
   let done = 0;
   for await (const { batch, outputs } of evaluateBatches(evaluator, loader, samples)) {
     unreadable.push(...batch.unreadable);
-    for (const { place, guesses } of guessesIn(batch, requireFinite(outputs.logits!), 1)) {
+    for (const { place, guesses } of guessesIn(task, batch, requireFinite(outputs.logits!), 1)) {
       verdicts.push({
         ...samples.at(done + place),
         predicted: guesses[0]!.index,

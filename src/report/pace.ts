@@ -2,7 +2,7 @@
 
 import { stepsPerEpoch } from '../data/batches/order.ts';
 import type { TrainEvent } from '../train/loop.ts';
-import type { Plan } from '../train/run/run.ts';
+import type { TrainingPlan } from '../train/run/run.ts';
 
 /** The weight of the past in the speed shown. */
 const SMOOTHING = 0.9;
@@ -23,7 +23,7 @@ export class Pace {
   private step: number;
   private validationSeconds: number | undefined;
 
-  constructor(private readonly plan: Plan) {
+  constructor(private readonly plan: TrainingPlan) {
     this.steps = stepsPerEpoch(plan.dataset.train.length, plan.settings);
     this.step = plan.progress.step;
   }

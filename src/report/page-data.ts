@@ -1,7 +1,7 @@
 // What `tandem eval --report` puts in its page, for the script of `web/page/report/` to show.
 
 import type { LogRow } from '../checkpoint/progress.ts';
-import type { Metrics } from '../train/metrics.ts';
+import type { Metrics } from '../train/task/task.ts';
 
 /** Of the element that holds a `PageData` as JSON. */
 export const PAGE_DATA_ID = 'page-data';

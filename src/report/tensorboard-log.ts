@@ -7,7 +7,7 @@ import type { LogRow } from '../checkpoint/progress.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
 import { learningRate } from '../settings/schedules.ts';
 import type { StepReport, TrainEvent } from '../train/loop.ts';
-import type { Plan } from '../train/run/run.ts';
+import type { TrainingPlan } from '../train/run/run.ts';
 import { decodeEvents, encodeFileStart, encodeScalars } from './event-file.ts';
 
 const POINTS_PER_EPOCH = 20;
@@ -34,7 +34,7 @@ export class TensorBoardLog {
 
   /** Of `earlier`, what the run has yet to reach is dropped. Epochs that it lacks are filled in from the run's log. */
   constructor(
-    private readonly plan: Plan,
+    private readonly plan: TrainingPlan,
     earlier: Uint8Array = new Uint8Array(),
   ) {
     this.steps = stepsPerEpoch(plan.dataset.train.length, plan.settings);

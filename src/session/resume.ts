@@ -1,62 +1,75 @@
-// Which settings and data a resumed run has.
+// A resumed run's plan: which settings and data it has.
 
-import type { Checkpoint, Description } from '../checkpoint/checkpoint.ts';
+import type { Checkpoint, Resumable, Training } from '../checkpoint/checkpoint.ts';
 import { epochsDone } from '../checkpoint/progress.ts';
-import { type Dataset, fingerprint } from '../data/dataset.ts';
+import type { Dataset } from '../data/dataset.ts';
+import { fingerprint } from '../data/dataset.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import { withClasses } from '../data/matching.ts';
-import { modelFor } from '../models/registry.ts';
-import { applyRecipe, pretrainedId } from '../settings/recipes.ts';
-import { flagOf, type Recipe, type Settings, type WholeRecipe } from '../settings/settings.ts';
+import { heldModel, modelFor } from '../models/registry.ts';
+import { applyRecipe, mergeRecipes, pretrainedId, resolveSettings } from '../settings/recipes.ts';
+import type { Chosen, Recipe, Settings, WholeRecipe } from '../settings/settings.ts';
+import { changeable, column, preprocessingSchema, ROWS, SETTING_NAMES } from '../settings/settings.ts';
+import { planResumed } from '../train/run/run.ts';
 import { listSome, UserError } from '../util/errors.ts';
 import { counted, grouped, shellWord } from '../util/format.ts';
+import type { Text } from '../util/wording.ts';
+import { option, say } from '../util/wording.ts';
+import { readRecipe } from './choose.ts';
+import { openRunData } from './data.ts';
+import type { Host } from './host.ts';
+import type { Decision, Plan } from './plan.ts';
+import type { DataRequest, Request } from './request.ts';
+import { AUTO } from './request.ts';
 
-export type Training = NonNullable<Description['training']>;
+const differs = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
 
-function firstChange(wanted: Recipe, saved: Settings): keyof Settings | undefined {
-  const names = Object.keys(wanted) as (keyof Settings)[];
-  return names.find((name) => JSON.stringify(wanted[name]) !== JSON.stringify(saved[name]));
-}
-
-/** A resumed run keeps its settings, or it would not be the same run. Only its length may change, and what goes with the hardware. */
-export function goingOn(
+function goingOn(
   wanted: Recipe,
   { settings: saved, progress }: Training,
-  note: (line: string) => void,
-  refusal: (name: keyof Settings) => string,
+  refusal: (name: keyof Settings) => Text,
 ): Settings {
-  const { epochs = saved.epochs, precision = saved.precision, accumulate = saved.accumulate, ...others } = wanted;
-  const { patience = saved.patience, ...fixed } = others;
-  const changed = firstChange(fixed, saved);
-  if (changed) throw new UserError(refusal(changed));
+  const changed = SETTING_NAMES.find(
+    (name) => name in wanted && !ROWS[name].mayChange && differs(wanted[name], saved[name]),
+  );
+  if (changed) throw new UserError('cannot-resume', refusal(changed));
+  const settings = { ...saved, ...changeable(wanted) };
   const epochsBegun = epochsDone(progress) + Math.sign(progress.totals.count);
-  if (epochs < epochsBegun)
-    throw new UserError(`The run has reached epoch ${epochsBegun}. Give --epochs of that or more.`);
-  if (epochs !== saved.epochs) note(`The schedule now spans ${epochs} epochs instead of ${saved.epochs}.`);
-  return { ...saved, epochs, patience, precision, accumulate };
+  if (settings.epochs >= epochsBegun) return settings;
+  throw new UserError(
+    'cannot-resume',
+    say`The run has reached epoch ${epochsBegun}. Give ${option('epochs')} of that or more.`,
+  );
 }
 
 /** What `recipe` and `stated` leave out is as it was. */
-export function settingsOnResuming(
-  recipe: WholeRecipe,
-  stated: Recipe,
-  training: Training,
-  note: (line: string) => void,
-): Settings {
+export function resumedSettings(recipe: WholeRecipe, stated: Chosen, training: Training): Settings {
   const { settings: saved, data } = training;
   const given = applyRecipe(recipe, stated, saved.model);
-  // The command that began the run may be given again, so these are read as they were then.
+  // The request that began the run may be given again, so these are read as they were then.
   if (given.pretrained) given.pretrained = given.pretrained === true ? saved.pretrained || true : pretrainedId(given)!;
-  if (given.model) given.model = modelFor(given.model, saved.model).name;
+  if (given.model) given.model = modelFor(given.model, saved.model, given.ownModel).name;
   if (given.batchSize) given.batchSize = Math.min(given.batchSize, data.train);
-  return goingOn(
-    given,
-    training,
-    note,
-    (name) =>
-      `${flagOf(name)} cannot change when a run resumes: it was ${saved[name]}. ` +
-      'Leave it out, or start a new run from these weights with --init.',
-  );
+  return goingOn(given, training, (name) => [
+    say`${option(name)} cannot change when a run resumes: it was ${String(saved[name])}. `,
+    say`Leave it out, or start a new run from these weights with ${option('init')}.`,
+  ]);
+}
+
+/**
+ * For a request that would start the run if it were not there, so that a setting left out is a change too. The first
+ * weights are not opened again: the checkpoint stands in for what they brought.
+ */
+export function repeatedSettings(recipe: WholeRecipe, stated: Chosen, checkpoint: Resumable): Settings {
+  const { settings: saved, data } = checkpoint.training;
+  const chosen = mergeRecipes(recipe, stated);
+  const brought = { preprocessing: preprocessingSchema.parse(saved), source: saved.meanImage ?? '' };
+  const weights = chosen.pretrained || chosen.init ? { ...checkpoint, ...brought } : undefined;
+  const wanted = resolveSettings(chosen, data.train, weights, chosen.meanImage ? checkpoint.meanImage : undefined);
+  return goingOn(wanted, checkpoint.training, (name) => [
+    say`${checkpoint.source} is of another run: its ${option(name)} is ${String(saved[name])}, and this one's is `,
+    say`${String(wanted[name])}. Give the settings that it began with, or another ${option('out')}.`,
+  ]);
 }
 
 function namesOnlyIn(classes: readonly string[], others: readonly string[]): string {
@@ -76,12 +89,73 @@ function describeChange(dataset: Dataset, classes: readonly string[], { train, v
 }
 
 /** `opened` with the run's classes. Its order and its hold-out follow from the data, so any change is refused. */
-export function resumedData(opened: Dataset, checkpoint: Checkpoint & { readonly training: Training }): Dataset {
-  const { source, classes = [], training } = checkpoint;
+export function resumedData(opened: Dataset, { source, classes = [], training }: Resumable): Dataset {
   const dataset = withClasses(opened, classes);
   if (training.data.fingerprint === fingerprint(dataset)) return dataset;
-  throw new UserError(
-    `${dataset.root} is not the data that ${source} was trained on: ${describeChange(dataset, classes, training.data)}. ` +
-      `Restore the data, or start a new run from these weights with --init ${shellWord(source)}.`,
-  );
+  throw new UserError('data-changed', [
+    `${dataset.root} is not the data that ${source} was trained on: ${describeChange(dataset, classes, training.data)}. `,
+    {
+      usually: say`Restore the data, or start a new run from these weights with ${option('init')} ${shellWord(source)}.`,
+      library: say`Restore the data, or start a new run with these weights as ${option('init')}.`,
+      page: `Choose ${training.data.sources.join(' and ')} under Data, or fine-tune from this run instead.`,
+    },
+  ]);
+}
+
+/** The request's data, and for what it leaves out, the run's. */
+function dataToResume(request: Request, { source, training }: Resumable, host: Host): DataRequest & { data: string } {
+  const [savedData, savedVal] = training.data.sources;
+  const { data = savedData, val = savedVal, root = training.data.root, index = training.data.index } = request;
+  const isLost = (name: string | undefined, given?: string): boolean => name !== given && !host.exists(name!);
+  const choose = `Choose ${savedData}${savedVal ? `, and ${savedVal} for validation,` : ''} under Data, then press Resume.`;
+  const page = `The browser needs this run's images again. ${choose}`;
+  if (data === undefined || isLost(data, request.data)) {
+    const lost = `The run's data is no longer at ${data}.`;
+    const usually = say`${lost} Name its new place: tandem train DATA ${option('resume')} ${shellWord(source)}`;
+    throw new UserError('not-found', { usually, library: say`${lost} Give it as ${option('data')}.`, page });
+  }
+  if (isLost(val, request.val)) {
+    const usually = say`The run's validation data is no longer at ${val!}. Give it as ${option('val')}.`;
+    throw new UserError('not-found', { usually, page });
+  }
+  return { data, val, root, index };
+}
+
+export async function resumeRun(last: Checkpoint, request: Request, host: Host): Promise<Decision> {
+  const { training, source } = last;
+  if (!training) {
+    throw new UserError(
+      'cannot-resume',
+      say`${source} holds weights alone. Resume from a run's "last" checkpoint, or start anew from it with ${option('init')}.`,
+    );
+  }
+  const [checkpoint, saved, { data, settings: stated }] = [{ ...last, training }, training.settings, request];
+  const model = heldModel(saved.model, checkpoint, stated.ownModel);
+  const isRepeated = request.resume === AUTO && data !== undefined;
+  const startEpoch = training.progress.inherited?.epochs ?? 0;
+  if ((request.startEpoch ?? (isRepeated ? 0 : startEpoch)) !== startEpoch)
+    throw new UserError(
+      'cannot-resume',
+      say`${option('startEpoch')} cannot change when a run resumes: it was ${startEpoch}.`,
+    );
+  const recipe = await readRecipe(request.recipe, host);
+  const settings = isRepeated
+    ? repeatedSettings(recipe, stated, checkpoint)
+    : resumedSettings(recipe, stated, training);
+  if (settings.epochs !== saved.epochs)
+    host.report.note(`The schedule now spans ${settings.epochs} epochs instead of ${saved.epochs}.`);
+
+  const output = await host.store.forResumed(checkpoint);
+  const named = isRepeated ? { ...request, data } : dataToResume(request, checkpoint, host);
+  const { dataset, ...found } = await openRunData(named, settings, host);
+  const start = planResumed(settings, resumedData(dataset, checkpoint), checkpoint, model);
+  const origins = column((_, name) => (differs(settings[name], saved[name]) ? 'request' : 'run')) as Plan['origins'];
+  return {
+    action: 'resume',
+    start,
+    output,
+    origins,
+    weights: `${source}, resumed at step ${training.progress.step}`,
+    ...found,
+  };
 }

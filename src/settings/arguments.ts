@@ -3,15 +3,11 @@
 import { findModel } from '../models/registry.ts';
 import { didYouMean, UserError } from '../util/errors.ts';
 import { shellWord } from '../util/format.ts';
-import { applyRecipe, DEFAULTS, RECIPES } from './recipes.ts';
-import { flagOf, NONE, parseRecipe, type Recipe, SETTING_NAMES, type Settings, SIZE_NAMES } from './settings.ts';
+import { flagOf, kebabCase, NONE } from '../util/wording.ts';
+import { applyRecipe, RECIPES } from './recipes.ts';
+import { DEFAULTS, parseRecipe, type Recipe, SETTING_NAMES, type Settings, SIZE_NAMES } from './settings.ts';
 
-/** Named in messages. */
-const SOURCE = 'The address';
-
-const queryName = (name: keyof Settings): string => flagOf(name).slice(2);
-
-function namesIn(recipe: Recipe): (keyof Settings)[] {
+function statedIn(recipe: Recipe): (keyof Settings)[] {
   return SETTING_NAMES.filter((name) => recipe[name] !== undefined);
 }
 
@@ -29,19 +25,19 @@ function fromText(name: keyof Settings, text: string): unknown {
 }
 
 export function recipeToQuery(recipe: Recipe): [name: string, value: string][] {
-  return namesIn(recipe).map((name) => [queryName(name), toText(recipe, name)]);
+  return statedIn(recipe).map((name) => [kebabCase(name), toText(recipe, name)]);
 }
 
 export function recipeFromQuery(entries: Iterable<[string, string]>): Recipe {
   const recipe: Recipe = {};
   for (const [written, text] of entries) {
-    const name = SETTING_NAMES.find((known) => queryName(known) === written);
+    const name = SETTING_NAMES.find((known) => kebabCase(known) === written);
     if (!name) {
-      const hint = didYouMean(written, SETTING_NAMES.map(queryName)) || ' Remove it.';
-      throw new UserError(`${SOURCE}: there is no setting "${written}".${hint}`);
+      const hint = didYouMean(written, SETTING_NAMES.map(kebabCase)) || ' Remove it.';
+      throw new UserError('invalid-option', `The address has no setting "${written}".${hint}`);
     }
-    if (name in recipe) throw new UserError(`${SOURCE}: ${written} is given twice. Remove one.`);
-    Object.assign(recipe, parseRecipe({ [written]: fromText(name, text) }, SOURCE));
+    if (name in recipe) throw new UserError('invalid-option', `The address has ${written} twice. Remove one.`);
+    Object.assign(recipe, parseRecipe({ [name]: fromText(name, text) }));
   }
   if (recipe.model !== undefined) findModel(recipe.model);
   return recipe;
@@ -53,17 +49,18 @@ function withValue(flag: string, text: string): string {
 }
 
 /** The command that trains with `recipe` over the one named, for a POSIX shell. */
-export function trainCommand(data: string, recipe: Recipe, recipeName?: string): string {
+export function trainCommand(data: string, recipe: Recipe, recipeName?: string, val?: string): string {
   const named = recipeName === undefined ? {} : RECIPES.get(recipeName.toLowerCase());
   const stated = named && applyRecipe(named, recipe.model === undefined ? {} : { model: recipe.model });
-  const flags = namesIn(recipe).flatMap((name) => {
+  const flags = statedIn(recipe).flatMap((name) => {
     const [flag, value] = [flagOf(name), recipe[name]];
     // Starting weights bring a `resize`, as a recipe may.
     if (value === null && name !== 'resize' && stated && !stated[name]) return [];
     // Switches are off unless the recipe turns them on, as one in a file may.
-    if (value === false) return stated && !stated[name] ? [] : [flag.replace('--', '--no-')];
+    if (value === false) return stated && !stated[name] ? [] : [flagOf(`no-${name}`)];
     return [value === true ? flag : withValue(flag, toText(recipe, name))];
   });
-  if (recipeName !== undefined) flags.unshift(withValue('--recipe', recipeName));
+  if (recipeName !== undefined) flags.unshift(withValue(flagOf('recipe'), recipeName));
+  if (val !== undefined) flags.unshift(withValue(flagOf('val'), val));
   return ['tandem train', shellWord(data.replace(/^-/, './-')), ...flags].join(' ');
 }

@@ -10,7 +10,7 @@ const MOST_BYTES = 2 ** 20;
 
 function objectOf(value: unknown, place: string, example: string): Record<string, unknown> {
   if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value as Record<string, unknown>;
-  throw new UserError(`${place} must hold one JSON object, such as ${example}.`);
+  throw new UserError('invalid-option', `${place} must hold one JSON object, such as ${example}.`);
 }
 
 /** A setting is a value or a flat list. Anything deeper is refused before it is made into text for a message. */
@@ -19,7 +19,10 @@ function parseSettings(given: Record<string, unknown>, place: string): Recipe {
     [value].flat().some((item) => typeof item === 'object' && item !== null);
   const nested = Object.keys(given).find((name) => isNested(given[name]));
   if (nested === undefined) return parseRecipe(given, place);
-  throw new UserError(`${place}: ${nested} holds an object or a list of lists. Write settings as in {"lr": 0.01}.`);
+  throw new UserError(
+    'invalid-option',
+    `${place}: ${nested} holds an object or a list of lists. Write settings as in {"lr": 0.01}.`,
+  );
 }
 
 function parseForModels(content: unknown, place: string): Record<string, Recipe> {
@@ -27,11 +30,15 @@ function parseForModels(content: unknown, place: string): Record<string, Recipe>
   const entries = Object.entries(objectOf(content, place, '{"resnet*": {"lr": 0.01}}')).map(([pattern, settings]) => {
     if (!names.some((name) => fitsPattern(name, pattern))) {
       const hint = didYouMean(pattern, names);
-      throw new UserError(`${place}: no model is called "${pattern}".${hint} A * at the end stands for any ending.`);
+      throw new UserError(
+        'invalid-option',
+        `${place}: no model is called "${pattern}".${hint} A * at the end stands for any ending.`,
+      );
     }
     const entry = `${place}: ${pattern}`;
     const recipe = parseSettings(objectOf(settings, entry, '{"lr": 0.01}'), entry);
-    if (recipe.model !== undefined) throw new UserError(`${entry} cannot choose the model. Move "model" to the top.`);
+    if (recipe.model !== undefined)
+      throw new UserError('invalid-option', `${entry} cannot choose the model. Move "model" to the top.`);
     return [pattern, recipe];
   });
   return Object.fromEntries(entries);
@@ -39,14 +46,15 @@ function parseForModels(content: unknown, place: string): Record<string, Recipe>
 
 /** A run's `args.json` is a recipe with a `run` entry beside the settings, for what does not decide the result. */
 export function parseRecipeFile(bytes: Uint8Array, file: string): WholeRecipe {
-  if (bytes.length > MOST_BYTES) throw new UserError(`${file} is over 1 MiB, which no recipe is. Check the path.`);
+  if (bytes.length > MOST_BYTES)
+    throw new UserError('invalid-option', `${file} is over 1 MiB, which no recipe is. Check the path.`);
   const text = decodeText(bytes, file);
   let content: unknown;
   try {
     content = JSON.parse(text);
   } catch (error) {
     const reason = messageOf(error).replace(/\s+/g, ' ');
-    throw new UserError(`${file} is not valid JSON: ${reason}. A recipe looks like {"epochs": 10}.`);
+    throw new UserError('invalid-option', `${file} is not valid JSON: ${reason}. A recipe looks like {"epochs": 10}.`);
   }
   const { run: _, ...written } = objectOf(content, file, '{"epochs": 10}');
   const key = Object.keys(written).find((name) => isSameName(name, 'forModels'));

@@ -1,126 +1,37 @@
-// A flag overrides the recipe, which overrides the defaults.
+// What the user states overrides the recipe, which overrides the defaults.
 
 import type { Preprocessing, Transform } from '../augment/transform.ts';
-import { sidesOf } from '../checkpoint/mean-image.ts';
-import type { Weights } from '../checkpoint/weights.ts';
-import type { Pair } from '../graph/shape.ts';
+import type { Pair, Shape } from '../graph/shape.ts';
 import { splitName } from '../models/arguments.ts';
 import { GLOBAL_POOL } from '../models/heads.ts';
-import { DEFAULT_INITIALISERS } from '../models/initialise.ts';
 import { builtIn, defaultWeights, modelFor } from '../models/registry.ts';
-import { UserError } from '../util/errors.ts';
+import { didYouMean, UserError } from '../util/errors.ts';
+import { option, say } from '../util/wording.ts';
 import { PUBLISHED_RECIPES } from './published-recipes.ts';
 import { SCRIPT_RECIPES } from './script-recipes.ts';
+import type { Chosen } from './settings.ts';
 import {
   augmentationSchema,
-  flagOf,
+  column,
+  DEFAULTS,
   type NamedRecipe,
   preprocessingSchema,
   type Recipe,
   type Settings,
   type WholeRecipe,
 } from './settings.ts';
-
-/** For training from random weights. The batch size, and the picture size, are chosen in `resolveSettings`. */
-export const DEFAULTS: Omit<Settings, 'batchSize' | 'size'> = {
-  model: 'resnet18',
-  pretrained: false,
-  init: null,
-  freeze: null,
-  cacheFeatures: false,
-  dropout: 0,
-  dropPath: 0,
-  zeroInitResidual: false,
-  ...DEFAULT_INITIALISERS,
-  epochs: 30,
-  accumulate: 1,
-  keepShortBatch: false,
-  precision: 'fp32',
-  holdOut: 0.2,
-  seed: 0,
-  sampling: 'shuffled',
-  ema: null,
-  patience: null,
-  loss: 'cross-entropy',
-  labelSmoothing: 0,
-  targetThreshold: null,
-  classWeights: null,
-  optimizer: 'adamw',
-  lr: 1e-3,
-  baseBatchSize: null,
-  headLrFactor: 1,
-  momentum: 0.9,
-  nesterov: false,
-  rateInVelocity: false,
-  betas: [0.9, 0.999],
-  epsilon: 1e-8,
-  weightDecay: 0.05,
-  decayNormsAndBiases: false,
-  trustCoefficient: 0.001,
-  clipNorm: null,
-  layerDecay: 1,
-  schedule: 'cosine',
-  warmupEpochs: 1,
-  minLr: 0,
-  milestones: [30, 60, 90],
-  milestoneFactor: 0.1,
-  startSize: null,
-  growth: [0.25, 0.75],
-  evalSize: null,
-  flipAverage: false,
-  cropFraction: 0.875,
-  resize: null,
-  cropMode: 'center',
-  interpolation: 'bilinear',
-  resizer: 'pillow',
-  mean: [0.485, 0.456, 0.406],
-  meanImage: null,
-  std: [0.229, 0.224, 0.225],
-  trainCrop: 'resized',
-  cropPadding: 4,
-  cropChance: 1,
-  cropArea: [0.08, 1],
-  cropAspect: [3 / 4, 4 / 3],
-  flip: 0.5,
-  trainInterpolation: null,
-  rotation: 0,
-  rotationExpands: false,
-  zoomOut: 1,
-  fill: [0, 0],
-  colorJitter: 0,
-  colorDistortion: 0,
-  autoAugment: null,
-  randOperations: 2,
-  randMagnitude: 9,
-  randDeviation: 0.5,
-  erasing: 0,
-  erasingFill: 'mean',
-  mixup: 0,
-  cutmix: 0,
-  mixChance: 1,
-  repeats: 1,
-};
-
-/** Over which a rate that is scaled to the batch rises, as in Goyal et al., "Accurate, Large Minibatch SGD". */
-export const SCALING_WARMUP_EPOCHS = 5;
-
-/** A rate and a decay that suit one optimizer do not suit another. LAMB clips its gradients, as timm's does. */
-export const OPTIMIZER_DEFAULTS: Partial<Record<Settings['optimizer'], Recipe>> = {
-  sgd: { lr: 0.02, weightDecay: 1e-4 },
-  lamb: { lr: 0.005, weightDecay: 0.01, epsilon: 1e-6, clipNorm: 1 },
-  lars: { lr: 1, weightDecay: 1e-4 },
-};
+import { SCALING_WARMUP_EPOCHS } from './table.ts';
 
 export const NAMED_RECIPES: readonly NamedRecipe[] = [
   {
     name: 'scratch',
     summary: 'the default from random weights: AdamW and a cosine schedule',
-    recipe: { epochs: DEFAULTS.epochs, warmupEpochs: 1, headLrFactor: 1, cropArea: DEFAULTS.cropArea },
+    recipe: column((row) => (row.fromWeights === undefined ? undefined : row.default)),
   },
   {
     name: 'finetune',
     summary: 'the default from trained weights',
-    recipe: { epochs: 10, warmupEpochs: 2, headLrFactor: 10, cropArea: [0.35, 1] },
+    recipe: column((row) => row.fromWeights),
   },
   {
     name: 'quick',
@@ -128,13 +39,23 @@ export const NAMED_RECIPES: readonly NamedRecipe[] = [
     recipe: { size: [48, 48], epochs: 6, cropArea: [0.6, 1], cropFraction: 1 },
   },
   ...PUBLISHED_RECIPES,
-  { name: 'gluon', summary: "the Gluon script's", recipe: SCRIPT_RECIPES.gluon },
-  { name: 'chainermn', summary: "the ChainerMN script's", recipe: SCRIPT_RECIPES.chainermn },
-  { name: 'paddle', summary: "the Paddle script's", recipe: SCRIPT_RECIPES.paddle },
-  { name: 'food101', summary: "the Food-101 script's", recipe: SCRIPT_RECIPES.food101 },
+  { name: 'gluon', summary: "the Gluon script's", recipe: SCRIPT_RECIPES.gluon, keepsMilestones: true },
+  { name: 'chainermn', summary: "the ChainerMN script's", recipe: SCRIPT_RECIPES.chainermn, keepsMilestones: true },
+  { name: 'paddle', summary: "the Paddle script's", recipe: SCRIPT_RECIPES.paddle, keepsMilestones: true },
+  { name: 'food101', summary: "the Food-101 script's", recipe: SCRIPT_RECIPES.food101, keepsMilestones: true },
 ];
 
 export const RECIPES = new Map(NAMED_RECIPES.map(({ name, recipe }) => [name, recipe]));
+
+export function recipeNamed(name: string | undefined): WholeRecipe {
+  const recipe = name === undefined ? {} : RECIPES.get(name.toLowerCase());
+  if (recipe) return recipe;
+  const names = [...RECIPES.keys()];
+  throw new UserError(
+    'invalid-option',
+    `There is no recipe or file "${name}".${didYouMean(name!, names)} The recipes are ${names.join(', ')}.`,
+  );
+}
 
 function defaultRecipe({ pretrained, init }: Recipe): Recipe {
   return RECIPES.get(pretrained || init ? 'finetune' : 'scratch')!;
@@ -159,7 +80,7 @@ function inProportion(recipe: Recipe, size: Pair, model = ''): Recipe {
  * `given` over what `recipe` says for the model. A recipe that differs by model settles the model, so that weights of
  * another are refused rather than trained with the wrong entry.
  */
-export function applyRecipe({ forModels, ...common }: WholeRecipe, given: Recipe, usualModel = DEFAULTS.model): Recipe {
+export function applyRecipe({ forModels, ...common }: WholeRecipe, given: Chosen, usualModel = DEFAULTS.model): Chosen {
   const recipe: Recipe = common;
   if (forModels) {
     const model = given.model ?? common.model ?? usualModel;
@@ -174,21 +95,24 @@ export function applyRecipe({ forModels, ...common }: WholeRecipe, given: Recipe
 }
 
 /** `given` over `recipe` over the default recipe. */
-export function mergeRecipes(recipe: WholeRecipe, given: Recipe): Recipe {
+export function mergeRecipes(recipe: WholeRecipe, given: Chosen): Chosen {
   const chosen = applyRecipe(recipe, given);
   if (chosen.pretrained && chosen.init)
-    throw new UserError('--pretrained and --init both give the first weights. Choose one.');
+    throw new UserError(
+      'invalid-option',
+      say`${option('pretrained')} and ${option('init')} both give the first weights. Choose one.`,
+    );
   const isWarmedLonger = given.baseBatchSize && given.warmupEpochs === undefined;
   if (isWarmedLonger) chosen.warmupEpochs = Math.max(SCALING_WARMUP_EPOCHS, chosen.warmupEpochs ?? 0);
   return { ...defaultRecipe(chosen), ...chosen };
 }
 
 /** The hub repository that `pretrained` stands for. `resnet50.tv_in1k` is one of timm's, and `resnet50` its default. */
-export function pretrainedId({ pretrained, model = DEFAULTS.model }: Recipe): string | null {
+export function pretrainedId({ pretrained, model = DEFAULTS.model, ownModel }: Chosen): string | null {
   if (!pretrained) return null;
   if (pretrained !== true && /[./]/.test(pretrained))
     return pretrained.includes('/') ? pretrained : `timm/${pretrained}`;
-  return defaultWeights(pretrained === true ? model : pretrained);
+  return defaultWeights(pretrained === true ? model : pretrained, ownModel);
 }
 
 /** Small enough that a small data set still gets some steps in each epoch. */
@@ -200,19 +124,28 @@ function checkSizes(settings: Settings): Settings {
   const { size, startSize, resize } = settings;
   const exceeds = (a: Pair, b: Pair): boolean => a.some((side, axis) => side > b[axis]!);
   if (startSize && exceeds(startSize, size)) {
-    throw new UserError(
-      `Pictures cannot grow from ${startSize.join('×')} to ${size.join('×')}. Give a smaller --start-size or a larger --size.`,
-    );
+    throw new UserError('invalid-option', [
+      `Images cannot grow from ${startSize.join('×')} to ${size.join('×')}. `,
+      say`Give a smaller ${option('startSize')} or a larger ${option('size')}.`,
+    ]);
   }
   for (const name of ['size', 'evalSize'] as const) {
     const window = settings[name];
     if (!window || !resize || !exceeds(window, resize)) continue;
-    throw new UserError(
-      `A window of ${window.join('×')} cannot be cut from pictures resized to ${resize.join('×')}. ` +
-        `Give a smaller ${flagOf(name)} or a larger --resize.`,
-    );
+    throw new UserError('invalid-option', [
+      `A window of ${window.join('×')} cannot be cut from images resized to ${resize.join('×')}. `,
+      say`Give a smaller ${option(name)} or a larger ${option('resize')}.`,
+    ]);
   }
   return settings;
+}
+
+/** What first weights say of the settings. */
+export interface WeightsDescription {
+  readonly source?: string;
+  readonly model?: string;
+  readonly preprocessing?: Preprocessing;
+  readonly meanImage?: { readonly shape: Shape };
 }
 
 /**
@@ -220,24 +153,27 @@ function checkSizes(settings: Settings): Settings {
  * `image` is the mean image that `chosen` names, or else the weights' own.
  */
 export function resolveSettings(
-  chosen: Recipe,
+  { ownModel, ...chosen }: Chosen,
   trainingPictures: number,
-  weights: Partial<Pick<Weights, 'source' | 'model' | 'preprocessing' | 'meanImage'>> = {},
+  weights: WeightsDescription = {},
   image = chosen.meanImage === null ? undefined : weights.meanImage,
 ): Settings {
-  const model = modelFor(chosen.model ?? weights.model ?? DEFAULTS.model, weights.model);
+  const model = modelFor(chosen.model ?? weights.model ?? DEFAULTS.model, weights.model, ownModel);
   const movesBackbone = (chosen.pretrained || chosen.init) && chosen.freeze !== GLOBAL_POOL;
   return checkSizes({
     ...DEFAULTS,
     ...(movesBackbone && model.fineTuningLr && { lr: model.fineTuningLr }),
-    ...OPTIMIZER_DEFAULTS[chosen.optimizer ?? DEFAULTS.optimizer],
+    ...column((row) => row.byOptimizer?.[chosen.optimizer ?? DEFAULTS.optimizer]),
     size: [model.size, model.size],
     ...model.defaults,
     ...(weights.preprocessing as Recipe | undefined),
     ...chosen,
-    ...(image && { meanImage: chosen.meanImage ?? weights.source, resize: chosen.resize ?? sidesOf(image) }),
+    ...(image && {
+      meanImage: chosen.meanImage ?? weights.source,
+      resize: chosen.resize ?? [image.shape[1]!, image.shape[2]!],
+    }),
     model: model.name,
-    pretrained: pretrainedId(chosen) ?? false,
+    pretrained: pretrainedId({ ...chosen, ownModel }) ?? false,
     batchSize: Math.min(trainingPictures, chosen.batchSize ?? defaultBatchSize(trainingPictures)),
   });
 }

@@ -8,8 +8,9 @@ import { learningRate } from '../settings/schedules.ts';
 import type { Settings } from '../settings/settings.ts';
 import { UserError } from '../util/errors.ts';
 import { secondsSince } from '../util/timing.ts';
+import { option, say } from '../util/wording.ts';
 import { ALONE, onAnyRank, type Ranks } from './distributed/ranks.ts';
-import { addSums, type Metrics, metricsOf, type Sums } from './metrics.ts';
+import { addSums, type Sums } from './metrics.ts';
 import { asAveraged, keepsAverage } from './programs/average.ts';
 import { MOST_SKIPPED_STEPS } from './programs/loss-scale.ts';
 import { checkpointOf, lastingState, type Run } from './run/run.ts';
@@ -17,6 +18,7 @@ import { exchangesOnHost } from './run/run-programs.ts';
 import { Exchange } from './steps/all-reduce.ts';
 import { dealBatches } from './steps/step-batches.ts';
 import { runSteps } from './steps/steps.ts';
+import type { Metrics } from './task/task.ts';
 import { evaluatorOf, type Validated, validate } from './validation.ts';
 
 export interface StepReport {
@@ -52,8 +54,6 @@ export interface LoopOptions {
   readonly loader: Loader;
   /** Those of the run's division. All see the same events, and stop and save at the same step. */
   readonly ranks?: Ranks;
-  /** Gradients that go through the host travel in 16 bits. */
-  readonly halfExchange?: boolean;
   /** Replaces a checkpoint whole, or not at all. Only rank 0 saves and keeps. */
   save(name: 'last' | 'best', bytes: Uint8Array): Promise<void>;
   /** Where the data came from, in the runtime's own terms. `last` keeps it. */
@@ -75,7 +75,10 @@ export interface LoopOptions {
 
 export class DivergenceError extends UserError {
   constructor(what: string, step: number, { lr }: Settings) {
-    super(`${what} no longer finite at step ${step}, so the run stopped. Train again with a lower --lr than ${lr}.`);
+    super(
+      'not-finite',
+      say`${what} no longer finite at step ${step}, so the run stopped. Train again with a lower ${option('lr')} than ${lr}.`,
+    );
   }
 }
 
@@ -140,7 +143,7 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
     if (await onAnyRank(ranks, signal?.aborted)) return;
   }
   const nextBatch = dealBatches(run, { loader, ranks }, unreadable.train, progress.step);
-  const exchange = exchangesOnHost(run.division) ? new Exchange(run, ranks, options.halfExchange) : undefined;
+  const exchange = exchangesOnHost(run.division) ? new Exchange(run, ranks, run.division.isHalf) : undefined;
   const exchanges = { count: 0, seconds: 0 };
   let skipped = 0;
   let savedAt = performance.now();
@@ -162,7 +165,7 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
       progress.seconds += seconds;
       progress.totals = addSums(progress.totals, { ...sums, count });
       Object.assign(exchanges, addSums(exchanges, { count: 1, seconds: exchanged }));
-      const soFar = metricsOf(progress.totals, dataset.classes.length);
+      const soFar = run.spec.task.metrics(progress.totals);
       yield { type: 'step', step, loss, count, sums, seconds, waited, exchanged, epoch: soFar };
     }
   }
@@ -190,7 +193,7 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
     if (val === undefined || (await onAnyRank(ranks, signal?.aborted))) return;
     if (val && !Number.isFinite(val.loss + (val.average?.loss ?? 0)))
       throw new DivergenceError('The validation loss is', step, settings);
-    const { loss, top1 } = metricsOf(totals, dataset.classes.length);
+    const { loss, top1 } = run.spec.task.metrics(totals);
     const row = {
       epoch,
       step,

@@ -4,6 +4,7 @@ import type { Backend, Compiled, CompileOptions, Inputs, Tensors } from '../back
 import { type Program, programSet } from '../graph/program.ts';
 import { sizeOf } from '../graph/shape.ts';
 import { initialValues } from '../models/initialise.ts';
+import type { Model } from '../models/model.ts';
 import { branchEnds } from '../models/residual.ts';
 import type { Settings } from '../settings/settings.ts';
 import { hash, Random } from '../util/random.ts';
@@ -70,19 +71,20 @@ interface SyntheticRun {
 
 interface SyntheticOptions extends Pick<CompileOptions, 'onProgress'>, Pick<Replicated, 'linkedRanks'> {
   readonly isForward?: boolean;
+  readonly model?: Model;
 }
 
 export async function startSyntheticRun(
   backend: Backend,
   settings: Settings,
-  { onProgress, isForward, linkedRanks }: SyntheticOptions = {},
+  { onProgress, isForward, linkedRanks, model }: SyntheticOptions = {},
 ): Promise<SyntheticRun> {
   const { accumulate } = settings;
   const division = { ...UNDIVIDED, replicas: backend.replicas ?? 1 };
   checkDivision(division, settings);
   const batchSize = callSize(division, settings);
   const calls = callCount(division, settings, settings.batchSize);
-  const spec = { ...trainingSpec(settings, SYNTHETIC_CLASSES), replicas: division.replicas, linkedRanks };
+  const spec = { ...trainingSpec(settings, SYNTHETIC_CLASSES, model), replicas: division.replicas, linkedRanks };
   const closing = (): Record<string, Program> =>
     sharers(spec) === 1 ? { apply: applyProgram(spec) } : { lastPart: stepProgram(spec, batchSize, true) };
   const programs: Record<string, Program> = isForward

@@ -11,9 +11,10 @@ import { callSize } from './distributed/division.ts';
 import { ALONE, onAnyRank } from './distributed/ranks.ts';
 import { type Evaluator, evaluateBatches } from './evaluate.ts';
 import type { LoopOptions, TrainEvent } from './loop.ts';
-import { addSums, gatherScores, type Metrics, metricsOf } from './metrics.ts';
+import { addSums, gatherScores } from './metrics.ts';
 import { batchInputs, type StepBatch } from './programs/programs.ts';
 import type { Run } from './run/run.ts';
+import type { Metrics } from './task/task.ts';
 
 export interface Validated extends Metrics {
   /** Those of the average of the weights, where the run keeps one. */
@@ -55,6 +56,6 @@ export async function* validate(
     yield { type: 'validation', done: totals.count, seconds: secondsSince(start) };
   }
   if (totals.count === 0) return null;
-  const classes = run.dataset.classes.length;
-  return { ...metricsOf(totals, classes), ...(hasAverage && { average: metricsOf(ofAverage, classes) }) };
+  const { metrics } = run.spec.task;
+  return { ...metrics(totals), ...(hasAverage && { average: metrics(ofAverage) }) };
 }

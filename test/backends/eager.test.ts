@@ -15,7 +15,7 @@ import { differentiate } from '../../src/graph/gradients.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { convNorm, maxPool } from '../../src/models/layers.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { stepInputs, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { UserError } from '../../src/util/errors.ts';

@@ -7,7 +7,7 @@ import { splitForRun } from '../../src/data/dataset.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { basic, resnet } from '../../src/models/resnet.ts';
 import { mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
-import { asWeights } from '../../src/train/run/kept-weights.ts';
+import { asWeights } from '../../src/train/run/epoch-weights.ts';
 import { onCpu } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';

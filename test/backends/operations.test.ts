@@ -5,7 +5,7 @@ import * as functions from '../../src/graph/functions.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { inputLayer, traceLayer } from '../../src/models/layer.ts';
 import { responseNorm } from '../../src/models/norms.ts';
-import { score } from '../../src/train/programs/loss.ts';
+import { score } from '../../src/train/task/loss.ts';
 import { uniformAt } from '../../src/util/random.ts';
 import { BACKENDS, onEveryBackend, VARIANTS } from '../support/backends.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';

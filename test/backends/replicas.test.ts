@@ -13,7 +13,7 @@ import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add } from '../../src/graph/expression.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { initialValues } from '../../src/models/initialise.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import {
   applyProgram,
   evaluateProgram,

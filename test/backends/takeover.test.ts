@@ -4,8 +4,9 @@ import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { epochsDone } from '../../src/checkpoint/progress.ts';
 import { ChainerLog, fromChainerLog } from '../../src/compat/chainer-log.ts';
-import { afterEpochs, afterSnapshot } from '../../src/compat/resume-snapshot.ts';
+import { afterSnapshot } from '../../src/compat/resume-snapshot.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
+import { afterEpochs } from '../../src/session/start.ts';
 import { mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
 import { withSpareClasses } from '../../src/train/run/classes.ts';
 import { checkpointOf, planRun } from '../../src/train/run/run.ts';

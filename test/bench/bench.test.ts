@@ -5,7 +5,7 @@ import { takeTurns } from '../../bench/rounds.ts';
 import { stepper } from '../../bench/steppers.ts';
 import { reportOf } from '../../bench/tables.ts';
 import { terminal } from '../../node/cli/terminal/terminal.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { startSyntheticRun } from '../../src/train/synthetic.ts';
 
 vi.mock('node:timers/promises', () => ({ setTimeout: async () => {} }));

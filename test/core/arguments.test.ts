@@ -2,13 +2,13 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createProgram } from '../../node/cli/command-line.ts';
-import { chooseSettings } from '../../node/host/run/choose-settings.ts';
 import { INTERPOLATIONS } from '../../src/augment/filters.ts';
 import { INITIALISERS } from '../../src/models/initialise.ts';
 import { MODELS } from '../../src/models/registry.ts';
+import { chooseSettings } from '../../src/session/choose.ts';
 import { recipeFromQuery, recipeToQuery, trainCommand } from '../../src/settings/arguments.ts';
-import { DEFAULTS, mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
-import { SETTING_NAMES } from '../../src/settings/settings.ts';
+import { mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
+import { DEFAULTS, SETTING_NAMES } from '../../src/settings/settings.ts';
 import { UserError } from '../../src/util/errors.ts';
 
 const between = (min, max) => fc.double({ min, max, noNaN: true }).map((value) => value + 0);

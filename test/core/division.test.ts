@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { batchSizeAt, evaluationRequests, trainingRequests } from '../../src/data/batches/order.ts';
 import { Samples } from '../../src/data/samples.ts';
-import { DEFAULTS, mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
+import { mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
 import { learningRate } from '../../src/settings/schedules.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import {
   callCount,
   callSize,

@@ -13,8 +13,7 @@ import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { sameShape } from '../../src/graph/shape.ts';
 import { findModel, MODELS } from '../../src/models/registry.ts';
 import { basic, resnet } from '../../src/models/resnet.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
-import { settingsSchema } from '../../src/settings/settings.ts';
+import { DEFAULTS, settingsSchema } from '../../src/settings/settings.ts';
 import {
   applyProgram,
   evaluateHeadProgram,

@@ -9,7 +9,7 @@ import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { SUM_OPERATIONS } from '../../src/backends/tensorflow/sums.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { gradientsProgram, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { checkKernels } from '../support/gpu-kernels.ts';

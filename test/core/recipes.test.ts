@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { resumedSettings } from '../../node/host/run/choose-settings.ts';
 import { START } from '../../src/checkpoint/progress.ts';
 import { initialValues } from '../../src/models/initialise.ts';
+import { resumedSettings } from '../../src/session/resume.ts';
 import { trainCommand } from '../../src/settings/arguments.ts';
 import { parseRecipeFile } from '../../src/settings/recipe-file.ts';
 import { mergeRecipes, RECIPES, resolveSettings, scriptPreprocessing } from '../../src/settings/recipes.ts';

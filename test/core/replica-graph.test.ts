@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { programSet } from '../../src/graph/program.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { importGraph, walkerOf } from '../support/graphs.ts';

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
 import { createProgram } from '../../node/cli/command-line.ts';
 import { parseRecipeFile } from '../../src/settings/recipe-file.ts';
-import { DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
-import { flagOf, parseRecipe, SETTING_NAMES } from '../../src/settings/settings.ts';
+import { mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
+import { DEFAULTS, parseRecipe, SETTING_NAMES } from '../../src/settings/settings.ts';
+import { flagOf } from '../../src/util/wording.ts';
 
 const fromFile = (text) => parseRecipeFile(Buffer.from(text), 'mine.json');
 

@@ -5,7 +5,7 @@ import { randomView } from '../../src/augment/crops.ts';
 import { FILTERS } from '../../src/augment/filters.ts';
 import { resample } from '../../src/augment/resample.ts';
 import { applyTransform } from '../../src/augment/transform.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { hash, Random } from '../../src/util/random.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 

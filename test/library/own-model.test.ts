@@ -1,12 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
+import { classifierOf, trainedNetwork } from '../../src/inference/classifier.ts';
 import { ownModel, withModel } from '../../src/library/own-model.ts';
 import { buildNetwork } from '../../src/models/network.ts';
 import { defaultWeights, findModel, modelFor } from '../../src/models/registry.ts';
 import { branchEnds } from '../../src/models/residual.ts';
-import { DEFAULTS, preprocessingOf } from '../../src/settings/recipes.ts';
-import { classifierOf, trainedNetwork } from '../../src/train/evaluate.ts';
+import { preprocessingOf } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { UserError } from '../../src/util/errors.ts';
 
 const SMALL = { channels: 4, kernel: 3 };

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { pictureReader, readPicture } from '../../node/host/loader/decode.ts';
 import { squashedTo } from '../../src/augment/transform.ts';
 import { makeBatch } from '../../src/data/batches/batches.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectClose, readOracle, VALUES } from '../support/oracle.ts';
 import { DATA } from '../support/paths.ts';

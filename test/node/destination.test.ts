@@ -7,7 +7,7 @@ import { claimDestination, destination, resumedDestination } from '../../node/ho
 import { EVENTS } from '../../node/host/run/file-names.ts';
 import { RunFolder } from '../../node/host/run/folder.ts';
 import { prepareRun } from '../../node/host/run/prepare.ts';
-import { heritageOf } from '../../node/host/run/previous-run.ts';
+import { previousRunIn } from '../../node/host/run/previous-run.ts';
 import { readFixture } from '../support/foreign.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -91,11 +91,11 @@ test("a run goes on in its folder from the latest epoch's file, but not from an 
 
 test('a resumed run inherits its flags, its Chainer log, and the best weights up to its epoch', async () => {
   const out = runFolder();
-  const early = await heritageOf(out, log.slice(0, 2), { logInterval: 5 }, true);
+  const early = await previousRunIn(out, log.slice(0, 2), { logInterval: 5 }, true);
   expect(early).toMatchObject({ reports: { ...reports, logInterval: 5 }, chainerLog: [{ 'main/loss': Number.NaN }] });
   expect(new TextDecoder().decode(early.best)).toBe('epoch 1');
-  expect(new TextDecoder().decode((await heritageOf(out, log, {}, true)).best)).toBe('best');
-  expect(await heritageOf(out, [{ ...log[0], loss: 2 }], {}, true)).toEqual({ reports: {} });
+  expect(new TextDecoder().decode((await previousRunIn(out, log, {}, true)).best)).toBe('best');
+  expect(await previousRunIn(out, [{ ...log[0], loss: 2 }], {}, true)).toEqual({ reports: {} });
 });
 
 test.each([

@@ -9,7 +9,7 @@ import { pictureReader, readPicture } from '../../node/host/loader/decode.ts';
 import { decodePlainJpeg } from '../../node/host/loader/jpeg.ts';
 import { wholeOf } from '../../src/augment/picture.ts';
 import { applyTransform, neededBox } from '../../src/augment/transform.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { describeWith } from '../support/needs.ts';
 import { drawn, VALUES } from '../support/oracle.ts';
 import { DATA } from '../support/paths.ts';

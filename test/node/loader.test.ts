@@ -8,7 +8,7 @@ import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { withLoader } from '../../dist/node/host/loader/threads.js';
 import { readPicture } from '../../node/host/loader/decode.ts';
 import { makeBatch, prefetch } from '../../src/data/batches/batches.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { jsonOf, refuses } from '../support/command.ts';
 import { scratch, shapePng } from '../support/scratch.ts';
 

@@ -18,12 +18,12 @@ import { beforeAll, expect, test } from 'vitest';
 import { parseDuration } from '../../node/cli/arguments/duration.ts';
 import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
-import { repeatedSettings } from '../../node/host/run/choose-settings.ts';
-import { KeptEpochs } from '../../node/host/run/epoch-checkpoints.ts';
+import { EpochCheckpoints } from '../../node/host/run/epoch-checkpoints.ts';
 import { RunFolder } from '../../node/host/run/folder.ts';
 import { resumeFlag } from '../../node/host/run/resumable.ts';
 import { replaceFile } from '../../node/host/system/files.ts';
 import { START } from '../../src/checkpoint/progress.ts';
+import { repeatedSettings } from '../../src/session/resume.ts';
 import { mergeRecipes, preprocessingOf, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
 import { checkpointAt } from '../support/command.ts';
 import { expectSameRun, newFolder, readJson, untimed } from '../support/folders.ts';
@@ -57,7 +57,7 @@ test("old epochs go, but not the best one's, nor files from before the run kept 
   const folder = await RunFolder.claim(out);
   // The state has been kept since epoch 2, and the weights are from this start, after epoch 2.
   const flags = { keepState: 's{epoch}', keepWeights: 'w{epoch}', keepLast: 1 };
-  await new KeptEpochs(folder, flags, { log: log.slice(0, 2) }, { 's{epoch}': 2 }).dropOld(log);
+  await new EpochCheckpoints(folder, flags, { log: log.slice(0, 2) }, { 's{epoch}': 2 }).dropOld(log);
   await folder.close();
   expect(readdirSync(out).sort().join(' ').replaceAll('.safetensors', '')).toBe(
     's03 s1 s3.npz s4 s6 training.log w1 w2 w4 w6',

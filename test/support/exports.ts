@@ -20,7 +20,8 @@ import { defineLayer } from '../../src/models/layer.ts';
 import { averagePool, conv, elementwise, linear, maxPool } from '../../src/models/layers.ts';
 import { buildNetwork } from '../../src/models/network.ts';
 import { batchNorm } from '../../src/models/norms.ts';
-import { DEFAULTS, preprocessingOf } from '../../src/settings/recipes.ts';
+import { preprocessingOf } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { CLASSES, calmWeights } from './families.ts';
 
 /** A layer that is `write(builder, x)`. */

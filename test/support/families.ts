@@ -19,7 +19,7 @@ import { basic, grouped, resnet } from '../../src/models/resnet.ts';
 import { hiddenLayerHead, RESNET_STYLES } from '../../src/models/resnet-variants.ts';
 import { squeezeNet } from '../../src/models/squeezenet.ts';
 import { vgg } from '../../src/models/vgg.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { stepInputs, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { mapValues } from '../../src/util/records.ts';

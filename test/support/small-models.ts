@@ -4,7 +4,7 @@ import { classifier } from '../../src/models/heads.ts';
 import { conv } from '../../src/models/layers.ts';
 import { mobileNet } from '../../src/models/mobilenet.ts';
 import { basic, bottleneck, resnet } from '../../src/models/resnet.ts';
-import { DEFAULTS } from '../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../src/settings/settings.ts';
 import { stepInputs } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { drawn, readOracle } from './oracle.ts';

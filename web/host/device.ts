@@ -6,6 +6,7 @@ import { type Gpu, requestGpu } from '../../src/backends/webgpu/device.ts';
 import { planSet } from '../../src/backends/webgpu/plan.ts';
 import { totalBytes } from '../../src/backends/webgpu/tensor.ts';
 import { programSet } from '../../src/graph/program.ts';
+import type { Model } from '../../src/models/model.ts';
 import type { Settings } from '../../src/settings/settings.ts';
 import { stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
@@ -73,14 +74,22 @@ export async function openBackend({ backend, tune }: Hardware): Promise<Backend>
   }
   const found = await currentGpu();
   if (!found)
-    throw new UserError('This browser gives no WebGPU adapter. Reload the page, or train on the CPU instead.');
+    throw new UserError(
+      'device',
+      'This browser gives no WebGPU adapter. Reload the page, or train on the CPU instead.',
+    );
   return openWebGpu(found, { tuning: tune ? { seconds: TUNING_SECONDS, cache: tuningCache(found.name) } : undefined });
 }
 
 /** The settings' batch size, halved until a step suits the hardware. */
-export async function suitableBatchSize({ backend }: Hardware, settings: Settings, classes: number): Promise<number> {
+export async function suitableBatchSize(
+  { backend }: Hardware,
+  settings: Settings,
+  classes: number,
+  model?: Model,
+): Promise<number> {
   const found = backend === 'webgpu' ? await currentGpu() : null;
-  const spec = trainingSpec(settings, classes);
+  const spec = trainingSpec(settings, classes, model);
   const fits = (batch: number): boolean => {
     if (!found) return batch * settings.size[0] * settings.size[1] <= MOST_WASM_PIXELS;
     try {

@@ -36,6 +36,7 @@ function checkStatus({ ok, status }: Response, id: string, name: string): void {
     );
   }
   throw new UserError(
+    'download-failed',
     `The Hugging Face hub cannot give ${id} now (status ${status}). Try again later, or choose a weights file.`,
   );
 }
@@ -79,7 +80,7 @@ async function download(url: string, id: string, name: string, { onProgress, sig
     const failure = response
       ? `The download of ${id}/${name} broke off.`
       : `${new URL(url, location.href).host} cannot be reached, and ${id} is not in this browser's cache.`;
-    throw new UserError(`${failure} Check the connection and try again, or choose a weights file.`);
+    throw new UserError('download-failed', `${failure} Check the connection and try again, or choose a weights file.`);
   } finally {
     clearTimeout(timer);
   }
@@ -89,7 +90,10 @@ async function download(url: string, id: string, name: string, { onProgress, sig
 export async function openHubWeights(id: string, options: HubOptions = {}): Promise<Checkpoint> {
   const { endpoint = 'https://huggingface.co', onProgress, signal } = options;
   if (!isHubId(id)) {
-    throw new UserError(`${id} is not a hub id such as timm/resnet18.a1_in1k. Check it, or choose a weights file.`);
+    throw new UserError(
+      'invalid-option',
+      `${id} is not a hub id such as timm/resnet18.a1_in1k. Check it, or choose a weights file.`,
+    );
   }
   signal?.throwIfAborted();
   const urlOf = (name: string): string => `${endpoint.replace(/\/+$/, '')}/${id}/resolve/main/${name}`;

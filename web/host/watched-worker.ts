@@ -18,7 +18,9 @@ export class WatchedWorker<Api> {
     worker.addEventListener('error', (event) => {
       // Or it would count as an error of the worker that started this one.
       event.preventDefault();
-      this.end(new UserError(`${title} stopped (${event.message || 'it could not be loaded'}). Reload the page.`));
+      this.end(
+        new UserError('device', `${title} stopped (${event.message || 'it could not be loaded'}). Reload the page.`),
+      );
     });
   }
 

@@ -1,13 +1,12 @@
-import { type Pictures, startClassifier } from '../../src/library/classifier.ts';
-import { CLASSIFIER_OPTIONS, checkOptions } from '../../src/library/options.ts';
-import { withModel } from '../../src/library/own-model.ts';
-import { parseRecipe } from '../../src/settings/settings.ts';
-import { classifierOf } from '../../src/train/evaluate.ts';
+import { checkOptions } from '../../src/library/check.ts';
+import { keepingWarnings, type Pictures, startClassifier } from '../../src/library/classifier.ts';
+import { CLASSIFIER_OPTIONS, settingsAmong } from '../../src/library/options.ts';
+import { openClassifier } from '../../src/session/weights.ts';
 import { UserError } from '../../src/util/errors.ts';
+import { Reporter } from '../../src/util/messages.ts';
 import { openBackend } from '../host/device.ts';
-import { openHubWeights } from '../host/hub.ts';
+import { fileHostOf } from '../host/host.ts';
 import { decodePicture } from '../host/loader/decode.ts';
-import { readWeights } from '../page/engine/weights.ts';
 import { asFile } from './files.ts';
 import { chooseBackend, HARDWARE_OPTIONS } from './hardware.ts';
 import type { Classifier, ClassifierOptions } from './types.ts';
@@ -24,18 +23,13 @@ const PICTURES: Pictures<Blob> = {
 /** `checkpoint` is a file's content, or a hub id such as `timm/resnet18.a1_in1k`. */
 export async function loadClassifier(checkpoint: Blob | string, options: ClassifierOptions = {}): Promise<Classifier> {
   if (typeof checkpoint !== 'string' && !(checkpoint instanceof Blob)) {
-    throw new UserError('loadClassifier takes a checkpoint as a File or a Blob, or a hub id.');
+    throw new UserError('invalid-option', 'loadClassifier takes a checkpoint as a File or a Blob, or a hub id.');
   }
-  const { model, backend: wanted, ...settings } = checkOptions('loadClassifier', OPTIONS, options);
-  const warnings: string[] = [];
-  const warn = (message: string): void => void warnings.push(message);
-  return withModel(model, async (named) => {
-    const chosen = parseRecipe({ ...named, ...settings });
-    const weights = await (typeof checkpoint === 'string'
-      ? openHubWeights(checkpoint)
-      : readWeights(asFile(checkpoint, 'The checkpoint'), chosen));
-    const classifier = classifierOf(weights, chosen, warn);
-    const backend = await openBackend({ backend: await chooseBackend(wanted, warn), tune: false });
-    return { ...(await startClassifier(backend, classifier, PICTURES)), device: backend.device, warnings };
-  });
+  const given = checkOptions('loadClassifier', OPTIONS, options);
+  const { warnings, listen } = keepingWarnings();
+  const file = typeof checkpoint === 'string' ? undefined : asFile(checkpoint, 'The checkpoint');
+  const host = fileHostOf([file], new Reporter(listen));
+  const classifier = await openClassifier(file?.name ?? (checkpoint as string), settingsAmong(given), host);
+  const backend = await openBackend({ backend: await chooseBackend(given.backend, host.report.warn), tune: false });
+  return { ...(await startClassifier(backend, classifier, PICTURES)), device: backend.device, warnings };
 }

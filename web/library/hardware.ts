@@ -14,8 +14,8 @@ export async function chooseBackend(
   const lack = adapter ? `${adapter.name} is a software adapter` : 'This browser gives no WebGPU adapter';
   if (adapter?.advice) warn(`WebGPU runs on ${adapter.name}. ${adapter.advice}`);
   if (adapter?.isSoftware === false) return 'webgpu';
-  if (wanted === 'webgpu' && !adapter) throw new UserError(`${lack}. Choose the backend "auto" or "wasm".`);
+  if (wanted === 'webgpu' && !adapter) throw new UserError('device', `${lack}. Choose the backend "auto" or "wasm".`);
   const backend = wanted === 'auto' ? 'wasm' : wanted;
-  warn(`${lack}, so ${backend === 'wasm' ? 'WebAssembly' : 'WebGPU'} runs on the CPU, far more slowly than a card.`);
+  warn(`${lack}, so ${backend === 'wasm' ? 'WebAssembly' : 'WebGPU'} runs on the CPU, far more slowly than a GPU.`);
   return backend;
 }

@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
+import type { Group } from '../../../src/settings/settings.ts';
+import { wholeNumber } from '../values.ts';
 import { DATA_HELP, examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG } from './common.ts';
-import { wholeNumber } from './flags.ts';
 import { addSettingFlags } from './settings.ts';
 
 /** Whether a setting can change what a preview shows. The model and its weights bring defaults. */
-function isShown(name: string, heading: string): boolean {
+function isShown(name: string, group: Group): boolean {
   if (['growth', 'startSize', 'flipAverage', 'repeats'].includes(name)) return false;
-  return ['Pictures:', 'Augmentation:'].includes(heading) || ['model', 'pretrained', 'init', 'seed'].includes(name);
+  return ['images', 'augmentation', 'mixing'].includes(group) || ['model', 'pretrained', 'init', 'seed'].includes(name);
 }
 
 export function addData(program: Command): void {

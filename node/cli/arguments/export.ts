@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { FORMAT_NAMES, FORMATS } from '../../../src/export/formats.ts';
+import { oneOf } from '../values.ts';
 import { examples, lazily, MEAN_IMAGE_FLAG, MODEL_FLAG, RESIZE_FLAG } from './common.ts';
-import { oneOf } from './flags.ts';
 
 export function addExport(program: Command): void {
   const titles = FORMAT_NAMES.map((name) => FORMATS[name].title).join(', ');

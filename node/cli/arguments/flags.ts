@@ -1,21 +1,10 @@
 // The flags that several commands share.
 
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { DEFAULTS } from '../../../src/settings/recipes.ts';
-import { parseRecipe, type Recipe, SETTING_NAMES } from '../../../src/settings/settings.ts';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { Device } from '../../host/backends/devices.ts';
-
-export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-    const range = most < Number.MAX_SAFE_INTEGER ? `from ${least} to ${most}` : `of ${least} or more`;
-    throw new InvalidArgumentError(`Give a whole number ${range}.`);
-  };
-}
-
-export function oneOf(flags: string, help: string, choices: readonly string[], usual?: string): Option {
-  return new Option(flags, help).choices(choices).default(usual);
-}
+import { MOST_WORKERS } from '../../host/backends/devices.ts';
+import { oneOf, wholeNumber } from '../values.ts';
+import { addSettingFlag } from './settings.ts';
 
 function parseDevice(text: string): Device {
   const names = text
@@ -35,14 +24,12 @@ function parseDevice(text: string): Device {
   return gpus.length === 1 ? gpus[0]! : gpus;
 }
 
-export const MOST_WORKERS = 256;
-
 export function addBackendFlags(command: Command, { workers = true, trains = false } = {}): Command {
   const backends = ['auto', 'tensorflow', 'webgpu', 'wasm'];
   command
     .optionsGroup('Hardware:')
     .addOption(
-      oneOf('--backend <name>', 'auto takes CUDA, a WebGPU card, TensorFlow on the CPU, or wasm', backends, 'auto'),
+      oneOf('--backend <name>', 'auto takes CUDA, WebGPU on a GPU, TensorFlow on the CPU, or wasm', backends, 'auto'),
     )
     .option(
       '--device <cpu|N,...>',
@@ -53,21 +40,14 @@ export function addBackendFlags(command: Command, { workers = true, trains = fal
     .addOption(
       oneOf('--mode <name>', 'eager is slower, and traces a NaN to its layer', ['compiled', 'eager'], 'compiled'),
     )
-    .option('--precision <name>', `fp32, or mixed: activations in 16 bits (default: ${DEFAULTS.precision})`)
     .option('--xla', `compile with XLA: a slower start for faster GPU steps (default: ${trains ? 'on CUDA' : 'off'})`)
     .option('--no-xla', "use TensorFlow's own kernels");
+  if (!command.options.some(({ long }) => long === '--precision')) addSettingFlag(command, 'precision');
   if (trains) command.option('--no-tune', "do not time WebGPU's kernels on this adapter, or use earlier timings");
   if (!workers) return command;
   return command.option(
     '--workers <N>',
-    'threads that decode pictures; results never depend on it (default: by the cores to spare)',
+    'threads that decode images; results never depend on it (default: by the cores to spare)',
     wholeNumber(0, MOST_WORKERS),
-  );
-}
-
-/** The settings among a command's flags. */
-export function settingsIn(flags: object): Recipe {
-  return parseRecipe(
-    Object.fromEntries(Object.entries(flags).filter(([name]) => (SETTING_NAMES as string[]).includes(name))),
   );
 }

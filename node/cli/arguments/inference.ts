@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { wholeNumber } from '../values.ts';
 import {
   examples,
   INDEX_FLAG,
@@ -9,7 +10,7 @@ import {
   ROOT_FLAG,
   withRuntime,
 } from './common.ts';
-import { addBackendFlags, wholeNumber } from './flags.ts';
+import { addBackendFlags } from './flags.ts';
 
 function inferenceCommand(program: Command, name: string, description: string): Command {
   return program
@@ -23,7 +24,8 @@ function inferenceCommand(program: Command, name: string, description: string): 
     .option('--size <N|HxW>', "of the input, in pixels (default: the checkpoint's)")
     .option(...RESIZE_FLAG)
     .option(...MEAN_IMAGE_FLAG)
-    .option('--flip-average', "average each picture's logits with its mirror image's")
+    .option('--flip-average', "average each image's logits with its mirror image's (default: the checkpoint's)")
+    .option('--no-flip-average', 'do not')
     .option('--batch-size <N>', 'pictures at a time (default: 32)')
     .option('--json', JSON_HELP);
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { wholeNumber } from '../values.ts';
 import { examples, lazily } from './common.ts';
-import { wholeNumber } from './flags.ts';
 
 export function addServe(program: Command): void {
   const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];

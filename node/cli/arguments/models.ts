@@ -1,6 +1,8 @@
 import { type Command, Option } from 'commander';
+import { MOST_WORKERS } from '../../host/backends/devices.ts';
+import { wholeNumber } from '../values.ts';
 import { examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG, withRuntime } from './common.ts';
-import { addBackendFlags, MOST_WORKERS, wholeNumber } from './flags.ts';
+import { addBackendFlags } from './flags.ts';
 
 export function addModels(program: Command): void {
   program

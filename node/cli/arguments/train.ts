@@ -1,15 +1,21 @@
 import type { Command } from 'commander';
-import { addReportFlags } from '../../host/run/output-options.ts';
+import { ROWS, SETTING_NAMES } from '../../../src/settings/settings.ts';
 import { SCRIPTS } from '../compat/scripts.ts';
+import { wholeNumber } from '../values.ts';
 import { DATA_HELP, examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG, withRuntime } from './common.ts';
-import { addBackendFlags, wholeNumber } from './flags.ts';
+import { addBackendFlags } from './flags.ts';
+import { addGroupedHelp } from './grouped-help.ts';
 import { addTrainingHints } from './hints.ts';
+import { addOutputFlags } from './output.ts';
 import { addSettingFlags } from './settings.ts';
+
+/** Besides the settings that the table marks. */
+const COMMON_FLAGS = ['val', 'out', 'resume', 'recipe', 'device'];
 
 export function addTrain(program: Command): void {
   const train = program
     .command('train')
-    .summary('train a model on a folder of pictures')
+    .summary('train a model on a folder of images')
     .description('Train a model. A flag overrides the recipe, which overrides the defaults. Ctrl-C saves and stops.')
     .argument('[data]', DATA_HELP)
     .optionsGroup('Run:')
@@ -33,21 +39,19 @@ export function addTrain(program: Command): void {
     .option('--json', 'print the log as one JSON value');
   addBackendFlags(addSettingFlags(train), { trains: true }).option(
     '--half-exchange',
-    'under mpirun or srun, send gradients between ranks in 16 bits, for a slow network',
+    'under mpirun or srun, all-reduce gradients in 16 bits, for a slow network',
   );
   addTrainingHints(train);
-  addReportFlags(train)
-    .addHelpText(
-      'after',
-      examples(
-        'train ./photos --pretrained',
-        'train ./photos --pretrained --model resnet50 --freeze layer3 --out runs/photos',
-        'train train.txt --val val.txt --root ./pictures',
-        'train --resume runs/photos',
-        'train ./photos --out runs/photos --resume auto --keep-last 3',
-      ),
-    )
-    .action(withRuntime(() => import('../commands/train.ts')));
+  addOutputFlags(train).action(withRuntime(() => import('../commands/train.ts')));
+  addGroupedHelp(
+    train,
+    [...COMMON_FLAGS, ...SETTING_NAMES.filter((name) => ROWS[name].isCommon)],
+    examples(
+      'train ./photos --pretrained',
+      'train ./photos --pretrained --model resnet50 --freeze layer3 --out runs/photos',
+      'train --resume runs/photos',
+    ),
+  );
 }
 
 export function addRecipes(program: Command): void {

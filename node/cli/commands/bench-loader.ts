@@ -7,13 +7,15 @@ import { trainingRequests } from '../../../src/data/batches/order.ts';
 import { UnreadableTally } from '../../../src/data/batches/unreadable.ts';
 import type { DataOptions } from '../../../src/data/dataset.ts';
 import type { Samples } from '../../../src/data/samples.ts';
+import { warnOfIdleRoot, warnOfProblems } from '../../../src/session/data.ts';
 import { resolveSettings, trainingTransform } from '../../../src/settings/recipes.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { bytes, counted, grouped } from '../../../src/util/format.ts';
-import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../../host/data/datasets.ts';
+import { bytes, counted, grouped, skippedInWords } from '../../../src/util/format.ts';
+import { openDataset } from '../../host/data/datasets.ts';
 import { withLoader } from '../../host/loader/threads.ts';
-import { settingsIn } from '../arguments/flags.ts';
+import { report } from '../../host/system/report.ts';
 import { terminal } from '../terminal/terminal.ts';
+import { settingsIn } from './settings.ts';
 
 export interface LoaderBenchFlags extends DataOptions {
   readonly seconds?: number;
@@ -65,10 +67,11 @@ function repeated(samples: Samples, least: number): Samples {
 export async function benchLoader(data: string, flags: LoaderBenchFlags): Promise<void> {
   const settings = resolveSettings(settingsIn(flags), Infinity);
   const dataset = await openDataset(data, flags);
-  warnOfIdleRoot(dataset);
-  warnOfProblems(dataset);
+  warnOfIdleRoot([dataset], report);
+  warnOfProblems(dataset, report);
   const samples = dataset.train.length > 0 ? dataset.train : dataset.val;
-  if (samples.length === 0) throw new UserError(`${dataset.root} has no pictures. Give data that has some.`);
+  if (samples.length === 0)
+    throw new UserError('invalid-data', `${dataset.root} has no pictures. Give data that has some.`);
 
   const { batchSize, size } = settings;
   const { seconds = SECONDS, workers = availableParallelism() } = flags;
@@ -79,7 +82,7 @@ export async function benchLoader(data: string, flags: LoaderBenchFlags): Promis
     const batches = prefetch(loader, requests);
     const take = async (): Promise<number> => {
       const batch = (await batches.next()).value as Batch;
-      for (const problem of unreadable.add(batch.unreadable)) warnOfSkipped(problem);
+      for (const problem of unreadable.add(batch.unreadable)) terminal.warn(skippedInWords(problem));
       return batchSize - batch.unreadable.length;
     };
     await take();

@@ -3,11 +3,13 @@ import { resolveSettings } from '../../../src/settings/recipes.ts';
 import { startSyntheticRun, WARM_UP_STEPS } from '../../../src/train/synthetic.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { bytes } from '../../../src/util/format.ts';
-import { type BackendFlags, openBackend, showCompiling } from '../../host/backends/choose.ts';
-import { settingsIn } from '../arguments/flags.ts';
+import { say } from '../../../src/util/wording.ts';
+import { type BackendFlags, openBackend } from '../../host/backends/choose.ts';
+import { report } from '../../host/system/report.ts';
 import { profileTable } from '../terminal/profile.ts';
 import { terminal } from '../terminal/terminal.ts';
 import type { LoaderBenchFlags } from './bench-loader.ts';
+import { settingsIn } from './settings.ts';
 
 interface BenchFlags extends BackendFlags, LoaderBenchFlags {
   readonly loader?: string;
@@ -27,16 +29,20 @@ interface Speed {
 export async function run(flags: BenchFlags): Promise<void> {
   if (flags.loader !== undefined) return (await import('./bench-loader.ts')).benchLoader(flags.loader, flags);
   const idle = (['root', 'index', 'workers', 'seconds'] as const).find((name) => flags[name] !== undefined);
-  if (idle) throw new UserError(`--${idle} is for timing the loader. Add --loader DATA, or leave it out.`);
-  const settings = resolveSettings(settingsIn(flags), Infinity);
+  if (idle)
+    throw new UserError('invalid-option', `--${idle} is for timing the loader. Add --loader DATA, or leave it out.`);
+  const chosen = settingsIn(flags);
+  const settings = resolveSettings(chosen, Infinity);
   const { backend, description, reason } = await openBackend(flags, settings.precision);
-  if (reason) terminal.note(`On ${backend.name}: ${reason}.`);
+  if (reason) terminal.note(say`On ${backend.name}: ${reason}.`);
   const { compiled, time } = await startSyntheticRun(backend, settings, {
-    onProgress: showCompiling,
+    onProgress: report.progress,
     isForward: flags.forward,
+    model: chosen.ownModel,
   });
   if (flags.profile && !compiled.profile) {
     throw new UserError(
+      'invalid-option',
       "--profile times Tandem's own kernels. Use it in compiled mode, with --backend webgpu, or in fp32 with tensorflow on a CPU that has AVX2.",
     );
   }

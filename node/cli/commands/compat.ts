@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { shellWord } from '../../../src/util/format.ts';
-import { leaveSpeakingToFirstRank } from '../../host/mpi/job.ts';
 import { SCRIPTS } from '../compat/scripts.ts';
 import { translate } from '../compat/translate.ts';
 import { terminal } from '../terminal/terminal.ts';
+import { leaveSpeakingToFirstRank } from './in-job.ts';
 
 export async function run(args: string[], _flags: object, command: Command): Promise<void> {
   leaveSpeakingToFirstRank();

@@ -8,17 +8,23 @@ import { describeRepository, isHubId } from '../../../src/checkpoint/repository.
 import type { DataOptions, Dataset, Problem } from '../../../src/data/dataset.ts';
 import { previewOf } from '../../../src/report/preview.ts';
 import { drawSheet, type Sheet } from '../../../src/report/sheet.ts';
+import { chooseSettings, readRecipe, warnOfIdleSettings } from '../../../src/session/choose.ts';
+import { warnOfIdleRoot, warnOfProblems } from '../../../src/session/data.ts';
+import { openFirstWeights, readMeanImage, tellOfImport } from '../../../src/session/weights.ts';
+import type { WeightsDescription } from '../../../src/settings/recipes.ts';
 import { preprocessingOf, pretrainedId, resolveSettings } from '../../../src/settings/recipes.ts';
-import type { Recipe, Settings } from '../../../src/settings/settings.ts';
+import type { Chosen, Settings } from '../../../src/settings/settings.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { counted } from '../../../src/util/format.ts';
-import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../../host/data/datasets.ts';
+import { counted, skippedInWords } from '../../../src/util/format.ts';
+import { openDataset } from '../../host/data/datasets.ts';
+import { fileHost } from '../../host/host.ts';
 import { readPicture } from '../../host/loader/decode.ts';
-import { chooseSettings, warnOfIdleFlags } from '../../host/run/choose-settings.ts';
 import { naming, replaceFile } from '../../host/system/files.ts';
 import { FONT_FAMILY } from '../../host/system/font.ts';
-import { openHubWeights, openLocalWeights, readMeanImage } from '../../host/weights/files.ts';
+import { report } from '../../host/system/report.ts';
 import { hubRepository } from '../../host/weights/hub.ts';
+import { terminal } from '../terminal/terminal.ts';
+import { settingsIn } from './settings.ts';
 
 export interface PreviewFlags extends DataOptions {
   readonly recipe?: string;
@@ -34,13 +40,17 @@ const MAKER = 'tandem data --preview';
 async function checkDestination(file: string): Promise<Format> {
   const format = FORMATS[extname(file).toLowerCase()];
   if (!format)
-    throw new UserError(`--preview must name a .png or .jpg file to write, such as sheet.png, not "${file}".`);
+    throw new UserError(
+      'invalid-option',
+      `--preview must name a .png or .jpg file to write, such as sheet.png, not "${file}".`,
+    );
   await naming(dirname(file), () => access(dirname(file)));
   const there = await sharp(file)
     .metadata()
     .catch(() => null);
   if (existsSync(file) && !there?.exif?.includes(MAKER)) {
     throw new UserError(
+      'output-exists',
       `${file} is a picture that --preview did not draw, and would be lost. Name a new file to write.`,
     );
   }
@@ -48,10 +58,12 @@ async function checkDestination(file: string): Promise<Format> {
 }
 
 /** What the first weights say of their pictures. Of the hub's, the description is enough. */
-async function describeWeights(chosen: Recipe, { classes }: Dataset): Promise<Parameters<typeof resolveSettings>[2]> {
+async function describeWeights(chosen: Chosen, { classes }: Dataset): Promise<WeightsDescription | undefined> {
   const id = pretrainedId(chosen);
-  if (!id) return chosen.init ? openLocalWeights(chosen.init, { ...chosen, classes }) : undefined;
-  return isHubId(id) ? describeRepository(hubRepository(id)) : openHubWeights(id);
+  if (id && isHubId(id)) return describeRepository(hubRepository(id));
+  const weights = await openFirstWeights(chosen, fileHost, classes);
+  if (weights) tellOfImport(weights, chosen, report);
+  return weights;
 }
 
 function headingsOf(settings: Settings): [string, string] {
@@ -76,23 +88,25 @@ export async function writePreview(
   flags: PreviewFlags,
 ): Promise<{ dataset: Dataset; unreadable: readonly Problem[]; summary: string }> {
   const format = await checkDestination(file);
-  const chosen = await chooseSettings(flags);
+  const request = { recipe: flags.recipe, settings: settingsIn(flags) };
+  const chosen = chooseSettings(await readRecipe(request.recipe, fileHost), request.settings, report);
   const dataset = await openDataset(data, flags);
-  warnOfIdleRoot(dataset);
-  warnOfProblems(dataset);
+  warnOfIdleRoot([dataset], report);
+  warnOfProblems(dataset, report);
   const samples = dataset.train.length > 0 ? dataset.train : dataset.val;
   const weights = await describeWeights(chosen, dataset);
-  const settings = resolveSettings(chosen, samples.length, weights, await readMeanImage(chosen));
-  warnOfIdleFlags(flags, settings);
+  const settings = resolveSettings(chosen, samples.length, weights, await readMeanImage(chosen, fileHost));
+  warnOfIdleSettings(request, settings, report);
 
   const { rows, unreadable } = await previewOf(samples, settings, LAYOUT, readPicture);
   if (rows.length === 0) {
     throw new UserError(
+      'invalid-data',
       `None of the ${counted(unreadable.length, 'picture')} tried can be read: ${unreadable[0]!.file} ` +
         `${unreadable[0]!.problem}. Without --preview, every problem is listed.`,
     );
   }
-  for (const problem of unreadable) warnOfSkipped(problem);
+  for (const problem of unreadable) terminal.warn(skippedInWords(problem));
   const sheet = drawSheet(rows, { classes: dataset.classes, headings: headingsOf(settings), fontFamily: FONT_FAMILY });
   await replaceFile(file, await encode(sheet, format));
   const summary = `${file} shows ${counted(rows.length, 'picture')}: evaluation's view of each, then ${LAYOUT.draws} of training's. --seed draws others.`;

@@ -11,12 +11,14 @@ import {
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
 import { sentenceOf } from '../../../src/data/problems.ts';
 import { Samples } from '../../../src/data/samples.ts';
-import { DEFAULTS } from '../../../src/settings/recipes.ts';
-import { flagOf, SETTING_NAMES } from '../../../src/settings/settings.ts';
+import { warnOfIdleRoot } from '../../../src/session/data.ts';
+import { DEFAULTS, SETTING_NAMES } from '../../../src/settings/settings.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { counted, grouped } from '../../../src/util/format.ts';
-import { openDataset, warnOfIdleRoot } from '../../host/data/datasets.ts';
+import { flagOf } from '../../../src/util/wording.ts';
+import { openDataset } from '../../host/data/datasets.ts';
 import { withLoader } from '../../host/loader/threads.ts';
+import { report } from '../../host/system/report.ts';
 import { alteredShards } from '../../pack/verify.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
@@ -75,10 +77,14 @@ export async function run(data: string, flags: DataFlags): Promise<void> {
     return flags.json ? printJson(dataset, problemsOf(dataset, unreadable)) : terminal.result(summary);
   }
   const idle = ['recipe', ...SETTING_NAMES].find((name) => name in flags);
-  if (idle) throw new UserError(`${flagOf(idle)} is for a preview. Add --preview sheet.png, or leave it out.`);
+  if (idle)
+    throw new UserError(
+      'invalid-option',
+      `${flagOf(idle)} is for a preview. Add --preview sheet.png, or leave it out.`,
+    );
 
   const dataset = await openDataset(data, flags);
-  warnOfIdleRoot(dataset);
+  warnOfIdleRoot([dataset], report);
   const unreadable = flags.quick ? [] : [...(await alteredShards(dataset.root)), ...(await findUnreadable(dataset))];
   const problems = problemsOf(dataset, unreadable);
   if (flags.json) return printJson(dataset, problems);

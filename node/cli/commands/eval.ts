@@ -3,16 +3,19 @@ import { UnreadableTally } from '../../../src/data/batches/unreadable.ts';
 import type { DataOptions } from '../../../src/data/dataset.ts';
 import { doubtsOnNumbers, labelledAs } from '../../../src/data/matching.ts';
 import { guessesIn } from '../../../src/report/analysis.ts';
-import { addSums, gatherScores, metricsOf } from '../../../src/train/metrics.ts';
-import { decimal, grouped, percent } from '../../../src/util/format.ts';
-import { openDataset, warnOfIdleRoot, warnOfProblems, warnOfSkipped } from '../../host/data/datasets.ts';
+import { warnOfIdleRoot, warnOfProblems } from '../../../src/session/data.ts';
+import { addSums, gatherScores } from '../../../src/train/metrics.ts';
+import { decimal, grouped, percent, skippedInWords } from '../../../src/util/format.ts';
+import { openDataset } from '../../host/data/datasets.ts';
 import { requireSame, requireSameClassifier, requireSameData } from '../../host/mpi/agreement.ts';
-import { inJob, type Job } from '../../host/mpi/job.ts';
+import type { Job } from '../../host/mpi/job.ts';
 import { isFolder } from '../../host/system/files.ts';
+import { report } from '../../host/system/report.ts';
 import { EvalReport, REPORT_GUESSES } from '../results/eval-report.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { classify, type InferenceFlags, openClassifier } from './inference.ts';
+import { inJob } from './in-job.ts';
+import { classifierFor, classify, type InferenceFlags } from './inference.ts';
 
 interface EvalFlags extends InferenceFlags, DataOptions {
   readonly report?: string;
@@ -20,12 +23,12 @@ interface EvalFlags extends InferenceFlags, DataOptions {
 
 async function score(job: Job, checkpoint: string, data: string, flags: EvalFlags): Promise<void> {
   const dataset = await openDataset(data, flags);
-  warnOfIdleRoot(dataset);
-  const classifier = await openClassifier(checkpoint, flags, dataset.classes);
+  warnOfIdleRoot([dataset], report);
+  const classifier = await classifierFor(checkpoint, flags, dataset.classes);
   const { classes, source } = classifier.weights;
   const samples = labelledAs(dataset, classes, source);
   // Weights may have been trained on these very numbers, whatever their classes are taken to be called.
-  warnOfProblems({ ...dataset, problems: [...doubtsOnNumbers(dataset, classes), ...dataset.problems] });
+  warnOfProblems({ ...dataset, problems: [...doubtsOnNumbers(dataset, classes), ...dataset.problems] }, report);
   if (dataset.val.length === 0 && (await isFolder(dataset.root)))
     terminal.note(`${dataset.root} has no validation split, so all of it is scored, any training pictures included.`);
 
@@ -33,7 +36,7 @@ async function score(job: Job, checkpoint: string, data: string, flags: EvalFlag
   await requireSameClassifier(job, classifier);
   await requireSame(job, { '--report': flags.report }, 'Give every rank the same command.');
   const { ranks } = job;
-  const report =
+  const written =
     flags.report !== undefined && ranks.rank === 0
       ? await EvalReport.open(flags.report, classifier, dataset)
       : undefined;
@@ -41,25 +44,25 @@ async function score(job: Job, checkpoint: string, data: string, flags: EvalFlag
   let totals = NO_TOTALS;
   await classify(job, classifier, samples, flags, async (batch, outputs, start) => {
     const round = await gatherScores(ranks, batch, outputs);
-    for (const problem of unreadable.add(round.unreadable)) warnOfSkipped(problem);
+    for (const problem of unreadable.add(round.unreadable)) terminal.warn(skippedInWords(problem));
     totals = addSums(totals, round.totals);
     if (flags.report === undefined) return;
     const first = start + ranks.rank * batch.weights.length;
-    const own = guessesIn(batch, outputs.logits!, REPORT_GUESSES).map(({ place, guesses }) => {
+    const own = guessesIn(classifier.task, batch, outputs.logits!, REPORT_GUESSES).map(({ place, guesses }) => {
       const { file, label } = samples.at(first + place);
       return { file, truth: label, guesses };
     });
     const all = await ranks.gather(own);
-    report?.add(all.flat());
+    written?.add(all.flat());
   });
 
-  const metrics = metricsOf(totals, classes.length);
+  const metrics = classifier.task.metrics(totals);
   if (flags.json) terminal.json(metrics);
   else {
     const row = [grouped(metrics.count), decimal(metrics.loss), percent(metrics.top1), percent(metrics.top5)];
     terminal.result(...table([['pictures', 'loss', 'top-1', 'top-5'], row]));
   }
-  await report?.write(metrics, samples.length - metrics.count);
+  await written?.write(metrics, samples.length - metrics.count);
 }
 
 export function run(checkpoint: string, data: string, flags: EvalFlags): Promise<void> {

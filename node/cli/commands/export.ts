@@ -6,20 +6,21 @@ import { bytes, counted } from '../../../src/util/format.ts';
 import { isFolder } from '../../host/system/files.ts';
 import { writeExport } from '../results/export-folder.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { type InferenceFlags, openClassifier } from './inference.ts';
+import { classifierFor, type InferenceFlags } from './inference.ts';
 
 export async function run(
   checkpoint: string,
   flags: InferenceFlags & { format: FormatName; out: string },
 ): Promise<void> {
   const { format, out } = flags;
-  if (out === '') throw new UserError('--out is empty. Give a path.');
+  if (out === '') throw new UserError('invalid-option', '--out is empty. Give a path.');
   const { extension, layout } = FORMATS[format];
   const namesFile = extension !== undefined && !['/', sep].includes(out.at(-1)!) && !(await isFolder(out));
   const folder = namesFile ? dirname(out) : out;
 
-  const { weights, settings } = await openClassifier(checkpoint, flags);
-  const exported = await exportModel(trainedModel(weights, settings), format, namesFile ? basename(out) : undefined);
+  const classifier = await classifierFor(checkpoint, flags);
+  const { weights, settings, task } = classifier;
+  const exported = await exportModel(trainedModel(classifier), format, namesFile ? basename(out) : undefined);
   for (const warning of exported.warnings) terminal.warn(warning);
   await writeExport(folder, exported);
 
@@ -29,7 +30,7 @@ export async function run(
   const shape = layout === 'NCHW' ? [3, ...settings.size] : [...settings.size, 3];
   terminal.result(
     `${extension ? join(folder, first!) : folder} holds ${settings.model} with ${classes} (${size}).`,
-    `It takes normalised float32 [batch, ${shape.join(', ')}] and gives logits.`,
+    `It takes normalised float32 [batch, ${shape.join(', ')}] and gives logits, for a ${task.description.activation}.`,
     `${join(folder, exported.description)} has the class names and the preprocessing.`,
   );
 }

@@ -3,57 +3,51 @@
 import type { Tensors } from '../../../src/backends/backend.ts';
 import type { Batch } from '../../../src/data/batches/batches.ts';
 import type { Samples } from '../../../src/data/samples.ts';
-import {
-  type Classifier,
-  classifierOf,
-  compileEvaluator,
-  evaluateBatches,
-  requireFinite,
-} from '../../../src/train/evaluate.ts';
+import type { Classifier } from '../../../src/inference/classifier.ts';
+import { compileEvaluator } from '../../../src/inference/classifier.ts';
+import { deviceInWords } from '../../../src/session/host.ts';
+import { openClassifier } from '../../../src/session/weights.ts';
+import { evaluateBatches, requireFinite } from '../../../src/train/evaluate.ts';
 import { grouped } from '../../../src/util/format.ts';
-import { type BackendFlags, deviceInWords, showCompiling } from '../../host/backends/choose.ts';
+import { say } from '../../../src/util/wording.ts';
+import type { BackendFlags } from '../../host/backends/choose.ts';
+import { fileHost } from '../../host/host.ts';
 import { withLoader } from '../../host/loader/threads.ts';
 import { openBackendInJob } from '../../host/mpi/backend.ts';
 import type { Job } from '../../host/mpi/job.ts';
-import { openWeights, readMeanImage } from '../../host/weights/files.ts';
-import { settingsIn } from '../arguments/flags.ts';
+import { report } from '../../host/system/report.ts';
 import { terminal } from '../terminal/terminal.ts';
+import { settingsIn } from './settings.ts';
 
 export interface InferenceFlags extends BackendFlags {
   readonly json?: boolean;
 }
 
-export type { Classifier };
-
 const DEFAULT_BATCH_SIZE = 32;
 
 /** `classes` are those of the data, if there is any. */
-export async function openClassifier(
-  name: string,
-  flags: InferenceFlags,
-  classes?: readonly string[],
-): Promise<Classifier> {
-  const chosen = { batchSize: DEFAULT_BATCH_SIZE, ...settingsIn(flags) };
-  const weights = await openWeights(name, { ...chosen, classes });
-  return classifierOf(weights, chosen, (line) => terminal.warn(line), await readMeanImage(chosen));
+export function classifierFor(name: string, flags: object, classes?: readonly string[]): Promise<Classifier> {
+  return openClassifier(name, { batchSize: DEFAULT_BATCH_SIZE, ...settingsIn(flags) }, fileHost, classes);
 }
 
 /** Calls `use` with each of this rank's batches, its outputs, and the number of samples that all ranks did before. */
 export async function classify(
   job: Job,
-  { weights, settings }: Classifier,
+  classifier: Classifier,
   samples: Samples,
   flags: InferenceFlags,
   use: (batch: Batch, outputs: Tensors, start: number) => unknown,
 ): Promise<void> {
+  const { weights, settings } = classifier;
   // One pass over some pictures seldom repays XLA's wait.
   const hardware = { xla: false, ...flags };
   const opened = await openBackendInJob(job, hardware, settings.precision);
   const { backend, workers } = opened;
-  terminal.note(`${settings.model} at ${settings.size.join('×')} on ${deviceInWords(opened)}`);
+  const flips = settings.flipAverage ? ', with flip averaging,' : '';
+  terminal.note(say`${settings.model} at ${settings.size.join('×')}${flips} on ${deviceInWords(opened)}`);
   const { rank, size: ranks } = job.ranks;
-  const fitted = { ...settings, batchSize: Math.ceil(Math.min(settings.batchSize, samples.length) / ranks) };
-  const evaluator = await compileEvaluator(backend, weights, fitted, showCompiling);
+  const own = Math.ceil(Math.min(settings.batchSize, samples.length) / ranks);
+  const evaluator = await compileEvaluator(backend, classifier, { batchSize: own, onProgress: report.progress });
   const batchSize = evaluator.batchSize * ranks;
   await withLoader(Math.min(workers, Math.ceil(samples.length / batchSize) - 1), async (loader) => {
     let done = 0;

@@ -4,9 +4,9 @@ import { buildNetwork, countParameters, type Network } from '../../../src/models
 import { findModel, MODELS } from '../../../src/models/registry.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { grouped } from '../../../src/util/format.ts';
-import { settingsIn } from '../arguments/flags.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
+import { settingsIn } from './settings.ts';
 
 interface ModelsFlags {
   readonly size?: string;
@@ -68,7 +68,11 @@ function show(model: Model, flags: ModelsFlags): void {
 }
 
 export function run(name: string | undefined, flags: ModelsFlags): void {
-  if (name !== undefined) show(findModel(name), flags);
+  if (name !== undefined) show(findModel(name, settingsIn(flags).ownModel), flags);
   else if (!flags.dot && flags.size === undefined) list(flags);
-  else throw new UserError(`Name a model, as in: tandem models resnet18 ${flags.dot ? '--dot' : '--size 160'}`);
+  else
+    throw new UserError(
+      'invalid-option',
+      `Name a model, as in: tandem models resnet18 ${flags.dot ? '--dot' : '--size 160'}`,
+    );
 }

@@ -12,7 +12,7 @@ import { replaceFile } from '../../host/system/files.ts';
 import { type Prediction, PredictionsCsv } from '../results/csv.ts';
 import { prepareResultFile } from '../results/files.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { classify, type InferenceFlags, openClassifier } from './inference.ts';
+import { classifierFor, classify, type InferenceFlags } from './inference.ts';
 
 interface PredictFlags extends InferenceFlags {
   readonly top: number;
@@ -92,10 +92,14 @@ async function outputsFor({ json, csv: path, top }: PredictFlags, classes: reado
 
 /** Pictures that can be read are answered even if others cannot; those then make the command fail. */
 export async function run(checkpoint: string, paths: string[], flags: PredictFlags): Promise<void> {
-  if (flags.csv === '') throw new UserError('--csv is empty. Name a file, or give - for standard output.');
+  if (flags.csv === '')
+    throw new UserError('invalid-option', '--csv is empty. Name a file, or give - for standard output.');
   if (flags.json && flags.csv === STANDARD_OUTPUT)
-    throw new UserError('--json and --csv - would both go to standard output. Choose one, or give --csv a file.');
-  const classifier = await openClassifier(checkpoint, flags);
+    throw new UserError(
+      'invalid-option',
+      '--json and --csv - would both go to standard output. Choose one, or give --csv a file.',
+    );
+  const classifier = await classifierFor(checkpoint, flags);
   const files = await pictureFiles(paths);
   const outputs = await outputsFor(flags, classifier.weights.classes.map(classLabel));
   const samples = Samples.from(files.map((file) => ({ file, label: 0 })));
@@ -103,7 +107,7 @@ export async function run(checkpoint: string, paths: string[], flags: PredictFla
 
   await classify(NO_JOB, classifier, samples, flags, (batch, { logits }, start) => {
     for (const problem of batch.unreadable) failures.push(problem);
-    const predictions = guessesIn(batch, logits!, flags.top).map(({ place, guesses }) => ({
+    const predictions = guessesIn(classifier.task, batch, logits!, flags.top).map(({ place, guesses }) => ({
       file: files[start + place]!,
       guesses,
     }));
@@ -113,5 +117,5 @@ export async function run(checkpoint: string, paths: string[], flags: PredictFla
   for (const output of outputs) await output.end?.();
   if (failures.length === 0) return;
   const lines = someProblems(failures, { most: MOST_FAILURES_SHOWN });
-  throw new UserError(`${lines.join('\n       ')} Give pictures, or folders of them.`);
+  throw new UserError('invalid-data', `${lines.join('\n       ')} Give pictures, or folders of them.`);
 }

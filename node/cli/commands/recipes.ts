@@ -1,10 +1,11 @@
+import { readRecipe } from '../../../src/session/choose.ts';
 import { NAMED_RECIPES } from '../../../src/settings/recipes.ts';
-import { readRecipe } from '../../host/run/choose-settings.ts';
+import { fileHost } from '../../host/host.ts';
 import { toJson } from '../../host/system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 
 export async function run(name: string | undefined, { json }: { readonly json?: boolean }): Promise<void> {
-  if (name !== undefined) return terminal.result(toJson(await readRecipe({ recipe: name })).trimEnd());
+  if (name !== undefined) return terminal.result(toJson(await readRecipe(name, fileHost)).trimEnd());
   const rows = NAMED_RECIPES.map(({ recipe: _, ...row }) => row);
   if (json) return terminal.json(rows);
   const width = Math.max(...rows.map((row) => row.name.length));

@@ -25,6 +25,7 @@ function requireGlibcLinux(): void {
   const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
   if (process.platform === 'linux' && header.glibcVersionRuntime) return;
   throw new UserError(
+    'not-set-up',
     'The TensorFlow runtime needs Linux with glibc. Here, Tandem trains on WebGPU or wasm, which need no setup.',
   );
 }
@@ -35,7 +36,10 @@ async function chooseRuntime({ cuda, cpu, tensorflow }: SetupFlags): Promise<Run
   const earlier = recordedRuntime();
   if (earlier?.kind !== 'linked') return fetchTensorFlow(earlier?.kind ?? 'cpu');
   if (earlier.libraries.every(existsSync)) return earlier;
-  throw new UserError(`The linked ${earlier.libraries[0]} is gone. Run setup with --tensorflow DIR, --cpu or --cuda.`);
+  throw new UserError(
+    'not-set-up',
+    `The linked ${earlier.libraries[0]} is gone. Run setup with --tensorflow DIR, --cpu or --cuda.`,
+  );
 }
 
 /** Kernels that compile may yet fail to load or to compute. Where TensorFlow's own work, setting up goes on with those. */
@@ -52,6 +56,7 @@ async function probeCpu(runtime: Runtime): Promise<Probe> {
 export async function run(flags: SetupFlags): Promise<void> {
   if ([flags.cuda, flags.cpu, flags.tensorflow].filter(Boolean).length > 1) {
     throw new UserError(
+      'invalid-option',
       'Choose one of --cuda, --cpu and --tensorflow. A linked TensorFlow uses the CUDA that it came with.',
     );
   }
@@ -62,7 +67,7 @@ export async function run(flags: SetupFlags): Promise<void> {
     await buildBinding(chosen);
     // Recorded only once it has worked, so that a failed setup leaves the earlier runtime in use.
     const { works, detail } = await probeCpu(chosen);
-    if (!works) throw new UserError(`${chosen.libraries[0]} does not work here. ${detail}`);
+    if (!works) throw new UserError('not-set-up', `${chosen.libraries[0]} does not work here. ${detail}`);
     await replaceFile(runtimeRecord(), toJson(chosen));
     terminal.result(`Ready: ${detail}`);
     return chosen;

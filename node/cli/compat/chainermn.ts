@@ -1,6 +1,6 @@
 import { SCRIPT_RECIPES } from '../../../src/settings/script-recipes.ts';
 import { rankCount } from '../../host/mpi/job.ts';
-import { oneOf, wholeNumber } from '../arguments/flags.ts';
+import { oneOf, wholeNumber } from '../values.ts';
 import { type Context, resumesFromFile, type Script } from './script.ts';
 
 interface ChainerFlags {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { InvalidArgumentError } from 'commander';
 import { SCRIPT_RECIPES } from '../../../src/settings/script-recipes.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { wholeNumber } from '../arguments/flags.ts';
+import { wholeNumber } from '../values.ts';
 import { type Context, hasOtherBackend, modelNamed, resumesFromFile, type Script } from './script.ts';
 
 interface FoodFlags {
@@ -102,6 +102,7 @@ export const script: Script = {
       check() {
         if (context.isGiven('dataset') || existsSync(flags.dataset)) return;
         throw new UserError(
+          'not-found',
           `There is no ${flags.dataset}. Give --dataset FOLDER, or --dataset food-101 to download it.`,
         );
       },

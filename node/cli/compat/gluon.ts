@@ -6,12 +6,13 @@ import { z } from 'zod';
 import { epochsDone } from '../../../src/checkpoint/progress.ts';
 import type { Model } from '../../../src/models/model.ts';
 import { defaultWeights, MODELS } from '../../../src/models/registry.ts';
+import { AUTO } from '../../../src/session/request.ts';
 import { SCRIPT_RECIPES } from '../../../src/settings/script-recipes.ts';
 import { didYouMean, UserError } from '../../../src/util/errors.ts';
 import { checkpointPath, readHistory, readJson } from '../../host/run/folder.ts';
 import { epochFileName } from '../../host/run/output-options.ts';
-import { AUTO, findResumable } from '../../host/run/resumable.ts';
-import { oneOf, wholeNumber } from '../arguments/flags.ts';
+import { findResumable } from '../../host/run/resumable.ts';
+import { oneOf, wholeNumber } from '../values.ts';
 import {
   type Context,
   decimalNumber,
@@ -62,7 +63,10 @@ function chooseModel(flags: GluonFlags, { note }: Context): Model {
   let model = find(flags.model);
   if (!model) {
     const names = ZOO.map(({ name }) => name);
-    throw new UserError(`Gluon's zoo has no "${flags.model}".${didYouMean(flags.model, names)} See "tandem models".`);
+    throw new UserError(
+      'invalid-option',
+      `Gluon's zoo has no "${flags.model}".${didYouMean(flags.model, names)} See "tandem models".`,
+    );
   }
   if (flags.batchNorm) model = variant(model, '--batch-norm', '_bn');
   return flags.use_thumbnail ? variant(model, '--use_thumbnail', '_thumbnail') : model;
@@ -96,7 +100,8 @@ function checkpointNames({ model, mode }: GluonFlags): string[] {
 
 function fromWeights(file: string, epoch: number | undefined, flags: GluonFlags, { isGiven, note }: Context): Flags {
   const start = isGiven('startEpoch') ? flags.startEpoch : epoch;
-  if (start === undefined) throw new UserError(`The name of ${file} does not tell its epoch. Give --start-epoch.`);
+  if (start === undefined)
+    throw new UserError('invalid-option', `The name of ${file} does not tell its epoch. Give --start-epoch.`);
   note(`${file} holds no momentum, so that starts again at zero.`);
   return { '--init': file, '--start-epoch': start };
 }
@@ -120,7 +125,8 @@ async function goesStraightOn(
 
 async function resumed(resume: string, model: Model, flags: GluonFlags, context: Context): Promise<Flags> {
   if (resume === AUTO) return { '--resume': AUTO };
-  if (context.extra['--init']) throw new UserError('--resume and --init both give the first weights. Choose one.');
+  if (context.extra['--init'])
+    throw new UserError('invalid-option', '--resume and --init both give the first weights. Choose one.');
   if (!/^\d+$/.test(resume)) {
     const epoch = basename(resume).match(/-(\d+)\.(params|safetensors)$/)?.[1];
     if (epoch !== undefined) return fromWeights(resume, Number(epoch), flags, context);
@@ -133,7 +139,10 @@ async function resumed(resume: string, model: Model, flags: GluonFlags, context:
   const theirs = ours.map((name) => name.replace(/safetensors$/, 'params'));
   const file = [...ours.map((name) => join(out, name)), ...theirs, ...ours].find((path) => existsSync(path));
   if (file) return fromWeights(file, epoch, flags, context);
-  throw new UserError(`There is no ${theirs[0]} in this folder. Run this where the script ran, or give --resume FILE.`);
+  throw new UserError(
+    'not-found',
+    `There is no ${theirs[0]} in this folder. Run this where the script ran, or give --resume FILE.`,
+  );
 }
 
 export const script: Script = {
@@ -186,7 +195,7 @@ export const script: Script = {
       context.note('--benchmark times steps on synthetic data. Only the model, batch size, device and mode count.');
       return { command: 'bench', flags: { ...common, '--steps': BENCHMARK_STEPS } };
     }
-    if (!flags.trainRec) throw new UserError('Name the training data with --train-rec FILE.');
+    if (!flags.trainRec) throw new UserError('invalid-option', 'Name the training data with --train-rec FILE.');
 
     const hasWeights = resumesFromFile(flags.resume) || context.extra['--init'];
     return {

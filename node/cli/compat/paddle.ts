@@ -6,7 +6,7 @@ import { UserError } from '../../../src/util/errors.ts';
 import { askDriver } from '../../host/backends/tensorflow/cuda.ts';
 import { recordedRuntime } from '../../host/backends/tensorflow/runtime.ts';
 import { launchedAs } from '../../host/mpi/launch.ts';
-import { oneOf, wholeNumber } from '../arguments/flags.ts';
+import { oneOf, wholeNumber } from '../values.ts';
 import { type Flags, firstGpus, hasOtherBackend, modelNamed, type Script } from './script.ts';
 
 interface PaddleFlags {
@@ -74,7 +74,10 @@ export const script: Script = {
       },
       check() {
         if (existsSync(join(flags.data_dir, TRAIN_LIST))) return;
-        throw new UserError(`There is no ${join(flags.data_dir, TRAIN_LIST)}. Name its folder with --data_dir.`);
+        throw new UserError(
+          'not-found',
+          `There is no ${join(flags.data_dir, TRAIN_LIST)}. Name its folder with --data_dir.`,
+        );
       },
     };
   },

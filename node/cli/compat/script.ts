@@ -2,8 +2,8 @@
 
 import { type Command, InvalidArgumentError } from 'commander';
 import { MODELS } from '../../../src/models/registry.ts';
+import { AUTO } from '../../../src/session/request.ts';
 import { didYouMean, UserError } from '../../../src/util/errors.ts';
-import { AUTO } from '../../host/run/resumable.ts';
 
 /** By long flag. `true` is a switch; `undefined` leaves the flag out. */
 export type Flags = Record<`--${string}`, string | number | true | undefined>;
@@ -44,6 +44,7 @@ export function modelNamed(name: string, own: Readonly<Record<string, string>>):
   if (MODELS.some((model) => model.name === name)) return name;
   const hint = didYouMean(name, [...Object.keys(own), ...MODELS.map((model) => model.name)]);
   throw new UserError(
+    'invalid-option',
     `There is no model "${name}".${hint} Give ${Object.keys(own).join(' or ')}, or one of "tandem models".`,
   );
 }

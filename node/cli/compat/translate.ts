@@ -25,7 +25,8 @@ function inFull(word: string, own: readonly string[], all: readonly string[]): s
   const [, flag, value = ''] = word.match(/^(--[^=]+)(=.*)?$/s) ?? [];
   if (!flag || all.includes(flag)) return word;
   const fitting = own.filter((each) => each.startsWith(flag));
-  if (fitting.length > 1) throw new UserError(`${flag} could be ${fitting.join(' or ')}. Write it in full.`);
+  if (fitting.length > 1)
+    throw new UserError('invalid-option', `${flag} could be ${fitting.join(' or ')}. Write it in full.`);
   return (fitting[0] ?? flag) + value;
 }
 

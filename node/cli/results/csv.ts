@@ -1,7 +1,7 @@
 // Predictions as CSV, with a row for each picture. docs/reports.md describes the columns.
 
 import { stringify } from 'csv-stringify/sync';
-import type { Guess } from '../../../src/report/analysis.ts';
+import type { Guess } from '../../../src/train/task/task.ts';
 
 export interface Prediction {
   readonly file: string;

@@ -7,6 +7,7 @@ import { z } from 'zod';
 import type { LogRow } from '../../../src/checkpoint/progress.ts';
 import type { Dataset } from '../../../src/data/dataset.ts';
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
+import type { Classifier } from '../../../src/inference/classifier.ts';
 import {
   confidentMistakes,
   confusionCells,
@@ -15,12 +16,11 @@ import {
   verdictsIn,
 } from '../../../src/report/analysis.ts';
 import type { PageData } from '../../../src/report/page-data.ts';
-import type { Metrics } from '../../../src/train/metrics.ts';
+import type { Metrics } from '../../../src/train/task/task.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { readPicture } from '../../host/loader/decode.ts';
 import { readHistory, readJson } from '../../host/run/folder.ts';
 import { replaceFile } from '../../host/system/files.ts';
-import type { Classifier } from '../commands/inference.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Prediction, PredictionsCsv } from './csv.ts';
 import { prepareResultFile } from './files.ts';
@@ -69,7 +69,7 @@ export class EvalReport {
 
   /** What would keep it from being written fails here, before any picture is scored. */
   static async open(folder: string, classifier: Classifier, dataset: Dataset): Promise<EvalReport> {
-    if (folder === '') throw new UserError('--report is empty. Name a folder.');
+    if (folder === '') throw new UserError('invalid-option', '--report is empty. Name a folder.');
     const report = new EvalReport(folder, await readViewer(), classifier, dataset);
     await prepareResultFile(join(folder, PAGE), PAGE_START, '--report');
     await prepareResultFile(join(folder, PREDICTIONS), report.csv.start, '--report');

@@ -15,13 +15,17 @@ async function earlierFiles(folder: string, { format, description, files }: Expo
   // The files m and m.onnx would have one description, and the earlier would be taken for part of what is replaced.
   const [namesake] = earlier?.format === format ? earlier.files : [];
   if (namesake !== undefined && !files.has(namesake) && present.includes(namesake)) {
-    throw new UserError(`${path} describes ${namesake}, and this export needs that name too. Choose another --out.`);
+    throw new UserError(
+      'output-exists',
+      `${path} describes ${namesake}, and this export needs that name too. Choose another --out.`,
+    );
   }
   const owned = earlier?.format === format ? [description, ...earlier.files] : [];
   const replaced = present.filter((name) => owned.includes(name));
   const other = present.find((name) => files.has(name) && !replaced.includes(name));
   if (other === undefined) return replaced;
   throw new UserError(
+    'output-exists',
     `${join(folder, other)} exists, and is not part of an earlier export to ${format}. Choose another --out, or remove it.`,
   );
 }

@@ -21,5 +21,8 @@ export async function prepareResultFile(path: string, start: string, flag: strin
   await naming(folder, () => mkdir(folder, { recursive: true }));
   const found = lstatSync(path, { throwIfNoEntry: false });
   if (!found || (found.isFile() && (await beginsWith(path, start)))) return;
-  throw new UserError(`${path} exists, and is not a file that ${flag} wrote. Remove it, or choose another ${flag}.`);
+  throw new UserError(
+    'output-exists',
+    `${path} exists, and is not a file that ${flag} wrote. Remove it, or choose another ${flag}.`,
+  );
 }

@@ -18,7 +18,10 @@ export interface Viewer {
 export async function readViewer(): Promise<Viewer> {
   const stem = join(PACKAGE_ROOT, 'dist', 'web', 'report', 'viewer');
   if (!existsSync(`${stem}.js`)) {
-    throw new UserError(`The page is not built: there is no ${stem}.js. Run "npm run build" in Tandem's folder.`);
+    throw new UserError(
+      'not-set-up',
+      `The page is not built: there is no ${stem}.js. Run "npm run build" in Tandem's folder.`,
+    );
   }
   return { script: await readFile(`${stem}.js`, 'utf8'), styles: await readFile(`${stem}.css`, 'utf8') };
 }

@@ -1,6 +1,9 @@
 // Results go to standard output; progress and warnings to standard error.
 
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { percent } from '../../../src/util/format.ts';
+import type { Text } from '../../../src/util/wording.ts';
+import { AS_FLAGS, inWords } from '../../../src/util/wording.ts';
+import { reportAllTo } from '../../host/system/report.ts';
 
 const BAR_WIDTH = 16;
 const REDRAW_MS = 100;
@@ -11,23 +14,11 @@ function printable(line: string): string {
   return line.replace(/[^\P{Cc}\n]/gu, '\uFFFD');
 }
 
-/** What would have gone to standard error. */
-export type Message =
-  | { readonly type: 'note'; readonly message: string }
-  | { readonly type: 'warning'; readonly message: string }
-  | { readonly type: 'progress'; readonly activity: string; readonly share: number };
-
 class Terminal {
   /** Of a job's ranks, only the first speaks. */
   isSilent = false;
   private shownAt = performance.now();
   private hasBar = false;
-  private readonly listener = new AsyncLocalStorage<(said: Message) => unknown>();
-
-  /** All that `work` says goes to `listen` instead, whatever else runs meanwhile. */
-  diverted<Result>(listen: (said: Message) => unknown, work: () => Promise<Result>): Promise<Result> {
-    return this.listener.run(listen, work);
-  }
 
   result(...lines: readonly string[]): void {
     this.clearProgress();
@@ -39,19 +30,17 @@ class Terminal {
     this.write(process.stdout, `${JSON.stringify(value)}\n`);
   }
 
-  note(line: string): void {
-    if (this.divert({ type: 'note', message: line.trimEnd() })) return;
+  note(text: Text): void {
     this.clearProgress();
-    this.write(process.stderr, `${printable(line)}\n`);
+    this.write(process.stderr, `${printable(inWords(text, AS_FLAGS))}\n`);
   }
 
-  warn(line: string): void {
-    if (!this.divert({ type: 'warning', message: line })) this.note(`warning: ${line}`);
+  warn(text: Text): void {
+    this.note(['warning: ', text]);
   }
 
   /** A bar that redraws in place or, where standard error is not a terminal, a plain line now and then. */
-  progress(label: string, share: number, details: string): void {
-    if (this.divert({ type: 'progress', activity: label, share })) return;
+  progress(label: string, share: number, details = percent(share)): void {
     const { stderr } = process;
     const age = performance.now() - this.shownAt;
     if (stderr.isTTY ? this.hasBar && age < REDRAW_MS : age < PLAIN_LINE_MS || share >= 1) return;
@@ -72,15 +61,15 @@ class Terminal {
     this.hasBar = false;
   }
 
-  private divert(said: Message): boolean {
-    const listen = this.listener.getStore();
-    listen?.(said);
-    return listen !== undefined;
-  }
-
   private write(stream: NodeJS.WriteStream, text: string): void {
     if (!this.isSilent) stream.write(text);
   }
 }
 
 export const terminal: Terminal = new Terminal();
+
+// Tests and the benchmark, which print through the terminal too, hear the host as the command does.
+reportAllTo((message) => {
+  if (message.type === 'progress') terminal.progress(message.activity, message.share, message.details);
+  else terminal[message.type === 'note' ? 'note' : 'warn'](inWords(message.text, AS_FLAGS));
+});

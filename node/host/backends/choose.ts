@@ -4,11 +4,13 @@ import { availableParallelism } from 'node:os';
 import type { Backend } from '../../../src/backends/backend.ts';
 import { openWebGpu } from '../../../src/backends/webgpu/backend.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { percent } from '../../../src/util/format.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
+import type { Text } from '../../../src/util/wording.ts';
+import { option, say, separated } from '../../../src/util/wording.ts';
+import { report } from '../system/report.ts';
 import { type Device, gpuOfRank, type Place, replicaCount } from './devices.ts';
 import { explainWait } from './first-run.ts';
 import { hasDriver } from './tensorflow/cuda.ts';
+import type { Unusable } from './tensorflow/open.ts';
 import { type Mode, type OpenOptions, openTensorFlow, type TensorFlowBackend, tryCuda } from './tensorflow/open.ts';
 import { installedRuntime, recordedRuntime } from './tensorflow/runtime.ts';
 import { sharedDawn } from './webgpu/dawn.ts';
@@ -31,7 +33,7 @@ export interface OpenBackend {
   readonly description: string;
   readonly isGpu: boolean;
   /** Why `auto` took nothing better. */
-  readonly reason?: string;
+  readonly reason?: Text;
   /** Loader threads. */
   readonly workers: number;
 }
@@ -50,14 +52,6 @@ interface Opened {
 
 const MOST_WORKERS_BESIDE_CPU_STEPS = 16;
 const TUNING_SECONDS = 20;
-
-export function showCompiling(activity: string, share: number): void {
-  terminal.progress(activity, share, percent(share));
-}
-
-export function deviceInWords({ description, reason }: OpenBackend): string {
-  return reason ? `${description}: ${reason}` : description;
-}
 
 function onTensorFlow(backend: TensorFlowBackend, mode: Mode): Opened {
   const { version, xla, isGpu, usesTf32 } = backend;
@@ -83,22 +77,23 @@ async function onRanksGpu(flags: Wanted, place: Place): Promise<Opened> {
   const { mode } = flags;
   const index = gpuOfRank(place);
   const gpu = await tryCuda(installedRuntime(), [index], mode, tensorFlowOptions(flags, place));
-  if (typeof gpu !== 'string') return onTensorFlow(gpu, mode);
-  throw new UserError(
-    `Each of this host's ${place.ranksOnHost} ranks needs a GPU of its own, and GPU ${index} cannot be used: ${gpu}. ` +
-      'Start no more ranks on a host than it has GPUs, or give --device cpu.',
-  );
+  if (!('failure' in gpu)) return onTensorFlow(gpu, mode);
+  throw new UserError('device', [
+    say`Each of this host's ${place.ranksOnHost} ranks needs a GPU of its own, and GPU ${index} cannot be used: ${gpu.failure}. `,
+    say`Start no more ranks on a host than it has GPUs, or give ${option('device', 'cpu')}.`,
+  ]);
 }
 
 async function onWebGpu({ mode, tune }: Wanted): Promise<Opened> {
   const gpu = await sharedDawn();
   if (typeof gpu === 'string') {
     throw new UserError(
-      `WebGPU cannot be used: ${gpu}. Install your GPU's driver (on Linux, for Vulkan), or use --backend auto.`,
+      'device',
+      say`WebGPU cannot be used: ${gpu}. Install your GPU's driver (on Linux, for Vulkan), or use ${option('backend', 'auto')}.`,
     );
   }
   if (gpu.isSoftware)
-    terminal.warn(`${gpu.name} is a software adapter. It runs on the CPU, more slowly than TensorFlow.`);
+    report.warn(`${gpu.name} is a software adapter. It runs on the CPU, more slowly than TensorFlow.`);
   const tuning = tune ? { seconds: TUNING_SECONDS, cache: tuningCache(gpu.name) } : undefined;
   // tfjs takes a while to load, and compiled mode does without it.
   const backend =
@@ -120,7 +115,7 @@ async function onWasm(): Promise<Opened> {
 const CANDIDATES: readonly {
   name: string;
   isGpu: boolean;
-  open(flags: Wanted, place?: Place): Promise<Opened | string>;
+  open(flags: Wanted, place?: Place): Promise<Opened | Unusable>;
 }[] = [
   {
     name: 'CUDA',
@@ -128,20 +123,20 @@ const CANDIDATES: readonly {
     async open(flags, place) {
       const { mode } = flags;
       const kind = recordedRuntime()?.kind ?? 'cpu';
-      if (kind === 'cpu') return 'it is not set up';
+      if (kind === 'cpu') return { failure: 'it is not set up' };
       const gpu = await tryCuda(installedRuntime(), [0], mode, tensorFlowOptions(flags, place));
-      if (typeof gpu === 'string' && kind === 'cuda') terminal.warn(`CUDA is set up, but no GPU can use it: ${gpu}.`);
-      return typeof gpu === 'string' ? gpu : onTensorFlow(gpu, mode);
+      if ('failure' in gpu && kind === 'cuda') report.warn(say`CUDA is set up, but no GPU can use it: ${gpu.failure}.`);
+      return 'failure' in gpu ? gpu : onTensorFlow(gpu, mode);
     },
   },
   {
     name: 'WebGPU',
     isGpu: true,
     async open(flags, place) {
-      if (isShared(place)) return 'the ranks of a host would all take one adapter';
+      if (isShared(place)) return { failure: 'the ranks of a host would all take one adapter' };
       const adapter = probeForCard();
-      if ('failure' in adapter) return adapter.failure;
-      return adapter.isSoftware ? 'its only adapter is a software one' : onWebGpu(flags);
+      if ('failure' in adapter) return adapter;
+      return adapter.isSoftware ? { failure: 'its only adapter is a software one' } : onWebGpu(flags);
     },
   },
   {
@@ -152,17 +147,18 @@ const CANDIDATES: readonly {
 ];
 
 async function choose(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
-  const passed: string[] = [];
-  const reason = (): string | undefined => passed.join('; ') || undefined;
+  const passed: Text[] = [];
+  const reason = (): Text | undefined => (passed.length > 0 ? separated(passed, '; ') : undefined);
   for (const { name, open } of CANDIDATES.filter(({ isGpu }) => !isGpu || flags.device === 'auto')) {
     const outcome = await open(flags, place).catch((error: unknown) => {
-      if (error instanceof UserError) return error.message.replace(/\.$/, '');
+      if (error instanceof UserError)
+        return { failure: typeof error.text === 'string' ? error.text.replace(/\.$/, '') : error.text };
       throw error;
     });
-    if (typeof outcome !== 'string') return { ...outcome, reason: reason() };
-    passed.push(`no ${name} (${outcome})`);
+    if (!('failure' in outcome)) return { ...outcome, reason: reason() };
+    passed.push(say`no ${name} (${outcome.failure})`);
   }
-  terminal.warn('Using WebAssembly, which is several times slower than TensorFlow. "tandem doctor" says more.');
+  report.warn('Using WebAssembly, which is several times slower than TensorFlow. "tandem doctor" says more.');
   return { ...(await onWasm()), reason: reason() };
 }
 
@@ -173,20 +169,30 @@ function needsTensorFlow(device: Device): boolean {
 /** Finds what is wrong with the flags before any download, which would be for nothing. */
 export function checkBackendFlags({ backend, device, mode, xla }: BackendFlags): void {
   if (xla && (backend === 'webgpu' || backend === 'wasm' || mode === 'eager')) {
-    const flag = mode === 'eager' ? '--mode eager' : `--backend ${backend}`;
-    throw new UserError(`--xla compiles TensorFlow's graphs, and ${flag} has none. Leave out one of the two.`);
+    const flag = mode === 'eager' ? option('mode', mode) : option('backend', backend);
+    throw new UserError(
+      'invalid-option',
+      say`${option('xla')} compiles TensorFlow's graphs, and ${flag} has none. Leave out one of the two.`,
+    );
   }
   if (backend === 'webgpu' && device !== 'auto') {
     throw new UserError(
-      '--device chooses among the CPU and CUDA GPUs. WebGPU takes the fastest adapter: leave it out.',
+      'invalid-option',
+      say`${option('device')} chooses among the CPU and CUDA GPUs. WebGPU takes the fastest adapter: leave it out.`,
     );
   }
   if (replicaCount(device) > 1 && (backend === 'wasm' || mode === 'eager')) {
-    const flag = backend === 'wasm' ? '--backend wasm' : '--mode eager';
-    throw new UserError(`${flag} runs on one device. Leave it out, or give --device only one.`);
+    const flag = backend === 'wasm' ? option('backend', backend) : option('mode', mode);
+    throw new UserError(
+      'invalid-option',
+      say`${flag} runs on one device. Leave it out, or give ${option('device')} only one.`,
+    );
   }
   if (backend === 'wasm' && needsTensorFlow(device)) {
-    throw new UserError('--backend wasm runs on the CPU. Leave out --device, or choose another --backend.');
+    throw new UserError(
+      'invalid-option',
+      say`${option('backend', 'wasm')} runs on the CPU. Leave out ${option('device')}, or choose another ${option('backend')}.`,
+    );
   }
   if (backend === 'tensorflow' || xla || needsTensorFlow(device)) installedRuntime();
 }

@@ -11,6 +11,9 @@ export interface Place {
   readonly cores: number;
 }
 
+/** Loader threads. */
+export const MOST_WORKERS = 256;
+
 export function replicaCount(device: Device): number {
   return [device].flat().length;
 }

@@ -2,16 +2,14 @@
 
 import { existsSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
-import type { DataOptions, Dataset, Problem } from '../../../src/data/dataset.ts';
+import type { DataOptions, Dataset } from '../../../src/data/dataset.ts';
 import { dataPath } from '../../../src/data/files.ts';
 import { readDataFile, readDataset } from '../../../src/data/formats.ts';
 import { GENERATED } from '../../../src/data/generated.ts';
 import { partsOf } from '../../../src/data/paths.ts';
-import { someProblems } from '../../../src/data/problems.ts';
 import { locate } from '../../../src/data/ranges.ts';
 import { didYouMean, UserError } from '../../../src/util/errors.ts';
-import { shellWord, skippedInWords } from '../../../src/util/format.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
+import { option, say } from '../../../src/util/wording.ts';
 import { isFolder } from '../system/files.ts';
 import { FolderCache } from './folder-cache.ts';
 import { ARCHIVES, isDataName, namedFolder } from './named-data.ts';
@@ -22,15 +20,11 @@ export function lastingName(name: string): string {
   return isDataName(name) ? name : resolve(name);
 }
 
-export function lastingOptions({ root, index }: DataOptions): DataOptions {
-  return { root: root && resolve(root), index: index && resolve(index) };
-}
-
 /** The file or folder that `name` stands for. */
 export async function placeOf(name: string): Promise<string> {
   if (isDataName(name)) return dataPath(await namedFolder(name));
   const hint = /^[\w-]{6,}$/.test(name) && !existsSync(name) && didYouMean(name, [...ARCHIVES.keys(), GENERATED.name]);
-  if (hint) throw new UserError(`${name} does not exist.${hint} Otherwise check the path.`);
+  if (hint) throw new UserError('not-found', `${name} does not exist.${hint} Otherwise check the path.`);
   return dataPath(name);
 }
 
@@ -43,17 +37,13 @@ export async function openDataset(name: string, { root, index }: DataOptions = {
   await folders.save();
   const { file } = (dataset.train.length > 0 ? dataset.train : dataset.val).at(0);
   if (index !== undefined && !locate(file)?.isRecord) {
-    throw new UserError(`--index is for RecordIO, but ${path} has ${dataset.layout}. Leave it out.`);
+    throw new UserError(
+      'invalid-option',
+      say`${option('index')} is for RecordIO, but ${path} has ${dataset.layout}. Leave it out.`,
+    );
   }
   const isDrawn = name === GENERATED.name && path !== name;
   return { ...dataset, options, ...(isDrawn && { layout: 'generated pictures, drawn by Tandem' }) };
-}
-
-/** `--root` holds for the training and the validation data, so it is idle only if neither has a list. */
-export function warnOfIdleRoot(...datasets: readonly Dataset[]): void {
-  if (datasets.every(({ options, hasList }) => options?.root !== undefined && !hasList)) {
-    terminal.warn('--root has no effect: it is for the paths in a list, and the data has none.');
-  }
 }
 
 /** The validation pictures, one to a line, by their paths from the data's folder. */
@@ -69,14 +59,4 @@ export async function validationList({ root, val, options }: Dataset): Promise<s
     }
     return `${prefixes.get(prefix)}${name}\n`;
   }).join('');
-}
-
-export function warnOfProblems({ problems, root, options = {} }: Dataset): void {
-  const flags = Object.entries(options).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
-  const command = ['tandem', 'data', root, ...flags].map(shellWord).join(' ');
-  for (const line of someProblems(problems, { command })) terminal.warn(line);
-}
-
-export function warnOfSkipped(problem: Problem): void {
-  terminal.warn(skippedInWords(problem));
 }

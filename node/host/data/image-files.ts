@@ -6,13 +6,14 @@ import { dataPath } from '../../../src/data/files.ts';
 import { picturesUnder } from '../../../src/data/layouts/class-folders.ts';
 import { someProblems } from '../../../src/data/problems.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { diskFiles, isFolder } from '../system/files.ts';
+import { report } from '../system/report.ts';
 
 async function picturesIn(folder: string): Promise<string[]> {
   const { pictures, problems } = await picturesUnder(diskFiles, folder, await realpath(folder));
-  for (const line of someProblems(problems)) terminal.warn(line);
-  if (pictures.length === 0) throw new UserError(`${folder} holds no ${FORMAT_NAMES} pictures. Check the path.`);
+  for (const line of someProblems(problems)) report.warn(line);
+  if (pictures.length === 0)
+    throw new UserError('invalid-data', `${folder} holds no ${FORMAT_NAMES} pictures. Check the path.`);
   return pictures;
 }
 

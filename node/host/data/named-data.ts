@@ -8,12 +8,12 @@ import { drawShape, GENERATED } from '../../../src/data/generated.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { counted } from '../../../src/util/format.ts';
 import { isOvergrown, OVERGROWN } from '../../../src/util/limits.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { tandemCache } from '../system/cache.ts';
 import { download } from '../system/download.ts';
 import { fileErrorCause, requireWritable } from '../system/files.ts';
 import { inTurn } from '../system/lock.ts';
 import { move } from '../system/move.ts';
+import { report } from '../system/report.ts';
 
 /** A gzipped tar of one folder. */
 interface Archive {
@@ -67,10 +67,9 @@ async function unpack(archive: string, folder: string, label: string): Promise<v
     },
     onReadEntry() {
       // Pictures hardly compress, so their sizes tell how far it has come.
-      terminal.progress(`unpacking ${label}`, Math.min(0.99, unpacked / size), counted(++files, 'file'));
+      report.progress(`unpacking ${label}`, Math.min(0.99, unpacked / size), counted(++files, 'file'));
     },
   }).finally(() => {
-    terminal.clearProgress();
     if (isOvergrown(size, unpacked)) throw new Error(`it ${OVERGROWN}`);
   });
 }
@@ -85,7 +84,10 @@ async function fetchArchive({ site, file, md5 }: Archive, folder: string): Promi
   }
   await unpack(archive, folder, file).catch((error: unknown) => {
     if (fileErrorCause(error)) throw error;
-    throw new UserError(`${archive} cannot be unpacked (${messageOf(error)}). Delete it, and run the command again.`);
+    throw new UserError(
+      'download-failed',
+      `${archive} cannot be unpacked (${messageOf(error)}). Delete it, and run the command again.`,
+    );
   });
   await rm(archive);
 }

@@ -2,12 +2,12 @@
 
 import { open, realpath } from 'node:fs/promises';
 import { basename } from 'node:path';
+import type { DataFiles } from '../../../src/data/data-files.ts';
 import { type RandomAccess, type RecordTable, scanRecords } from '../../../src/data/layouts/recordio.ts';
-import type { DataFiles } from '../../../src/data/layouts/records.ts';
 import { bytes } from '../../../src/util/format.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { diskFiles, naming, readRange } from '../system/files.ts';
 import { KeptFile, LEAST_KEPT_BYTES } from '../system/kept-file.ts';
+import { report } from '../system/report.ts';
 import { scanOfTars } from './tars.ts';
 
 /** Of the table's form. */
@@ -20,12 +20,11 @@ async function recordsOf(path: string): Promise<RecordTable> {
     const access: RandomAccess = { size, read: (offset, length) => readRange(file, offset, length) };
     if (size < LEAST_KEPT_BYTES) return await scanRecords(access, () => {});
     const onShare = (share: number): void =>
-      terminal.progress(`reading ${basename(path)}`, share, `${bytes(share * size)} of ${bytes(size)}`);
+      report.progress(`reading ${basename(path)}`, share, `${bytes(share * size)} of ${bytes(size)}`);
     const kept = new KeptFile('records', [VERSION, await realpath(path), size, mtimeMs], `list of records in ${path}`);
     const table = await kept.orElse(async () => new Uint8Array((await scanRecords(access, onShare)).buffer));
     return new Float64Array(table.buffer);
   } finally {
-    terminal.clearProgress();
     await file.close();
   }
 }

@@ -6,9 +6,9 @@ import { deserialize, serialize } from 'node:v8';
 import { inLanes } from '../../../src/data/shards/lanes.ts';
 import { scanTars, type TarScan, type TarSet, type WithTar } from '../../../src/data/shards/scan.ts';
 import { bytes, counted } from '../../../src/util/format.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { naming, readRange } from '../system/files.ts';
 import { KeptFile, LEAST_KEPT_BYTES } from '../system/kept-file.ts';
+import { report } from '../system/report.ts';
 
 /** Of the scan's form and rules. */
 const VERSION = 1;
@@ -35,11 +35,7 @@ export async function scanOfTars(set: TarSet): Promise<TarScan> {
   if (total < LEAST_KEPT_BYTES) return scanTars(set, withTar, () => {});
   const what = paths.length === 1 ? basename(paths[0]!) : counted(paths.length, 'shard');
   const onShare = (share: number): void =>
-    terminal.progress(`reading ${what}`, share, `${bytes(share * total)} of ${bytes(total)}`);
+    report.progress(`reading ${what}`, share, `${bytes(share * total)} of ${bytes(total)}`);
   const kept = new KeptFile('tars', [VERSION, process.versions.v8, labelField, stamps], `list of pictures in ${what}`);
-  try {
-    return deserialize(await kept.orElse(async () => serialize(await scanTars(set, withTar, onShare))));
-  } finally {
-    terminal.clearProgress();
-  }
+  return deserialize(await kept.orElse(async () => serialize(await scanTars(set, withTar, onShare))));
 }

@@ -8,6 +8,7 @@ import {
   makeBatch,
 } from '../../../src/data/batches/batches.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
+import { option, say } from '../../../src/util/wording.ts';
 // sharp must be loaded in the main thread too, or its libraries are unloaded under the workers.
 import { pictureReader } from './decode.ts';
 import { drawingOf, type Job, writeJob } from './job.ts';
@@ -59,8 +60,13 @@ class ThreadedLoader implements Loader {
     return Math.max(AHEAD.batches, Math.ceil((AHEAD.picturesPerThread * this.threads.length) / this.largestBatch));
   }
 
-  addThread(): void {
-    this.threads.push(new LoaderThread((reason) => this.fail(reason)));
+  constructor(count: number) {
+    try {
+      while (this.threads.length < count) this.threads.push(new LoaderThread((reason) => this.fail(reason)));
+    } catch (error) {
+      void this.close();
+      throw error;
+    }
   }
 
   async load(request: BatchRequest): Promise<Batch> {
@@ -84,20 +90,20 @@ class ThreadedLoader implements Loader {
 
   private fail(reason: string): void {
     this.failure ??= new UserError(
-      `A loader thread stopped (${reason}). If memory ran out, try fewer --workers. With --workers 0, a fault shows where it arose.`,
+      'out-of-memory',
+      say`A loader thread stopped (${reason}). If memory ran out, try fewer ${option('workers')}. With ${option('workers', 0)}, a fault shows where it arose.`,
     );
     for (const reject of this.underWay) reject(this.failure);
   }
 }
 
-/** Lends `work` a loader with this many threads. With none, the caller's thread does the loading. */
-export async function withLoader<Result>(count: number, work: (loader: Loader) => Promise<Result>): Promise<Result> {
-  if (count === 0) return work({ capacity: 0, load: (request) => makeBatch(request, pictureReader()) });
-  const loader = new ThreadedLoader();
-  try {
-    for (let thread = 0; thread < count; thread++) loader.addThread();
-    return await work(loader);
-  } finally {
-    await loader.close();
-  }
+/** With no threads, the caller's does the loading. */
+export function openLoader(threads: number): Loader & { close(): unknown } {
+  if (threads > 0) return new ThreadedLoader(threads);
+  return { capacity: 0, load: (request) => makeBatch(request, pictureReader()), close() {} };
+}
+
+export async function withLoader<Result>(threads: number, work: (loader: Loader) => Promise<Result>): Promise<Result> {
+  const loader = openLoader(threads);
+  return work(loader).finally(() => loader.close());
 }

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Dataset, fingerprint } from '../../../src/data/dataset.ts';
-import { flagOf } from '../../../src/settings/settings.ts';
+import type { Classifier } from '../../../src/inference/classifier.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import type { Classifier } from '../../cli/commands/inference.ts';
+import { flagOf } from '../../../src/util/wording.ts';
 import type { Job } from './job.ts';
 
 export function byFlag(settings: object): Record<string, unknown> {
@@ -22,7 +22,7 @@ export async function requireSame(
     const name = Object.keys({ ...first, ...other }).find((key) => !isDeepStrictEqual(first[key], other[key]));
     if (name === undefined) continue;
     const on = (of: number): string => `${all[of]![name] ?? 'not given'} on rank ${of} (${members[of]!.host})`;
-    throw new UserError(`The ranks differ in ${name}: it is ${on(0)}, and ${on(rank)}. ${fix}`);
+    throw new UserError('distributed', `The ranks differ in ${name}: it is ${on(0)}, and ${on(rank)}. ${fix}`);
   }
 }
 

@@ -1,7 +1,7 @@
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { type BackendFlags, type OpenBackend, openBackend } from '../backends/choose.ts';
 import { replicaCount } from '../backends/devices.ts';
 import { cardIds } from '../backends/tensorflow/cuda.ts';
+import { report } from '../system/report.ts';
 import { requireSame } from './agreement.ts';
 import type { Job } from './job.ts';
 import { bindingWarning, placeOf, sharingWarning } from './placement.ts';
@@ -16,9 +16,9 @@ export async function openBackendInJob(job: Job, flags: BackendFlags, precision:
 
   const replicas = replicaCount(flags.device);
   const warning = bindingWarning(job, isGpu ? replicas : 0);
-  if (warning) terminal.warn(warning);
+  if (warning) report.warn(warning);
   const mayShare = job.ranks.size > 1 && isGpu && backend.name === 'tensorflow';
   const sharing = mayShare && sharingWarning(job, await job.ranks.gather(cardIds(replicas)));
-  if (sharing) terminal.warn(sharing);
+  if (sharing) report.warn(sharing);
   return opened;
 }

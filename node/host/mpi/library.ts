@@ -4,19 +4,11 @@ import { existsSync, realpathSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import koffi from 'koffi';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
+import type { MpiWorld } from '../backends/tensorflow/sums.ts';
 import type { MpiFamily } from './launch.ts';
 
 type Library = ReturnType<typeof koffi.load>;
 type Handles = Readonly<Record<'world' | 'byte' | 'float' | 'sum', unknown>>;
-
-/** For native code that calls MPI itself. Handles are numbers here, whatever the family. */
-export interface MpiWorld {
-  readonly rank: number;
-  readonly size: number;
-  readonly communicator: number | bigint;
-  readonly byte: number | bigint;
-  readonly noStatus: number;
-}
 
 /** All of it on `MPI_COMM_WORLD`. An error within MPI ends the job, as is MPI's default. */
 export interface Mpi {
@@ -79,6 +71,7 @@ function loadLibrary(likely: MpiFamily): Library {
     }
   }
   throw new UserError(
+    'distributed',
     `This process is one of several ranks, but no MPI library loads (${failures[0]}). Install Open MPI or MPICH, ` +
       "load its module, or give the library's path in TANDEM_MPI_LIBRARY.",
   );
@@ -98,7 +91,10 @@ export function startMpi(likely: MpiFamily): Mpi {
   const provided = new Int32Array(1);
   declare('Init_thread', 'void *, void *, int, void *')(null, null, THREAD_SERIALIZED, provided);
   if (provided[0]! < THREAD_SERIALIZED) {
-    throw new UserError('This MPI library was built without threads. Name another in TANDEM_MPI_LIBRARY.');
+    throw new UserError(
+      'distributed',
+      'This MPI library was built without threads. Name another in TANDEM_MPI_LIBRARY.',
+    );
   }
   const ask = (what: 'rank' | 'size'): number => {
     const answer = new Int32Array(1);

@@ -4,8 +4,8 @@ import type { Backend, RankLink } from '../../../src/backends/backend.ts';
 import { checkSum } from '../../../src/backends/sum-check.ts';
 import type { Ranks } from '../../../src/train/distributed/ranks.ts';
 import { messageOf } from '../../../src/util/errors.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { loadNccl, loadSums, type Sums } from '../backends/tensorflow/sums.ts';
+import { report } from '../system/report.ts';
 import type { Job } from './job.ts';
 
 export interface LinkOptions {
@@ -72,7 +72,7 @@ export async function linkRanks({ ranks, world }: Job, backend: Backend, options
       return await overNccl(ranks, backend, sums, options);
     } catch (error) {
       if (!(error instanceof RouteFailed)) throw error;
-      terminal.warn(
+      report.warn(
         `NCCL cannot join the ranks: ${error.message.replace(/\.$/, '')}. Their gradients go through the host and ` +
           'MPI instead, which is slower. NCCL_DEBUG=WARN makes NCCL say more.',
       );

@@ -1,6 +1,8 @@
 // Where a job's ranks sit, and what a user should know about that.
 
 import { counted } from '../../../src/util/format.ts';
+import type { Text } from '../../../src/util/wording.ts';
+import { option, say } from '../../../src/util/wording.ts';
 import type { Place } from '../backends/devices.ts';
 import type { Job } from './job.ts';
 
@@ -36,15 +38,15 @@ export function bindingWarning(job: Omit<Job, 'ranks'>, gpusEach: number): strin
 }
 
 /** `cards` are the ids of each rank's GPUs. */
-export function sharingWarning({ members }: Pick<Job, 'members'>, cards: readonly string[][]): string | undefined {
+export function sharingWarning({ members }: Pick<Job, 'members'>, cards: readonly string[][]): Text | undefined {
   const owners = new Map<string, number>();
   for (const [rank, { host }] of members.entries()) {
     for (const card of cards[rank]!.map((id) => `${host} ${id}`)) {
       if (owners.has(card)) {
-        return (
-          `Ranks ${owners.get(card)} and ${rank} share a GPU on ${host}, which slows them both. For one each, ` +
-          "leave out --device, and let CUDA_VISIBLE_DEVICES name all the host's GPUs."
-        );
+        return [
+          `Ranks ${owners.get(card)} and ${rank} share a GPU on ${host}, which slows them both. For one each, `,
+          say`leave out ${option('device')}, and let CUDA_VISIBLE_DEVICES name all the host's GPUs.`,
+        ];
       }
       owners.set(card, rank);
     }

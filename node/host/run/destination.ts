@@ -7,16 +7,17 @@ import { isDeepStrictEqual } from 'node:util';
 import type { LogRow } from '../../../src/checkpoint/progress.ts';
 import { picturesUnder } from '../../../src/data/layouts/class-folders.ts';
 import { listSome, UserError } from '../../../src/util/errors.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
+import { option, say } from '../../../src/util/wording.ts';
 import { diskFiles, PARTIAL, requireWritable } from '../system/files.ts';
 import { move } from '../system/move.ts';
+import { report } from '../system/report.ts';
 import { HISTORY, OTHER_FILES, RESULTS, TEXT_LOG } from './file-names.ts';
 import { checkpointPath, folderInUse, makeUnusedFolder, RunFolder, readHistory } from './folder.ts';
 import { isLive } from './liveness.ts';
-import { epochOfFile, keptPatterns, type ReportFlags } from './output-options.ts';
-import { resumeFlag } from './resumable.ts';
+import { epochOfFile, keptPatterns, type OutputOptions } from './output-options.ts';
+import { resuming } from './resumable.ts';
 
-export interface DestinationFlags extends ReportFlags {
+export interface DestinationOptions extends OutputOptions {
   readonly out?: string;
   readonly overwrite?: boolean;
   readonly setAside?: boolean;
@@ -30,25 +31,25 @@ export interface Destination {
 
 const RUNS = 'runs';
 
-export function holdsRun(out: string, { chainerLog }: ReportFlags): boolean {
+export function holdsRun(out: string, { chainerLog }: OutputOptions): boolean {
   return [...RESULTS, chainerLog ?? HISTORY].some((name) => existsSync(join(out, name)));
 }
 
-function refuseExistingRun(out: string, flags: ReportFlags): void {
+function refuseExistingRun(out: string, flags: OutputOptions): void {
   if (!holdsRun(out, flags)) return;
-  const resuming = existsSync(checkpointPath(out, 'last'))
-    ? `Continue it with ${resumeFlag(out)}, or else choose`
+  const choose = existsSync(checkpointPath(out, 'last'))
+    ? say`Continue it with ${resuming(out)}, or else choose`
     : 'Choose';
-  throw new UserError(
-    `${out} already holds a run. ${resuming} another --out, move that run out of the way with --set-aside, ` +
-      'or replace it with --overwrite.',
-  );
+  throw new UserError('output-exists', [
+    say`${out} already holds a run. ${choose} another ${option('out')}, move that run out of the way with ${option('setAside')}, `,
+    say`or replace it with ${option('overwrite')}.`,
+  ]);
 }
 
 /** Finds now what claiming the folder would find only after the data is read and the model is compiled. */
 export async function requireUsable(out: string | undefined): Promise<void> {
-  if (out === '') throw new UserError('--out is empty. Name a folder.');
-  await requireWritable(out ?? RUNS, 'give --out another folder');
+  if (out === '') throw new UserError('invalid-option', say`${option('out')} is empty. Name a folder.`);
+  await requireWritable(out ?? RUNS, say`give ${option('out')} another folder`);
   if (out && isLive(out)) throw folderInUse(out);
 }
 
@@ -57,7 +58,11 @@ export async function refuseAmongPictures(out: string, sources: readonly string[
   const source = sources.find((each) => resolve(out).startsWith(resolve(each) + sep));
   if (source === undefined || !existsSync(out) || existsSync(join(out, TEXT_LOG))) return;
   const { pictures } = await picturesUnder(diskFiles, out, await realpath(out));
-  if (pictures.length > 0) throw new UserError(`${out} holds pictures of ${source}. Give --out a folder of its own.`);
+  if (pictures.length > 0)
+    throw new UserError(
+      'output-exists',
+      say`${out} holds pictures of ${source}. Give ${option('out')} a folder of its own.`,
+    );
 }
 
 /** For a run without `--out`. */
@@ -66,14 +71,15 @@ export function usualDestination(data: string, model: string): Destination {
 }
 
 /** `source` is the file or folder that the run starts from, which replacing its folder's run would destroy. */
-export function destination(out: string, flags: DestinationFlags, source?: string): Destination {
+export function destination(out: string, flags: DestinationOptions, source?: string): Destination {
   if (!flags.overwrite) {
     if (!flags.setAside) refuseExistingRun(out, flags);
     return { out, existing: flags.setAside ? 'set aside' : 'refuse' };
   }
   if (source && [resolve(source), dirname(resolve(source))].includes(resolve(out))) {
     throw new UserError(
-      `--overwrite would delete the run that ${source} belongs to. Use --set-aside, or another --out.`,
+      'output-exists',
+      say`${option('overwrite')} would delete the run that ${source} belongs to. Use ${option('setAside')}, or another ${option('out')}.`,
     );
   }
   return { out, existing: 'replace' };
@@ -83,7 +89,7 @@ export function destination(out: string, flags: DestinationFlags, source?: strin
 export async function resumedDestination(
   file: string,
   log: readonly LogRow[],
-  flags: DestinationFlags,
+  flags: DestinationOptions,
 ): Promise<Destination> {
   const out = flags.out ?? dirname(file);
   await requireUsable(out);
@@ -93,7 +99,7 @@ export async function resumedDestination(
 }
 
 /** Whether a run with these flags will write this file, once it has done `epochs`. */
-function willWrite(name: string, flags: ReportFlags, epochs: number): boolean {
+function willWrite(name: string, flags: OutputOptions, epochs: number): boolean {
   const isLaterEpoch = Object.values(keptPatterns(flags)).some((pattern) => (epochOfFile(pattern, name) ?? 0) > epochs);
   return isLaterEpoch || [...RESULTS, ...OTHER_FILES, flags.chainerLog, flags.graph].includes(name);
 }
@@ -101,7 +107,7 @@ function willWrite(name: string, flags: ReportFlags, epochs: number): boolean {
 async function makeRoom(
   folder: RunFolder,
   existing: Destination['existing'],
-  flags: ReportFlags,
+  flags: OutputOptions,
   epochs: number,
 ): Promise<void> {
   const out = folder.path;
@@ -116,14 +122,14 @@ async function makeRoom(
   } else if (names.length > 0) {
     const aside = await makeUnusedFolder(join(out, 'earlier'));
     for (const name of names) await move(join(out, name), join(aside, name));
-    terminal.note(`Moved an earlier run's files to ${aside}: ${listSome(names, 3)}.`);
+    report.note(`Moved an earlier run's files to ${aside}: ${listSome(names, 3)}.`);
   }
 }
 
 /** Takes the folder for a run that has done `epochs`, and then, when no other run can change it, makes room there. */
 export async function claimDestination(
   { out, existing }: Destination,
-  flags: ReportFlags,
+  flags: OutputOptions,
   epochs: number,
 ): Promise<RunFolder> {
   const folder = await RunFolder.claim(existing === 'avoid' ? await makeUnusedFolder(out) : out);

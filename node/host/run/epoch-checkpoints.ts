@@ -2,17 +2,17 @@
 
 import { bestRow, epochsDone, type LogRow, type Progress } from '../../../src/checkpoint/progress.ts';
 import type { RunFolder } from './folder.ts';
-import { epochFileName, epochOfFile, keptPatterns, type ReportFlags } from './output-options.ts';
+import { epochFileName, epochOfFile, keptPatterns, type OutputOptions } from './output-options.ts';
 
 /** For each pattern, the first epoch that the run wrote to its folder. A file of an earlier one is somebody else's. */
 export type KeptSince = Readonly<Record<string, number>>;
 
-export class KeptEpochs {
+export class EpochCheckpoints {
   readonly since: KeptSince;
 
   constructor(
     private readonly folder: RunFolder,
-    private readonly flags: ReportFlags,
+    private readonly flags: OutputOptions,
     progress: Progress,
     earlier: KeptSince = {},
   ) {

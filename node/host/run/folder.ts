@@ -4,10 +4,12 @@ import { dirname, join } from 'node:path';
 import type { z } from 'zod';
 import { type LogRow, progressSchema } from '../../../src/checkpoint/progress.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
+import type { Text } from '../../../src/util/wording.ts';
+import { AS_FLAGS, inWords, option, say } from '../../../src/util/wording.ts';
 import { naming, replaceFile } from '../system/files.ts';
 import { tryLock } from '../system/libc.ts';
 import { FileInUseError } from '../system/move.ts';
+import { report } from '../system/report.ts';
 import { HISTORY, TEXT_LOG } from './file-names.ts';
 import { showLive } from './liveness.ts';
 
@@ -30,7 +32,7 @@ export async function makeUnusedFolder(base: string): Promise<string> {
 }
 
 export function folderInUse(path: string): UserError {
-  return new UserError(`Another run is writing to ${path}. Stop it, or choose another --out.`);
+  return new UserError('in-use', say`Another run is writing to ${path}. Stop it, or choose another ${option('out')}.`);
 }
 
 /** Undefined for a file that is missing or is something else. */
@@ -69,7 +71,8 @@ export class RunFolder {
     }
   }
 
-  async log(line: string): Promise<void> {
+  async log(text: Text): Promise<void> {
+    const line = inWords(text, AS_FLAGS);
     await naming(join(this.path, TEXT_LOG), () => this.logFile.appendFile(`${new Date().toISOString()}  ${line}\n`));
   }
 
@@ -89,7 +92,7 @@ export class RunFolder {
   refresh(name: string, content: string | Uint8Array): Promise<void> {
     return this.write(name, content).catch((error: unknown) => {
       if (!(error instanceof FileInUseError)) throw error;
-      terminal.warn(`${error.message} Until then it is not brought up to date.`);
+      report.warn(`${error.message} Until then it is not brought up to date.`);
     });
   }
 

@@ -10,11 +10,11 @@ import { diskFiles } from '../system/files.ts';
 import type { KeptSince } from './epoch-checkpoints.ts';
 import { EVENTS } from './file-names.ts';
 import { checkpointPath, readHistory, readJson } from './folder.ts';
-import { epochFileName, keptPatterns, type ReportFlags, reportFlagsSchema } from './output-options.ts';
+import { epochFileName, keptPatterns, type OutputOptions, outputOptionsSchema } from './output-options.ts';
 
-export interface Heritage {
+export interface PreviousRun {
   /** The earlier run's, under those that are given now. */
-  readonly reports: ReportFlags;
+  readonly reports: OutputOptions;
   readonly chainerLog?: readonly ChainerLogRow[];
   /** TensorBoard's file, which may go on beyond the checkpoint. */
   readonly events?: Uint8Array;
@@ -25,7 +25,7 @@ export interface Heritage {
 }
 
 const argsSchema = z.object({
-  run: z.object({ reports: reportFlagsSchema, keptSince: z.record(z.string(), z.number().min(1)).optional() }),
+  run: z.object({ reports: outputOptionsSchema, keptSince: z.record(z.string(), z.number().min(1)).optional() }),
 });
 /** JSON has null for what was not a number. */
 const rowsSchema = z.array(z.record(z.string(), z.number().catch(Number.NaN)));
@@ -35,7 +35,7 @@ function bestFile(
   folder: string,
   whole: readonly LogRow[],
   log: readonly LogRow[],
-  flags: ReportFlags,
+  flags: OutputOptions,
 ): string | undefined {
   const best = bestRow(log);
   if (!best) return undefined;
@@ -46,12 +46,12 @@ function bestFile(
 }
 
 /** `log` is the checkpoint's. A folder whose own log does not begin with it holds another run, and gives nothing. */
-export async function heritageOf(
+export async function previousRunIn(
   folder: string,
   log: readonly LogRow[],
-  given: ReportFlags,
+  given: OutputOptions,
   startsAFolder: boolean,
-): Promise<Heritage> {
+): Promise<PreviousRun> {
   const whole = (await readHistory(folder)) ?? [];
   const shared = Math.min(whole.length, log.length);
   if (!isDeepStrictEqual(whole.slice(0, shared), log.slice(0, shared))) return { reports: given };

@@ -7,9 +7,9 @@ import { dirname } from 'node:path';
 import type { RequestInit, Response } from 'undici';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { bytes } from '../../../src/util/format.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { fileErrorCause } from './files.ts';
 import { move } from './move.ts';
+import { report } from './report.ts';
 
 const TIMEOUT_SECONDS = { default: 10, most: 3600 };
 const STATUS = { partial: 206, missing: 404, pastTheEnd: 416 };
@@ -58,7 +58,8 @@ async function downloadRest(wanted: Download, partial: string): Promise<void> {
     const headers = { ...wanted.headers, 'accept-encoding': 'identity', ...(done > 0 && { range: `bytes=${done}-` }) };
     const response = await request(url, { headers }, wanted.timeoutSeconds);
     if (response.status === STATUS.pastTheEnd && done > 0) return;
-    if (response.status === STATUS.missing) throw new UserError(`The server has no ${label} (status 404).${otherwise}`);
+    if (response.status === STATUS.missing)
+      throw new UserError('download-failed', `The server has no ${label} (status 404).${otherwise}`);
     if (!response.ok) throw new Error(`status ${response.status}`);
     if (response.status !== STATUS.partial) {
       // Windows will not truncate through a handle that appends.
@@ -66,21 +67,21 @@ async function downloadRest(wanted: Download, partial: string): Promise<void> {
       done = 0;
     }
     const size = wanted.size || done + Number(response.headers.get('content-length'));
-    if (size > 1e6) terminal.note(`Downloading ${label} (${bytes(size)}).`);
+    if (size > 1e6) report.note(`Downloading ${label} (${bytes(size)}).`);
     for await (const chunk of response.body!) {
       await file.appendFile(chunk);
       done += chunk.length;
       if (wanted.size > 0 && done > wanted.size) return;
-      terminal.progress(label, done / Math.max(done, size), `${bytes(done)} of ${bytes(Math.max(done, size))}`);
+      report.progress(label, done / Math.max(done, size), `${bytes(done)} of ${bytes(Math.max(done, size))}`);
     }
     if (done < size) throw new Error('the file ended early');
   } catch (error) {
     if (error instanceof UserError || fileErrorCause(error)) throw error;
     throw new UserError(
+      'download-failed',
       `The download of ${label} broke off (${reasonOf(error)}). Run the command again to continue it.${otherwise}`,
     );
   } finally {
-    terminal.clearProgress();
     await file.close();
   }
 }
@@ -93,6 +94,7 @@ export async function download(wanted: Download, path: string): Promise<void> {
   if (!(await isIntact(partial, wanted))) {
     await rm(partial);
     throw new UserError(
+      'download-failed',
       `${wanted.label} arrived damaged: its size or checksum is wrong. Run the command again to download it anew.`,
     );
   }

@@ -15,6 +15,8 @@ import { dirname, join, sep } from 'node:path';
 import type { ByteRange, Entry, Files } from '../../../src/data/files.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { MOST_CHECKPOINT_BYTES } from '../../../src/util/limits.ts';
+import type { Text } from '../../../src/util/wording.ts';
+import { say } from '../../../src/util/wording.ts';
 import { move } from './move.ts';
 
 /** Of a file to write. */
@@ -53,8 +55,6 @@ const FILE_ERRORS: Record<string, { cause: string; fix: string }> = {
   EDQUOT: NO_ROOM,
 };
 
-export class DiskFullError extends UserError {}
-
 /** Why a file could not be used, worded to follow its name. Undefined for any other kind of error. */
 export function fileErrorCause(error: unknown): string | undefined {
   return FILE_ERRORS[(error as NodeJS.ErrnoException | undefined)?.code ?? '']?.cause;
@@ -66,7 +66,10 @@ export function explainFileError(error: unknown, path?: string): unknown {
   const isWriting = WRITING_CALLS.includes(syscall) || own?.endsWith(PARTIAL);
   const known = FILE_ERRORS[code] === NO_RIGHT && isWriting ? NO_RIGHT_TO_WRITE : FILE_ERRORS[code];
   if (!known) return error;
-  return new (known === NO_ROOM ? DiskFullError : UserError)(`${path ?? own ?? 'A file'} ${known.cause}. ${known.fix}`);
+  return new UserError(
+    code === 'ENOENT' ? 'not-found' : 'file-system',
+    `${path ?? own ?? 'A file'} ${known.cause}. ${known.fix}`,
+  );
 }
 
 export async function naming<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
@@ -125,7 +128,10 @@ export async function readBytes(path: string, range?: ByteRange): Promise<Uint8A
   if (!range) {
     if (!path.endsWith('.safetensors')) return readFile(path);
     if ((await stat(path)).size <= MOST_CHECKPOINT_BYTES) return readBytes(path, { offset: 0, length: Infinity });
-    throw new UserError(`${path} is larger than 4 GiB, the most that is read. Check that it is the right file.`);
+    throw new UserError(
+      'file-system',
+      `${path} is larger than 4 GiB, the most that is read. Check that it is the right file.`,
+    );
   }
   const file = await open(path);
   try {
@@ -172,7 +178,7 @@ export async function isFolder(path: string): Promise<boolean> {
 }
 
 /** Refuses a folder that files cannot be put in, whether it is there or is yet to be made. `otherwise` is a way out. */
-export async function requireWritable(folder: string, otherwise: string): Promise<void> {
+export async function requireWritable(folder: string, otherwise: Text): Promise<void> {
   try {
     await access(folder + sep, constants.W_OK | constants.X_OK);
   } catch (error) {
@@ -182,9 +188,10 @@ export async function requireWritable(folder: string, otherwise: string): Promis
     if (!known) throw error;
     const name = folder === '.' ? 'The working folder' : folder;
     throw new UserError(
+      'file-system',
       known === NO_RIGHT
-        ? `${name} ${NO_RIGHT_TO_WRITE.cause}. Change its permissions, or ${otherwise}.`
-        : `${name} ${known.cause}. Instead, ${otherwise}.`,
+        ? say`${name} ${NO_RIGHT_TO_WRITE.cause}. Change its permissions, or ${otherwise}.`
+        : say`${name} ${known.cause}. Instead, ${otherwise}.`,
     );
   }
 }

@@ -5,11 +5,11 @@ import { mkdir, open, readdir, rm, stat, utimes, writeFile } from 'node:fs/promi
 import { dirname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { messageOf } from '../../../src/util/errors.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { tandemCache } from './cache.ts';
 import { explainFileError, LONGEST_READ, PARTIAL, readRange } from './files.ts';
 import { inTurn } from './lock.ts';
 import { move } from './move.ts';
+import { report } from './report.ts';
 
 /** Data files smaller than this are scanned each time. */
 export const LEAST_KEPT_BYTES = 2 ** 28;
@@ -82,7 +82,7 @@ export class KeptFile {
     } catch (error) {
       await rm(partial, { force: true }).catch(() => {});
       const cause = messageOf(explainFileError(error, dirname(partial)));
-      terminal.warn(`The ${this.what} cannot be kept for next time. ${cause} TANDEM_CACHE moves the cache.`);
+      report.warn(`The ${this.what} cannot be kept for next time. ${cause} TANDEM_CACHE moves the cache.`);
     }
   }
 

@@ -34,14 +34,17 @@ export async function move(from: string, to: string): Promise<void> {
   for (let tries = 1; ; tries++) {
     const target = tries > 1 ? await lstat(to).catch(() => undefined) : undefined;
     if (target?.isDirectory())
-      throw new UserError(`${to} is a folder that is in the way. Remove it, or choose another path.`);
+      throw new UserError('file-system', `${to} is a folder that is in the way. Remove it, or choose another path.`);
     try {
       return await (target && tries > TRIES.plain ? displace : rename)(from, to);
     } catch (error) {
       if (!isWindows() || !IN_USE.includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
     }
     if (tries === TRIES.all) {
-      throw new FileInUseError(`${target ? to : from} is open in another program, or protected. Close it there.`);
+      throw new FileInUseError(
+        'in-use',
+        `${target ? to : from} is open in another program, or protected. Close it there.`,
+      );
     }
     await setTimeout(PAUSE_MS);
   }

@@ -7,11 +7,11 @@ import { dirname, join, relative } from 'node:path';
 import type { Response } from 'undici';
 import { MissingFile, type Repository } from '../../../src/checkpoint/repository.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
 import { userCache } from '../system/cache.ts';
 import { download, reasonOf, request } from '../system/download.ts';
 import { diskFiles, replaceFile, requireWritable } from '../system/files.ts';
 import { inTurn } from '../system/lock.ts';
+import { report } from '../system/report.ts';
 
 const { env } = process;
 const MOST_REDIRECTS = 5;
@@ -83,7 +83,10 @@ export async function hubFile(id: string, name: string): Promise<string> {
 
   if (isOffline()) {
     if (existsSync(cached)) return cached;
-    throw new UserError(`${id} is not in the cache at ${hubCache()}, and HF_HUB_OFFLINE is set. Unset it for one run.`);
+    throw new UserError(
+      'download-failed',
+      `${id} is not in the cache at ${hubCache()}, and HF_HUB_OFFLINE is set. Unset it for one run.`,
+    );
   }
   let remote: Remote;
   try {
@@ -92,11 +95,14 @@ export async function hubFile(id: string, name: string): Promise<string> {
     const failure =
       error instanceof UserError ? error.message : `${hubOrigin()} cannot be reached (${reasonOf(error)}).`;
     if (existsSync(cached)) {
-      terminal.warn(`${failure} Using the cached ${name} of ${id}.`);
+      report.warn(`${failure} Using the cached ${name} of ${id}.`);
       return cached;
     }
     if (error instanceof UserError) throw error;
-    throw new UserError(`${failure} ${id} is not cached: check the connection, or give a weights file instead.`);
+    throw new UserError(
+      'download-failed',
+      `${failure} ${id} is not cached: check the connection, or give a weights file instead.`,
+    );
   }
 
   const path = snapshot(remote.commit);
@@ -122,7 +128,7 @@ export function hubRepository(id: string): Repository {
   let snapshot: string | undefined;
   return {
     source: id,
-    warn: (message) => terminal.warn(message),
+    warn: (message) => report.warn(message),
     async read(name) {
       const cached = snapshot && join(snapshot, name);
       const path = cached && existsSync(cached) ? cached : await hubFile(id, name);

@@ -2,7 +2,8 @@
 
 import { operatorsIn } from '../../graph/expression.ts';
 import { type Node, type Program, resultsOf, type Value } from '../../graph/program.ts';
-import { NonFiniteError } from '../backend.ts';
+import { UserError } from '../../util/errors.ts';
+import { option, say } from '../../util/wording.ts';
 
 const IN_WORDS: Partial<Record<Node['kind'], string>> = {
   matmul: 'matrix product',
@@ -29,12 +30,12 @@ function messageFor(node: Node): string {
   }
   return (
     `A value that is not finite first appeared in the ${operationOf(node)}${node.origin && ` of ${node.origin}`}. ` +
-    'In training, a lower --lr usually prevents that.'
+    'In training, a lower learning rate usually prevents that.'
   );
 }
 
 /** Names the first node from which non-finite values lead to a result. Those that die out on the way are harmless. */
-export function blame(program: Program, nonFinite: ReadonlySet<Value>): NonFiniteError {
+export function blame(program: Program, nonFinite: ReadonlySet<Value>): UserError {
   const harmful = new Set(resultsOf(program).filter((value) => nonFinite.has(value)));
   let first: Node | undefined;
   for (const node of program.nodes.toReversed()) {
@@ -43,7 +44,10 @@ export function blame(program: Program, nonFinite: ReadonlySet<Value>): NonFinit
     for (const value of node.inputs) if (nonFinite.has(value)) harmful.add(value);
   }
   // A GPU's sums may come in another order the second time.
-  return new NonFiniteError(
-    first ? messageFor(first) : 'A value was not finite, and a second run did not show where. Lower --lr.',
+  return new UserError(
+    'not-finite',
+    first
+      ? messageFor(first)
+      : say`A value was not finite, and a second run did not show where. Lower ${option('lr')}.`,
   );
 }

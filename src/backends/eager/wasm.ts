@@ -9,6 +9,7 @@ import threadScript from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-wa
 import * as tf from '@tensorflow/tfjs-core';
 import { messageOf, UserError } from '../../util/errors.ts';
 import { counted } from '../../util/format.ts';
+import { option, say } from '../../util/wording.ts';
 import type { Backend } from '../backend.ts';
 import { eagerBackend } from './eager.ts';
 import { registerInstance } from './platform.ts';
@@ -45,7 +46,10 @@ type Build = (settings: object) => Promise<WasmModule>;
 const MOST_THREADS = 8;
 
 function outOfMemory(): UserError {
-  return new UserError('WebAssembly ran out of memory: it has 4 GiB at most. Use a smaller --batch-size or --size.');
+  return new UserError(
+    'out-of-memory',
+    say`WebAssembly ran out of memory: it has 4 GiB at most. Use a smaller ${option('batchSize')} or ${option('size')}.`,
+  );
 }
 
 /** tfjs takes the null pointer of a failed allocation for an address, and writes there. */

@@ -3,6 +3,7 @@
 import type { ProgramSet } from '../../graph/program.ts';
 import { UserError } from '../../util/errors.ts';
 import { mapValues } from '../../util/records.ts';
+import { option, say } from '../../util/wording.ts';
 import { type Backend, type Compiled, type CompileOptions, requireOneReplica } from '../backend.ts';
 import type { Gpu } from './device.ts';
 import { Executor } from './executor.ts';
@@ -47,7 +48,10 @@ async function knownVariants(
 async function compile(gpu: Gpu, set: ProgramSet, options: WebGpuOptions, wishes: CompileOptions): Promise<Compiled> {
   requireOneReplica(set);
   if (set.precision === 'mixed' && !gpu.hasF16) {
-    throw new UserError(`--precision mixed needs shader-f16, which ${gpu.name} does not offer. Use --precision fp32.`);
+    throw new UserError(
+      'device',
+      say`${option('precision', 'mixed')} needs shader-f16, which ${gpu.name} does not offer. Use ${option('precision', 'fp32')}.`,
+    );
   }
   const known = await knownVariants(gpu, set, options, wishes);
   const variants: Record<string, string> = {};

@@ -1,9 +1,11 @@
 // A plan's memory on the device.
 
 import type { ProgramSet } from '../../graph/program.ts';
+import { option, say } from '../../util/wording.ts';
 import type { HostArray } from '../backend.ts';
 import { storageBuffer } from './commands.ts';
-import { type Gpu, OutOfMemoryError } from './device.ts';
+import type { Gpu } from './device.ts';
+import { DeviceError } from './device.ts';
 import { batchSizeOf, mebibytes } from './limits.ts';
 import type { Plan } from './plan.ts';
 import { type Allocation, totalBytes } from './tensor.ts';
@@ -20,7 +22,7 @@ async function tryBuffers(gpu: Gpu, sizes: readonly number[]): Promise<GPUBuffer
     return buffers;
   } catch (error) {
     await release(gpu, buffers);
-    if (error instanceof OutOfMemoryError) return null;
+    if (error instanceof DeviceError && error.code === 'out-of-memory') return null;
     throw error;
   }
 }
@@ -57,10 +59,12 @@ export class Buffers {
     );
     if (!granted) {
       const fitting = await fittingBatch(gpu, batchSizeOf(set), plan);
-      throw new OutOfMemoryError(
-        `The GPU does not have the ${mebibytes(totalBytes(plan.buffers))} that this needs. ` +
-          `Use ${fitting > 0 ? `--batch-size ${fitting} or less` : 'a smaller --model or --size'}.`,
-      );
+      throw new DeviceError('out-of-memory', [
+        `The GPU does not have the ${mebibytes(totalBytes(plan.buffers))} that this needs. `,
+        fitting > 0
+          ? say`Use ${option('batchSize', fitting)} or less.`
+          : say`Use a smaller ${option('model')} or ${option('size')}.`,
+      ]);
     }
     for (const [index, bank] of plan.buffers.entries()) this.buffers.set(bank, granted[index]!);
     await gpu.checked(() => {

@@ -1,6 +1,7 @@
 // The WebGPU device. WebGPU reports failures on the side and carries on with zeros; here they become errors.
 
 import { UserError } from '../../util/errors.ts';
+import { option, say } from '../../util/wording.ts';
 
 /** Asked for at the adapter's own values. WebGPU's defaults are far lower. */
 const LIMIT_NAMES = [
@@ -25,8 +26,6 @@ export type Limits = Readonly<Record<(typeof LIMIT_NAMES)[number], number>>;
 export class DeviceError extends UserError {}
 
 export class DeviceLostError extends DeviceError {}
-
-export class OutOfMemoryError extends DeviceError {}
 
 const ERROR_FILTERS = ['validation', 'internal', 'out-of-memory'] as const;
 
@@ -68,11 +67,18 @@ export class Gpu {
 
     if (this.loss) {
       const reason = this.loss.message.split('\n')[0]?.replace(/\.$/, '') || this.loss.reason;
-      throw new DeviceLostError(`The GPU was lost (${reason}). If it happens again, use a smaller --batch-size.`);
+      throw new DeviceLostError(
+        'device',
+        say`The GPU was lost (${reason}). If it happens again, use a smaller ${option('batchSize')}.`,
+      );
     }
     if (errors.status === 'rejected') throw errors.reason;
     const [invalid, internal, noMemory] = errors.value;
-    if (noMemory) throw new OutOfMemoryError('The GPU ran out of memory. Use a smaller --batch-size or --size.');
+    if (noMemory)
+      throw new DeviceError(
+        'out-of-memory',
+        say`The GPU ran out of memory. Use a smaller ${option('batchSize')} or ${option('size')}.`,
+      );
     const refusal = invalid ?? internal;
     if (refusal) throw this.refusal(refusal.message);
     if (outcome.status === 'rejected') throw outcome.reason;
@@ -81,7 +87,8 @@ export class Gpu {
 
   refusal(message: string): DeviceError {
     return new DeviceError(
-      `${this.name} refused Tandem's work. Update its driver, or use another --backend. It said: ${message.trim()}`,
+      'device',
+      say`${this.name} refused Tandem's work. Update its driver, or use another ${option('backend')}. It said: ${message.trim()}`,
     );
   }
 }

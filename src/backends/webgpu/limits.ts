@@ -1,6 +1,8 @@
 import { nodesOfKind, type ProgramSet } from '../../graph/program.ts';
 import { formatShape, type Shape, sameShape, sizeOf } from '../../graph/shape.ts';
 import { UserError } from '../../util/errors.ts';
+import type { Text } from '../../util/wording.ts';
+import { option, say } from '../../util/wording.ts';
 
 export interface Need {
   readonly shape: Shape;
@@ -25,14 +27,17 @@ function growsWithPicture({ programs }: ProgramSet, weight: Shape): boolean {
   return sizeOf(weight.slice(0, -2)) > 1 && reshapes.some(({ inputs }) => sameShape(inputs[0]!.shape, weight));
 }
 
-function adviceOnWeight(set: ProgramSet, { shape }: Need): string {
-  const resize = growsWithPicture(set, shape) ? ' From random weights, a smaller --size shrinks it too.' : '';
-  return `It is a weight, so a smaller batch would not help. Use another --model or --backend.${resize}`;
+function adviceOnWeight(set: ProgramSet, { shape }: Need): Text {
+  const resize = growsWithPicture(set, shape)
+    ? say` From random weights, a smaller ${option('size')} shrinks it too.`
+    : '';
+  return say`It is a weight, so a smaller batch would not help. Use another ${option('model')} or ${option('backend')}.${resize}`;
 }
 
-function adviceOnActivation(set: ProgramSet, { bytes }: Need, limit: number): string {
+function adviceOnActivation(set: ProgramSet, { bytes }: Need, limit: number): Text {
   const fitting = Math.floor((batchSizeOf(set) * limit) / bytes);
-  return `Use ${fitting > 0 ? `--batch-size ${fitting} or less` : 'a smaller --size'}, or another --backend.`;
+  const smaller = fitting > 0 ? say`${option('batchSize', fitting)} or less` : say`a smaller ${option('size')}`;
+  return say`Use ${smaller}, or another ${option('backend')}.`;
 }
 
 /** Refuses a set with a tensor that one binding cannot hold, and says what would make every tensor fit. */
@@ -42,8 +47,9 @@ export function requireTensorsFit(set: ProgramSet, needs: readonly Need[], limit
   const weight = tooLarge.find(({ shape }) => Object.values(set.state).some((other) => sameShape(other, shape)));
   const need = weight ?? tooLarge[0]!;
   const advice = weight ? adviceOnWeight(set, weight) : adviceOnActivation(set, need, limit);
-  throw new UserError(
-    `A ${formatShape(need.shape)} tensor${need.origin && ` in ${need.origin}`} needs ${mebibytes(need.bytes)}, and ` +
-      `this adapter's limit for one tensor is ${mebibytes(limit)}. ${advice}`,
-  );
+  throw new UserError('out-of-memory', [
+    `A ${formatShape(need.shape)} tensor${need.origin && ` in ${need.origin}`} needs ${mebibytes(need.bytes)}, and `,
+    `this adapter's limit for one tensor is ${mebibytes(limit)}. `,
+    advice,
+  ]);
 }

@@ -4,10 +4,13 @@ import type { Pair } from '../../graph/shape.ts';
 import type { Model } from '../../models/model.ts';
 import { scriptPreprocessing } from '../../settings/recipes.ts';
 import { listSome, UserError } from '../../util/errors.ts';
+import type { Text } from '../../util/wording.ts';
+import { option, say } from '../../util/wording.ts';
 import { assumeClasses } from '../classes.ts';
 import { fileShape } from '../layout.ts';
 import type { StoredTensor } from '../safetensors.ts';
 import type { Weights } from '../weights.ts';
+import { NAME_THE_MODEL } from '../weights.ts';
 import type { ForeignFile } from './file.ts';
 import { type Match, matchModel, modelThatFits } from './match.ts';
 
@@ -33,10 +36,10 @@ const GLUON_EPSILON = 1e-5;
 const NO_MEAN_IMAGE = "ChainerMN's models are trained with a mean image. Without it, ImageNet's mean colour is used.";
 
 /** The end of a message that asks for the right model. */
-export function adviceOn(fitting: Model | undefined): string {
+export function adviceOn(fitting: Model | undefined): Text {
   return fitting
-    ? `It fits ${fitting.name}: use --model ${fitting.name}.`
-    : 'Name its model with --model. Those of Gluon, ChainerMN and Food-101 in "tandem models" take such files.';
+    ? say`It fits ${fitting.name}: use ${option('model', fitting.name)}.`
+    : say`${NAME_THE_MODEL} The built-in models of Gluon, ChainerMN and Food-101 take such files.`;
 }
 
 export function requireMatch(file: ForeignFile, model: Model, options: ImportOptions): Match {
@@ -46,11 +49,12 @@ export function requireMatch(file: ForeignFile, model: Model, options: ImportOpt
   if (match?.faults.length === 0) return match;
   const lookalike = match?.naming.lookalike;
   const telltale = lookalike && [...tensors.keys()].find((key) => lookalike.tensor.test(key));
-  if (telltale) throw new UserError(`${source} has ${telltale}, so it is ${lookalike.description}.`);
+  if (telltale) throw new UserError('invalid-weights', `${source} has ${telltale}, so it is ${lookalike.description}.`);
   const reason = match?.faults.join('; ') ?? `it has other tensors: ${listSome([...tensors.keys()], 2) || 'none'}`;
   const fitting = modelThatFits(file);
-  const fix = fitting === model ? `Use the size that it was made for, --size ${model.size}.` : adviceOn(fitting);
-  throw new UserError(`${source} does not fit ${model.name} (${reason}). ${fix}`);
+  const fix =
+    fitting === model ? say`Use the size that it was made for, ${option('size', model.size)}.` : adviceOn(fitting);
+  throw new UserError('invalid-weights', say`${source} does not fit ${model.name} (${reason}). ${fix}`);
 }
 
 /** Those that `find` has, given the file's name for a weight, under Tandem's names and with its files' shapes. */

@@ -39,15 +39,20 @@ export async function openNpz(bytes: Uint8Array, source: string): Promise<Npz> {
   const files = await listFiles(bytes).catch(refuse('its list of contents'));
   if (files.some(({ filename }) => /(^|\/)data\.pkl$/.test(filename))) throw pickleRefusal(source);
   const arrays = files.filter(({ filename }) => filename.endsWith('.npy'));
-  if (arrays.length === 0) throw new UserError(`${source} is a zip, not a file of weights. Unpack it first.`);
+  if (arrays.length === 0)
+    throw new UserError('invalid-weights', `${source} is a zip, not a file of weights. Unpack it first.`);
   // zip.js stops a file that outgrows the size it declares.
   const unpacked = arrays.reduce((sum, { uncompressedSize }) => sum + uncompressedSize, 0);
   if (unpacked > MAX_COMPRESSION * bytes.length) throw damaged(source, 'it claims to hold more than it can');
   if (isOvergrown(bytes.length, unpacked)) {
-    throw new UserError(`${source} ${OVERGROWN}. If you trust it, save it again with numpy.savez, uncompressed.`);
+    throw new UserError(
+      'invalid-weights',
+      `${source} ${OVERGROWN}. If you trust it, save it again with numpy.savez, uncompressed.`,
+    );
   }
   if (unpacked > MAX_UNPACKED_GIB * 2 ** 30) {
     throw new UserError(
+      'invalid-weights',
       `${source} unpacks to over ${MAX_UNPACKED_GIB} GiB, the most that is read. Check that it is the right file.`,
     );
   }

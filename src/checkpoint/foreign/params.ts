@@ -49,7 +49,10 @@ export function isParams(bytes: Uint8Array): boolean {
 function readArray(file: Cursor): StoredTensor | null {
   const layout = file.number(u4);
   if ((layout === LAYOUT.v2 || layout === LAYOUT.v3) && file.number(i4) !== DENSE) {
-    throw new UserError(`${file.source} holds a sparse array. Save it again after tostype('default').`);
+    throw new UserError(
+      'invalid-weights',
+      `${file.source} holds a sparse array. Save it again after tostype('default').`,
+    );
   }
   const isOldest = !Object.values(LAYOUT).includes(layout);
   const axes = isOldest ? layout : file.number(i4);
@@ -73,7 +76,10 @@ export function decodeParams(bytes: Uint8Array, source: string): Map<string, Sto
   const nameCount = file.number(u8);
   if (nameCount !== count) {
     if (nameCount > 0 || !file.isAtEnd) throw damaged(source, `it has ${nameCount} names for ${count} arrays`);
-    throw new UserError(`${source} holds arrays without names. Give a file that save_parameters wrote.`);
+    throw new UserError(
+      'invalid-weights',
+      `${source} holds arrays without names. Give a file that save_parameters wrote.`,
+    );
   }
   const names = arrays.map(() => new TextDecoder().decode(file.take(file.number(u8))));
   if (!file.isAtEnd) throw damaged(source, 'it goes on after its last name');

@@ -1,7 +1,7 @@
 // The average of a data set's pictures.
 
 import { squashedTo } from '../../augment/transform.ts';
-import type { StoredTensor } from '../../checkpoint/safetensors.ts';
+import type { Shape } from '../../graph/shape.ts';
 import { type Pair, sizeOf } from '../../graph/shape.ts';
 import type { Samples } from '../samples.ts';
 import { type Batch, type Loader, prefetch } from './batches.ts';
@@ -16,7 +16,7 @@ export async function averagePictures(
   samples: Samples,
   size: Pair,
   onBatch: (batch: Batch, done: number) => void,
-): Promise<{ image: StoredTensor; count: number }> {
+): Promise<{ image: { shape: Shape; values: Float32Array }; count: number }> {
   const area = sizeOf(size);
   const batchSize = Math.min(PICTURES_PER_REQUEST, Math.ceil(MOST_PIXELS_PER_REQUEST / area));
   const sums = new Float64Array(area * 3);

@@ -48,9 +48,10 @@ export class UnreadableTally {
     const { size } = this.files;
     if (size < this.total && size <= Math.max(MOST_UNREADABLE.count, MOST_UNREADABLE.share * this.total)) return fresh;
     const { file, problem } = problems.at(-1)!;
-    throw new TooManyUnreadable(
-      `${size} of ${this.total} pictures cannot be read, which is too many to skip. The latest: ${file} ${problem}. ` +
-        '"tandem data" lists them all. To resume a run, put good files in their place.',
-    );
+    throw new TooManyUnreadable('invalid-data', [
+      `${size} of ${this.total} pictures cannot be read, which is too many to skip. The latest: ${file} ${problem}. `,
+      { usually: '"tandem data" lists them all.', page: '"Check every picture", under Data, lists them.' },
+      ' To resume a run, put good files in their place.',
+    ]);
   }
 }

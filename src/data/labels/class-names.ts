@@ -3,8 +3,8 @@
 import { UserError } from '../../util/errors.ts';
 import { grouped } from '../../util/format.ts';
 import { LONGEST_CLASS_NAME, MOST_CLASSES } from '../../util/limits.ts';
+import { PICTURE_NAME, readRows, unquoted } from '../cells.ts';
 import { type Files, findEntry, listVisible, splitPath } from '../files.ts';
-import { PICTURE_NAME, readRows, unquoted } from '../lists/cells.ts';
 import type { ClassNames } from './labels.ts';
 
 /** In order of preference. */
@@ -37,7 +37,10 @@ function inNumberOrder(file: string, lines: readonly string[], form: RegExp): st
   return parsed.slice(parsed.findIndex(Boolean)).map((_, number) => {
     const name = byNumber.get(number);
     if (name !== undefined) return name;
-    throw new UserError(`${file} numbers its classes, but has no class ${number}. Number them from 0, without gaps.`);
+    throw new UserError(
+      'invalid-data',
+      `${file} numbers its classes, but has no class ${number}. Number them from 0, without gaps.`,
+    );
   });
 }
 
@@ -48,7 +51,10 @@ function distinct(names: readonly string[]): string[] {
 }
 
 export function tooManyClasses(file: string): UserError {
-  return new UserError(`${file} names more than ${grouped(MOST_CLASSES)} classes. Check that it is the right file.`);
+  return new UserError(
+    'invalid-data',
+    `${file} names more than ${grouped(MOST_CLASSES)} classes. Check that it is the right file.`,
+  );
 }
 
 /** Undefined for a list of pictures, which is given such a name too. */
@@ -73,7 +79,10 @@ export async function readClassNames(files: Files, path: string): Promise<ClassN
     if (!lines) continue;
     if (HEADER.test(lines[0] ?? '')) lines.shift();
     if (lines.length === 0 || lines.some(({ length }) => length > LONGEST_CLASS_NAME)) {
-      throw new UserError(`${file} does not name the classes. Give it one name to a line, or remove it.`);
+      throw new UserError(
+        'invalid-data',
+        `${file} does not name the classes. Give it one name to a line, or remove it.`,
+      );
     }
     const names =
       inNumberOrder(file, lines, NUMBER_FIRST) ?? inNumberOrder(file, lines, NUMBER_LAST) ?? lines.map(unquoted);

@@ -69,11 +69,13 @@ export function classNumbers(
     const label = hasBoxes ? item.ofBox : item.first;
     if (hasBoxes && Number.isNaN(label)) {
       throw new UserError(
+        'invalid-data',
         `${placeOf(at)}: the labels have no box with a class, as the others do. Correct or remove it.`,
       );
     }
     const fault = faultOf(label, most, named);
-    if (fault) throw new UserError(`${placeOf(at)}: the label ${Number(label.toPrecision(7))} ${fault}.`);
+    if (fault)
+      throw new UserError('invalid-data', `${placeOf(at)}: the label ${Number(label.toPrecision(7))} ${fault}.`);
     count = Math.max(count, label + 1);
     return label;
   });

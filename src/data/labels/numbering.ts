@@ -1,10 +1,10 @@
 // Whether a file's class numbers mean what they are taken to mean. The pictures' paths often tell.
 
+import { PICTURE_EXTENSION } from '../cells.ts';
 import type { Sample } from '../dataset.ts';
-import { PICTURE_EXTENSION } from '../lists/cells.ts';
+import { knownValidationSynset } from '../lists/devkit.ts';
 import { locate } from '../ranges.ts';
 import type { Samples } from '../samples.ts';
-import { knownValidationSynset } from './devkit.ts';
 import { classLabel, IMAGENET_CLASSES } from './imagenet.ts';
 import { areNumbers } from './labels.ts';
 

@@ -2,13 +2,13 @@
 
 import { FORMAT_NAMES, SIGNATURE_LENGTH, sniffFormat } from '../../augment/picture.ts';
 import { UserError } from '../../util/errors.ts';
+import { PICTURE_EXTENSION } from '../cells.ts';
 import { Column } from '../column.ts';
 import type { Dataset, Problem } from '../dataset.ts';
 import { compareNames, type Entry, type Files, listVisible } from '../files.ts';
-import { PICTURE_EXTENSION } from '../lists/cells.ts';
 import { Paths } from '../paths.ts';
 import { Samples } from '../samples.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
 
 const RUN_FILES = ['args.json', 'training.log'];
 

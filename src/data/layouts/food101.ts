@@ -1,9 +1,9 @@
 // Food-101's own layout. Both splits share `images/<class>/`; only the lists in `meta/` separate them.
 
 import { UserError } from '../../util/errors.ts';
+import { PICTURE_EXTENSION, readRows, unquoted } from '../cells.ts';
 import type { Dataset, Problem, Sample } from '../dataset.ts';
 import { type Entry, type Files, findEntry, type Line, listVisible } from '../files.ts';
-import { PICTURE_EXTENSION, readRows, unquoted } from '../lists/cells.ts';
 import { LineProblems } from '../lists/line-problems.ts';
 import { Samples } from '../samples.ts';
 
@@ -25,13 +25,18 @@ async function readClasses(files: Files, list: string, images: string): Promise<
   for (const [index, { text, number }] of (await readList(files, list)).entries()) {
     const folder = folders.get(keyOf(text));
     if (index === 0 && !folder && /^(class|label|name|categor)\w*$/i.test(text)) continue;
-    if (classes.has(keyOf(text))) throw new UserError(`${list}, line ${number}: ${text} is listed twice. Remove one.`);
+    if (classes.has(keyOf(text)))
+      throw new UserError('invalid-data', `${list}, line ${number}: ${text} is listed twice. Remove one.`);
     if (!folder) {
-      throw new UserError(`${list}, line ${number}: there is no folder ${images}/${text}. Add it, or remove the line.`);
+      throw new UserError(
+        'invalid-data',
+        `${list}, line ${number}: there is no folder ${images}/${text}. Add it, or remove the line.`,
+      );
     }
     classes.set(keyOf(text), { name: folder.normalize(), folder });
   }
-  if (classes.size === 0) throw new UserError(`${list} is empty. Each line should name a folder in ${images}.`);
+  if (classes.size === 0)
+    throw new UserError('invalid-data', `${list} is empty. Each line should name a folder in ${images}.`);
   return [...classes.values()];
 }
 
@@ -45,6 +50,7 @@ export async function readFood101(files: Files, root: string, entries: readonly 
     const entry = findEntry(lists, 'file', name);
     if (entry) return `${root}/${meta}/${entry.name}`;
     throw new UserError(
+      'invalid-data',
       `${root}/${meta} has no ${name}. Food-101's layout needs classes.txt, train.txt and test.txt there.`,
     );
   };
@@ -79,7 +85,10 @@ export async function readFood101(files: Files, root: string, entries: readonly 
     }
     problems.push(leftOut.list());
     if (samples.length > 0) return Samples.from(samples);
-    throw new UserError(`${file} names no picture in ${root}/${images}. Each line should read <class>/<file name>.`);
+    throw new UserError(
+      'invalid-data',
+      `${file} names no picture in ${root}/${images}. Each line should read <class>/<file name>.`,
+    );
   };
   // The test split is read first, so that a picture in both is never trained on.
   const val = await readSplit('test.txt');

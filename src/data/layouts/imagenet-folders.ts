@@ -1,8 +1,8 @@
 // ImageNet as it unpacks: synset folders for training, and the validation pictures in one folder, labelled elsewhere.
 
 import { type Entry, entriesIfAny, type Files, findEntry, joinPath, splitPath } from '../files.ts';
-import { VALIDATION_PICTURE } from '../labels/devkit.ts';
-import { bestNamed, VAL_NAMES } from './splits.ts';
+import { VALIDATION_PICTURE } from '../lists/devkit.ts';
+import { bestNamed, VAL_NAMES } from '../splits.ts';
 
 /** Where Kaggle's copy keeps train and val. Its labels are at the top. */
 const KAGGLE_FOLDERS = ['ilsvrc', 'data', 'cls-loc'];

@@ -2,24 +2,18 @@
 
 import { UserError } from '../../util/errors.ts';
 import { counted, grouped } from '../../util/format.ts';
+import { option, say } from '../../util/wording.ts';
+import { excerpt, readRows } from '../cells.ts';
 import { Column } from '../column.ts';
+import type { DataFiles } from '../data-files.ts';
 import type { Dataset, Problem } from '../dataset.ts';
 import { type Files, findEntry, listVisible, splitPath } from '../files.ts';
 import { readClassNames } from '../labels/class-names.ts';
 import { classNumbers } from '../labels/labels.ts';
-import { excerpt, readRows } from '../lists/cells.ts';
 import { LineProblems } from '../lists/line-problems.ts';
 import { recordName } from '../ranges.ts';
 import { type Names, Samples } from '../samples.ts';
-import type { TarScan, TarSet } from '../shards/scan.ts';
 import { type RecordRow, type RecordTable, rowAt, rowCount } from './recordio.ts';
-
-export interface DataFiles extends Files {
-  /** What `scanRecords` gives. A runtime may have it already, or have it made where the file is. */
-  records(path: string): Promise<RecordTable>;
-  /** Likewise, what `scanTars` gives. */
-  tars(set: TarSet): Promise<TarScan>;
-}
 
 const WITHOUT_INDEX = 'Restore the index, or do without it: the records are found all the same.';
 
@@ -54,12 +48,13 @@ async function readIndex(files: Files, index: string): Promise<Index> {
       lines.push(number);
     } else if (!text.startsWith('#') && (lines.length > 0 || /^\d/.test(text))) {
       throw new UserError(
+        'invalid-data',
         `${index}, line ${number}: ${excerpt(text)} is not a key and a byte offset. ${WITHOUT_INDEX}`,
       );
     }
   }
   if (lines.length > 0) return { path: index, offsets: offsets.view(), lines: lines.view() };
-  throw new UserError(`${index} is empty. ${WITHOUT_INDEX}`);
+  throw new UserError('invalid-data', `${index} is empty. ${WITHOUT_INDEX}`);
 }
 
 function everyRecord(path: string, table: RecordTable): Chosen {
@@ -107,6 +102,7 @@ function indexedRecords(
   const rows = sound.filter((_, place) => isNamed[place]);
   if (rows.length < leftOut.count) {
     throw new UserError(
+      'invalid-data',
       `${index} does not fit ${path}: ${grouped(rows.length)} of its ${counted(rows.length + leftOut.count, 'offset')} lead to a record. ` +
         `It is another file's index, or ${path} is cut short. Restore them, or do without the index.`,
     );
@@ -149,7 +145,10 @@ async function readChunk(
   const table = await files.records(path);
   const sound = everyRecord(path, table);
   if (sound.rows.length === 0) {
-    throw new UserError(`${path} holds no RecordIO record of a picture. Copy it again, or pack it again with im2rec.`);
+    throw new UserError(
+      'invalid-data',
+      `${path} holds no RecordIO record of a picture. Copy it again, or pack it again with im2rec.`,
+    );
   }
   return { table, ...(index ? indexedRecords(path, table, sound.rows, index) : sound) };
 }
@@ -158,7 +157,10 @@ export async function readRecords(files: DataFiles, paths: readonly string[], gi
   const [first, last] = [splitPath(paths[0]!), splitPath(paths.at(-1)!)];
   const where = paths.length === 1 ? first.name : `${first.name} to ${last.name} (${paths.length})`;
   if (givenIndex !== undefined && paths.length > 1) {
-    throw new UserError(`--index is for one file, not ${where}. Leave it out: each file's own .idx is found.`);
+    throw new UserError(
+      'invalid-option',
+      say`${option('index')} is for one file, not ${where}. Leave it out: each file's own .idx is found.`,
+    );
   }
   // The small files come first, since a mistake in them should not wait for a long scan.
   const named = await readClassNames(files, paths[0]!);

@@ -1,10 +1,10 @@
 // The RecordIO files or the lists in a folder that are its splits.
 
 import { listSome, UserError } from '../../util/errors.ts';
+import { PICTURE_NAME } from '../cells.ts';
 import { type Entry, type Files, joinPath, listVisible } from '../files.ts';
-import { PICTURE_NAME } from '../lists/cells.ts';
 import { columnReader, parseListLine } from '../lists/list-lines.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from './splits.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
 
 export const RECORD_FILE = /\.rec$/i;
 
@@ -64,6 +64,7 @@ function filesOfSplit(root: string, rivals: readonly Entry[], words: readonly st
   const meant = chosen.length === 1 ? chosen : asChunks(chosen);
   if (meant) return meant.map(({ name }) => joinPath(root, name));
   throw new UserError(
+    'invalid-data',
     `${root} has several files that could be meant: ${listSome(chosen.map(({ name }) => name))}. ` +
       'Name one of them instead of the folder, or call the two to use train and val.',
   );

@@ -1,8 +1,8 @@
 // What a line of a list of pictures says.
 
 import { isOverlong, LONGEST_CLASS_NAME } from '../../util/limits.ts';
+import { cellsOf, isSeparator, PICTURE_NAME, type Row, trimCells, unquoted } from '../cells.ts';
 import { type Labels, summariseLabels } from '../labels/labels.ts';
-import { cellsOf, isSeparator, PICTURE_NAME, type Row, trimCells, unquoted } from './cells.ts';
 
 export type Listed = { readonly path: string } & ({ readonly labels: Labels } | { readonly className: string });
 export type ListEntry = Listed & { readonly line: number };

@@ -1,7 +1,7 @@
 // A folder's entries, to be looked up by name. A Map of millions of them would take several times the memory.
 
+import { PICTURE_EXTENSION } from '../cells.ts';
 import { compareNames, type Entry } from '../files.ts';
-import { PICTURE_EXTENSION } from './cells.ts';
 
 const folded = (name: string): string => name.normalize().toLowerCase();
 

@@ -2,17 +2,18 @@
 
 import { UserError } from '../../util/errors.ts';
 import { MOST_CLASSES } from '../../util/limits.ts';
+import { option, say } from '../../util/wording.ts';
+import { excerpt, PICTURE_NAME, type Row, rowsIn } from '../cells.ts';
 import { Column } from '../column.ts';
 import type { Dataset, Problem } from '../dataset.ts';
 import { compareNames, type Files, joinPath, listVisible, splitPath } from '../files.ts';
 import { readClassNames, tooManyClasses } from '../labels/class-names.ts';
-import { devkitEntries, knownValidationSynset, withoutDevkitIds } from '../labels/devkit.ts';
 import { classNumbers, type Labelling } from '../labels/labels.ts';
 import { asSynsets, misnumbering } from '../labels/numbering.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../layouts/splits.ts';
 import type { Paths } from '../paths.ts';
 import { Samples } from '../samples.ts';
-import { excerpt, PICTURE_NAME, type Row, rowsIn } from './cells.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import { devkitEntries, knownValidationSynset, withoutDevkitIds } from './devkit.ts';
 import { Finder, type FoundPaths } from './finder.ts';
 import { LineProblems } from './line-problems.ts';
 import { ListEntries } from './list-entries.ts';
@@ -51,7 +52,10 @@ function parseList(path: string, rows: Iterable<Row>, leftOut: LineProblems): Li
   const cause = firstOdd
     ? `${path}, line ${firstOdd.number}: ${fault(firstOdd)}`
     : `${path} lists no pictures. Each line should be ${FORM}`;
-  throw new UserError(`${cause}. A table with other columns needs a header that names these two "path" and "label".`);
+  throw new UserError(
+    'invalid-data',
+    `${cause}. A table with other columns needs a header that names these two "path" and "label".`,
+  );
 }
 
 /** In a function of its own, so that the file's bytes are freed once they are parsed. */
@@ -78,10 +82,13 @@ async function chooseFinder(files: Files, roots: readonly string[], list: string
       for (let at = 0; at < paths.length; at += stride) if (await finder.find(paths.at(at), 'file')) return finder;
     }
   }
-  throw new UserError(
-    `None of the pictures in ${list} is there, such as ${joinPath(roots[0]!, paths.at(0))}. ` +
-      'Give --root the folder that its paths start from, or put the list in that folder.',
-  );
+  throw new UserError('invalid-data', [
+    `None of the pictures in ${list} is there, such as ${joinPath(roots[0]!, paths.at(0))}. `,
+    {
+      usually: say`Give ${option('root')} the folder that its paths start from, or put the list in that folder.`,
+      page: 'Put the list in the folder that its paths start from, and choose that.',
+    },
+  ]);
 }
 
 /** "Cat" beside "cat" is a slip more often than not, but "A" beside "a" may be meant. */
@@ -111,6 +118,7 @@ async function labelsOf(files: Files, path: string, entries: ListEntries, places
     const name = entries.classNameAt(place);
     if (name === undefined) {
       throw new UserError(
+        'invalid-data',
         `${path}, line ${entries.lines.at(worded)}: the label ${excerpt(entries.classNameAt(worded)!)} is not a number, ` +
           `but that of line ${entries.lines.at(place)} is. Give every picture a number, or every picture a name.`,
       );

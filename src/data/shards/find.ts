@@ -3,10 +3,10 @@
 import { z } from 'zod';
 import { listSome, UserError } from '../../util/errors.ts';
 import { fitted, parseJson } from '../../util/json.ts';
+import { PICTURE_EXTENSION } from '../cells.ts';
 import type { Problem } from '../dataset.ts';
 import { type Entry, entriesIfAny, type Files, findEntry, joinPath, listVisible, splitPath } from '../files.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../layouts/splits.ts';
-import { PICTURE_EXTENSION } from '../lists/cells.ts';
+import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
 import type { TarSet } from './scan.ts';
 import { COMPRESSED_TAR, TAR_FILE } from './tar.ts';
 
@@ -106,19 +106,25 @@ async function listedShards(files: Files, root: string, file: string): Promise<S
   const data = fitted(infoSchema, parseJson(await files.read(file)));
   // An info.json may be about anything. To pass over timm's own would lose its splits and its field for the label.
   if (!data && splitPath(file).name !== INFO) return undefined;
-  if (!data) throw new UserError(`${file} is damaged, or is not timm's list of shards. Copy it again, or remove it.`);
+  if (!data)
+    throw new UserError(
+      'invalid-data',
+      `${file} is damaged, or is not timm's list of shards. Copy it again, or remove it.`,
+    );
   const splits = Object.entries(data.splits).map(([name, split]) => ({ ...split, name }));
   const exists = presence(files);
   const choose = async (words: readonly string[]): Promise<Shards | undefined> => {
     const named = bestNamed(splits, words);
     const split = named.find(({ name }) => words.includes(name)) ?? named[0];
     const paths = split?.filenames.map((name) => joinPath(root, name)) ?? [];
-    if (new Set(paths).size < paths.length) throw new UserError(`${file} lists a shard twice. Remove one.`);
+    if (new Set(paths).size < paths.length)
+      throw new UserError('invalid-data', `${file} lists a shard twice. Remove one.`);
     const missing: string[] = [];
     for (const path of paths) if (!(await exists(path))) missing.push(path);
     if (!split || missing.length === paths.length) return undefined;
     if (missing.length > 0) {
       throw new UserError(
+        'invalid-data',
         `${file} lists shards that are missing: ${listSome(missing, 3)}. ` +
           "Download them, or name those that are there with a pattern such as 'train-{0000..0009}.tar'.",
       );
@@ -180,8 +186,11 @@ export async function namedShards(files: Files, pattern: string): Promise<Shards
   const paths = new Set<string>();
   for (const path of expand(pattern)) {
     if (!(await exists(path)))
-      throw new UserError(`${path} does not exist, but ${pattern} names it. Check the pattern, or copy that shard.`);
-    if (paths.has(path)) throw new UserError(`${pattern} names ${path} twice. Correct the pattern.`);
+      throw new UserError(
+        'invalid-data',
+        `${path} does not exist, but ${pattern} names it. Check the pattern, or copy that shard.`,
+      );
+    if (paths.has(path)) throw new UserError('invalid-data', `${pattern} names ${path} twice. Correct the pattern.`);
     paths.add(path);
   }
   return { root: pattern, paths: [...paths], problems: [] };

@@ -32,7 +32,10 @@ async function gunzip(bytes: Uint8Array): Promise<Uint8Array> {
 
 /** The development kit as it is downloaded. */
 async function labelsInKit(files: Files, path: string): Promise<{ path: string; bytes: Uint8Array }> {
-  const damaged = new UserError(`${path} is damaged, or is not ImageNet's development kit. Download it again.`);
+  const damaged = new UserError(
+    'invalid-data',
+    `${path} is damaged, or is not ImageNet's development kit. Download it again.`,
+  );
   const stored = await files.read(path, { offset: 0, length: MOST_KIT_BYTES });
   const bytes = isTarHeader(stored) ? stored : await gunzip(stored).catch(() => Promise.reject(damaged));
   const tar = new Tar(path, async (offset, length) => bytes.subarray(offset, offset + length));

@@ -48,10 +48,11 @@ export async function readManifest(files: Files, folder: string): Promise<Manife
   const version = fitted(z.object({ version: z.number() }), content)?.version ?? 0;
   if (version > PACK_VERSION) {
     throw new UserError(
+      'invalid-data',
       `${folder} is a pack of version ${version}, and this Tandem reads up to ${PACK_VERSION}. Update Tandem.`,
     );
   }
   const data = fitted(manifestSchema, content);
   if (data && new Set(data.classes).size === data.classes.length) return data;
-  throw new UserError(`${path} is damaged. Copy it again, or pack the data again into a new folder.`);
+  throw new UserError('invalid-data', `${path} is damaged. Copy it again, or pack the data again into a new folder.`);
 }

@@ -56,7 +56,10 @@ export function encodeIndex(members: readonly Member[]): Uint8Array {
 }
 
 export function damagedIndex(path: string, reason: string): UserError {
-  return new UserError(`${path} is damaged: ${reason}. Copy it again, or run the "tandem pack" that made it again.`);
+  return new UserError(
+    'invalid-data',
+    `${path} is damaged: ${reason}. Copy it again, or run the "tandem pack" that made it again.`,
+  );
 }
 
 /** Checks every row against the shards and the number of classes. `path` names the index in errors. */

@@ -33,7 +33,10 @@ export async function readFinishedManifest(
 ): Promise<Manifest & { splits: NonNullable<Manifest['splits']> }> {
   const { splits, ...manifest } = await readManifest(files, folder);
   if (splits) return { ...manifest, splits };
-  throw new UserError(`${folder} is a pack that is not finished. Run the same "tandem pack" again: it continues.`);
+  throw new UserError(
+    'invalid-data',
+    `${folder} is a pack that is not finished. Run the same "tandem pack" again: it continues.`,
+  );
 }
 
 /** How the pack's source labelled its pictures, which decides how its classes are matched with a model's. */
@@ -51,7 +54,7 @@ export async function readPack(files: Files, root: string): Promise<Dataset> {
   if (all.length === 0) throw damagedIndex(joinPath(root, MANIFEST), 'it lists no shards');
   await inLanes(all, async (shard) => {
     const fault = present.has(shard.file) ? await faultOfShard(files, root, shard) : 'is missing from its pack';
-    if (fault) throw new UserError(`${joinPath(root, shard.file)} ${fault}. ${RESTORE_SHARD}.`);
+    if (fault) throw new UserError('invalid-data', `${joinPath(root, shard.file)} ${fault}. ${RESTORE_SHARD}.`);
   });
 
   const readSplit = async (split: SplitName): Promise<Samples> => {

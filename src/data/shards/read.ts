@@ -3,19 +3,19 @@
 import { FORMAT_NAMES } from '../../augment/picture.ts';
 import { listSome, UserError } from '../../util/errors.ts';
 import { counted } from '../../util/format.ts';
+import { excerpt } from '../cells.ts';
+import type { DataFiles } from '../data-files.ts';
 import type { Dataset, Problem } from '../dataset.ts';
 import { compareNames, findEntry, splitPath } from '../files.ts';
 import { readClassNames } from '../labels/class-names.ts';
-import { VALIDATION_PICTURE } from '../labels/devkit.ts';
 import { IMAGENET_CLASSES } from '../labels/imagenet.ts';
 import { classNumbers } from '../labels/labels.ts';
 import { asSynsets } from '../labels/numbering.ts';
 import { NO_LABELS } from '../layouts/imagenet-folders.ts';
-import type { DataFiles } from '../layouts/records.ts';
-import { bestNamed, TRAIN_NAMES, VAL_NAMES } from '../layouts/splits.ts';
-import { excerpt } from '../lists/cells.ts';
+import { VALIDATION_PICTURE } from '../lists/devkit.ts';
 import { locate } from '../ranges.ts';
 import { Samples } from '../samples.ts';
+import { bestNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
 import type { Shards } from './find.ts';
 import { labelValidationTar } from './imagenet-val.ts';
 import { MANIFEST } from './manifest.ts';
@@ -26,7 +26,7 @@ import { LABEL_FIELDS, type TarScan } from './scan.ts';
 /** A training split can do without validation shards that have no labels. */
 export class Unlabelled extends UserError {
   constructor(readonly problem: Problem) {
-    super(`${problem.file} ${problem.problem}.`);
+    super('invalid-data', `${problem.file} ${problem.problem}.`);
   }
 }
 
@@ -45,6 +45,7 @@ async function byLabels(files: DataFiles, shards: Shards, tags: readonly string[
   }
   if (word! >= 0) {
     throw new UserError(
+      'invalid-data',
       `${placeOf(word!)}: the label ${excerpt(tags[word!]!)} is not a number, but that of ${placeOf(number!)} is. ` +
         'Give every picture a number, or every picture a name.',
     );
@@ -122,7 +123,7 @@ export async function readShards(files: DataFiles, shards: Shards): Promise<Data
   const placed = paths.map((path) => ({ path, size: Number.POSITIVE_INFINITY }));
   const tagged = decodeIndex(scan.index, root, placed, tags.length);
   if (tagged.length === 0 && !isLabelled)
-    throw new UserError(`${root} holds no ${FORMAT_NAMES} pictures. Give tars that do.`);
+    throw new UserError('invalid-data', `${root} holds no ${FORMAT_NAMES} pictures. Give tars that do.`);
 
   const isImageNetVal = !isLabelled && VALIDATION_PICTURE.test(splitPath(locate(tagged.at(0).file)!.inner).name);
   const labelled = isLabelled

@@ -2,8 +2,8 @@
 
 import { parseJson } from '../../util/json.ts';
 import { LONGEST_CLASS_NAME } from '../../util/limits.ts';
+import { PICTURE_EXTENSION } from '../cells.ts';
 import { isClutter, splitPath } from '../files.ts';
-import { PICTURE_EXTENSION } from '../lists/cells.ts';
 import { inLanes } from './lanes.ts';
 import { encodeIndex } from './member-index.ts';
 import { SEAL } from './pack.ts';

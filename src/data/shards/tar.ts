@@ -91,6 +91,7 @@ export function compressedError(path: string, start: Uint8Array): UserError | un
   const command = DECOMPRESSORS.find(([magic]) => text.startsWith(magic))?.[1];
   if (!command) return undefined;
   return new UserError(
+    'invalid-data',
     `${path} is compressed, so its pictures cannot be read where they lie. Make a plain .tar of it with ${command}, ` +
       'and so of any other shards: pictures hardly grow by it. An archive of a folder can be unpacked instead.',
   );
@@ -128,7 +129,7 @@ export class Tar {
   }
 
   private fault(what: string): UserError {
-    return new UserError(`${this.path} ${what}. Download or copy it again.`);
+    return new UserError('invalid-data', `${this.path} ${what}. Download or copy it again.`);
   }
 
   private damage(at: number): UserError {

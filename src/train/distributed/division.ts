@@ -4,6 +4,7 @@
 import type { Settings } from '../../settings/settings.ts';
 import { UserError } from '../../util/errors.ts';
 import { counted } from '../../util/format.ts';
+import { option, say } from '../../util/wording.ts';
 import type { StepBatch } from '../programs/programs.ts';
 
 export interface Division {
@@ -14,6 +15,8 @@ export interface Division {
   readonly replicas: number;
   /** Whether the back end sums over the ranks within a step. Otherwise their gradients go through the host. */
   readonly isLinked?: boolean;
+  /** Whether gradients travel between ranks in 16 bits. */
+  readonly isHalf?: boolean;
 }
 
 export const UNDIVIDED: Division = { rank: 0, ranks: 1, replicas: 1 };
@@ -41,10 +44,10 @@ export function describeDivision(division: Division, settings: Batching): string
 
 export function checkDivision(division: Division, settings: Batching): void {
   if (pieceCount(division, settings) <= settings.batchSize) return;
-  throw new UserError(
-    `A batch of ${settings.batchSize} is too small for ${waysOf(division, settings)}. ` +
-      '--batch-size counts the pictures of them all: give a larger one.',
-  );
+  throw new UserError('invalid-option', [
+    `A batch of ${settings.batchSize} is too small for ${waysOf(division, settings)}. `,
+    say`${option('batchSize')} counts the pictures of them all: give a larger one.`,
+  ]);
 }
 
 /** Each call moves the running statistics, so a short batch gets no more of them than it needs. */

@@ -1,6 +1,7 @@
 import { countByClass, type Dataset } from '../../data/dataset.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { UserError } from '../../util/errors.ts';
+import { option, say } from '../../util/wording.ts';
 
 /** `balanced` is scikit-learn's: every class counts the same in all, and the average picture counts as 1. */
 export function lossWeightsOf({ classWeights }: Settings, { classes, train }: Dataset): readonly number[] | undefined {
@@ -10,8 +11,8 @@ export function lossWeightsOf({ classWeights }: Settings, { classes, train }: Da
     return Array.from(counts, (count) => (count > 0 ? each / count : 1));
   }
   if (classWeights === null || classWeights.length === classes.length) return classWeights ?? undefined;
-  throw new UserError(
-    `--class-weights has ${classWeights.length} numbers, and there are ${classes.length} classes. ` +
-      'Give one for each, in the order that "tandem data" lists them, or give balanced.',
-  );
+  throw new UserError('invalid-option', [
+    say`${option('classWeights')} has ${classWeights.length} numbers, and there are ${classes.length} classes. `,
+    'Give one for each, in the order that "tandem data" lists them, or give balanced.',
+  ]);
 }

@@ -10,6 +10,7 @@ import type { Value } from '../../graph/program.ts';
 import { mapAxes, type Pair, sameShape } from '../../graph/shape.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { UserError } from '../../util/errors.ts';
+import { option, say } from '../../util/wording.ts';
 
 export type Normalisation = Pick<Preprocessing, 'mean' | 'std' | 'resize'> & Pick<Settings, 'meanImage'>;
 
@@ -34,11 +35,11 @@ export function normalise(builder: ProgramBuilder, pixels: Value, spec: Normalis
 /** What `normalise` needs in the state. `image` is the one that the settings name. */
 export function normalisationState({ meanImage, resize }: Normalisation, image?: StoredTensor): Tensors {
   if (!meanImage) return {};
-  if (!image) throw new UserError(`The mean image ${meanImage} is missing. Give it again.`);
+  if (!image) throw new UserError('invalid-option', `The mean image ${meanImage} is missing. Give it again.`);
   const sides = sidesOf(image);
   if (resize && sameShape(resize, sides)) return { [MEAN_IMAGE]: image.values };
-  throw new UserError(
-    `The mean image of ${meanImage} is ${sides.join('×')}, but pictures are resized to ${resize?.join('×')}. ` +
-      `Give --resize ${sides.join('x')}, or make another with "tandem mean --size ${resize?.join('x')}".`,
-  );
+  throw new UserError('invalid-option', [
+    `The mean image of ${meanImage} is ${sides.join('×')}, but images are resized to ${resize?.join('×')}. `,
+    say`Give ${option('resize', sides)}, or make a mean image of that size with "tandem mean".`,
+  ]);
 }

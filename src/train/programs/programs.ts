@@ -12,8 +12,9 @@ import { bypassing, type Network, type TraceStart, traceNetwork } from '../../mo
 import type { Settings } from '../../settings/settings.ts';
 import { hash } from '../../util/random.ts';
 import { mapValues } from '../../util/records.ts';
+import type { Objective, Scores } from '../task/loss.ts';
+import type { Task } from '../task/task.ts';
 import { averageScalars } from './average.ts';
-import { type Objective, type Scores, score, scoreHeads } from './loss.ts';
 import { lossScale } from './loss-scale.ts';
 import { isMixing, type MixSettings, mixPictures } from './mixing.ts';
 import { type Normalisation, normalise } from './normalise.ts';
@@ -26,7 +27,9 @@ export interface TrainingSpec
     UpdateSpec,
     Objective,
     MixSettings,
-    Pick<Settings, 'dropPath' | 'flipAverage'> {}
+    Pick<Settings, 'dropPath' | 'flipAverage'> {
+  readonly task: Task;
+}
 
 /** Pictures, or with `cacheFeatures` their pooled features, [size, channels]. */
 export type StepBatch = Batch | (Omit<Batch, 'pixels'> & { readonly features: Float32Array });
@@ -40,7 +43,10 @@ export function isGradient(name: string): boolean {
   return name.startsWith(gradientName(''));
 }
 
-type ForwardSpec = Normalisation & Replicated & { readonly network: Network };
+type ForwardSpec = Normalisation &
+  Replicated &
+  Pick<TrainingSpec, 'network' | 'task'> &
+  Partial<Pick<Settings, 'cacheFeatures' | 'flipAverage'>>;
 
 /** The network's input: normalised pictures. */
 function fromPixels(builder: ProgramBuilder, spec: ForwardSpec, batch: number): TraceStart {
@@ -73,6 +79,15 @@ function forward(
   return { logits: values.get(network.layers.at(-1)!)!, values };
 }
 
+/** With `flipAverage`, the logits are the mean of an image's and its mirror image's. The values are the image's own. */
+function predict(builder: ProgramBuilder, spec: ForwardSpec, batch: number): ReturnType<typeof forward> {
+  const start = fromPixels(builder, spec, batch);
+  const own = forward(builder, spec.network, start);
+  if (!spec.flipAverage) return own;
+  const mirror = forward(builder, spec.network, { ...start, value: mirrored(builder, start.value) });
+  return { ...own, logits: builder.map(blend(own.logits, mirror.logits, 0.5)) };
+}
+
 /** The labels and the weights. */
 function answers(builder: ProgramBuilder, { shape: [batch] }: Value): [Value, Value] {
   return [builder.input('labels', [batch!], 'int32'), builder.input('weights', [batch!])];
@@ -89,7 +104,13 @@ function trainingScores(builder: ProgramBuilder, spec: TrainingSpec, batch: numb
     .filter((head) => layers.includes(head.logits))
     .map((head) => ({ logits: values.get(head.logits)!, weight: head.weight }));
   const logits = values.get(network.layers.at(-1)!)!;
-  return scoreHeads(builder, logits, auxiliary, ...answers(builder, logits), { ...spec, mixTargets: mixed?.targets });
+  return spec.task.score(
+    builder,
+    logits,
+    ...answers(builder, logits),
+    { ...spec, mixTargets: mixed?.targets },
+    auxiliary,
+  );
 }
 
 /** Each replica's own. */
@@ -102,17 +123,10 @@ function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): {
 }
 
 /** Gives the scores, the logits and, with `cacheFeatures`, the `features`. It changes nothing. */
-export function evaluateProgram(
-  spec: ForwardSpec & Partial<Pick<Settings, 'cacheFeatures' | 'flipAverage'>>,
-  batch: number,
-): Program {
+export function evaluateProgram(spec: ForwardSpec, batch: number): Program {
   const builder = new ProgramBuilder();
-  const start = fromPixels(builder, spec, batchPerReplica(spec, batch));
-  const { logits: own, values } = forward(builder, spec.network, start);
-  const mirror =
-    spec.flipAverage && forward(builder, spec.network, { ...start, value: mirrored(builder, start.value) });
-  const logits = mirror ? builder.map(blend(own, mirror.logits, 0.5)) : own;
-  const scores = score(builder, logits, ...answers(builder, logits));
+  const { logits, values } = predict(builder, spec, batchPerReplica(spec, batch));
+  const scores = spec.task.score(builder, logits, ...answers(builder, logits));
   const features = spec.cacheFeatures && { features: values.get(spec.network.features)! };
   return replicate(builder.finish({ logits, ...scores, ...features }), spec, scores);
 }
@@ -121,7 +135,7 @@ export function evaluateProgram(
 export function evaluateHeadProgram(spec: ForwardSpec, batch: number): Program {
   const builder = new ProgramBuilder();
   const { logits } = forward(builder, spec.network, fromFeatures(builder, spec, batchPerReplica(spec, batch)));
-  const scores = score(builder, logits, ...answers(builder, logits));
+  const scores = spec.task.score(builder, logits, ...answers(builder, logits));
   return replicate(builder.finish(scores), spec, scores);
 }
 
@@ -134,7 +148,7 @@ function explained(network: Network): [name: string, layer: Layer][] {
 /** Gives one picture's logits, and what `evidenceProgram` takes. */
 export function explainProgram(spec: ForwardSpec): Program {
   const builder = new ProgramBuilder();
-  const { logits, values } = forward(builder, spec.network, fromPixels(builder, spec, 1));
+  const { logits, values } = predict(builder, spec, 1);
   const kept = explained(spec.network).map(([name, layer]) => [name, values.get(layer)!]);
   return builder.finish({ logits, ...Object.fromEntries(kept) });
 }

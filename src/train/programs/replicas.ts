@@ -5,7 +5,7 @@ import { divide } from '../../graph/expression.ts';
 import { nodesOfKind, type Program, type Value } from '../../graph/program.ts';
 import { sizeOf } from '../../graph/shape.ts';
 import { isParameter, type NamedTensor } from '../../models/layer.ts';
-import type { Scores } from './loss.ts';
+import type { Scores } from '../task/loss.ts';
 
 export interface Replicated {
   /** The devices that share each batch, which must be a multiple of this. By default 1. */

@@ -7,19 +7,20 @@ import type { Dataset } from '../../data/dataset.ts';
 import { IMAGENET_CLASSES } from '../../data/labels/imagenet.ts';
 import { areNumbers, numberedClasses } from '../../data/labels/labels.ts';
 import { beginsWith, withClasses } from '../../data/matching.ts';
+import type { Pair } from '../../graph/shape.ts';
+import type { Model } from '../../models/model.ts';
 import { buildNetwork, headTensors, type Network } from '../../models/network.ts';
-import { findModel } from '../../models/registry.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 /** How many classes the weights' head has, going by its shape. Undefined if they have no head. */
-export function headSize(weights: Weights, { model, size }: Settings): number | undefined {
-  const [head] = headTensors(buildNetwork(findModel(model), size, { classes: 1, dropout: 0 }));
+export function headSize(weights: Weights, model: Model, size: Pair): number | undefined {
+  const [head] = headTensors(buildNetwork(model, size, { classes: 1, dropout: 0 }));
   return classCountOf(weights, head!.name);
 }
 
 /** Whether the weights have each of the model's tensors but for its head's. */
-export function lacksHeadAlone({ tensors }: Weights, { model, size }: Settings): boolean {
-  const network = buildNetwork(findModel(model), size, { classes: 1, dropout: 0 });
+export function lacksHeadAlone({ tensors }: Weights, model: Model, size: Pair): boolean {
+  const network = buildNetwork(model, size, { classes: 1, dropout: 0 });
   const head = new Set(headTensors(network).map(({ name }) => name));
   return network.tensors.every(({ name }) => tensors.has(name) !== head.has(name));
 }
@@ -35,9 +36,14 @@ export function withSpareClasses(weights: OpenedWeights, { classes }: Dataset): 
  * Merely numbered data is taken to have the classes of the weights: with `init`, which goes on training a model, if they
  * are enough for its labels, and with `pretrained` if they are just as many.
  */
-export function withClassesOf(weights: Weights | undefined, dataset: Dataset, settings: Settings): Dataset {
+export function withClassesOf(
+  weights: Weights | undefined,
+  dataset: Dataset,
+  settings: Settings,
+  model: Model,
+): Dataset {
   if (!weights || weights.isBackbone || !dataset.hasNumbers) return dataset;
-  const count = headSize(weights, settings) ?? 0;
+  const count = headSize(weights, model, settings.size) ?? 0;
   const assumed = areNumbers(dataset.classes) ? numberedClasses(count) : IMAGENET_CLASSES.slice(0, count);
   return settings.init || count === dataset.classes.length ? withClasses(dataset, weights.classes ?? assumed) : dataset;
 }

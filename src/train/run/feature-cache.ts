@@ -9,6 +9,7 @@ import { tensorsAfterPool } from '../../models/network.ts';
 import { UserError } from '../../util/errors.ts';
 import { bytes, grouped } from '../../util/format.ts';
 import { secondsSince } from '../../util/timing.ts';
+import { option, say } from '../../util/wording.ts';
 import { ALONE, onAnyRank } from '../distributed/ranks.ts';
 import { type Evaluator, evaluateBatches } from '../evaluate.ts';
 import type { LoopOptions, TrainEvent } from '../loop.ts';
@@ -19,24 +20,34 @@ const MOST_BYTES = 2e9;
 
 export function checkCacheable({ network, layers, flipAverage }: TrainingSpec, { train, val }: Dataset): void {
   if (flipAverage)
-    throw new UserError('--cache-features sees each picture one way only. Add --no-flip-average, or leave it out.');
+    throw new UserError(
+      'invalid-option',
+      say`${option('cacheFeatures')} sees each picture one way only. Add ${option('flipAverage', false)}, or leave it out.`,
+    );
   const pool = network.features;
   const head = tensorsAfterPool(network);
   if (head.length === 0) {
     throw new UserError(
-      "--cache-features needs pooled features, and this model's head comes before its pool. Leave it out.",
+      'invalid-option',
+      say`${option('cacheFeatures')} needs pooled features, and this model's head comes before its pool. Leave it out.`,
     );
   }
   if (tensorsOf(layers).length > head.length) {
-    throw new UserError(`--cache-features needs the head alone to train. Add --freeze ${pool.name}, or leave it out.`);
+    throw new UserError('invalid-option', [
+      say`${option('cacheFeatures')} needs the head alone to train. `,
+      {
+        usually: say`Add ${option('freeze', pool.name)}, or leave it out.`,
+        page: 'Train the head only, or turn it off.',
+      },
+    ]);
   }
   const count = train.length + val.length;
   const needed = count * channelsOf(pool) * Float32Array.BYTES_PER_ELEMENT;
   if (needed > MOST_BYTES) {
-    throw new UserError(
-      `--cache-features would keep ${bytes(needed)} for ${grouped(count)} pictures, and the most is ` +
-        `${bytes(MOST_BYTES)}. Leave it out, or choose a model with fewer features.`,
-    );
+    throw new UserError('invalid-option', [
+      say`${option('cacheFeatures')} would keep ${bytes(needed)} for ${grouped(count)} pictures, and the most is `,
+      `${bytes(MOST_BYTES)}. Leave it out, or choose a model with fewer features.`,
+    ]);
   }
 }
 

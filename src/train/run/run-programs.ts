@@ -7,6 +7,7 @@ import { type Pair, sameShape } from '../../graph/shape.ts';
 import { tensorsOf } from '../../models/layer.ts';
 import { trainingSizes } from '../../settings/sizes.ts';
 import { UserError } from '../../util/errors.ts';
+import { option, say } from '../../util/wording.ts';
 import { callCount, callSize, type Division } from '../distributed/division.ts';
 import { onAverage } from '../programs/average.ts';
 import { programName } from '../programs/program-names.ts';
@@ -19,9 +20,9 @@ import {
   type TrainingSpec,
 } from '../programs/programs.ts';
 import { type Replicated, sharers } from '../programs/replicas.ts';
-import type { Plan } from './run.ts';
+import type { TrainingPlan } from './run.ts';
 
-type Batching = Pick<Plan, 'settings' | 'division'>;
+type Batching = Pick<TrainingPlan, 'settings' | 'division'>;
 
 export function replicationOf({ replicas, ranks, isLinked }: Division): Replicated {
   return { replicas, linkedRanks: isLinked ? ranks : 1 };
@@ -75,14 +76,14 @@ function trainingPrograms(plan: Batching, spec: TrainingSpec, size: Pair, batch:
 export function withSameTensors(other: TrainingSpec, { network }: TrainingSpec): TrainingSpec {
   const changed = other.network.tensors.find(({ shape }, index) => !sameShape(shape, network.tensors[index]!.shape));
   if (!changed) return other;
-  throw new UserError(
-    `This model's ${changed.name} depends on the size, so it cannot take both ${network.size.join('×')} and ` +
-      `${other.network.size.join('×')} pictures. Give --start-size none and --eval-size none.`,
-  );
+  throw new UserError('invalid-option', [
+    `This model's ${changed.name} depends on the size, so it cannot take both ${network.size.join('×')} and `,
+    say`${other.network.size.join('×')} pictures. Give ${option('startSize', null)} and ${option('evalSize', null)}.`,
+  ]);
 }
 
 export function programsOfRun(
-  plan: Batching & Pick<Plan, 'dataset' | 'progress'>,
+  plan: Batching & Pick<TrainingPlan, 'dataset' | 'progress'>,
   specAt: (size: Pair) => TrainingSpec,
 ): Record<string, Program> {
   const { settings, division, dataset, progress } = plan;

@@ -8,7 +8,8 @@ import {
   type KernelChoices,
   type Tensors,
 } from '../../backends/backend.ts';
-import { type Checkpoint, encodeCheckpoint } from '../../checkpoint/checkpoint.ts';
+import type { Resumable } from '../../checkpoint/checkpoint.ts';
+import { describeTask, encodeCheckpoint } from '../../checkpoint/checkpoint.ts';
 import { MEAN_IMAGE } from '../../checkpoint/mean-image.ts';
 import { type Progress, START } from '../../checkpoint/progress.ts';
 import { asBackbone, fitWeights, type Weights } from '../../checkpoint/weights.ts';
@@ -22,12 +23,12 @@ import type { Model } from '../../models/model.ts';
 import { buildNetwork, headTensors, tensorsAfterPool } from '../../models/network.ts';
 import { findModel } from '../../models/registry.ts';
 import { branchEnds } from '../../models/residual.ts';
-import { resumedData } from '../../session/resume.ts';
 import { preprocessingOf } from '../../settings/recipes.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { UserError } from '../../util/errors.ts';
 import { bytes } from '../../util/format.ts';
 import { MOST_CHECKPOINT_BYTES } from '../../util/limits.ts';
+import { option, say } from '../../util/wording.ts';
 import { checkDivision, type Division, UNDIVIDED } from '../distributed/division.ts';
 import { firstAverages } from '../programs/average.ts';
 import { lossWeightsOf } from '../programs/class-weights.ts';
@@ -35,14 +36,15 @@ import { LOSS_SCALE } from '../programs/loss-scale.ts';
 import { normalisationState } from '../programs/normalise.ts';
 import { createOptimizer } from '../programs/optimizers.ts';
 import { isGradient, type TrainingSpec } from '../programs/programs.ts';
+import { createTask } from '../task/task.ts';
 import { headFits, withClassesOf } from './classes.ts';
 import { checkCacheable, FeatureCache } from './feature-cache.ts';
 import { programsOfRun, replicationOf, withSameTensors } from './run-programs.ts';
 
 /** All that is known before a device is touched. Every mistake in the settings or the weights shows by now. */
-export interface Plan {
+export interface TrainingPlan {
   readonly settings: Settings;
-  readonly isOwnModel: boolean;
+  readonly model: Model;
   readonly dataset: Dataset;
   readonly spec: TrainingSpec;
   readonly division: Division;
@@ -52,7 +54,7 @@ export interface Plan {
   readonly kernels?: KernelChoices;
 }
 
-export interface Run extends Plan {
+export interface Run extends TrainingPlan {
   readonly compiled: Compiled;
   /** With `cacheFeatures`. The loop fills it, and it lasts as long as the run. */
   readonly features?: FeatureCache;
@@ -62,12 +64,18 @@ export function trainingSpec(
   settings: Settings,
   classes: number,
   model: Model = findModel(settings.model),
-  flag?: string,
+  sizeSetting?: string,
 ): TrainingSpec {
   const { size, evalSize, dropout } = settings;
-  const network = buildNetwork(model, size, { classes, dropout }, { evalSize, flag });
+  const network = buildNetwork(model, size, { classes, dropout }, { evalSize, setting: sizeSetting });
   const layers = unfrozenLayers(network, settings.freeze);
-  return { ...settings, network, layers, optimizer: createOptimizer(settings) };
+  return {
+    ...settings,
+    network,
+    layers,
+    optimizer: createOptimizer(settings),
+    task: createTask(describeTask(settings), classes),
+  };
 }
 
 /** Leaves room for the description, with a million classes' names. */
@@ -76,50 +84,44 @@ const MOST_STATE_BYTES = MOST_CHECKPOINT_BYTES - 10 ** 8;
 function requireSavable({ model }: Settings, programs: ProgramSet): void {
   const needed = Object.values(lastingState({ programs })).reduce((sum, shape) => sum + 4 * sizeOf(shape), 0);
   if (needed <= MOST_STATE_BYTES) return;
-  throw new UserError(
-    `A checkpoint of this ${model} would take ${bytes(needed)}, and the most is ${bytes(MOST_STATE_BYTES)}. ` +
-      'Freeze its first layers with --freeze, or give --ema none or --optimizer sgd.',
-  );
+  throw new UserError('invalid-option', [
+    `A checkpoint of this ${model} would take ${bytes(needed)}, and the most is ${bytes(MOST_STATE_BYTES)}. `,
+    say`Freeze its first layers with ${option('freeze')}, or give ${option('ema', null)} or ${option('optimizer', 'sgd')}.`,
+  ]);
 }
 
-export function planPrograms(settings: Settings, dataset: Dataset, progress: Progress, division = UNDIVIDED): Plan {
+export function planPrograms(
+  { settings, model, dataset, progress }: Pick<TrainingPlan, 'settings' | 'model' | 'dataset' | 'progress'>,
+  division = UNDIVIDED,
+): TrainingPlan {
   checkDivision(division, settings);
   const common = { ...replicationOf(division), lossWeights: lossWeightsOf(settings, dataset) };
-  const model = findModel(settings.model);
   const spec = { ...trainingSpec(settings, dataset.classes.length, model), ...common };
   if (settings.dropPath > 0 && !spec.layers.some(({ isResidual }) => isResidual)) {
-    throw new UserError(`No residual block of ${settings.model} trains, so there is none to drop. Give --drop-path 0.`);
+    throw new UserError(
+      'invalid-option',
+      say`No residual block of ${settings.model} trains, so there is none to drop. Give ${option('dropPath', 0)}.`,
+    );
   }
   if (settings.cacheFeatures) checkCacheable(spec, dataset);
   const specAt = (size: Pair): TrainingSpec => {
     if (sameShape(size, settings.size)) return spec;
     const resized: Settings = { ...settings, size: [...size], evalSize: settings.evalSize ?? settings.size };
-    return withSameTensors(
-      { ...trainingSpec(resized, dataset.classes.length, model, '--start-size'), ...common },
-      spec,
-    );
+    return withSameTensors({ ...trainingSpec(resized, dataset.classes.length, model, 'startSize'), ...common }, spec);
   };
   const each = programsOfRun({ settings, division, dataset, progress }, specAt);
   const programs = programSet(each, settings.precision, spec.network.tensors);
   requireSavable(settings, programs);
-  return {
-    settings,
-    isOwnModel: model.origin === 'own',
-    division,
-    dataset,
-    spec,
-    progress,
-    programs,
-  };
+  return { settings, model, division, dataset, spec, progress, programs };
 }
 
-export function divided(plan: Plan, division: Division): Plan {
+export function divided(plan: TrainingPlan, division: Division): TrainingPlan {
   if (division.ranks * division.replicas === 1) return plan;
-  return { ...plan, ...planPrograms(plan.settings, plan.dataset, plan.progress, division) };
+  return { ...plan, ...planPrograms(plan, division) };
 }
 
 /** All but the gradients, which are zero between steps. So a run resumes however its batches are then divided. */
-export function lastingState({ programs }: Pick<Plan, 'programs'>): ProgramSet['state'] {
+export function lastingState({ programs }: Pick<TrainingPlan, 'programs'>): ProgramSet['state'] {
   return Object.fromEntries(Object.entries(programs.state).filter(([name]) => !isGradient(name)));
 }
 
@@ -131,7 +133,10 @@ function freshTensors(weights: Weights | undefined, spec: TrainingSpec, dataset:
   const head = new Set(headTensors(network).map(({ name }) => name));
   const fresh = tensorsAfterPool(network).filter(({ name }) => head.has(name) || !weights.tensors.has(name));
   if (tensorsOf(spec.layers).length >= fresh.length) return fresh;
-  throw new UserError(`--freeze would keep ${fresh[0]!.name} at its random first values. Name an earlier layer.`);
+  throw new UserError(
+    'invalid-option',
+    say`${option('freeze')} would keep ${fresh[0]!.name} at its random first values. Name an earlier layer.`,
+  );
 }
 
 /** A new run, from random values or from `given`. `meanImage` is the one that the settings name. */
@@ -140,13 +145,24 @@ export function planRun(
   dataset: Dataset,
   given?: Weights,
   meanImage = given?.meanImage,
-): { plan: Plan; state: Tensors; hasNewHead: boolean } {
+  model = findModel(settings.model),
+): { plan: TrainingPlan; state: Tensors; hasNewHead: boolean } {
   if (settings.freeze !== null && !given) {
-    throw new UserError('--freeze would keep layers at their random first values. Add --pretrained or --init FILE.');
+    throw new UserError('invalid-option', [
+      say`${option('freeze')} would keep layers at their random first values. `,
+      {
+        usually: say`Add ${option('pretrained')} or ${option('init')}.`,
+        page: 'Choose pretrained weights or a file, or train everything.',
+      },
+    ]);
   }
-  const model = findModel(settings.model);
   const weights = given && asBackbone(given, model);
-  const planned = planPrograms(settings, withClassesOf(weights, dataset, settings), START);
+  const planned = planPrograms({
+    settings,
+    model,
+    dataset: withClassesOf(weights, dataset, settings, model),
+    progress: START,
+  });
   const fresh = freshTensors(weights, planned.spec, planned.dataset);
   const hasNewHead = weights !== undefined && fresh.length > 0;
   const state = weights ? fitWeights(weights, model, planned.spec.network.tensors, fresh) : {};
@@ -156,26 +172,26 @@ export function planRun(
   return { plan: planned, state: { ...state, ...averages, ...normalisationState(settings, meanImage) }, hasNewHead };
 }
 
-/** The run that `checkpoint` left off. `settings` are its own, but for its length, the precision and `accumulate`. */
+/** The run that `checkpoint` left off. `settings` are its own, but for those that may change. */
 export function planResumed(
   settings: Settings,
-  opened: Dataset,
-  checkpoint: Checkpoint & Required<Pick<Checkpoint, 'training'>>,
-): { plan: Plan; state: Tensors } {
+  dataset: Dataset,
+  checkpoint: Resumable,
+  model = findModel(settings.model),
+): { plan: TrainingPlan; state: Tensors } {
   const { progress, kernels } = checkpoint.training;
-  const dataset = resumedData(opened, checkpoint);
-  const planned = planPrograms(settings, dataset, progress);
+  const planned = planPrograms({ settings, model, dataset, progress });
   const { [MEAN_IMAGE]: _, ...trained } = lastingState(planned);
   const wanted = Object.entries(trained).map(([name, shape]) => ({ name, shape }));
   const isNewlyMixed = settings.precision !== checkpoint.training.settings.precision;
   const fresh = isNewlyMixed ? Object.values(LOSS_SCALE).map((name) => ({ name, shape: [] })) : [];
-  const state = fitWeights(checkpoint, findModel(settings.model), wanted, fresh);
+  const state = fitWeights(checkpoint, model, wanted, fresh);
   return { plan: { ...planned, kernels }, state: { ...state, ...normalisationState(settings, checkpoint.meanImage) } };
 }
 
 export async function startRun(
   backend: Backend,
-  planned: Plan,
+  planned: TrainingPlan,
   state: Tensors,
   onProgress?: CompileOptions['onProgress'],
 ): Promise<Run> {
@@ -187,7 +203,7 @@ export async function startRun(
 
 /** The run's weights, or with `resumable`, all that it needs to go on. `state` is the whole of it. */
 export function checkpointOf(
-  { settings, isOwnModel, dataset, spec, programs, kernels }: Plan,
+  { settings, model, dataset, spec, programs, kernels }: TrainingPlan,
   state: Tensors,
   resumable?: { readonly progress: Progress; readonly sources: readonly string[] },
 ): Uint8Array {
@@ -197,7 +213,9 @@ export function checkpointOf(
   const counts = { train: dataset.train.length, val: dataset.val.length };
   return encodeCheckpoint(tensors, {
     model: settings.model,
-    isOwnModel,
+    isOwnModel: model.origin === 'own',
+    task: spec.task.description,
+    flipAverage: settings.flipAverage,
     classes: dataset.classes,
     preprocessing: preprocessingOf(settings),
     training: resumable && {

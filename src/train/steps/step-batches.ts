@@ -10,7 +10,7 @@ import { sizeInEpoch } from '../../settings/sizes.ts';
 import { callCount, intoCalls, placesOfRank } from '../distributed/division.ts';
 import type { Ranks } from '../distributed/ranks.ts';
 import { countOf, type StepBatch } from '../programs/programs.ts';
-import type { Plan, Run } from '../run/run.ts';
+import type { Run, TrainingPlan } from '../run/run.ts';
 
 interface OwnPart {
   readonly calls: readonly StepBatch[];
@@ -28,7 +28,7 @@ export interface DealtBatch extends OwnPart {
 }
 
 /** Of the pictures at a step. */
-export function sizeAt({ settings, dataset, spec }: Plan, step: number): Pair {
+export function sizeAt({ settings, dataset, spec }: TrainingPlan, step: number): Pair {
   return sizeInEpoch(settings, Math.floor(step / stepsPerEpoch(dataset.train.length, settings)), spec.network.patch);
 }
 

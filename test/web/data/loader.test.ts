@@ -5,7 +5,7 @@ import { openDataset } from '../../../node/host/data/datasets.ts';
 import { readPicture } from '../../../node/host/loader/decode.ts';
 import { makeBatch } from '../../../src/data/batches/batches.ts';
 import { fingerprint } from '../../../src/data/dataset.ts';
-import { DEFAULTS } from '../../../src/settings/recipes.ts';
+import { DEFAULTS } from '../../../src/settings/settings.ts';
 import { describeWith } from '../../support/needs.ts';
 import { spelledOut } from '../../support/samples.ts';
 import { scratch, shapeFiles } from '../../support/scratch.ts';

@@ -15,14 +15,14 @@ const FILE_FAILURES: Record<string, string> = {
 };
 
 export function missing(path: string): UserError {
-  return new UserError(`${path} ${MISSING}`);
+  return new UserError('not-found', `${path} ${MISSING}`);
 }
 
 /** The message is the path, the cause, a full stop, and the fix. */
 export function explainReading(error: unknown, path: string): UserError {
   if (error instanceof UserError) return error;
   const known = error instanceof DOMException ? FILE_FAILURES[error.name] : undefined;
-  return new UserError(`${path} ${known ?? `cannot be read (${reasonOf(error)}). ${CHOOSE_AGAIN}`}`);
+  return new UserError('file-system', `${path} ${known ?? `cannot be read (${reasonOf(error)}). ${CHOOSE_AGAIN}`}`);
 }
 
 export async function naming<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
@@ -52,6 +52,7 @@ function isStorageFull(error: unknown): boolean {
 export function explainStoring(error: unknown, what: string, otherwise: string): UserError {
   if (error instanceof UserError) return error;
   return new UserError(
+    'file-system',
     isStorageFull(error)
       ? `${what} does not fit in the browser's storage. Delete old runs or free some disk space, or ${otherwise}.`
       : `${what} cannot be kept in the browser's storage (${reasonOf(error)}). Allow this site to store data, or ${otherwise}.`,

@@ -1,6 +1,6 @@
 import { UnreadablePicture } from '../../../src/data/batches/unreadable.ts';
+import type { DataFiles } from '../../../src/data/data-files.ts';
 import { scanRecords } from '../../../src/data/layouts/recordio.ts';
-import type { DataFiles } from '../../../src/data/layouts/records.ts';
 import { holderOf, readEncoded } from '../../../src/data/ranges.ts';
 import { scanTars } from '../../../src/data/shards/scan.ts';
 import { causeOf, naming } from './failures.ts';

@@ -79,15 +79,18 @@ async function checkNames(classes: readonly HandmadeClass[]): Promise<void> {
   const visible = await listVisible(filesOf(source), root);
   const seen = new Set<string>();
   for (const { name } of classes) {
-    if (name === '') throw new UserError('A class has no name. Give it one.');
-    if (seen.has(name.normalize())) throw new UserError(`Two classes are named "${name}". Rename one.`);
+    if (name === '') throw new UserError('invalid-data', 'A class has no name. Give it one.');
+    if (seen.has(name.normalize())) throw new UserError('invalid-data', `Two classes are named "${name}". Rename one.`);
     seen.add(name.normalize());
     if (visible.some((entry) => entry.name === name)) continue;
     const fault = name.startsWith('.') ? 'starts with a dot, as hidden files do' : 'is that of a system file';
-    throw new UserError(`The class name "${name}" ${fault}. Rename the class.`);
+    throw new UserError('invalid-data', `The class name "${name}" ${fault}. Rename the class.`);
   }
   if (findEntry(visible, 'folder', 'meta') && findEntry(visible, 'folder', 'images')) {
-    throw new UserError(`Classes named "meta" and "images" would be taken for Food-101's layout. Rename one.`);
+    throw new UserError(
+      'invalid-data',
+      `Classes named "meta" and "images" would be taken for Food-101's layout. Rename one.`,
+    );
   }
 }
 
@@ -95,7 +98,7 @@ async function checkNames(classes: readonly HandmadeClass[]): Promise<void> {
 export async function openHandmade(classes: readonly HandmadeClass[]): Promise<OpenSource> {
   const copy = classes.map(({ id, name, pictures }) => ({ id, name: name.trim(), pictures: [...pictures] }));
   if (!copy.some(({ pictures }) => pictures.length > 0)) {
-    throw new UserError('No class has pictures yet. Add some to two or more classes.');
+    throw new UserError('invalid-data', 'No class has pictures yet. Add some to two or more classes.');
   }
   await checkNames(copy);
   return store(async () => ({ kind: 'handmade', classes: copy })).catch((error: unknown) =>

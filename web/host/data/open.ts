@@ -1,7 +1,7 @@
 // Every way in which pictures reach the page.
 
+import { PICTURE_EXTENSION } from '../../../src/data/cells.ts';
 import { hasSplitFiles, RECORD_FILE } from '../../../src/data/layouts/split-files.ts';
-import { PICTURE_EXTENSION } from '../../../src/data/lists/cells.ts';
 import { TAR_FILE } from '../../../src/data/shards/tar.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { openArchive } from './archive/open.ts';
@@ -41,11 +41,13 @@ async function openLooseFiles(files: readonly File[], onProgress: OnProgress): P
   if (!hasShards && !files.some(({ name }) => DATA_FILE.test(name))) {
     if (files.length === 1) return openArchive(files[0]!, onProgress);
     throw new UserError(
+      'invalid-data',
       `These ${files.length} files are in no folder, so they have no classes. Choose ${WHAT_TO_GIVE}.`,
     );
   }
   if (files.every(({ name }) => DATA_FILE.test(name) && !RECORD_FILE.test(name))) {
     throw new UserError(
+      'invalid-data',
       `A page cannot reach the pictures that ${files[0]!.name} names. Choose the folder that has both.`,
     );
   }
@@ -55,7 +57,10 @@ async function openLooseFiles(files: readonly File[], onProgress: OnProgress): P
 function gathered(folders: readonly (readonly [string, DiskFolder])[], files: readonly File[]): Source {
   const twice = folders.find(([name], index) => folders.findIndex(([other]) => other === name) < index);
   if (twice)
-    throw new UserError(`Two of the folders are named ${twice[0]}. Rename one, or put their pictures together.`);
+    throw new UserError(
+      'invalid-data',
+      `Two of the folders are named ${twice[0]}. Rename one, or put their pictures together.`,
+    );
   return sourceOfFolder(gatheredRoot(folders.length), gather(new Map(folders), files));
 }
 
@@ -111,7 +116,8 @@ async function openEntries(entries: readonly FileSystemEntry[], onProgress: OnPr
  */
 export async function openDrop(transfer: DataTransfer, onProgress: OnProgress): Promise<OpenSource> {
   const items: DroppedItem[] = [...transfer.items].filter(({ kind }) => kind === 'file');
-  if (items.length === 0) throw new UserError(`What was dropped is not a file or a folder. Drop ${WHAT_TO_GIVE}.`);
+  if (items.length === 0)
+    throw new UserError('invalid-data', `What was dropped is not a file or a folder. Drop ${WHAT_TO_GIVE}.`);
   const files = [...transfer.files];
   const entries = items.map((item) => item.webkitGetAsEntry()).filter((entry) => entry !== null);
   const asked = await Promise.all(items.map((item) => item.getAsFileSystemHandle?.().catch(() => null)));
@@ -135,7 +141,8 @@ export async function openDrop(transfer: DataTransfer, onProgress: OnProgress): 
 /** What an `<input>` gave: a folder's files, or files on their own. Reset the input only afterwards: that empties its list. */
 export async function openFiles(files: FileList | readonly File[], onProgress: OnProgress): Promise<OpenSource> {
   const first = files[0];
-  if (!first) throw new UserError(`That folder is empty, or nothing was chosen. Choose ${WHAT_TO_GIVE}.`);
+  if (!first)
+    throw new UserError('invalid-data', `That folder is empty, or nothing was chosen. Choose ${WHAT_TO_GIVE}.`);
   if (!first.webkitRelativePath) return openLooseFiles([...files], onProgress);
   const root = first.webkitRelativePath.split('/')[0]!;
   const tree = new Tree<File>((file) => file);

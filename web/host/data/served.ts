@@ -17,7 +17,10 @@ async function get<Body>(
   init?: RequestInit,
 ): Promise<Body> {
   const failure = (reason: string): UserError =>
-    new UserError(`${path} cannot be fetched (${reason}). Check that Tandem's server is running, and try again.`);
+    new UserError(
+      'download-failed',
+      `${path} cannot be fetched (${reason}). Check that Tandem's server is running, and try again.`,
+    );
   const response = await fetch(url, init).catch(() => Promise.reject(failure('no answer')));
   if (response.status === 404) throw missing(path);
   if (!response.ok && response.status !== PAST_THE_END) throw failure(`status ${response.status}`);

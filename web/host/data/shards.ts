@@ -1,4 +1,4 @@
-import { PICTURE_EXTENSION } from '../../../src/data/lists/cells.ts';
+import { PICTURE_EXTENSION } from '../../../src/data/cells.ts';
 import { CLASS_FILE } from '../../../src/data/shards/scan.ts';
 import { TAR_FILE, Tar } from '../../../src/data/shards/tar.ts';
 

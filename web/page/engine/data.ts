@@ -19,6 +19,8 @@ import { UserError } from '../../../src/util/errors.ts';
 import { hash } from '../../../src/util/random.ts';
 import { filesOf, pictureContent } from '../../host/data/files.ts';
 import type { OnProgress, Origin, Source } from '../../host/data/source.ts';
+import type { OpenData } from '../../host/data/together.ts';
+import { loaderCount } from '../../host/host.ts';
 import { decodeContent } from '../../host/loader/decode.ts';
 import { createLoader } from '../../host/loader/pool.ts';
 
@@ -41,31 +43,42 @@ export interface DataSummary {
   readonly obstacle?: Problem;
 }
 
-interface OpenData {
-  readonly source: Source;
+interface ReadData extends OpenData {
   readonly origin: Origin;
   readonly dataset: Dataset;
 }
 
 const EXAMPLES = 4;
 const MOST_PROBLEMS = 200;
-const MOST_LOADERS = 8;
 
-let current: OpenData | undefined;
+let current: ReadData | undefined;
+let validation: OpenData | undefined;
 
-export function openedData(): OpenData {
-  if (!current) throw new UserError('Choose the pictures first, under Data.');
+/** All that is open. */
+export function heldData(): { data?: ReadData; val?: OpenData } {
+  return { data: current, val: validation };
+}
+
+/** Gives its number of images. It lasts until other data is opened, or until this is called without a source. */
+export async function openValidation(source?: Source, root = '', onProgress?: OnProgress): Promise<number> {
+  const dataset = source && (await readDataset(filesOf(source, onProgress), root));
+  validation = source && { source, root };
+  return dataset ? dataset.val.length || dataset.train.length : 0;
+}
+
+export function openedData(): ReadData {
+  if (!current) throw new UserError('not-found', 'Choose the pictures first, under Data.');
   return current;
 }
 
 export async function withLoader<Result>(source: Source, work: (loader: Loader) => Promise<Result>): Promise<Result> {
-  const loader = createLoader(source, Math.max(1, Math.min(MOST_LOADERS, navigator.hardwareConcurrency - 2)));
+  const loader = createLoader(source, loaderCount());
   return work(loader).finally(() => loader.close());
 }
 
 export async function openData(source: Source, origin: Origin, onProgress?: OnProgress): Promise<DataSummary> {
   const dataset = await readDataset(filesOf(source, onProgress), origin.root);
-  current = { source, origin, dataset };
+  [current, validation] = [{ source, origin, root: origin.root, dataset }, undefined];
   const { layout, classes, train, val } = dataset;
   const problems = [...cautionsOnTraining(dataset), ...dataset.problems];
   const [trainCounts, valCounts] = [train, val].map((samples) => countByClass(samples, classes.length));

@@ -2,7 +2,7 @@
 
 import { exportModel, trainedModel } from '../../../src/export/export.ts';
 import type { FormatName } from '../../../src/export/formats.ts';
-import { resolveSettings } from '../../../src/settings/recipes.ts';
+import { classifierOf } from '../../../src/inference/classifier.ts';
 import { bestWeights, findRun } from './runs.ts';
 
 interface Download {
@@ -21,6 +21,6 @@ async function zipped(files: ReadonlyMap<string, Uint8Array>): Promise<Blob> {
 /** `stem` begins the file's name. */
 export async function exportRun(id: string, format: FormatName, stem: string): Promise<Download> {
   const weights = await bestWeights(await findRun(id));
-  const { files, warnings } = await exportModel(trainedModel(weights, resolveSettings({}, Infinity, weights)), format);
+  const { files, warnings } = await exportModel(trainedModel(classifierOf(weights)), format);
   return { file: new File([await zipped(files)], `${stem}-${format}.zip`), warnings };
 }

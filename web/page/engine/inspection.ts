@@ -1,28 +1,28 @@
 // A stored run's model, put to the validation pictures or to one picture.
 
-import type { Checkpoint, Description } from '../../../src/checkpoint/checkpoint.ts';
 import { splitForRun } from '../../../src/data/dataset.ts';
+import { readDataset } from '../../../src/data/formats.ts';
 import { labelledAs } from '../../../src/data/matching.ts';
+import type { Classifier } from '../../../src/inference/classifier.ts';
+import { classifierOf, compileEvaluator } from '../../../src/inference/classifier.ts';
 import { compileExplainer, type Explainer, type Explanation } from '../../../src/report/activation-map.ts';
 import { judge, type Verdict } from '../../../src/report/analysis.ts';
-import { resolveSettings } from '../../../src/settings/recipes.ts';
-import type { Settings } from '../../../src/settings/settings.ts';
-import { compileEvaluator } from '../../../src/train/evaluate.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
+import { filesOf } from '../../host/data/files.ts';
+import { together } from '../../host/data/together.ts';
 import type { RunRecord } from '../../host/database.ts';
 import { type Hardware, openBackend, suitableBatchSize } from '../../host/device.ts';
 import { decodePicture } from '../../host/loader/decode.ts';
-import { openedData, withLoader } from './data.ts';
+import { heldData, openedData, withLoader } from './data.ts';
 import { bestWeights, findRun } from './runs.ts';
 
 const MOST_BATCH_SIZE = 32;
 const TOP = 5;
 
-async function weightsOf(run: RunRecord): Promise<{ weights: Checkpoint & Description; settings: Settings }> {
-  const weights = await bestWeights(run);
+async function classifierFor(run: RunRecord): Promise<Classifier> {
   // The run's own, where it can be, since those kernels are compiled already.
   const batchSize = Math.min(MOST_BATCH_SIZE, run.training?.settings.batchSize ?? Infinity);
-  return { weights, settings: resolveSettings({ batchSize }, Infinity, weights) };
+  return classifierOf(await bestWeights(run), { batchSize });
 }
 
 export interface Scoring {
@@ -38,21 +38,20 @@ export async function examine(
   onProgress: (share: number) => Promise<boolean>,
 ): Promise<Scoring> {
   const [run, data] = [await findRun(id), openedData()];
-  const dataset = run.training ? splitForRun(data.dataset, run.training.settings) : data.dataset;
+  const { source, names } = together(data, heldData().val);
+  const val = names.val && (await readDataset(filesOf(source), names.val));
+  const dataset = val || (run.training ? splitForRun(data.dataset, run.training.settings) : data.dataset);
   const samples = labelledAs(dataset, run.classes, 'this model');
-  const { weights, settings } = await weightsOf(run);
-  const batchSize = await suitableBatchSize(hardware, settings, run.classes.length);
-  const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), weights, {
-    ...settings,
-    batchSize,
-  });
+  const classifier = await classifierFor(run);
+  const batchSize = await suitableBatchSize(hardware, classifier.settings, run.classes.length);
+  const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), classifier, { batchSize });
   const halt = new AbortController();
   const report = (share: number): void => void onProgress(share).then((goesOn) => goesOn || halt.abort());
   try {
-    const { verdicts } = await withLoader(data.source, (loader) =>
-      judge(evaluator, loader, samples, report, halt.signal),
+    const { verdicts } = await withLoader(source, (loader) =>
+      judge(classifier.task, evaluator, loader, samples, report, halt.signal),
     );
-    return { verdicts, isHeldOut: dataset.val.length > 0 };
+    return { verdicts, isHeldOut: Boolean(val) || dataset.val.length > 0 };
   } finally {
     evaluator.compiled.dispose();
   }
@@ -62,8 +61,7 @@ export async function examine(
 let kept: { readonly key: string; readonly explainer: Promise<Explainer> } | undefined;
 
 async function explainerFor(run: RunRecord, hardware: Hardware): Promise<Explainer> {
-  const { weights, settings } = await weightsOf(run);
-  return compileExplainer(await openBackend({ ...hardware, tune: false }), weights, settings);
+  return compileExplainer(await openBackend({ ...hardware, tune: false }), await classifierFor(run));
 }
 
 function forgetExplainer(): void {
@@ -73,7 +71,7 @@ function forgetExplainer(): void {
 
 export async function explain(id: string, hardware: Hardware, file: Blob, name: string): Promise<Explanation> {
   const picture = await decodePicture(file).catch((error: unknown) => {
-    throw new UserError(`${name} ${messageOf(error)}. Choose another picture.`);
+    throw new UserError('invalid-data', `${name} ${messageOf(error)}. Choose another picture.`);
   });
   const run = await findRun(id);
   const key = `${id} ${run.savedAt} ${hardware.backend}`;

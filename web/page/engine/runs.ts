@@ -23,7 +23,7 @@ const lockName = (id: string): string => `tandem run ${id}`;
 export async function holdingRun<Result>(id: string, work: () => Promise<Result>): Promise<Result> {
   return navigator.locks.request(lockName(id), { ifAvailable: true }, (lock) => {
     if (lock) return work();
-    throw new UserError('Another tab is training this run. Stop it there, or close that tab.');
+    throw new UserError('in-use', 'Another tab is training this run. Stop it there, or close that tab.');
   });
 }
 
@@ -48,7 +48,7 @@ export async function listRuns(): Promise<ListedRun[]> {
 
 export async function findRun(id: string): Promise<ListedRun> {
   const run = (await listRuns()).find((each) => each.id === id);
-  if (!run) throw new UserError('This run has been deleted. Choose another, or start a new one.');
+  if (!run) throw new UserError('not-found', 'This run has been deleted. Choose another, or start a new one.');
   return run;
 }
 
@@ -84,7 +84,10 @@ async function tryStoring(record: RunRecord, blobs: Blobs): Promise<void> {
 export async function checkpointBlob(id: string, name: CheckpointName): Promise<Blob> {
   const blob = unsaved.get(id)?.blobs[name] ?? (await (await database()).get('checkpoints', [id, name]));
   if (!blob)
-    throw new UserError("This run's checkpoint is no longer in the browser's storage. Open a downloaded copy.");
+    throw new UserError(
+      'not-found',
+      "This run's checkpoint is no longer in the browser's storage. Open a downloaded copy.",
+    );
   return blob;
 }
 

@@ -1,28 +1,28 @@
 // One run at a time, from its first weights to its end, with pauses.
 
-import type { Tensors } from '../../../src/backends/backend.ts';
-import type { Checkpoint } from '../../../src/checkpoint/checkpoint.ts';
 import type { LogRow } from '../../../src/checkpoint/progress.ts';
-import type { Loader } from '../../../src/data/batches/batches.ts';
 import { stepsPerEpoch } from '../../../src/data/batches/order.ts';
-import { fingerprint, type Problem, splitForRun } from '../../../src/data/dataset.ts';
-import { withClasses } from '../../../src/data/matching.ts';
-import type { Precision } from '../../../src/graph/program.ts';
+import type { Problem } from '../../../src/data/dataset.ts';
 import { Pace } from '../../../src/report/pace.ts';
-import type { Recipe } from '../../../src/settings/settings.ts';
-import { train } from '../../../src/train/loop.ts';
-import { type Plan, planResumed, type Run, startRun } from '../../../src/train/run/run.ts';
+import type { Prepared } from '../../../src/session/plan.ts';
+import { plan } from '../../../src/session/plan.ts';
+import type { Request } from '../../../src/session/request.ts';
+import { type RunEvent, run } from '../../../src/session/run.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { counted } from '../../../src/util/format.ts';
-import { type Hardware, openBackend } from '../../host/device.ts';
-import { openedData, withLoader } from './data.ts';
-import { type NewRun, planNew } from './plan.ts';
-import { checkpointBlob, findRun, holdingRun, type RunIdentity, readCheckpoint, saveCheckpoint } from './runs.ts';
+import type { Message } from '../../../src/util/messages.ts';
+import { Reporter } from '../../../src/util/messages.ts';
+import type { Hardware } from '../../host/device.ts';
+import { browserSession } from '../../host/host.ts';
+import { heldData, openedData } from './data.ts';
+import { checkpointBlob, findRun, holdingRun, saveCheckpoint } from './runs.ts';
 
-export type Start =
-  | NewRun
-  /** A run to resume, whose precision may change with the hardware. */
-  | ({ readonly id: string } & Pick<Recipe, 'precision'>);
+/** A request, less what the worker holds itself. */
+export interface PageRequest extends Pick<Request, 'recipe' | 'settings'> {
+  /** Of a run to resume. */
+  readonly id?: string;
+  /** Those that the settings name. */
+  readonly files: readonly (File | undefined)[];
+}
 
 export interface TrainingOptions extends Hardware {
   readonly saveEverySeconds: number;
@@ -46,11 +46,18 @@ export interface Status {
   readonly secondsLeft: number | null;
 }
 
-export type News = Partial<Status> & { readonly isSaved?: boolean; readonly unreadable?: Problem };
+export type Remark = Exclude<Message, { type: 'progress' }>;
+
+export type News = Partial<Status> & {
+  readonly isSaved?: boolean;
+  readonly unreadable?: Problem;
+  readonly remark?: Remark;
+};
 
 type Wish = 'go' | 'pause' | 'stop';
 
 const QUIET_MILLISECONDS = 150;
+const UNDER_WAY: News = { phase: 'training', activity: { name: 'waiting for the first step' } };
 
 class Session {
   private wish: Wish = 'go';
@@ -69,82 +76,74 @@ class Session {
     this.onWish?.();
   }
 
-  async run(start: Start): Promise<void> {
-    const data = openedData();
-    const id = 'id' in start ? start.id : crypto.randomUUID();
+  async run({ id: resumed, files, ...request }: PageRequest): Promise<void> {
+    const id = resumed ?? crypto.randomUUID();
+    const { signal } = this.halt;
     await holdingRun(id, async () => {
-      const { plan, state } = await ('id' in start
-        ? this.planResumed(id, start.precision)
-        : planNew(data.dataset, start, { onProgress: this.show, signal: this.halt.signal }));
-      const name = 'id' in start ? (await findRun(id)).name : data.origin.root.split('/').at(-1)!;
-      const { settings, dataset, progress } = plan;
-      const backend = await openBackend(this.options);
-      const extent = { epochs: settings.epochs, stepsPerEpoch: stepsPerEpoch(dataset.train.length, settings) };
-      this.tell({ id, device: backend.device, ...extent, step: progress.step, log: progress.log });
-      const run = await startRun(backend, plan, state, this.show);
-      try {
-        await withLoader(data.source, (loader) => this.trainWithPauses(run, loader, { id, name, origin: data.origin }));
-      } finally {
-        run.compiled.dispose();
-      }
+      const { data, val } = heldData();
+      const earlier = resumed === undefined ? undefined : await findRun(id);
+      const identity = { id, name: earlier?.name ?? openedData().root.split('/').at(-1)!, origin: data?.origin };
+      const { host, names } = browserSession({
+        data,
+        // Validation data may be open for the sake of another run.
+        val: earlier?.training?.data.sources.length === 1 ? undefined : val,
+        files,
+        resume: earlier && new File([await checkpointBlob(id, 'last')], 'this run'),
+        hardware: this.options,
+        recorder: {
+          saveEverySeconds: this.options.saveEverySeconds,
+          save: (_, bytes) => saveCheckpoint(identity, bytes),
+        },
+        report: new Reporter((said) =>
+          said.type === 'progress' ? this.show(said.activity, said.share) : this.tell({ remark: said }),
+        ),
+        signal,
+      });
+      const prepared = await plan({ ...request, ...names }, host);
+      const {
+        settings,
+        data: { train },
+        progress: { step, log },
+      } = prepared.plan;
+      this.tell({ id, epochs: settings.epochs, stepsPerEpoch: stepsPerEpoch(train, settings), step, log });
+      await this.follow(prepared, run(prepared, host, { signal, pause: () => this.pause() }));
     }).catch((error: unknown) => {
-      // Stopping during a download is no failure.
-      if (error !== this.halt.signal.reason) throw error;
+      // Stopping before the first step is no failure.
+      if (error !== signal.reason) throw error;
     });
   }
 
-  private async planResumed(id: string, precision?: Precision): Promise<{ plan: Plan; state: Tensors }> {
-    const checkpoint: Checkpoint = await readCheckpoint(await checkpointBlob(id, 'last'), 'this run');
-    const training = checkpoint.training!;
-    const dataset = splitForRun(openedData().dataset, training.settings);
-    if (fingerprint(withClasses(dataset, checkpoint.classes!)) !== training.data.fingerprint) {
-      throw new UserError(
-        `The pictures in ${dataset.root} are not the ones that this run began with. It had ` +
-          `${counted(training.data.train + training.data.val, 'picture')} in ${training.data.sources.join(' and ')}. ` +
-          'Choose those under Data, or fine-tune from this run instead.',
-      );
+  private async pause(): Promise<AbortSignal | undefined> {
+    while (this.wish === 'pause') {
+      this.tell({ phase: 'paused', activity: null });
+      await new Promise<void>((resolve) => {
+        this.onWish = resolve;
+      });
     }
-    return planResumed({ ...training.settings, ...(precision && { precision }) }, dataset, { ...checkpoint, training });
-  }
-
-  private async trainWithPauses(first: Run, loader: Loader, identity: RunIdentity): Promise<void> {
-    for (let run: Run | null = first; run && this.wish !== 'stop'; ) {
-      if (this.wish === 'go') run = await this.trainUntilHalted(run, loader, identity);
-      else {
-        this.tell({ phase: 'paused', activity: null });
-        await new Promise<void>((resolve) => {
-          this.onWish = resolve;
-        });
-      }
-    }
-  }
-
-  /** Gives the run as it then stands, or null if it has finished. */
-  private async trainUntilHalted(run: Run, loader: Loader, identity: RunIdentity): Promise<Run | null> {
+    if (this.wish === 'stop') return undefined;
     this.halt = new AbortController();
-    const pace = new Pace(run);
-    const events = train(run, {
-      loader,
-      signal: this.halt.signal,
-      sources: [run.dataset.root],
-      saveEverySeconds: this.options.saveEverySeconds,
-      save: (_, bytes) => saveCheckpoint(identity, bytes),
-    });
-    this.tell({ phase: 'training', activity: { name: 'waiting for the first step' } });
+    this.tell(UNDER_WAY);
+    return this.halt.signal;
+  }
+
+  private async follow({ training }: Prepared, events: AsyncIterable<RunEvent>): Promise<void> {
+    const pace = new Pace(training);
     for await (const event of events) {
+      if (event.type === 'start') {
+        this.tell({ device: event.device?.description, ...UNDER_WAY });
+        continue;
+      }
       pace.note(event);
       const { imagesPerSecond, secondsLeft } = pace;
       if (event.type === 'step') {
         const { loss, top1 } = event.epoch;
         this.tell({ activity: null, step: event.step, loss, top1, imagesPerSecond, secondsLeft });
-      } else if (event.type === 'validation') this.show('validating', event.done / run.dataset.val.length);
+      } else if (event.type === 'validation') this.show('validating', event.done / training.dataset.val.length);
       else if (event.type === 'features') this.show('computing features', event.done / event.total);
       else if (event.type === 'unreadable') this.tell({ unreadable: event.problem });
       else if (event.type === 'epoch') this.tell({ log: event.log, activity: null });
       else if (event.type === 'saved') this.tell({ isSaved: true });
-      else if (event.type === 'end' && !event.isFinished) return { ...run, progress: event.progress };
     }
-    return null;
   }
 
   private readonly show = (name: string, share: number): void => {
@@ -157,10 +156,14 @@ class Session {
 let session: Session | undefined;
 
 /** Settles when the run has finished or been stopped, and is saved. */
-export async function runTraining(start: Start, options: TrainingOptions, tell: (news: News) => void): Promise<void> {
-  if (session) throw new UserError('A run is under way. Stop it first.');
+export async function runTraining(
+  request: PageRequest,
+  options: TrainingOptions,
+  tell: (news: News) => void,
+): Promise<void> {
+  if (session) throw new UserError('in-use', 'A run is under way. Stop it first.');
   session = new Session(options, tell);
-  await session.run(start).finally(() => {
+  await session.run(request).finally(() => {
     session = undefined;
   });
 }

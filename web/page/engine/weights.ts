@@ -9,13 +9,12 @@ import { saveCheckpoint } from './runs.ts';
 
 export type WeightsSummary = Pick<OpenedWeights, 'model' | 'preprocessing' | 'imported'>;
 
-export async function readWeights(file: File, chosen: WeightsChoice): Promise<OpenedWeights> {
-  return decodeWeights(new Uint8Array(await file.arrayBuffer()), file.name, chosen);
-}
-
 /** What a file of first weights says of itself, or for Gluon's and Chainer's, what its tensors do. */
 export async function describeWeights(file: File, chosen: WeightsChoice): Promise<WeightsSummary> {
-  const { model, preprocessing, imported } = await readWeights(file, { ...chosen, findsModel: true });
+  const { model, preprocessing, imported } = await decodeWeights(new Uint8Array(await file.arrayBuffer()), file.name, {
+    ...chosen,
+    findsModel: true,
+  });
   return { model, preprocessing, imported };
 }
 
@@ -32,11 +31,12 @@ export async function importCheckpoint(
   });
   if (!model || !classes || !preprocessing) {
     throw new UserError(
+      'invalid-weights',
       `${name} holds weights but does not name its model or classes. Open a checkpoint that Tandem wrote, ` +
         'or start a new run from this one: choose "From a file" under Set up.',
     );
   }
-  heldModel(model, name, isOwnModel);
+  heldModel(model, { source: name, isOwnModel });
   const converted = (): Uint8Array =>
     encodeCheckpoint(new Map([...tensors].map(([key, tensor]) => [key, toDeviceLayout(tensor)])), {
       model,

@@ -3,7 +3,7 @@
 import { expose } from 'comlink';
 import { describeAdapter, suitableBatchSize } from '../../host/device.ts';
 import { keepUserErrors } from '../../host/errors.ts';
-import { findUnreadable, openData, previewAugmentation } from './data.ts';
+import { findUnreadable, openData, openValidation, previewAugmentation } from './data.ts';
 import { exportRun } from './export.ts';
 import { examine, explain } from './inspection.ts';
 import { checkpointBlob, deleteRun, listRuns } from './runs.ts';
@@ -14,6 +14,7 @@ const engine = {
   describeAdapter,
   suitableBatchSize,
   openData,
+  openValidation,
   findUnreadable,
   previewAugmentation,
   runTraining,

@@ -13,6 +13,8 @@ const MOST_CHECKED_UNASKED = 2000;
 const ORIGIN_KEY = 'tandem open data';
 
 export const data = signal<(OpenSource & DataSummary) | null>(null);
+/** Given apart from `data`, and dropped with it. */
+export const validation = signal<(OpenSource & { readonly count: number }) | null>(null);
 export const opening = new Task();
 
 /** The pictures that could not be decoded, by file. */
@@ -48,10 +50,24 @@ export async function chooseData(open: (onProgress: Task['report']) => Promise<O
     if (!opened) return;
     const summary = await engine.openData(proxy(opened.source), opened.origin, proxy(opening.report));
     data.value = { ...opened, ...summary };
+    validation.value = null;
     sessionStorage.setItem(ORIGIN_KEY, JSON.stringify(opened.origin));
     unreadable.value = new Map();
     checkedShare.value = null;
     if (summary.train + summary.val <= MOST_CHECKED_UNASKED) void checkPictures();
+  });
+}
+
+/** Without `open`, the validation data is dropped. */
+export async function chooseValidation(open?: (onProgress: Task['report']) => Promise<OpenSource>): Promise<void> {
+  await opening.attempt('reading the images', async () => {
+    const opened = await open?.(opening.report);
+    const count = await engine.openValidation(
+      opened && proxy(opened.source),
+      opened?.origin.root,
+      proxy(opening.report),
+    );
+    validation.value = opened ? { ...opened, count } : null;
   });
 }
 

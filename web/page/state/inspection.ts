@@ -1,9 +1,10 @@
 import { computed, effect, signal } from '@preact/signals';
 import { proxy } from 'comlink';
 import type { Source } from '../../host/data/source.ts';
+import { together } from '../../host/data/together.ts';
 import type { Scoring } from '../engine/inspection.ts';
 import type { ListedRun } from '../engine/runs.ts';
-import { data } from './data.ts';
+import { data, validation } from './data.ts';
 import { engine } from './engine.ts';
 import { shownId } from './runs.ts';
 import { options } from './settings.ts';
@@ -26,13 +27,20 @@ export function stopExamining(): void {
 }
 
 effect(() => {
-  void [data.value, shownId.value];
+  void [data.value, validation.value, shownId.value];
   stopExamining();
   examination.value = null;
 });
 
+function openSource(): Source {
+  const [own, val] = [data.value, validation.value].map((open) =>
+    open ? { source: open.source, root: open.origin.root } : undefined,
+  );
+  return together(own, val).source;
+}
+
 export async function examine(run: ListedRun): Promise<void> {
-  const [name, source, task] = ['scoring the validation pictures', data.value!.source, new Task()];
+  const [name, source, task] = ['scoring the validation pictures', openSource(), new Task()];
   examining.value = task;
   const onProgress = async (share: number): Promise<boolean> => {
     task.report(name, share);

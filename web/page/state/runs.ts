@@ -4,12 +4,13 @@ import { computed, effect, signal } from '@preact/signals';
 import { isFinished } from '../../../src/checkpoint/progress.ts';
 import { FORMATS, type FormatName } from '../../../src/export/formats.ts';
 import { SERVED_INDEX, type ServedIndex } from '../../../src/report/served.ts';
+import type { Recipe } from '../../../src/settings/settings.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { forget, reopen, storedIds } from '../../host/data/open.ts';
 import type { CheckpointName } from '../../host/database.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { WeightsSummary } from '../engine/weights.ts';
-import { chooseData, data, opening, restoreData } from './data.ts';
+import { chooseData, data, opening, restoreData, validation } from './data.ts';
 import { engine } from './engine.ts';
 import { startFromFile, weightsChoice } from './settings.ts';
 import { Task } from './task.ts';
@@ -34,8 +35,9 @@ effect(() => (shownId.value ? sessionStorage.setItem(SHOWN_KEY, shownId.value) :
 
 export const shownRun = computed(() => runs.value.find(({ id }) => id === shownId.value));
 
-export function isResumable({ training }: ListedRun): boolean {
-  return training !== undefined && !isFinished(training.progress, training.settings);
+/** With more epochs or patience among the `changes`, a finished run is so again. */
+export function isResumable({ training }: ListedRun, changes: Recipe = {}): boolean {
+  return training !== undefined && !isFinished(training.progress, { ...training.settings, ...changes });
 }
 
 /** Only a change redraws the page. */
@@ -93,7 +95,7 @@ export async function restoreRun(): Promise<void> {
 
 /** Deletes the stored pictures, such as unpacked archives, that neither a run nor this page uses. */
 async function forgetUnusedData(): Promise<void> {
-  const origins = [data.value?.origin, ...runs.value.map(({ origin }) => origin)];
+  const origins = [data.value?.origin, validation.value?.origin, ...runs.value.map(({ origin }) => origin)];
   const used = origins.flatMap((origin) => (origin?.kind === 'stored' ? [origin.id] : []));
   for (const id of await storedIds()) if (!used.includes(id) && !opening.activity.value) await forget(id);
 }
@@ -123,7 +125,10 @@ export async function openServedCheckpoint(url: string, name: string): Promise<v
       .then((response) => (response.ok ? response.blob() : null))
       .catch(() => null);
     if (!file)
-      throw new UserError(`The checkpoint of ${name} could not be fetched. Check that "tandem serve" still runs.`);
+      throw new UserError(
+        'download-failed',
+        `The checkpoint of ${name} could not be fetched. Check that "tandem serve" still runs.`,
+      );
     await importCheckpoint(file, name);
   });
 }

@@ -5,12 +5,14 @@ import { decodeMeanImage } from '../../../src/checkpoint/checkpoint.ts';
 import type { WeightsChoice } from '../../../src/checkpoint/open.ts';
 import type { StoredTensor } from '../../../src/checkpoint/safetensors.ts';
 import { recipeFromQuery, recipeToQuery, trainCommand } from '../../../src/settings/arguments.ts';
-import { applyRecipe, DEFAULTS, mergeRecipes, RECIPES, resolveSettings } from '../../../src/settings/recipes.ts';
-import { NONE, type Recipe, type Settings } from '../../../src/settings/settings.ts';
+import { applyRecipe, mergeRecipes, RECIPES, recipeNamed, resolveSettings } from '../../../src/settings/recipes.ts';
+import type { Recipe, Settings } from '../../../src/settings/settings.ts';
+import { changeable, DEFAULTS } from '../../../src/settings/settings.ts';
 import { UserError } from '../../../src/util/errors.ts';
+import { NONE } from '../../../src/util/wording.ts';
 import type { TrainingOptions } from '../engine/training.ts';
 import type { WeightsSummary } from '../engine/weights.ts';
-import { data } from './data.ts';
+import { data, validation } from './data.ts';
 import { adapter, engine } from './engine.ts';
 import { wordsFor } from './task.ts';
 
@@ -45,20 +47,20 @@ export async function startFromFile(file: File): Promise<void> {
 }
 
 /** The picture that `mean-image` names, which must likewise be chosen again after a reload. */
-const meanImageFile = signal<{ readonly name: string; readonly image: StoredTensor } | undefined>(undefined);
+export const meanImageFile = signal<{ readonly file: File; readonly image: StoredTensor } | undefined>(undefined);
 
 export async function chooseMeanImage(file: File): Promise<void> {
   meanImageFile.value = {
-    name: file.name,
+    file,
     image: decodeMeanImage(new Uint8Array(await file.arrayBuffer()), file.name),
   };
   changeQuery({ 'mean-image': file.name });
 }
 
-export function meanImageOf({ meanImage: name }: Recipe): StoredTensor | undefined {
+function meanImageOf({ meanImage: name }: Recipe): StoredTensor | undefined {
   if (!name) return undefined;
-  if (meanImageFile.value?.name === name) return meanImageFile.value.image;
-  throw new UserError(`Choose the mean image ${name}, under More settings.`);
+  if (meanImageFile.value?.file.name === name) return meanImageFile.value.image;
+  throw new UserError('not-found', `Choose the mean image ${name}, under More settings.`);
 }
 
 /** Drawn shapes need no download, and little training. That would do photographs no good, so the address omits it. */
@@ -108,14 +110,14 @@ interface Choice {
 
 function choose(extra: Recipe): Choice {
   const { recipe: name, init } = effectiveQuery.value;
-  const named = name === undefined ? {} : RECIPES.get(name.toLowerCase());
-  if (!named) throw new UserError(`There is no recipe "${name}". Choose one from the list.`);
+  const named = recipeNamed(name);
   const typed = recipeFromQuery(Object.entries(effectiveQuery.value).filter(([key]) => !PAGE_OPTIONS.includes(key)));
   const isPretrained = init === undefined && named.pretrained === undefined;
   const given = { ...(isPretrained && { pretrained: true }), ...extra, ...typed };
   const recipe = mergeRecipes(named, given);
   const { train = Infinity, val = 1 } = data.value ?? {};
-  const trained = val > 0 ? train : Math.round(train * (1 - resolveSettings(recipe, train).holdOut));
+  const trained =
+    val > 0 || validation.value ? train : Math.round(train * (1 - resolveSettings(recipe, train).holdOut));
   return {
     given,
     recipe,
@@ -138,13 +140,12 @@ function tryChoosing(extra: Recipe): Choice | { readonly error: string } {
 
 const asTyped = computed(() => tryChoosing({}));
 const suitedBatch = signal<Recipe>({});
-let suiting: Promise<unknown> = Promise.resolve();
 
 effect(() => {
   const typed = asTyped.value;
   suitedBatch.value = {};
   if ('error' in typed || typed.recipe.batchSize !== undefined || !data.value || !hasHardware.value) return;
-  suiting = engine.suitableBatchSize(options.value, typed.settings, data.value.classes.length).then(
+  engine.suitableBatchSize(options.value, typed.settings, data.value.classes.length).then(
     (batchSize) => {
       if (asTyped.value === typed && batchSize < typed.settings.batchSize) suitedBatch.value = { batchSize };
     },
@@ -155,13 +156,16 @@ effect(() => {
 
 export const choice = computed(() => tryChoosing(suitedBatch.value));
 
-export async function settledRecipe(): Promise<Recipe> {
-  await suiting;
-  return choose(suitedBatch.value).recipe;
-}
+/** What the address states of the settings that a resumed run may change. */
+export const resumeChanges = computed((): Recipe => ('error' in choice.value ? {} : changeable(choice.value.given)));
 
 export const command = computed(() =>
   'error' in choice.value
     ? null
-    : trainCommand(data.value?.origin.root ?? 'photos', choice.value.given, effectiveQuery.value.recipe),
+    : trainCommand(
+        data.value?.origin.root ?? 'photos',
+        choice.value.given,
+        effectiveQuery.value.recipe,
+        validation.value?.origin.root,
+      ),
 );

@@ -1,6 +1,6 @@
 import { signal } from '@preact/signals';
-import { messageOf, UserError } from '../../../src/util/errors.ts';
-import { inPageTerms } from './wording.ts';
+import { errorInWords, messageOf, UserError } from '../../../src/util/errors.ts';
+import { AS_LABELS } from './wording.ts';
 
 export interface Activity {
   readonly name: string;
@@ -12,7 +12,7 @@ export function wordsFor(error: unknown): string {
     console.error(error);
     return `Something went wrong: ${messageOf(error)}. Reload the page and try again: saved runs are kept.`;
   }
-  return inPageTerms(error.message);
+  return errorInWords(error.text, AS_LABELS);
 }
 
 /** Work that a part of the page shows the progress or the failure of. */

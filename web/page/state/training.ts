@@ -1,14 +1,13 @@
 import { computed, effect, signal } from '@preact/signals';
 import { proxy } from 'comlink';
 import { epochsDone } from '../../../src/checkpoint/progress.ts';
-import { UserError } from '../../../src/util/errors.ts';
 import type { ListedRun } from '../engine/runs.ts';
-import type { News, Start, Status } from '../engine/training.ts';
-import { data, noteUnreadable, stopChecking } from './data.ts';
+import type { News, PageRequest, Remark, Status } from '../engine/training.ts';
+import { data, noteUnreadable, stopChecking, validation } from './data.ts';
 import { engine } from './engine.ts';
 import { examine, stopExamining } from './inspection.ts';
 import { isResumable, refreshRuns, reopenDataOf, runs, shownId, shownRun } from './runs.ts';
-import { choice, firstWeights, meanImageOf, options, query, settledRecipe } from './settings.ts';
+import { choice, effectiveQuery, firstWeights, meanImageFile, options, query, resumeChanges } from './settings.ts';
 import { Task } from './task.ts';
 
 /** Of the run under way, if there is one. */
@@ -17,6 +16,8 @@ export const isRunning = computed(() => status.value !== null);
 /** What has been asked of the run and has not happened yet. */
 export const pending = signal<'pause' | 'stop' | null>(null);
 export const training = new Task();
+/** The notes and warnings of this tab's latest run. */
+export const remarks = signal<readonly Remark[]>([]);
 
 /** The running means of the epoch under way, for the curves. */
 export const trail = signal<readonly { epoch: number; loss: number; top1: number }[]>([]);
@@ -35,19 +36,22 @@ function extendTrail({ step = 0, stepsPerEpoch = 1, log = [], loss, top1 }: Part
 
 // A failure that was about other pictures, other settings or another run no longer holds.
 effect(() => {
-  void [data.value, query.value, shownId.value];
+  void [data.value, validation.value, query.value, shownId.value];
   training.error.value = null;
+  if (!isRunning.peek()) remarks.value = [];
 });
 
-async function follow(start: Start): Promise<void> {
+async function follow(request: PageRequest): Promise<void> {
   let latest: Partial<Status> | null = { phase: 'preparing', activity: { name: 'preparing' } };
   status.value = latest;
+  remarks.value = [];
   // Steps can come faster than a page should redraw.
   const redraw = setInterval(() => {
     status.value = latest;
     if (latest) extendTrail(latest);
   }, REDRAW_MILLISECONDS);
-  const hear = ({ isSaved, unreadable, ...changes }: News): void => {
+  const hear = ({ isSaved, unreadable, remark, ...changes }: News): void => {
+    if (remark) remarks.value = [...remarks.value, remark];
     if (!latest) return;
     latest = { ...latest, ...changes };
     if (changes.id) shownId.value = changes.id;
@@ -61,7 +65,7 @@ async function follow(start: Start): Promise<void> {
   // Or the browser may evict the runs when the disk fills.
   void navigator.storage.persist();
   try {
-    await engine.runTraining(start, options.value, proxy(hear));
+    await engine.runTraining(request, options.value, proxy(hear));
   } finally {
     clearInterval(redraw);
     latest = null;
@@ -75,25 +79,18 @@ async function follow(start: Start): Promise<void> {
 
 export async function start(): Promise<void> {
   await training.attempt('starting', async () => {
-    if (query.value.init && !firstWeights.value) throw new UserError('Choose the file of first weights, under Set up.');
+    const chosen = choice.value;
+    if ('error' in chosen) return;
     shownId.value = null;
-    const recipe = await settledRecipe();
-    await follow({
-      recipe,
-      meanImage: meanImageOf(recipe),
-      weightsFile: query.value.init ? firstWeights.value?.file : undefined,
-    });
+    const files = [firstWeights.value?.file, meanImageFile.value?.file];
+    await follow({ recipe: effectiveQuery.value.recipe, settings: chosen.given, files });
   });
 }
 
 export async function resume(run: ListedRun): Promise<void> {
   await training.attempt('resuming', async () => {
     await reopenDataOf(run, true);
-    if (!data.value) {
-      const [folder] = run.training!.data.sources;
-      throw new UserError(`The browser needs the pictures again. Choose ${folder} under Data, then press Resume.`);
-    }
-    await follow({ id: run.id, precision: 'error' in choice.value ? undefined : choice.value.given.precision });
+    await follow({ id: run.id, settings: resumeChanges.value, files: [] });
   });
 }
 

@@ -2,7 +2,16 @@ import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { counted, grouped } from '../../../src/util/format.ts';
 import { openDrop, openFiles, openGenerated, openServed } from '../../host/data/open.ts';
-import { checkedShare, checkPictures, chooseData, data, opening, unreadable } from '../state/data.ts';
+import {
+  checkedShare,
+  checkPictures,
+  chooseData,
+  chooseValidation,
+  data,
+  opening,
+  unreadable,
+  validation,
+} from '../state/data.ts';
 import { served } from '../state/runs.ts';
 import { isRunning } from '../state/training.ts';
 import { Handmade } from './handmade.tsx';
@@ -54,14 +63,37 @@ function Problems({ problems, problemCount }: Data): JSX.Element {
   );
 }
 
+function Validation(): JSX.Element {
+  const chosen = validation.value;
+  const disabled = isRunning.value || opening.activity.value !== null;
+  const pick = (files: FileList): Promise<void> => chooseValidation((onProgress) => openFiles(files, onProgress));
+  return chosen ? (
+    <div class="row">
+      <span>
+        Validating on <strong>{chosen.origin.root}</strong>: {counted(chosen.count, 'image')}.
+      </span>
+      <button type="button" class="quiet" disabled={disabled} onClick={() => chooseValidation()}>
+        Remove it
+      </button>
+    </div>
+  ) : (
+    <div class="row">
+      <span class="hint">To validate on other images:</span>
+      <FileButton label="Choose a validation folder" kind="folder" disabled={disabled} onFiles={pick} />
+      <FileButton label="Choose validation files" kind="many" disabled={disabled} onFiles={pick} />
+    </div>
+  );
+}
+
 function Summary(open: Data): JSX.Element {
   const { origin, layout, classes, train, val, source, obstacle } = open;
   const showsAll = useSignal(false);
   const pictured = classes.filter(({ examples }) => examples.length > 0);
-  const split =
-    val > 0
+  const split = validation.value
+    ? `${grouped(train)} for training`
+    : val > 0
       ? `${grouped(train)} for training and ${grouped(val)} for validation`
-      : 'of which a share is held out for validation';
+      : 'of which some are held out for validation';
   return (
     <>
       <p>
@@ -95,6 +127,7 @@ function Summary(open: Data): JSX.Element {
           </button>
         </div>
       )}
+      <Validation />
       <Problems {...open} />
     </>
   );

@@ -3,8 +3,11 @@ import { type FreezePoints, freezePoints } from '../../../src/models/freezing.ts
 import type { Model } from '../../../src/models/model.ts';
 import { findModel, MODELS } from '../../../src/models/registry.ts';
 import { recipeToQuery } from '../../../src/settings/arguments.ts';
-import { DEFAULTS, RECIPES } from '../../../src/settings/recipes.ts';
-import { flagOf, NONE, SETTING_NAMES, type Settings } from '../../../src/settings/settings.ts';
+import { titleOf } from '../../../src/settings/describe.ts';
+import { RECIPES } from '../../../src/settings/recipes.ts';
+import type { Settings } from '../../../src/settings/settings.ts';
+import { DEFAULTS, GROUPS, namesIn, ROWS } from '../../../src/settings/settings.ts';
+import { inWords, kebabCase, NONE } from '../../../src/util/wording.ts';
 import { data } from '../state/data.ts';
 import {
   changeQuery,
@@ -22,6 +25,7 @@ import {
 } from '../state/settings.ts';
 import { Task } from '../state/task.ts';
 import { isRunning } from '../state/training.ts';
+import { AS_LABELS, labelOf } from '../state/wording.ts';
 import { Augmentation } from './augmentation.tsx';
 import { ImportNotice, WEIGHTS_FILES } from './import-notice.tsx';
 import { FileButton, Notice, Step, TaskState } from './parts.tsx';
@@ -29,9 +33,8 @@ import { FileButton, Notice, Step, TaskState } from './parts.tsx';
 type Changes = Readonly<Record<string, string>>;
 type Option = readonly [value: string, label: string, changes: Changes | (() => Changes), group?: string];
 
-const IN_SIGHT = ['epochs', 'size', 'batch-size'];
-const WITH_CONTROLS = ['model', 'pretrained', 'init', 'cache-features', ...IN_SIGHT];
-const FOLDED = SETTING_NAMES.map((name) => flagOf(name).slice(2)).filter((name) => !WITH_CONTROLS.includes(name));
+const IN_SIGHT = ['epochs', 'size', 'batchSize'] as const;
+const WITH_CONTROLS = ['model', 'pretrained', 'init', 'cacheFeatures', ...IN_SIGHT];
 
 const choosingWeights = new Task();
 const choosingMean = new Task();
@@ -121,18 +124,18 @@ function Select({
 }
 
 /** Empty, a field shows the value that it then has. */
-function Fields({ names, settings }: { names: readonly string[]; settings?: Settings }): JSX.Element {
+function Fields({ names, settings }: { names: readonly (keyof Settings)[]; settings?: Settings }): JSX.Element {
   const shown = Object.fromEntries(recipeToQuery(settings ?? {}));
   return (
     <>
       {names.map((name) => (
-        <label key={name} class="field">
-          <span>{name.replaceAll('-', ' ')}</span>
+        <label key={name} class="field" title={inWords(ROWS[name].help, AS_LABELS)}>
+          <span>{labelOf(name)}</span>
           <input
-            value={query.value[name] ?? ''}
-            placeholder={shown[name]}
+            value={query.value[kebabCase(name)] ?? ''}
+            placeholder={shown[kebabCase(name)]}
             spellcheck={false}
-            onInput={({ currentTarget }) => changeQuery({ [name]: currentTarget.value.trim() })}
+            onInput={({ currentTarget }) => changeQuery({ [kebabCase(name)]: currentTarget.value.trim() })}
           />
         </label>
       ))}
@@ -219,9 +222,14 @@ export function SetupStep(): JSX.Element {
         {init !== undefined && <TaskState task={choosingWeights} />}
         <details>
           <summary>More settings</summary>
-          <div class="fields">
-            <Fields names={FOLDED} settings={settings} />
-          </div>
+          {GROUPS.map((group) => (
+            <section key={group}>
+              <h3>{titleOf(group)}</h3>
+              <div class="fields">
+                <Fields names={namesIn(group).filter((name) => !WITH_CONTROLS.includes(name))} settings={settings} />
+              </div>
+            </section>
+          ))}
           <div class="row">
             <FileButton
               label="Choose a mean image"

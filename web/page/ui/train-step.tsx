@@ -1,14 +1,17 @@
 import type { JSX } from 'preact';
-import { bestRow, epochsDone, keptScores } from '../../../src/checkpoint/progress.ts';
+import { epochsDone } from '../../../src/checkpoint/progress.ts';
 import { stepsPerEpoch } from '../../../src/data/batches/order.ts';
+import { outcomeInWords } from '../../../src/report/run-summary.ts';
 import { trainCommand } from '../../../src/settings/arguments.ts';
 import { decimal, duration, grouped, percent } from '../../../src/util/format.ts';
+import { inWords } from '../../../src/util/wording.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { Status } from '../engine/training.ts';
 import { data, opening } from '../state/data.ts';
 import { download, isResumable, shownRun } from '../state/runs.ts';
-import { choice, hasHardware } from '../state/settings.ts';
-import { ask, pending, resume, start, status, trail, training } from '../state/training.ts';
+import { choice, hasHardware, resumeChanges } from '../state/settings.ts';
+import { ask, pending, remarks, resume, start, status, trail, training } from '../state/training.ts';
+import { AS_LABELS } from '../state/wording.ts';
 import { Curves, EpochTable, validationTrace } from './curves.tsx';
 import { Hardware } from './hardware.tsx';
 import { Notice, Progress, Step, TaskState } from './parts.tsx';
@@ -30,7 +33,7 @@ function storedStatus({ training: saved }: ListedRun): Partial<Status> {
 function Controls(): JSX.Element {
   const [phase, run] = [status.value?.phase, shownRun.value];
   const isIdle = !phase && !training.activity.value && !opening.activity.value && hasHardware.value;
-  const mayResume = isIdle && run !== undefined && isResumable(run) && !run.isLocked;
+  const mayResume = isIdle && run !== undefined && isResumable(run, resumeChanges.value) && !run.isLocked;
   const mayStart = isIdle && data.value !== null && !data.value.obstacle && !('error' in choice.value);
   const isPaused = phase === 'paused' && !pending.value;
   return (
@@ -66,11 +69,7 @@ function stateInWords(): string {
   if (run?.isLocked) return `Another tab is training this run.${saved}`;
   if (run?.training && isResumable(run)) return `Stopped.${saved}`;
   if (!run?.training) return data.value ? '' : 'Choose pictures first.';
-  const best = bestRow(run.training.progress.log)!;
-  const { top1, isAverage } = keptScores(best);
-  if (top1 === null) return 'Finished.';
-  const whose = isAverage ? ", with the weights' average" : '';
-  return `Finished. The best validation top-1 was ${percent(top1)}, in epoch ${best.epoch}${whose}.`;
+  return outcomeInWords(run.training.progress, run.training.settings);
 }
 
 function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch' | 'step' | 'log'>): JSX.Element {
@@ -112,6 +111,14 @@ export function TrainStep(): JSX.Element {
       <Hardware />
       <Controls />
       <TaskState task={training} isQuiet />
+      {remarks.value.map(({ type, text }) => (
+        <Notice key={text} tone={type === 'note' ? 'info' : 'warning'}>
+          {inWords(text, AS_LABELS)}
+        </Notice>
+      ))}
+      {run?.training && !status.value && !isResumable(run, resumeChanges.value) && (
+        <p class="hint">To train this run further, raise its epochs under Set up, and press Resume.</p>
+      )}
       {run?.isUnsaved && (
         <Notice tone="warning">
           <p>
@@ -128,7 +135,14 @@ export function TrainStep(): JSX.Element {
         <details>
           <summary>This run's settings</summary>
           <p class="hint">
-            <code>{trainCommand(run.training.data.sources[0] ?? run.name, run.training.settings)}</code>
+            <code>
+              {trainCommand(
+                run.training.data.sources[0] ?? run.name,
+                run.training.settings,
+                undefined,
+                run.training.data.sources[1],
+              )}
+            </code>
           </p>
         </details>
       )}

@@ -3,6 +3,8 @@
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../../../../src/util/errors.ts';
+import type { Text } from '../../../../src/util/wording.ts';
+import { option, say, separated } from '../../../../src/util/wording.ts';
 import { silenced } from '../../system/libc.ts';
 import { require } from '../../system/package.ts';
 import { BINDING_FILE, bindingFolder, type Runtime } from './runtime.ts';
@@ -43,7 +45,7 @@ export function loadBinding(runtime: Runtime, cores?: number): Binding {
     // TensorFlow prints a notice as it loads, before it reads its log level.
     return process.env.TF_CPP_MIN_LOG_LEVEL === ENVIRONMENT.TF_CPP_MIN_LOG_LEVEL ? silenced(load) : load();
   } catch (error) {
-    throw new UserError(`TensorFlow does not load: ${messageOf(error)}. "tandem doctor" says more.`);
+    throw new UserError('not-set-up', `TensorFlow does not load: ${messageOf(error)}. "tandem doctor" says more.`);
   }
 }
 
@@ -68,11 +70,12 @@ export interface Work {
 export function explainBindingError(error: unknown, { trains, couldBeMixed, isGpu }: Work = {}): unknown {
   if (!OUT_OF_MEMORY.test(messageOf(error))) return explainXlaError(error);
   const remedies = [
-    trains && '--accumulate N, which takes the same batch in N parts',
-    couldBeMixed && '--precision mixed, which halves the activations',
-    'a smaller --batch-size or --size',
-    isGpu && 'freeing the card of other programs, which nvidia-smi lists',
-  ].filter(Boolean);
-  const advice = remedies.length > 1 ? `Any of these helps:\n  ${remedies.join('\n  ')}` : `Use ${remedies[0]}.`;
-  return new UserError(`The ${isGpu ? 'GPU' : 'device'} ran out of memory. ${advice}`);
+    trains && say`${option('accumulate')}, which takes the same batch in several micro-batches`,
+    couldBeMixed && say`${option('precision', 'mixed')}, which halves the activations`,
+    say`a smaller ${option('batchSize')} or ${option('size')}`,
+    isGpu && 'freeing the GPU of other programs, which nvidia-smi lists',
+  ].filter((remedy): remedy is Text => Boolean(remedy));
+  const advice =
+    remedies.length > 1 ? say`Any of these helps:\n  ${separated(remedies, '\n  ')}` : say`Use ${remedies[0]!}.`;
+  return new UserError('out-of-memory', say`The ${isGpu ? 'GPU' : 'device'} ran out of memory. ${advice}`);
 }

@@ -6,6 +6,7 @@ import type { Backend } from '../../../../src/backends/backend.ts';
 import { eagerBackend } from '../../../../src/backends/eager/eager.ts';
 import { type Kernels, STOCK_KERNELS } from '../../../../src/backends/eager/kernels.ts';
 import { UserError } from '../../../../src/util/errors.ts';
+import { option, say } from '../../../../src/util/wording.ts';
 import { type Binding, explainBindingError } from './binding.ts';
 import type { Runtime } from './runtime.ts';
 import { loadTfjsNode } from './tfjs-node.ts';
@@ -32,10 +33,10 @@ function requireTensorIds(binding: Binding): void {
   const id = binding.createTensor([1], binding.TF_INT32, new Int32Array(1));
   binding.deleteTensor(id);
   if (id <= LAST_TENSOR_ID) return;
-  throw new UserError(
-    'Eager mode has used up the two billion tensors that tfjs-node-gpu can number in one process. ' +
-      'Go on with "tandem train --resume", or use --mode compiled, which needs far fewer.',
-  );
+  throw new UserError('device', [
+    'Eager mode has used up the two billion tensors that tfjs-node-gpu can number in one process. ',
+    say`Resume the run, or use ${option('mode', 'compiled')}, which needs far fewer.`,
+  ]);
 }
 
 export function openEagerTensorFlow(runtime: Runtime, binding: Binding, device: string): Backend {

@@ -6,7 +6,7 @@ import { suitsFusedAttention } from '../../../../src/backends/tensorflow/attenti
 import type { HalfType } from '../../../../src/backends/tensorflow/graph-def.ts';
 import type { ProgramSet } from '../../../../src/graph/program.ts';
 import { messageOf } from '../../../../src/util/errors.ts';
-import { terminal } from '../../../cli/terminal/terminal.ts';
+import { report } from '../../system/report.ts';
 import { XlaRefusal } from './xla.ts';
 
 /** `fusing` compiles with it. */
@@ -16,7 +16,7 @@ export function attentionTrial(
 ): (set: ProgramSet) => Promise<boolean> {
   const refuse = (error: unknown): false => {
     const reason = (error instanceof XlaRefusal ? error.reason : messageOf(error)).split('\n')[0];
-    terminal.warn(`Going on without cuDNN's fused attention, which fails its check (${reason}). That is slower.`);
+    report.warn(`Going on without cuDNN's fused attention, which fails its check (${reason}). That is slower.`);
     return false;
   };
   let verdict: Promise<boolean> | undefined;

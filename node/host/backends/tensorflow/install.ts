@@ -7,9 +7,9 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { extract } from 'tar';
 import { messageOf, UserError } from '../../../../src/util/errors.ts';
 import { bytes } from '../../../../src/util/format.ts';
-import { terminal } from '../../../cli/terminal/terminal.ts';
 import { tandemCache } from '../../system/cache.ts';
 import { require } from '../../system/package.ts';
+import { report } from '../../system/report.ts';
 import { BUILT_SETS, INSTRUCTION_SETS, kernelsFile } from './native.ts';
 import {
   BINDING_FILE,
@@ -63,6 +63,7 @@ export function linkTensorFlow(folder: string): Runtime {
   const found = findTensorFlow(resolve(folder));
   if (found) return { kind: 'linked', ...found };
   throw new UserError(
+    'not-set-up',
     `${folder} does not hold TensorFlow's C library (libtensorflow.so.2 or libtensorflow_cc.so.2) with ` +
       "include/tensorflow/c/c_api.h. Give Python's site-packages/tensorflow, or a conda environment with libtensorflow.",
   );
@@ -72,6 +73,7 @@ async function requireRoom(wanted: number): Promise<void> {
   const { bavail, bsize } = await statfs(tandemCache());
   if (bavail * bsize >= wanted) return;
   throw new UserError(
+    'not-set-up',
     `Setting up needs ${bytes(wanted)} in ${tandemCache()}, which has ${bytes(bavail * bsize)} free. ` +
       'Free some space, or name another folder in TANDEM_CACHE.',
   );
@@ -100,9 +102,7 @@ async function fetchOlderCudnn(build: Build, runtime: Runtime): Promise<void> {
   const wheels = [build.olderCudnn];
   requireTools([PIP]);
   await requireRoom(sizeOf(wheels) * ROOM_FACTOR.cuda);
-  terminal.note(
-    `Downloading cuDNN ${OLDER_CUDNN_VERSION} (${bytes(sizeOf(wheels))}), for cards such as V100 and P100.`,
-  );
+  report.note(`Downloading cuDNN ${OLDER_CUDNN_VERSION} (${bytes(sizeOf(wheels))}), for cards such as V100 and P100.`);
   await staged(folder, async (staging, made) => {
     await unpackWheels({ ...build, wheels }, staging, join(staging, 'wheel'));
     await rename(join(staging, 'wheel', 'nvidia', 'cudnn'), made);
@@ -113,14 +113,17 @@ export async function fetchTensorFlow(kind: 'cpu' | 'cuda'): Promise<Runtime> {
   const folder = join(tandemCache(), `tensorflow-${TENSORFLOW_VERSION}-${kind}`);
   const build = BUILDS[kind][process.arch];
   if (!build)
-    throw new UserError(`TensorFlow has no ${kind} build for ${process.arch}. Link your own with --tensorflow DIR.`);
+    throw new UserError(
+      'not-set-up',
+      `TensorFlow has no ${kind} build for ${process.arch}. Link your own with --tensorflow DIR.`,
+    );
 
   if (!findTensorFlow(folder)) {
     requireTools([PIP, NPM, COMPILER]);
     const size = sizeOf(build.wheels);
     await requireRoom(size * ROOM_FACTOR[kind]);
     const extras = kind === 'cuda' ? ' with CUDA, cuDNN and NCCL' : '';
-    terminal.note(`Downloading TensorFlow ${TENSORFLOW_VERSION}${extras} (${bytes(size)}) into ${folder}.`);
+    report.note(`Downloading TensorFlow ${TENSORFLOW_VERSION}${extras} (${bytes(size)}) into ${folder}.`);
     await staged(folder, async (staging, made) => {
       await unpackWheels(build, staging, made);
       for (const name of await readdir(join(made, 'tensorflow'))) {
@@ -155,7 +158,7 @@ function compileKernels(runtime: Runtime, folder: string): Promise<void>[] {
       ...INSTRUCTION_SETS[set].features.map((feature) => `-m${feature}`),
       // Its threads never end, so it must stay loaded.
       ...[join(NATIVE_SOURCES, 'operation.cc'), '-lmvec', '-Wl,-z,nodelete'],
-    ]).catch((error: unknown) => terminal.warn(`${messageOf(error)} Going on without it.`)),
+    ]).catch((error: unknown) => report.warn(`${messageOf(error)} Going on without it.`)),
   );
 }
 
@@ -169,7 +172,7 @@ async function compileSums(runtime: Runtime, folder: string): Promise<void> {
   const nccl = ncclArguments(runtime);
   if (!nccl) return;
   await compile(runtime, join(folder, NCCL_FILE), nccl).catch((error: unknown) =>
-    terminal.warn(`${messageOf(error)} Ranks will sum their gradients over MPI, which is slower than NCCL.`),
+    report.warn(`${messageOf(error)} Ranks will sum their gradients over MPI, which is slower than NCCL.`),
   );
 }
 
@@ -177,7 +180,7 @@ export async function buildBinding(runtime: Runtime): Promise<void> {
   const folder = bindingFolder(runtime);
   if ([BINDING_FILE, ...BUILT_SETS.map(kernelsFile)].every((file) => existsSync(join(folder, file)))) return;
   requireTools([NPM, COMPILER]);
-  terminal.note(`Building the binding of ${BINDING_PACKAGE} ${BINDING_VERSION}, and Tandem's CPU kernels.`);
+  report.note(`Building the binding of ${BINDING_PACKAGE} ${BINDING_VERSION}, and Tandem's CPU kernels.`);
   await staged(folder, async (staging, made) => {
     // Not installed, since its install script would download an old TensorFlow.
     const pack = ['pack', `${BINDING_PACKAGE}@${BINDING_VERSION}`, '--loglevel=error', '--no-update-notifier'];

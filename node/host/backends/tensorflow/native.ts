@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import koffi from 'koffi';
 import { UserError } from '../../../../src/util/errors.ts';
-import { terminal } from '../../../cli/terminal/terminal.ts';
+import { report } from '../../system/report.ts';
 import { bindingFolder, type Runtime } from './runtime.ts';
 
 /** Best first, each with the processor's features that it needs. Linux and the compiler call them the same. */
@@ -49,12 +49,15 @@ export function chooseKernels(runtime: Runtime): CpuKernels {
   const [usable, named] = [usableKernels(), process.env.TANDEM_CPU_KERNELS];
   const wanted = named ? usable.find((kernels) => kernels === named.toLowerCase()) : usable[0];
   if (!wanted)
-    throw new UserError(`TANDEM_CPU_KERNELS is "${named}". On this processor it can be one of: ${usable.join(', ')}.`);
+    throw new UserError(
+      'device',
+      `TANDEM_CPU_KERNELS is "${named}". On this processor it can be one of: ${usable.join(', ')}.`,
+    );
   const isBuilt = (kernels: CpuKernels): boolean =>
     kernels === 'tensorflow' || existsSync(join(bindingFolder(runtime), kernelsFile(kernels)));
   if (isBuilt(wanted)) return wanted;
-  if (named) throw new UserError(`TANDEM_CPU_KERNELS is "${named}", but ${notBuilt(wanted)}.`);
-  terminal.warn(`The CPU is slower than it could be: ${notBuilt(wanted)}.`);
+  if (named) throw new UserError('device', `TANDEM_CPU_KERNELS is "${named}", but ${notBuilt(wanted)}.`);
+  report.warn(`The CPU is slower than it could be: ${notBuilt(wanted)}.`);
   return usable.find(isBuilt)!;
 }
 
@@ -74,10 +77,14 @@ export function loadKernels(runtime: Runtime, set: InstructionSet, threads: numb
   const operation = `Tandem_${set}`;
   const status: number = library.func('int RegisterKernels(const char *, int)')(operation, threads);
   if (status === RESOURCE_EXHAUSTED) {
-    throw new UserError(`The system refuses to start ${threads} threads. Ask for fewer in TF_NUM_INTRAOP_THREADS.`);
+    throw new UserError(
+      'device',
+      `The system refuses to start ${threads} threads. Ask for fewer in TF_NUM_INTRAOP_THREADS.`,
+    );
   }
   if (status !== 0) {
     throw new UserError(
+      'device',
       `This TensorFlow refuses Tandem's kernels (status ${status}). Set TANDEM_CPU_KERNELS=tensorflow.`,
     );
   }

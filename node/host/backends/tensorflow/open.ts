@@ -6,7 +6,9 @@ import { runRealKernels } from '../../../../src/backends/self-check.ts';
 import { CPU, type GraphOptions, PLAIN_GRAPH } from '../../../../src/backends/tensorflow/graph-def.ts';
 import { messageOf, UserError } from '../../../../src/util/errors.ts';
 import { counted } from '../../../../src/util/format.ts';
-import { terminal } from '../../../cli/terminal/terminal.ts';
+import type { Text } from '../../../../src/util/wording.ts';
+import { option, say } from '../../../../src/util/wording.ts';
+import { report } from '../../system/report.ts';
 import { type Device, namedGpus, replicaCount } from '../devices.ts';
 import { type Binding, loadBinding, threadCount } from './binding.ts';
 import {
@@ -27,6 +29,10 @@ import type { Runtime } from './runtime.ts';
 import { compileSession, type SessionOptions } from './session.ts';
 import { settleTf32 } from './tf32.ts';
 import { keepCompilations } from './xla-cache.ts';
+
+export interface Unusable {
+  readonly failure: Text;
+}
 
 export type Mode = 'compiled' | 'eager';
 
@@ -143,38 +149,42 @@ export async function tryCuda(
   indices: readonly number[],
   mode: Mode = 'compiled',
   options: OpenOptions = {},
-): Promise<TensorFlowBackend | string> {
-  if (runtime.kind === 'cpu') return 'the installed TensorFlow is for the CPU only. Run "tandem setup --cuda"';
+): Promise<TensorFlowBackend | Unusable> {
+  if (runtime.kind === 'cpu')
+    return { failure: 'the installed TensorFlow is for the CPU only. Run "tandem setup --cuda"' };
   const visible = process.env.CUDA_VISIBLE_DEVICES;
   const ids = indices.map((index) => (visible === undefined ? String(index) : visible.split(',')[index]));
   const hidden = indices.filter((_, replica) => !ids[replica]);
   if (hidden.length > 0) {
-    return `CUDA_VISIBLE_DEVICES="${visible}" hides ${gpusInWords(hidden)}. Change or unset that variable`;
+    return { failure: `CUDA_VISIBLE_DEVICES="${visible}" hides ${gpusInWords(hidden)}. Change or unset that variable` };
   }
   process.env.CUDA_VISIBLE_DEVICES = ids.join();
 
   const driver = askDriver();
-  if ('failure' in driver) return driver.failure;
+  if ('failure' in driver) return driver;
   // The driver reads the list as far as the first card that is not there.
   const absent = indices[driver.gpus.length];
-  if (absent !== undefined) return `the NVIDIA driver sees no GPU ${absent}. "nvidia-smi -L" lists them`;
+  if (absent !== undefined) return { failure: `the NVIDIA driver sees no GPU ${absent}. "nvidia-smi -L" lists them` };
   const { gpus } = driver;
   const models = modelsOf(gpus);
   const missing = loadCudaLibraries(runtime, gpus).filter(({ failure }) => failure !== null);
   const cudnn = cudnnVersion();
   const dropped = cudnnFault(gpus, cudnn);
-  if (dropped) return dropped;
+  if (dropped) return { failure: dropped };
   if (gpus.some(isNewerThanTensorFlow)) {
-    terminal.note(
+    report.note(
       `TensorFlow has no machine code for ${models}, so the driver compiles each kernel at its first use. ` +
         'That can take minutes in the first runs on a host; the driver keeps the results.',
     );
   }
   const binding = loadBinding(runtime, options.cores);
   if (!binding.isUsingGpuDevice()) {
-    if (gpus.some(isOlderThanTensorFlow)) return `${models} is too old for TensorFlow. Use --backend webgpu`;
+    if (gpus.some(isOlderThanTensorFlow))
+      return { failure: say`${models} is too old for TensorFlow. Use ${option('backend', 'webgpu')}` };
     const names = missing.map(({ name }) => name).join(', ');
-    return `${names ? `${names} cannot be loaded` : 'this TensorFlow does not take it'}. Run "tandem setup --cuda"`;
+    return {
+      failure: `${names ? `${names} cannot be loaded` : 'this TensorFlow does not take it'}. Run "tandem setup --cuda"`,
+    };
   }
   const devices = {
     names: indices.map((_, replica) => `/device:GPU:${replica}`),
@@ -195,11 +205,11 @@ export async function tryCuda(
       continue;
     }
     const detour = faults[0] && `Going on ${xla ? 'with' : 'without'} XLA, because on ${models} ${faults[0]}.`;
-    if (detour) terminal.warn(detour);
+    if (detour) report.warn(detour);
     return { ...(await backendOn(runtime, binding, { ...devices, target: [driver, cudnn] }, mode, way)), detour };
   }
-  const otherMode = mode === 'eager' ? '. Try --mode compiled' : '';
-  return `on ${models}, with TensorFlow ${binding.TF_Version}, ${faults.join(', and ')}${otherMode}`;
+  const otherMode = mode === 'eager' ? say`. Try ${option('mode', 'compiled')}` : '';
+  return { failure: say`on ${models}, with TensorFlow ${binding.TF_Version}, ${faults.join(', and ')}${otherMode}` };
 }
 
 export async function openTensorFlow(
@@ -211,18 +221,25 @@ export async function openTensorFlow(
   const named = namedGpus(device);
   if (named.length > 0 || (device === 'auto' && runtime.kind !== 'cpu')) {
     const gpu = await tryCuda(runtime, device === 'auto' ? [0] : named, mode, options);
-    if (typeof gpu !== 'string') return gpu;
+    if (!('failure' in gpu)) return gpu;
     if (device !== 'auto') {
-      throw new UserError(`${gpusInWords(named)} cannot be used: ${gpu}. To go without a GPU: --device cpu.`);
+      throw new UserError(
+        'device',
+        say`${gpusInWords(named)} cannot be used: ${gpu.failure}. To go without a GPU: ${option('device', 'cpu')}.`,
+      );
     }
     // A TensorFlow that was linked may never have been meant for a GPU.
-    if (runtime.kind === 'cuda' || hasDriver()) terminal.warn(`Using the CPU, because no GPU can be used: ${gpu}.`);
+    if (runtime.kind === 'cuda' || hasDriver())
+      report.warn(say`Using the CPU, because no GPU can be used: ${gpu.failure}.`);
   }
   process.env.CUDA_VISIBLE_DEVICES = '-1';
   const binding = loadBinding(runtime, options.cores);
   // A graph names its devices, but eager operations go to any GPU that TensorFlow has seen in this process.
   if (mode === 'eager' && binding.isUsingGpuDevice()) {
-    throw new UserError('Eager mode cannot move to the CPU once TensorFlow has taken a GPU. Add --device cpu.');
+    throw new UserError(
+      'device',
+      say`Eager mode cannot move to the CPU once TensorFlow has taken a GPU. Add ${option('device', 'cpu')}.`,
+    );
   }
   const { cpuKernels = chooseKernels(runtime) } = options;
   const threads = threadCount();

@@ -57,9 +57,12 @@ export function recordedRuntime(): Runtime | null {
 export function installedRuntime(): Runtime {
   const runtime = recordedRuntime();
   if (!runtime)
-    throw new UserError('TensorFlow is not set up yet. Run "tandem setup", or "tandem setup --cuda" for a GPU.');
+    throw new UserError(
+      'not-set-up',
+      'TensorFlow is not set up yet. Run "tandem setup", or "tandem setup --cuda" for a GPU.',
+    );
   const missing = [...runtime.libraries, join(bindingFolder(runtime), BINDING_FILE)].find((file) => !existsSync(file));
-  if (missing) throw new UserError(`The TensorFlow runtime lacks ${missing}. Run "tandem setup" again.`);
+  if (missing) throw new UserError('not-set-up', `The TensorFlow runtime lacks ${missing}. Run "tandem setup" again.`);
   return runtime;
 }
 

@@ -180,7 +180,7 @@ export async function compileSession(
     nativeOperation: native?.operation,
   });
   const folder = await mkdtemp(join(tmpdir(), 'tandem-graph-')).catch(() => {
-    throw new UserError(`The temporary folder ${tmpdir()} cannot be written. Name another in TMPDIR.`);
+    throw new UserError('file-system', `The temporary folder ${tmpdir()} cannot be written. Name another in TMPDIR.`);
   });
   try {
     await writeFile(join(folder, 'saved_model.pb'), encodeSavedModel(nodes));

@@ -5,8 +5,16 @@ import { join } from 'node:path';
 import koffi from 'koffi';
 import { SUM_OPERATIONS } from '../../../../src/backends/tensorflow/sums.ts';
 import { UserError } from '../../../../src/util/errors.ts';
-import type { MpiWorld } from '../../mpi/library.ts';
 import { NATIVE_SOURCES, nvidiaFolder, type Runtime } from './runtime.ts';
+
+/** For native code that calls MPI itself. Handles are numbers here, whatever the family. */
+export interface MpiWorld {
+  readonly rank: number;
+  readonly size: number;
+  readonly communicator: number | bigint;
+  readonly byte: number | bigint;
+  readonly noStatus: number;
+}
 
 export const SUMS_FILE = 'sums.so';
 export const NCCL_FILE = 'nccl-route.so';
@@ -53,7 +61,8 @@ export function loadSums(folder: string): Sums {
   const library = koffi.load(join(folder, SUMS_FILE));
   const register = library.func('int RegisterSums(const char *, const char *)');
   const status: number = register(SUM_OPERATIONS.start, SUM_OPERATIONS.await);
-  if (status !== 0) throw new UserError(`This TensorFlow refuses the ranks' operations (status ${status}).`);
+  if (status !== 0)
+    throw new UserError('not-set-up', `This TensorFlow refuses the ranks' operations (status ${status}).`);
   const newRoute = library.func('void *NewMpiRoute(int, int, uintptr_t, uintptr_t, uintptr_t)');
   return {
     mpiRoute: ({ rank, size, communicator, byte, noStatus }) => newRoute(rank, size, communicator, byte, noStatus),

@@ -18,6 +18,7 @@ export function settleTf32({ libraries }: Runtime): boolean {
     return false;
   } catch {
     throw new UserError(
+      'not-set-up',
       `${libraries[0]} cannot turn TF32 off. Unset NVIDIA_TF32_OVERRIDE, or run "tandem setup --cuda".`,
     );
   }

@@ -31,7 +31,7 @@ export function requireTools(tools: readonly Tool[]): void {
   const missing = tools.filter((tool) => !isPresent(tool));
   if (missing.length === 0) return;
   const needs = missing.map(({ description, remedy }) => `\n  ${description}. On Debian or Ubuntu: ${remedy}`);
-  throw new UserError(`Setting up needs what this machine lacks:${needs.join('')}`);
+  throw new UserError('not-set-up', `Setting up needs what this machine lacks:${needs.join('')}`);
 }
 
 /** Runs a tool with its output on standard error. `failure` is the message if it fails. */
@@ -43,5 +43,5 @@ export async function runTool(
 ): Promise<void> {
   const [program, ...first] = tool.command;
   const [status] = await once(spawn(program, [...first, ...args], { stdio: ['ignore', 2, 2], ...options }), 'exit');
-  if (status !== 0) throw new UserError(failure);
+  if (status !== 0) throw new UserError('not-set-up', failure);
 }

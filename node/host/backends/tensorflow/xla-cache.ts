@@ -90,6 +90,7 @@ export function keepCompilations(runtime: Runtime, set: ProgramSet, target?: obj
       if (!bytes || !(error instanceof XlaRefusal)) throw error;
       await file!.forget();
       throw new UserError(
+        'device',
         `XLA cannot load what it compiled earlier: ${error.reason}. ` +
           'Run the command again. If this recurs, set TANDEM_XLA_CACHE=0.',
       );

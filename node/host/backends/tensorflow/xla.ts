@@ -5,6 +5,7 @@ import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../../../../src/util/errors.ts';
+import { option, say } from '../../../../src/util/wording.ts';
 import { nvidiaFolder, type Runtime } from './runtime.ts';
 
 /** The user's own value for the flag stands, and so does a variable that names a file of flags. */
@@ -48,7 +49,7 @@ export function configureXla(runtime: Runtime, env: NodeJS.ProcessEnv = process.
 
 export class XlaRefusal extends UserError {
   constructor(readonly reason: string) {
-    super(`XLA cannot compile this model: ${reason}. Use --no-xla.`);
+    super('device', say`XLA cannot compile this model: ${reason}. Use ${option('xla', false)}.`);
   }
 }
 

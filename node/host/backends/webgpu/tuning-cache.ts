@@ -4,10 +4,10 @@ import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import type { TuningCache } from '../../../../src/backends/webgpu/backend.ts';
 import { messageOf } from '../../../../src/util/errors.ts';
-import { terminal } from '../../../cli/terminal/terminal.ts';
 import { tandemCache } from '../../system/cache.ts';
 import { replaceFile, toJson } from '../../system/files.ts';
 import { PACKAGE } from '../../system/package.ts';
+import { report } from '../../system/report.ts';
 
 const fileSchema = z.object({ variants: z.record(z.string(), z.string()) });
 
@@ -23,6 +23,6 @@ export function tuningCache(adapter: string): TuningCache {
     write: (variants) =>
       mkdir(dirname(file), { recursive: true })
         .then(() => replaceFile(file, toJson({ adapter, variants })))
-        .catch((error) => terminal.warn(`The tuned kernels cannot be kept for later runs: ${messageOf(error)}`)),
+        .catch((error) => report.warn(`The tuned kernels cannot be kept for later runs: ${messageOf(error)}`)),
   };
 }

@@ -16,9 +16,10 @@ async function formatOf(file: File): Promise<'zip' | 'gzip' | 'tar'> {
   if (start.slice(TAR_MAGIC_AT) === 'ustar') return 'tar';
   if (start.startsWith('PK')) return 'zip';
   if (start.startsWith('\x1f\x8b')) return 'gzip';
-  if (file.size === 0) throw new UserError(`${file.name} is empty. Download or copy it again.`);
+  if (file.size === 0) throw new UserError('invalid-data', `${file.name} is empty. Download or copy it again.`);
   if (/\.tar$/i.test(file.name)) return 'tar';
   throw new UserError(
+    'invalid-data',
     `${file.name} is not a zip, tar or tar.gz archive. Choose one of those, or a folder with a folder for each class.`,
   );
 }

@@ -38,7 +38,10 @@ function explain(error: unknown, name: string): UserError {
 async function unzip(entry: FileEntry, path: string): Promise<Blob> {
   const isLarge = entry.uncompressedSize > MOST_FILE_MIB * 2 ** 20;
   if (isLarge && !(RECORD_FILE.test(path) && entry.uncompressedSize <= MOST_RECORD_GROWTH * entry.compressedSize)) {
-    throw new UserError(`${path} is over ${MOST_FILE_MIB} MiB when unpacked. Take it out of the archive.`);
+    throw new UserError(
+      'invalid-data',
+      `${path} is over ${MOST_FILE_MIB} MiB when unpacked. Take it out of the archive.`,
+    );
   }
   try {
     if (isLarge) return await entry.getData(new BlobWriter(), { checkSignature: true });
@@ -58,7 +61,7 @@ export async function openZip(
   let unpacked = 0;
   try {
     for await (const entry of reader.getEntriesGenerator({ onprogress: (done, all) => onShare(done / all) })) {
-      if (entry.encrypted) throw new UserError(`${file.name} has a password. To use it, ${UNPACK_IT}.`);
+      if (entry.encrypted) throw new UserError('invalid-data', `${file.name} has a password. To use it, ${UNPACK_IT}.`);
       const isLink = ((entry.externalFileAttributes >>> 16) & FILE_TYPE.mask) === FILE_TYPE.link;
       // Windows PowerShell writes backslashes.
       const path = entry.filename.replaceAll('\\', '/');

@@ -13,7 +13,6 @@ import {
 } from '../../graph/expression.ts';
 import type { Value } from '../../graph/program.ts';
 import type { Settings } from '../../settings/settings.ts';
-import type { Mixed } from './mixing.ts';
 
 /** Sums over a batch, in which each sample counts as its weight says. */
 export type Scores = Record<'loss' | 'top1' | 'top5', Value> & Record<string, Value>;
@@ -22,7 +21,7 @@ export type Scores = Record<'loss' | 'top1' | 'top5', Value> & Record<string, Va
 export interface Objective extends Partial<Pick<Settings, 'loss' | 'labelSmoothing' | 'targetThreshold'>> {
   /** One for each class. */
   readonly lossWeights?: readonly number[];
-  readonly mixTargets?: Mixed['targets'];
+  mixTargets?(own: Value): Value;
 }
 
 /** As timm's, it is a mean over the classes. A class's weight is that of its own pictures alone, PyTorch's `pos_weight`. */
@@ -92,10 +91,10 @@ export function score(
 export function scoreHeads(
   builder: ProgramBuilder,
   logits: Value,
-  auxiliary: readonly { readonly logits: Value; readonly weight: number }[],
   labels: Value,
   weights: Value,
   objective?: Objective,
+  auxiliary: readonly { readonly logits: Value; readonly weight: number }[] = [],
 ): Scores {
   const main = score(builder, logits, labels, weights, objective);
   if (auxiliary.length === 0) return main;

@@ -1,13 +1,13 @@
 // ImageNet's validation labels as its development kit has them: one to a line, in the order of the pictures' names.
 
 import { UserError } from '../../util/errors.ts';
+import { excerpt, unquoted } from '../cells.ts';
 import type { Line } from '../files.ts';
-import { excerpt, unquoted } from '../lists/cells.ts';
-import { ListEntries } from '../lists/list-entries.ts';
-import type { Listed } from '../lists/list-lines.ts';
+import { IMAGENET_CLASSES } from '../labels/imagenet.ts';
 // The usual class number of each of the kit's ids, from 1 on, by the synsets in its meta.mat.
 import LABELS from './devkit-labels.json' with { type: 'json' };
-import { IMAGENET_CLASSES } from './imagenet.ts';
+import { ListEntries } from './list-entries.ts';
+import type { Listed } from './list-lines.ts';
 
 export const VALIDATION_PICTURE = /^ILSVRC2012_val_\d{8}\./i;
 
@@ -36,7 +36,10 @@ const isBareLabel = ({ text }: Line): boolean => /^"?(n\d{8}|\d+(\.0*)?)"?$/i.te
 function synsetIn(list: string, line: number, cell: string, synsetOf: Numbering): string {
   const synset = synsetOf(cell);
   if (synset) return synset;
-  throw new UserError(`${list}, line ${line}: ${excerpt(cell)} is no class of ImageNet. Copy the file again.`);
+  throw new UserError(
+    'invalid-data',
+    `${list}, line ${line}: ${excerpt(cell)} is no class of ImageNet. Copy the file again.`,
+  );
 }
 
 /** Undefined for a file of any other form. */
@@ -51,6 +54,7 @@ export function devkitEntries(path: string, allRows: Iterable<Line>): ListEntrie
   );
   if (!synsetOf || lines.length > PICTURES) {
     throw new UserError(
+      'invalid-data',
       `${path} has labels without paths, and they are not those of ILSVRC2012's validation pictures, which begin ` +
         "490, 361, 171, 822. Give a list with a picture's path and its label on each line.",
     );

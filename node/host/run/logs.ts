@@ -1,23 +1,23 @@
-// A run's log files, and the further files and lines that its flags ask for.
+// A run's log files, and the further files and lines that its options ask for.
 
 import { channel } from 'node:diagnostics_channel';
 import type { LogRow } from '../../../src/checkpoint/progress.ts';
 import { ChainerLog, rowsByEpoch } from '../../../src/compat/chainer-log.ts';
 import { stepsPerEpoch } from '../../../src/data/batches/order.ts';
 import { toDot } from '../../../src/models/describe.ts';
+import { epochLine, exchangeTime, outcomeInWords } from '../../../src/report/run-summary.ts';
 import { TensorBoardLog } from '../../../src/report/tensorboard-log.ts';
-import type { LoopOptions, StepReport, TrainEvent } from '../../../src/train/loop.ts';
-import type { Metrics } from '../../../src/train/metrics.ts';
-import type { Plan } from '../../../src/train/run/run.ts';
-import { decimal, percent } from '../../../src/util/format.ts';
-import { terminal } from '../../cli/terminal/terminal.ts';
-import { exchangeTime } from '../../cli/terminal/training-report.ts';
+import type { StepReport, TrainEvent } from '../../../src/train/loop.ts';
+import type { TrainingPlan } from '../../../src/train/run/run.ts';
+import type { Metrics } from '../../../src/train/task/task.ts';
+import { decimal, percent, skippedInWords } from '../../../src/util/format.ts';
 import { toJson } from '../system/files.ts';
-import { KeptEpochs } from './epoch-checkpoints.ts';
+import { report } from '../system/report.ts';
+import { EpochCheckpoints } from './epoch-checkpoints.ts';
 import { EVENTS, HISTORY } from './file-names.ts';
 import { type RunFolder, readHistory } from './folder.ts';
-import { type ReportFlags, USUAL_SAVE_MINUTES } from './output-options.ts';
-import type { Heritage } from './previous-run.ts';
+import type { OutputOptions } from './output-options.ts';
+import type { PreviousRun } from './previous-run.ts';
 
 /** `npm run bench` listens here for a run's first step. */
 const OBSERVERS = channel('tandem:train');
@@ -26,9 +26,9 @@ function scores({ loss, top1, top5 }: Metrics): string {
   return `loss ${decimal(loss)}  top-1 ${percent(top1)}${top5 === null ? '' : `  top-5 ${percent(top5)}`}`;
 }
 
-export class Reports {
-  readonly kept: KeptEpochs;
-  private readonly flags: ReportFlags;
+export class RunLogs {
+  readonly kept: EpochCheckpoints;
+  private readonly flags: OutputOptions;
   private readonly steps: number;
   private readonly chainerLog: ChainerLog | undefined;
   private readonly tensorBoard: TensorBoardLog;
@@ -36,11 +36,11 @@ export class Reports {
 
   constructor(
     private readonly folder: RunFolder,
-    private readonly plan: Plan,
-    { reports, chainerLog = [], events, keptSince }: Heritage,
+    private readonly plan: TrainingPlan,
+    { reports, chainerLog = [], events, keptSince }: PreviousRun,
   ) {
     this.flags = reports;
-    this.kept = new KeptEpochs(folder, reports, plan.progress, keptSince);
+    this.kept = new EpochCheckpoints(folder, reports, plan.progress, keptSince);
     this.steps = stepsPerEpoch(plan.dataset.train.length, plan.settings);
     this.chainerLog = reports.chainerLog ? new ChainerLog(plan, chainerLog, reports.validateEvery) : undefined;
     this.tensorBoard = new TensorBoardLog(plan, events);
@@ -56,12 +56,7 @@ export class Reports {
     if (progress.log.length > 0) await this.closeEpoch(progress.log, isDrawn);
   }
 
-  get loopOptions(): Pick<LoopOptions, 'keep' | 'saveEverySeconds' | 'validateEvery'> {
-    const { saveEvery = 60 * USUAL_SAVE_MINUTES, validateEvery } = this.flags;
-    return { validateEvery, saveEverySeconds: saveEvery || Infinity, keep: this.kept.keep.bind(this.kept) };
-  }
-
-  async writeHistory(log: readonly LogRow[]): Promise<void> {
+  private async writeHistory(log: readonly LogRow[]): Promise<void> {
     const isShared = this.flags.chainerLog === HISTORY;
     const chainerRows = rowsByEpoch(isShared ? this.chainerLog!.rows : []);
     await this.folder.refresh(HISTORY, toJson(log.map((row) => ({ ...chainerRows.get(row.epoch), ...row }))));
@@ -75,6 +70,10 @@ export class Reports {
     if (event.type === 'epoch') await this.closeEpoch(event.log);
     else if (hasNewRow) await this.writeChainerLog();
     if (event.type === 'step') await this.noteStep(event);
+    if (event.type === 'epoch') await this.folder.log(epochLine(this.plan, event));
+    if (event.type === 'unreadable') await this.folder.log(skippedInWords(event.problem));
+    if (event.type === 'end' && event.progress.log.length === 0) await this.writeHistory([]);
+    if (event.type === 'end') await this.folder.log(outcomeInWords(event.progress, this.plan.settings));
     if (event.type === 'validated' && event.metrics) await this.line(event.step, `validation ${scores(event.metrics)}`);
     if (event.type === 'validated' && event.metrics?.average)
       await this.line(event.step, `EMA validation ${scores(event.metrics.average)}`);
@@ -108,7 +107,7 @@ export class Reports {
 
   private async line(step: number, text: string): Promise<void> {
     const line = `epoch ${Math.ceil(step / this.steps)}  step ${this.placeInEpoch(step)}/${this.steps}  ${text}`;
-    terminal.note(line);
+    report.note(line);
     await this.folder.log(line);
   }
 }

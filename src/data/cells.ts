@@ -1,6 +1,6 @@
 // Lines of text as scripts, people and spreadsheets write them.
 
-import { type Files, type Line, linesIn } from '../files.ts';
+import { type Files, type Line, linesIn } from './files.ts';
 
 const EXTENSIONS = 'jpe?g|jfif|png|webp|gif|bmp';
 

@@ -1,0 +1,44 @@
+// A rank's devices for training, joined to those of the other ranks.
+
+import type { Device } from '../../../src/session/host.ts';
+import { checkDivision } from '../../../src/train/distributed/division.ts';
+import type { TrainingPlan } from '../../../src/train/run/run.ts';
+import type { BackendFlags, OpenBackend } from '../backends/choose.ts';
+import { replicaCount } from '../backends/devices.ts';
+import { bindingFolder, installedRuntime } from '../backends/tensorflow/runtime.ts';
+import { openLoader } from '../loader/threads.ts';
+import { requireSameData } from './agreement.ts';
+import { openBackendInJob } from './backend.ts';
+import type { Job } from './job.ts';
+import { linkRanks } from './link.ts';
+
+export interface Hardware extends BackendFlags {
+  readonly halfExchange?: boolean;
+}
+
+/** Lets the back end sum over the ranks, if it is one that can. */
+async function linkedIfAble(job: Job, hardware: Hardware, opened: OpenBackend): Promise<OpenBackend | undefined> {
+  if (job.ranks.size === 1 || opened.backend.name !== 'tensorflow' || hardware.mode === 'eager') return undefined;
+  const folder = bindingFolder(installedRuntime());
+  const options = { folder, triesNccl: opened.isGpu, isHalf: Boolean(hardware.halfExchange) };
+  const backend = await linkRanks(job, opened.backend, options);
+  return { ...opened, backend, description: `${opened.description}, ranks joined by ${backend.route}` };
+}
+
+export async function openDevice(
+  job: Job,
+  hardware: Hardware,
+  { dataset, settings }: TrainingPlan,
+): Promise<Device & OpenBackend> {
+  const { rank, size: ranks } = job.ranks;
+  await requireSameData(job, dataset);
+  const division = { rank, ranks, replicas: replicaCount(hardware.device), isHalf: hardware.halfExchange };
+  checkDivision(division, settings);
+  const own = await openBackendInJob(job, hardware, settings.precision);
+  const linked = await linkedIfAble(job, hardware, own);
+  return {
+    ...(linked ?? own),
+    division: { ...division, isLinked: linked !== undefined },
+    openLoader: () => openLoader(own.workers),
+  };
+}

@@ -1,0 +1,120 @@
+// A run in words: a summary before it, a row for each epoch, and how it ended.
+
+import type { LogRow, Progress } from '../checkpoint/progress.ts';
+import { bestRow, epochsDone, isFinished, keptScores } from '../checkpoint/progress.ts';
+import { stepsPerEpoch } from '../data/batches/order.ts';
+import { tensorsOf } from '../models/layer.ts';
+import { countParameters } from '../models/network.ts';
+import { peakRate } from '../settings/schedules.ts';
+import type { Settings } from '../settings/settings.ts';
+import { ROWS, SETTING_NAMES } from '../settings/settings.ts';
+import { trainingSizes } from '../settings/sizes.ts';
+import { describeDivision, pieceCount } from '../train/distributed/division.ts';
+import type { TrainingPlan } from '../train/run/run.ts';
+import { counted, decimal, duration, grouped, percent } from '../util/format.ts';
+import { kebabCase } from '../util/wording.ts';
+
+function describeSetting(settings: Settings, name: keyof Settings): string {
+  const value = settings[name];
+  return `${kebabCase(name)} ${Array.isArray(value) ? 'given' : value}`;
+}
+
+function describeSizes(settings: Settings, patch?: number): string[] {
+  const { evalSize, flipAverage } = settings;
+  const sizes = trainingSizes(settings, 0, patch).map((size) => size.join('×'));
+  const validation = [
+    ...(evalSize ? [`at ${evalSize.join('×')}`] : []),
+    ...(flipAverage ? ['with mirror images'] : []),
+  ];
+  return [
+    ...(sizes.length > 1 ? [`trains at ${sizes.join(', then ')}`] : []),
+    ...(validation.length > 0 ? [`validates ${validation.join(', ')}`] : []),
+  ];
+}
+
+export function describePlan(
+  { settings, dataset, spec, division }: TrainingPlan,
+  details: { isHeldOut: boolean; weights: string },
+): string[] {
+  const { length: val } = dataset.val;
+  const validation =
+    val === 0 ? 'none for validation' : `${grouped(val)} ${details.isHeldOut ? 'held out for' : 'for'} validation`;
+  const total = countParameters(spec.network.tensors);
+  const trained = countParameters(tensorsOf(spec.layers));
+  const frozen = trained < total ? `, of which the ${grouped(trained)} after ${settings.freeze} train` : '';
+  const head = settings.headLrFactor === 1 ? '' : ` (×${settings.headLrFactor} for the head)`;
+  const scaled = `${Number(peakRate(settings).toPrecision(6))} (from ${settings.lr} for a batch of ${settings.baseBatchSize})`;
+  const rate = settings.baseBatchSize ? scaled : settings.lr;
+  const steps = counted(stepsPerEpoch(dataset.train.length, settings), 'step');
+  const methods = SETTING_NAMES.filter((name) => ROWS[name].isMethod && settings[name] !== ROWS[name].default)
+    .map((name) => describeSetting(settings, name))
+    .join(', ');
+  return [
+    `Data     ${dataset.root} (${dataset.layout})`,
+    `         ${dataset.classes.length} classes, ${grouped(dataset.train.length)} training pictures, ${validation}`,
+    `Model    ${settings.model} at ${settings.size.join('×')}, ${grouped(total)} parameters${frozen}`,
+    ...describeSizes(settings, spec.network.patch).map((line) => `         ${line}`),
+    ...(settings.cacheFeatures ? ['         features are computed once, so there is no augmentation'] : []),
+    `Weights  ${details.weights}`,
+    ...(settings.meanImage ? [`Mean     the image in ${settings.meanImage}`] : []),
+    `Recipe   ${counted(settings.epochs, 'epoch')} of ${steps}, batch ${settings.batchSize}, seed ${settings.seed}`,
+    `         ${settings.optimizer}, lr ${rate}${head}, ${settings.schedule} schedule`,
+    ...(methods ? [`         ${methods}`] : []),
+    ...(pieceCount(division, settings) > 1 ? [`Batch    ${describeDivision(division, settings)}`] : []),
+  ];
+}
+
+type Column = readonly [title: string, cell: (row: LogRow) => string];
+
+const SCORES: readonly Column[] = [
+  ['epoch', (row) => String(row.epoch)],
+  ['    loss', (row) => decimal(row.loss)],
+  [' top-1', (row) => percent(row.top1)],
+  ['val loss', (row) => decimal(row.valLoss)],
+  ['val top-1', (row) => percent(row.valTop1)],
+  ['val top-5', (row) => percent(row.valTop5)],
+];
+
+const SCORES_OF_AVERAGE: readonly Column[] = [
+  ['EMA loss', (row) => decimal(row.emaLoss ?? null)],
+  ['EMA top-1', (row) => percent(row.emaTop1 ?? null)],
+];
+
+const TIMES: readonly Column[] = [
+  ['images/s', (row) => row.imagesPerSecond.toFixed(1)],
+  ['  time', (row) => duration(row.seconds)],
+];
+
+function columnsOf({ settings }: TrainingPlan): Column[] {
+  return [...SCORES, ...(settings.ema === null ? [] : SCORES_OF_AVERAGE), ...TIMES];
+}
+
+export function epochHeader(plan: TrainingPlan): string {
+  return columnsOf(plan)
+    .map(([title]) => title)
+    .join('  ');
+}
+
+/** Of one step. */
+export function exchangeTime(seconds: number): string {
+  return `exchange ${Math.round(1000 * seconds)} ms`;
+}
+
+export function epochLine(plan: TrainingPlan, { log, isBest }: { log: readonly LogRow[]; isBest: boolean }): string {
+  const row = log.at(-1)!;
+  const cells = columnsOf(plan).map(([title, cell]) => cell(row).padStart(title.length));
+  const exchange = row.exchangeSeconds === undefined ? [] : [exchangeTime(row.exchangeSeconds)];
+  return [...cells, ...exchange, ...(isBest && plan.dataset.val.length > 0 ? ['best'] : [])].join('  ');
+}
+
+export function outcomeInWords(progress: Progress, settings: Settings): string {
+  if (!isFinished(progress, settings)) return `Saved and stopped at step ${progress.step}.`;
+  const best = bestRow(progress.log);
+  if (!best) return 'Finished.';
+  const { top1, isAverage } = keptScores(best);
+  const isEarly = epochsDone(progress) < settings.epochs;
+  const early = isEarly ? ` early, after ${counted(settings.patience!, 'epoch')} without a better score` : '';
+  const whose = isAverage ? ", by the weights' average" : '';
+  const score = top1 === null ? '' : ` The best validation top-1 was ${percent(top1)}, in epoch ${best.epoch}${whose}.`;
+  return `Finished${early}.${score}`;
+}

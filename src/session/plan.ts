@@ -1,0 +1,107 @@
+// Decides between starting, resuming and refusing, and settles every setting, split and class. It writes nothing.
+
+import type { Tensors } from '../backends/backend.ts';
+import type { Progress } from '../checkpoint/progress.ts';
+import { epochsDone, isFinished } from '../checkpoint/progress.ts';
+import { stepsPerEpoch } from '../data/batches/order.ts';
+import type { DataOptions } from '../data/dataset.ts';
+import { withClasses } from '../data/matching.ts';
+import { findModel } from '../models/registry.ts';
+import type { Settings } from '../settings/settings.ts';
+import type { LoopOptions } from '../train/loop.ts';
+import type { TrainingPlan } from '../train/run/run.ts';
+import { planPrograms } from '../train/run/run.ts';
+import { UserError } from '../util/errors.ts';
+import { counted } from '../util/format.ts';
+import { option, say } from '../util/wording.ts';
+import type { RunData } from './data.ts';
+import { openRunData } from './data.ts';
+import type { Host, Output } from './host.ts';
+import type { Request, Start } from './request.ts';
+import { AUTO } from './request.ts';
+import { resumeRun } from './resume.ts';
+import { startAnew } from './start.ts';
+
+/** Where a setting's value came from, if it is not a default. */
+export type Origin = 'request' | 'recipe' | 'weights' | 'run';
+
+/** Plain data. */
+export interface Plan extends Pick<LoopOptions, 'stopAfter' | 'validateEvery'> {
+  readonly action: 'start' | 'resume';
+  /** Why there is no step to take, where a request with `auto` is repeated. */
+  readonly whyIdle?: string;
+  readonly settings: Settings;
+  readonly origins: Readonly<Partial<Record<keyof Settings, Origin>>>;
+  readonly data: Omit<RunData, 'dataset'> & DataOptions & { readonly train: number; readonly val: number };
+  readonly classes: readonly string[];
+  /** Where they come from, in words. */
+  readonly weights: string;
+  readonly progress: Progress;
+}
+
+/** A plan, with what was opened to make it. */
+export interface Prepared {
+  readonly plan: Plan;
+  readonly training: TrainingPlan;
+  readonly output: Output;
+  /** `run` takes it away, so that the host's copy is freed once it is on the device. */
+  state?: Tensors;
+}
+
+/** What starting and resuming each settle. */
+export interface Decision extends Pick<Plan, 'action' | 'origins' | 'weights'>, Omit<RunData, 'dataset'> {
+  readonly start: Start;
+  readonly output: Output;
+}
+
+function whyIdle({ settings, dataset, progress }: TrainingPlan, stopAfter = Infinity): string | undefined {
+  const epochs = epochsDone(progress);
+  if (isFinished(progress, settings)) return `has finished its ${counted(epochs, 'epoch')}`;
+  const awaitsValidation = progress.step === (epochs + 1) * stepsPerEpoch(dataset.train.length, settings);
+  return progress.step >= stopAfter && !awaitsValidation
+    ? `was to stop after ${counted(stopAfter, 'step')}`
+    : undefined;
+}
+
+async function decide(request: Request, host: Host): Promise<Prepared> {
+  const { resume, stopAfter } = request;
+  const last = resume === undefined ? undefined : await host.store.find(resume);
+  const { start, output, sources, isHeldOut, ...decided } = await (last
+    ? resumeRun(last, request, host)
+    : startAnew(request, host));
+  const { settings, dataset, progress } = start.plan;
+  if (resume !== AUTO && stopAfter !== undefined && stopAfter <= progress.step) {
+    throw new UserError(
+      'invalid-option',
+      say`${option('stopAfter')} counts from the run's start, and the run is at step ${progress.step}. Give a later step.`,
+    );
+  }
+  const plan: Plan = {
+    ...decided,
+    whyIdle: resume === AUTO ? whyIdle(start.plan, stopAfter) : undefined,
+    settings,
+    data: { sources, isHeldOut, ...dataset.options, train: dataset.train.length, val: dataset.val.length },
+    classes: dataset.classes,
+    progress,
+    stopAfter,
+    validateEvery: output.validateEvery,
+  };
+  return { plan, training: start.plan, state: start.state, output };
+}
+
+/** For a rank other than 0. Its own request may say where its host has the data. */
+async function adopt(plan: Plan, request: Request, host: Host): Promise<Prepared> {
+  const { settings, progress, classes, data: given } = plan;
+  const { data = given.sources[0]!, val = given.sources[1], root = given.root, index = given.index } = request;
+  const dataset = withClasses((await openRunData({ data, val, root, index }, settings, host)).dataset, classes);
+  const model = findModel(settings.model, request.settings.ownModel);
+  const output = { open: async () => ({ save: async () => {} }) };
+  return { plan, training: planPrograms({ settings, model, dataset, progress }), output };
+}
+
+/** Of several ranks, the first alone reads the run's store and the first weights, and tells the others its plan. */
+export async function plan(request: Request, host: Host): Promise<Prepared> {
+  const own = host.ranks.rank === 0 ? await decide(request, host) : undefined;
+  const [first] = await host.ranks.gather(own?.plan);
+  return own ?? adopt(first!, request, host);
+}

@@ -1,0 +1,81 @@
+// The session's host in a browser, where a name is that of a file or a data set that the user has handed over.
+
+import { decodeWeights } from '../../src/checkpoint/open.ts';
+import { readDataset } from '../../src/data/formats.ts';
+import type { FileHost, Host, Output, Recorder } from '../../src/session/host.ts';
+import type { DataRequest, Request } from '../../src/session/request.ts';
+import { ALONE } from '../../src/train/distributed/ranks.ts';
+import { UserError } from '../../src/util/errors.ts';
+import type { Reporter } from '../../src/util/messages.ts';
+import { filesOf } from './data/files.ts';
+import type { OpenData } from './data/together.ts';
+import { together } from './data/together.ts';
+import { type Hardware, openBackend, suitableBatchSize } from './device.ts';
+import { openHubWeights } from './hub.ts';
+import { createLoader } from './loader/pool.ts';
+
+const MOST_LOADERS = 8;
+
+export function loaderCount(): number {
+  return Math.max(1, Math.min(MOST_LOADERS, navigator.hardwareConcurrency - 2));
+}
+
+export function fileHostOf(files: readonly (File | undefined)[], report: Reporter, signal?: AbortSignal): FileHost {
+  const named = (name: string): File | undefined => files.find((file) => file?.name === name);
+  const read = async (name: string): Promise<Uint8Array> => {
+    const file = named(name);
+    if (file) return new Uint8Array(await file.arrayBuffer());
+    throw new UserError('not-found', [
+      `${name} has not been given.`,
+      { usually: '', page: ' Choose it under Set up.' },
+    ]);
+  };
+  return {
+    report,
+    exists: (name) => named(name) !== undefined,
+    read,
+    openWeights: async (name, choice, from = named(name) ? 'file' : 'hub') =>
+      from === 'file'
+        ? decodeWeights(await read(name), name, choice)
+        : openHubWeights(name, { onProgress: report.progress, signal }),
+  };
+}
+
+interface Holdings {
+  readonly data?: OpenData;
+  readonly val?: OpenData;
+  readonly files: readonly (File | undefined)[];
+  /** A `last` checkpoint. It may have the name of another file. */
+  readonly resume?: File;
+  readonly hardware: Hardware;
+  readonly recorder: Recorder;
+  readonly report: Reporter;
+  readonly signal: AbortSignal;
+}
+
+/** Gives the part of the request that names what it holds, too. */
+export function browserSession({ data, val, files, resume, hardware, recorder, report, signal }: Holdings): {
+  host: Host;
+  names: DataRequest & Pick<Request, 'resume'>;
+} {
+  const { source, names } = together(data, val);
+  const output = async (): Promise<Output> => ({ open: async () => recorder });
+  const host: Host = {
+    ...fileHostOf(files, report, signal),
+    ranks: ALONE,
+    store: {
+      find: (name) => fileHostOf([resume], report).openWeights(name, {}, 'file'),
+      forNew: output,
+      forResumed: output,
+    },
+    openData: async (name) =>
+      (name === names.data && data?.dataset) || readDataset(filesOf(source, report.progress), name),
+    lasting: ({ data, val }) => ({ data, val }),
+    fitBatch: (settings, classes, model) => suitableBatchSize(hardware, settings, classes, model),
+    async openDevice() {
+      const [backend, workers] = [await openBackend(hardware), loaderCount()];
+      return { backend, description: backend.device, workers, openLoader: () => createLoader(source, workers) };
+    },
+  };
+  return { host, names: { ...names, resume: resume?.name } };
+}
