@@ -3,21 +3,20 @@ import { openWasm } from '../../node/host/backends/wasm.ts';
 import { readPicture } from '../../node/host/loader/decode.ts';
 import { makeBatch } from '../../src/data/batches/batches.ts';
 import { Samples } from '../../src/data/samples.ts';
-import { compileEvaluator } from '../../src/inference/classifier.ts';
+import { classifierOf, compileEvaluator } from '../../src/inference/classifier.ts';
 import { compileExplainer } from '../../src/report/activation-map.ts';
 import { judge } from '../../src/report/analysis.ts';
-import { resolveSettings } from '../../src/settings/recipes.ts';
 import { evaluateBatches } from '../../src/train/evaluate.ts';
-import { topClasses } from '../../src/train/metrics.ts';
 import { expectClose } from '../support/oracle.ts';
 import { randomWeights, shapesDataset } from '../support/runs.ts';
 
 const loader = { capacity: 0, load: (request) => makeBatch(request, readPicture) };
-const settings = resolveSettings({ size: [64, 96], batchSize: 2 }, Infinity);
 const dataset = await shapesDataset(2);
 const [backend, samples, weights] = [await openWasm(), dataset.train, randomWeights(dataset)];
 weights.tensors.get('fc.bias').values.set([0.5, -0.25, 0.125]);
-const evaluator = await compileEvaluator(backend, weights, settings);
+const classifier = classifierOf(weights, { size: [64, 96], batchSize: 2 });
+const { task } = classifier;
+const evaluator = await compileEvaluator(backend, classifier);
 afterAll(() => evaluator.compiled.dispose());
 
 async function evaluateAlone(sample) {
@@ -28,19 +27,21 @@ async function evaluateAlone(sample) {
 test('each readable picture gets its own verdict', async () => {
   const shares = [];
   const given = [{ file: `${samples.at(0).file}.gone`, label: 0 }, samples.at(2), samples.at(5)];
-  const { verdicts, unreadable } = await judge(evaluator, loader, Samples.from(given), (share) => shares.push(share));
+  const { verdicts, unreadable } = await judge(task, evaluator, loader, Samples.from(given), (share) =>
+    shares.push(share),
+  );
   expect(unreadable.map(({ file }) => file)).toEqual([given[0].file]);
   expect(shares).toEqual([2 / 3, 1]);
   expect(verdicts).toHaveLength(2);
   for (const [place, sample] of given.slice(1).entries()) {
-    const [{ index, probability }] = topClasses((await evaluateAlone(sample)).logits, 1);
+    const [{ index, probability }] = task.topClasses((await evaluateAlone(sample)).logits, 1);
     expect(verdicts[place]).toEqual({ ...sample, predicted: index, probability: expect.closeTo(probability, 5) });
   }
 });
 
 test('judging stops within a batch of the signal', async () => {
   const controller = new AbortController();
-  const { verdicts } = await judge(evaluator, loader, samples, () => controller.abort(), controller.signal);
+  const { verdicts } = await judge(task, evaluator, loader, samples, () => controller.abort(), controller.signal);
   expect(verdicts).toHaveLength(2);
 });
 
@@ -58,13 +59,15 @@ test("an explanation has evaluation's crop and probabilities, and maps that aver
       return compiled;
     },
   };
-  const explainer = await compileExplainer(watched, weights, settings);
+  const explainer = await compileExplainer(watched, classifier);
   const { predictions, view, maps } = await explainer.explain(await readPicture(samples.at(3).file), 2);
   explainer.dispose();
   const { pixels, logits } = await evaluateAlone(samples.at(3));
   expect(view).toEqual({ height: 64, width: 96, data: pixels });
   expect(predictions).toEqual(
-    topClasses(logits, 2).map(({ index, probability }) => ({ index, probability: expect.closeTo(probability, 5) })),
+    task
+      .topClasses(logits, 2)
+      .map(({ index, probability }) => ({ index, probability: expect.closeTo(probability, 5) })),
   );
   for (const [place, { index }] of predictions.entries()) {
     const row = weights.tensors.get('fc.weight').values.slice(512 * index, 512 * (index + 1));

@@ -39,19 +39,23 @@ describeWith(['tensorflow'], 'a run', () => {
     backend = await onCpu();
   });
 
-  async function expectExactResume(model) {
+  async function expectExactResume(model, options) {
     const settings = { model, ...METHODS, ...GROWING };
-    const whole = await trainUntil(backend, dataset, settings);
-    const resumed = await trainUntil(backend, dataset, (await trainUntil(backend, dataset, settings, 3)).last);
+    const whole = await trainUntil(backend, dataset, settings, Infinity, options);
+    const { last } = await trainUntil(backend, dataset, settings, 3, options);
+    const resumed = await trainUntil(backend, dataset, last, Infinity, options);
     expectSameTensors(resumed.last, whole.last);
     return whole.best;
   }
 
-  test.each(NAMES)('of %s resumes exactly, with stochastic depth, layer decay and growing images', expectExactResume);
+  test.each(NAMES)('of %s resumes exactly, with stochastic depth, layer decay and growing images', (name) =>
+    expectExactResume(name),
+  );
 
   test("of the manual's transformer does so too, and keeps its positions for the size that it is scored at", async () => {
     const path = join(scratch({ 'model.mjs': EXAMPLES['my-transformer.js'] }), 'model.mjs');
-    const best = await expectExactResume(await loadModelModule(path));
+    const ownModel = await loadModelModule(path);
+    const best = await expectExactResume(ownModel.name, { ownModel });
     expect([best.isOwnModel, best.tensors.get('embed.pos_embed').shape]).toEqual([true, [1, 25, 32]]);
   });
 

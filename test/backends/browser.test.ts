@@ -1,5 +1,4 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { NonFiniteError } from '../../src/backends/backend.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { log, relu } from '../../src/graph/expression.ts';
@@ -29,7 +28,7 @@ describeWith(['browser'], 'in a Chromium worker', () => {
     const main = builder.finish({ y: builder.map(relu(log(builder.input('x', [4])))) });
     const compiled = await (await open('eager webgpu')).compile(programSet({ main }));
     const run = compiled.run('main', { x: Float32Array.of(1, -1, 2, 3) });
-    await expect(run).rejects.toThrow(NonFiniteError);
+    await expect(run).rejects.toMatchObject({ code: 'not-finite' });
     await expect(run).rejects.toThrow('of culprit');
   });
 });

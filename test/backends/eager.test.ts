@@ -5,7 +5,6 @@ import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { openEagerTensorFlow } from '../../node/host/backends/tensorflow/eager.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { openWasm } from '../../node/host/backends/wasm.ts';
-import { NonFiniteError } from '../../src/backends/backend.ts';
 import { openEagerWebGpu } from '../../src/backends/eager/webgpu.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
@@ -51,7 +50,7 @@ const batch = {
 const inputs = stepInputs(spec, batch, { seed: 0, step: 0, rate: 0.1 });
 
 async function expectTraced(run, message) {
-  await expect(run).rejects.toThrow(NonFiniteError);
+  await expect(run).rejects.toMatchObject({ code: 'not-finite' });
   await expect(run).rejects.toThrow(message);
 }
 
@@ -137,7 +136,9 @@ function eagerSuite(compile) {
     await compiled.writeState(drawnWeights(spec.network));
     await compiled.run('step', inputs);
     await compiled.readState(['fc.bias']);
-    await expect(compiled.run('step', { ...inputs, rate: Float32Array.of(NaN) })).rejects.toThrow(NonFiniteError);
+    await expect(compiled.run('step', { ...inputs, rate: Float32Array.of(NaN) })).rejects.toMatchObject({
+      code: 'not-finite',
+    });
     await expect(compiled.writeState({ 'fc.bias': new Float32Array(3), other: [] })).rejects.toThrow('other');
     expect(held()).toEqual(withState);
     compiled.dispose();

@@ -12,7 +12,6 @@ import { programSet } from '../../src/graph/program.ts';
 import { classifierOf } from '../../src/inference/classifier.ts';
 import { headTensors } from '../../src/models/network.ts';
 import { findModel, modelFor } from '../../src/models/registry.ts';
-import { resolveSettings } from '../../src/settings/recipes.ts';
 import { evaluateProgram } from '../../src/train/programs/programs.ts';
 import { mapValues } from '../../src/util/records.ts';
 import { jsonIn } from '../support/exports.ts';
@@ -80,10 +79,7 @@ test("arguments are part of a model's name, and timm's export gives them back", 
   const weights = await open('timm, pooled by the mean');
   const name = 'vit_tiny_patch16_224@depth=2,embed_dim=16,global_pool=avg,num_heads=2,patch_size=4';
   expect([weights.model, modelFor('vit_tiny_patch16_224', weights.model).name]).toEqual([name, name]);
-  const { files } = await exportModel(
-    trainedModel(weights, resolveSettings({ size: [8, 12] }, Infinity, weights)),
-    'timm',
-  );
+  const { files } = await exportModel(trainedModel(classifierOf(weights, { size: [8, 12] })), 'timm');
   expect(jsonIn(files, 'config.json')).toMatchObject({
     architecture: 'vit_tiny_patch16_224',
     model_args: { depth: 2, embed_dim: 16, global_pool: 'avg', num_heads: 2, patch_size: 4, img_size: [8, 12] },

@@ -9,11 +9,10 @@ import { DeviceError } from '../../src/backends/webgpu/device.ts';
 import { sigmoid } from '../../src/graph/expression.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { convNorm } from '../../src/models/layers.ts';
-import { registerModel } from '../../src/models/registry.ts';
 import { onDawn } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
-import { shapesDataset, trainUntil } from '../support/runs.ts';
+import { shapesDataset, trainUntil as trainAny } from '../support/runs.ts';
 
 // A whole model spends longer running than compiling.
 delete process.env.GALLIVM_PERF;
@@ -33,7 +32,6 @@ const SMOOTH = {
     return classifier(convNorm(first, ['conv2', 'bn2'], { channels: 16, kernel: 3, stride: 2 }, sigmoid), 'fc', head);
   },
 };
-beforeAll(() => registerModel(SMOOTH));
 
 function expectAgreement(actual, expected) {
   expect(actual.losses).toHaveLength(3);
@@ -57,6 +55,7 @@ for (const [name, { needs, open }] of Object.entries(OTHERS)) {
 
     test.each(['sgd', 'adamw'])('with %s', async (optimizer) => {
       const { dataset, tensorflow, other } = opened;
+      const trainUntil = (...given) => trainAny(...given, { ownModel: SMOOTH });
       const { last: started } = await trainUntil(tensorflow, dataset, { model: SMOOTH.name, optimizer }, 4);
       const away = await trainUntil(other, dataset, started, 7);
       expectAgreement(away, await trainUntil(tensorflow, dataset, started, 7));
@@ -74,14 +73,14 @@ describeWith(['webgpu'], 'a device that is destroyed in mid-run', () => {
     const dataset = await shapesDataset(8);
     const [doomed, result] = [await onDawn(openWebGpu), {}];
     const onEvent = ({ step }) => step === 4 && doomed.close();
-    const failure = await trainUntil(doomed, dataset, {}, 9, { result, onEvent }).catch((error) => error);
+    const failure = await trainAny(doomed, dataset, {}, 9, { result, onEvent }).catch((error) => error);
     expect(failure).toBeInstanceOf(DeviceError);
     expect(failure.message).toMatch(/^The GPU was lost \(.*destroyed/);
     expect(result.last.training.progress.step).toBe(3);
 
     const backend = await onDawn(openWebGpu);
-    const whole = await trainUntil(backend, dataset, {}, 5);
-    const resumed = await trainUntil(backend, dataset, result.last, 5);
+    const whole = await trainAny(backend, dataset, {}, 5);
+    const resumed = await trainAny(backend, dataset, result.last, 5);
     backend.close();
     expect(result.losses).toEqual(whole.losses.slice(0, result.losses.length));
     expect(resumed.losses).toEqual(whole.losses.slice(3));

@@ -2,7 +2,7 @@
 
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
-import { DeviceError, OutOfMemoryError } from '../../src/backends/webgpu/device.ts';
+import { DeviceError } from '../../src/backends/webgpu/device.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add } from '../../src/graph/expression.ts';
 import { programSet } from '../../src/graph/program.ts';
@@ -107,7 +107,7 @@ describeWith(['webgpu'], 'a failing device', () => {
     };
 
     const failure = await start(backend, 64).catch((error) => error);
-    expect(failure).toBeInstanceOf(OutOfMemoryError);
+    expect(failure).toMatchObject({ code: 'out-of-memory' });
     const fitting = Number(failure.message.match(/Use --batch-size (\d+) or less/)[1]);
     expect(await (await start(backend, fitting)).step()).toBeGreaterThan(0);
   });

@@ -7,6 +7,7 @@ import { encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { decodeNpy, encodeNpy } from '../../src/checkpoint/npy.ts';
 import { timmModel } from '../../src/checkpoint/timm.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
+import { classifierOf } from '../../src/inference/classifier.ts';
 import { findModel } from '../../src/models/registry.ts';
 import { resolveSettings } from '../../src/settings/recipes.ts';
 import { refuses, succeeds } from '../support/command.ts';
@@ -116,7 +117,7 @@ test("timm's folder has the classes and the preprocessing, and Tandem reads it b
 
   const weights = await openWeights(folder);
   const settings = resolveSettings({}, Infinity, weights);
-  const back = trainedModel(weights, settings);
+  const back = trainedModel(classifierOf(weights));
   expect([back.classes, back.preprocessing]).toEqual([classes, preprocessing]);
   const same = Object.entries(mobileNet.state).every(([name, values]) =>
     values.every((x, i) => x === back.state[name][i]),
@@ -124,7 +125,7 @@ test("timm's folder has the classes and the preprocessing, and Tandem reads it b
   expect(same).toBe(true);
 
   weights.tensors.get('bn1.running_var').values[0] = Number.NaN;
-  expect(() => trainedModel(weights, settings)).toThrow(/not finite, in bn1.running_var/);
+  expect(() => trainedModel(classifierOf(weights))).toThrow(/not finite, in bn1.running_var/);
 });
 
 test('what timm cannot do is refused or warned of', async () => {

@@ -4,21 +4,20 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import sharp from 'sharp';
 import { expect, test } from 'vitest';
-import { classify } from '../../node/cli/commands/inference.ts';
+import { classifierFor, classify } from '../../node/cli/commands/inference.ts';
 import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { openDataset } from '../../node/host/data/datasets.ts';
 import { NO_JOB } from '../../node/host/mpi/job.ts';
-import { prepareRun } from '../../node/host/run/prepare.ts';
 import { decodeMeanImage } from '../../src/checkpoint/checkpoint.ts';
 import { decodeNpy, encodeNpy } from '../../src/checkpoint/npy.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
-import { openClassifier } from '../../src/session/weights.ts';
 import { checkpointOf } from '../../src/train/run/run.ts';
 import { succeeds } from '../support/command.ts';
 import { describeWith } from '../support/needs.ts';
 import { drawn, expectClose } from '../support/oracle.ts';
 import { DATA } from '../support/paths.ts';
+import { prepareRun } from '../support/prepared.ts';
 import { expectSameTensors, shapesDataset, trainUntil } from '../support/runs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
@@ -105,7 +104,7 @@ describeWith(['tensorflow'], 'a run with a mean image', () => {
     const logitsOf = async (file, given) => {
       const flags = { backend: 'tensorflow', device: 'cpu', mode: 'compiled', workers: 0, ...given };
       const found = [];
-      await classify(NO_JOB, await openClassifier(file, flags), train, flags, (_, { logits }) => found.push(...logits));
+      await classify(NO_JOB, await classifierFor(file, flags), train, flags, (_, { logits }) => found.push(...logits));
       return found;
     };
     const grey = saved('grey.npy', encodeNpy(filled([3, 36, 40], 51)));

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { prepareRun } from '../../node/host/run/prepare.ts';
 import { openHubWeights } from '../../node/host/weights/files.ts';
 import { jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectClose, readOracle } from '../support/oracle.ts';
 import { DATA, FETCHED } from '../support/paths.ts';
+import { prepareRun } from '../support/prepared.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 runCommandsHere();
@@ -104,8 +104,8 @@ describeWith(['weights'], 'the food101 recipe', () => {
   test("takes timm's ResNet-50 as its backbone, says so, and freezes only that", async () => {
     const data = scratch(await shapeFiles('', 3));
     const flags = { recipe: 'food101', size: '32', batchSize: '2', out: scratch() };
-    const { plan, state, origin } = await prepareRun(data, flags);
-    expect(origin).toMatch("timm/resnet50.a1_in1k as the backbone, with timm's stem pool and normalisation");
+    const { plan, state, whole } = await prepareRun(data, flags);
+    expect(whole.weights).toMatch("timm/resnet50.a1_in1k as the backbone, with timm's stem pool and normalisation");
     expect(plan.settings).toMatchObject({
       model: 'resnet50_food101_timm',
       freeze: 'layer3',

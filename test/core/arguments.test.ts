@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createProgram } from '../../node/cli/command-line.ts';
+import { settingsIn } from '../../node/cli/commands/settings.ts';
 import { INTERPOLATIONS } from '../../src/augment/filters.ts';
 import { INITIALISERS } from '../../src/models/initialise.ts';
 import { MODELS } from '../../src/models/registry.ts';
-import { chooseSettings } from '../../src/session/choose.ts';
 import { recipeFromQuery, recipeToQuery, trainCommand } from '../../src/settings/arguments.ts';
-import { mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
+import { mergeRecipes, RECIPES, recipeNamed } from '../../src/settings/recipes.ts';
 import { DEFAULTS, SETTING_NAMES } from '../../src/settings/settings.ts';
 import { UserError } from '../../src/util/errors.ts';
 
@@ -97,7 +97,7 @@ async function parse(command) {
   const program = createProgram();
   const train = program.commands.find((each) => each.name() === 'train').action(() => {});
   program.parse(words, { from: 'user' });
-  return { data: train.args, chosen: await chooseSettings(train.opts()) };
+  return { data: train.args, chosen: mergeRecipes(recipeNamed(train.opts().recipe), settingsIn(train.opts())) };
 }
 
 test('the command gives the settings that the page resolves', async () => {

@@ -81,7 +81,7 @@ test.each([...NAMES.map((recipe) => ({ recipe })), { recipe: 'gluon', model: 'vg
   async ({ recipe, ...given }) => {
     const settings = settingsOf(recipe, given);
     const training = { settings, progress: START, data: { train: 1000 } };
-    expect(await resumedSettings({ recipe, ...given }, training)).toEqual(settings);
+    expect(resumedSettings(RECIPES.get(recipe) ?? {}, given, training)).toEqual(settings);
   },
 );
 

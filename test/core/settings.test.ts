@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
 import { createProgram } from '../../node/cli/command-line.ts';
+import { conditionsInWords, defaultInWords, titleOf } from '../../src/settings/describe.ts';
 import { parseRecipeFile } from '../../src/settings/recipe-file.ts';
 import { mergeRecipes, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
-import { DEFAULTS, parseRecipe, SETTING_NAMES } from '../../src/settings/settings.ts';
-import { flagOf } from '../../src/util/wording.ts';
+import { DEFAULTS, GROUPS, namesIn, parseRecipe, ROWS, SETTING_NAMES } from '../../src/settings/settings.ts';
+import { AS_FLAGS, flagOf, inWords } from '../../src/util/wording.ts';
+import { capturing } from '../support/in-process.ts';
 
 const fromFile = (text) => parseRecipeFile(Buffer.from(text), 'mine.json');
 
@@ -68,7 +70,59 @@ test.each([...RECIPES])('the settings of %s can be written and read back', (_, r
   expect(Object.keys(settings).sort()).toEqual([...SETTING_NAMES].sort());
 });
 
-test('every setting has a flag', () => {
-  const train = createProgram().commands.find((command) => command.name() === 'train');
-  expect(train.options.map(({ long }) => long)).toEqual(expect.arrayContaining(SETTING_NAMES.map(flagOf)));
+test('every condition in the table names settings, and values that they take', () => {
+  const conditions = Object.values(ROWS).flatMap(({ needs, unless }) => Object.entries({ ...needs, ...unless }));
+  for (const [name, values] of conditions) {
+    expect(SETTING_NAMES).toContain(name);
+    for (const value of values === true ? [] : values)
+      expect(parseRecipe({ [name]: value })).toEqual({ [name]: value });
+  }
+});
+
+test("train's help shows a dozen flags, a group on request, or all", async () => {
+  const flagsIn = async (...words) => {
+    const asking = () =>
+      createProgram()
+        .parseAsync(['train', '--help', ...words], { from: 'user' })
+        .catch(() => {});
+    return (await capturing(asking)).stdout.match(/(?<=^ {2})--[a-z-]+/gm);
+  };
+  expect(await flagsIn()).toHaveLength(13);
+  expect(await flagsIn('Schedule')).toEqual(namesIn('schedule').map(flagOf));
+  expect(await flagsIn('all')).toEqual(expect.arrayContaining(SETTING_NAMES.map(flagOf)));
+});
+
+function referenceRow(name) {
+  const { argument, help, needs, unless, mayChange } = ROWS[name];
+  const limits = [
+    needs && ['Needs ', conditionsInWords(needs)],
+    unless && ['No effect with ', conditionsInWords(unless)],
+    mayChange && 'A resume may change it',
+  ];
+  const notes = inWords(
+    limits.filter(Boolean).map((each) => [each, '. ']),
+    AS_FLAGS,
+  ).replace(/--[a-z-]+/g, '`$&`');
+  const cells = [
+    `\`${`${flagOf(name)} ${argument}`.trim()}\``,
+    inWords(help, AS_FLAGS),
+    defaultInWords(ROWS[name]),
+    notes.trim(),
+  ];
+  return `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+}
+
+// `npx vitest run test/core/settings.test.ts --update` writes it.
+test("the manual's reference is the table's", async () => {
+  const introduction = [
+    '# Settings',
+    'Each is a flag of `tandem train` and a field of [the page](page.md#settings). In camel case, as `batchSize`, it is an option of\n' +
+      '[the library](library.md) and a key of [a recipe](recipes.md). `none` turns a value off, and `--no-` a switch.\n' +
+      'This page is made from [the table of settings](../src/settings/table.ts).',
+  ];
+  const tables = GROUPS.flatMap((group) => [
+    `## ${titleOf(group)}`,
+    ['| Flag | Meaning | Default | Notes |', '|---|---|---|---|', ...namesIn(group).map(referenceRow)].join('\n'),
+  ]);
+  await expect(`${[...introduction, ...tables].join('\n\n')}\n`).toMatchFileSnapshot('../../docs/settings.md');
 });

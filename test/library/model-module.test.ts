@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadModelModule, modelFlag } from '../../node/cli/commands/model-module.ts';
+import { loadModelModule } from '../../node/cli/commands/model-module.ts';
 import { checkpointAt, jsonOf, refuses, succeeds } from '../support/command.ts';
 import { EXAMPLES } from '../support/examples.ts';
 import { mpirun } from '../support/mpi.ts';
@@ -10,10 +10,9 @@ import { scratch, shapeFiles } from '../support/scratch.ts';
 
 const MODEL = EXAMPLES['my-model.js'];
 
-test('a module is found by its path, in any case, and later commands are told to give it', async () => {
+test('a module is found by its path, in any case', async () => {
   const path = join(scratch({ 'My Net.mjs': MODEL.replace('my-net', 'My-Net') }), 'My Net.mjs');
-  expect(await loadModelModule(path)).toBe('my-net');
-  expect([modelFlag('my-net'), modelFlag('resnet18')]).toEqual([` --model '${path}'`, '']);
+  expect(await loadModelModule(path)).toMatchObject({ name: 'my-net', origin: 'own' });
 });
 
 test('a module that is missing, or has no default export, is refused', async () => {

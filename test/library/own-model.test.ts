@@ -2,9 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { classifierOf, trainedNetwork } from '../../src/inference/classifier.ts';
-import { ownModel, withModel } from '../../src/library/own-model.ts';
+import { chosenModel, ownModel } from '../../src/library/own-model.ts';
 import { buildNetwork } from '../../src/models/network.ts';
-import { defaultWeights, findModel, modelFor } from '../../src/models/registry.ts';
+import { defaultWeights, modelFor } from '../../src/models/registry.ts';
 import { branchEnds } from '../../src/models/residual.ts';
 import { preprocessingOf } from '../../src/settings/recipes.ts';
 import { DEFAULTS } from '../../src/settings/settings.ts';
@@ -107,27 +107,16 @@ describe("one with a built-in model's name", () => {
     }),
   };
 
-  test('is not given to calls meanwhile that ask for the built-in one', async () => {
-    const originFor = (given) =>
-      withModel(given, async () => {
-        await new Promise((resolve) => setTimeout(resolve));
-        return modelFor(name, `${name}@bn_eps=0.1`).origin;
-      });
-    expect(await Promise.all([name, define(head, { name }), undefined].map(originFor))).toEqual([
-      'timm',
-      'own',
-      'timm',
-    ]);
+  test('is taken only by the request that gives it', () => {
+    const originFor = (given) => modelFor(name, `${name}@bn_eps=0.1`, chosenModel(given).ownModel).origin;
+    expect([name, define(head, { name }), undefined].map(originFor)).toEqual(['timm', 'own', 'timm']);
   });
 
   test.each(Object.entries(files))('opens from a checkpoint %s, and the built-in one does not', async (_, bytes) => {
-    const opened = () => {
-      const { weights, settings } = classifierOf(decodeCheckpoint(bytes, 'it'), {}, () => {});
-      return trainedNetwork(weights, settings).network.tensors;
-    };
-    expect(await withModel(define(head, { name }), async () => opened())).toHaveLength(2);
+    const opened = (chosen) => trainedNetwork(classifierOf(decodeCheckpoint(bytes, 'it'), chosen)).network.tensors;
+    expect(opened(chosenModel(define(head, { name })))).toHaveLength(2);
     expect(opened).toThrow(
-      /^it holds a model of your own named "efficientnet_b0", not the built-in one. Give its module/,
+      /^it holds a model of your own named "efficientnet_b0", not the built-in one. To open it, give its definition/,
     );
   });
 });
@@ -182,22 +171,7 @@ describe('a mistake is named', () => {
     expect(() => ownModel(definition)).toThrow(UserError);
   });
 
-  test('pretrained weights, of which it has none', async () => {
-    await expect(withModel(define(head), async ({ model }) => defaultWeights(model))).rejects.toThrow(
-      /Leave out --pre/,
-    );
+  test('pretrained weights, of which it has none', () => {
+    expect(() => defaultWeights('mine', ownModel(define(head)))).toThrow('Leave out "pretrained"');
   });
-});
-
-test('models of one name do not meet, and none stays behind', async () => {
-  const sizeSeen = (size) =>
-    withModel(define(head, { name: 'Mine', size }), async ({ model }) => {
-      await new Promise((resolve) => setTimeout(resolve));
-      return [model, findModel(model).size];
-    });
-  expect(await Promise.all([8, 16].map(sizeSeen))).toEqual([
-    ['mine', 8],
-    ['mine', 16],
-  ]);
-  expect(() => modelFor('mine', 'mine')).toThrow(/holds the model "mine".*--model \.\/my-model\.js/);
 });

@@ -11,7 +11,7 @@ const machine = vi.hoisted(() => ({}));
 vi.mock('../../node/host/backends/tensorflow/runtime.ts', () => ({
   recordedRuntime: () => machine.runtime,
   installedRuntime() {
-    if (!machine.runtime) throw new UserError('not set up.');
+    if (!machine.runtime) throw new UserError('not-set-up', 'not set up.');
     return machine.runtime;
   },
 }));

@@ -67,8 +67,8 @@ describe('class folders', () => {
 
   test('report a folder or a file that cannot be opened, and go on', async () => {
     const list = (path) =>
-      path.endsWith('lost+found') ? Promise.reject(new UserError('denied')) : diskFiles.list(path);
-    const read = () => Promise.reject(new UserError('denied'));
+      path.endsWith('lost+found') ? Promise.reject(new UserError('invalid-data', 'denied')) : diskFiles.list(path);
+    const read = () => Promise.reject(new UserError('invalid-data', 'denied'));
     const dataset = await readDataset({ list, read }, scratch(empty('a/1.jpg', 'a/bare', 'b/1.jpg', 'lost+found/')));
     expect(outline(dataset)).toMatchObject({ classes: ['a', 'b'], problems: ['a/bare', 'lost+found'] });
     for (const { problem } of dataset.problems) expect(problem).toBe('cannot be opened, so it is left out');

@@ -6,9 +6,9 @@ import { expect, test, vi } from 'vitest';
 import { claimDestination, destination, resumedDestination } from '../../node/host/run/destination.ts';
 import { EVENTS } from '../../node/host/run/file-names.ts';
 import { RunFolder } from '../../node/host/run/folder.ts';
-import { prepareRun } from '../../node/host/run/prepare.ts';
 import { previousRunIn } from '../../node/host/run/previous-run.ts';
 import { readFixture } from '../support/foreign.ts';
+import { prepareRun } from '../support/prepared.ts';
 import { scratch } from '../support/scratch.ts';
 
 const reports = { keepState: 'state-{epoch}', chainerLog: 'log' };

@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { terminal } from '../../node/cli/terminal/terminal.ts';
 import { openDataset } from '../../node/host/data/datasets.ts';
 import { dataFiles } from '../../node/host/data/records.ts';
-import { prepareRun } from '../../node/host/run/prepare.ts';
+import { dataHost } from '../../node/host/host.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { cautionsOnTraining, obstaclesToTraining } from '../../src/data/dataset.ts';
 import { readDataFile } from '../../src/data/formats.ts';
@@ -18,6 +18,7 @@ import { resolveSettings } from '../../src/settings/recipes.ts';
 import { checkpointOf, planRun } from '../../src/train/run/run.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';
+import { prepareRun } from '../support/prepared.ts';
 import { records } from '../support/records.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -66,9 +67,9 @@ describe('a list', () => {
     const warn = vi.spyOn(terminal, 'warn').mockImplementation(() => {});
     onTestFinished(() => warn.mockRestore());
     const [root, lists] = [scratch(PICTURES), scratch({ 'x.txt': 'a/1.jpg 0' })];
-    await openRunData(root, { root, val: join(lists, 'x.txt') }, { holdOut: 0, seed: 0 });
+    await openRunData({ data: root, root, val: join(lists, 'x.txt') }, { holdOut: 0, seed: 0 }, dataHost);
     expect(warn.mock.calls).toEqual([]);
-    await openRunData(root, { root }, { holdOut: 0, seed: 0 });
+    await openRunData({ data: root, root }, { holdOut: 0, seed: 0 }, dataHost);
     expect(warn.mock.calls).toEqual([[expect.stringMatching(/^--root has no effect/)]]);
   });
 
@@ -216,7 +217,7 @@ describe('numbered classes', () => {
     const [data, val, index, init, last] = ['a.bin', 'val.txt', 'some.txt', 'f.safetensors', 'last.safetensors'].map(
       (name) => join(folder, name),
     );
-    const { plan, sources } = await prepareRun(data, {
+    const { plan, whole } = await prepareRun(data, {
       val,
       index,
       root: relative('.', root),
@@ -224,7 +225,10 @@ describe('numbered classes', () => {
       out: join(folder, 'out'),
     });
     const zeros = Object.entries(plan.programs.state).map(([name, shape]) => [name, new Float32Array(sizeOf(shape))]);
-    writeFileSync(last, checkpointOf(plan, Object.fromEntries(zeros), { progress: plan.progress, sources }));
+    writeFileSync(
+      last,
+      checkpointOf(plan, Object.fromEntries(zeros), { progress: plan.progress, sources: whole.data.sources }),
+    );
     const { dataset } = (await prepareRun(undefined, { resume: folder })).plan;
     expect(dataset).toMatchObject({ classes: ['x', 'y', 'z'], options: { root, index } });
     expect([dataset.train.length, [...dataset.val]]).toEqual([2, [{ file: join(root, 'a/1.jpg'), label: 1 }]]);

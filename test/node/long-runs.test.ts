@@ -20,11 +20,12 @@ import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { EpochCheckpoints } from '../../node/host/run/epoch-checkpoints.ts';
 import { RunFolder } from '../../node/host/run/folder.ts';
-import { resumeFlag } from '../../node/host/run/resumable.ts';
+import { resuming } from '../../node/host/run/resumable.ts';
 import { replaceFile } from '../../node/host/system/files.ts';
 import { START } from '../../src/checkpoint/progress.ts';
 import { repeatedSettings } from '../../src/session/resume.ts';
-import { mergeRecipes, preprocessingOf, RECIPES, resolveSettings } from '../../src/settings/recipes.ts';
+import { mergeRecipes, preprocessingOf, RECIPES, recipeNamed, resolveSettings } from '../../src/settings/recipes.ts';
+import { AS_FLAGS, inWords } from '../../src/util/wording.ts';
 import { checkpointAt } from '../support/command.ts';
 import { expectSameRun, newFolder, readJson, untimed } from '../support/folders.ts';
 import { tandemHere } from '../support/in-process.ts';
@@ -48,7 +49,8 @@ test.each(['', '10', '30:00', '1h30', '-5m', '5ms', '1,5h', '2 epochs', 'm'])('"
   expect(() => parseDuration(text)).toThrow('with its unit');
 });
 
-test('a folder named auto is resumed by its path', () => expect(resumeFlag('auto')).toBe('--resume ./auto'));
+test('a folder named auto is resumed by its path', () =>
+  expect(inWords(resuming('auto'), AS_FLAGS)).toBe('--resume ./auto'));
 
 test("old epochs go, but not the best one's, nor files from before the run kept any", async () => {
   const names = [1, 2, 3, 4, 5, 6].flatMap((epoch) => [`s${epoch}.safetensors`, `w${epoch}.safetensors`]);
@@ -84,7 +86,7 @@ test.each([
   const settings = resolveSettings(chosen, 1000, weights, meanImage);
   const checkpoint = { model: settings.model, preprocessing: preprocessingOf(settings), meanImage };
   const training = { settings, progress: START, data: { train: 1000 } };
-  expect(await repeatedSettings(flags, checkpoint, training)).toEqual(settings);
+  expect(repeatedSettings(recipeNamed(recipe), given, { ...checkpoint, training })).toEqual(settings);
 });
 
 describeWith(['tensorflow'], 'a job with --resume auto', () => {

@@ -5,13 +5,13 @@ import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { loadModelModule } from '../../node/cli/commands/model-module.ts';
-import { prepareRun } from '../../node/host/run/prepare.ts';
 import { toDeviceLayout } from '../../src/checkpoint/layout.ts';
 import { decodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { checkpointAt } from '../support/command.ts';
 import { readJson } from '../support/folders.ts';
 import { tandemHere } from '../support/in-process.ts';
 import { ROOT } from '../support/paths.ts';
+import { prepareRun } from '../support/prepared.ts';
 import { scratch } from '../support/scratch.ts';
 import { STORED_PACK } from '../support/tars.ts';
 
@@ -40,8 +40,7 @@ test('it resumes with every tensor, and finishes', async () => {
   const folder = scratch();
   cpSync(STORED_RUN, folder, { recursive: true });
   const { tensors, description } = storedFile('last.safetensors');
-  await loadModelModule(MODEL);
-  const { state } = await prepareRun(STORED_PACK, { resume: folder });
+  const { state } = await prepareRun(STORED_PACK, { resume: folder, ownModel: await loadModelModule(MODEL) });
   for (const [name, tensor] of tensors) expect(state[name], name).toEqual(toDeviceLayout(tensor).values);
 
   await tandemHere(['train', STORED_PACK, '--resume', folder, ...HARDWARE, '--workers', 0]);

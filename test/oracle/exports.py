@@ -31,7 +31,7 @@ import { writeFileSync } from 'node:fs';
 const [folder, name, formats] = process.argv.slice(1);
 const from = async (...files) => Object.assign({}, ...(await Promise.all(files.map((file) => import(`./dist/${file}.js`)))));
 const t = await from('src/checkpoint/npy', 'src/export/export', 'src/graph/builder', 'src/graph/program', 'src/util/random',
-  'src/models/network', 'src/models/registry', 'src/settings/recipes', 'node/cli/results/export-folder', 'node/cli/commands/inference',
+  'src/models/network', 'src/models/registry', 'src/settings/recipes', 'node/cli/results/export-folder', 'node/cli/commands/inference', 'src/settings/settings', 'src/checkpoint/checkpoint',
   'node/host/backends/tensorflow/open', 'node/host/backends/tensorflow/runtime');
 const count = (shape) => shape.reduce((a, b) => a * b);
 function drawn(name, shape, low, high) {
@@ -48,10 +48,10 @@ function drawnModel(name, side) {
     return [name, drawn(name, shape, ...range)];
   }));
   const chosen = { size, cropFraction: 0.9, interpolation: 'lanczos', mean: [0.4, 0.5, 0.6], std: [0.2, 0.3, 0.4] };
-  return { model, network, state, classes, preprocessing: t.preprocessingOf({ ...t.DEFAULTS, ...chosen }) };
+  return { model, network, state, classes, scoring: { task: t.describeTask({}), flipAverage: false }, preprocessing: t.preprocessingOf({ ...t.DEFAULTS, ...chosen }) };
 }
-const opened = name.includes('/') && (await t.openClassifier(name, {}));
-const trained = opened ? t.trainedModel(opened.weights, opened.settings) : drawnModel(...name.split(':'));
+const opened = name.includes('/') && (await t.classifierFor(name, {}));
+const trained = opened ? t.trainedModel(opened) : drawnModel(...name.split(':'));
 for (const format of formats.split(',')) {
   await t.exportModel(trained, format).then((exported) => t.writeExport(`${folder}/${format}`, exported), (error) => {
     if (!error.message.startsWith('timm has no model')) throw error;

@@ -1,6 +1,7 @@
 // Small trained models to export, and the other runtimes that run them.
 
 import * as tf from '@tensorflow/tfjs';
+import { describeTask } from '../../src/checkpoint/checkpoint.ts';
 import {
   add,
   detach,
@@ -66,7 +67,14 @@ export function trainedOf(model) {
     if (role === 'bias') state[name] = state[name].map((bias) => bias + 0.5);
   }
   const classes = Array.from({ length: CLASSES }, (_, index) => `class ${index}`);
-  return { model, network, state, classes, preprocessing: preprocessingOf({ ...DEFAULTS, size }) };
+  return {
+    model,
+    network,
+    state,
+    classes,
+    scoring: { task: describeTask({}), flipAverage: false },
+    preprocessing: preprocessingOf({ ...DEFAULTS, size }),
+  };
 }
 
 export const jsonIn = (files, name) => JSON.parse(new TextDecoder().decode(files.get(name)));

@@ -5,7 +5,7 @@ import { standIn } from './command.ts';
 import { IS_THOROUGH } from './needs.ts';
 import { ROOT } from './paths.ts';
 
-async function capturing(work, onOutput) {
+export async function capturing(work, onOutput) {
   const printed = { stdout: '', stderr: '', both: '' };
   const spies = ['stdout', 'stderr'].map((stream) =>
     vi.spyOn(process[stream], 'write').mockImplementation((text) => {

@@ -93,7 +93,9 @@ const jpeg = (name) =>
   file(stored(VALUES, 'jpegs', name), (bytes) => decodePlainJpeg(bytes, wholeOf, (length) => new Uint8Array(length)));
 
 async function readPicture(bytes, source) {
-  await decodePicture(bytes).catch((error) => Promise.reject(new UserError(`${source} ${problemOf(error)}`)));
+  await decodePicture(bytes).catch((error) =>
+    Promise.reject(new UserError('invalid-data', `${source} ${problemOf(error)}`)),
+  );
 }
 
 async function keptScan() {

@@ -4,6 +4,7 @@ import { expect } from 'vitest';
 import { openDataset } from '../../node/host/data/datasets.ts';
 import { withLoader } from '../../node/host/loader/threads.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
+import { resumedData } from '../../src/session/resume.ts';
 import { resolveSettings } from '../../src/settings/recipes.ts';
 import { UNDIVIDED } from '../../src/train/distributed/division.ts';
 import { train } from '../../src/train/loop.ts';
@@ -26,11 +27,17 @@ export async function trainUntil(
   dataset,
   from,
   stopAfter,
-  { result = {}, onEvent, weights, meanImage, division = UNDIVIDED, ...options } = {},
+  { result = {}, onEvent, weights, meanImage, ownModel, division = UNDIVIDED, ...options } = {},
 ) {
   const { plan, state } = from.training
-    ? planResumed(from.training.settings, dataset, from)
-    : planRun(resolveSettings({ ...SHAPES, ...from }, dataset.train.length), dataset, weights, meanImage);
+    ? planResumed(from.training.settings, resumedData(dataset, from), from, ownModel)
+    : planRun(
+        resolveSettings({ ...SHAPES, ...from, ownModel }, dataset.train.length),
+        dataset,
+        weights,
+        meanImage,
+        ownModel,
+      );
   const run = await startRun(backend, divided(plan, division), state);
   const save = async (name, bytes) => {
     result[name] = decodeCheckpoint(bytes, name);

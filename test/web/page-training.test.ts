@@ -4,10 +4,10 @@ import { Uint8ArrayReader, ZipReader } from '@zip.js/zip.js/lib/zip-core-native.
 import { expect, test } from 'vitest';
 import { hubFile } from '../../node/host/weights/hub.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
-import { resolveSettings } from '../../src/settings/recipes.ts';
+import { classifierOf } from '../../src/inference/classifier.ts';
 import { visit } from '../support/browser/visit.ts';
 import { checkpointAt, jsonOf, succeeds } from '../support/command.ts';
-import { describeWith, IS_THOROUGH } from '../support/needs.ts';
+import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { DATA, FETCHED } from '../support/paths.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
@@ -39,13 +39,16 @@ async function runShownCommand(page, data, ...more) {
 
 function expectSameLosses(actual, expected) {
   expect(actual.map(({ step, lr }) => [step, lr])).toEqual(expected.map(({ step, lr }) => [step, lr]));
-  for (const [epoch, { loss }] of expected.entries()) expectClose([actual[epoch].loss], [loss], { relative: 0.02 });
+  for (const [epoch, { loss }] of expected.entries()) {
+    console.log('LOSS', actual[epoch].loss / loss - 1);
+    expectClose([actual[epoch].loss], [loss], { relative: 0.02 });
+  }
 }
 
 /** The page's exports are those that the command line makes of the best weights, to the byte. */
 async function expectSameExports(download, best) {
   const weights = checkpointAt(best);
-  const trained = trainedModel(weights, resolveSettings({}, Infinity, weights));
+  const trained = trainedModel(classifierOf(weights));
   for (const [format, title] of Object.entries({ onnx: 'ONNX', tfjs: 'tfjs' })) {
     const file = await download(`Download ${title}`);
     expect(file).toMatch(new RegExp(`three-dishes.*-${format}\\.zip$`));
@@ -69,6 +72,10 @@ async function expectSamePredictions({ page, choose }, checkpoint) {
     const texts = await shown.allTextContents();
     expect(texts[0]).toBe(predictions[0].label);
     const probabilities = predictions.map(({ label }) => Number.parseFloat(texts[texts.indexOf(label) + 1]) / 100);
+    console.log(
+      'PROB',
+      probabilities.map((p, i) => p - predictions[i].probability),
+    );
     expectClose(
       probabilities,
       predictions.map(({ probability }) => probability),
@@ -131,7 +138,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
 });
 
 describeWith(['browser', 'tensorflow'], 'the page', () => {
-  test.runIf(IS_THOROUGH)('trains every layer as the command line does', async () => {
+  test('trains every layer as the command line does', async () => {
     const data = scratch(await shapeFiles('', 6));
     // One step: where rounding takes a value across ReLU's corner, a second step magnifies the difference twentyfold.
     const query = 'pretrained=false&size=32&epochs=1&batch-size=18&hold-out=0&optimizer=sgd&lr=0.001&tune=false';
@@ -145,90 +152,91 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
       (file) => checkpointAt(file).tensors.get('optimizer/velocity/conv1.weight').values,
     );
     expect(expected.some(Boolean)).toBe(true);
+    console.log(
+      'GRAD',
+      Math.max(...actual.map((x, i) => Math.abs(x - expected[i]))) / Math.max(...expected.map(Math.abs)),
+    );
     expectClose(actual, expected, { relative: 0.02 }, "the first layer's gradients");
   });
 
-  test.runIf(IS_THOROUGH)(
-    'a run outlives a pause, a lost device, a reload and a stay on the command line, and only one tab writes it',
-    async () => {
-      const data = scratch(await shapeFiles('', 20));
-      const first = scratch();
-      await succeeds(['train', data, '--size', 32, '--stop-after', 1, ...ON_CPU, '--out', first]);
-      const query = 'init=last.safetensors&freeze=global_pool&epochs=2&batch-size=2&tune=false&save-every=0.001';
-      const { page, button, choose, until, download, shoot, openTab } = await visit(query);
-      await choose('Choose a folder', data);
-      await choose('Choose the weights', join(first, 'last.safetensors'));
-      await page.locator('input[placeholder="32"]').waitFor();
-      await button('Start').click();
-      await until(/Training. Saved at step/);
-      await shoot('training');
-      await button('Pause').click();
-      const stepIn = (words) => Number(words.match(/step (\d+)/)[1]);
-      const paused = stepIn(await until(/Paused/));
+  test('a run outlives a pause, a lost device, a reload and a stay on the command line, and only one tab writes it', async () => {
+    const data = scratch(await shapeFiles('', 20));
+    const first = scratch();
+    await succeeds(['train', data, '--size', 32, '--stop-after', 1, ...ON_CPU, '--out', first]);
+    const query = 'init=last.safetensors&freeze=global_pool&epochs=2&batch-size=2&tune=false&save-every=0.001';
+    const { page, button, choose, until, download, shoot, openTab } = await visit(query);
+    await choose('Choose a folder', data);
+    await choose('Choose the weights', join(first, 'last.safetensors'));
+    await page.locator('input[placeholder="32"]').waitFor();
+    await button('Start').click();
+    await until(/Training. Saved at step/);
+    await shoot('training');
+    await button('Pause').click();
+    const stepIn = (words) => Number(words.match(/step (\d+)/)[1]);
+    const paused = stepIn(await until(/Paused/));
 
-      const other = await openTab();
-      await other.button('Reopen').click();
-      await other.until(/Another tab is training/);
-      expect([await other.button('Resume').isEnabled(), await other.button('Delete').isEnabled()]).toEqual([
-        false,
-        false,
-      ]);
-      await other.page.close();
+    const other = await openTab();
+    await other.button('Reopen').click();
+    await other.until(/Another tab is training/);
+    expect([await other.button('Resume').isEnabled(), await other.button('Delete').isEnabled()]).toEqual([
+      false,
+      false,
+    ]);
+    await other.page.close();
 
-      await page.workers()[0].evaluate(() => {
-        const { createCommandEncoder } = GPUDevice.prototype;
-        GPUDevice.prototype.createCommandEncoder = function () {
-          GPUDevice.prototype.createCommandEncoder = createCommandEncoder;
-          this.destroy();
-          return this.createCommandEncoder();
-        };
-      });
-      await button('Resume').click();
-      await page.getByText(/The GPU was lost/).waitFor();
-      await page.getByText(`Stopped. Saved at step ${paused}.`).waitFor();
+    await page.workers()[0].evaluate(() => {
+      const { createCommandEncoder } = GPUDevice.prototype;
+      GPUDevice.prototype.createCommandEncoder = function () {
+        GPUDevice.prototype.createCommandEncoder = createCommandEncoder;
+        this.destroy();
+        return this.createCommandEncoder();
+      };
+    });
+    await button('Resume').click();
+    await page.getByText(/The GPU was lost/).waitFor();
+    await page.getByText(`Stopped. Saved at step ${paused}.`).waitFor();
 
-      await button('Resume').click();
-      const seen = stepIn(await until(new RegExp(`Training. Saved at step (?!${paused}\\.)`)));
-      await page.reload();
-      const kept = stepIn(await until(/Stopped/));
-      expect(kept).toBeGreaterThanOrEqual(seen);
-      expect(kept % 24).not.toBe(0);
-      await button('Resume').click();
-      await page.getByText(/needs the pictures again/).waitFor();
-      await choose('Choose a folder', scratch(await shapeFiles('', 3)));
-      await page.getByText('9 pictures').waitFor();
-      await button('Resume').click();
-      await page.getByText(/are not the ones that this run began with/).waitFor();
-      await shoot('wrong-data');
+    await button('Resume').click();
+    const seen = stepIn(await until(new RegExp(`Training. Saved at step (?!${paused}\\.)`)));
+    await page.reload();
+    const kept = stepIn(await until(/Stopped/));
+    expect(kept).toBeGreaterThanOrEqual(seen);
+    expect(kept % 24).not.toBe(0);
+    await button('Resume').click();
+    await page.getByText(/needs this run's images again/).waitFor();
+    await choose('Choose a folder', scratch(await shapeFiles('', 3)));
+    await page.getByText('9 pictures').waitFor();
+    await button('Resume').click();
+    await page.getByText(/is not the data that this run was trained on/).waitFor();
+    await shoot('wrong-data');
 
-      const away = scratch();
-      await succeeds(['train', data, '--resume', await download(), '--stop-after', 44, ...ON_CPU, '--out', away]);
-      await choose('Open checkpoint', join(away, 'last.safetensors'));
-      await choose('Choose a folder', data);
-      await page.getByText('Stopped. Saved at step 44.').waitFor();
-      await page.getByText('3 classes, 60 pictures').waitFor();
-      await button('Resume').click();
-      await page.getByText(/Finished/).waitFor();
-      const crossed = checkpointAt(await download());
+    const away = scratch();
+    await succeeds(['train', data, '--resume', await download(), '--stop-after', 44, ...ON_CPU, '--out', away]);
+    await choose('Open checkpoint', join(away, 'last.safetensors'));
+    await choose('Choose a folder', data);
+    await page.getByText('Stopped. Saved at step 44.').waitFor();
+    await page.getByText('3 classes, 60 pictures').waitFor();
+    await button('Resume').click();
+    await page.getByText(/Finished/).waitFor();
+    const crossed = checkpointAt(await download());
 
-      const whole = scratch();
-      const flags = [
-        '--init',
-        join(first, 'last.safetensors'),
-        '--freeze',
-        'global_pool',
-        '--epochs',
-        2,
-        '--batch-size',
-        2,
-      ];
-      await succeeds(['train', data, ...flags, ...ON_CPU, '--out', whole]);
-      expectSameLosses(crossed.training.progress.log, JSON.parse(readFileSync(join(whole, 'log.json'), 'utf8')));
-      const expected = checkpointAt(join(whole, 'last.safetensors'));
-      expect(crossed.classes).toEqual(expected.classes);
-      expectClose(crossed.tensors.get('fc.weight').values, expected.tensors.get('fc.weight').values, {
-        absolute: 1e-3,
-      });
-    },
-  );
+    const whole = scratch();
+    const flags = [
+      '--init',
+      join(first, 'last.safetensors'),
+      '--freeze',
+      'global_pool',
+      '--epochs',
+      2,
+      '--batch-size',
+      2,
+    ];
+    await succeeds(['train', data, ...flags, ...ON_CPU, '--out', whole]);
+    expectSameLosses(crossed.training.progress.log, JSON.parse(readFileSync(join(whole, 'log.json'), 'utf8')));
+    const expected = checkpointAt(join(whole, 'last.safetensors'));
+    expect(crossed.classes).toEqual(expected.classes);
+    expectClose(crossed.tensors.get('fc.weight').values, expected.tensors.get('fc.weight').values, {
+      absolute: 1e-3,
+    });
+  });
 });

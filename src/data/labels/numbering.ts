@@ -2,10 +2,9 @@
 
 import { PICTURE_EXTENSION } from '../cells.ts';
 import type { Sample } from '../dataset.ts';
-import { knownValidationSynset } from '../lists/devkit.ts';
 import { locate } from '../ranges.ts';
 import type { Samples } from '../samples.ts';
-import { classLabel, IMAGENET_CLASSES } from './imagenet.ts';
+import { classLabel, IMAGENET_CLASSES, knownValidationSynset } from './imagenet.ts';
 import { areNumbers } from './labels.ts';
 
 /** So many names, spread over a split, are looked at for synsets. */

@@ -3,7 +3,7 @@
 import { UserError } from '../../util/errors.ts';
 import { excerpt, unquoted } from '../cells.ts';
 import type { Line } from '../files.ts';
-import { IMAGENET_CLASSES } from '../labels/imagenet.ts';
+import { FIRST_LABELS, IMAGENET_CLASSES, knownValidationSynset } from '../labels/imagenet.ts';
 // The usual class number of each of the kit's ids, from 1 on, by the synsets in its meta.mat.
 import LABELS from './devkit-labels.json' with { type: 'json' };
 import { ListEntries } from './list-entries.ts';
@@ -12,8 +12,6 @@ import type { Listed } from './list-lines.ts';
 export const VALIDATION_PICTURE = /^ILSVRC2012_val_\d{8}\./i;
 
 const PICTURES = 50_000;
-/** Files of this form exist in several numberings, often under one name. Their first lines tell which. */
-const FIRST_LABELS = [65, 970, 230, 809];
 
 type Numbering = (cell: string) => string | undefined;
 
@@ -24,12 +22,6 @@ const NUMBERINGS: readonly Numbering[] = [
   (label) => IMAGENET_CLASSES[Number(label)],
   (synset) => (/^n\d{8}$/.test(synset) ? synset : undefined),
 ];
-
-/** Only of the first few validation pictures. */
-export function knownValidationSynset(path: string): string | undefined {
-  const number = /ILSVRC2012_val_0000000([1-4])\b/i.exec(path)?.[1];
-  return number && IMAGENET_CLASSES[FIRST_LABELS[Number(number) - 1]!];
-}
 
 const isBareLabel = ({ text }: Line): boolean => /^"?(n\d{8}|\d+(\.0*)?)"?$/i.test(text);
 

@@ -1,7 +1,6 @@
 // A back end that lives in a Chromium worker, as an ordinary one.
 
-import { NonFiniteError } from '../../../src/backends/backend.ts';
-import { DeviceError, DeviceLostError, OutOfMemoryError } from '../../../src/backends/webgpu/device.ts';
+import { DeviceError, DeviceLostError } from '../../../src/backends/webgpu/device.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { findChromium } from '../adapters.ts';
 import { serveSite } from './site.ts';
@@ -16,14 +15,17 @@ export const FLAGS = [
   '--no-first-run',
 ];
 
-const ERRORS = { UserError, NonFiniteError, DeviceError, DeviceLostError, OutOfMemoryError };
+const ERRORS = { UserError, DeviceError, DeviceLostError };
 
 async function connect(page, way, options) {
   // Playwright's transport, like `postMessage`, keeps shared references, which a program's values depend on.
   async function send(method, ...args) {
     const { value, failure } = await page.evaluate((call) => callWorker(...call), [method, args]);
     if (!failure) return value;
-    throw Object.assign(new (ERRORS[failure.kind] ?? Error)(failure.message), { stack: failure.stack });
+    const Kind = ERRORS[failure.kind];
+    throw Object.assign(Kind ? new Kind(failure.code, failure.message) : new Error(failure.message), {
+      stack: failure.stack,
+    });
   }
   return {
     ...(await send('open', way, options)),

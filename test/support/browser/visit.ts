@@ -1,7 +1,7 @@
 // The built site in Chromium, as a visitor meets it: from a sub-path of a plain file host.
 
 import { once } from 'node:events';
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
@@ -23,11 +23,15 @@ async function listening(answer) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-async function plainHost() {
+/** A folder without a page gets an empty one. */
+async function plainHost(built) {
+  const root = join(ROOT, built);
   const origin = await listening((request, response) => {
     const { pathname } = new URL(request.url, 'http://localhost');
-    if (pathname.startsWith(`${SUB_PATH}/`))
-      send(request, pathname.slice(SUB_PATH.length), { root: join(ROOT, 'dist/web') }).pipe(response);
+    if (pathname === `${SUB_PATH}/` && !existsSync(join(root, 'index.html')))
+      response.writeHead(200, { 'content-type': 'text/html' }).end();
+    else if (pathname.startsWith(`${SUB_PATH}/`))
+      send(request, pathname.slice(SUB_PATH.length), { root }).pipe(response);
     else response.writeHead(404).end();
   });
   return `${origin}${SUB_PATH}/`;
@@ -79,8 +83,8 @@ function helpersFor(page) {
  * Any dialog, uncaught error or request to another host fails the test. `hub` gives the files of the hub's models.
  * `before` gets an empty page of the site's origin.
  */
-export async function visit(query, { hasWebGpu = true, hub, url, before, ...options } = {}) {
-  const site = url ?? (await plainHost());
+export async function visit(query, { hasWebGpu = true, hub, url, built = 'dist/web', before, ...options } = {}) {
+  const site = url ?? (await plainHost(built));
   const args = [...FLAGS.filter((flag) => hasWebGpu || !flag.includes('webgpu')), ...FAKE_CAMERA];
   const context = await chromium.launchPersistentContext(scratch(), {
     executablePath: findChromium(),

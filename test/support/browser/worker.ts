@@ -24,6 +24,6 @@ expose(async (method, args) => {
   try {
     return { value: await METHODS[method](...args) };
   } catch (error) {
-    return { failure: { kind: error.constructor.name, message: error.message, stack: error.stack } };
+    return { failure: { kind: error.constructor.name, code: error.code, message: error.message, stack: error.stack } };
   }
 });

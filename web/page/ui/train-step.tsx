@@ -113,7 +113,7 @@ export function TrainStep(): JSX.Element {
       <TaskState task={training} isQuiet />
       {remarks.value.map(({ type, text }) => (
         <Notice key={text} tone={type === 'note' ? 'info' : 'warning'}>
-          {inWords(text, AS_LABELS)}
+          <span class="remark">{inWords(text, AS_LABELS)}</span>
         </Notice>
       ))}
       {run?.training && !status.value && !isResumable(run, resumeChanges.value) && (

@@ -41,6 +41,6 @@ expose({
     return { model, classes, tensors: [...tensors.keys()], shares };
   },
   fail(name) {
-    throw name ? Object.assign(new UserError('Put it right.'), { name }) : new RangeError('a fault');
+    throw name ? Object.assign(new UserError('invalid-data', 'Put it right.'), { name }) : new RangeError('a fault');
   },
 });
