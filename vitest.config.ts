@@ -1,11 +1,29 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
+/** A back end that is slow to compile runs tests by these. See test/support/backends.ts. */
+const TAGS = {
+  thorough: 'Runs only with TANDEM_TEST_THOROUGH',
+  xla: 'Runs on XLA too',
+  chromium: 'Runs in Chromium too',
+  'f16-webgpu': "Runs in WebGPU's mixed precision too",
+  'cuda-graph': "Runs in CUDA's graph on the CPU too",
+  tilings: "Runs with each of WebGPU's tilings",
+  'tiling-kinds': 'Runs with one tiling of each kind',
+  strips: "Runs with each of WebGPU's depthwise kernels",
+  spreads: "Runs with each of WebGPU's reductions",
+  shares: "Runs with each of WebGPU's row kernels",
+  'slow-webgpu': 'Left out on compiled WebGPU',
+  'slow-eager-webgpu': 'Left out on eager WebGPU',
+  'slow-eager-chromium': 'Left out on eager WebGPU in Chromium',
+};
+
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/prepare.ts',
     setupFiles: 'test/support/seed.ts',
+    tags: Object.entries(TAGS).map(([name, description]) => ({ name, description })),
     // In the C locale Chromium loses files whose names are not ASCII.
     env: { LC_ALL: 'C.UTF-8' },
     server: { deps: { external: [/\/dist\/(node|src)\//] } },

@@ -1,6 +1,6 @@
 // Each family, narrow and shallow, against wasm.
 
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { openWasm } from '../../node/host/backends/wasm.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
@@ -8,7 +8,7 @@ import { tensorsOf } from '../../src/models/layer.ts';
 import { conv } from '../../src/models/layers.ts';
 import { responseNorm } from '../../src/models/norms.ts';
 import { evidenceProgram, explainProgram } from '../../src/train/programs/programs.ts';
-import { asForCuda, backendsNamed, onCpu, onEveryBackend } from '../support/backends.ts';
+import { asForCuda, backendsNamed, onCpu, onEveryBackend, onlyIfThorough } from '../support/backends.ts';
 import {
   CLASSES,
   calmWeights,
@@ -18,7 +18,7 @@ import {
   specFor,
   trainSteps,
 } from '../support/families.ts';
-import { IS_THOROUGH } from '../support/needs.ts';
+import { tagCases } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { batchOf } from '../support/small-models.ts';
 
@@ -40,9 +40,16 @@ function expectAgreement({ actual, expected }) {
   expectSameGradients(actual.gradients, expected.gradients, 1e-3);
 }
 
-function families(_, test, opened) {
+const tagsOf = tagCases(Object.keys(NARROW), {
+  xla: ['vit', 'convnext v2', 'resnet v2', 'efficientnet'],
+  'slow-webgpu': ['inception', 'googlenet'],
+  'f16-webgpu': ['vgg', 'vit'],
+  'cuda-graph': ['vgg with batch norm', 'vit', 'convnext'],
+});
+
+function families(_, opened) {
   for (const model of Object.values(NARROW))
-    test(`${model.name} has wasm's losses and gradients`, async () => {
+    test(`${model.name} has wasm's losses and gradients`, tagsOf(model.name), async () => {
       const runs = await trainBoth(opened.backend, model);
       expectAgreement(runs);
       const idle = Object.entries(runs.expected.gradients).filter(
@@ -63,7 +70,9 @@ function families(_, test, opened) {
 
   // Without its biases, a head of ReLUs, pools and products gives a logit that is the map times its gradient.
   for (const name of ['vgg', 'squeezenet', 'googlenet', 'resnet, ceil stem, hidden layer'])
-    test(`the activation map of ${name} adds up to the logit`, async () => {
+    test(`the activation map of ${name} adds up to the logit`, {
+      tags: name === 'vgg' ? [] : ['slow-webgpu'],
+    }, async () => {
       const spec = specFor(NARROW[name]);
       const { network } = spec;
       const compiled = await opened.backend.compile(
@@ -94,15 +103,8 @@ const [tensorflow, xla, eagerTensorFlow, webgpu, ...slower] = backendsNamed(
   'eager webgpu',
   'webgpu in Chromium',
 );
-const limitedTo = (pattern) => (entry) => ({ ...entry, only: { families: pattern } });
 
-onEveryBackend('families', families, [
-  tensorflow,
-  eagerTensorFlow,
-  limitedTo(/^(?!inception|googlenet ).*wasm's|frozen|map of vgg/)(webgpu),
-  limitedTo(/^(vit|convnext v2|resnet v2|efficientnet) has/)(xla),
-  ...(IS_THOROUGH ? slower.map(limitedTo(/./)) : []),
-]);
+onEveryBackend('families', families, [tensorflow, eagerTensorFlow, webgpu, xla, ...slower.map(onlyIfThorough)]);
 
 /**
  * f16 rounds each map by up to 5e-4, which now and then changes a pool's winner or cuts a ReLU off. bf16 rounds by up to
@@ -110,15 +112,17 @@ onEveryBackend('families', families, [
  */
 const toleranceOf = ({ half }) => (half === 'bfloat16' ? 4e-2 : 1e-2);
 
-function mixedPrecision(_, test, opened, models = Object.values(NARROW)) {
+function mixedPrecision(_, opened, models = Object.values(NARROW)) {
   for (const model of models)
-    test(`${model.name} follows fp32's losses`, async () => {
+    test(`${model.name} follows fp32's losses`, tagsOf(model.name), async () => {
       const { actual, expected } = await trainBoth(opened.backend, model, { precision: 'mixed' });
       expect(actual.outputs.map(({ overflow }) => overflow[0])).toEqual([0, 0]);
       expectClose(lossesOf(actual), lossesOf(expected), { relative: toleranceOf(opened.backend) }, 'losses');
     });
 
-  test("the response norm has fp32's gradients, on values whose squares are too large for f16", async () => {
+  test("the response norm has fp32's gradients, on values whose squares are too large for f16", {
+    tags: ['f16-webgpu'],
+  }, async () => {
     const architecture = (x, head) => classifier(responseNorm(conv(x, 'conv', { channels: 8, kernel: 1 })), 'fc', head);
     const settings = { precision: 'mixed', std: [1e-3, 1e-3, 1e-3] };
     const { actual, expected } = await trainBoth(opened.backend, { name: 'norm', size: 4, architecture }, settings);
@@ -127,14 +131,11 @@ function mixedPrecision(_, test, opened, models = Object.values(NARROW)) {
 }
 
 onEveryBackend('mixed precision', mixedPrecision, [
-  { ...webgpu, needs: ['f16'], only: { 'mixed precision': /^(vgg|vit) follows|response norm/ } },
+  { ...webgpu, needs: ['f16'], only: ['f16-webgpu'] },
   ...['bfloat16', 'float16'].flatMap((half) =>
-    (IS_THOROUGH ? [false, true] : [false]).map((xla) => ({
+    [false, true].map((xla) => ({
       name: `tensorflow in ${half}${xla ? ' with XLA' : ''}`,
-      needs: ['tensorflow'],
-      only: {
-        'mixed precision': /^(seresnext|mobilenet v[2-4]|vit|dinov2.*|convnext.*|efficientnet) follows|response norm/,
-      },
+      needs: xla ? ['tensorflow', 'thorough'] : ['tensorflow'],
       open: () => onCpu({ half, xla }),
     })),
   ),
@@ -149,7 +150,7 @@ onEveryBackend(
   ['bfloat16', 'float16'].map((half) => ({
     name: `the CPU, in CUDA's graph for ${half}`,
     needs: ['tensorflow'],
-    only: { 'mixed precision': /^(vgg with batch norm|vit|convnext) follows/ },
+    only: ['cuda-graph'],
     open: () => asForCuda({ half }),
   })),
 );

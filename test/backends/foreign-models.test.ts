@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { importWeights, requireMatch } from '../../src/checkpoint/foreign/import.ts';
 import { toFileLayout } from '../../src/checkpoint/layout.ts';
 import { decodeWeights } from '../../src/checkpoint/open.ts';
@@ -11,13 +11,31 @@ import { trainingSpec } from '../../src/train/run/run.ts';
 import { mapValues } from '../../src/util/records.ts';
 import { BACKENDS, onEveryBackend } from '../support/backends.ts';
 import { fileOf, listingOf, readFixture } from '../support/foreign.ts';
-import { IS_THOROUGH } from '../support/needs.ts';
+import { tagCases } from '../support/needs.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 import { batchOf } from '../support/small-models.ts';
 
-/** Each has a near relative that is always run, here or against timm. */
-const THOROUGH_ONLY =
-  /^(inceptionv3|densenet121|resnet50_food101|resnet50_chainer|vgg11_bn|resnet18_v[12]|resnet18_v1_thumbnail|resnet50_v2|vgg11|alexnet|squeezenet1\.0)$/;
+const ORACLES = ['gluon', 'chainer'].map((name) => readOracle(name));
+const tagsOf = tagCases(
+  ORACLES.flatMap(({ cases }) => cases.map(({ model }) => model)),
+  {
+    // Each has a near relative that is always run, here or against timm.
+    thorough: [
+      'inceptionv3',
+      'densenet121',
+      'resnet50_food101',
+      'resnet50_chainer',
+      'vgg11',
+      'vgg11_bn',
+      'resnet18_v1',
+      'resnet18_v2',
+      'resnet18_v1_thumbnail',
+      'resnet50_v2',
+      'alexnet',
+      'squeezenet1.0',
+    ],
+  },
+);
 
 /**
  * Shares of a gradient's root mean square. Among millions of ReLUs and pools, float32 takes a few the other way: by
@@ -59,7 +77,7 @@ function expectGradients(gradients, stored) {
 
 onEveryBackend(
   'foreign models',
-  (compile, test) => {
+  (compile) => {
     async function load(weights, chosen, count, makers) {
       const settings = resolveSettings({ ...chosen, dropout: 0 }, Infinity, weights);
       const spec = trainingSpec(settings, weights.classes.length);
@@ -69,10 +87,9 @@ onEveryBackend(
       return { spec, compiled, batch: { ...batchOf(spec, 0, count), labels } };
     }
 
-    for (const { cases, tensors, versions } of ['gluon', 'chainer'].map((name) => readOracle(name))) {
+    for (const { cases, tensors, versions } of ORACLES) {
       for (const { model, count, dropouts, matrices, ...chosen } of cases) {
-        if (THOROUGH_ONLY.test(model) && !IS_THOROUGH) continue;
-        test(`${model} has the logits, loss and gradients of ${versions}`, async () => {
+        test(`${model} has the logits, loss and gradients of ${versions}`, tagsOf(model), async () => {
           expect(dropoutRates(model, chosen.size)).toEqual(dropouts);
           const file = fileOf(listingOf(model).map(([name, shape]) => [name, matrices[name] ?? shape]));
           const weights = importWeights(file, findModel(model), chosen);

@@ -1,6 +1,6 @@
 // What modern recipes ask of a device, against the values of test/oracle/methods.py.
 
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { fileShape, toDeviceLayout, toFileLayout } from '../../src/checkpoint/layout.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
@@ -17,6 +17,7 @@ import { applyProgram, evaluateProgram, gradientName, updateInputs } from '../..
 import { trainedParameters } from '../../src/train/programs/update.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { onEveryBackend } from '../support/backends.ts';
+import { tagCases } from '../support/needs.ts';
 import { drawn, drawnWeights, expectClose, readOracle } from '../support/oracle.ts';
 import { batchOf } from '../support/small-models.ts';
 
@@ -26,31 +27,44 @@ const stored = (name) => oracle.tensors.get(name).values;
 const specOf = (architecture, settings) =>
   trainingSpec({ ...DEFAULTS, size: SIZE, ...settings }, CLASSES, { name: 'small', architecture });
 
-onEveryBackend('methods', (compile, test) => {
-  for (const [index, { objective, mix, loss }] of oracle.losses.entries())
-    test(`the loss is PyTorch's with ${JSON.stringify({ ...objective, ...mix })}`, async () => {
-      const builder = new ProgramBuilder();
-      const logits = builder.input('logits', [BATCH, CLASSES]);
-      const mixed = mix && mixPictures(builder, builder.input('pictures', [BATCH, ...SIZE, 3]));
-      const answers = [builder.input('labels', [BATCH], 'int32'), builder.input('weights', [BATCH])];
-      const scores = score(builder, logits, ...answers, { ...objective, mixTargets: mixed?.targets });
-      const [gradient] = differentiate(builder, scores.loss, 1, [logits]);
-      const compiled = await compile({
-        main: builder.finish({ ...scores, gradient, ...(mix && { pictures: mixed.pictures }) }),
-      });
+const nameOf = (objective) => Object.keys(objective).join(' and ');
+const tagsOf = tagCases(
+  oracle.losses.map(({ objective }) => nameOf(objective)),
+  {
+    xla: ['loss and targetThreshold'],
+    chromium: ['loss and targetThreshold'],
+  },
+);
 
-      const inputs = {
-        logits: drawn('logits', [BATCH, CLASSES], -6, 6),
-        pictures: drawn('pictures', [BATCH, ...SIZE, 3]),
-        labels: new Int32Array(drawn('labels', [BATCH], 0, CLASSES)),
-        weights: new Float32Array(BATCH).fill(1),
-      };
-      inputs.logits.set([0, 120, -120]);
-      const outputs = await compiled.run('main', { ...inputs, ...(mix && mixInputs(mix, inputs.weights, 1)) });
-      expectClose(outputs.loss, [loss], { relative: 1e-5 }, 'loss');
-      expectClose(outputs.gradient, stored(`loss/${index}/gradient`), { relative: 2e-5 }, 'gradient');
-      if (mix) expectClose(outputs.pictures, stored(`loss/${index}/pictures`), { absolute: 1e-6 }, 'pictures');
-    });
+onEveryBackend('methods', (compile) => {
+  for (const [index, { objective, mix, loss }] of oracle.losses.entries())
+    test(
+      `the loss is PyTorch's with ${JSON.stringify({ ...objective, ...mix })}`,
+      tagsOf(nameOf(objective)),
+      async () => {
+        const builder = new ProgramBuilder();
+        const logits = builder.input('logits', [BATCH, CLASSES]);
+        const mixed = mix && mixPictures(builder, builder.input('pictures', [BATCH, ...SIZE, 3]));
+        const answers = [builder.input('labels', [BATCH], 'int32'), builder.input('weights', [BATCH])];
+        const scores = score(builder, logits, ...answers, { ...objective, mixTargets: mixed?.targets });
+        const [gradient] = differentiate(builder, scores.loss, 1, [logits]);
+        const compiled = await compile({
+          main: builder.finish({ ...scores, gradient, ...(mix && { pictures: mixed.pictures }) }),
+        });
+
+        const inputs = {
+          logits: drawn('logits', [BATCH, CLASSES], -6, 6),
+          pictures: drawn('pictures', [BATCH, ...SIZE, 3]),
+          labels: new Int32Array(drawn('labels', [BATCH], 0, CLASSES)),
+          weights: new Float32Array(BATCH).fill(1),
+        };
+        inputs.logits.set([0, 120, -120]);
+        const outputs = await compiled.run('main', { ...inputs, ...(mix && mixInputs(mix, inputs.weights, 1)) });
+        expectClose(outputs.loss, [loss], { relative: 1e-5 }, 'loss');
+        expectClose(outputs.gradient, stored(`loss/${index}/gradient`), { relative: 2e-5 }, 'gradient');
+        if (mix) expectClose(outputs.pictures, stored(`loss/${index}/pictures`), { absolute: 1e-6 }, 'pictures');
+      },
+    );
 
   for (const [index, settings] of oracle.updates.entries())
     test(`five updates are timm's with ${JSON.stringify(settings)}`, async () => {
@@ -102,7 +116,7 @@ onEveryBackend('methods', (compile, test) => {
     expect(outputs.training.filter((value) => value === 10).length / 8000).toBeCloseTo(0.25, 1);
   });
 
-  test("flip averaging gives the mean of a picture's logits and its mirror image's", async () => {
+  test("flip averaging gives the mean of a picture's logits and its mirror image's", { tags: ['xla'] }, async () => {
     const spec = specOf((x, head) => classifier(mapLinear(x, 'hidden', 4), 'fc', head));
     const programs = {
       plain: evaluateProgram(spec, BATCH),

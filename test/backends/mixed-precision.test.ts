@@ -12,12 +12,7 @@ import { inputsOf, oracle, specOf } from '../support/small-models.ts';
 
 const mixedSpec = (model, settings) => specOf(model, { ...settings, precision: 'mixed' });
 const WITH_F16 = [
-  {
-    name: 'webgpu',
-    needs: ['f16'],
-    only: { 'mixed precision': /^(?!follows PyTorch)/ },
-    open: () => onDawn(openWebGpu),
-  },
+  { name: 'webgpu', needs: ['f16'], open: () => onDawn(openWebGpu) },
   { name: 'tensorflow', needs: ['tensorflow'], open: () => onCpu({ half: 'float16' }) },
   { name: 'tensorflow with XLA', needs: ['tensorflow'], open: () => onCpu({ half: 'float16', xla: true }) },
 ];

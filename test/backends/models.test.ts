@@ -1,20 +1,30 @@
 // Full-width models against timm and torchvision.
 
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { toFileLayout } from '../../src/checkpoint/layout.ts';
 import { findModel } from '../../src/models/registry.ts';
 import { evaluateProgram, gradientsProgram, stepInputs } from '../../src/train/programs/programs.ts';
 import { mapValues } from '../../src/util/records.ts';
-import { backendsNamed, onEveryBackend } from '../support/backends.ts';
+import { backendsNamed, onEveryBackend, onlyIfThorough } from '../support/backends.ts';
 import { calmWeights, DEEP_TOLERANCE, expectSameGradients, readPerParameter, specFor } from '../support/families.ts';
-import { IS_THOROUGH } from '../support/needs.ts';
+import { tagCases } from '../support/needs.ts';
 import { expectClose, readOracle } from '../support/oracle.ts';
 import { batchOf } from '../support/small-models.ts';
 
 const { models, tensors, batch, stride } = readOracle('models');
 
-/** These only repeat another's blocks. */
-const REPEATS = /^(resnet(34|101|152)|squeezenet1.0|se_resnext(50|152)_paddle|mobilenetv4_conv_medium)$/;
+const tagsOf = tagCases(Object.keys(models), {
+  // These only repeat another's blocks.
+  thorough: [
+    'resnet34',
+    'resnet101',
+    'resnet152',
+    'squeezenet1.0',
+    'se_resnext50_paddle',
+    'se_resnext152_paddle',
+    'mobilenetv4_conv_medium',
+  ],
+});
 /** These have no corner for rounding to take a value across, so their gradients are held far closer. */
 const SMOOTH = { names: /vit|deit|convnext|efficientnet/, tolerance: 1e-3 };
 
@@ -25,10 +35,9 @@ function withoutWorst(actual, expected) {
   return actual.with(worst, expected[worst]);
 }
 
-function suite(compile, test) {
+function suite(compile) {
   for (const [name, { size, loss }] of Object.entries(models)) {
-    if (REPEATS.test(name) && !IS_THOROUGH) continue;
-    test(`${name} has PyTorch's loss, gradients and logits`, async () => {
+    test(`${name} has PyTorch's loss, gradients and logits`, tagsOf(name), async () => {
       const spec = specFor(findModel(name), { size });
       const compiled = await compile({
         gradients: gradientsProgram(spec, batch),
@@ -64,4 +73,6 @@ function suite(compile, test) {
   }
 }
 
-onEveryBackend('models', suite, backendsNamed('tensorflow', ...(IS_THOROUGH ? ['eager wasm'] : [])));
+const [tensorflow, wasm] = backendsNamed('tensorflow', 'eager wasm');
+
+onEveryBackend('models', suite, [tensorflow, onlyIfThorough(wasm)]);

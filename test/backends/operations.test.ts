@@ -1,4 +1,6 @@
-import { expect } from 'vitest';
+// @module-tag chromium
+
+import { expect, test } from 'vitest';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import * as expression from '../../src/graph/expression.ts';
 import * as functions from '../../src/graph/functions.ts';
@@ -8,6 +10,7 @@ import { responseNorm } from '../../src/models/norms.ts';
 import { score } from '../../src/train/programs/loss.ts';
 import { uniformAt } from '../../src/util/random.ts';
 import { BACKENDS, onEveryBackend, VARIANTS } from '../support/backends.ts';
+import { tagCases } from '../support/needs.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 
 const { cases, tensors } = readOracle('operations');
@@ -40,9 +43,41 @@ const OPERATIONS = {
     Object.values(score(b, logits, b.constant(labels), b.constant(weights))),
 };
 
-function suite(compile, test) {
+const tagsOf = tagCases(
+  cases.map(({ name }) => name),
+  {
+    xla: [
+      'conv, grouped',
+      'conv, stride 2 on even sides',
+      'maxPool, odd sides',
+      'maxPool, even sides, all negative',
+      'maxPool, ties',
+      'maxPool, 2x2 with a row left over',
+      'maxPool, ceil mode',
+      'maxPool, ceil mode, padded',
+      'maxPool, stride 1, ties',
+      'batchNorm, far from zero',
+      'layerNorm of a map, far from zero',
+      'attention among tokens',
+      'gelu',
+    ],
+    tilings: ['conv, long sums', 'matmul, transposes True True'],
+    'tiling-kinds': [
+      'conv, grouped',
+      'conv, 1x1, many parts',
+      'attention among tokens',
+      'linear layers of 8 with their epilogues',
+    ],
+    strips: ['conv, depthwise in quads', 'conv, depthwise stride 2'],
+    spreads: ['batchNorm, long sums', 'batchNorm, far from zero', 'conv, depthwise in quads', 'sum over [0, 2]', 'max'],
+    shares: ['layerNorm of tokens', 'layerNorm of a map, far from zero', 'attention among tokens'],
+    'slow-eager-chromium': cases.filter(({ kind }) => kind === 'conv').map(({ name }) => name),
+  },
+);
+
+function suite(compile) {
   for (const { name, ...options } of cases)
-    test(`${name} matches PyTorch`, async () => {
+    test(`${name} matches PyTorch`, tagsOf(name), async () => {
       const builder = new ProgramBuilder();
       const inputs = options.shapes.map((shape, index) => builder.input(`x${index}`, shape));
       const outputs = [OPERATIONS[options.kind](builder, inputs, options)].flat();
@@ -69,7 +104,7 @@ function suite(compile, test) {
       }
     });
 
-  test('anyNonFinite finds one bad element anywhere, and where passes it over', async () => {
+  test('anyNonFinite finds one bad element anywhere, and where passes it over', { tags: ['xla'] }, async () => {
     const builder = new ProgramBuilder();
     const inputs = [builder.input('a', [3, 3]), builder.input('b', [5001]), builder.input('c', [9])];
     const found = builder.anyNonFinite([builder.map(multiply(inputs[0], 0.5)), ...inputs.slice(1)]);
@@ -102,7 +137,7 @@ function suite(compile, test) {
     expect(outputs.y).toEqual(Float32Array.of(1, 0));
   });
 
-  test("uniform gives the core's own numbers, bit for bit", async () => {
+  test("uniform gives the core's own numbers, bit for bit", { tags: ['xla'] }, async () => {
     const [keys, salt] = [Int32Array.of(0, -1, 2 ** 31 - 1, -(2 ** 31), 12345), -987654321];
     const builder = new ProgramBuilder();
     const values = builder.uniform(builder.input('keys', [5], 'int32'), salt, [5, 3, 7]);

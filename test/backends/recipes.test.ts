@@ -1,6 +1,8 @@
 // What the scripts' recipes ask of a device: their form of momentum, and a mean image.
+// @module-tag xla
+// @module-tag chromium
 
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { makeBatch } from '../../src/data/batches/batches.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { preprocessingOf, trainingTransform } from '../../src/settings/recipes.ts';
@@ -45,7 +47,7 @@ const picture = {
   data: new Uint8Array(HEIGHT * WIDTH * 3).map((_, at) => [at / 3 / WIDTH, (at / 3) % WIDTH, at][at % 3]),
 };
 
-onEveryBackend('recipes', (compile, test) => {
+onEveryBackend('recipes', (compile) => {
   test('after a drop of the rate, each script moves as its framework does', async () => {
     for (const [recipe, last] of Object.entries({ gluon: 0.529, paddle: 0.6829 })) {
       const { weights } = await descend(compile, settingsOf(recipe), 0, [0.1, 0.1, 0.01], [1, 1, 1]);

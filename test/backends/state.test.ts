@@ -1,3 +1,6 @@
+// @module-tag xla
+// @module-tag chromium
+
 import { expect, test } from 'vitest';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { add, detach } from '../../src/graph/expression.ts';

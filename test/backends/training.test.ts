@@ -1,43 +1,56 @@
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { toFileLayout } from '../../src/checkpoint/layout.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { inputLayer, traceLayer } from '../../src/models/layer.ts';
 import { dropout } from '../../src/models/layers.ts';
 import { applyProgram, evaluateProgram, gradientsProgram, stepProgram } from '../../src/train/programs/programs.ts';
-import { BACKENDS, onEveryBackend } from '../support/backends.ts';
+import { onEveryBackend } from '../support/backends.ts';
+import { tagCases } from '../support/needs.ts';
 import { drawnWeights, expectClose } from '../support/oracle.ts';
 import { batchOf, inputsOf, oracle, specOf } from '../support/small-models.ts';
 
 const { batch: BATCH, rates } = oracle;
 
-function training(compile, test) {
+const nameOf = ({ model, settings }) => `${model} ${settings.optimizer}`;
+// Each of these models takes a software adapter many shaders.
+const tagsOf = tagCases(oracle.cases.map(nameOf), {
+  chromium: ['mobilenet sgd'],
+  'slow-webgpu': ['bottleneck sgd'],
+  'slow-eager-webgpu': ['basic sgd', 'bottleneck sgd', 'mobilenet sgd', 'mobilenet adamw'],
+});
+
+function training(compile) {
   for (const [index, expected] of oracle.cases.entries())
-    test(`five steps of a small ${expected.model} match PyTorch with ${JSON.stringify(expected.settings)}`, async () => {
-      const spec = specOf(expected.model, expected.settings);
-      const compiled = await compile({ step: stepProgram(spec, BATCH), evaluate: evaluateProgram(spec, BATCH) });
-      const first = drawnWeights(spec.network);
-      expect(Object.keys(first)).toEqual(expected.names);
-      await compiled.writeState(first);
+    test(
+      `five steps of a small ${expected.model} match PyTorch with ${JSON.stringify(expected.settings)}`,
+      tagsOf(nameOf(expected)),
+      async () => {
+        const spec = specOf(expected.model, expected.settings);
+        const compiled = await compile({ step: stepProgram(spec, BATCH), evaluate: evaluateProgram(spec, BATCH) });
+        const first = drawnWeights(spec.network);
+        expect(Object.keys(first)).toEqual(expected.names);
+        await compiled.writeState(first);
 
-      const losses = [];
-      for (const step of rates.keys())
-        losses.push((await compiled.run('step', inputsOf(spec, step, expected.draw))).loss[0] / BATCH);
-      expectClose(losses, expected.losses, { relative: 1e-5 }, 'losses');
+        const losses = [];
+        for (const step of rates.keys())
+          losses.push((await compiled.run('step', inputsOf(spec, step, expected.draw))).loss[0] / BATCH);
+        expectClose(losses, expected.losses, { relative: 1e-5 }, 'losses');
 
-      const last = await compiled.readState(expected.names);
-      const { shape, values: changes } = oracle.tensors.get(`${index}/changes`);
-      const kept = shape[1];
-      for (const [row, { name, shape }] of spec.network.tensors.entries()) {
-        const { values } = toFileLayout({ shape, values: last[name].map((value, i) => value - first[name][i]) });
-        const sampled = Array.from({ length: kept }, (_, i) => values[Math.floor((i * values.length) / kept)]);
-        const stored = changes.subarray(row * kept, (row + 1) * kept);
-        // A weight near 1 is rounded to 1e-7 in each of the five steps. A frozen tensor must not move at all.
-        const absolute = stored.some((change) => change !== 0) ? 5e-7 : 0;
-        expectClose(sampled, stored, { relative: 2e-3, absolute }, `change of ${name}`);
-      }
-      const { logits } = await compiled.run('evaluate', batchOf(spec, rates.length));
-      expectClose(logits, oracle.tensors.get(`${index}/logits`).values, { relative: 1e-4 }, 'logits');
-    });
+        const last = await compiled.readState(expected.names);
+        const { shape, values: changes } = oracle.tensors.get(`${index}/changes`);
+        const kept = shape[1];
+        for (const [row, { name, shape }] of spec.network.tensors.entries()) {
+          const { values } = toFileLayout({ shape, values: last[name].map((value, i) => value - first[name][i]) });
+          const sampled = Array.from({ length: kept }, (_, i) => values[Math.floor((i * values.length) / kept)]);
+          const stored = changes.subarray(row * kept, (row + 1) * kept);
+          // A weight near 1 is rounded to 1e-7 in each of the five steps. A frozen tensor must not move at all.
+          const absolute = stored.some((change) => change !== 0) ? 5e-7 : 0;
+          expectClose(sampled, stored, { relative: 2e-3, absolute }, `change of ${name}`);
+        }
+        const { logits } = await compiled.run('evaluate', batchOf(spec, rates.length));
+        expectClose(logits, oracle.tensors.get(`${index}/logits`).values, { relative: 1e-4 }, 'logits');
+      },
+    );
 
   async function weightsAfter(spec, programs, work) {
     const compiled = await compile(programs);
@@ -75,7 +88,9 @@ function training(compile, test) {
     }
   });
 
-  test('dropout keeps its share of the values and scales them, in training alone', async () => {
+  test('dropout keeps its share of the values and scales them, in training alone', {
+    tags: ['xla', 'chromium'],
+  }, async () => {
     const builder = new ProgramBuilder();
     const layer = dropout(inputLayer([5000]), 0.25);
     const ones = builder.map(1, [2, 5000]);
@@ -90,11 +105,4 @@ function training(compile, test) {
   });
 }
 
-/** Each of these models takes a software adapter many shaders. */
-const ON_DAWN = { webgpu: /^(?!.*bottleneck)/, 'eager webgpu': /^(?!five steps)|small basic.*"adamw"/ };
-
-onEveryBackend(
-  'training',
-  training,
-  BACKENDS.map((entry) => (entry.name in ON_DAWN ? { ...entry, only: { training: ON_DAWN[entry.name] } } : entry)),
-);
+onEveryBackend('training', training);

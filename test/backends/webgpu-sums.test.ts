@@ -1,6 +1,6 @@
 // Batch norm's sums within a convolution's kernel, as a GPU has them, against wasm.
 
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { openWasm } from '../../node/host/backends/wasm.ts';
 import { relu } from '../../src/graph/expression.ts';
 import { classifier } from '../../src/models/heads.ts';
@@ -24,7 +24,7 @@ const STEPS = { batch: 3, rates: [0.02, 0.02] };
 const spec = specFor({ name: 'sums', size: 7, architecture });
 const expected = await trainSteps(wasm, spec, calmWeights(spec.network), STEPS);
 
-function suite(_, test, opened) {
+function suite(_, opened) {
   async function train(precision) {
     const keys = [];
     const compile = async (set) => {
@@ -37,7 +37,7 @@ function suite(_, test, opened) {
     return actual;
   }
 
-  test("give wasm's losses, gradients and running statistics", async () => {
+  test("give wasm's losses, gradients and running statistics", { tags: ['tilings'] }, async () => {
     const actual = await train('fp32');
     expectClose(lossesOf(actual), lossesOf(expected), { relative: 1e-5 }, 'losses');
     expectSameGradients(actual.gradients, expected.gradients, 1e-3);
@@ -49,10 +49,6 @@ function suite(_, test, opened) {
   });
 }
 
-const variant = (name, sums) => ({
-  ...VARIANTS.find((each) => each.name.endsWith(name)),
-  needs: ['f16'],
-  only: { sums },
-});
+const variant = (name, only) => ({ ...VARIANTS.find((each) => each.name.endsWith(name)), needs: ['f16'], only });
 
-onEveryBackend('sums', suite, [variant('staged128x64', /./), variant('sharedRows4x4', /^give/)]);
+onEveryBackend('sums', suite, [variant('staged128x64'), variant('sharedRows4x4', ['tilings'])]);

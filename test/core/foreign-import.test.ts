@@ -19,7 +19,7 @@ import {
   readFixture,
   snapshotMembers,
 } from '../support/foreign.ts';
-import { IS_THOROUGH } from '../support/needs.ts';
+import { skipForCost, tagCases } from '../support/needs.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 
 /** Each tensor's only value is its place in the listing, so that whole models cost nothing. */
@@ -34,15 +34,19 @@ describe("Gluon's names", () => {
     expect(Object.keys(GLUON_NAMES).sort()).toEqual(names.sort());
   });
 
-  const models = Object.keys(GLUON_NAMES).filter((name) => IS_THOROUGH || !/(34|101|152).*thumbnail/.test(name));
-  test.each(models)('of %s lead to the same tensors in all three schemes', (model) => {
-    const [counter, ...others] = ['counter', 'structural', 'symbolic'].map((scheme) =>
-      placesIn(imported(listingOf(model, scheme), model)),
-    );
-    const unused = /^resnet.*v2/.test(model) ? 2 : 0;
-    expect(new Set(counter.map(([, place]) => place)).size).toBe(listingOf(model).length - unused);
-    expect(others).toEqual([counter, counter]);
+  skipForCost();
+  const tagsOf = tagCases(Object.keys(GLUON_NAMES), {
+    thorough: [34, 101, 152].flatMap((depth) => [`resnet${depth}_v1_thumbnail`, `resnet${depth}_v2_thumbnail`]),
   });
+  for (const model of Object.keys(GLUON_NAMES))
+    test(`of ${model} lead to the same tensors in all three schemes`, tagsOf(model), () => {
+      const [counter, ...others] = ['counter', 'structural', 'symbolic'].map((scheme) =>
+        placesIn(imported(listingOf(model, scheme), model)),
+      );
+      const unused = /^resnet.*v2/.test(model) ? 2 : 0;
+      expect(new Set(counter.map(([, place]) => place)).size).toBe(listingOf(model).length - unused);
+      expect(others).toEqual([counter, counter]);
+    });
 
   test.each([
     ['counter', 'resnetv13_'],

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
 import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
@@ -14,7 +14,7 @@ import { SHARES } from '../../src/backends/webgpu/kernels/rows.ts';
 import { TILINGS } from '../../src/backends/webgpu/kernels/tilings.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { openInBrowser } from './browser/open.ts';
-import { describeWith, IS_THOROUGH } from './needs.ts';
+import { describeWith, skipForCost } from './needs.ts';
 
 // lavapipe then compiles in under half the time, which is most of what small shapes cost.
 process.env.GALLIVM_PERF = 'nopt';
@@ -41,78 +41,65 @@ export const OTHER_CPU_KERNELS = usableKernels()
   .map((cpuKernels) => ({
     name: `tensorflow with ${cpuKernels}'s kernels`,
     needs: ['tensorflow'],
-    only: { operations: /./, state: /./, training: /./ },
     open: () => onCpu({ cpuKernels }),
   }));
 
-const CHEAP = {
-  operations: /./,
-  state: /^(?!.*a fed)/,
-  training: /small mobilenet.*"sgd"/,
-  methods: /targetThreshold/,
-};
-
 /**
  * Every way to run a program. The contract suites run on each. A software adapter takes up to a second to compile a
- * shader, so an entry with `only` runs just the suites that it names, and of those the tests whose names match.
- * `isEager` marks the eager ones in this process.
+ * shader, so an entry may run `only` the tests with some tags, or all `except` those. The others show as skipped.
+ * vitest.config.ts lists the tags. `isEager` marks the eager ones in this process.
  */
 export const BACKENDS = [
   { name: 'tensorflow', needs: ['tensorflow'], open: () => onCpu() },
   ...OTHER_CPU_KERNELS,
-  {
-    name: 'tensorflow with XLA',
-    needs: ['tensorflow'],
-    only: {
-      operations:
-        /^conv, (grouped|stride 2 on even)|^maxPool|^batchNorm, far|^uniform|^anyNonFinite|^attention among|^layerNorm of a map|^gelu matches/,
-      state: /before any write|written or read/,
-      training: /^dropout/,
-      methods: /targetThreshold|^flip/,
-    },
-    open: () => onCpu({ xla: true }),
-  },
-  { name: 'webgpu', needs: ['webgpu'], open: () => onDawn(openWebGpu) },
+  { name: 'tensorflow with XLA', needs: ['tensorflow'], only: ['xla'], open: () => onCpu({ xla: true }) },
+  { name: 'webgpu', needs: ['webgpu'], except: ['slow-webgpu'], open: () => onDawn(openWebGpu) },
   {
     name: 'eager tensorflow',
     needs: ['tensorflow'],
     isEager: true,
     open: () => openTensorFlow(installedRuntime(), 'cpu', 'eager'),
   },
-  { name: 'eager wasm', needs: [], isEager: true, open: () => openWasm() },
-  { name: 'eager webgpu', needs: ['webgpu'], isEager: true, open: () => onDawn(openEagerWebGpu) },
-  { name: 'webgpu in Chromium', needs: ['browser'], only: CHEAP, open: () => openInBrowser('webgpu') },
-  { name: 'eager wasm in Chromium', needs: ['browser'], only: CHEAP, open: () => openInBrowser('eager wasm') },
+  { name: 'eager wasm', needs: ['eager'], isEager: true, open: () => openWasm() },
+  {
+    name: 'eager webgpu',
+    needs: ['webgpu', 'eager'],
+    except: ['slow-eager-webgpu'],
+    isEager: true,
+    open: () => onDawn(openEagerWebGpu),
+  },
+  { name: 'webgpu in Chromium', needs: ['browser'], only: ['chromium'], open: () => openInBrowser('webgpu') },
+  { name: 'eager wasm in Chromium', needs: ['browser'], only: ['chromium'], open: () => openInBrowser('eager wasm') },
   {
     name: 'eager webgpu in Chromium',
     needs: ['browser'],
-    only: { ...CHEAP, operations: /^(?!conv)/, training: /^dropout/ },
+    only: ['chromium'],
+    except: ['slow-eager-webgpu', 'slow-eager-chromium'],
     open: () => openInBrowser('eager webgpu'),
   },
 ];
 
 export const backendsNamed = (...names) => names.map((name) => BACKENDS.find((entry) => entry.name === name));
 
+export const onlyIfThorough = (entry) => ({ ...entry, needs: [...entry.needs, 'thorough'] });
+
 const { staged64x64, acrossGroups, sharedRows4x4, ...otherTilings } = TILINGS;
 
 /**
- * Each variant of WebGPU's kernels, with the cases that reach all of its paths. Groups and split sums are the same code
- * in every tiling, so one of each kind has those.
+ * Each variant of WebGPU's kernels, with the tags of the cases that reach all of its paths. Groups and split sums are the
+ * same code in every tiling, so one of each kind has those.
  */
 export const VARIANTS = [
-  [
-    { staged64x64, acrossGroups, sharedRows4x4 },
-    /^conv, (long sums|grouped|1x1, many)|^matmul, transposes True True|^attention among|^linear layers of 8/,
-  ],
-  [otherTilings, /^conv, long sums|^matmul, transposes True True/],
-  [STRIPS, /^conv, depthwise (in quads|stride 2)/],
-  [SPREADS, /^batchNorm, (long sums|far)|^conv, depthwise in quads|^sum over \[0, 2\]|^max /],
-  [SHARES, /^layerNorm of (tokens|a map)|^attention among/],
-].flatMap(([variants, operations]) =>
+  [{ staged64x64, acrossGroups, sharedRows4x4 }, ['tilings', 'tiling-kinds']],
+  [otherTilings, ['tilings']],
+  [STRIPS, ['strips']],
+  [SPREADS, ['spreads']],
+  [SHARES, ['shares']],
+].flatMap(([variants, only]) =>
   Object.keys(variants).map((variant) => ({
     name: `webgpu with ${variant}`,
     needs: ['webgpu'],
-    only: { operations },
+    only,
     open: () => onDawn((gpu) => openWebGpu(asHardware(gpu), { choose: preferring(variant) })),
   })),
 );
@@ -127,13 +114,13 @@ function preferring(wanted) {
 }
 
 /**
- * `body` is given a function that compiles programs, which are disposed of when the test ends, one for a test, and an
- * object that has the `backend` while the tests run.
+ * `body` is given a function that compiles programs, which are disposed of when the test ends, and an object that
+ * has the `backend` while the tests run.
  */
 export function onEveryBackend(title, body, entries = BACKENDS) {
-  for (const { name, needs, only, open } of entries) {
-    if (only && !only[title]) continue;
+  for (const { name, needs, only, except, open } of entries) {
     describeWith(needs, `${title} on ${name}`, () => {
+      skipForCost({ only, except });
       const opened = {};
       beforeAll(async () => {
         opened.backend = await open();
@@ -144,7 +131,7 @@ export function onEveryBackend(title, body, entries = BACKENDS) {
         onTestFinished(() => compiled.dispose());
         return compiled;
       };
-      body(compile, (what, run) => (!only || IS_THOROUGH || only[title].test(what)) && test(what, run), opened);
+      body(compile, opened);
     });
   }
 }

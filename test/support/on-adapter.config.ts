@@ -6,14 +6,18 @@ import usual from '../../vitest.config.ts';
 import { findAdapter } from './adapters.ts';
 
 const absent = 'only WebGPU is tested';
-const missing = { tensorflow: absent, browser: absent, f16: !findAdapter().hasF16 && 'the adapter lacks shader-f16' };
+const missing = {
+  tensorflow: absent,
+  browser: absent,
+  eager: 'only compiled programs are tested',
+  f16: !findAdapter().hasF16 && 'the adapter lacks shader-f16',
+};
 
 export default defineConfig({
   test: {
     ...usual.test,
     globalSetup: [],
     provide: { missing },
-    testNamePattern: /^(?!.* on eager)/,
     maxWorkers: availableParallelism(),
   },
 });
