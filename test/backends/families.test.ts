@@ -13,6 +13,7 @@ import {
   CLASSES,
   calmWeights,
   expectSameGradients,
+  gradientErrors,
   lossesOf,
   NARROW,
   specFor,
@@ -27,11 +28,11 @@ const STEPS = { batch: 4, rates: [0.02, 0.02] };
 const fromWasm = new Map();
 
 /** Two steps on `backend`, and on wasm, which has only fp32. */
-async function trainBoth(backend, model, { precision = 'fp32', ...settings } = {}) {
+async function trainBoth(backend, model, { precision = 'fp32', draw = 0, ...settings } = {}) {
   const spec = specFor(model, { dropout: 0.2, ...settings });
-  const [weights, key] = [calmWeights(spec.network), JSON.stringify([model.name, settings])];
-  if (!fromWasm.has(key)) fromWasm.set(key, await trainSteps(wasm, spec, weights, STEPS));
-  const actual = await trainSteps(backend, { ...spec, precision }, weights, STEPS);
+  const [weights, key] = [calmWeights(spec.network), JSON.stringify([model.name, draw, settings])];
+  if (!fromWasm.has(key)) fromWasm.set(key, await trainSteps(wasm, spec, weights, { ...STEPS, draw }));
+  const actual = await trainSteps(backend, { ...spec, precision }, weights, { ...STEPS, draw });
   return { spec, weights, actual, expected: fromWasm.get(key) };
 }
 
@@ -112,12 +113,32 @@ onEveryBackend('families', families, [tensorflow, eagerTensorFlow, webgpu, xla, 
  */
 const toleranceOf = ({ half }) => (half === 'bfloat16' ? 4e-2 : 1e-2);
 
+/** Each layer rounds once forward and once back, by up to 2⁻⁸ in bf16 and 2⁻¹¹ in f16. At worst these add up. */
+const gradientToleranceOf = ({ half }, { layers }) => 2 * layers.length * (half === 'bfloat16' ? 2 ** -8 : 2 ** -11);
+
+/**
+ * Where rounding changes a pool's winner or cuts a ReLU off, the gradients before it jump, and no bound holds. That is
+ * one batch's luck, but a fault is in every batch. So each tensor must agree on one of this many.
+ */
+const DRAWS = 8;
+
 function mixedPrecision(_, opened, models = Object.values(NARROW)) {
   for (const model of models)
-    test(`${model.name} follows fp32's losses`, tagsOf(model.name), async () => {
-      const { actual, expected } = await trainBoth(opened.backend, model, { precision: 'mixed' });
+    test(`${model.name} follows fp32's losses and gradients`, tagsOf(model.name), async () => {
+      const train = (draw) => trainBoth(opened.backend, model, { precision: 'mixed', draw });
+      const { spec, actual, expected } = await train(0);
       expect(actual.outputs.map(({ overflow }) => overflow[0])).toEqual([0, 0]);
       expectClose(lossesOf(actual), lossesOf(expected), { relative: toleranceOf(opened.backend) }, 'losses');
+
+      const tolerance = gradientToleranceOf(opened.backend, spec.network);
+      const isOff = ([, error]) => !(error <= tolerance);
+      let off = Object.entries(gradientErrors(actual.gradients, expected.gradients)).filter(isOff);
+      for (let draw = 1; draw < DRAWS && off.length > 0; draw++) {
+        const again = await train(draw);
+        const errors = gradientErrors(again.actual.gradients, again.expected.gradients);
+        off = off.map(([name, error]) => [name, Math.min(error, errors[name])]).filter(isOff);
+      }
+      expect(off, `gradients that are off by more than ${tolerance} in every batch`).toEqual([]);
     });
 
   test("the response norm has fp32's gradients, on values whose squares are too large for f16", {

@@ -118,7 +118,7 @@ describeWith(['tensorflow'], "the check of cuDNN's attention", () => {
   });
 });
 
-describeWith(['tensorflow', 'thorough'], 'XLA with replicas', () => {
+describeWith(['tensorflow'], 'XLA with replicas', () => {
   test('follows the same replicas without it', async () => {
     const onTwo = (options) => train(options, { replicas: 2 }, ['cpu', 'cpu']);
     const [expected, actual] = [await onTwo({}), await onTwo({ xla: true })];

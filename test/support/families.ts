@@ -122,14 +122,14 @@ export function specFor(model, settings) {
 }
 
 /** Steps on one batch. Gives each one's outputs, the first one's gradients, and the tensors at the end. */
-export async function trainSteps(backend, spec, weights, { batch, rates }) {
+export async function trainSteps(backend, spec, weights, { batch, rates, draw = 0 }) {
   const { tensors } = spec.network;
   const compiled = await backend.compile(programSet({ step: stepProgram(spec, batch) }, spec.precision, tensors));
   try {
     await compiled.writeState(weights);
     const [outputs, gradients] = [[], {}];
     for (const [step, rate] of rates.entries()) {
-      const inputs = stepInputs(spec, batchOf(spec, 0, batch), { seed: 0, step, rate });
+      const inputs = stepInputs(spec, batchOf(spec, draw, batch), { seed: 0, step, rate });
       outputs.push(await compiled.run('step', inputs));
       if (step === 0) Object.assign(gradients, await readPerParameter(compiled, spec, 'optimizer/velocity'));
     }
@@ -155,17 +155,22 @@ function rootMeanSquare(length, valueAt) {
 }
 
 /**
- * Each tensor's error is within `relative` of its own size. A bias before a batch norm has no gradient but for
+ * Each tensor's error as a share of its own size. A bias before a batch norm has no gradient but for
  * rounding, so none counts as smaller than a tenth of the mean size.
  */
-export function expectSameGradients(actual, expected, relative) {
+export function gradientErrors(actual, expected) {
   expect(Object.keys(actual).sort()).toEqual(Object.keys(expected).sort());
   const sizes = mapValues(expected, (values) => rootMeanSquare(values.length, (i) => values[i]));
   const least = Object.values(sizes).reduce((a, b) => a + b) / Object.keys(sizes).length / 10;
-  for (const [name, values] of Object.entries(expected)) {
-    const error = rootMeanSquare(values.length, (i) => actual[name][i] - values[i]);
-    expect(error / Math.max(sizes[name], least), `gradient of ${name}`).toBeLessThanOrEqual(relative);
-  }
+  return mapValues(
+    expected,
+    (values, name) => rootMeanSquare(values.length, (i) => actual[name][i] - values[i]) / Math.max(sizes[name], least),
+  );
+}
+
+export function expectSameGradients(actual, expected, relative) {
+  for (const [name, error] of Object.entries(gradientErrors(actual, expected)))
+    expect(error, `gradient of ${name}`).toBeLessThanOrEqual(relative);
 }
 
 /**
