@@ -8,6 +8,7 @@ import { tensorsOf } from '../../src/models/layer.ts';
 import { conv } from '../../src/models/layers.ts';
 import { responseNorm } from '../../src/models/norms.ts';
 import { evidenceProgram, explainProgram } from '../../src/train/programs/programs.ts';
+import { mapValues } from '../../src/util/records.ts';
 import { asForCuda, backendsNamed, onCpu, onEveryBackend, onlyIfThorough } from '../support/backends.ts';
 import {
   CLASSES,
@@ -20,19 +21,27 @@ import {
   trainSteps,
 } from '../support/families.ts';
 import { tagCases } from '../support/needs.ts';
-import { expectClose } from '../support/oracle.ts';
+import { drawn, expectClose } from '../support/oracle.ts';
 import { batchOf } from '../support/small-models.ts';
 
 const wasm = await openWasm(1);
 const STEPS = { batch: 4, rates: [0.02, 0.02] };
 const fromWasm = new Map();
 
+/** After the first draw, each weight moves by up to 5%: far more than rounding, yet the gradients keep their sizes. */
+function nudged(weights, draw) {
+  if (draw === 0) return weights;
+  return mapValues(weights, (values, name) =>
+    drawn(`${name}/${draw}`, [values.length], 0.95, 1.05).map((factor, i) => factor * values[i]),
+  );
+}
+
 /** Two steps on `backend`, and on wasm, which has only fp32. */
 async function trainBoth(backend, model, { precision = 'fp32', draw = 0, ...settings } = {}) {
   const spec = specFor(model, { dropout: 0.2, ...settings });
-  const [weights, key] = [calmWeights(spec.network), JSON.stringify([model.name, draw, settings])];
-  if (!fromWasm.has(key)) fromWasm.set(key, await trainSteps(wasm, spec, weights, { ...STEPS, draw }));
-  const actual = await trainSteps(backend, { ...spec, precision }, weights, { ...STEPS, draw });
+  const [weights, key] = [nudged(calmWeights(spec.network), draw), JSON.stringify([model.name, draw, settings])];
+  if (!fromWasm.has(key)) fromWasm.set(key, await trainSteps(wasm, spec, weights, STEPS));
+  const actual = await trainSteps(backend, { ...spec, precision }, weights, STEPS);
   return { spec, weights, actual, expected: fromWasm.get(key) };
 }
 
@@ -118,7 +127,7 @@ const gradientToleranceOf = ({ half }, { layers }) => 2 * layers.length * (half 
 
 /**
  * Where rounding changes a pool's winner or cuts a ReLU off, the gradients before it jump, and no bound holds. That is
- * one batch's luck, but a fault is in every batch. So each tensor must agree on one of this many.
+ * one draw's luck, but a fault is in every draw. So each tensor must agree in one of this many.
  */
 const DRAWS = 8;
 
@@ -138,7 +147,7 @@ function mixedPrecision(_, opened, models = Object.values(NARROW)) {
         const errors = gradientErrors(again.actual.gradients, again.expected.gradients);
         off = off.map(([name, error]) => [name, Math.min(error, errors[name])]).filter(isOff);
       }
-      expect(off, `gradients that are off by more than ${tolerance} in every batch`).toEqual([]);
+      expect(off, `gradients that are off by more than ${tolerance} in every draw`).toEqual([]);
     });
 
   test("the response norm has fp32's gradients, on values whose squares are too large for f16", {

@@ -122,14 +122,14 @@ export function specFor(model, settings) {
 }
 
 /** Steps on one batch. Gives each one's outputs, the first one's gradients, and the tensors at the end. */
-export async function trainSteps(backend, spec, weights, { batch, rates, draw = 0 }) {
+export async function trainSteps(backend, spec, weights, { batch, rates }) {
   const { tensors } = spec.network;
   const compiled = await backend.compile(programSet({ step: stepProgram(spec, batch) }, spec.precision, tensors));
   try {
     await compiled.writeState(weights);
     const [outputs, gradients] = [[], {}];
     for (const [step, rate] of rates.entries()) {
-      const inputs = stepInputs(spec, batchOf(spec, draw, batch), { seed: 0, step, rate });
+      const inputs = stepInputs(spec, batchOf(spec, 0, batch), { seed: 0, step, rate });
       outputs.push(await compiled.run('step', inputs));
       if (step === 0) Object.assign(gradients, await readPerParameter(compiled, spec, 'optimizer/velocity'));
     }
