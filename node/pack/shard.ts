@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { Header, Pax } from 'tar';
+import { packTar } from 'modern-tar';
 import { z } from 'zod';
 import { type PackOptions, packedShardSchema } from '../../src/data/shards/manifest.ts';
 import { SEAL, SEAL_BYTES } from '../../src/data/shards/pack.ts';
@@ -33,13 +33,12 @@ export type WriteShard = (job: ShardJob, onPictures: (count: number) => void) =>
 
 const PICTURES_PER_REPORT = 16;
 
-function headerOf(path: string, size: number): Buffer {
-  const header = new Header({ path, size, type: 'File', mode: 0o644, uid: 0, gid: 0, mtime: new Date(0) });
-  return header.encode() ? Buffer.concat([new Pax({ path }).encode(), header.block!]) : header.block!;
-}
-
-function memberOf(path: string, content: Uint8Array): [header: Buffer, content: Uint8Array, padding: Buffer] {
-  return [headerOf(path, content.length), content, Buffer.alloc(-content.length & (BLOCK - 1))];
+/** The headers, the content and its padding, without the two blocks that end a tar. */
+async function memberOf(name: string, body: Uint8Array): Promise<Uint8Array> {
+  // Only a pax header says that a name is UTF-8.
+  const pax = /\P{ASCII}/u.test(name) ? { path: name } : undefined;
+  const tar = await packTar([{ header: { name, size: body.length, mtime: new Date(0), pax }, body }]);
+  return tar.subarray(0, -2 * BLOCK);
 }
 
 async function* packedInOrder({ items, options, width }: ShardJob): AsyncGenerator<[Item, Packed]> {
@@ -66,16 +65,17 @@ export const writeShard: WriteShard = async (job, onPictures) => {
         continue;
       }
       const name = `${key}.${packed.extension}`;
-      const picture = memberOf(name, packed.bytes);
-      const sample = Buffer.concat([...picture, ...memberOf(`${key}.cls`, Buffer.from(String(label)))]);
-      written.members.push({ place, name, offset: size + picture[0].length, length: packed.bytes.length });
+      const { length } = packed.bytes;
+      const picture = await memberOf(name, packed.bytes);
+      const sample = Buffer.concat([picture, await memberOf(`${key}.cls`, Buffer.from(String(label)))]);
+      written.members.push({ place, name, offset: size + picture.length - BLOCK * Math.ceil(length / BLOCK), length });
       if (packed.isResized) written.resized++;
       size += sample.length;
       hash.update(sample);
       yield sample;
     }
     sha256 = hash.digest('hex');
-    yield Buffer.concat(memberOf(SEAL, Buffer.from(`${sha256}\n`)), SEAL_BYTES);
+    yield Buffer.concat([await memberOf(SEAL, Buffer.from(`${sha256}\n`))], SEAL_BYTES);
   }
   await replaceFile(join(job.folder, job.file), content());
   onPictures(done % PICTURES_PER_REPORT);

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
@@ -108,15 +108,15 @@ test('nothing is unpacked outside the folder: by an absolute path, through a lin
     ['top/hard', '', { type: 'Link', linkpath: join(outside, 'mine.txt') }],
     ['top/hard', 'theirs'],
     [join(outside, 'absolute.txt'), 'theirs'],
+    [`top/${join(outside, 'rooted.txt')}`, 'theirs'],
+    ['top/pipe', '', { type: 'FIFO' }],
   ]);
   await openDataset('food-101');
   expect(lstatSync(cached('food-101/link')).isDirectory()).toBe(true);
+  expect(existsSync(cached('food-101/pipe'))).toBe(false);
 
-  for (const path of ['top/../up.txt', `top/${join(outside, 'rooted.txt')}`]) {
-    rmSync(cached('imagenette2-320.tgz'), { force: true });
-    await startMirror('imagenette', { [path]: 'theirs' });
-    await expect(openDataset('imagenette')).rejects.toThrow(/imagenette2-320.tgz cannot be unpacked/);
-  }
+  await startMirror('imagenette', { 'top/../up.txt': 'theirs' });
+  await expect(openDataset('imagenette')).rejects.toThrow(/imagenette2-320.tgz cannot be unpacked/);
   expect([existsSync(cached('up.txt')), existsSync(cached('imagenette'))]).toEqual([false, false]);
   expect([readdirSync(outside), readFileSync(join(outside, 'mine.txt'), 'utf8')]).toEqual([['mine.txt'], 'mine']);
 });

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import {
   appendFileSync,
   cpSync,
@@ -218,7 +219,7 @@ describe('packing again', () => {
 });
 
 describe('the stored pack of version 1', () => {
-  test('opens, and is what its pictures are packed into today', async () => {
+  test('opens, has the members and indexes that its pictures get today, and can be continued', async () => {
     const dataset = await openDataset(STORED_PACK);
     expect([dataset.classes, [...dataset.train.labels]]).toEqual([
       ['cats', 'crème brûlée', 'dogs'],
@@ -232,7 +233,25 @@ describe('the stored pack of version 1', () => {
           file,
         );
     }
-    expect(filesIn((await pack(scratch(files))).out)).toEqual(filesIn(STORED_PACK));
+    const source = scratch(files);
+    const { out } = await pack(source);
+    // Its headers spell their numbers otherwise, so the checksums differ.
+    const essence = (folder) =>
+      Object.entries(filesIn(folder)).map(([name, content]) => {
+        const tar = (flags) => execFileSync('tar', [flags, join(folder, name)], { encoding: 'latin1' });
+        return [name, (name.endsWith('.tar') ? tar('-tvf') + tar('-xOf') : content).replace(/\w{64}(?=["\n])/g, '')];
+      });
+    expect(essence(out)).toEqual(essence(STORED_PACK));
+
+    // As the release that wrote it would have left it after one shard.
+    const manifest = JSON.parse(filesIn(STORED_PACK)['tandem-pack.json']);
+    const [shard] = manifest.splits.train.shards;
+    edit((text) => JSON.stringify({ ...JSON.parse(text), shard }))(join(out, `.receipts/${shard.file}.json`));
+    for (const name of Object.keys(filesIn(out))) rmSync(join(out, name));
+    cpSync(join(STORED_PACK, shard.file), join(out, shard.file));
+    writeFileSync(join(out, 'tandem-pack.json'), JSON.stringify({ ...manifest, splits: null }), 'latin1');
+    expect((await pack(source, { out })).kept).toBe(1);
+    expect([await outline(out), await alteredShards(out)]).toEqual([await outline(STORED_PACK), []]);
   });
 
   const edit = (change) => (path) => writeFileSync(path, change(readFileSync(path, 'latin1')), 'latin1');

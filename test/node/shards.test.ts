@@ -3,7 +3,6 @@ import { closeSync, cpSync, openSync, readdirSync, readFileSync, rmSync, writeFi
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
-import { Header } from 'tar';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { terminal } from '../../node/cli/terminal/terminal.ts';
 import { openDataset } from '../../node/host/data/datasets.ts';
@@ -14,7 +13,7 @@ import { IMAGENET_CLASSES } from '../../src/data/labels/imagenet.ts';
 import { holderOf, locate, memberName, readEncoded } from '../../src/data/ranges.ts';
 import { scanTars } from '../../src/data/shards/scan.ts';
 import { scratch } from '../support/scratch.ts';
-import { contentsOf, FOREIGN_SHARDS, STORED_PACK, tarOf } from '../support/tars.ts';
+import { contentsOf, FOREIGN_SHARDS, STORED_PACK, tarHeader, tarOf } from '../support/tars.ts';
 
 afterEach(() => {
   vi.unstubAllEnvs();
@@ -276,10 +275,8 @@ describe("ImageNet's tars", () => {
     vi.stubEnv('TANDEM_CACHE', cache);
     const progress = vi.spyOn(terminal, 'progress');
     const write = (last) => {
-      const hole = new Header({ path: 'hole.bin', size: 2 ** 33, type: 'File' });
-      hole.encode();
       const file = openSync(join(root, 'x.tar'), 'w');
-      writeSync(file, hole.block);
+      writeSync(file, tarHeader({ path: 'hole.bin', size: 2 ** 33 }));
       writeSync(file, last, 0, last.length, 512 + 2 ** 33);
       closeSync(file);
     };

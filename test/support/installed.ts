@@ -3,7 +3,6 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { extract } from 'tar';
 import { readJson } from './folders.ts';
 import { madeOnce } from './made-once.ts';
 import { IS_THOROUGH } from './needs.ts';
@@ -28,7 +27,7 @@ async function install(project) {
   writeFileSync(join(project, 'package.json'), '{}');
   if (IS_THOROUGH) return npm(project, 'install', file, '--no-audit', '--prefer-offline');
   mkdirSync(join(project, HOME), { recursive: true });
-  await extract({ file, cwd: join(project, HOME), strip: 1 });
+  execFileSync('tar', ['-xzf', file, '-C', join(project, HOME), '--strip-components=1']);
   for (const name of Object.keys(manifest.dependencies)) {
     const link = join(project, 'node_modules', name);
     mkdirSync(dirname(link), { recursive: true });

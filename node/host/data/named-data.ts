@@ -14,6 +14,7 @@ import { download } from '../system/download.ts';
 import { fileErrorCause, requireWritable } from '../system/files.ts';
 import { inTurn } from '../system/lock.ts';
 import { move } from '../system/move.ts';
+import { untar } from '../system/untar.ts';
 
 /** A gzipped tar of one folder. */
 interface Archive {
@@ -50,29 +51,15 @@ async function draw(folder: string): Promise<void> {
   }
 }
 
-/** Links and devices are passed over, and tar refuses a path that leads out of the folder. */
 async function unpack(archive: string, folder: string, label: string): Promise<void> {
-  const { extract } = await import('tar');
   const { size } = await stat(archive);
   let [files, unpacked] = [0, 0];
-  await extract({
-    file: archive,
-    cwd: folder,
-    strip: 1,
-    strict: true,
-    preserveOwner: false,
-    filter(_, entry) {
-      unpacked += entry.size;
-      return !isOvergrown(size, unpacked) && 'type' in entry && ['File', 'OldFile', 'Directory'].includes(entry.type);
-    },
-    onReadEntry() {
-      // Pictures hardly compress, so their sizes tell how far it has come.
-      terminal.progress(`unpacking ${label}`, Math.min(0.99, unpacked / size), counted(++files, 'file'));
-    },
-  }).finally(() => {
-    terminal.clearProgress();
+  await untar(archive, folder, (memberSize) => {
+    unpacked += memberSize;
     if (isOvergrown(size, unpacked)) throw new Error(`it ${OVERGROWN}`);
-  });
+    // Pictures hardly compress, so their sizes tell how far it has come.
+    terminal.progress(`unpacking ${label}`, Math.min(0.99, unpacked / size), counted(++files, 'file'));
+  }).finally(() => terminal.clearProgress());
 }
 
 async function fetchArchive({ site, file, md5 }: Archive, folder: string): Promise<void> {

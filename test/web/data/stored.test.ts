@@ -1,19 +1,19 @@
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { linkSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Uint8ArrayReader, Uint8ArrayWriter, ZipWriter } from '@zip.js/zip.js';
-import { create, Header } from 'tar';
 import { describe, expect, test } from 'vitest';
 import { readStorage } from '../../support/browser/storage.ts';
 import { describeWith } from '../../support/needs.ts';
 import { scratch, shapeFiles, shapePng } from '../../support/scratch.ts';
-import { tarOf as tarOfMembers } from '../../support/tars.ts';
+import { tarHeader, tarOf as tarOfMembers } from '../../support/tars.ts';
 import { useTab } from './harness/tab.ts';
 
 function tarOf(folder, names) {
   const file = join(scratch(), 'made.tar');
-  create({ sync: true, cwd: folder, file }, names);
+  execFileSync('tar', ['-cf', file, '-C', folder, ...names]);
   return readFileSync(file);
 }
 
@@ -120,7 +120,7 @@ describeWith(['browser'], "archives and the browser's storage", () => {
 
     test('an archive that grows beyond the limit is refused, and leaves nothing', async () => {
       const tar = Buffer.alloc(2 ** 28 + 2 ** 20);
-      new Header({ path: 'a/zeros.png', type: 'File', size: tar.length - 2048 }).encode(tar);
+      tarHeader({ path: 'a/zeros.png', size: tar.length - 2048 }).copy(tar);
       expect(await refused('zeros.tgz', gzipSync(tar, { level: 1 }))).toMatch(/^zeros.tgz grows to over 100 times/);
       expect(await stored()).toEqual([]);
     });

@@ -4,12 +4,12 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm, statfs, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { extract } from 'tar';
 import { messageOf, UserError } from '../../../../src/util/errors.ts';
 import { bytes } from '../../../../src/util/format.ts';
 import { terminal } from '../../../cli/terminal/terminal.ts';
 import { tandemCache } from '../../system/cache.ts';
 import { require } from '../../system/package.ts';
+import { untar } from '../../system/untar.ts';
 import { BUILT_SETS, INSTRUCTION_SETS, kernelsFile } from './native.ts';
 import {
   BINDING_FILE,
@@ -183,7 +183,7 @@ export async function buildBinding(runtime: Runtime): Promise<void> {
     const pack = ['pack', `${BINDING_PACKAGE}@${BINDING_VERSION}`, '--loglevel=error', '--no-update-notifier'];
     const failure = `npm could not fetch ${BINDING_PACKAGE}; its reason is above. Run "tandem setup" again.`;
     await runTool(NPM, pack, failure, { cwd: staging, stdio: ['ignore', 'ignore', 2] });
-    await extract({ file: join(staging, (await readdir(staging))[0]!), cwd: staging });
+    await untar(join(staging, (await readdir(staging))[0]!), made);
 
     const output = join(made, BINDING_FILE);
     await mkdir(dirname(output), { recursive: true });
