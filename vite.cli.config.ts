@@ -54,14 +54,14 @@ const manualChunks: Rollup.GetManualChunk = (id, { getModuleInfo }) => {
 export default defineConfig({
   plugins: [entryScripts, keptAnswers],
   // These are many small modules, which every command or every run loads. The other packages are left to Node.
-  ssr: { noExternal: ['zod', 'commander', 'fastest-levenshtein', 'echarts', 'zrender', 'tslib'] },
+  ssr: { noExternal: ['zod', 'commander', 'fastest-levenshtein'] },
   build: {
     ssr: MAIN,
     ssrEmitAssets: true,
     outDir: 'dist/cli',
     assetsDir: '',
     target: 'esnext',
-    rollupOptions: { output: { manualChunks, hoistTransitiveImports: false } },
+    rollupOptions: { external: ['#curves'], output: { manualChunks, hoistTransitiveImports: false } },
     license: { fileName: 'LICENSES.md' },
   },
 });

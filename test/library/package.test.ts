@@ -51,7 +51,7 @@ test('what Node loads is a dependency, and each dependency is loaded', () => {
   const loading =
     /(?:^import |^import .* from |^} from |import\(|require\(|resolve\()['`]((?:@[\w.-]+\/)?[\w.-]+)['/]/gm;
   const loaded = packed
-    .filter((path) => /^dist\/(cli|node|src)\/.*js$/.test(path) && !path.includes('command-line-'))
+    .filter((path) => /^dist\/(cli|curves|node|src)\/.*js$/.test(path) && !path.includes('command-line-'))
     .flatMap((path) => Array.from(readFileSync(join(installed, path), 'utf8').matchAll(loading), ([, name]) => name))
     .filter((name) => !name.startsWith('.') && name !== 'tandem-train');
   // tfjs-node-gpu's kernels, which setup fetches, are given our tfjs.
@@ -82,9 +82,10 @@ test("the browser's modules leave a bundler nothing to look for", () => {
 });
 
 test.each([
-  ['web', ['preact', '@tensorflow/tfjs-backend-wasm', '@zip.js/zip.js', 'modern-tar']],
+  ['web', ['preact', '@tanstack/charts', '@tensorflow/tfjs-backend-wasm', '@zip.js/zip.js', 'modern-tar']],
   ['browser', ['@tensorflow/tfjs-backend-wasm', 'modern-tar']],
-  ['cli', ['commander', 'echarts']],
+  ['cli', ['commander']],
+  ['curves', ['@tanstack/charts']],
 ])("dist/%s has the licences of what it bundles, its workers' too", (bundle, packages) => {
   const listed = readFileSync(join(installed, 'dist', bundle, 'LICENSES.md'), 'utf8').match(/(?<=^## )\S+/gm);
   expect(listed).toEqual(expect.arrayContaining(packages));

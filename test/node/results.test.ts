@@ -76,7 +76,7 @@ describeWith(['tensorflow'], 'a run with --ema', () => {
       log.map(({ step, valLoss, emaLoss }) => [step, Math.fround(valLoss), Math.fround(emaLoss)]),
     );
     expect(curveSvg('accuracy', log, 'serif')).toContain('validation, EMA');
-    expect(curveSvg('accuracy', [{ ...log[0], emaTop1: undefined }], 'serif')).not.toContain('EMA');
+    expect(curveSvg('accuracy', [{ ...log[0], emaLoss: undefined, emaTop1: undefined }], 'serif')).not.toContain('EMA');
     expect(await findRuns(out)).toMatchObject([{ patience: 5, log }]);
   });
 

@@ -37,7 +37,12 @@ describeWith(['browser'], 'the report', () => {
     page.on('console', (message) => heard.push(message.text()));
     await page.goto(pathToFileURL(file).href);
     expect(await page.title()).toContain(HOSTILE);
-    expect(await page.locator('.u-legend').first().textContent()).toContain('validation, EMA');
+    const chart = page.locator('.chart').last();
+    await chart.locator('svg').hover();
+    await chart.getByText('validation, EMA: 75.0').waitFor();
+    expect(await chart.locator('path[stroke-dasharray]').count()).toBe(1);
+    await chart.getByRole('button', { name: 'EMA' }).click();
+    await chart.locator('path[stroke-dasharray]').waitFor({ state: 'detached' });
     expect(await page.locator('[aria-label=Epochs] tbody tr').first().textContent()).toMatch(
       /^1 \(best, EMA\).*75\.0%/,
     );

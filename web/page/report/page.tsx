@@ -1,8 +1,9 @@
 import type { JSX } from 'preact';
 import { epochsDone } from '../../../src/checkpoint/progress.ts';
+import { validationTrace } from '../../../src/report/curves.ts';
 import type { PageData } from '../../../src/report/page-data.ts';
 import { counted, decimal, grouped, percent } from '../../../src/util/format.ts';
-import { Curves, EpochTable, validationTrace } from '../ui/curves.tsx';
+import { Curves, EpochTable } from '../ui/curves.tsx';
 import { Findings } from '../ui/findings.tsx';
 import { Notice, Step } from '../ui/parts.tsx';
 

@@ -1,95 +1,65 @@
+import { useSignal } from '@preact/signals';
+import { type ChartHost, type ChartHostOptions, mountChart } from '@tanstack/charts';
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import uPlot from 'uplot';
-import 'uplot/dist/uPlot.min.css';
+import { CURVES, type CurveKind, chartOf, linesOf, type Point, type Trace } from '../../../src/report/curves.ts';
+import { decimal } from '../../../src/util/format.ts';
 
-export interface Line {
-  readonly label: string;
-  /** Lines with the same number have the same colour. */
-  readonly colour: number;
-  readonly isDashed: boolean;
-  readonly points: readonly (readonly [epoch: number, value: number])[];
-}
-
-/** They can be told apart with any colour vision, on light and dark. */
-const COLOURS = ['#2f7fd8', '#e07a2e', '#009e73', '#cc79a7', '#b5a300', '#56b4e9'];
-const INK = '#848b96';
-const HEIGHT = 210;
-/** More would hide their line. */
-const MOST_LARGE_POINTS = 40;
-
-function wholeEpochs({ data: [epochs] }: uPlot): number[] {
-  return Array.from(epochs).flatMap((epoch, at) => (Number.isInteger(epoch) ? [at] : []));
-}
-
-function optionsFor(
-  lines: readonly Line[],
-  width: number,
-  epochs: number,
-  format: (value: number) => string,
-): uPlot.Options {
-  const axis = { stroke: INK, grid: { stroke: `${INK}33`, width: 1 }, ticks: { show: false } };
-  return {
-    width,
-    height: HEIGHT,
-    legend: { markers: { dash: (_, series) => (lines[series - 1]?.isDashed ? 'dashed' : 'solid') } },
-    cursor: { drag: { x: false } },
-    scales: { x: { time: false, range: [0, epochs] }, y: { range: (_, __, most) => [0, 1.05 * (most || 1)] } },
-    axes: [
-      { ...axis, size: 28, incrs: [1, 2, 5, 10, 20, 50, 100, 500, 1000] },
-      { ...axis, size: 44 },
-    ],
-    series: [
-      { label: 'epoch' },
-      ...lines.map(({ label, colour, isDashed }): uPlot.Series => {
-        const stroke = COLOURS[colour % COLOURS.length];
-        const value = (_: uPlot, y: number | null): string => (y === null ? '–' : format(y));
-        return {
-          label,
-          stroke,
-          width: 2,
-          dash: isDashed ? [6, 4] : undefined,
-          spanGaps: true,
-          value,
-          points: { fill: stroke, size: epochs > MOST_LARGE_POINTS ? 2 : 6, show: true, filter: wholeEpochs },
-        };
-      }),
-    ],
-  };
-}
+const HEIGHT = 230;
 
 export function Chart({
-  title,
-  lines,
+  kind,
+  traces,
   epochs,
-  format,
 }: {
-  title: string;
-  lines: readonly Line[];
+  kind: CurveKind;
+  traces: readonly Trace[];
   epochs: number;
-  format(value: number): string;
 }): JSX.Element {
   const frame = useRef<HTMLDivElement>(null);
-  const plot = useRef<uPlot>(null);
-  const labels = JSON.stringify(lines.map(({ label }) => label));
+  const host = useRef<ChartHost<Point, number, number>>(null);
+  const hidden = useSignal<Readonly<Record<string, boolean>>>({});
+  const focused = useSignal<readonly Point[]>([]);
+  const { title } = CURVES[kind];
+  const lines = linesOf(kind, traces);
   useEffect(() => {
-    const element = frame.current!;
-    const made = new uPlot(optionsFor(lines, element.clientWidth, epochs, format), undefined, element);
-    const observer = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
-    observer.observe(element);
-    plot.current = made;
-    return () => {
-      observer.disconnect();
-      made.destroy();
+    const shown = lines.filter(({ label }) => !hidden.value[label]);
+    const options: ChartHostOptions<Point, number, number> = {
+      definition: { ...chartOf(shown, epochs), focus: 'group-x', maxFocusDistance: Number.POSITIVE_INFINITY },
+      height: HEIGHT,
+      ariaLabel: title,
+      onFocusGroupChange(points) {
+        focused.value = points.map(({ datum }) => datum);
+      },
     };
-  }, [labels, epochs]);
-  useEffect(() => {
-    plot.current!.setData(uPlot.join(lines.map(({ points }) => [points.map(([x]) => x), points.map(([, y]) => y)])));
-  });
+    if (host.current) host.current.update(options);
+    else host.current = mountChart(frame.current!, options);
+  }, [traces, epochs, hidden.value]);
+  useEffect(() => () => host.current?.destroy(), []);
+  const valueAt = (line: string): string => {
+    const value = focused.value.find(({ label }) => label === line)?.value;
+    return value === undefined ? '–' : kind === 'loss' ? decimal(value) : value.toFixed(1);
+  };
   return (
     <figure class="chart">
       <figcaption>{title}</figcaption>
       <div ref={frame} />
+      <div class="chart-legend">
+        <span>epoch: {focused.value[0] ? Number(focused.value[0].epoch.toFixed(2)) : '–'}</span>
+        {lines.map(({ label, colour, isDashed }) => (
+          <button
+            key={label}
+            type="button"
+            aria-pressed={!hidden.value[label]}
+            onClick={() => {
+              hidden.value = { ...hidden.value, [label]: !hidden.value[label] };
+            }}
+          >
+            <i style={{ borderTop: `2px ${isDashed ? 'dashed' : 'solid'} ${colour}` }} />
+            {label}: {valueAt(label)}
+          </button>
+        ))}
+      </div>
     </figure>
   );
 }

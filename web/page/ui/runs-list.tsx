@@ -1,6 +1,7 @@
 import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { bestRow, epochsDone, isFinished, keptScores, type LogRow } from '../../../src/checkpoint/progress.ts';
+import { validationTrace } from '../../../src/report/curves.ts';
 import type { ServedRun } from '../../../src/report/served.ts';
 import { percent } from '../../../src/util/format.ts';
 import type { ListedRun } from '../engine/runs.ts';
@@ -16,7 +17,7 @@ import {
   showRun,
 } from '../state/runs.ts';
 import { isRunning } from '../state/training.ts';
-import { Curves, validationTrace } from './curves.tsx';
+import { Curves } from './curves.tsx';
 import { Step, TaskState } from './parts.tsx';
 
 interface Row extends Pick<ServedRun, 'name' | 'model' | 'epochs'> {

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { bestRow, epochsDone, keptScores } from '../../../src/checkpoint/progress.ts';
 import { stepsPerEpoch } from '../../../src/data/batches/order.ts';
+import { validationTrace } from '../../../src/report/curves.ts';
 import { trainCommand } from '../../../src/settings/arguments.ts';
 import { decimal, duration, grouped, percent } from '../../../src/util/format.ts';
 import type { ListedRun } from '../engine/runs.ts';
@@ -9,7 +10,7 @@ import { data, opening } from '../state/data.ts';
 import { download, isResumable, shownRun } from '../state/runs.ts';
 import { choice, hasHardware } from '../state/settings.ts';
 import { ask, pending, resume, start, status, trail, training } from '../state/training.ts';
-import { Curves, EpochTable, validationTrace } from './curves.tsx';
+import { Curves, EpochTable } from './curves.tsx';
 import { Hardware } from './hardware.tsx';
 import { Notice, Progress, Step, TaskState } from './parts.tsx';
 
