@@ -1,15 +1,6 @@
 // Learning curves: the chart that the page shows and that a run saves. Node imports this as `#curves`, which is bundled.
 
-import {
-  type ChartColorLegend,
-  colorLegend,
-  createChartScene,
-  defineChart,
-  dot,
-  lineY,
-  renderChartSvg,
-  type StaticChartDefinition,
-} from '@tanstack/charts';
+import * as charts from '@tanstack/charts';
 import { scaleLinear } from '@tanstack/charts/scales/linear';
 import { epochsDone, type LogRow } from '../checkpoint/progress.ts';
 
@@ -19,28 +10,18 @@ export const CURVES = {
 } as const;
 export type CurveKind = keyof typeof CURVES;
 
-type Rows = readonly { readonly epoch: number; readonly loss: number | null; readonly top1: number | null }[];
+export type Row = { readonly epoch: number; readonly loss: number | null; readonly top1: number | null };
 
 /** A curve of losses and one of accuracies. */
 export interface Trace {
   readonly label: string;
-  readonly rows: Rows;
+  readonly rows: readonly Row[];
   /** The same for the average of the weights. */
-  readonly average?: Rows;
+  readonly average?: readonly Row[];
 }
 
-export interface Point {
-  readonly label: string;
-  readonly epoch: number;
-  readonly value: number;
-}
-
-interface Line {
-  readonly label: string;
-  readonly colour: string;
-  readonly isDashed: boolean;
-  readonly points: readonly Point[];
-}
+type Line = Trace & { readonly colour: string; readonly isDashed?: boolean };
+type Chart = charts.StaticChartDefinition<Row, number, number, 'dom'>;
 
 /** They can be told apart with any colour vision, on light and dark. */
 const COLOURS = ['#2f7fd8', '#e07a2e', '#009e73', '#cc79a7', '#b5a300', '#56b4e9'];
@@ -57,54 +38,47 @@ export function validationTrace(label: string, log: readonly LogRow[]): Trace {
   return { label, rows, ...(hasAverage(log) && { average }) };
 }
 
-export function linesOf(kind: CurveKind, traces: readonly Trace[]): Line[] {
-  const { key, scale } = CURVES[kind];
-  const line = (label: string, rows: Rows, at: number, isDashed: boolean): Line => {
-    const points = rows.map((row) => ({ label, epoch: row.epoch, value: scale * (row[key] ?? Number.NaN) }));
-    return { label, colour: colourAt(at), isDashed, points: points.filter(({ value }) => Number.isFinite(value)) };
-  };
+export function linesOf(traces: readonly Trace[]): Line[] {
   return traces.flatMap(({ label, rows, average }, at) => [
-    line(label, rows, at, false),
-    ...(average ? [line(`${label}, EMA`, average, at, true)] : []),
+    { label, rows, colour: colourAt(at) },
+    ...(average ? [{ label: `${label}, EMA`, rows: average, colour: colourAt(at), isDashed: true }] : []),
   ]);
 }
 
-export function chartOf(
-  lines: readonly Line[],
-  epochs: number,
-  legend?: ChartColorLegend,
-): StaticChartDefinition<Point, number, number, 'dom'> {
-  const most = lines.flatMap(({ points }) => points).reduce((high, { value }) => Math.max(high, value), 0);
-  const x = scaleLinear().domain([0, Math.max(1, epochs)]);
-  const channels = { x: 'epoch', y: 'value', z: 'label' } as const;
-  return defineChart({
-    marks: lines.flatMap(({ points, isDashed }) => [
-      lineY(points, { ...channels, strokeWidth: 2, strokeDasharray: isDashed ? '6 5' : undefined }),
-      dot(
-        points.filter(({ epoch }) => Number.isInteger(epoch)),
-        { ...channels, r: epochs > MOST_DOTS ? 1 : 3 },
-      ),
-    ]),
+export function chartOf(kind: CurveKind, lines: Line[], epochs: number, legend?: charts.ChartColorLegend): Chart {
+  const y = (row: Row): number => CURVES[kind].scale * (row[CURVES[kind].key] ?? Number.NaN);
+  const marks = lines.flatMap(({ label, rows, isDashed }) => {
+    const known = rows.filter((row) => Number.isFinite(y(row)));
+    const dotted = known.filter(({ epoch }) => Number.isInteger(epoch)).slice(epochs > MOST_DOTS ? -1 : 0);
+    const channels = { x: 'epoch', y, z: () => label } as const;
+    const strokeDasharray = isDashed ? '6 5' : undefined;
+    return [charts.lineY(known, { ...channels, strokeDasharray }), charts.dot(dotted, { ...channels, r: 3 })];
+  });
+  const most = lines.flatMap(({ rows }) => rows.map(y).filter(Number.isFinite)).reduce((a, b) => Math.max(a, b), 0);
+  const x = scaleLinear().domain([0, epochs || 1]);
+  const ticks = { values: x.ticks(8).filter(Number.isInteger), format: String };
+  return charts.defineChart({
+    marks: [...marks, charts.crosshair({ y: false })],
+    focus: 'group-x',
+    maxFocusDistance: Number.POSITIVE_INFINITY,
+    // It would take an element for each point, which slows a long run's page.
+    focusRing: false,
     scales: {
-      x: {
-        scale: x,
-        grid: true,
-        axis: { label: 'epoch', ticks: { values: x.ticks(8).filter(Number.isInteger), format: String } },
-      },
-      y: { scale: scaleLinear().domain([0, most || 1]), nice: true, grid: true },
+      x: { scale: x, grid: true, axis: { label: 'epoch', ticks } },
+      y: { scale: scaleLinear().domain([0, most || 1]), nice: true, grid: true, axis: { ticks: { count: 5 } } },
     },
     color: { domain: lines.map(({ label }) => label), range: lines.map(({ colour }) => colour), legend },
   });
 }
 
 export function curveSvg(kind: CurveKind, log: readonly LogRow[], fontFamily: string): string {
-  const { title } = CURVES[kind];
-  const lines = linesOf(kind, [{ label: 'training', rows: log }, validationTrace('validation', log)])
+  const { title, key } = CURVES[kind];
+  const lines = linesOf([{ label: 'training', rows: log }, validationTrace('validation', log)])
     // This legend shows no dashes, so each line has its own colour.
     .map((line, at) => ({ ...line, colour: colourAt(at) }))
-    .filter(({ points }) => points.length > 0);
-  const chart = chartOf(lines, epochsDone({ log }), colorLegend({ label: title }));
+    .filter(({ rows }) => rows.some((row) => row[key] !== null));
+  const chart = chartOf(kind, lines, epochsDone({ log }), charts.colorLegend({ label: title }));
   // Laid out smaller than it is drawn, for larger text.
-  const svg = renderChartSvg(createChartScene(chart, { width: 576, height: 360 }), { ariaLabel: title });
-  return `<svg width="800" height="500" viewBox="-12 -7.5 600 375" font-family="${fontFamily}"><svg width="576" height="360" overflow="visible">${svg}</svg></svg>`;
+  const svg = charts.renderChartSvg(charts.createChartScene(chart, { width: 576, height: 360 }), { ariaLabel: title });
+  return `<svg width="800" height="500" font-family="${fontFamily}"><svg x="2%" y="2%" width="96%" height="96%">${svg}</svg></svg>`;
 }

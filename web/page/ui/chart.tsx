@@ -1,62 +1,41 @@
-import { useSignal } from '@preact/signals';
-import { type ChartHost, type ChartHostOptions, mountChart } from '@tanstack/charts';
+import { type ChartHost, type ChartPoint, mountChart } from '@tanstack/charts';
 import type { JSX } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
-import { CURVES, type CurveKind, chartOf, linesOf, type Point, type Trace } from '../../../src/report/curves.ts';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { CURVES, type CurveKind, chartOf, linesOf, type Row, type Trace } from '../../../src/report/curves.ts';
 import { decimal } from '../../../src/util/format.ts';
+
+export type CurvesProps = { readonly traces: readonly Trace[]; readonly epochs: number };
 
 const HEIGHT = 230;
 
-export function Chart({
-  kind,
-  traces,
-  epochs,
-}: {
-  kind: CurveKind;
-  traces: readonly Trace[];
-  epochs: number;
-}): JSX.Element {
+export function Chart({ kind, traces, epochs }: CurvesProps & { kind: CurveKind }): JSX.Element {
   const frame = useRef<HTMLDivElement>(null);
-  const host = useRef<ChartHost<Point, number, number>>(null);
-  const hidden = useSignal<Readonly<Record<string, boolean>>>({});
-  const focused = useSignal<readonly Point[]>([]);
-  const { title } = CURVES[kind];
-  const lines = linesOf(kind, traces);
+  const host = useRef<ChartHost<Row, number, number>>(null);
+  const [hidden, setHidden] = useState<Readonly<Record<string, boolean>>>({});
+  const [focused, setFocused] = useState<readonly ChartPoint<Row, number, number>[]>([]);
+  const lines = linesOf(traces);
   useEffect(() => {
-    const shown = lines.filter(({ label }) => !hidden.value[label]);
-    const options: ChartHostOptions<Point, number, number> = {
-      definition: { ...chartOf(shown, epochs), focus: 'group-x', maxFocusDistance: Number.POSITIVE_INFINITY },
-      height: HEIGHT,
-      ariaLabel: title,
-      onFocusGroupChange(points) {
-        focused.value = points.map(({ datum }) => datum);
-      },
-    };
+    const shown = lines.filter(({ label }) => !hidden[label]);
+    const definition = chartOf(kind, shown, epochs);
+    const options = { definition, height: HEIGHT, ariaLabel: CURVES[kind].title, onFocusGroupChange: setFocused };
     if (host.current) host.current.update(options);
     else host.current = mountChart(frame.current!, options);
-  }, [traces, epochs, hidden.value]);
+  }, [traces, epochs, hidden]);
   useEffect(() => () => host.current?.destroy(), []);
-  const valueAt = (line: string): string => {
-    const value = focused.value.find(({ label }) => label === line)?.value;
+  const toggle = (label: string): void => setHidden({ ...hidden, [label]: !hidden[label] });
+  const focusedValue = (label: string): string => {
+    const value = focused.find(({ group }) => group === label)?.yValue;
     return value === undefined ? '–' : kind === 'loss' ? decimal(value) : value.toFixed(1);
   };
   return (
     <figure class="chart">
-      <figcaption>{title}</figcaption>
-      <div ref={frame} />
-      <div class="chart-legend">
-        <span>epoch: {focused.value[0] ? Number(focused.value[0].epoch.toFixed(2)) : '–'}</span>
+      <figcaption>{CURVES[kind].title}</figcaption>
+      <div ref={frame} style={{ height: HEIGHT }} />
+      <div class="chart-legend row centred">
+        <span>epoch: {focused[0] ? Number(focused[0].xValue.toFixed(2)) : '–'}</span>
         {lines.map(({ label, colour, isDashed }) => (
-          <button
-            key={label}
-            type="button"
-            aria-pressed={!hidden.value[label]}
-            onClick={() => {
-              hidden.value = { ...hidden.value, [label]: !hidden.value[label] };
-            }}
-          >
-            <i style={{ borderTop: `2px ${isDashed ? 'dashed' : 'solid'} ${colour}` }} />
-            {label}: {valueAt(label)}
+          <button key={label} type="button" aria-pressed={!hidden[label]} onClick={() => toggle(label)}>
+            <i style={{ borderTop: `2px ${isDashed ? 'dashed' : 'solid'} ${colour}` }} /> {label}: {focusedValue(label)}
           </button>
         ))}
       </div>

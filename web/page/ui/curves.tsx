@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
 import { bestRow, keptScores, type LogRow } from '../../../src/checkpoint/progress.ts';
-import { hasAverage, type Trace } from '../../../src/report/curves.ts';
+import { hasAverage } from '../../../src/report/curves.ts';
 import { decimal, duration, percent } from '../../../src/util/format.ts';
-import { Chart } from './chart.tsx';
+import { Chart, type CurvesProps } from './chart.tsx';
 
-export function Curves(props: { traces: readonly Trace[]; epochs: number }): JSX.Element {
+export function Curves(props: CurvesProps): JSX.Element {
   return (
     <div class="pair">
       <Chart kind="loss" {...props} />
