@@ -2,7 +2,6 @@
 
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { Header, Pax } from 'tar';
 import { z } from 'zod';
 import { type PackOptions, packedShardSchema } from '../../src/data/shards/manifest.ts';
 import { SEAL, SEAL_BYTES } from '../../src/data/shards/pack.ts';
@@ -10,6 +9,7 @@ import { BLOCK } from '../../src/data/shards/tar.ts';
 import { replaceFile } from '../host/system/files.ts';
 import { type Packed, packPicture } from './picture.ts';
 import type { Item } from './plan.ts';
+import { memberOf } from './tar-member.ts';
 
 interface ShardJob {
   readonly folder: string;
@@ -32,15 +32,6 @@ type Written = z.infer<typeof writtenSchema>;
 export type WriteShard = (job: ShardJob, onPictures: (count: number) => void) => Promise<Written>;
 
 const PICTURES_PER_REPORT = 16;
-
-function headerOf(path: string, size: number): Buffer {
-  const header = new Header({ path, size, type: 'File', mode: 0o644, uid: 0, gid: 0, mtime: new Date(0) });
-  return header.encode() ? Buffer.concat([new Pax({ path }).encode(), header.block!]) : header.block!;
-}
-
-function memberOf(path: string, content: Uint8Array): [header: Buffer, content: Uint8Array, padding: Buffer] {
-  return [headerOf(path, content.length), content, Buffer.alloc(-content.length & (BLOCK - 1))];
-}
 
 async function* packedInOrder({ items, options, width }: ShardJob): AsyncGenerator<[Item, Packed]> {
   const pending: Promise<Packed>[] = [];
@@ -66,16 +57,17 @@ export const writeShard: WriteShard = async (job, onPictures) => {
         continue;
       }
       const name = `${key}.${packed.extension}`;
+      const { length } = packed.bytes;
       const picture = memberOf(name, packed.bytes);
-      const sample = Buffer.concat([...picture, ...memberOf(`${key}.cls`, Buffer.from(String(label)))]);
-      written.members.push({ place, name, offset: size + picture[0].length, length: packed.bytes.length });
+      const sample = Buffer.concat([picture, memberOf(`${key}.cls`, Buffer.from(String(label)))]);
+      written.members.push({ place, name, offset: size + picture.length - BLOCK * Math.ceil(length / BLOCK), length });
       if (packed.isResized) written.resized++;
       size += sample.length;
       hash.update(sample);
       yield sample;
     }
     sha256 = hash.digest('hex');
-    yield Buffer.concat(memberOf(SEAL, Buffer.from(`${sha256}\n`)), SEAL_BYTES);
+    yield Buffer.concat([memberOf(SEAL, Buffer.from(`${sha256}\n`))], SEAL_BYTES);
   }
   await replaceFile(join(job.folder, job.file), content());
   onPictures(done % PICTURES_PER_REPORT);

@@ -81,9 +81,9 @@ test("an address uses the flags' names", () => {
 test.each([
   ['batchsize=8', 'no setting "batchsize". Did you mean "batch-size"?'],
   ['__proto__=1', 'no setting "__proto__"'],
-  ['epochs=0', 'epochs cannot be "0"'],
-  ['epochs=1&epochs=2', 'epochs is given twice'],
-  ['nesterov=maybe', 'nesterov cannot be "maybe"'],
+  ['epochs=0', '"epochs" cannot be "0"'],
+  ['epochs=1&epochs=2', 'has epochs twice'],
+  ['nesterov=maybe', '"nesterov" cannot be "maybe"'],
   ['model=resnet19', 'Did you mean "resnet18"?'],
 ])('?%s is refused', (query, message) => {
   expect(() => fromQuery(query)).toThrow(UserError);

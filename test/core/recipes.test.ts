@@ -73,7 +73,7 @@ test.each([
 });
 
 test('a window larger than the resized picture is refused', () => {
-  expect(() => settingsOf('chainermn', { size: [200, 299] })).toThrow('200×299 cannot be cut from pictures resized');
+  expect(() => settingsOf('chainermn', { size: [200, 299] })).toThrow('200×299 cannot be cut from images resized');
 });
 
 test.each([...NAMES.map((recipe) => ({ recipe })), { recipe: 'gluon', model: 'vgg11' }])(

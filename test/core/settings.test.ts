@@ -22,15 +22,15 @@ test('flags are read from text', () => {
 });
 
 test.each([
-  [{ epochs: '0' }, '--epochs cannot be "0"'],
-  [{ batchSize: '2.5' }, '--batch-size cannot be "2.5"'],
-  [{ lr: '0,01' }, '--lr cannot be "0,01": expected number'],
-  [{ lr: '' }, '--lr cannot be ""'],
+  [{ epochs: '0' }, '"epochs" cannot be "0"'],
+  [{ batchSize: '2.5' }, '"batchSize" cannot be "2.5"'],
+  [{ lr: '0,01' }, '"lr" cannot be "0,01": expected number'],
+  [{ lr: '' }, '"lr" cannot be ""'],
   [{ size: '1x2x3' }, 'height and width such as 160x224'],
   [{ size: '99999' }, '4096'],
   [{ cropArea: '1,0.5' }, 'the smaller number first'],
   [{ schedule: 'sine' }, '"constant"|"step"|"cosine"'],
-])('%j is refused by its flag', (given, message) => {
+])('%j is refused by its name', (given, message) => {
   expect(() => parseRecipe(given)).toThrow(message);
 });
 

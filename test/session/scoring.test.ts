@@ -15,12 +15,12 @@ import { describeWith } from '../support/needs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 const ON_WASM = ['--backend', 'wasm', '--workers', 0];
-const data = scratch({ ...(await shapeFiles('train/', 8)), ...(await shapeFiles('val/', 4)) });
+const data = scratch({ ...(await shapeFiles('train/', 24)), ...(await shapeFiles('val/', 4)) });
 const image = join(data, 'val/cross/1.png');
 const jsonHere = async (...args) => JSON.parse((await tandemHere([...args, ...ON_WASM, '--json'])).stdout);
 
 const out = scratch();
-const flags = '--model squeezenet1.1 --size 48 --epochs 1 --batch-size 4 --flip-average --loss binary'.split(' ');
+const flags = '--model mobilenet0.25 --size 48 --epochs 1 --batch-size 2 --lr 0.003 --flip-average --loss binary'.split(' ');
 const [{ valLoss, valTop1 }] = await jsonHere('train', data, ...flags, '--out', out);
 const [{ predictions }] = await jsonHere('predict', out, image);
 
@@ -74,11 +74,10 @@ describeWith(['browser'], 'the page', () => {
     await choose('Open checkpoint', join(out, 'best.safetensors'));
     await button('Score the validation pictures').click();
     await page.locator('.confusion').waitFor();
-    console.log(
-      await page.locator('#understand').textContent(),
-      predictions,
-      readFileSync(join(report, 'predictions.csv'), 'utf8'),
-    );
+    // Each mistake is shown with its probability, which a score without the mirror image would change.
+    const rows = readFileSync(join(report, 'predictions.csv'), 'utf8').trim().split(/?
+/).slice(1).map((row) => row.split(','));
+    console.log(rows, await page.locator('#understand').getByText('taken for').allTextContents());
     await choose('Choose a picture', image);
     const shown = page.getByRole('list', { name: 'Predictions' }).locator('span');
     await shown.first().waitFor();

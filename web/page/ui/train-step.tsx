@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { epochsDone } from '../../../src/checkpoint/progress.ts';
 import { stepsPerEpoch } from '../../../src/data/batches/order.ts';
+import { validationTrace } from '../../../src/report/curves.ts';
 import { outcomeInWords } from '../../../src/report/run-summary.ts';
 import { trainCommand } from '../../../src/settings/arguments.ts';
 import { decimal, duration, grouped, percent } from '../../../src/util/format.ts';
@@ -12,7 +13,7 @@ import { download, isResumable, shownRun } from '../state/runs.ts';
 import { choice, hasHardware, resumeChanges } from '../state/settings.ts';
 import { ask, pending, remarks, resume, start, status, trail, training } from '../state/training.ts';
 import { AS_LABELS } from '../state/wording.ts';
-import { Curves, EpochTable, validationTrace } from './curves.tsx';
+import { Curves, EpochTable } from './curves.tsx';
 import { Hardware } from './hardware.tsx';
 import { Notice, Progress, Step, TaskState } from './parts.tsx';
 
