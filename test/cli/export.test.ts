@@ -9,7 +9,6 @@ import { timmModel } from '../../src/checkpoint/timm.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { classifierOf } from '../../src/inference/classifier.ts';
 import { findModel } from '../../src/models/registry.ts';
-import { resolveSettings } from '../../src/settings/recipes.ts';
 import { refuses, succeeds } from '../support/command.ts';
 import { jsonIn, trainedOf } from '../support/exports.ts';
 import { NARROW } from '../support/families.ts';
@@ -116,7 +115,6 @@ test("timm's folder has the classes and the preprocessing, and Tandem reads it b
   });
 
   const weights = await openWeights(folder);
-  const settings = resolveSettings({}, Infinity, weights);
   const back = trainedModel(classifierOf(weights));
   expect([back.classes, back.preprocessing]).toEqual([classes, preprocessing]);
   const same = Object.entries(mobileNet.state).every(([name, values]) =>

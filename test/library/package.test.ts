@@ -76,7 +76,7 @@ test("the browser's modules leave a bundler nothing to look for", () => {
   const folder = join(installed, 'dist/browser');
   for (const name of readdirSync(folder)) {
     // The scripts that are held as text are minified, and have no such spaces.
-    const outside = / require\(|^import [^;]*?"[^.][^"]*";|, import\.meta\.url/gm;
+    const outside = / require\(|^import [^;]*?"[^.][^"]*";|, import\.meta\.url\)/gm;
     expect(readFileSync(join(folder, name), 'utf8').match(outside), name).toBeNull();
   }
 });

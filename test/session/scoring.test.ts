@@ -7,6 +7,7 @@ import { loadClassifier } from '../../node/library/index.ts';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { toDeviceLayout } from '../../src/checkpoint/layout.ts';
 import { createTask } from '../../src/train/task/task.ts';
+import { percent } from '../../src/util/format.ts';
 import { visit } from '../support/browser/visit.ts';
 import { checkpointAt } from '../support/command.ts';
 import { readJson } from '../support/folders.ts';
@@ -20,7 +21,9 @@ const image = join(data, 'val/cross/1.png');
 const jsonHere = async (...args) => JSON.parse((await tandemHere([...args, ...ON_WASM, '--json'])).stdout);
 
 const out = scratch();
-const flags = '--model mobilenet0.25 --size 48 --epochs 1 --batch-size 2 --lr 0.003 --flip-average --loss binary'.split(' ');
+const flags = '--model mobilenet0.25 --size 48 --epochs 1 --batch-size 2 --lr 0.003 --flip-average --loss binary'.split(
+  ' ',
+);
 const [{ valLoss, valTop1 }] = await jsonHere('train', data, ...flags, '--out', out);
 const [{ predictions }] = await jsonHere('predict', out, image);
 
@@ -75,14 +78,23 @@ describeWith(['browser'], 'the page', () => {
     await button('Score the validation pictures').click();
     await page.locator('.confusion').waitFor();
     // Each mistake is shown with its probability, which a score without the mirror image would change.
-    const rows = readFileSync(join(report, 'predictions.csv'), 'utf8').trim().split(/?
-/).slice(1).map((row) => row.split(','));
-    console.log(rows, await page.locator('#understand').getByText('taken for').allTextContents());
+    const rows = readFileSync(join(report, 'predictions.csv'), 'utf8')
+      .trim()
+      .split(/\r?\n/)
+      .slice(1)
+      .map((row) => row.split(','));
+    const mistakes = rows.flatMap(([, truth, , , guess, , probability]) =>
+      truth === guess ? [] : [`taken for ${guess}, ${percent(Number(probability))}`],
+    );
+    expect(mistakes.length).toBeGreaterThan(2);
+    expect((await page.locator('#understand').getByText('taken for').allTextContents()).sort()).toEqual(
+      mistakes.sort(),
+    );
     await choose('Choose a picture', image);
     const shown = page.getByRole('list', { name: 'Predictions' }).locator('span');
     await shown.first().waitFor();
     expect(await shown.allTextContents()).toEqual(
-      predictions.flatMap(({ label, probability }) => [label, `${(100 * probability).toFixed(1)}%`]),
+      predictions.flatMap(({ label, probability }) => [label, percent(probability)]),
     );
   });
 });

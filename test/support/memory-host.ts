@@ -19,7 +19,9 @@ export function memoryHost(contents) {
   const files = memoryFiles(contents, '');
   const [saved, messages, reads] = [{}, [], []];
   const openWeights = async (name, choice) => decodeWeights(await files.read(name), name, choice);
-  const output = async () => ({ open: async () => ({ save: async (name, bytes) => void (saved[name] = bytes) }) });
+  const output = async () => ({
+    open: async () => ({ save: async (name, bytes) => Object.assign(saved, { [name]: bytes }) }),
+  });
   const load = (request) => makeBatch(request, async (file) => decodePicture(await files.read(file)));
   return {
     ...{ saved, messages, reads, openWeights, read: files.read, ranks: ALONE },
