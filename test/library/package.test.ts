@@ -41,6 +41,7 @@ test('there is no other entry point, and no example that the tests do not run', 
     'my-model.js',
     'my-transformer.js',
     'train.js',
+    'result.js',
     'predict.js',
     'index.html',
     'page.js',
@@ -114,11 +115,15 @@ test('the examples, and the declarations, pass a strict type check', async () =>
 });
 
 describeWith(['tensorflow'], "the docs' examples", () => {
-  test('train.js and predict.js run, print only their own lines, and let the process end', async () => {
+  test('the scripts run, print only their own lines, and let the process end', async () => {
     const cwd = await exampleProject();
     expect(await run(process.execPath, ['train.js'], { cwd })).toEqual({
       stdout: expect.stringMatching(/^3 classes, on .*\n(epoch \d: top-1 [\d.]+\n){3}$/),
       stderr: expect.stringMatching(/^(.*UV_THREADPOOL_SIZE.*\n)?$/),
+    });
+    expect(await run(process.execPath, ['result.js'], { cwd })).toEqual({
+      stdout: expect.stringMatching(/^top-1 [\d.]+\n$/),
+      stderr: '',
     });
     expect(await run(process.execPath, ['predict.js'], { cwd })).toEqual({
       stdout: expect.stringMatching(/^((cross|disc|ring) [01]\.\d{3}\n){2}$/),
