@@ -10,7 +10,8 @@ export type {
   TrainingResult,
   TrainingRun,
 } from '../../src/library/types.ts';
-export { type ErrorCode, UserError } from '../../src/util/errors.ts';
+export type { ErrorCode } from '../../src/util/errors.ts';
+export { UserError } from '../../src/util/errors.ts';
 export { loadClassifier } from './classifier.ts';
 export { train } from './train.ts';
 export type { Classifier, ClassifierOptions, TrainOptions } from './types.ts';

@@ -13,7 +13,7 @@ import { run } from '../session/run.ts';
 import { UserError } from '../util/errors.ts';
 import { skippedInWords } from '../util/format.ts';
 import type { Message } from '../util/messages.ts';
-import { AS_OPTIONS, inWords } from '../util/wording.ts';
+import { AS_OPTIONS, inWords, say } from '../util/wording.ts';
 import type { Tell } from './events.ts';
 import { eventsOf } from './events.ts';
 import { signalIn } from './options.ts';
@@ -77,6 +77,7 @@ const NOT_BEGUN: Outcome = { isFinished: false, step: 0, classes: [], epochs: []
 
 export async function runRequest(request: Request, host: Host, tell: Tell, signal: AbortSignal): Promise<Outcome> {
   const prepared = await plan(request, host);
+  if (prepared.plan.whyIdle) host.report.note(say`The run ${prepared.plan.whyIdle}. There is nothing to do.`);
   let outcome = NOT_BEGUN;
   for await (const event of run(prepared, host, { signal })) {
     if (event.type === 'end') {

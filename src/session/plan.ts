@@ -13,6 +13,7 @@ import type { TrainingPlan } from '../train/run/run.ts';
 import { planPrograms } from '../train/run/run.ts';
 import { UserError } from '../util/errors.ts';
 import { counted } from '../util/format.ts';
+import type { Text } from '../util/wording.ts';
 import { option, say } from '../util/wording.ts';
 import type { RunData } from './data.ts';
 import { openRunData } from './data.ts';
@@ -29,7 +30,7 @@ export type Origin = 'request' | 'recipe' | 'weights' | 'run';
 export interface Plan extends Pick<LoopOptions, 'stopAfter' | 'validateEvery'> {
   readonly action: 'start' | 'resume';
   /** Why there is no step to take, where a request with `auto` is repeated. */
-  readonly whyIdle?: string;
+  readonly whyIdle?: Text;
   readonly settings: Settings;
   readonly origins: Readonly<Partial<Record<keyof Settings, Origin>>>;
   readonly data: Omit<RunData, 'dataset'> & DataOptions & { readonly train: number; readonly val: number };
@@ -54,12 +55,12 @@ export interface Decision extends Pick<Plan, 'action' | 'origins' | 'weights'>, 
   readonly output: Output;
 }
 
-function whyIdle({ settings, dataset, progress }: TrainingPlan, stopAfter = Infinity): string | undefined {
+function whyIdle({ settings, dataset, progress }: TrainingPlan, stopAfter = Infinity): Text | undefined {
   const epochs = epochsDone(progress);
   if (isFinished(progress, settings)) return `has finished its ${counted(epochs, 'epoch')}`;
   const awaitsValidation = progress.step === (epochs + 1) * stepsPerEpoch(dataset.train.length, settings);
   return progress.step >= stopAfter && !awaitsValidation
-    ? `was to stop after ${counted(stopAfter, 'step')}`
+    ? say`has reached ${option('stopAfter', stopAfter)}`
     : undefined;
 }
 

@@ -68,7 +68,7 @@ export const TABLE = {
     keepShortBatch: toggle("train on an epoch's short last batch too"),
     precision: row(choice(PRECISIONS), 'fp32', '<name>', 'fp32, or mixed precision: activations in 16 bits', { mayChange: true }),
     holdOut: row(belowOne, 0.2, '<fraction>', 'of each class, for validation where the data has no split'),
-    seed: row(whole(0, 2 ** 32 - 1), 0, '<N>', 'decides first weights, order, crops and the hold-out'),
+    seed: row(whole(0, 2 ** 32 - 1), 0, '<N>', 'decides initial weights, order, crops and the hold-out'),
     sampling: row(choice(['shuffled', 'balanced']), 'shuffled', '<name>', 'shuffled takes each image once an epoch; balanced takes each class equally often', METHOD),
     ema: row(orNone(number(z.number().positive().lt(1))), null, '<decay>', 'also score an exponential moving average of the weights, such as 0.999, and keep the better', METHOD),
     patience: row(orNone(count), null, '<epochs>', 'early stopping: end after this many epochs without a better validation score', { ...METHOD, mayChange: true }),
@@ -81,7 +81,7 @@ export const TABLE = {
   },
   optimizer: {
     optimizer: row(choice(['sgd', 'adamw', 'lamb', 'lars']), 'adamw', '<name>', 'adamw, sgd, lamb or lars'),
-    lr: row(positive, 1e-3, '<value>', 'peak learning rate', { byOptimizer: { sgd: 0.02, lamb: 0.005, lars: 1 }, isCommon: true }),
+    lr: row(positive, 1e-3, '<value>', 'peak learning rate; a pretrained transformer or ConvNeXt has a lower default', { byOptimizer: { sgd: 0.02, lamb: 0.005, lars: 1 }, isCommon: true }),
     baseBatchSize: row(orNone(count), null, '<N>', `the batch size that the learning rate is meant for: scale it in proportion, and warm up for ${SCALING_WARMUP_EPOCHS} epochs`),
     headLrFactor: row(positive, 1, '<factor>', "multiplies the last layer's learning rate", { fromWeights: 10 }),
     momentum: row(belowOne, 0.9, '<fraction>', 'of the velocity that each step keeps', HAS_MOMENTUM),

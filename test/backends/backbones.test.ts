@@ -135,8 +135,8 @@ test("a recipe's other sizes follow --size in whole patches, and a wrong one is 
   const given = { model: 'vit_small_patch14_dinov2@depth=1', size: [224, 224] };
   expect(mergeRecipes(RECIPES.get('fast'), given)).toMatchObject({ startSize: [196, 196], evalSize: [308, 308] });
   const plan = (sizes) => () => planRun(resolveSettings({ ...given, ...sizes }, 24), dataset);
-  expect(plan({ evalSize: [256, 256] })).toThrow('Try --eval-size 252 or 266.');
-  expect(plan({ startSize: [128, 128] })).toThrow('Try --start-size 126 or 140.');
+  expect(plan({ evalSize: [256, 256] })).toThrow('Try "evalSize" 252 or 266.');
+  expect(plan({ startSize: [128, 128] })).toThrow('Try "startSize" 126 or 140.');
 });
 
 test("a recipe's entry for a model holds whatever its arguments", () => {
@@ -146,7 +146,7 @@ test("a recipe's entry for a model holds whatever its arguments", () => {
 
 test('a run whose checkpoint could not be read again is refused before it starts', () => {
   const settings = resolveSettings({ model: 'vit_large_patch14_dinov2', size: [14, 14], ema: 0.99 }, 24);
-  expect(() => planRun(settings, dataset)).toThrow(/would take 4.85 GB.*--ema none/);
+  expect(() => planRun(settings, dataset)).toThrow(/would take 4.85 GB.*\{ ema: null \}/);
 });
 
 describeWith(['webgpu'], 'attention on WebGPU', () => {

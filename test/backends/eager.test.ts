@@ -204,7 +204,9 @@ describeWith(['tensorflow', 'webgpu'], 'several eager back ends in one process',
 
 describeWith([], 'wasm', () => {
   test('refuses mixed precision', async () => {
-    await expect((await openWasm(1)).compile(programSet({ counting }, 'mixed'))).rejects.toThrow('--precision fp32');
+    await expect((await openWasm(1)).compile(programSet({ counting }, 'mixed'))).rejects.toThrow(
+      '{ precision: "fp32" }',
+    );
   });
 
   test('explains a lack of memory, and goes on working', async () => {
@@ -213,7 +215,7 @@ describeWith([], 'wasm', () => {
       const main = program((b) => ({ y: b.total(b.map(1, [length])) }));
       const run = (await backend.compile(programSet({ main }))).run('main', {});
       await expect(run).rejects.toThrow(UserError);
-      await expect(run).rejects.toThrow('smaller --batch-size or --size');
+      await expect(run).rejects.toThrow('smaller "batchSize" or "size"');
     }
     await runRealKernels(backend);
   });
@@ -222,7 +224,7 @@ describeWith([], 'wasm', () => {
     const script = `
       const { default: os } = await import('node:os');
       os.cpus = () => Array(6).fill({});
-      const backend = await (await import('./dist/node/backends/wasm.js')).openWasm(8);
+      const backend = await (await import('./dist/node/host/backends/wasm.js')).openWasm(8);
       await (await import('./dist/src/backends/self-check.js')).runRealKernels(backend);
       console.log(backend.device, process.listenerCount('uncaughtException'));`;
     const options = { cwd: ROOT, encoding: 'utf8', timeout: 60_000 };
@@ -260,7 +262,7 @@ describeWith(['webgpu'], 'eager webgpu', () => {
     const compiled = await backend.compile(pooling([0, 0, 0, 0]));
     const { y } = await compiled.run('main', { x: new Float32Array(4096).fill(3) });
     expect(y).toEqual(new Float32Array(1024).fill(3));
-    await expect(backend.compile(pooling([1, 1, 0, 0]))).rejects.toThrow('--batch-size 3 or less');
+    await expect(backend.compile(pooling([1, 1, 0, 0]))).rejects.toThrow('{ batchSize: 3 } or less');
   });
 
   test('a lost device is an error', async () => {
@@ -287,6 +289,6 @@ describeWith(['tensorflow'], 'eager tensorflow', () => {
     openEagerTensorFlow(installedRuntime(), binding, 'CPU');
     const worn = { createTensor: () => 2 ** 31 - 1000, deleteTensor() {}, isUsingGpuDevice: () => false };
     const compiling = openEagerTensorFlow(installedRuntime(), worn, 'CPU').compile(programSet({ counting }));
-    await expect(compiling).rejects.toThrow('--resume');
+    await expect(compiling).rejects.toThrow('Resume the run');
   });
 });

@@ -99,7 +99,7 @@ test('too many unreadable pictures stop a run while its features are computed', 
 
 test.each([null, 'layer3'])('features cannot be cached with freeze %s', (freeze) => {
   const settings = resolveSettings({ ...CACHED, freeze }, 12);
-  expect(() => planRun(settings, dataset, weights)).toThrow('Add --freeze global_pool');
+  expect(() => planRun(settings, dataset, weights)).toThrow('Add { freeze: "global_pool" }');
 });
 
 test("Food-101's features fit in memory, and ImageNet's are refused", () => {

@@ -85,7 +85,7 @@ const mixedSet = () => programSet({ step: stepProgram(mixedSpec('unnormalised'),
 
 test('another back end refuses mixed precision', async () => {
   await expect((await openWasm()).compile(mixedSet())).rejects.toThrow(
-    '--precision mixed needs --backend tensorflow or webgpu',
+    '{ precision: "mixed" } needs { backend: "tensorflow" } or webgpu',
   );
 });
 
@@ -93,7 +93,7 @@ describeWith(['browser'], 'an adapter without shader-f16', () => {
   test('refuses mixed precision', async () => {
     const backend = await openInBrowser('webgpu');
     await expect(backend.compile(mixedSet()).finally(backend.close)).rejects.toThrow(
-      /needs shader-f16.*--precision fp32/,
+      /needs shader-f16.*\{ precision: "fp32" \}/,
     );
   });
 });

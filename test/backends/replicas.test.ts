@@ -150,7 +150,7 @@ describeWith(['tensorflow'], 'replicas', () => {
 
   test('a back end refuses programs for another number of replicas', async () => {
     const set = programSet({ step: stepProgram(shared('linear', 2), BATCH) });
-    await expect((await openWasm()).compile(set)).rejects.toThrow('Several devices need --backend tensorflow');
+    await expect((await openWasm()).compile(set)).rejects.toThrow('Several devices need { backend: "tensorflow" }');
     await expect((await openTensorFlow(installedRuntime(), 'cpu')).compile(set)).rejects.toThrow('2 replicas, not 1');
   });
 });
@@ -208,7 +208,7 @@ describeWith(['tensorflow', 'thorough'], 'running out of memory', () => {
     onTestFinished(() => compiled.dispose());
     const error = await compiled.run('step', { x: Float32Array.of(1) }).catch((thrown) => thrown);
     expect(error.message).toMatch(
-      /^The device ran out of memory\..*\n +--accumulate N.*\n +--precision mixed.*\n.*--size$/,
+      /^The device ran out of memory\..*\n +"accumulate".*\n +\{ precision: "mixed" \}.*\n.*"size"$/,
     );
     expect(error).toBeInstanceOf(UserError);
   });

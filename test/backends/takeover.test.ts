@@ -85,7 +85,7 @@ test('a snapshot without a log still counts its epochs', () => {
 });
 
 test("Chainer's velocities are refused by another form of momentum", () => {
-  expect(() => afterSnapshot(fresh('paddle'), snapshot)).toThrow('Add --recipe chainermn');
+  expect(() => afterSnapshot(fresh('paddle'), snapshot)).toThrow('Add { recipe: "chainermn" }');
 });
 
 test("of Chainer's log, each epoch's closing row is kept if it is finite", () => {

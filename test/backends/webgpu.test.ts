@@ -34,7 +34,7 @@ async function start(backend, batch = 4, options) {
 describeWith(['webgpu'], "the adapter's limits", () => {
   test('a tensor just over a lowered binding limit is refused, with the batch size that fits', async () => {
     const backend = await open({ maxStorageBufferBindingSize: 4 * PICTURE_BYTES - 4 });
-    await expect(start(backend, 4)).rejects.toThrow(/\[4, 16, 16, 5\] tensor in .* Use --batch-size 3 or less/);
+    await expect(start(backend, 4)).rejects.toThrow(/\[4, 16, 16, 5\] tensor in .* Use \{ batchSize: 3 \} or less/);
     expect(await (await start(backend, 3)).step()).toBe(await (await start(await open(), 3)).step());
   });
 
@@ -108,7 +108,7 @@ describeWith(['webgpu'], 'a failing device', () => {
 
     const failure = await start(backend, 64).catch((error) => error);
     expect(failure).toMatchObject({ code: 'out-of-memory' });
-    const fitting = Number(failure.message.match(/Use --batch-size (\d+) or less/)[1]);
+    const fitting = Number(failure.message.match(/Use \{ batchSize: (\d+) \} or less/)[1]);
     expect(await (await start(backend, fitting)).step()).toBeGreaterThan(0);
   });
 });

@@ -88,7 +88,7 @@ describeWith(['tensorflow'], 'XLA', () => {
     });
     onTestFinished(() => spy.mockRestore());
     await expect(train({ xla: true }, {})).rejects.toThrow(
-      'XLA cannot compile this model: XLA does not support pooling ops with explicit padding. Use --no-xla.',
+      'XLA cannot compile this model: XLA does not support pooling ops with explicit padding. Use { xla: false }.',
     );
   });
 });

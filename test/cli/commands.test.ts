@@ -108,7 +108,7 @@ describeWith(['tensorflow'], 'eval, predict and bench', () => {
       bare,
       encodeSafetensors({ tensors: checkpointAt(join(run.out, 'best.safetensors')).tensors, metadata: {} }),
     );
-    await refuses(['predict', bare, run.files[0]], /Name it with --model/);
+    await refuses(['predict', bare, run.files[0]], /Name its model with --model/);
     await refuses(
       ['predict', bare, run.files[0], '--model', 'resnet18'],
       /does not fit resnet18 \(missing: conv1.weight/,

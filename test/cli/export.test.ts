@@ -59,6 +59,8 @@ test('export needs no TensorFlow, describes the model, and spares a file that is
     layout: 'NCHW',
     preprocessing,
     meanImage: 'food.mean_image.npy',
+    activation: 'softmax',
+    flipAverage: false,
     classes,
     labels: classes.with(1, 'tench'),
   });

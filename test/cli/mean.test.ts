@@ -73,7 +73,9 @@ test('a mean image sets the size that pictures are resized to, and goes with the
   const prepare = (flags) => prepareRun(data, { model: 'mobilenet0.25', size: '32', out: scratch(), ...flags });
   const { plan, state } = await prepare({ meanImage });
   expect(plan.settings.resize).toEqual([36, 40]);
-  await expect(prepare({ meanImage, recipe: 'chainermn' })).rejects.toThrow('resized to 256×256. Give --resize 36x40');
+  await expect(prepare({ meanImage, recipe: 'chainermn' })).rejects.toThrow(
+    'resized to 256×256. Give { resize: [36,40] }',
+  );
 
   const init = saved('best.safetensors', checkpointOf(plan, state));
   const next = await prepare({ init });

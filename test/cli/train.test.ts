@@ -208,7 +208,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
       '--out',
       out,
     ]);
-    expect(stderr).toMatch(/only 9 training pictures/);
+    expect(stderr).toMatch(/only 9 training images/);
     expect(stderr.match(/disc\/1.png is not a JPEG.*skipped/g)).toHaveLength(1);
     expect(stdout).toContain('Skipped as unreadable: 1 picture.');
     const scored = await jsonOf(['eval', join(out, 'last.safetensors'), val, ...SMALL]);

@@ -69,7 +69,7 @@ test('a division is told in words, and one that is too fine is refused', () => {
   );
   expect(callSize(division, { batchSize: 256, accumulate: 1 }, 5)).toBe(16);
   expect(() => checkDivision(division, { batchSize: 32, accumulate: 2 })).toThrow(
-    /32 is too small for 3 ranks.*--batch-size/,
+    /32 is too small for 3 ranks.*"batchSize"/,
   );
 });
 

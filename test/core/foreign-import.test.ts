@@ -94,13 +94,13 @@ describe('a file that does not fit', () => {
     ['mobilenet1.0', 'mobilenetv1_100'],
   ])('is told its model: %s, not %s', (model, asked) => {
     expect(() => imported(listingOf(model), asked)).toThrow(
-      new RegExp(`^file does not fit ${asked} .* It fits ${model}: use --model ${model}.$`),
+      new RegExp(`^file does not fit ${asked} .* It fits ${model}: use \\{ model: "${model}" \\}.$`),
     );
   });
 
   test('is told its size, where a layer depends on that', () => {
     expect(() => imported(listingOf('alexnet'), 'alexnet', { size: [128, 128] })).toThrow(
-      '(misshapen: dense0_weight is [4096, 9216], not [4096, 2304]). Use the size that it was made for, --size 224.',
+      '(misshapen: dense0_weight is [4096, 9216], not [4096, 2304]). Use the size that it was made for, { size: 224 }.',
     );
   });
 
@@ -110,7 +110,7 @@ describe('a file that does not fit', () => {
 
   test('may be of no model at all', async () => {
     const opening = decodeWeights(readFixture('types.params'), 'f', {});
-    await expect(opening).rejects.toThrow('f does not say which model it holds. Name its model with --model.');
+    await expect(opening).rejects.toThrow('f does not say which model it holds. Name its model with "model".');
     expect(() => imported([['w', [1]]], 'nin')).toThrow('does not fit nin (it has other tensors: w)');
   });
 });

@@ -150,9 +150,9 @@ test("--size takes a recipe's other sizes along, unless they are given too", () 
 
 test.each([
   [{ startSize: [64, 64] }, 'cannot grow from 64×64 to 32×32'],
-  [{ evalSize: [64, 64], resize: [48, 48] }, 'smaller --eval-size'],
+  [{ evalSize: [64, 64], resize: [48, 48] }, 'smaller "evalSize"'],
   [{ model: 'vgg11', evalSize: [64, 64] }, 'depends on the size'],
-  [{ model: 'mobilenet0.25', dropPath: 0.1 }, 'Give --drop-path 0'],
+  [{ model: 'mobilenet0.25', dropPath: 0.1 }, 'Give { dropPath: 0 }'],
 ])('%j is refused', (settings, message) => expect(() => planOf(settings)).toThrow(message));
 
 test('the average counts where it is the better, for the best epoch and for patience', () => {

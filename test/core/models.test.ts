@@ -131,7 +131,7 @@ test("freezing resnet50_food101's first three stages leaves what its script mean
 });
 
 test('a Gluon model without weights points to the zoo', () => {
-  expect(() => defaultWeights('resnet50_v1')).toThrow(/nearest model that has some is resnet50\..*--init a \.params/);
+  expect(() => defaultWeights('resnet50_v1')).toThrow(/nearest model that has some is resnet50\..*"init" a \.params/);
 });
 
 test('weights load only into a model with the very same layers', () => {
@@ -181,9 +181,9 @@ test.each([
 });
 
 test.each([
-  ['vit_small_patch14_dinov2', [100, 100], '14×14 patches do not fill 100×100. Try --size 98 or 112.'],
-  ['vit_tiny_patch16_224', [160, 200], 'Try --size 160x192 or 160x208.'],
-  ['vit_tiny_patch16_224', [8, 8], 'Try --size 16.'],
+  ['vit_small_patch14_dinov2', [100, 100], '14×14 patches do not fill 100×100. Try "size" 98 or 112.'],
+  ['vit_tiny_patch16_224', [160, 200], 'Try "size" 160x192 or 160x208.'],
+  ['vit_tiny_patch16_224', [8, 8], 'Try "size" 16.'],
 ])('%s refuses %j, and names the nearest sizes', (name, size, message) => {
   expect(() => buildNetwork(findModel(name), size, { classes: 2, dropout: 0 })).toThrow(message);
 });

@@ -55,7 +55,7 @@ describe('programs', () => {
   test('a size that a model cannot take is refused with the layer', () => {
     const architecture = (x) => conv(x, 'wide', { channels: 2, kernel: 9, padding: 0 });
     expect(() => buildNetwork({ name: 'mine', size: 64, architecture }, [8, 8], {})).toThrow(
-      'mine cannot take 8×8 pictures: in wide, a 9×9 window does not fit a 8×8 map. Try --size 64.',
+      'mine cannot take 8×8 images: in wide, a 9×9 window does not fit a 8×8 map. Try "size" 64.',
     );
   });
 

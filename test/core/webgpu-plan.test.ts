@@ -59,10 +59,10 @@ function advisedPlan(chosen) {
   try {
     return planOf(chosen);
   } catch ({ message }) {
-    if (/It is a weight.*a smaller --size/.test(message) && !chosen.size)
+    if (/It is a weight.*a smaller "size"/.test(message) && !chosen.size)
       return advisedPlan({ ...chosen, size: [128, 128] });
-    expect(message).toMatch(/Use --batch-size \d+ or less/);
-    return planOf({ ...chosen, batchSize: Number(message.match(/--batch-size (\d+)/)[1]) });
+    expect(message).toMatch(/Use \{ batchSize: \d+ \} or less/);
+    return planOf({ ...chosen, batchSize: Number(message.match(/\{ batchSize: (\d+) \}/)[1]) });
   }
 }
 
@@ -90,19 +90,19 @@ test.each(PLANNED)("%s stays within the least adapter's limits, if need be as it
 
 test('a weight past the limit is refused, with a smaller size advised only where that shrinks it', () => {
   expect(() => planOf({ model: 'vgg11' })).toThrow(
-    /\[7, 7, 512, 4096\] tensor in pre_logits.fc1.weight needs 392 MiB.* a smaller batch would not help.* smaller --size/,
+    /\[7, 7, 512, 4096\] tensor in pre_logits.fc1.weight needs 392 MiB.* a smaller batch would not help.* smaller "size"/,
   );
-  expect(() => planOf({ model: 'alexnet' }, 21_841)).toThrow(/in fc8.weight .* another --model or --backend\.$/);
+  expect(() => planOf({ model: 'alexnet' }, 21_841)).toThrow(/in fc8.weight .* another "model" or "backend"\.$/);
 });
 
 test('a tensor past the limit is refused with the largest batch that fits', () => {
   const model = 'mobilenetv2_100';
   expect(() => planOf({ model })).toThrow(
-    /\[32, 112, 112, 96\] tensor in blocks.1.0.\w+ needs 147 MiB.* 128 MiB\. Use --batch-size 27 or less/,
+    /\[32, 112, 112, 96\] tensor in blocks.1.0.\w+ needs 147 MiB.* 128 MiB\. Use \{ batchSize: 27 \} or less/,
   );
-  expect(() => planOf({ model, batchSize: 28 })).toThrow('--batch-size 27 or less');
+  expect(() => planOf({ model, batchSize: 28 })).toThrow('{ batchSize: 27 } or less');
   expect(() => planOf({ model, batchSize: 27 })).not.toThrow();
-  expect(() => planOf({ model, batchSize: 2, size: [2048, 2048] })).toThrow('a smaller --size');
+  expect(() => planOf({ model, batchSize: 2, size: [2048, 2048] })).toThrow('a smaller "size"');
 });
 
 test('a step is sent in submissions of at most 20 GFLOP', () => {

@@ -11,7 +11,7 @@ test('each front end names an option in its own way, and leaves what the user wr
   expect([AS_FLAGS, AS_OPTIONS, AS_LABELS].map((wording) => inWords(text, wording))).toEqual([
     '--a.png: --batch-size, --resize 8x9, --ema none, --no-nesterov',
     '--a.png: "batchSize", { resize: [8,9] }, { ema: null }, { nesterov: false }',
-    '--a.png: “batch size”, “resize” = 8x9, “ema” = none, “nesterov” = false',
+    '--a.png: batch size, resize = 8x9, ema = none, nesterov = false',
   ]);
   expect(new UserError('invalid-option', text).message).toBe(inWords(text, AS_OPTIONS));
 });

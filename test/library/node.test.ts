@@ -31,7 +31,7 @@ test.each([
   [/takes an object of options/, './photos'],
   [/needs "data", and "out"/, { data: 'photos' }],
   [/no option "epoch". Did you mean "epochs"/, { data: 'photos', out: 'run', epoch: 1 }],
-  [/--epochs cannot be 0/, { data: 'photos', out: 'run', epochs: 0, backend: 'wasm' }],
+  [/"epochs" cannot be 0/, { data: 'photos', out: 'run', epochs: 0, backend: 'wasm' }],
   [/that "device": expected each GPU once/, { data: 'photos', out: 'run', device: [0, 0] }],
   [/that "signal": expected a controller's signal/, { data: 'photos', out: 'run', signal: new AbortController() }],
   [/no-such-folder does not exist/, { data: 'no-such-folder', out: 'run', backend: 'wasm' }],
@@ -96,7 +96,7 @@ describeWith(['tensorflow'], 'the library in Node', () => {
     expect(threadCount()).toBe(before);
 
     await expect(eventsOf({ resume: out })).rejects.toThrow(/last.safetensors holds the model "my-net"/);
-    await expect(eventsOf({ resume: out, model, lr: 1 })).rejects.toThrow(/--lr cannot change/);
+    await expect(eventsOf({ resume: out, model, lr: 1 })).rejects.toThrow(/"lr" cannot change/);
     const resumed = await eventsOf({ resume: out, model, device: 'cpu', workers: 0 });
     expect(ofType(resumed, 'start')[0].step).toBe(4);
     expectSameRun(out, whole);
@@ -127,7 +127,7 @@ describeWith(['tensorflow'], 'the library in Node', () => {
     ]);
     expect(runs.map((run) => ofType(run, 'warning').map(({ message }) => message))).toEqual([
       [expect.stringMatching(/bad.png is not a .* picture, so it is skipped/)],
-      [expect.stringMatching(/--momentum has no effect/), expect.stringMatching(/UV_THREADPOOL_SIZE=4/)],
+      [expect.stringMatching(/"momentum" has no effect/), expect.stringMatching(/UV_THREADPOOL_SIZE=4/)],
     ]);
     expect(readFileSync(join(out, 'training.log'), 'utf8')).toMatch(/bad.png .* so it is skipped/);
     for (const write of writes) expect(write).not.toHaveBeenCalled();

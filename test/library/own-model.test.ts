@@ -84,7 +84,7 @@ test("a transformer's builders give timm's tensors", () => {
     'fc.weight 5,10',
   ]);
   expect(() => buildNetwork(ownModel(TRANSFORMER), [10, 10], { classes: 5, dropout: 0 })).toThrow(
-    'Try --size 8 or 12.',
+    'Try "size" 8 or 12.',
   );
 });
 

@@ -25,7 +25,7 @@ const packed = readdirSync(installed, { recursive: true }).filter((path) => stat
 /** Every later release must keep these. */
 const VALUES = ['UserError', 'loadClassifier', 'train'];
 const TYPES =
-  'Classifier ClassifierOptions Layer Layers ModelDefinition Prediction Settings TrainOptions TrainingEvent';
+  'Classifier ClassifierOptions ErrorCode Layer Layers ModelDefinition Prediction Settings TrainOptions TrainingEvent TrainingResult TrainingRun';
 
 test.each(['.', './browser'])('the entry point %s exports these names alone', (name) => {
   const { types, default: code } = entries[name];

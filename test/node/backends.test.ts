@@ -4,6 +4,7 @@ import { beforeEach, expect, test, vi } from 'vitest';
 import { openBackend } from '../../node/host/backends/choose.ts';
 import { tuningCache } from '../../node/host/backends/webgpu/tuning-cache.ts';
 import { UserError } from '../../src/util/errors.ts';
+import { AS_FLAGS, inWords } from '../../src/util/wording.ts';
 import { scratch } from '../support/scratch.ts';
 
 const machine = vi.hoisted(() => ({}));
@@ -16,7 +17,8 @@ vi.mock('../../node/host/backends/tensorflow/runtime.ts', () => ({
   },
 }));
 vi.mock('../../node/host/backends/tensorflow/open.ts', () => ({
-  tryCuda: async () => (machine.hasCuda ? { name: 'tensorflow', device: 'GPU 0', isGpu: true } : 'no driver'),
+  tryCuda: async () =>
+    machine.hasCuda ? { name: 'tensorflow', device: 'GPU 0', isGpu: true } : { failure: 'no driver' },
   openTensorFlow: async () => ({ name: 'tensorflow', device: 'CPU' }),
 }));
 vi.mock('../../node/host/backends/webgpu/probe.ts', () => ({
@@ -43,7 +45,7 @@ test.each([
 ])('with %j and --device %s, auto takes %s', async (has, device, expected, reason) => {
   Object.assign(machine, { runtime: null, hasCuda: false, adapter: null }, has);
   const opened = await openBackend({ backend: 'auto', mode: 'compiled', device }, 'fp32');
-  expect([opened.backend.device, opened.reason]).toEqual([expected, reason]);
+  expect([opened.backend.device, opened.reason && inWords(opened.reason, AS_FLAGS)]).toEqual([expected, reason]);
 });
 
 test.runIf(process.platform === 'linux')('auto spares itself the probe only where /dev shows no GPU', async () => {

@@ -84,7 +84,7 @@ describeWith(['tensorflow'], 'a described card', () => {
     ['--device cpu --xla', true, 'bfloat16', 'compiled with XLA, mixed (bf16)', /^XLA/],
   ])('%s has XLA %s and %s, and says so', async (line, xla, half, words, wait) => {
     const { backend, description } = await open(line);
-    const options = await backend.compile();
+    const options = await backend.compile({ programs: {} });
     expect(options).toMatchObject({ xla, half });
     expect(description).toContain(words);
 
@@ -95,7 +95,7 @@ describeWith(['tensorflow'], 'a described card', () => {
   });
 
   test.each(['--backend webgpu', '--backend wasm', '--mode eager'])('--xla is refused with %s', async (other) => {
-    await expect(open(`--xla ${other}`)).rejects.toThrow(`--xla compiles TensorFlow's graphs, and ${other} has none`);
+    await expect(open(`--xla ${other}`)).rejects.toThrow(/^"xla" compiles TensorFlow's graphs, and .* has none/);
   });
 
   test("an H100 whose driver cannot compile TensorFlow's kernels gets XLA's, and eager mode the reason", async () => {
@@ -104,7 +104,7 @@ describeWith(['tensorflow'], 'a described card', () => {
     expect((await open('--device 90 --no-xla')).description).toContain('with XLA');
     expect(warn.mock.calls.join()).toMatch(/^Going on with XLA, because on sm_90 .*driver 555 or later.*CUDA 12\.4\.$/);
     vi.stubEnv('CUDA_VISIBLE_DEVICES', undefined);
-    await expect(open('--device 90 --mode eager')).rejects.toThrow(/driver 555.*Try --mode compiled/);
+    await expect(open('--device 90 --mode eager')).rejects.toThrow(/driver 555.*Try \{ mode: "compiled" \}/);
   });
 
   test('a card on which XLA would abort goes without, and is told of the wait', async () => {
@@ -123,7 +123,7 @@ describeWith(['tensorflow'], 'a described card', () => {
 
   test.each([
     ['--device 70', { cudnn: 92_900 }, /cuDNN 9\.29 has no kernels for sm_70\. Run "tandem setup --cuda"/],
-    ['--device 52', {}, /sm_52 is too old for TensorFlow\. Use --backend webgpu/],
+    ['--device 52', {}, /sm_52 is too old for TensorFlow\. Use \{ backend: "webgpu" \}/],
     ['--device 86', { xla: 'no ptxas', own: NO_MODULE }, /XLA's kernels fail \(no ptxas\), and .* fail \(CUDA_ERROR/],
   ])('%s with %j is refused', async (line, facts, message) => {
     Object.assign(machine, facts);

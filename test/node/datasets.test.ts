@@ -134,7 +134,7 @@ describe('class folders', () => {
       expect.stringContaining("/a/other is another class's folder"),
       expect.stringContaining("/b/other is another class's folder"),
       expect.stringContaining('/b/self is a link that leads back to itself'),
-      '1 more problem. To list them: tandem data',
+      '1 more problem.',
     ]);
   });
 

@@ -76,7 +76,7 @@ test("--out cannot be a class's folder, whose pictures would be passed over as a
 });
 
 test("a script's log counts as a run, which cannot be resumed as a folder", () => {
-  expect(() => destination(scratch({ log: '[]' }), reports)).toThrow(/already holds a run\. Choose another --out/);
+  expect(() => destination(scratch({ log: '[]' }), reports)).toThrow(/already holds a run\. Choose another "out"/);
 });
 
 test("a run goes on in its folder from the latest epoch's file, but not from an earlier one's", async () => {
@@ -84,7 +84,7 @@ test("a run goes on in its folder from the latest epoch's file, but not from an 
   const from = (epoch, flags) =>
     resumedDestination(join(out, `state-${epoch}.safetensors`), log.slice(0, epoch), flags);
   expect(await from(3, {})).toEqual({ out, existing: 'continue' });
-  await expect(from(2, {})).rejects.toThrow('--set-aside');
+  await expect(from(2, {})).rejects.toThrow('"setAside"');
   await expect(from(2, { overwrite: true })).rejects.toThrow('would delete the run');
   expect(await from(2, { setAside: true })).toEqual({ out, existing: 'set aside' });
 });
@@ -99,9 +99,9 @@ test('a resumed run inherits its flags, its Chainer log, and the best weights up
 });
 
 test.each([
-  [{ resume: 's.npz', startEpoch: 7 }, 'Leave out --start-epoch'],
-  [{ resume: 's.npz', pretrained: true }, 'Leave out --pretrained'],
-  [{ resume: 'w.params' }, 'with --init and --start-epoch'],
+  [{ resume: 's.npz', startEpoch: 7 }, 'Leave out "startEpoch"'],
+  [{ resume: 's.npz', pretrained: true }, 'Leave out "pretrained"'],
+  [{ resume: 'w.params' }, 'with "init" and "startEpoch"'],
   [{ resume: 'paddle' }, "Paddle's weights"],
 ])('%j is refused', async (flags, message) => {
   const folder = scratch({

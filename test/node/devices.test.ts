@@ -83,8 +83,8 @@ describe('--device', () => {
     [['cpu,0'], /CPU cannot share a batch with GPUs/],
     [['0,'], /such as 0,1,2,3/],
     [['auto,auto'], /such as 0,1,2,3/],
-    [['0,1', '--mode', 'eager'], /--mode eager runs on one device/],
-    [['cpu,cpu', '--backend', 'wasm'], /--backend wasm runs on one device/],
+    [['0,1', '--mode', 'eager'], /"eager" \} runs on one device/],
+    [['cpu,cpu', '--backend', 'wasm'], /"wasm" \} runs on one device/],
     [['0,1', '--backend', 'webgpu'], /WebGPU takes the fastest adapter/],
     [['1,7,2'], /GPUs 1, 7, 2 cannot be used: the NVIDIA driver sees no GPU 7/],
   ])('%j is refused', async (args, message) => {
@@ -96,7 +96,7 @@ describe('--device', () => {
     await expect(open(['--device', '0,3'])).rejects.toThrow('CUDA_VISIBLE_DEVICES="1,2,3" hides GPU 3');
     const { backend, isGpu } = await open(['--device', '2,0']);
     expect([process.env.CUDA_VISIBLE_DEVICES, backend.device, isGpu]).toEqual(['3,1', 'GPUs 2, 0 (A100)', true]);
-    expect(await backend.compile()).toEqual(['/device:GPU:0', '/device:GPU:1']);
+    expect(await backend.compile({ programs: {} })).toEqual(['/device:GPU:0', '/device:GPU:1']);
   });
 });
 
@@ -166,7 +166,7 @@ test.each([
   const advice = (work) => explainBindingError(new Error(`Session fail to run with error: ${message}`), work);
   expect(advice({ trains: true, couldBeMixed: true, isGpu: true })).toBeInstanceOf(UserError);
   expect(advice({ trains: true, couldBeMixed: true, isGpu: true }).message).toMatch(
-    /^The GPU ran out of memory.*--accumulate.*--precision mixed.*--batch-size.*nvidia-smi/s,
+    /^The GPU ran out of memory.*"accumulate".*\{ precision: "mixed" \}.*"batchSize".*nvidia-smi/s,
   );
-  expect(advice({}).message).toBe('The device ran out of memory. Use a smaller --batch-size or --size.');
+  expect(advice({}).message).toBe('The device ran out of memory. Use a smaller "batchSize" or "size".');
 });

@@ -92,7 +92,7 @@ describe('a list', () => {
   });
 
   test.each([
-    ['c/1.jpg 0', /None of the pictures in .*x.txt is there, such as .*c\/1.jpg. Give --root/],
+    ['c/1.jpg 0', /None of the pictures in .*x.txt is there, such as .*c\/1.jpg. Give "root"/],
     ['', /x.txt lists no pictures/],
     ['a/1.jpg\na/2.JPEG', /x.txt, line 1: "a\/1.jpg" is not a picture's path and its label/],
     ['a/1.jpg 0\na/2.JPEG -1', /x.txt, line 2: the label -1 is negative/],

@@ -141,10 +141,10 @@ describeWith(['tensorflow'], 'a job with --resume auto', () => {
   });
 
   test('refuses flags or data that describe another run, a flag left out included', async () => {
-    await expect(job(begun, ['--seed', 9])).rejects.toThrow("its --seed is 0, and this command's is 9");
-    await expect(train([data, ...FLAGS, '--out', begun])).rejects.toThrow('its --lr is 0.002');
+    await expect(job(begun, ['--seed', 9])).rejects.toThrow('its "seed" is 0, and this one\'s is 9');
+    await expect(train([data, ...FLAGS, '--out', begun])).rejects.toThrow('its "lr" is 0.002');
     await expect(job(whole, ['--val', data])).rejects.toThrow('is not the data');
-    await expect(train([data, ...FLAGS])).rejects.toThrow('looks for the run in --out');
+    await expect(train([data, ...FLAGS])).rejects.toThrow('looks for the run in "out"');
   });
 
   test('never starts again over a checkpoint that is damaged or lost', async () => {

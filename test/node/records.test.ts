@@ -89,7 +89,7 @@ describe('an index', () => {
   });
 
   test('is refused for other data', async () => {
-    await expect(open({ 'a/1.jpg': '' }, '', { index: 'a.idx' })).rejects.toThrow(/^--index is for RecordIO/);
+    await expect(open({ 'a/1.jpg': '' }, '', { index: 'a.idx' })).rejects.toThrow(/^"index" is for RecordIO/);
   });
 });
 

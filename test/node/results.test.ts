@@ -3,10 +3,11 @@
 import { cpSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import sharp from 'sharp';
-import { beforeAll, expect, test, vi } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { PredictionsCsv } from '../../node/cli/results/csv.ts';
 import { pictureFiles } from '../../node/host/data/image-files.ts';
 import { EVENTS } from '../../node/host/run/file-names.ts';
+import { reportingTo } from '../../node/host/system/report.ts';
 import { findRuns } from '../../node/serve/runs.ts';
 import { curveSvg } from '../../src/report/curves.ts';
 import { decodeEvents } from '../../src/report/event-file.ts';
@@ -44,8 +45,8 @@ test('a folder stands for its pictures in order, without what is hidden, a run, 
   symlinkSync(root, join(root, 'a/up'));
   symlinkSync(join(root, 'b'), join(root, 'c'));
   const warnings = [];
-  const spy = vi.spyOn(process.stderr, 'write').mockImplementation((line) => warnings.push(line));
-  const files = await pictureFiles([join(root, 'notes.txt'), `${root}/`]).finally(() => spy.mockRestore());
+  const listen = ({ type, text }) => warnings.push(`${type}: ${text}\n`);
+  const files = await reportingTo(listen, () => pictureFiles([join(root, 'notes.txt'), `${root}/`]));
   expect(files.map((file) => relative(root, file)).join(' ')).toBe('notes.txt B.png a/x/1.webp b/10.JPG b/2.png bare');
   expect(warnings.join('')).toMatch(
     /^warning: .*up is a link.*\n.*c leads to a folder already.*\n.*notes.txt is not.*\n$/,

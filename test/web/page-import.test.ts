@@ -22,7 +22,7 @@ describeWith(['browser'], 'the page', () => {
     await choose('Choose a folder', scratch(await shapeFiles('', 3)));
     await page.getByLabel('First weights').selectOption('From a file');
     await button('Start').click();
-    await says(/^Choose the file of first weights/);
+    await says(/has not been given. Choose it under Set up/);
     await choose('Choose the weights', join(folder, 'zoo.params'));
     await says(/zoo\.params holds Gluon's weights for mobilenet0\.25/);
     expect(await page.locator('#train .notice.error').count()).toBe(0);

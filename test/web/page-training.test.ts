@@ -13,6 +13,8 @@ import { DATA, FETCHED } from '../support/paths.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 const HOSTILE = '<img src=x onerror=alert(1)>';
+/** float32's, through a deep network. The page shows a probability to a tenth of a per cent. */
+const [ROUNDING, SHOWN_DIGITS] = [2e-5, 5e-4 + 2e-5];
 const ON_CPU = ['--device', 'cpu'];
 const logOf = (file) => checkpointAt(file).training.progress.log;
 
@@ -40,8 +42,7 @@ async function runShownCommand(page, data, ...more) {
 function expectSameLosses(actual, expected) {
   expect(actual.map(({ step, lr }) => [step, lr])).toEqual(expected.map(({ step, lr }) => [step, lr]));
   for (const [epoch, { loss }] of expected.entries()) {
-    console.log('LOSS', actual[epoch].loss / loss - 1);
-    expectClose([actual[epoch].loss], [loss], { relative: 0.02 });
+    expectClose([actual[epoch].loss], [loss], { relative: ROUNDING });
   }
 }
 
@@ -72,14 +73,10 @@ async function expectSamePredictions({ page, choose }, checkpoint) {
     const texts = await shown.allTextContents();
     expect(texts[0]).toBe(predictions[0].label);
     const probabilities = predictions.map(({ label }) => Number.parseFloat(texts[texts.indexOf(label) + 1]) / 100);
-    console.log(
-      'PROB',
-      probabilities.map((p, i) => p - predictions[i].probability),
-    );
     expectClose(
       probabilities,
       predictions.map(({ probability }) => probability),
-      { absolute: 0.02 },
+      { absolute: SHOWN_DIGITS },
     );
   }
 }
@@ -148,15 +145,12 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
     await until(/Finished/);
     const [ours, theirs] = [await download(), join(await runShownCommand(page, data), 'last.safetensors')];
     expectSameLosses(logOf(ours), logOf(theirs));
-    const [actual, expected] = [ours, theirs].map(
-      (file) => checkpointAt(file).tensors.get('optimizer/velocity/conv1.weight').values,
-    );
-    expect(expected.some(Boolean)).toBe(true);
-    console.log(
-      'GRAD',
-      Math.max(...actual.map((x, i) => Math.abs(x - expected[i]))) / Math.max(...expected.map(Math.abs)),
-    );
-    expectClose(actual, expected, { relative: 0.02 }, "the first layer's gradients");
+    // Each ReLU whose input rounding tips over zero moves the gradients before it by about 1e-3.
+    for (const [layer, relative] of Object.entries({ fc: ROUNDING, conv1: 5e-3 })) {
+      const gradientIn = (file) => checkpointAt(file).tensors.get(`optimizer/velocity/${layer}.weight`).values;
+      expect(gradientIn(theirs).some(Boolean)).toBe(true);
+      expectClose(gradientIn(ours), gradientIn(theirs), { relative }, layer);
+    }
   });
 
   test('a run outlives a pause, a lost device, a reload and a stay on the command line, and only one tab writes it', async () => {
@@ -236,7 +230,7 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
     const expected = checkpointAt(join(whole, 'last.safetensors'));
     expect(crossed.classes).toEqual(expected.classes);
     expectClose(crossed.tensors.get('fc.weight').values, expected.tensors.get('fc.weight').values, {
-      absolute: 1e-3,
+      relative: ROUNDING,
     });
   });
 });

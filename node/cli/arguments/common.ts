@@ -17,7 +17,7 @@ export function withRuntime(load: () => Promise<{ run: Action }>): (...args: unk
 }
 
 export const DATA_HELP =
-  'class folders, a pack, tar shards, a RecordIO file, a list of pictures and labels, or a folder with train and val of these; ' +
+  'class folders, a pack, tar shards, a RecordIO file, a list of images and labels, or a folder with train and val of these; ' +
   'or by name food-101, imagenette, or generated-shapes, which Tandem draws';
 export const ROOT_FLAG = [
   '--root <folder>',
@@ -37,7 +37,7 @@ export const RESIZE_FLAG = [
 ] as const;
 export const MEAN_IMAGE_FLAG = [
   '--mean-image <file>',
-  "the .npy picture that the weights need subtracted (default: the checkpoint's)",
+  "the .npy image that the weights need subtracted (default: the checkpoint's)",
 ] as const;
 export const JSON_HELP = 'print the result as one JSON value';
 

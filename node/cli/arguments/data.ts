@@ -18,10 +18,10 @@ export function addData(program: Command): void {
     .argument('<data>', DATA_HELP)
     .option(...ROOT_FLAG)
     .option(...INDEX_FLAG)
-    .option('--quick', 'do not decode the pictures')
+    .option('--quick', 'do not decode the images')
     .option('--json', JSON_HELP)
     .optionsGroup("Preview, for which the flags below are as train's:")
-    .option('--preview <file>', 'write a sheet of augmented pictures, as .png or .jpg')
+    .option('--preview <file>', 'write a sheet of augmented images, as .png or .jpg')
     .option('--recipe <name|file>', 'see "tandem recipes"');
   addSettingFlags(data, isShown)
     .addHelpText(
@@ -45,10 +45,10 @@ export function addPack(program: Command): void {
     .option('--val <data>', 'take the validation split from this data instead')
     .option(...ROOT_FLAG)
     .option(...INDEX_FLAG)
-    .option('--short-side <N>', 'shrink larger pictures to this (default: keep every file as it is)', wholeNumber(1))
-    .option('--quality <Q>', 'of the JPEG that a shrunk picture becomes (default: 90)', wholeNumber(1, 100))
-    .option('--shard-size <N>', 'the most pictures in a shard', wholeNumber(1, 100_000), 1000)
-    .option('--workers <N>', 'pictures to work on at once (default: one for each core)', wholeNumber(0, 1024))
+    .option('--short-side <N>', 'shrink larger images to this (default: keep every file as it is)', wholeNumber(1))
+    .option('--quality <Q>', 'of the JPEG that a shrunk image becomes (default: 90)', wholeNumber(1, 100))
+    .option('--shard-size <N>', 'the most images in a shard', wholeNumber(1, 100_000), 1000)
+    .option('--workers <N>', 'images to work on at once (default: one for each core)', wholeNumber(0, 1024))
     .option('--overwrite', 'replace a pack of other data or options that --out holds')
     .option('--json', JSON_HELP)
     .addHelpText(
@@ -61,11 +61,11 @@ export function addPack(program: Command): void {
 export function addMean(program: Command): void {
   program
     .command('mean')
-    .description('average the training pictures into a mean image, for --mean-image')
+    .description('average the training images into a mean image, for --mean-image')
     .argument('<data>', DATA_HELP)
     .option(...ROOT_FLAG)
     .option(...INDEX_FLAG)
     .option('--out <file>', 'a .npy file: float32, [3, height, width], RGB from 0 to 255', 'mean.npy')
-    .option('--size <N|HxW>', 'that each picture is squashed to', '256')
+    .option('--size <N|HxW>', 'that each image is squashed to', '256')
     .action(lazily(() => import('../commands/mean.ts')));
 }

@@ -26,7 +26,7 @@ function inferenceCommand(program: Command, name: string, description: string): 
     .option(...MEAN_IMAGE_FLAG)
     .option('--flip-average', "average each image's logits with its mirror image's (default: the checkpoint's)")
     .option('--no-flip-average', 'do not')
-    .option('--batch-size <N>', 'pictures at a time (default: 32)')
+    .option('--batch-size <N>', 'images at a time (default: 32)')
     .option('--json', JSON_HELP);
 }
 
@@ -42,10 +42,10 @@ export function addInference(program: Command): void {
     )
     .action(withRuntime(() => import('../commands/eval.ts')));
 
-  const predict = inferenceCommand(program, 'predict', 'name the most probable classes of pictures')
+  const predict = inferenceCommand(program, 'predict', 'name the most probable classes of images')
     .argument('<picture...>', 'JPEG, PNG, WebP, GIF or BMP files, or folders to search for them')
-    .option('--top <N>', 'classes to show for each picture', wholeNumber(1), 5)
-    .option('--csv <file>', 'write a row for each picture; - is standard output');
+    .option('--top <N>', 'classes to show for each image', wholeNumber(1), 5)
+    .option('--csv <file>', 'write a row for each image; - is standard output');
   addBackendFlags(predict)
     .addHelpText(
       'after',

@@ -23,8 +23,8 @@ export function addBench(program: Command): void {
     .description('time full training steps on synthetic data, or the loader alone')
     .option('--model <name>', 'see "tandem models", or give a module such as ./my-model.js', 'resnet18')
     .option('--size <N|HxW>', "of the input, in pixels (default: the model's)")
-    .option('--batch-size <N>', 'pictures per step; with --loader, 64 unless given', '16')
-    .option('--accumulate <N>', 'take each batch in this many parts')
+    .option('--batch-size <N>', 'images per step; with --loader, 64 unless given', '16')
+    .option('--accumulate <N>', 'gradient accumulation: take each batch in this many micro-batches')
     .option('--optimizer <name>', 'sgd, adamw, lamb or lars', 'sgd')
     .option('--steps <N>', 'to time, after two that warm up', wholeNumber(1), 5)
     .option('--forward', 'time the forward pass alone, as evaluation and cached features run it')
@@ -34,7 +34,7 @@ export function addBench(program: Command): void {
   addBackendFlags(bench, { workers: false, trains: true })
     .optionsGroup('The loader alone:')
     .addOption(
-      new Option('--loader <data>', 'decode these pictures, with random resized crop and flip, and run no step')
+      new Option('--loader <data>', 'decode these images, with random resized crop and flip, and run no step')
         .implies({ batchSize: '64' })
         .conflicts(['steps', 'profile']),
     )

@@ -74,8 +74,7 @@ export async function run(flags: SetupFlags): Promise<void> {
   });
 
   if (runtime.kind === 'cuda') {
-    if ('gpus' in askDriver())
-      terminal.note('Trying GPU 0. On a recent card, the driver may compile for some minutes.');
+    if ('gpus' in askDriver()) terminal.note('Trying GPU 0. On a recent GPU, the driver may compile for some minutes.');
     const { works, detail } = probeRuntime(runtime, 0);
     if (works) terminal.result(`Ready: ${detail}`);
     else terminal.warn(detail);

@@ -113,7 +113,7 @@ async function follow(started: Started, events: AsyncIterable<RunEvent>, flags: 
       show(epochLine(training, event));
     } else if (event.type === 'end') {
       const skipped = unreadable > 0 ? [`Skipped as unreadable: ${counted(unreadable, 'picture')}.`] : [];
-      if (whyIdle) show(`The run in ${folder} ${whyIdle}. There is nothing to do.`);
+      if (whyIdle) show(`The run in ${folder} ${inWords(whyIdle, AS_FLAGS)}. There is nothing to do.`);
       else show('', ...skipped, ...closingLines(started, event.progress, flags));
       if (flags.json) terminal.json(event.progress.log);
     }

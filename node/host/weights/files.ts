@@ -2,6 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { distance } from 'fastest-levenshtein';
 import { type Checkpoint, decodeCheckpoint } from '../../../src/checkpoint/checkpoint.ts';
 import { PADDLE_FILE, PICKLE_FILE, paddleRefusal, pickleRefusal } from '../../../src/checkpoint/foreign/refusals.ts';
 import { decodeWeights, type OpenedWeights, type WeightsChoice } from '../../../src/checkpoint/open.ts';
@@ -72,8 +73,12 @@ async function openLocalWeights(path: string, choice: WeightsChoice): Promise<Op
 /** A mistyped path is not sent to the hub: `runs/fod`, whose first folder exists, or `rnus/food`, whose second does. */
 function isOnDisk(name: string): boolean {
   if (existsSync(name) || !isHubId(name)) return true;
+  if (name.startsWith('timm/')) return false;
+  const meant = nearestPath(name);
+  // Further off, it is rather a hub id whose model has a copy here.
   return (
-    !name.startsWith('timm/') && (existsSync(dirname(name)) || basename(nearestPath(name) ?? '') === basename(name))
+    existsSync(dirname(name)) ||
+    (meant !== undefined && basename(meant) === basename(name) && distance(name, meant) <= 2)
   );
 }
 

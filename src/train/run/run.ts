@@ -214,10 +214,10 @@ export function checkpointOf(
   return encodeCheckpoint(tensors, {
     model: settings.model,
     isOwnModel: model.origin === 'own',
-    task: spec.task.description,
-    flipAverage: settings.flipAverage,
     classes: dataset.classes,
     preprocessing: preprocessingOf(settings),
+    task: spec.task.description,
+    flipAverage: settings.flipAverage,
     training: resumable && {
       settings,
       progress: resumable.progress,

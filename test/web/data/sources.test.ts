@@ -215,13 +215,16 @@ describeWith(['browser'], 'folders in the page', () => {
     }
   });
 
-  test('a UserError crosses comlink with its name, and other errors stay what they are', async () => {
+  test('a UserError crosses comlink with its code, and other errors stay what they are', async () => {
     const fail = (name) =>
       tab.page.evaluate(
-        async (given) => [await refusal(worker.fail(given)), await worker.fail(given).catch((error) => error.name)],
+        async (given) => [
+          await refusal(worker.fail(given)),
+          await worker.fail(given).catch((error) => error.code ?? error.name),
+        ],
         name,
       );
-    expect(await fail('DivergenceError')).toEqual(['Put it right.', 'DivergenceError']);
+    expect(await fail('not-finite')).toEqual(['Put it right.', 'not-finite']);
     expect(await fail(null)).toEqual(['not a UserError: RangeError: a fault', 'RangeError']);
   });
 });

@@ -17,7 +17,7 @@ export function labelOf(name: string): string {
 export const AS_LABELS: Wording = {
   frontEnd: 'page',
   option({ option: name, value = true }) {
-    const label = LABELS[name] ?? `“${labelOf(name)}”`;
+    const label = LABELS[name] ?? labelOf(name);
     return value === true ? label : `${label} = ${typedValue(value)}`;
   },
 };

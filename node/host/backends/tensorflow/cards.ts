@@ -69,5 +69,5 @@ export function cudnnFault(cards: readonly Card[], version = 0): string | undefi
 /** Why TensorFlow's own kernels may have failed, if the driver explains it. */
 export function elementwiseFault({ version, gpus }: Driver): string | undefined {
   if (version >= CUDA_FOR_ELEMENTWISE.version || gpus.every(({ capability }) => capability < HOPPER)) return undefined;
-  return `they need NVIDIA's driver ${CUDA_FOR_ELEMENTWISE.driver} or later on this card, and this one has ${cudaInWords(version)}`;
+  return `they need NVIDIA's driver ${CUDA_FOR_ELEMENTWISE.driver} or later on this GPU, and this one has ${cudaInWords(version)}`;
 }

@@ -102,7 +102,7 @@ async function fetchOlderCudnn(build: Build, runtime: Runtime): Promise<void> {
   const wheels = [build.olderCudnn];
   requireTools([PIP]);
   await requireRoom(sizeOf(wheels) * ROOM_FACTOR.cuda);
-  report.note(`Downloading cuDNN ${OLDER_CUDNN_VERSION} (${bytes(sizeOf(wheels))}), for cards such as V100 and P100.`);
+  report.note(`Downloading cuDNN ${OLDER_CUDNN_VERSION} (${bytes(sizeOf(wheels))}), for GPUs such as V100 and P100.`);
   await staged(folder, async (staging, made) => {
     await unpackWheels({ ...build, wheels }, staging, join(staging, 'wheel'));
     await rename(join(staging, 'wheel', 'nvidia', 'cudnn'), made);

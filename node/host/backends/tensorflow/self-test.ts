@@ -22,7 +22,7 @@ export function selfTestRounds(gpuCount: number): Device[][] {
 }
 
 function hangOf(device: Device): string {
-  const advice = ' Where the cards cannot reach each other directly, NCCL_P2P_DISABLE=1 helps.';
+  const advice = ' Where the GPUs cannot reach each other directly, NCCL_P2P_DISABLE=1 helps.';
   return `It had not finished after ${MOST_MINUTES} minutes.${namedGpus(device).length > 1 ? advice : ''}`;
 }
 

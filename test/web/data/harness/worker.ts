@@ -40,7 +40,7 @@ expose({
     const { model, classes, tensors } = await openHubWeights(id, { endpoint, onProgress, signal: controller.signal });
     return { model, classes, tensors: [...tensors.keys()], shares };
   },
-  fail(name) {
-    throw name ? Object.assign(new UserError('invalid-data', 'Put it right.'), { name }) : new RangeError('a fault');
+  fail(code) {
+    throw code ? new UserError(code, 'Put it right.') : new RangeError('a fault');
   },
 });
