@@ -52,7 +52,7 @@ export function warnOfSmallPool(workers: number): void {
   const threads = Number(process.env.UV_THREADPOOL_SIZE) || LIBUV_THREADS;
   if (workers <= threads) return;
   report.warn(
-    `Pictures other than plain JPEGs are decoded in Node's pool, whose ${threads} threads would hold up ${workers} ` +
+    `Images other than plain JPEGs are decoded in Node's pool, whose ${threads} threads would hold up ${workers} ` +
       `loader threads. Start Node with UV_THREADPOOL_SIZE=${workers + 2}.`,
   );
 }

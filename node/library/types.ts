@@ -35,13 +35,13 @@ export interface TrainOptions extends CommonTrainOptions, Hardware {
   readonly recipe?: string;
   /** A file of first weights, or a run's folder. */
   readonly init?: string;
-  /** A .npy picture to subtract. */
+  /** A .npy image to subtract. */
   readonly meanImage?: string;
-  /** Threads that decode pictures. */
+  /** Threads that decode images. */
   readonly workers?: number;
 }
 
 export interface ClassifierOptions extends CommonClassifierOptions, Hardware {}
 
-/** A picture is a file's path or its bytes. */
+/** An image is a file's path or its bytes. */
 export type Classifier = ClassifierOf<string | Uint8Array>;

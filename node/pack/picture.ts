@@ -1,4 +1,4 @@
-// A picture as a pack holds it.
+// An image as a pack holds it.
 
 import sharp from 'sharp';
 import { type Picture, sniffFormat } from '../../src/augment/picture.ts';
@@ -11,19 +11,19 @@ import { fileErrorCause, readBytes } from '../host/system/files.ts';
 
 export type Packed =
   | { readonly bytes: Uint8Array; readonly extension: string; readonly isResized: boolean }
-  /** Worded to follow the picture's name. */
+  /** Worded to follow the image's name. */
   | { readonly problem: string };
 
 const LONGEST_JPEG_SIDE = 65_500;
 
-/** The long side is rounded down, as evaluation rounds it, so that a centre crop takes the same part of the picture. */
+/** The long side is rounded down, as evaluation rounds it, so that a centre crop takes the same part of the image. */
 function cappedSize({ width, height }: Picture, cap: number): { width: number; height: number } | undefined {
   const short = Math.min(width, height);
   const size = { width: Math.floor((width * cap) / short), height: Math.floor((height * cap) / short) };
   return short > cap && Math.max(size.width, size.height) <= LONGEST_JPEG_SIDE ? size : undefined;
 }
 
-/** Every picture is decoded, as training would, so that a bad one is found now. */
+/** Every image is decoded, as training would, so that a bad one is found now. */
 export async function packPicture(file: string, { shortSide, quality }: PackOptions): Promise<Packed> {
   let bytes: Uint8Array;
   let picture: Picture;
@@ -32,7 +32,7 @@ export async function packPicture(file: string, { shortSide, quality }: PackOpti
   } catch (error) {
     const problem = fileErrorCause(error);
     if (problem) return { problem };
-    // A failing disk or network is no fault of the picture, which must not be left out for good.
+    // A failing disk or network is no fault of the image, which must not be left out for good.
     throw new UserError('file-system', `${file} cannot be read (${messageOf(error)}). Check the disk that it is on.`);
   }
   try {

@@ -1,4 +1,4 @@
-// Which picture goes where, and under what name: a pure function of the data set and the options.
+// Which image goes where, and under what name: a pure function of the data set and the options.
 
 import { createHash } from 'node:crypto';
 import { stat } from 'node:fs/promises';
@@ -10,7 +10,7 @@ import { hash, Random } from '../../src/util/random.ts';
 export interface PlannedShard {
   readonly split: SplitName;
   readonly file: string;
-  /** Its pictures' places in the split. */
+  /** Its images' places in the split. */
   readonly places: Int32Array;
 }
 
@@ -25,7 +25,7 @@ export const SHARD_NAME = /^(train|val)-\d{6,}\.tar(\.partial)?$/;
 /** With four bytes to a letter, a name is still one that file systems take. */
 const LONGEST_NAME = 56;
 
-/** Training pictures are shuffled, since a reader that streams the shards can mix only what lies close together. */
+/** Training images are shuffled, since a reader that streams the shards can mix only what lies close together. */
 export function planShards(dataset: Dataset, { shardSize }: PackOptions): PlannedShard[] {
   return SPLITS.flatMap((split) => {
     const { length } = dataset[split];
@@ -47,7 +47,7 @@ function plain(name: string): string {
   return (safe.length > LONGEST_NAME ? [...safe].slice(0, LONGEST_NAME).join('') : safe).replace(/^_+/, '_');
 }
 
-/** The picture's folder, if that is named after a class, then its place and its name: `cats/017-tom`. */
+/** The image's folder, if that is named after a class, then its place and its name: `cats/017-tom`. */
 function keyOf(file: string, number: string, classes: ReadonlySet<string>): string {
   const [name, folder = ''] = (locate(file)?.inner ?? file).split('/').reverse();
   const prefix = classes.has(folder.normalize()) ? `${plain(folder)}/` : '';
@@ -65,7 +65,7 @@ export function itemsOf(dataset: Dataset, { split, places }: PlannedShard): Item
 
 export const digestOf = (value: unknown): string => createHash('sha256').update(JSON.stringify(value)).digest('hex');
 
-/** Changes with the pictures' names, labels or order, but not when the source is moved. */
+/** Changes with the images' names, labels or order, but not when the source is moved. */
 export function listingOf(items: readonly Item[]): string {
   return digestOf(items.map(({ key, label }) => [key, label]));
 }

@@ -1,4 +1,4 @@
-// Writes one shard. Its bytes depend on its pictures and the options alone.
+// Writes one shard. Its bytes depend on its images and the options alone.
 
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
@@ -16,7 +16,7 @@ interface ShardJob {
   readonly file: string;
   readonly items: readonly Item[];
   readonly options: PackOptions;
-  /** How many pictures to work on at once. */
+  /** How many images to work on at once. */
   readonly width: number;
 }
 

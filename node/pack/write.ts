@@ -69,7 +69,7 @@ function refuseChangedSource(out: string, earlier: Manifest, source: string, sha
   if (earlier.source !== source) {
     throw new UserError(
       'output-exists',
-      `${out} holds a pack of other data: pictures or classes were added, removed, renamed or relabelled. ${REPLACE}.`,
+      `${out} holds a pack of other data: images or classes were added, removed, renamed or relabelled. ${REPLACE}.`,
     );
   }
   if (!earlier.splits) return;
@@ -126,7 +126,7 @@ function noteEarlierWork(shards: readonly Surveyed[], kept: number): void {
   report.note(`Continuing: ${grouped(kept)} of ${counted(shards.length, 'shard')} are done.${again}`);
 }
 
-/** `onUnreadable` is told of each picture that is left out. */
+/** `onUnreadable` is told of each image that is left out. */
 export function writePack(
   dataset: Dataset,
   request: PackRequest,

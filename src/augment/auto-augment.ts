@@ -92,7 +92,7 @@ function drawChoice(amounts: Amounts, strength: number, size: Dimensions, random
   return [name, amounts[name]!(random.uniform() < 0.5 ? -strength : strength, size)];
 }
 
-/** The operations for one picture, in their order. */
+/** The operations for one image, in their order. */
 export function drawChoices(size: Dimensions, options: AutoAugmentOptions, random: Random): Choice[] {
   if (options.autoAugment === 'trivial')
     return [drawChoice(TRIVIAL_AMOUNTS, random.below(TRIVIAL_STEPS + 1) / TRIVIAL_STEPS, size, random)];

@@ -1,4 +1,4 @@
-// A picture turned about its centre and laid on a grey canvas. The geometry is that of Pillow's `rotate`.
+// An image turned about its centre and laid on a grey canvas. The geometry is that of Pillow's `rotate`.
 
 import type { Pair } from '../graph/shape.ts';
 import type { Random } from '../util/random.ts';
@@ -6,20 +6,20 @@ import type { Box, Dimensions, Picture } from './picture.ts';
 import { sampleBilinear } from './warp.ts';
 
 export interface CanvasOptions {
-  /** The most whole degrees by which a picture is turned, either way. */
+  /** The most whole degrees by which an image is turned, either way. */
   readonly rotation: number;
-  /** Otherwise a turned picture keeps its size and loses its corners. */
+  /** Otherwise a turned image keeps its size and loses its corners. */
   readonly rotationExpands: boolean;
-  /** Half of the pictures lie somewhere on a canvas up to this many times as large per side. */
+  /** Half of the images lie somewhere on a canvas up to this many times as large per side. */
   readonly zoomOut: number;
-  /** The darkest and lightest grey for what the picture leaves bare. */
+  /** The darkest and lightest grey for what the image leaves bare. */
   readonly fill: Pair;
 }
 
 interface Canvas extends Dimensions {
   /** Anticlockwise. */
   readonly degrees: number;
-  /** Where the turned picture lies. */
+  /** Where the turned image lies. */
   readonly frame: Box;
   readonly grey: number;
 }
@@ -33,7 +33,7 @@ function cosineAndSine(degrees: number): Pair {
   return [round(Math.cos(radians)), round(Math.sin(radians))];
 }
 
-/** The size that holds all of a turned picture. */
+/** The size that holds all of a turned image. */
 export function turnedSize({ width, height }: Dimensions, degrees: number): Dimensions {
   const [cosine, sine] = cosineAndSine(degrees).map(Math.abs) as [number, number];
   const side = (length: number, other: number): number => {
@@ -47,7 +47,7 @@ export function drawGrey({ fill: [darkest, lightest] }: CanvasOptions, random: R
   return darkest + random.below(lightest - darkest + 1);
 }
 
-/** Null where the picture stays as it is. */
+/** Null where the image stays as it is. */
 export function randomCanvas(picture: Dimensions, options: CanvasOptions, random: Random): Canvas | null {
   const wholeNumber = (least: number, most: number): number => least + random.below(most - least + 1);
   const degrees = wholeNumber(-options.rotation, options.rotation);

@@ -1,4 +1,4 @@
-// Chooses which part of a picture the network sees. Unless they say otherwise, the rules are torchvision's and timm's.
+// Chooses which part of an image the network sees. Unless they say otherwise, the rules are torchvision's and timm's.
 
 import type { Pair } from '../graph/shape.ts';
 import type { Random } from '../util/random.ts';
@@ -10,14 +10,14 @@ import type { Span } from './taps.ts';
 export const CROP_MODES = ['center', 'squash'] as const;
 export const TRAIN_CROPS = ['resized', 'fitted', 'window', 'padded'] as const;
 
-/** Evaluation resizes a picture and cuts a window of `size` from its centre. */
+/** Evaluation resizes an image and cuts a window of `size` from its centre. */
 export interface Framing {
   readonly size: Pair;
-  /** The share of the resized picture that the window keeps. */
+  /** The share of the resized image that the window keeps. */
   readonly cropFraction: number;
-  /** What the picture is resized to, in place of `size / cropFraction`. */
+  /** What the image is resized to, in place of `size / cropFraction`. */
   readonly resize?: Pair | null;
-  /** `center`, the default, covers that size and keeps the picture's shape. `squash` gives exactly that size. */
+  /** `center`, the default, covers that size and keeps the image's shape. `squash` gives exactly that size. */
   readonly cropMode?: (typeof CROP_MODES)[number];
   /** Pillow by default. */
   readonly resizer?: Resizer;
@@ -25,11 +25,11 @@ export interface Framing {
 
 export interface CropOptions {
   readonly trainCrop: (typeof TRAIN_CROPS)[number];
-  /** How far beyond the resized picture a `padded` window may reach. */
+  /** How far beyond the resized image a `padded` window may reach. */
   readonly cropPadding: number;
-  /** The chance of a crop, rather than the whole picture. */
+  /** The chance of a crop, rather than the whole image. */
   readonly cropChance: number;
-  /** The least and greatest share of the picture's area. */
+  /** The least and greatest share of the image's area. */
   readonly cropArea: Pair;
   /** The least and greatest width over height. */
   readonly cropAspect: Pair;
@@ -51,7 +51,7 @@ function anywhere(random: Random): Place {
   return (margin) => random.below(margin + 1);
 }
 
-/** What evaluation resizes a picture to, or to cover. */
+/** What evaluation resizes an image to, or to cover. */
 export function resizedSides({ size, cropFraction, resize }: Framing): Pair {
   return resize ?? [Math.floor(size[0] / cropFraction), Math.floor(size[1] / cropFraction)];
 }
@@ -80,7 +80,7 @@ function boxOf({ width, height }: Dimensions, sides: Pair, size: Pair, place: Pl
   return { rows: span(height, 0), columns: span(width, 1) };
 }
 
-/** Of a box with a share of the picture's area, and a width over height, in these ranges. It may not fit. */
+/** Of a box with a share of the image's area, and a width over height, in these ranges. It may not fit. */
 export function drawSides({ width, height }: Dimensions, shares: Pair, aspects: Pair, random: Random): Pair {
   const area = width * height * random.uniform(...shares);
   const aspect = Math.exp(random.uniform(Math.log(aspects[0]), Math.log(aspects[1])));

@@ -3,7 +3,7 @@
 export const INTERPOLATIONS = ['bilinear', 'bicubic', 'lanczos', 'box', 'nearest'] as const;
 export type Interpolation = (typeof INTERPOLATIONS)[number];
 
-/** Pillow widens its filters when it shrinks a picture. OpenCV does not, so its pictures are sharper and alias. */
+/** Pillow widens its filters when it shrinks an image. OpenCV does not, so its images are sharper and alias. */
 export const RESIZERS = ['pillow', 'opencv'] as const;
 export type Resizer = (typeof RESIZERS)[number];
 

@@ -22,7 +22,7 @@ export function wholeOf({ width, height }: Dimensions): Box {
   return { left: 0, top: 0, width, height };
 }
 
-/** Lays `part` on a picture, which must hold all of it. */
+/** Lays `part` on an image, which must hold all of it. */
 export function paste(part: Picture, { width, data }: Picture, left: number, top: number): void {
   const line = part.width * 3;
   for (let row = 0; row < part.height; row++)
@@ -46,7 +46,7 @@ export function sniffFormat(bytes: Uint8Array): PictureFormat | null {
   return null;
 }
 
-/** Lays RGBA pixels, not premultiplied, over white: what a picture looks like on a page. */
+/** Lays RGBA pixels, not premultiplied, over white: what an image looks like on a page. */
 export function overWhite(rgba: Uint8Array): Uint8Array {
   return toRgb(rgba, (colour, alpha) => 255 - ((255 - colour) * alpha) / 255);
 }

@@ -32,7 +32,7 @@ const BAND = 16;
 
 const bytesOf = ({ table }: Taps): Uint8Array => new Uint8Array(table.buffer);
 
-/** Writes the view of a picture into `target`, as RGB rows. */
+/** Writes the view of an image into `target`, as RGB rows. */
 export function resample({ width, data }: Picture, view: View, filter: Filter, target: Uint8Array): void {
   const [down, across] = [tapsFor(view.rows, filter), tapsFor(view.columns, filter)];
   const [sourceRow, usedRow, targetRow] = [width * 3, across.length * 3, view.columns.kept * 3];
@@ -63,13 +63,13 @@ export function resample({ width, data }: Picture, view: View, filter: Filter, t
   target.set(bytes.subarray(at.result, at.result + sizes.result));
 }
 
-/** The part of a span that lies on the scaled picture. */
+/** The part of a span that lies on the scaled image. */
 function inside(span: Span): Span {
   const offset = Math.max(0, span.offset);
   return { ...span, offset, kept: Math.min(span.scaled, span.offset + span.kept) - offset };
 }
 
-/** The same for a view that may reach beyond the scaled picture, where it sees `grey`. */
+/** The same for a view that may reach beyond the scaled image, where it sees `grey`. */
 export function resamplePadded(picture: Picture, view: View, filter: Filter, grey: number, target: Uint8Array): void {
   target.fill(grey);
   const [rows, columns] = [inside(view.rows), inside(view.columns)];

@@ -16,7 +16,7 @@ declare const WebAssembly: {
 
 const PAGE_BYTES = 2 ** 16;
 const VECTOR_BYTES = 16;
-/** WebAssembly's memory never shrinks, so an instance that a huge picture has swollen is let go. */
+/** WebAssembly's memory never shrinks, so an instance that a huge image has swollen is let go. */
 const MOST_BYTES_KEPT = 2 ** 26;
 
 let compiled: object | undefined;

@@ -1,4 +1,4 @@
-// From a decoded picture to what the network sees of it.
+// From a decoded image to what the network sees of it.
 
 import type { Pair } from '../graph/shape.ts';
 import { hash, Random } from '../util/random.ts';
@@ -13,7 +13,7 @@ import { resample, resamplePadded, type View } from './resample.ts';
 import type { Span } from './taps.ts';
 
 interface Augmentation extends CropOptions, CanvasOptions, AutoAugmentOptions, ErasingOptions {
-  /** One is drawn for each picture. Null means evaluation's. */
+  /** One is drawn for each image. Null means evaluation's. */
   readonly trainInterpolation: readonly Interpolation[] | null;
   /** The most by which brightness, contrast and saturation change, as a share. */
   readonly colorJitter: number;
@@ -25,7 +25,7 @@ interface Resizing extends Framing {
   readonly interpolation: Interpolation;
 }
 
-/** How pictures are prepared for a set of weights. It travels with them. */
+/** How images are prepared for a set of weights. It travels with them. */
 export interface Preprocessing extends Required<Resizing>, ChannelSpread {}
 
 interface TrainingTransform extends Resizing, ChannelSpread {
@@ -34,10 +34,10 @@ interface TrainingTransform extends Resizing, ChannelSpread {
 
 export type Transform = TrainingTransform | (Resizing & { readonly augmentation?: undefined });
 
-/** A view, and the size of the picture or canvas that it was cut from. */
+/** A view, and the size of the image or canvas that it was cut from. */
 interface Cut extends View, Dimensions {}
 
-/** The whole picture at this size. */
+/** The whole image at this size. */
 export function squashedTo(size: Pair): Transform {
   return { size, cropFraction: 1, cropMode: 'squash', interpolation: 'bilinear' };
 }
@@ -48,7 +48,7 @@ function filterOf({ resizer = 'pillow', interpolation }: Transform, chosen = int
 
 const MOST_SIDE_ON_CANVAS = 2048;
 
-/** A canvas grows with the square of a picture's longer side, and the network would see none of that detail. */
+/** A canvas grows with the square of an image's longer side, and the network would see none of that detail. */
 function shrunkForCanvas(picture: Picture, size: Pair): Picture {
   const scale = Math.max(MOST_SIDE_ON_CANVAS, 2 * Math.max(...size)) / Math.max(picture.width, picture.height);
   if (scale >= 1) return picture;
@@ -111,7 +111,7 @@ function augment(original: Picture, transform: TrainingTransform, key: number, t
   return { ...view, width, height };
 }
 
-/** Writes what the network sees of a picture into `target`. `key` decides every random choice. */
+/** Writes what the network sees of an image into `target`. `key` decides every random choice. */
 export function applyTransform(picture: Picture, transform: Transform, key: number, target: Uint8Array): Cut {
   if (transform.augmentation) return augment(picture, transform, key, target);
   const view = centreView(picture, transform);
@@ -119,7 +119,7 @@ export function applyTransform(picture: Picture, transform: Transform, key: numb
   return { ...view, width: picture.width, height: picture.height };
 }
 
-/** The same, as a new picture. */
+/** The same, as a new image. */
 export function transformed(picture: Picture, transform: Transform, key = 0): Picture {
   const [height, width] = transform.size;
   const data = new Uint8Array(height * width * 3);
@@ -135,7 +135,7 @@ export function neededBox(picture: Dimensions, transform: Transform, key: number
 }
 
 /**
- * For each row of a cut and then each column, the one that it lies on in the whole picture squashed to `resize`.
+ * For each row of a cut and then each column, the one that it lies on in the whole image squashed to `resize`.
  * A border takes the nearest.
  */
 export function placesOf({ rows, columns, flip, width, height }: Cut, resize: Pair): Float32Array {

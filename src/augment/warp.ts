@@ -1,10 +1,10 @@
-// Reads a picture between its pixels, as Pillow's `transform` does. Unlike resizing, this never antialiases.
+// Reads an image between its pixels, as Pillow's `transform` does. Unlike resizing, this never antialiases.
 
 import type { Interpolation } from './filters.ts';
 import type { Picture } from './picture.ts';
 
 /**
- * Writes the colour at each of `points` (x, y, x, y, …) into `line`, and skips those outside the picture.
+ * Writes the colour at each of `points` (x, y, x, y, …) into `line`, and skips those outside the image.
  * `rounding` is added to a level before its fraction is cut off.
  */
 type Sampler = (picture: Picture, points: Float64Array, line: Uint8Array, rounding: number) => void;
@@ -95,12 +95,12 @@ const SAMPLERS: Record<Interpolation, Sampler> = {
   lanczos: sampleBicubic,
 };
 
-/** The point (x, y) of the result shows the picture's (ax + by + c, dx + ey + f). */
+/** The point (x, y) of the result shows the image's (ax + by + c, dx + ey + f). */
 type Affine = readonly [a: number, b: number, c: number, d: number, e: number, f: number];
 
 export interface WarpStyle {
   readonly interpolation: Interpolation;
-  /** The colour of what the picture leaves bare. */
+  /** The colour of what the image leaves bare. */
   readonly fill: ArrayLike<number>;
 }
 

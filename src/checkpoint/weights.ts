@@ -84,7 +84,7 @@ export function fitWeights(weights: Weights, model: Model, wanted: Wanted, excep
   const inFile = taken.map(({ name, shape }) => ({ name, shape: fileShape(shape) }));
   const report = tensorFaults(tensors, inFile, (name) => skipped.has(name) || NOT_A_WEIGHT.test(name));
   if (report.length > 0) {
-    // A fully connected layer over a whole map is as large as the picture makes it.
+    // A fully connected layer over a whole map is as large as the image makes it.
     const isResized = weights.model !== undefined && report[0]!.startsWith('misshapen');
     const size = weights.preprocessing?.size ?? model.size;
     const fix = isResized ? say`Use the size that it was made for, such as ${option('size', size)}.` : NAME_THE_MODEL;

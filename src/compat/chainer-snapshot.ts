@@ -29,7 +29,7 @@ export interface ChainerSnapshot {
   readonly iteration: number;
   /** How many are complete. */
   readonly epoch: number;
-  /** How many pictures of the next epoch are used, of `epochLength`. With ChainerMN, both are of one rank's share. */
+  /** How many images of the next epoch are used, of `epochLength`. With ChainerMN, both are of one rank's share. */
   readonly position: number;
   readonly epochLength: number | undefined;
   /** Empty in the snapshot of any rank but the first. */

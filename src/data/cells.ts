@@ -6,7 +6,7 @@ const EXTENSIONS = 'jpe?g|jfif|png|webp|gif|bmp';
 
 /** These are taken without being opened, which keeps a scan quick. Decoding goes by content all the same. */
 export const PICTURE_EXTENSION = new RegExp(`\\.(${EXTENSIONS})$`, 'i');
-/** The end of a picture's name, anywhere in a line. */
+/** The end of an image's name, anywhere in a line. */
 export const PICTURE_NAME = new RegExp(`\\.(?:${EXTENSIONS})"?(?=$|[\\s,;|])`, 'i');
 
 const SEPARATOR = /[\s,;|]/;

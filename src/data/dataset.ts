@@ -5,7 +5,7 @@ import { partsOf } from './paths.ts';
 import type { Samples } from './samples.ts';
 
 export interface Sample {
-  /** A picture's path, or a record's name (see `recordName`). */
+  /** An image's path, or a record's name (see `recordName`). */
   readonly file: string;
   readonly label: number;
 }
@@ -31,11 +31,11 @@ export interface Dataset {
   /** Those that it was opened with, which a run keeps so that it can be resumed. */
   readonly options?: DataOptions;
   readonly classes: readonly string[];
-  /** Whether its files give classes as numbers, so that a class may have no pictures and no name. */
+  /** Whether its files give classes as numbers, so that a class may have no images and no name. */
   readonly hasNumbers?: boolean;
   /** The file that names those numbers. */
   readonly namesFile?: string;
-  /** Whether a list gives its pictures' paths. */
+  /** Whether a list gives its images' paths. */
   readonly hasList?: boolean;
   /** Everything, where the data has no splits. */
   readonly train: Samples;
@@ -62,7 +62,7 @@ export function obstaclesToTraining(dataset: Dataset): Problem[] {
   const trainCounts = countByClass(train, classes.length);
   const trained = classes.filter((_, label) => trainCounts[label]! > 0).map(classLabel);
   if (trained.length < 2) {
-    const found = trained.length === 0 ? 'no training pictures' : `training pictures of one class only (${trained[0]})`;
+    const found = trained.length === 0 ? 'no training images' : `training images of one class only (${trained[0]})`;
     const where = !hasNumbers
       ? ', each in its own folder'
       : train.length > 0
@@ -72,22 +72,22 @@ export function obstaclesToTraining(dataset: Dataset): Problem[] {
   }
   const untrained = hasNumbers ? [] : untrainedClasses(dataset);
   if (untrained.length === 0) return [];
-  const problem = `has validation pictures but no training pictures of ${listSome(untrained)}`;
+  const problem = `has validation images but no training images of ${listSome(untrained)}`;
   return [{ file: root, problem: `${problem}. Give each class the same name in both splits` }];
 }
 
-/** Numbers cannot be misspelt, so a class with validation pictures alone is no obstacle. It is worth a warning. */
+/** Numbers cannot be misspelt, so a class with validation images alone is no obstacle. It is worth a warning. */
 export function cautionsOnTraining(dataset: Dataset): Problem[] {
   const untrained = dataset.hasNumbers && dataset.train.length > 0 ? untrainedClasses(dataset) : [];
   if (untrained.length === 0) return [];
   const which = `${untrained.length === 1 ? 'class' : 'classes'} ${listSome(untrained)}`;
-  return [{ file: dataset.root, problem: `has no training pictures of ${which}, but validation has some` }];
+  return [{ file: dataset.root, problem: `has no training images of ${which}, but validation has some` }];
 }
 
 /** Moves a seeded share of each class from training to validation. A class of two or more is in both. */
 export function holdOut(dataset: Dataset, share: number, seed: number): Dataset {
   const { classes, train } = dataset;
-  // For each class, whether its first, second, … picture is held out.
+  // For each class, whether its first, second, … image is held out.
   const marks = countByClass(train, classes.length).map((size, label) => {
     const count = Math.min(size - 1, Math.max(1, Math.round(share * size)));
     const marked = new Uint8Array(size);
@@ -100,7 +100,7 @@ export function holdOut(dataset: Dataset, share: number, seed: number): Dataset 
   return { ...dataset, train: train.where((_, at) => held[at] === 0), val: train.where((_, at) => held[at] === 1) };
 }
 
-/** The data as a run splits it: with a hold-out where it has no validation pictures, and else as it is. */
+/** The data as a run splits it: with a hold-out where it has no validation images, and else as it is. */
 export function splitForRun(dataset: Dataset, settings: { readonly holdOut: number; readonly seed: number }): Dataset {
   return dataset.val.length === 0 && settings.holdOut > 0 ? holdOut(dataset, settings.holdOut, settings.seed) : dataset;
 }
@@ -117,7 +117,7 @@ function digest(samples: Samples): number {
   return digests.get(samples)!;
 }
 
-/** Changes when a class, or a picture's name, label, split or place does, but not when the data is moved. */
+/** Changes when a class, or an image's name, label, split or place does, but not when the data is moved. */
 export function fingerprint({ classes, train, val }: Dataset): string {
   return (hash(classes.join('/'), digest(train), digest(val)) >>> 0).toString(16).padStart(8, '0');
 }

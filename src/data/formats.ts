@@ -1,4 +1,4 @@
-// Recognises a data set's layout from what is there, and lists its pictures without decoding them.
+// Recognises a data set's layout from what is there, and lists its images without decoding them.
 
 import { UserError } from '../util/errors.ts';
 import { counted } from '../util/format.ts';
@@ -50,7 +50,7 @@ async function readSplitFiles(
   return joinSplits(root, first, await read(val, { root: options.root }));
 }
 
-/** Drops the pictures of other classes than these, as where some of ImageNet's synset folders are kept. */
+/** Drops the images of other classes than these, as where some of ImageNet's synset folders are kept. */
 function within(val: Dataset, classes: readonly string[]): Dataset {
   const areSynsets = classes.every((name) => IMAGENET_CLASSES.includes(name));
   if (!areSynsets || val.classes.length > IMAGENET_CLASSES.length) return val;
@@ -61,13 +61,13 @@ function within(val: Dataset, classes: readonly string[]): Dataset {
   refuseDoubtfulNumbers(val, names);
   const train = val.train.where((label) => known.has(names[label]!));
   if (train.length === 0) return val;
-  const others = counted(val.train.length - train.length, 'picture');
+  const others = counted(val.train.length - train.length, 'image');
   const problem = { file: val.root, problem: `has ${others} of classes with no training folder, which are left out` };
   const problems = train.length < val.train.length ? [problem, ...val.problems] : val.problems;
   return { ...val, classes: names, train, problems };
 }
 
-/** Class folders to train on, if there are any, and validation pictures whose labels are in a file. */
+/** Class folders to train on, if there are any, and validation images whose labels are in a file. */
 async function readFoldersAndList(
   files: DataFiles,
   root: string,
@@ -141,12 +141,12 @@ export async function readDataset(files: DataFiles, root: string, options: DataO
   if (dataset.train.length + dataset.val.length > 0) return dataset;
   throw new UserError(
     'invalid-data',
-    `${root} has no class folders with pictures. Put each class's pictures in a folder of its own, ` +
+    `${root} has no class folders with images. Put each class's images in a folder of its own, ` +
       `such as ${root}/cats and ${root}/dogs, or add a list of them with their labels, RecordIO files or tar shards.`,
   );
 }
 
-/** A RecordIO file, its index, a list, a tar or a pattern for tars. All its pictures are the training split. */
+/** A RecordIO file, its index, a list, a tar or a pattern for tars. All its images are the training split. */
 export async function readDataFile(files: DataFiles, path: string, options: DataOptions = {}): Promise<Dataset> {
   if (splitPath(path).name === MANIFEST) return readPack(files, splitPath(path).folder);
   const start = isTarName(path) ? undefined : await files.read(path, { offset: 0, length: SNIFFED_BYTES });

@@ -1,4 +1,4 @@
-// A small picture set that Tandem draws itself, for a first run with nothing to download.
+// A small image set that Tandem draws itself, for a first run with nothing to download.
 
 import type { Picture } from '../augment/picture.ts';
 import { hash, Random } from '../util/random.ts';
@@ -13,7 +13,7 @@ const SHAPES: Record<string, (x: number, y: number) => number> = {
 
 export const GENERATED = { name: 'generated-shapes', classes: Object.keys(SHAPES), train: 200, val: 50, side: 64 };
 
-/** Picture number `index` of a class: a bright shape of any colour, place, size and angle on a dark, grainy ground. */
+/** Image number `index` of a class: a bright shape of any colour, place, size and angle on a dark, grainy ground. */
 export function drawShape(name: string, index: number): Picture {
   const { side } = GENERATED;
   const distance = SHAPES[name]!;

@@ -9,7 +9,7 @@ import { ambiguity, misnumbering } from './labels/numbering.ts';
 import { sentenceOf } from './problems.ts';
 import type { Samples } from './samples.ts';
 
-/** The pictures to score a model on: the validation split, or everything where there is none. */
+/** The images to score a model on: the validation split, or everything where there is none. */
 function evaluationSamples(dataset: Dataset): Samples {
   return dataset.val.length > 0 ? dataset.val : dataset.train;
 }
@@ -56,7 +56,7 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
   const unknown = Array.from(new Set(samples.labels), (label) => names[label]!).filter((name) => !places.has(name));
   if (unknown.length > 0) {
     const fix = areNumbers(classes)
-      ? 'Its classes are only numbered, so give a list of the pictures with those numbers'
+      ? 'Its classes are only numbered, so give a list of the images with those numbers'
       : `Name the classes after its own: ${listSome(classes)}`;
     const hint = unknown.length === 1 && !areNumbers(classes) ? didYouMean(unknown[0]!, classes.map(classLabel)) : '';
     throw new UserError(
@@ -80,7 +80,7 @@ export function withClasses(dataset: Dataset, classes: readonly string[]): Datas
   return dataset.hasNumbers && fits && classes.length >= dataset.classes.length ? { ...dataset, classes } : dataset;
 }
 
-/** The classes of the training pictures and, where they go by number, any more that `other` needs. */
+/** The classes of the training images and, where they go by number, any more that `other` needs. */
 function classesWith(dataset: Dataset, other: Dataset): readonly string[] {
   const { classes, train, hasNumbers } = dataset;
   // Classes that only the former validation split had come last.

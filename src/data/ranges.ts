@@ -1,5 +1,5 @@
-// A picture may be a range of bytes within a file: a RecordIO record, or a member of a tar. Its name stands wherever a
-// path does, and tells people which picture is meant, and a loader where it lies.
+// An image may be a range of bytes within a file: a RecordIO record, or a member of a tar. Its name stands wherever a
+// path does, and tells people which image is meant, and a loader where it lies.
 
 import { UserError } from '../util/errors.ts';
 import type { ByteRange, Files } from './files.ts';
@@ -22,13 +22,13 @@ export function memberName(path: string, member: string, { offset, length }: Byt
 
 interface Location {
   readonly holder: string;
-  /** The picture's name within its holder. */
+  /** The image's name within its holder. */
   readonly inner: string;
   readonly range: ByteRange;
   readonly isRecord: boolean;
 }
 
-/** Undefined for a picture that is a file of its own. */
+/** Undefined for an image that is a file of its own. */
 export function locate(name: string): Location | undefined {
   const found = name.endsWith(')') ? RANGE_NAME.exec(name) : null;
   if (!found) return undefined;
@@ -38,12 +38,12 @@ export function locate(name: string): Location | undefined {
   return { holder: name.slice(0, found.index), inner: isRecord ? what : what.slice(1, -1), range, isRecord };
 }
 
-/** The file that holds a sample's picture: its own, or its RecordIO file or tar. */
+/** The file that holds a sample's image: its own, or its RecordIO file or tar. */
 export function holderOf(name: string): string {
   return locate(name)?.holder ?? name;
 }
 
-/** A sample's encoded picture. A record that is no longer there gives no bytes. */
+/** A sample's encoded image. A record that is no longer there gives no bytes. */
 export async function readEncoded(files: Pick<Files, 'read'>, name: string): Promise<Uint8Array> {
   const place = locate(name);
   if (!place) return files.read(name);

@@ -1,10 +1,10 @@
-// The index of a split: each picture's name and label, in some 35 bytes. A `Sample` is made when it is asked for.
+// The index of a split: each image's name and label, in some 35 bytes. A `Sample` is made when it is asked for.
 
 import { Column } from './column.ts';
 import type { Sample } from './dataset.ts';
 import { Paths } from './paths.ts';
 
-/** Paths, or anything else that names a picture by its row. */
+/** Paths, or anything else that names an image by its row. */
 export type Names = Pick<Paths, 'at' | 'byteLength'>;
 
 /** Never changes. What is selected from it or relabelled shares its names. */

@@ -13,7 +13,7 @@ import { computed, filled, stretched, transposed } from './constants.ts';
 import { fold } from './fold.ts';
 import { type Action, type ForwardOperator, INPUT, type Step, type StepOf } from './steps.ts';
 
-/** A prime that is no layer's width, so that an axis which counts the pictures can be told from the others. */
+/** A prime that is no layer's width, so that an axis which counts the images can be told from the others. */
 const BATCH = 1009;
 
 function refusal({ origin }: Node, fault: string): UserError {
@@ -32,7 +32,7 @@ function isConstant(step: Step): step is StepOf<'constant'> {
 }
 
 function requireFreeBatch(isFree: boolean, node: Node): void {
-  if (!isFree) throw refusal(node, "does not keep the batch's pictures apart, along the first axis");
+  if (!isFree) throw refusal(node, "does not keep the batch's images apart, along the first axis");
 }
 
 function elementwise(operator: ForwardOperator, inputs: readonly Step[], node: Node): Step {
@@ -82,7 +82,7 @@ function freezeNode(node: Node, stepOf: (value: Value) => Step, state: Tensors):
     return { ...action, inputs: reads, shape, origin: node.origin };
   };
   const weight = (given = second): StoredTensor => {
-    if (!isConstant(given)) throw refusal(node, `gives ${node.kind} weights that depend on the picture`);
+    if (!isConstant(given)) throw refusal(node, `gives ${node.kind} weights that depend on the image`);
     return given;
   };
   switch (node.kind) {
@@ -120,7 +120,7 @@ function freezeNode(node: Node, stepOf: (value: Value) => Step, state: Tensors):
   }
 }
 
-/** Gives the step of the logits. The input is normalised pictures. Every format has `erf` and a softmax. */
+/** Gives the step of the logits. The input is normalised images. Every format has `erf` and a softmax. */
 export function freeze(network: Network, state: Tensors, { hasLayerNorm = false } = {}): Step {
   const builder = new ProgramBuilder();
   builder.origin = INPUT;

@@ -41,7 +41,7 @@ export function write({ model, network, state, classes, preprocessing, meanImage
   if (!network.tensors.every(({ shape, grid }, index) => grid || sameShape(shape, usual.tensors[index]!.shape))) {
     const size = network.size.join('×');
     throw refusal(
-      `timm's ${architecture} has layers for ${model.size}×${model.size} pictures, and this one for ${size}.`,
+      `timm's ${architecture} has layers for ${model.size}×${model.size} images, and this one for ${size}.`,
     );
   }
 
@@ -66,7 +66,7 @@ export function write({ model, network, state, classes, preprocessing, meanImage
       [REPOSITORY.weights, encodeCheckpoint(tensors, { model: model.name, classes, preprocessing, ...scoring })],
     ]),
     warnings: [
-      ...differences.map((how) => `resize pictures ${how}`),
+      ...differences.map((how) => `resize images ${how}`),
       ...(network.patch && epsilon ? [`give its layer norms an epsilon of 1e-6, not ${epsilon}`] : []),
     ].map((difference) => `timm will ${difference}, so its scores may differ a little.`),
   };

@@ -1,4 +1,4 @@
-// Trained weights on a device, for pictures that come a few at a time.
+// Trained weights on a device, for images that come a few at a time.
 
 import type { Picture } from '../augment/picture.ts';
 import type { Backend } from '../backends/backend.ts';
@@ -15,7 +15,7 @@ import { AS_OPTIONS, inWords } from '../util/wording.ts';
 import { checkOptions, count } from './check.ts';
 import type { ClassifierOf, Prediction } from './types.ts';
 
-/** How a runtime reads its kind of picture. */
+/** How a runtime reads its kind of image. */
 export interface Pictures<Given> {
   /** In words. */
   readonly kinds: string;
@@ -42,7 +42,7 @@ export async function startClassifier<Given>(
     for (const { file: place, problem } of batch.unreadable) {
       throw new UserError(
         'invalid-data',
-        `${pictures.nameOf(all[Number(place)]!) ?? `pictures[${place}]`} ${problem}. Leave it out.`,
+        `${pictures.nameOf(all[Number(place)]!) ?? `images[${place}]`} ${problem}. Leave it out.`,
       );
     }
     const logits = requireFinite((await compiled.run('evaluate', batchInputs(batch))).logits!, source);
@@ -62,7 +62,7 @@ export async function startClassifier<Given>(
     async predict(given, options = {}) {
       const { top } = checkOptions('predict', { top: count.default(5) }, options);
       if (!Array.isArray(given) || !given.every(pictures.isOne)) {
-        throw new UserError('invalid-option', `predict takes an array of ${pictures.kinds}, even for one picture.`);
+        throw new UserError('invalid-option', `predict takes an array of ${pictures.kinds}, even for one image.`);
       }
       const all = [...given];
       return inTurn(async () => {

@@ -4,7 +4,7 @@ import type { Recipe } from '../settings/settings.ts';
 
 /** What a builder gives, and other builders take. */
 export interface Layer {
-  /** For one picture: height, width and channels for a map, or channels alone for a vector. */
+  /** For one image: height, width and channels for a map, or channels alone for a vector. */
   readonly shape: readonly number[];
 }
 
@@ -72,7 +72,7 @@ export interface ModelDefinition {
   readonly size: number;
   /** The default of the `dropout` setting. Default: 0. */
   readonly dropout?: number;
-  /** From the normalised pictures to one logit for each class. It is called several times, and must build the same. */
+  /** From the normalised images to one logit for each class. It is called several times, and must build the same. */
   build(input: Layer, layers: Layers, classes: number): Layer;
 }
 
@@ -104,7 +104,7 @@ export interface Epoch {
   readonly lr: number;
   readonly loss: number;
   readonly top1: number;
-  /** Null without validation pictures. */
+  /** Null without validation images. */
   readonly valLoss: number | null;
   readonly valTop1: number | null;
   /** Also null with five classes or fewer. */
@@ -179,9 +179,9 @@ export interface TrainingRun extends AsyncIterableIterator<TrainingEvent> {
 export interface CommonClassifierOptions {
   /** The model of one's own that the checkpoint holds, or a built-in one's name for a file that does not say. */
   readonly model?: string | ModelDefinition;
-  /** Pictures at a time. A call with fewer costs as much. Default: 1. */
+  /** Images at a time. A call with fewer costs as much. Default: 1. */
   readonly batchSize?: number;
-  /** Averages each picture's logits with its mirror image's. By default, as the checkpoint's run did. */
+  /** Averages each image's logits with its mirror image's. By default, as the checkpoint's run did. */
   readonly flipAverage?: boolean;
 }
 
@@ -198,7 +198,7 @@ export interface ClassifierOf<Picture> {
   readonly device: string;
   /** Those that arose while it was loaded. */
   readonly warnings: readonly string[];
-  /** For each picture, its `top` most probable classes (default: 5), best first. */
+  /** For each image, its `top` most probable classes (default: 5), best first. */
   predict(pictures: readonly Picture[], options?: { readonly top?: number }): Promise<Prediction[][]>;
   /** Frees the device, once the calls under way are answered. */
   dispose(): Promise<void>;

@@ -10,7 +10,7 @@ export interface LayerSummary {
   /** Of one sample's output: height, width and channels, or channels alone. */
   readonly shape: readonly number[];
   readonly parameters: number;
-  /** Of one picture's forward pass. Only convolutions, linear layers and attention count, a multiply-add as two. */
+  /** Of one image's forward pass. Only convolutions, linear layers and attention count, a multiply-add as two. */
   readonly flops: number;
   /** It runs in training alone. */
   readonly isAuxiliary: boolean;

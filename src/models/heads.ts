@@ -32,7 +32,7 @@ export function classifier(x: Layer, name: string, head: HeadOptions, { bias = t
   return linear(dropout(globalPool(x), head.dropout), name, head.classes, { bias });
 }
 
-/** AlexNet's and VGG's three fully connected layers. The first one's size depends on the picture's. */
+/** AlexNet's and VGG's three fully connected layers. The first one's size depends on the image's. */
 export function fullyConnected(names: readonly [string, string, string], width: number): Head {
   return (x, head) => {
     const first = dropout(elementwise([mapLinear(x, names[0], width)], relu), head.dropout);

@@ -33,7 +33,7 @@ interface ForwardContext<Key extends string = string> {
   readonly tensors: Readonly<Record<Key, Value>>;
   /** False in evaluation and in frozen layers. */
   readonly training: boolean;
-  /** For a residual sum in training, the chance that a picture skips the branch. */
+  /** For a residual sum in training, the chance that an image skips the branch. */
   readonly branchDropRate: number;
   update(tensor: Key, value: Expression): void;
   /** Uniform values that depend only on the seed, the step, this layer and each sample's place in the batch. */

@@ -13,7 +13,7 @@ export interface AuxiliaryHead {
   readonly weight: number;
 }
 
-/** Takes the normalised pictures and gives an outline, or only the logits. */
+/** Takes the normalised images and gives an outline, or only the logits. */
 export type Architecture = (
   input: Layer,
   head: HeadOptions,

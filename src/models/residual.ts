@@ -4,7 +4,7 @@ import { add, multiply } from '../graph/expression.ts';
 import { defineLayer, type Layer } from './layer.ts';
 import { type Activation, dropMask, elementwise } from './layers.ts';
 
-/** Adds a branch to its shortcut. Huang et al., "Deep Networks with Stochastic Depth", drop it for some pictures. */
+/** Adds a branch to its shortcut. Huang et al., "Deep Networks with Stochastic Depth", drop it for some images. */
 export function residual(branch: Layer, shortcut: Layer, activation: Activation = (x) => x): Layer {
   const plain = elementwise([branch, shortcut], (a, b) => activation(add(a, b)));
   return defineLayer({

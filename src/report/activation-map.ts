@@ -50,7 +50,7 @@ export async function compileExplainer(
   const { network, state } = trainedNetwork(classifier);
   const [height, width] = network.mapSource.grid;
   const programs = { explain: explainProgram({ ...settings, network, task }), evidence: evidenceProgram(network) };
-  // Always in float32: the map is read back, and one picture gains nothing from less.
+  // Always in float32: the map is read back, and one image gains nothing from less.
   const compiled = await backend.compile(programSet(programs, 'fp32', network.tensors), { onProgress });
   await compiled.writeState(state);
   return {

@@ -1,4 +1,4 @@
-// What a model gets right and wrong, picture by picture.
+// What a model gets right and wrong, image by image.
 
 import type { Batch, Loader } from '../data/batches/batches.ts';
 import type { Problem } from '../data/dataset.ts';
@@ -19,20 +19,20 @@ export type Cell = Pick<Verdict, 'label' | 'predicted'>;
 
 export interface CountedCell extends Cell {
   readonly count: number;
-  /** Of its true class's pictures. */
+  /** Of its true class's images. */
   readonly share: number;
 }
 
 interface ClassScores {
   /** Null for a class that was never predicted. */
   readonly precision: number | null;
-  /** Null for a class without pictures. */
+  /** Null for a class without images. */
   readonly recall: number | null;
-  /** How many pictures it has. */
+  /** How many images it has. */
   readonly support: number;
 }
 
-/** The `count` most probable classes of each picture in the batch that could be read. */
+/** The `count` most probable classes of each image in the batch that could be read. */
 export function guessesIn(
   { topClasses }: Task,
   { weights }: Pick<Batch, 'weights'>,
@@ -75,7 +75,7 @@ export async function judge(
   return { verdicts, unreadable };
 }
 
-/** Without the classes that have no picture and were never guessed. The others are numbered anew, in their order. */
+/** Without the classes that have no image and were never guessed. The others are numbered anew, in their order. */
 export function withClassesInUse(
   verdicts: readonly Verdict[],
   classes: readonly string[],
@@ -92,7 +92,7 @@ export function withClassesInUse(
   };
 }
 
-/** The cells of the confusion matrix that hold pictures, row by row. A row is a true class. */
+/** The cells of the confusion matrix that hold images, row by row. A row is a true class. */
 export function confusionCells(verdicts: readonly Verdict[], classCount: number): CountedCell[] {
   const rows = Array.from({ length: classCount }, () => new Map<number, number>());
   for (const { label, predicted } of verdicts) rows[label]!.set(predicted, (rows[label]!.get(predicted) ?? 0) + 1);
@@ -104,7 +104,7 @@ export function confusionCells(verdicts: readonly Verdict[], classCount: number)
   });
 }
 
-/** The ten wrong cells with the most pictures, the fullest first. */
+/** The ten wrong cells with the most images, the fullest first. */
 export function frequentMistakes(cells: readonly CountedCell[]): CountedCell[] {
   return cells
     .filter(({ label, predicted }) => label !== predicted)

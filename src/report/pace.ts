@@ -6,7 +6,7 @@ import type { TrainingPlan } from '../train/run/run.ts';
 
 /** The weight of the past in the speed shown. */
 const SMOOTHING = 0.9;
-/** A guess at a validation picture's time against a training picture's, until one has been timed. */
+/** A guess at a validation image's time against a training image's, until one has been timed. */
 const VALIDATION_COST = 0.35;
 
 export class Pace {
@@ -14,7 +14,7 @@ export class Pace {
   imagesPerSecond = 0;
   /** To the end of the run, with its validations. Null until some work has been timed. */
   secondsLeft: number | null = null;
-  /** The share of the time spent waiting for pictures. */
+  /** The share of the time spent waiting for images. */
   waitingShare = 0;
 
   private readonly steps: number;

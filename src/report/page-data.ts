@@ -21,6 +21,6 @@ export interface PageData {
   readonly classes: readonly string[];
   /** Without keys, which would be most of the page's bytes. */
   readonly verdicts: readonly (readonly [file: string, label: number, predicted: number, probability: number])[];
-  /** Only some pictures have one. */
+  /** Only some images have one. */
   readonly thumbnails: readonly (readonly [file: string, dataUrl: string])[];
 }

@@ -1,4 +1,4 @@
-// What training sees of a few pictures, for the page and for `tandem data --preview`.
+// What training sees of a few images, for the page and for `tandem data --preview`.
 
 import type { Picture } from '../augment/picture.ts';
 import { squashedTo, transformed } from '../augment/transform.ts';
@@ -12,14 +12,14 @@ import { hash, Random } from '../util/random.ts';
 
 export interface PreviewOptions {
   readonly rows: number;
-  /** Of each picture. */
+  /** Of each image. */
   readonly draws: number;
   /** Larger views are made at their own size and then shrunk, all in one proportion. */
   readonly mostSide: number;
 }
 
 export interface Draw extends Picture {
-  /** The class of the picture that mixup or CutMix brought in, and its share of the target. */
+  /** The class of the image that mixup or CutMix brought in, and its share of the target. */
   readonly partner?: { readonly label: number; readonly share: number };
 }
 
@@ -29,7 +29,7 @@ export interface PreviewRow extends Sample {
 }
 
 interface Preview {
-  /** Fewer than were asked for, if there are not enough readable pictures. */
+  /** Fewer than were asked for, if there are not enough readable images. */
   readonly rows: readonly PreviewRow[];
   readonly unreadable: readonly Problem[];
 }
@@ -85,7 +85,7 @@ function withPartners(rows: readonly PreviewRow[], settings: Settings): PreviewR
   });
 }
 
-/** Reads only the pictures that it needs. The seed decides which, and every draw. A bad file is an `UnreadablePicture`. */
+/** Reads only the images that it needs. The seed decides which, and every draw. A bad file is an `UnreadablePicture`. */
 export async function previewOf(
   samples: Samples,
   settings: Settings,

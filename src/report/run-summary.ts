@@ -51,7 +51,7 @@ export function describePlan(
     .join(', ');
   return [
     `Data     ${dataset.root} (${dataset.layout})`,
-    `         ${dataset.classes.length} classes, ${grouped(dataset.train.length)} training pictures, ${validation}`,
+    `         ${dataset.classes.length} classes, ${grouped(dataset.train.length)} training images, ${validation}`,
     `Model    ${settings.model} at ${settings.size.join('×')}, ${grouped(total)} parameters${frozen}`,
     ...describeSizes(settings, spec.network.patch).map((line) => `         ${line}`),
     ...(settings.cacheFeatures ? ['         features are computed once, so there is no augmentation'] : []),

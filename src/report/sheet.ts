@@ -1,4 +1,4 @@
-// A preview as one picture: a row for each sample, with evaluation's view and then training's.
+// A preview as one image: a row for each sample, with evaluation's view and then training's.
 
 import { type Picture, paste } from '../augment/picture.ts';
 import { squashedTo, transformed } from '../augment/transform.ts';

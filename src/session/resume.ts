@@ -77,15 +77,15 @@ function namesOnlyIn(classes: readonly string[], others: readonly string[]): str
   return listSome(classes.filter((name) => !known.has(name)).map(classLabel));
 }
 
-/** As far as a checkpoint can tell, which keeps no picture's name. */
+/** As far as a checkpoint can tell, which keeps no image's name. */
 function describeChange(dataset: Dataset, classes: readonly string[], { train, val }: Training['data']): string {
   const [added, lost] = [namesOnlyIn(dataset.classes, classes), namesOnlyIn(classes, dataset.classes)];
   if (added || lost)
     return `its classes ${[added && `now include ${added}`, lost && `lack ${lost}`].filter(Boolean).join(', and ')}`;
   const more = dataset.train.length + dataset.val.length - train - val;
-  if (more > 0) return `it has ${counted(more, 'picture')} more than the run's ${grouped(train + val)}`;
-  if (more === 0) return 'it has as many pictures, but some have another name, class or split';
-  return `it lacks ${grouped(-more)} of the run's ${grouped(train + val)} pictures. An empty file can stand in for a lost one`;
+  if (more > 0) return `it has ${counted(more, 'image')} more than the run's ${grouped(train + val)}`;
+  if (more === 0) return 'it has as many images, but some have another name, class or split';
+  return `it lacks ${grouped(-more)} of the run's ${grouped(train + val)} images. An empty file can stand in for a lost one`;
 }
 
 /** `opened` with the run's classes. Its order and its hold-out follow from the data, so any change is refused. */

@@ -108,7 +108,7 @@ export const PUBLISHED_RECIPES: readonly NamedRecipe[] = [
   },
   {
     name: 'fast',
-    summary: 'after FFCV: ImageNet in 32 epochs, with large batches of pictures that grow',
+    summary: 'after FFCV: ImageNet in 32 epochs, with large batches of images that grow',
     recipe: {
       ...IMAGENET,
       epochs: 32,
@@ -128,7 +128,7 @@ export const PUBLISHED_RECIPES: readonly NamedRecipe[] = [
   },
   {
     name: 'cifar',
-    summary: 'for pictures of 32 pixels: 200 epochs of SGD, with padded crops',
+    summary: 'for images of 32 pixels: 200 epochs of SGD, with padded crops',
     recipe: {
       ...IMAGENET,
       model: 'resnet18_v1_thumbnail',

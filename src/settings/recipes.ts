@@ -183,7 +183,7 @@ export function preprocessingOf(settings: Settings): Preprocessing {
   return preprocessingSchema.parse({ ...settings, size: settings.evalSize ?? settings.size });
 }
 
-/** How a script prepared the pictures for a model that it trained. Its files do not say. */
+/** How a script prepared the images for a model that it trained. Its files do not say. */
 export function scriptPreprocessing(script: keyof typeof SCRIPT_RECIPES, model: string): Preprocessing {
   return preprocessingOf(resolveSettings(mergeRecipes(SCRIPT_RECIPES[script], { model, pretrained: false }), Infinity));
 }

@@ -41,7 +41,7 @@ export type TrainEvent =
   | { type: 'validation'; done: number; seconds: number }
   /** With `validateEvery`, in mid-epoch. */
   | { type: 'validated'; step: number; metrics: Validated | null }
-  /** With `cacheFeatures`, before the first step. It counts the pictures of both splits that lacked features. */
+  /** With `cacheFeatures`, before the first step. It counts the images of both splits that lacked features. */
   | { type: 'features'; done: number; total: number; seconds: number }
   | { type: 'unreadable'; problem: Problem }
   /** `last` now holds the run at this step. */
@@ -228,7 +228,7 @@ export async function* train(run: Run, options: LoopOptions): AsyncGenerator<Tra
       yield event;
     }
   } catch (error) {
-    // The weights are sound, and the pictures can be mended.
+    // The weights are sound, and the images can be mended.
     if (error instanceof TooManyUnreadable && progress.step > 0 && savedStep !== progress.step) {
       yield* saveLast(run, options, progress);
     }

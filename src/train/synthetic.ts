@@ -1,4 +1,4 @@
-// Full training steps, or forward passes, on one batch of random pictures, for timing.
+// Full training steps, or forward passes, on one batch of random images, for timing.
 
 import type { Backend, Compiled, CompileOptions, Inputs, Tensors } from '../backends/backend.ts';
 import { type Program, programSet } from '../graph/program.ts';
@@ -23,11 +23,11 @@ import { trainingSpec } from './run/run.ts';
 export const SYNTHETIC_CLASSES = 1000;
 /** Untimed: kernels are chosen and memory is first touched in them. */
 export const WARM_UP_STEPS = 2;
-/** Low enough that random pictures do not drive the weights to infinity. */
+/** Low enough that random images do not drive the weights to infinity. */
 const RATE = 1e-3;
 /** Of a residual branch's last batch norm. At 1 a deep random network is chaotic: rounding alone changes its second loss. */
 const BRANCH_SCALE = 0.1;
-/** A batch repeats so many pictures, so that any multiple of them has the same losses, and a small one checks a large. */
+/** A batch repeats so many images, so that any multiple of them has the same losses, and a small one checks a large. */
 export const SYNTHETIC_PICTURES = 8;
 
 export function syntheticState({ network }: TrainingSpec, settings: Settings): Tensors {
@@ -40,7 +40,7 @@ export function syntheticState({ network }: TrainingSpec, settings: Settings): T
   return state;
 }
 
-/** Gives each step's inputs, for a call with `size` of its `count` pictures. */
+/** Gives each step's inputs, for a call with `size` of its `count` images. */
 export function syntheticInputs(spec: TrainingSpec, size: number, count: number = size): (step: number) => Inputs {
   const random = new Random(hash('bench'));
   const length = sizeOf(spec.network.size) * 3;

@@ -1,4 +1,4 @@
-// A few steps of a small network on fixed pictures, for comparing one way of computing with another.
+// A few steps of a small network on fixed images, for comparing one way of computing with another.
 
 import type { Backend } from '../backends/backend.ts';
 import { add, relu } from '../graph/expression.ts';

@@ -2,7 +2,7 @@
 
 import { grouped } from './format.ts';
 
-/** Of a picture. A 200-megapixel phone camera fits. */
+/** Of an image. A 200-megapixel phone camera fits. */
 export const MOST_PIXELS = 2 ** 28;
 /** What a JPEG or a GIF can have. Resampling takes memory by the length of a row. */
 export const LONGEST_SIDE = 65_535;
@@ -22,10 +22,10 @@ export function isOverlong(path: string): boolean {
   return path.length > characters || (path.length > 2 * folders && path.split('/').length > folders + 1);
 }
 
-/** Pictures and weights hardly compress, so an archive that grows past both of these holds something else. */
+/** Images and weights hardly compress, so an archive that grows past both of these holds something else. */
 const MOST_GROWTH = { factor: 100, bytes: 2 ** 28 };
 /** Worded to follow an archive's name. */
-export const OVERGROWN = `grows to over ${MOST_GROWTH.factor} times its size, which pictures and weights do not`;
+export const OVERGROWN = `grows to over ${MOST_GROWTH.factor} times its size, which images and weights do not`;
 
 export function isOvergrown(packedBytes: number, unpackedBytes: number): boolean {
   return unpackedBytes > Math.max(MOST_GROWTH.bytes, MOST_GROWTH.factor * packedBytes);

@@ -24,7 +24,7 @@ async function evaluateAlone(sample) {
   return { pixels: batch.pixels.subarray(0, 64 * 96 * 3), logits: outputs.logits.subarray(0, 3) };
 }
 
-test('each readable picture gets its own verdict', async () => {
+test('each readable image gets its own verdict', async () => {
   const shares = [];
   const given = [{ file: `${samples.at(0).file}.gone`, label: 0 }, samples.at(2), samples.at(5)];
   const { verdicts, unreadable } = await judge(task, evaluator, loader, Samples.from(given), (share) =>

@@ -48,7 +48,7 @@ function trainOnRanks(size, backend, dataset, from, stopAfter, optionsOf = () =>
   );
 }
 
-// 24 pictures: two batches of 10 and one of 4, none of which three ranks divide.
+// 24 images: two batches of 10 and one of 4, none of which three ranks divide.
 const UNEVEN = { batchSize: 10, keepShortBatch: true, optimizer: 'sgd', lr: 0.01, epochs: 2, warmupEpochs: 0 };
 const WITH_DROPOUT = { ...UNEVEN, model: 'squeezenet1.1' };
 const WITH_NORMS = { ...UNEVEN, model: 'mobilenet0.25', size: [40, 40] };
@@ -64,9 +64,9 @@ describeWith(['tensorflow'], 'a divided batch', () => {
     return { dataset, backend: await openTensorFlow(installedRuntime(), 'cpu') };
   }
 
-  test('gives the same weights and log with dropout, uneven pieces and an unreadable picture', async () => {
+  test('gives the same weights and log with dropout, uneven pieces and an unreadable image', async () => {
     const { dataset, backend } = await setUp();
-    writeFileSync(dataset.train.at(7).file, 'no picture');
+    writeFileSync(dataset.train.at(7).file, 'no image');
     const alone = await trainUntil(backend, dataset, WITH_DROPOUT);
     const unreadable = [];
     const onEvent = (event) => event.type === 'unreadable' && unreadable.push(event.problem.file);
@@ -93,7 +93,7 @@ describeWith(['tensorflow'], 'a divided batch', () => {
 
   test('gives each rank its share of the features to compute, and trains the same head', async () => {
     const { dataset, backend } = await setUp();
-    writeFileSync(dataset.train.at(7).file, 'no picture');
+    writeFileSync(dataset.train.at(7).file, 'no image');
     const weights = (await trainUntil(backend, dataset, WITH_NORMS, 0)).last;
     const cached = { ...WITH_NORMS, freeze: 'global_pool', cacheFeatures: true };
     const alone = await trainUntil(backend, dataset, cached, undefined, { weights });
@@ -105,7 +105,7 @@ describeWith(['tensorflow'], 'a divided batch', () => {
       };
       return { weights, loader: { capacity: 1, load } };
     });
-    // In turns of 4, of 24 training and 6 validation pictures.
+    // In turns of 4, of 24 training and 6 validation images.
     expect(loaded).toEqual([12, 10, 8]);
     expect(greatestDifference(first.last, alone.last)).toBeLessThan(1e-5);
   });

@@ -29,7 +29,7 @@ let wasm = '';
 
 async function batchOf(backend, { network, state }, size) {
   const shape = [size, ...network.size, 3];
-  // Each picture has its own brightness, which outlives pooling.
+  // Each image has its own brightness, which outlives pooling.
   const pictures = drawn(`pictures ${size}`, shape, -2, 2).map(
     (x, i) => x + Math.floor(i / sizeOf(shape.slice(1))) - 1,
   );
@@ -62,7 +62,7 @@ function givesOurLogits(format, run) {
   });
 }
 
-test.each(MODELS)('the logits of $name depend on the picture by far more than the tolerance', (model) => {
+test.each(MODELS)('the logits of $name depend on the image by far more than the tolerance', (model) => {
   const { logits } = cases.get(model).batches[1];
   const changes = logits.subarray(2 * CLASSES).map((logit, index) => Math.abs(logit - logits[index]));
   expect(Math.max(...changes)).toBeGreaterThan(20 * TOLERANCE);

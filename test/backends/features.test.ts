@@ -19,7 +19,7 @@ const gone = (sample) => ({ ...sample, file: `${sample.file}.gone` });
 const samples = Samples.from(
   [...shapes.train].map((sample, index) => (index === 4 || index === 7 ? gone(sample) : sample)),
 );
-// Two steps to an epoch, of 8 and 4. Each split has a picture that cannot be read.
+// Two steps to an epoch, of 8 and 4. Each split has an image that cannot be read.
 const dataset = { ...shapes, train: samples.where((_, i) => i % 6 > 1), val: samples.where((_, i) => i % 6 <= 1) };
 const weights = randomWeights(dataset);
 
@@ -61,14 +61,14 @@ describeWith(['tensorflow'], 'features computed once', () => {
     shared.cached = await watch(shared.backend, CACHED);
   });
 
-  test('train the head as unaugmented pictures do, with dropout, a short batch and unreadable pictures', async () => {
+  test('train the head as unaugmented images do, with dropout, a short batch and unreadable images', async () => {
     const plain = await watch(shared.backend, HEAD);
     expectAlike(shared.cached, plain);
     expect(plain.all('unreadable')).toHaveLength(2);
     expect(shared.cached.all('unreadable')).toEqual(plain.all('unreadable'));
   });
 
-  test('load each picture once, before the first step', () => {
+  test('load each image once, before the first step', () => {
     const { history, all } = shared.cached;
     expect(all('load').map(({ file }) => file)).toEqual([...dataset.train, ...dataset.val].map(({ file }) => file));
     expect(history.indexOf(all('load').at(-1))).toBeLessThan(history.indexOf(all('step')[0]));
@@ -92,7 +92,7 @@ describeWith(['tensorflow'], 'features computed once', () => {
   });
 });
 
-test('too many unreadable pictures stop a run while its features are computed', async () => {
+test('too many unreadable images stop a run while its features are computed', async () => {
   const data = { ...dataset, train: Samples.from([...dataset.train].map(gone)) };
   await expect(watch(await openWasm(), CACHED, Infinity, { data })).rejects.toThrow(TooManyUnreadable);
 });

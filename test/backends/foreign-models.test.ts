@@ -130,7 +130,7 @@ onEveryBackend(
         const expected = tensors.get('logits').values;
         // Repeating weights magnify rounding, and the Gluon script rounds ImageNet's mean to two places.
         expectClose(logits, expected, { relative: 1e-4 }, 'logits');
-        expect(Math.abs(expected[0] / expected[10] - 1), 'the pictures matter').toBeGreaterThan(1e-3);
+        expect(Math.abs(expected[0] / expected[10] - 1), 'the images matter').toBeGreaterThan(1e-3);
       });
   },
   BACKENDS.filter(({ name }) => name === 'tensorflow'),

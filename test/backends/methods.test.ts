@@ -102,7 +102,7 @@ onEveryBackend('methods', (compile) => {
       }
     });
 
-  test("stochastic depth drops a picture's whole branch and scales the others, in training alone", async () => {
+  test("stochastic depth drops an image's whole branch and scales the others, in training alone", async () => {
     const builder = new ProgramBuilder();
     const layer = residual(inputLayer([1, 2, 2]), inputLayer([1, 2, 2]));
     const inputs = [3, 10].map((value) => builder.map(value, [2000, 1, 2, 2]));
@@ -116,7 +116,7 @@ onEveryBackend('methods', (compile) => {
     expect(outputs.training.filter((value) => value === 10).length / 8000).toBeCloseTo(0.25, 1);
   });
 
-  test("flip averaging gives the mean of a picture's logits and its mirror image's", { tags: ['xla'] }, async () => {
+  test("flip averaging gives the mean of an image's logits and its mirror image's", { tags: ['xla'] }, async () => {
     const spec = specOf((x, head) => classifier(mapLinear(x, 'hidden', 4), 'fc', head));
     const programs = {
       plain: evaluateProgram(spec, BATCH),

@@ -34,7 +34,7 @@ describeWith(['tensorflow'], 'a run', () => {
   let [backend, dataset] = [];
   beforeAll(async () => {
     backend = await onCpu();
-    // 24 pictures to train on.
+    // 24 images to train on.
     dataset = splitForRun(await shapesDataset(10), { holdOut: 0.2, seed: 0 });
   });
 

@@ -64,7 +64,7 @@ onEveryBackend('recipes', (compile) => {
     });
   }
 
-  test("each picture loses its own window of the mean image, flipped as it is, with no rounding but float32's", async () => {
+  test("each image loses its own window of the mean image, flipped as it is, with no rounding but float32's", async () => {
     const settings = settingsOf('chainermn', { size: SIZE, resize: [HEIGHT, WIDTH], meanImage: 'mean.npy' });
     const mean = drawn('mean', [3, HEIGHT, WIDTH], 0, 255);
     const builder = new ProgramBuilder();

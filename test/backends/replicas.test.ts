@@ -156,7 +156,7 @@ describeWith(['tensorflow'], 'replicas', () => {
 });
 
 describeWith(['tensorflow'], 'staging', () => {
-  // At 5×7, a replica's pictures neither begin nor end on a whole word.
+  // At 5×7, a replica's images neither begin nor end on a whole word.
   test.each([
     [1, [16, 16]],
     [2, [16, 16]],
@@ -226,7 +226,7 @@ describeWith(['tensorflow'], "the self-test's trial", () => {
     },
   });
 
-  test('passes three replicas, and notices gradients that are averaged twice or pictures that are stale', async () => {
+  test('passes three replicas, and notices gradients that are averaged twice or images that are stale', async () => {
     const [reference, three] = [await runTrial(await open('cpu'), options), await open(['cpu', 'cpu', 'cpu'])];
     await runRealKernels(three);
     expect(trialError(await runTrial(three, options), reference)).toBeLessThan(TRIAL_TOLERANCES.fp32);

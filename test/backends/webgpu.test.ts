@@ -12,7 +12,7 @@ import { describeWith } from '../support/needs.ts';
 import { drawnWeights, expectClose } from '../support/oracle.ts';
 import { batchOf, specOf } from '../support/small-models.ts';
 
-/** Its largest tensor has 5 channels of 16×16 for each picture. */
+/** Its largest tensor has 5 channels of 16×16 for each image. */
 const spec = specOf('unnormalised', { size: [16, 16] });
 const PICTURE_BYTES = 5 * 16 * 16 * 4;
 

@@ -36,7 +36,7 @@ test('a step is refused if its first loss, or the fall to the second, is not the
     expect(check(losses, 'fp32')).toThrow(/where the CPU's are 7.00000 and 6.50000/);
 });
 
-test('a synthetic batch has each of its eight pictures equally often, in an order that changes', () => {
+test('a synthetic batch has each of its eight images equally often, in an order that changes', () => {
   const { spec } = specOf({ ...RESNET, size: 32 });
   const [few, many] = [8, 16].map((size) => [...syntheticInputs(spec, size)(0).labels]);
   expect(many).toEqual([...few, ...few.slice(1), few[0]]);

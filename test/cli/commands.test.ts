@@ -47,7 +47,7 @@ describe('tandem data', () => {
     expect(stdout).not.toContain('\x1b');
   });
 
-  test('knows the generated pictures by name', async () => {
+  test('knows the generated images by name', async () => {
     const summary = await jsonOf(['data', 'generated-shapes'], { env: { TANDEM_CACHE: scratch() } });
     expect(summary).toEqual({ classes: ['cross', 'disc', 'ring', 'triangle'], train: 800, val: 200, problems: [] });
   });
@@ -77,7 +77,7 @@ describeWith(['tensorflow'], 'eval, predict and bench', () => {
     );
   });
 
-  test.each([1, 4, 20, 64])('eval counts each picture once at batch %i', async (batchSize) => {
+  test.each([1, 4, 20, 64])('eval counts each image once at batch %i', async (batchSize) => {
     run.predicted ??= await jsonOf(['predict', run.out, ...run.files]);
     const ofTruth = run.predicted.map(({ file, predictions }) =>
       predictions.find(({ label }) => dirname(file).endsWith(label)),
@@ -94,7 +94,7 @@ describeWith(['tensorflow'], 'eval, predict and bench', () => {
     });
   });
 
-  test('predict answers the pictures that it can read, and names the others', async () => {
+  test('predict answers the images that it can read, and names the others', async () => {
     const { stdout } = await refuses(
       ['predict', run.out, 'gone.jpg', run.files[0], '--json'],
       /gone.jpg does not exist/,

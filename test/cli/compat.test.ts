@@ -17,7 +17,7 @@ runCommandsHere();
 const FOOD = join(DATA, 'food-101-mini');
 const compat = (cwd, line, ...more) => succeeds(['compat', ...line.split(' '), ...more, '--workers', 0], { cwd });
 
-/** A list as Chainer and Paddle have them, of every so many of a split's pictures. */
+/** A list as Chainer and Paddle have them, of every so many of a split's images. */
 function foodList(split, every, prefix, extension) {
   const lines = (name) =>
     readFileSync(join(FOOD, 'meta', `${name}.txt`), 'utf8')
@@ -72,7 +72,7 @@ describeWith(['tensorflow', 'data'], 'tandem compat', () => {
     expect(checkpointAt(join(cwd, 'result/best.safetensors')).meanImage.shape).toEqual([3, 256, 256]);
   });
 
-  test('paddle finds the pictures that its lists misname, and keeps each epoch from 0', async () => {
+  test('paddle finds the images that its lists misname, and keeps each epoch from 0', async () => {
     const lists = [foodList('train', 30, 'images/', 'jpeg'), foodList('test', 50, 'images/', 'jpeg')];
     const pictures = lists.join('').match(/^\S+(?=\.jpeg)/gm);
     const cwd = scratch({

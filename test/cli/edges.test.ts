@@ -72,11 +72,11 @@ describeWith(['tensorflow'], 'a run', () => {
   });
 
   test('of two classes has no top-5, and drops a last batch of one', () => {
-    // 9 pictures train.
+    // 9 images train.
     expect(readJson(begun, 'log.json')).toMatchObject([{ epoch: 1, step: 2, valTop5: null }]);
   });
 
-  test('on one picture of each class has no validation', async () => {
+  test('on one image of each class has no validation', async () => {
     const args = ['train', scratch(await shapeFiles('', 1)), ...SMALL, '--epochs', 1, '--out', newFolder()];
     expect(await jsonOf(args)).toMatchObject([{ step: 1, valLoss: null }]);
   });
@@ -92,9 +92,9 @@ describeWith(['tensorflow'], 'a run', () => {
   });
 
   test.each([
-    ["it has 1 picture more than the run's 11", (at) => writeFileSync(at('寿司/new.png'), '')],
-    ["it lacks 1 of the run's 11 pictures", (at) => rmSync(at('寿司/last.png'))],
-    ['it has as many pictures, but some have another name', (at) => renameSync(at('寿司/last.png'), at('寿司/z.png'))],
+    ["it has 1 image more than the run's 11", (at) => writeFileSync(at('寿司/new.png'), '')],
+    ["it lacks 1 of the run's 11 images", (at) => rmSync(at('寿司/last.png'))],
+    ['it has as many images, but some have another name', (at) => renameSync(at('寿司/last.png'), at('寿司/z.png'))],
     ['its classes now include new.', (at) => cpSync(at('寿司'), at('new'), { recursive: true })],
     ['its classes now include sushi, and lack 寿司.', (at) => renameSync(at('寿司'), at('sushi'))],
   ])('is not resumed where %s', async (message, change) => {
@@ -103,28 +103,28 @@ describeWith(['tensorflow'], 'a run', () => {
     await refuses(['train', copy, ...SMALL, '--resume', begun], message);
   });
 
-  test('resumes on a copy in the other Unicode form, where an empty file stands in for a lost picture', async () => {
+  test('resumes on a copy in the other Unicode form, where an empty file stands in for a lost image', async () => {
     const copy = copyOf(data);
     renameSync(join(copy, NFD), join(copy, NFC));
     writeFileSync(join(copy, '寿司/last.png'), '');
     expect(await jsonOf(['train', copy, ...SMALL, '--resume', copyOf(begun)])).toHaveLength(2);
   });
 
-  test('on a list beside its pictures resumes from another working folder', async () => {
+  test('on a list beside its images resumes from another working folder', async () => {
     const cwd = scratch({ 'a.png': await shapePng(), 'b.png': await shapePng(), 'all.txt': 'a.png 0\nb.png 1' });
     await succeeds(['train', 'all.txt', ...SMALL, '--epochs', 2, '--stop-after', 1, '--out', 'run'], { cwd });
     expect(await jsonOf(['train', ...SMALL, '--resume', join(cwd, 'run')])).toHaveLength(2);
   });
 
-  test('goes on without a picture that is deleted meanwhile, and names it once', async () => {
+  test('goes on without an image that is deleted meanwhile, and names it once', async () => {
     const copy = copyOf(data);
     const args = ['train', copy, ...SMALL, '--epochs', 2, '--batch-size', 11, '--hold-out', 0, '--out', newFolder()];
     const { both } = await tandemHere(args, (text) => text.startsWith('Data') && rmSync(join(copy, '寿司/last.png')));
     expect(both.match(/last.png does not exist, so it is skipped/g)).toHaveLength(1);
-    expect(both).toContain('Skipped as unreadable: 1 picture.\nFinished.');
+    expect(both).toContain('Skipped as unreadable: 1 image.\nFinished.');
   });
 
-  test('has predict name some of the pictures that it cannot read, and count the rest', async () => {
+  test('has predict name some of the images that it cannot read, and count the rest', async () => {
     const missing = Array.from({ length: 25 }, (_, at) => `gone-${at}.jpg`);
     await refuses(['predict', begun, ...missing, ...SMALL], /gone-19.jpg does not exist.\n +5 more problems/);
   });

@@ -142,6 +142,6 @@ test('what timm cannot do is refused or warned of', async () => {
   await refused({ ...mobileNet, meanImage: {} }).toThrow(/mean image/);
   const vgg = { ...findModel('vgg11'), architecture: NARROW.vgg.architecture };
   await refused({ ...trainedOf(NARROW.vgg), model: vgg }).toThrow(
-    /has layers for 224×224 pictures, and this one for 4×4/,
+    /has layers for 224×224 images, and this one for 4×4/,
   );
 });

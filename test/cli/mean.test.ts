@@ -25,7 +25,7 @@ const filled = (shape, value) => ({ shape, values: new Float32Array(sizeOf(shape
 const IMAGE = { shape: [3, 36, 40], values: drawn('mean', [3, 36, 40], 60, 200) };
 const saved = (name, bytes) => join(scratch({ [name]: bytes }), name);
 
-test('"tandem mean" averages the training pictures that can be read, channel by channel', async () => {
+test('"tandem mean" averages the training images that can be read, channel by channel', async () => {
   const levels = [0, 1, 2].map((index) => new Uint8Array(drawn(`picture ${index}`, [4, 5, 3], 0, 256)));
   const [a, b, c] = await Promise.all(
     levels.map((data) =>
@@ -37,7 +37,7 @@ test('"tandem mean" averages the training pictures that can be read, channel by 
   const data = scratch({ 'train/a/0.png': a, 'train/b/0.png': b, 'train/b/1.png': 'broken', 'val/a/0.png': c });
   const out = join(scratch(), 'mean.npy');
   const { stdout, stderr } = await succeeds(['mean', data, '--size', '4x5', '--out', out]);
-  expect(stdout).toContain('the mean of 2 training pictures at 4×5');
+  expect(stdout).toContain('the mean of 2 training images at 4×5');
   expect(stderr).toMatch(/1\.png is not a JPEG.* so it is skipped/);
   const plane = (channel) =>
     Array.from({ length: 20 }, (_, at) => (levels[0][3 * at + channel] + levels[1][3 * at + channel]) / 2);
@@ -67,7 +67,7 @@ test.each([
   expect(() => decodeMeanImage(encodeNpy(array), 'mean.npy')).toThrow(message);
 });
 
-test('a mean image sets the size that pictures are resized to, and goes with the weights until it is dropped', async () => {
+test('a mean image sets the size that images are resized to, and goes with the weights until it is dropped', async () => {
   const data = scratch(await shapeFiles('', 3));
   const meanImage = saved('mean.npy', encodeNpy(IMAGE));
   const prepare = (flags) => prepareRun(data, { model: 'mobilenet0.25', size: '32', out: scratch(), ...flags });

@@ -19,7 +19,7 @@ const oracle = readOracle('pretrained');
 const toleranceOf = (id) => (id === 'timm/resnet50.a1_in1k' ? 0.0005 : 0.005);
 
 function predictsAsPublished(id, options) {
-  test(`${id} gives its own library's classes and probabilities on ImageNet's pictures`, async () => {
+  test(`${id} gives its own library's classes and probabilities on ImageNet's images`, async () => {
     const files = oracle.files.map((name) => join(DATA, 'imagenet-mini/images', name));
     const results = await jsonOf(['predict', id, ...files, '--batch-size', 7, '--device', 'cpu'], options);
     expect(results.map(({ file }) => file)).toEqual(files);

@@ -16,7 +16,7 @@ import { WITHOUT_NORMS } from '../support/tiny-models.ts';
 
 runCommandsHere();
 
-// An epoch is 4 steps of 12, and 10 pictures validate.
+// An epoch is 4 steps of 12, and 10 images validate.
 const PLAIN = '--batch-size 12 --optimizer sgd --lr 0.01 --epochs 999 --warmup-epochs 0 --workers 0';
 const FLAGS = [...WITHOUT_NORMS, ...PLAIN.split(' ')];
 const CPU = ['--device', 'cpu'];
@@ -114,7 +114,7 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
     expect(greatestDifference(lastOf(further), lastOf(alone))).toBeGreaterThan(1e-4);
   });
 
-  test('ranks count 10 pictures once each, though one has none of the last batch', async () => {
+  test('ranks count 10 images once each, though one has none of the last batch', async () => {
     const args = ['eval', join(alone, 'best.safetensors'), data, ...WITHOUT_NORMS, ...CPU, '--batch-size', 8];
     const scores = await jsonOf(args, { launcher: mpirun(2) });
     const best = logOf(alone).toSorted((a, b) => b.valTop1 - a.valTop1 || a.valLoss - b.valLoss)[0];

@@ -14,7 +14,7 @@ runCommandsHere();
 const SMALL = [...TINY, '--workers', 0];
 
 describeWith(['tensorflow'], 'tandem train', () => {
-  // 39 training pictures in batches of 8 and a last one of 7: four epochs of five steps.
+  // 39 training images in batches of 8 and a last one of 7: four epochs of five steps.
   const RECIPE = [...SMALL, '--epochs', 4, '--batch-size', 8, '--keep-short-batch', '--dropout', 0.2, '--seed', 3];
   const whole = {};
   beforeAll(async () => {
@@ -49,7 +49,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
     });
     expect((await sharp(join(out, 'loss.png')).stats()).entropy).toBeGreaterThan(0.1);
     expect(result.stdout).toMatch(/^epoch +loss/);
-    expect(result.stderr).toMatch(/39 training pictures, 9 held out for validation/);
+    expect(result.stderr).toMatch(/39 training images, 9 held out for validation/);
     expect(result.stdout + result.stderr).not.toMatch(/\r|\[K|oneDNN/);
   });
 
@@ -191,7 +191,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
     expect(same.stderr).not.toMatch(/new head/);
   });
 
-  test('a broken picture is named and skipped, with --val and fewer pictures than a batch', async () => {
+  test('a broken image is named and skipped, with --val and fewer images than a batch', async () => {
     const [data, val] = [scratch(await shapeFiles('', 3)), scratch(await shapeFiles('', 2, ['ring']))];
     writeFileSync(join(data, 'disc/1.png'), 'oops');
     const out = newFolder();
@@ -210,7 +210,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
     ]);
     expect(stderr).toMatch(/only 9 training images/);
     expect(stderr.match(/disc\/1.png is not a JPEG.*skipped/g)).toHaveLength(1);
-    expect(stdout).toContain('Skipped as unreadable: 1 picture.');
+    expect(stdout).toContain('Skipped as unreadable: 1 image.');
     const scored = await jsonOf(['eval', join(out, 'last.safetensors'), val, ...SMALL]);
     expect(scored.loss).toBeCloseTo(readJson(out, 'log.json')[1].valLoss, 5);
   });
@@ -228,12 +228,12 @@ describeWith(['tensorflow'], 'tandem train', () => {
     expect(readdirSync(cwd)).toEqual([]);
   });
 
-  test('too many broken pictures stop the run with its work saved, and it resumes once they are mended', async () => {
+  test('too many broken images stop the run with its work saved, and it resumes once they are mended', async () => {
     const [data, out] = [newFolder(), newFolder()];
     cpSync(whole.data, data, { recursive: true });
     const heldOut = readFileSync(join(whole.out, 'holdout.txt'), 'utf8').split('\n');
     for (const name of heldOut.slice(0, 4)) writeFileSync(join(data, name), '');
-    await refuses(['train', data, ...RECIPE, '--out', out], /4 of 9 pictures cannot be read/);
+    await refuses(['train', data, ...RECIPE, '--out', out], /4 of 9 images cannot be read/);
     expect(checkpointAt(join(out, 'last.safetensors')).training.progress.step).toBe(5);
     cpSync(whole.data, data, { recursive: true });
     await succeeds(['train', '--resume', out, ...SMALL]);

@@ -1,4 +1,4 @@
-// The scripts' picture operations, against Pillow, OpenCV, ChainerCV and MXNet. Bounds are in levels of 255.
+// The scripts' image operations, against Pillow, OpenCV, ChainerCV and MXNet. Bounds are in levels of 255.
 
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -37,7 +37,7 @@ test.each(scripts.turned)("a turn of $degrees° is Pillow's", ({ degrees, expand
   expectClose(drawCanvas(noise, { ...frame, degrees, frame, grey }, frame).data, data, { absolute: 1 });
 });
 
-test('a zoomed-out picture lies whole on its canvas, and any box of that is drawn alike', () => {
+test('a zoomed-out image lies whole on its canvas, and any box of that is drawn alike', () => {
   const canvas = { width: 30, height: 20, degrees: 0, grey: 7, frame: { ...noise, left: 4, top: 5 } };
   expect(drawCanvas(noise, canvas, canvas.frame).data).toEqual(noise.data);
   const corner = drawCanvas(noise, canvas, { left: 3, top: 4, width: 2, height: 2 });
@@ -71,7 +71,7 @@ test("food101's canvases and colours are spread as the script's are", () => {
   });
 });
 
-test('food101 crops half of its pictures, and turns them by every whole angle on every grey', () => {
+test('food101 crops half of its images, and turns them by every whole angle on every grey', () => {
   const settings = settingsOf('food101');
   const isWhole = draws(4000, (random) => +(randomView(WIDE, settings, settings, random).columns.length === 500));
   expect(meanOf(isWhole)).toBeCloseTo(0.5, 1.3);
@@ -80,7 +80,7 @@ test('food101 crops half of its pictures, and turns them by every whole angle on
   expect(new Set(canvases.map(({ grey }) => grey)).size).toBe(256);
 });
 
-test("paddle's crop keeps its shape on a picture that no 8% of would fit", () => {
+test("paddle's crop keeps its shape on an image that no 8% of would fit", () => {
   const settings = settingsOf('paddle');
   const boxes = draws(4000, (random) => boxOf(randomView({ width: 4000, height: 200 }, settings, settings, random)));
   expect(Math.min(...boxes.map(([, , height]) => height))).toBeGreaterThanOrEqual(199);
@@ -103,7 +103,7 @@ test.each(Object.entries(scripts.evaluated))("%s evaluates on the script's pixel
   expectClose(transformed(noise, preprocessingOf(settingsOf(name, { size: [7, 7] }))), data, { absolute: 1 });
 });
 
-test('no filter or crop reads outside a picture of any shape', () => {
+test('no filter or crop reads outside an image of any shape', () => {
   const side = fc.oneof(fc.integer({ min: 1, max: 4 }), fc.integer({ min: 1, max: 120 }));
   const given = fc.record({
     size: fc.tuple(side, side),
@@ -133,7 +133,7 @@ test.each([
   { erasing: 1, erasingFill: 'noise' },
   { trainCrop: 'padded' },
   { trainInterpolation: ['nearest'] },
-])('%j changes what training sees, by the key alone, and leaves the picture as it was', (given) => {
+])('%j changes what training sees, by the key alone, and leaves the image as it was', (given) => {
   const picture = { ...colours, data: Buffer.from(colours.data) };
   const views = (extra) =>
     [1, 2, 3, 4].map((key) =>
@@ -144,7 +144,7 @@ test.each([
   expect(picture.data.equals(colours.data)).toBe(true);
 });
 
-test('a long thin picture is turned without a canvas of its length squared', () => {
+test('a long thin image is turned without a canvas of its length squared', () => {
   const picture = { height: 2, width: 200_000, data: new Uint8Array(1_200_000).fill(200) };
   const settings = settingsOf('food101', { size: [8, 8], fill: [200, 200], colorDistortion: 0 });
   expect(new Set(transformed(picture, trainingTransform(settings), 1))).toEqual(new Set([200]));

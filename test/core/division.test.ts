@@ -49,7 +49,7 @@ test('a short batch takes only the calls that it needs', () => {
   ]);
 });
 
-test('ranks evaluate each picture once, in as many batches each', () => {
+test('ranks evaluate each image once, in as many batches each', () => {
   fc.assert(
     fc.property(upTo(40, 0), upTo(5), upTo(7), (count, ranks, size) => {
       const dealt = Array.from({ length: ranks }, (_, rank) => [
@@ -65,7 +65,7 @@ test('ranks evaluate each picture once, in as many batches each', () => {
 test('a division is told in words, and one that is too fine is refused', () => {
   const division = { rank: 0, ranks: 3, replicas: 8 };
   expect(describeDivision(division, { batchSize: 256, accumulate: 1 })).toBe(
-    '3 ranks × 8 devices × 11 pictures, filled up with 8 that do not count',
+    '3 ranks × 8 devices × 11 images, filled up with 8 that do not count',
   );
   expect(callSize(division, { batchSize: 256, accumulate: 1 }, 5)).toBe(16);
   expect(() => checkDivision(division, { batchSize: 32, accumulate: 2 })).toThrow(

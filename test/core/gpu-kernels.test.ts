@@ -176,8 +176,8 @@ test.each([
   expect(fused.map((way) => Object.values(way).join(' '))).toEqual(expected);
 });
 
-test('so has the graph for several GPUs, with NCCL and staged pictures', () => {
-  // A replica's pictures do not fill their last word.
+test('so has the graph for several GPUs, with NCCL and staged images', () => {
+  // A replica's images do not fill their last word.
   const kinds = expectKernels({ ...specOf(small, { size: [15, 15] }), replicas: 2 });
   const [float32, uint8] = ['float32', 'uint8'].map((name) => attribute.type(name).type);
   expect(kinds).toEqual(

@@ -65,7 +65,7 @@ test.each([7, 66_000])('a list that hops among %i folders keeps its order, and l
   expect(new Set(folders).size).toBe(folders.length);
 });
 
-test('a list whose pictures are mostly missing keeps the rest, and counts what it does not name', async () => {
+test('a list whose images are mostly missing keeps the rest, and counts what it does not name', async () => {
   const text = Array.from({ length: 120_000 }, (_, at) => `${at}.jpg ${at % 3}\n`).join('');
   const here = Array.from({ length: 9000 }, (_, at) => ({ kind: 'file', name: `${13 * at}.JPG` }));
   const { train, problems } = await readList(

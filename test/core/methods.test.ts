@@ -82,7 +82,7 @@ test.each([
   expect([...partnersOf(Float32Array.from(weights), replicas)]).toEqual(partners);
 });
 
-test('balanced sampling draws each class equally often, and no picture again before the others', () => {
+test('balanced sampling draws each class equally often, and no image again before the others', () => {
   const counts = fc.array(fc.nat(30), { minLength: 2, maxLength: 5 }).filter((each) => each.some(Boolean));
   const property = fc.property(counts, fc.nat(), (sizes, seed) => {
     const { train } = datasetOf(...sizes);
@@ -123,7 +123,7 @@ test("fast grows as FFCV's script does", () => {
   expect(sidesOf(RECIPES.get('fast'))).toEqual([...Array(25).fill(160), ...Array(7).fill(192)]);
 });
 
-test('pictures only grow, through five sizes at most, and end at the full one', () => {
+test('images only grow, through five sizes at most, and end at the full one', () => {
   const pair = (values) => fc.tuple(values, values).map((each) => each.sort((a, b) => a - b));
   const shares = pair(fc.double({ min: 0, max: 1, noNaN: true }));
   const property = fc.property(

@@ -88,7 +88,7 @@ test.each([
   }
 });
 
-test("training with RandAugment sees the pictures that timm's transform makes, each as often", () => {
+test("training with RandAugment sees the images that timm's transform makes, each as often", () => {
   const given = { randOperations: 1, randMagnitude: 7, randDeviation: 0, trainInterpolation: ['bilinear', 'bicubic'] };
   const seen = viewsOf(picture, { autoAugment: 'rand', ...given }, 6000).map(digestOf);
   expect(new Set(seen)).toEqual(new Set(Object.keys(oracle.randOutcomes)));
@@ -142,7 +142,7 @@ test("erasing's noise is timm's, as far as a byte holds it, and new in each row"
 });
 
 test.each(oracle.padded)(
-  "a padded crop of $height×$width gives the pictures that torchvision's Resize and RandomCrop do",
+  "a padded crop of $height×$width gives the images that torchvision's Resize and RandomCrop do",
   ({ height, width, size, padding, outcomes }) => {
     const crop = { trainCrop: 'padded', cropPadding: padding, cropChance: 1, cropFraction: 1, fill: [7, 7] };
     const views = viewsOf(noise(height, width), { ...crop, size: [size, size], flip: 0.5 }, 2000);

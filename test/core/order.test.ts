@@ -59,7 +59,7 @@ test('the hold-out takes its share of each class, and depends on the seed alone'
   expect(split(1).val).not.toEqual(split(0).val);
 });
 
-test('padding and unreadable pictures weigh nothing, and hold a real picture', async () => {
+test('padding and unreadable images weigh nothing, and hold a real image', async () => {
   const read = async (file) => {
     if (file === '0/0') throw new UnreadablePicture('is broken');
     return { width: 1, height: 1, data: Uint8Array.of(9, 8, 7) };
@@ -83,12 +83,12 @@ test('batches come in order, loaded ahead but no further than the capacity', asy
   expect(seen).toEqual(['0 after 3', '1 after 4', '2 after 5', '3 after 5', '4 after 5']);
 });
 
-test('each unreadable picture is reported once, and too many stop the work', () => {
+test('each unreadable image is reported once, and too many stop the work', () => {
   const problems = (count) => [...samplesOf(count)].map(({ file }) => ({ file, problem: 'is empty' }));
   const tally = new UnreadableTally(100);
   expect(tally.add(problems(4))).toHaveLength(4);
   expect(tally.add(problems(5))).toHaveLength(1);
-  expect(() => tally.add(problems(6))).toThrow('6 of 100 pictures cannot be read');
+  expect(() => tally.add(problems(6))).toThrow('6 of 100 images cannot be read');
   expect(() => new UnreadableTally(2).add(problems(2))).toThrow('2 of 2');
 });
 

@@ -72,7 +72,7 @@ test.each([
   expect(() => fromFile(content)).toThrow(message);
 });
 
-test('a window larger than the resized picture is refused', () => {
+test('a window larger than the resized image is refused', () => {
   expect(() => settingsOf('chainermn', { size: [200, 299] })).toThrow('200×299 cannot be cut from images resized');
 });
 

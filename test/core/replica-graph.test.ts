@@ -87,7 +87,7 @@ describe.each([
     expect(lengths.at(-3)).toBeLessThan(lengths.at(-1) / 2);
   });
 
-  test('pictures go to the cards as bytes, and no computation waits for the next ones', () => {
+  test('images go to the cards as bytes, and no computation waits for the next ones', () => {
     const { staged, fetches, rehearsed } = programs.step;
     const coming = new Set(staged.next.flat());
     const converted = nodes.filter(({ input }) => coming.has(input[0]));

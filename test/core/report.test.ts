@@ -30,7 +30,7 @@ test('the most frequent mistake comes first, and a right cell is none', () => {
   expect(pairs.map(({ label, predicted }) => `${label}-${predicted}`)).toEqual(['0-1', '2-0']);
 });
 
-test('a class is in use if it has a picture or was guessed', () => {
+test('a class is in use if it has an image or was guessed', () => {
   expect(withClassesInUse([{ file: 'x', label: 10, predicted: 2 }], [...'abcdefghijkl'])).toEqual({
     verdicts: [{ file: 'x', label: 1, predicted: 0 }],
     classes: ['c', 'k'],

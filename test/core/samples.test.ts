@@ -17,7 +17,7 @@ test('samples come back as they were given, whatever their names', () => {
   );
 });
 
-test('each picture may have a folder of its own', () => {
+test('each image may have a folder of its own', () => {
   const given = numbered(70_000, (i) => `${i}/a.jpg`);
   expect(JSON.stringify([...Samples.from(given)])).toBe(JSON.stringify(given));
 });

@@ -64,7 +64,7 @@ test("random crops are spread as torchvision's are, and half are flipped", () =>
   expect(views.filter(({ flip }) => flip).length / count).toBeCloseTo(0.5, 1.7);
 });
 
-test('no crop reads outside a picture of any shape', () => {
+test('no crop reads outside an image of any shape', () => {
   const side = fc.oneof(fc.integer({ min: 1, max: 4 }), fc.integer({ min: 1, max: 300 }));
   const size = fc.tuple(fc.integer({ min: 1, max: 40 }), fc.integer({ min: 1, max: 40 }));
   const property = fc.property(side, side, size, fc.boolean(), fc.integer(), (height, width, size, training, key) => {

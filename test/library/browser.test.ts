@@ -20,8 +20,8 @@ async function runExample(root, project) {
   const { page } = await visit('', { url: `http://127.0.0.1:${server.address().port}/` });
   const failed = once(page, 'pageerror').then(([error]) => Promise.reject(error));
   await page.locator('input').setInputFiles(join(project, 'photos'));
-  await Promise.race([page.getByText('The first picture').waitFor(), failed]);
-  expect(await page.locator('output').textContent()).toMatch(/^The first picture is a (cross|disc|ring)\.$/);
+  await Promise.race([page.getByText('The first image').waitFor(), failed]);
+  expect(await page.locator('output').textContent()).toMatch(/^The first image is a (cross|disc|ring)\.$/);
   return page;
 }
 

@@ -118,7 +118,7 @@ describeWith(['tensorflow'], 'the library in Node', () => {
     onTestFinished(() => vi.restoreAllMocks());
     const handlers = () => ['SIGINT', 'SIGTERM'].map((name) => process.listenerCount(name));
     const before = handlers();
-    const data = scratch({ ...(await shapeFiles('', 4)), 'disc/bad.png': 'not a picture' });
+    const data = scratch({ ...(await shapeFiles('', 4)), 'disc/bad.png': 'not an image' });
     const short = { ...common, epochs: 1, holdOut: 0 };
     const out = newFolder();
     const runs = await Promise.all([
@@ -126,7 +126,7 @@ describeWith(['tensorflow'], 'the library in Node', () => {
       eventsOf({ ...short, out: newFolder(), momentum: 0.5, workers: 2 }, ({ type }) => type === 'start' && 'leave'),
     ]);
     expect(runs.map((run) => ofType(run, 'warning').map(({ message }) => message))).toEqual([
-      [expect.stringMatching(/bad.png is not a .* picture, so it is skipped/)],
+      [expect.stringMatching(/bad.png is not a .* image, so it is skipped/)],
       [expect.stringMatching(/"momentum" has no effect/), expect.stringMatching(/UV_THREADPOOL_SIZE=4/)],
     ]);
     expect(readFileSync(join(out, 'training.log'), 'utf8')).toMatch(/bad.png .* so it is skipped/);
@@ -162,7 +162,7 @@ describeWith(['tensorflow'], 'the library in Node', () => {
     const classifier = await loadClassifier(whole, { model, device: 'cpu', batchSize: 2 });
     expect(classifier).toMatchObject({ classes: ['cross', 'disc', 'ring'], warnings: [] });
     await expect(classifier.predict(files[0])).rejects.toThrow(/takes an array/);
-    await expect(classifier.predict([files[0], new Uint8Array(9)])).rejects.toThrow(/^pictures\[1\] is not a/);
+    await expect(classifier.predict([files[0], new Uint8Array(9)])).rejects.toThrow(/^images\[1\] is not a/);
     await expect(classifier.predict(['none.png'])).rejects.toThrow(/^none.png does not exist/);
     const bytes = files.map((file) => readFileSync(file));
     const calls = [classifier.predict(files), classifier.predict(bytes, { top: 1 }), classifier.predict([])];

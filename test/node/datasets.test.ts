@@ -84,7 +84,7 @@ describe('class folders', () => {
     const [unknown] = obstaclesToTraining(
       await open(empty('train/a/1.jpg', 'train/b/1.jpg', 'val/a/1.jpg', 'val/B/1.jpg')),
     );
-    expect(unknown.problem).toMatch(/no training pictures of B/);
+    expect(unknown.problem).toMatch(/no training images of B/);
     expect(obstaclesToTraining(await open(empty('a/1.jpg')))[0].problem).toMatch(/one class only \(a\)/);
   });
 
@@ -161,7 +161,7 @@ describe('class folders', () => {
   });
 
   test('that are not there get a message with the fix', async () => {
-    await expect(open(empty('1.jpg'))).rejects.toThrow(/no class folders with pictures. Put each class/);
+    await expect(open(empty('1.jpg'))).rejects.toThrow(/no class folders with images. Put each class/);
     await expect(readDataset(diskFiles, join(scratch(), 'gone'))).rejects.toThrow(/gone does not exist/);
   });
 
@@ -171,7 +171,7 @@ describe('class folders', () => {
     expect(() => labelledAs(dataset, ['goldfish', 'cat'], 'f')).toThrow('classes that f does not: n01440764');
   });
 
-  test('list their validation pictures from their own folder, or from --root', async () => {
+  test('list their validation images from their own folder, or from --root', async () => {
     const dataset = await open(empty('train/a/1.jpg', 'val/a/2.jpg', 'val/a/deep/3.jpg'));
     expect(await validationList(dataset)).toBe('val/a/2.jpg\nval/a/deep/3.jpg\n');
     expect(await validationList({ ...dataset, options: { root: join(dataset.root, 'val/a') } })).toBe(
@@ -199,7 +199,7 @@ describe('a list', () => {
     [NFC, NFD],
     [NFD, NFC],
     [NFD, NFD],
-  ])('finds its pictures in either Unicode form, by any kind of path (%#)', async (typed, onDisk) => {
+  ])('finds its images in either Unicode form, by any kind of path (%#)', async (typed, onDisk) => {
     const files = [`lists/${onDisk}/${onDisk}.jpg`, `${onDisk}/1.jpg`, `${onDisk}/2.jpg`];
     const root = scratch(empty(...files));
     const lines = [`${typed}/${typed}.jpg,${NFC}`, `../${typed}/1.jpg,${NFD}`, `${root}/${typed}/2.jpg,other`];
@@ -239,7 +239,7 @@ describe("Food-101's layout", () => {
     ['meta/classes.txt', '\uFEFFclass\r\nCheesecake\r\n\r\nCHEESE_PLATE'],
   ])('reads %s typed as %j', async (name, text) => expect(await read({ [name]: text })).toEqual(clean));
 
-  test('reports a missing picture, and one in both splits, which is not trained on', async () => {
+  test('reports a missing image, and one in both splits, which is not trained on', async () => {
     const dataset = await open({
       ...pictures,
       ...lists,
@@ -247,7 +247,7 @@ describe("Food-101's layout", () => {
     });
     expect(outline(dataset).train).toEqual(clean.train);
     expect(dataset.problems.map(({ problem }) => problem)).toEqual([
-      expect.stringMatching(/^line 2: cheesecake\/9 is not a picture/),
+      expect.stringMatching(/^line 2: cheesecake\/9 is not an image/),
       expect.stringMatching(/^line 3: cheese_plate\/1 is already in test.txt/),
     ]);
   });

@@ -36,7 +36,7 @@ describeWith(['data'], 'real files', () => {
   });
 });
 
-test('a file that is no picture says why', async () => {
+test('a file that is no image says why', async () => {
   const png = await shapePng();
   const jpeg = await sharp(png).jpeg().toBuffer();
   const huge = Buffer.from(jpeg);
@@ -56,8 +56,8 @@ test('a file that is no picture says why', async () => {
   });
   const reason = (name) => readPicture(join(root, name)).catch((error) => error.message);
   expect(await reason('empty.jpg')).toBe('is empty');
-  expect(await reason('page.jpg')).toBe('is not a JPEG, PNG, WebP, GIF or BMP picture');
-  expect(await reason('drawing.png')).toBe('is not a JPEG, PNG, WebP, GIF or BMP picture');
+  expect(await reason('page.jpg')).toBe('is not a JPEG, PNG, WebP, GIF or BMP image');
+  expect(await reason('drawing.png')).toBe('is not a JPEG, PNG, WebP, GIF or BMP image');
   expect(await reason('cut.jpg')).toMatch(/^is a damaged JPEG/);
   expect(await reason('cut.png')).toMatch(/^is a damaged PNG/);
   expect(await reason('cut.bmp')).toMatch(/^is a damaged BMP/);
@@ -67,7 +67,7 @@ test('a file that is no picture says why', async () => {
   expect(await reason('gone.jpg')).toBe('does not exist');
 });
 
-test('a fault in the program is not taken for an unreadable picture', async () => {
+test('a fault in the program is not taken for an unreadable image', async () => {
   const file = join(
     scratch({
       'a.jpg': await sharp(await shapePng())

@@ -70,9 +70,9 @@ test('a folder that a run is writing to is refused, before the data is read and 
   expect(readdirSync(out)).toContain('last.safetensors');
 });
 
-test("--out cannot be a class's folder, whose pictures would be passed over as a run's", async () => {
+test("--out cannot be a class's folder, whose images would be passed over as a run's", async () => {
   const data = scratch({ 'a/1.jpg': '', 'b/1.jpg': '' });
-  await expect(prepareRun(data, { out: join(data, 'a') })).rejects.toThrow(/a holds pictures of /);
+  await expect(prepareRun(data, { out: join(data, 'a') })).rejects.toThrow(/a holds images of /);
 });
 
 test("a script's log counts as a run, which cannot be resumed as a folder", () => {

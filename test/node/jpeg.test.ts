@@ -112,7 +112,7 @@ test('other JPEGs are left to sharp', async () => {
   expect(ours(await noise(20, 30).withMetadata({ orientation: 1 }).jpeg().toBuffer())).not.toBeNull();
 });
 
-test('decoding only the needed box changes no augmented picture', async () => {
+test('decoding only the needed box changes no augmented image', async () => {
   const file = join(scratch({ file: await noise(60, 90).jpeg().toBuffer() }), 'file');
   const whole = await readPicture(file);
   const options = fc.record({

@@ -59,9 +59,9 @@ describe('classes', () => {
 test.each([
   ['a long line', 'x.txt', Buffer.alloc(2 ** 24 + 1, 'a'), /x.txt has a line of more than 16 MiB/],
   ['piled accents', 'x.txt', `1${'\u0316\u0301'.repeat(10 ** 6)}.jpg 0`, /x.txt has a letter with 100 accents/],
-  ['a long path', 'x.txt', `${'a'.repeat(4093)}.jpg 0`, /x.txt, line 1: .* is not a picture's path/],
-  ['a deep path', 'x.txt', `${'a/'.repeat(65)}1.jpg 0`, /x.txt, line 1: .* is not a picture's path/],
-  ['a long class name', 'x.txt', `1.jpg ${'a'.repeat(1001)}`, /x.txt, line 1: .* is not a picture's path/],
+  ['a long path', 'x.txt', `${'a'.repeat(4093)}.jpg 0`, /x.txt, line 1: .* is not an image's path/],
+  ['a deep path', 'x.txt', `${'a/'.repeat(65)}1.jpg 0`, /x.txt, line 1: .* is not an image's path/],
+  ['a long class name', 'x.txt', `1.jpg ${'a'.repeat(1001)}`, /x.txt, line 1: .* is not an image's path/],
   ['a deep member', 'x.tar', tarOf({ [`${'a/'.repeat(65)}1.jpg`]: '' }), /x.tar has a path of more than .* 64 folders/],
   ['a long header', 'x.tar', tarOf([['x', '', { type: 'ExtendedHeader', size: 2 ** 20 + 1 }]]), /x.tar is damaged/],
 ])('%s in %s is refused', (_, name, content, message) => expect(open(name, content)).rejects.toThrow(message));

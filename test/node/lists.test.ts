@@ -46,7 +46,7 @@ describe('a list', () => {
       "with Paddle's tabs and lower case": 'a/1.jpg\t0\nA/2.jpeg\t0\n./b b/cre\u0300me, 3.png\t2',
       "im2rec's": '7\t0.000000\ta/1.jpg\n3\t0.000000\ta/2.JPEG\n5\t2.000000\tb b/crème, 3.png\n',
       'a CSV': 'file,label\n"a/1.jpg","0"\na/2.JPEG,0.0\n"b b/crème, 3.png",2\n',
-      "a spreadsheet's": 'sep=;\nMy pictures;;\n;;\nfile;label;\na/1.jpg;0,0;\na/2.JPEG;0;\nb b/crème, 3.png;2,0;\n;;',
+      "a spreadsheet's": 'sep=;\nMy images;;\n;;\nfile;label;\na/1.jpg;0,0;\na/2.JPEG;0;\nb b/crème, 3.png;2,0;\n;;',
       "pandas', with more columns":
         ',label,note,image_path\n0,0,,a/1.jpg\n1,0,"x, 4",a/2.JPEG\n2,2,7,"b b/crème, 3.png"',
       'without extensions': '# made by hand\na/1 0\na/2 0\nb b/crème, 3 2',
@@ -87,14 +87,14 @@ describe('a list', () => {
     expect([dataset.classes.length, dataset.train.length]).toEqual([5, 3]);
     expect(dataset.problems.map(({ problem }) => problem).sort()).toEqual([
       expect.stringMatching(/^line 5: .*a\/9.jpg does not exist/),
-      expect.stringMatching(/^line 6: "a\/1.jp" is not a picture's path and its label/),
+      expect.stringMatching(/^line 6: "a\/1.jp" is not an image's path and its label/),
     ]);
   });
 
   test.each([
-    ['c/1.jpg 0', /None of the pictures in .*x.txt is there, such as .*c\/1.jpg. Give "root"/],
+    ['c/1.jpg 0', /None of the images in .*x.txt is there, such as .*c\/1.jpg. Give "root"/],
     ['', /x.txt lists no pictures/],
-    ['a/1.jpg\na/2.JPEG', /x.txt, line 1: "a\/1.jpg" is not a picture's path and its label/],
+    ['a/1.jpg\na/2.JPEG', /x.txt, line 1: "a\/1.jpg" is not an image's path and its label/],
     ['a/1.jpg 0\na/2.JPEG -1', /x.txt, line 2: the label -1 is negative/],
     ['a/1.jpg 0.5', /line 1: the label 0.5 is not a whole number/],
     ['a/1.jpg 99999999999', /would make more than 32,768 classes/],
@@ -110,13 +110,13 @@ describe('a list', () => {
   test.each([
     [{ 'x.txt': 'a/1.jpg,cat\na/2.JPEG,Cat' }, /has both Cat and cat/],
     [{ 'x.txt': 'a/1.jpg 0\na/2.JPEG 1', 'classes.txt': 'My pets\ncat\ndog' }, /If its first line is a title/],
-    [{ 'x.txt': '1\t0\t7\ta/1.jpg\n2\t\t7\ta/2.JPEG\n3\t1\ta/1.jpg' }, /^line 2: .* is not a picture's path/],
+    [{ 'x.txt': '1\t0\t7\ta/1.jpg\n2\t\t7\ta/2.JPEG\n3\t1\ta/1.jpg' }, /^line 2: .* is not an image's path/],
   ])('slip %# gets a warning', async (files, message) => {
     const { problems } = await outline({ ...PICTURES, ...files }, 'x.txt');
     expect(problems).toContainEqual(expect.stringMatching(message));
   });
 
-  test('lists each folder once, however many pictures it names', async () => {
+  test('lists each folder once, however many images it names', async () => {
     const text = Array.from({ length: 3000 }, (_, at) => `${['a', 'gone', `no${at}`][at % 3]}/${at % 2}.jpg 0\n`);
     const listed = [];
     const list = (folder) => listed.push(folder) && dataFiles.list(folder);
@@ -167,7 +167,7 @@ describe('a folder with lists', () => {
     });
     const dataset = await open(files);
     expect(obstaclesToTraining(dataset)).toEqual([]);
-    expect(cautionsOnTraining(dataset)[0].problem).toMatch(/no training pictures of class alp/);
+    expect(cautionsOnTraining(dataset)[0].problem).toMatch(/no training images of class alp/);
   });
 
   test("is Caffe's, whose paths start from each split's folder", async () => {
@@ -259,7 +259,7 @@ describe('a numbered list beside class folders', () => {
   const SWAPPED = { ...PETS, 'val.txt': 'x/dog/1.jpg 0\nx/cat/1.jpg 1' };
 
   test('is refused where its paths show another order, until its classes are named', async () => {
-    await expect(open(SWAPPED)).rejects.toThrow(/1.jpg, a picture of dog, the label 0, which stands for cat. Name its/);
+    await expect(open(SWAPPED)).rejects.toThrow(/1.jpg, an image of dog, the label 0, which stands for cat. Name its/);
     const named = await outline({ ...SWAPPED, 'classes.txt': 'dog\ncat' });
     expect([named.val, named.problems]).toEqual([['x/dog/1.jpg dog', 'x/cat/1.jpg cat'], []]);
     const { problems } = await outline({ ...SWAPPED, 'classes.txt': 'cat\ndog' });
@@ -268,7 +268,7 @@ describe('a numbered list beside class folders', () => {
     expect(doubtsOnNumbers(await open(SWAPPED, 'val.txt'), ['dog', 'cat'])).toEqual([]);
   });
 
-  test("may give a picture another class than its folder's", async () => {
+  test("may give an image another class than its folder's", async () => {
     const { val } = await outline({ ...PETS, 'val.txt': 'x/dog/1.jpg 0\nx/dog/2.jpg 1' });
     expect(val).toEqual(['x/dog/1.jpg cat', 'x/dog/2.jpg dog']);
   });
@@ -326,7 +326,7 @@ describe("ImageNet's flat validation folder", () => {
     const { val, problems } = await outline({ ...tree('', SYNSETS.slice(0, 3)), 'LOC_val_solution.csv': KAGGLE });
     expect([val, problems]).toEqual([
       expected().slice(0, 3),
-      [expect.stringMatching(/^has 1 picture of classes with no/)],
+      [expect.stringMatching(/^has 1 image of classes with no/)],
     ]);
   });
 
@@ -343,7 +343,7 @@ describe("ImageNet's flat validation folder", () => {
     ['the usual numbers from 1', [66, 971, 231, 810]],
   ])('is not labelled by %s', async (_, labels) => {
     const files = { ...tree(), 'val.txt': lines((name, at) => `${name}.JPEG ${labels[at]}`) };
-    const refusal = `a picture of sea snake, the label ${labels[0]}, which stands for`;
+    const refusal = `an image of sea snake, the label ${labels[0]}, which stands for`;
     await expect(open(files)).rejects.toThrow(refusal);
     const [train, val] = [
       { classes: IMAGENET_CLASSES, train: Samples.from([{ file: 'x', label: 999 }]) },

@@ -87,7 +87,7 @@ test('queued batches are made while the main thread is blocked', async () => {
 });
 
 test('memory serves again, but not while a view of it is kept', async () => {
-  // Padding makes these 19 MB each, for one picture's work.
+  // Padding makes these 19 MB each, for one image's work.
   const transform = { ...TRANSFORM, size: [224, 224], resize: [256, 256] };
   const large = (first) => request(1, { first, size: 128, transform });
   await withLoader(1, async (loader) => {

@@ -142,7 +142,7 @@ describe('a pack', () => {
   test('stops at too many bad files, and takes them in once they are mended', async () => {
     const bad = ['a', 'b', 'c', 'd'].map((name) => `train/disc/${name}.png`);
     const [source, out] = [scratch({ ...photos, ...Object.fromEntries(bad.map((path) => [path, ''])) }), scratch()];
-    await expect(pack(source, { out })).rejects.toThrow(/4 of 13 pictures cannot be read/);
+    await expect(pack(source, { out })).rejects.toThrow(/4 of 13 images cannot be read/);
     for (const path of bad) writeFileSync(join(source, path), await shapePng());
     expect(await pack(source, { out })).toMatchObject({ train: 13, problems: [] });
   });
@@ -219,7 +219,7 @@ describe('packing again', () => {
 });
 
 describe('the stored pack of version 1', () => {
-  test('opens, has the members and indexes that its pictures get today, and can be continued', async () => {
+  test('opens, has the members and indexes that its images get today, and can be continued', async () => {
     const dataset = await openDataset(STORED_PACK);
     expect([dataset.classes, [...dataset.train.labels]]).toEqual([
       ['cats', 'crème brûlée', 'dogs'],

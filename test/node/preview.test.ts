@@ -13,7 +13,7 @@ import { settingsOf } from '../support/recipes.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 const LAYOUT = { rows: 6, draws: 7, mostSide: 64 };
-/** Each picture is one grey, which its name gives. The last class is rare. */
+/** Each image is one grey, which its name gives. The last class is rare. */
 const GREYS = [0, 100, 250];
 const samples = Samples.from(
   Array.from({ length: 1002 }, (_, at) => (at < 2 ? 2 : at % 2)).map((label) => ({ file: `${GREYS[label]}`, label })),
@@ -22,14 +22,14 @@ const readGrey = async (file) => ({ width: 20, height: 20, data: new Uint8Array(
 const previewWith = (given, read = readGrey) =>
   previewOf(samples, settingsOf('scratch', { size: [16, 16], ...given }), LAYOUT, read);
 
-test('a preview reads only the pictures that it shows, and the classes take turns', async () => {
+test('a preview reads only the images that it shows, and the classes take turns', async () => {
   const read = vi.fn(readGrey);
   const { rows } = await previewWith({}, read);
   expect(read).toHaveBeenCalledTimes(6);
   expect(rows.map(({ label }) => label).sort()).toEqual([0, 0, 1, 1, 2, 2]);
 });
 
-test('a picture that cannot be read is named, and another takes its row', async () => {
+test('an image that cannot be read is named, and another takes its row', async () => {
   const read = (file) => (file === '250' ? Promise.reject(new UnreadablePicture('is empty')) : readGrey(file));
   const { rows, unreadable } = await previewWith({}, read);
   expect(rows).toHaveLength(6);
@@ -97,7 +97,7 @@ test('"tandem data --preview" writes a sheet that follows the flags, whatever th
   expect(await sharp(join(out, 'sheet.png')).metadata()).toMatchObject({ format: 'png' });
 });
 
-test("it refuses a user's mistakes, and never writes over a picture that is not a sheet", async () => {
+test("it refuses a user's mistakes, and never writes over an image that is not a sheet", async () => {
   const files = await shapeFiles('', 1, ['cross', 'disc']);
   const root = scratch(files);
   const refuses = async (args, message) => {
@@ -112,5 +112,5 @@ test("it refuses a user's mistakes, and never writes over a picture that is not 
   await refuses(['--preview', join(root, 'missing/sheet.png')], /missing does not exist/);
   await refuses(['--erasing', '0.5'], /--erasing is for a preview/);
   for (const file in files) writeFileSync(join(root, file), 'text');
-  await refuses(['--preview', join(root, 'sheet.png')], /None of the 2 pictures tried can be read/);
+  await refuses(['--preview', join(root, 'sheet.png')], /None of the 2 images tried can be read/);
 });

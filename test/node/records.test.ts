@@ -138,7 +138,7 @@ test('records that were packed class by class are shuffled across the whole file
   for (const count of countByClass(Samples.from(first.items), 4)) expect(count).toBeGreaterThan(30);
 });
 
-test('a record that is no picture is named', async () => {
+test('a record that is no image is named', async () => {
   const { train } = await open({ 'a.rec': records(0, 1) });
   expect(train.at(1).file).toMatch(/a\.rec \(record 1, bytes 36-72\)$/);
   await expect(readPicture(train.at(1).file)).rejects.toThrow(/^is not a JPEG/);
@@ -216,7 +216,7 @@ describeWith(['data'], 'real records', () => {
     expect(await readPicture(val.at(999).file)).toMatchObject({ width: 32, height: 32 });
   });
 
-  test("cars.rec and its list have detection labels, whose header holds each picture's size", async () => {
+  test("cars.rec and its list have detection labels, whose header holds each image's size", async () => {
     const dataset = await openDataset(join(DATA, 'real-files/mxnet/cars.rec'));
     const pictures = await Promise.all([...dataset.train].map(({ file }) => readPicture(file)));
     expect(pictures.map(({ width, height }) => `${width}x${height}`)).toEqual(['780x438', '800x533']);
@@ -227,7 +227,7 @@ describeWith(['data'], 'real records', () => {
     }
   });
 
-  test('characters.rec, of 2016, has no index and grey pictures', async () => {
+  test('characters.rec, of 2016, has no index and grey images', async () => {
     const { train, problems } = await openDataset(join(DATA, 'real-files/mxnet/characters.rec'));
     expect([train.length, idOf(train.at(0)), problems]).toEqual([60, 1, []]);
     for (const { file } of train) expect((await readPicture(file)).data).toHaveLength(28 * 28 * 3);

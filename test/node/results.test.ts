@@ -38,7 +38,7 @@ test('no name in a CSV is a formula, or spills into another cell', () => {
   );
 });
 
-test('a folder stands for its pictures in order, without what is hidden, a run, or no picture', async () => {
+test('a folder stands for its images in order, without what is hidden, a run, or no image', async () => {
   const names = ['b/2.png', 'b/10.JPG', 'B.png', 'a/x/1.webp', '.git/1.png', 'b/._2.png', 'notes.txt', 'empty/'];
   const run = ['args.json', 'training.log', 'loss.png'].map((name) => `run/${name}`);
   const root = scratch({ ...Object.fromEntries([...names, ...run].map((name) => [name, ''])), bare: await shapePng() });
@@ -94,7 +94,7 @@ describeWith(['tensorflow'], 'a run with --ema', () => {
     expect(statSync(join(copy, EVENTS)).ino).toBe(ino);
   });
 
-  test('eval --report lists each readable picture, and the page has the log and the mistakes', async () => {
+  test('eval --report lists each readable image, and the page has the log and the mistakes', async () => {
     const folder = join(scratch(), 'a', 'report');
     const args = ['eval', out, data, ...CPU, '--batch-size', 5, '--json', '--report', folder];
     const metrics = JSON.parse((await tandemHere(args)).stdout);

@@ -23,7 +23,7 @@ afterEach(() => {
 const open = (files, name = '') => openDataset(join(scratch(files), name));
 const trained = (dataset) => contentsOf(dataset, dataset.train);
 const said = ({ problems }) => problems.map(({ file, problem }) => `${file} ${problem}`).join('\n');
-/** A sample for each label, whose picture is the text `<start><label>`. */
+/** A sample for each label, whose image is the text `<start><label>`. */
 const shardOf = (start, ...labels) =>
   tarOf(
     labels.flatMap((label, at) => [
@@ -66,7 +66,7 @@ describe('the splits of shards', () => {
   test('may be missing whole from what _info.json lists, but not in part', async () => {
     const root = timm();
     writeFileSync(join(root, 'imagenet1k-train-0000.tar'), shardOf('a', 0));
-    expect(said(await openDataset(root))).toMatch(/train-0000.tar has 1 picture, but .*_info.json gives it 2/);
+    expect(said(await openDataset(root))).toMatch(/train-0000.tar has 1 image, but .*_info.json gives it 2/);
     rmSync(join(root, 'imagenet1k-train-0001.tar'));
     await expect(openDataset(root)).rejects.toThrow(/_info.json lists shards that are missing: .*train-0001.tar/);
     rmSync(join(root, 'imagenet1k-train-0000.tar'));
@@ -84,7 +84,7 @@ describe('the splits of shards', () => {
       '_info.json': JSON.stringify({ splits: { train: { filenames: ['x.tar'], alt_label: 'other' } } }),
     });
     expect(await trained(dataset)).toEqual([['1', 'a']]);
-    expect(said(dataset)).toMatch(/x.tar has pictures without a label, which are left out: b.jpg$/);
+    expect(said(dataset)).toMatch(/x.tar has images without a label, which are left out: b.jpg$/);
   });
 
   test('may be folders, with a classes.txt above them', async () => {
@@ -118,7 +118,7 @@ describe('the splits of shards', () => {
   test('do not displace class folders or a list that they lie beside', async () => {
     const stray = { 'train.tar': shardOf('a', 0, 1) };
     expect((await open({ ...stray, 'x/1.jpg': '', 'y/1.jpg': '' })).layout).toBe('class folders');
-    expect((await open({ ...stray, '1.jpg': '', 'all.txt': '1.jpg 0' })).layout).toBe('pictures listed in all.txt');
+    expect((await open({ ...stray, '1.jpg': '', 'all.txt': '1.jpg 0' })).layout).toBe('images listed in all.txt');
   });
 });
 
@@ -162,14 +162,14 @@ describe("a shard's samples", () => {
       ['b.jpg', '', { type: 'Link', linkpath: 'a.jpg' }],
       ['c.cls', '1'],
     ];
-    expect(said(await open({ 'x.tar': tarOf(members) }))).toMatch(/without a picture.*: c.cls\n.*links.*: b.jpg/);
+    expect(said(await open({ 'x.tar': tarOf(members) }))).toMatch(/without an image.*: c.cls\n.*links.*: b.jpg/);
   });
 
   test.each([
     [{ 'a.jpg': '', 'a.cls': '1.5' }, /x.tar \("a.jpg", bytes 512-512\): the label 1.5 is not a whole number/],
     [{ 'a.jpg': '', 'a.cls': '1e9' }, /would make more than/],
     [{ 'a.jpg': '', 'a.cls': '1', 'b.jpg': '', 'b.cls': 'cat' }, /"cat" is not a number/],
-    [{ 'a.jpg': '', 'a.json': '{"caption": "x"}' }, /x.tar has pictures without labels. Each needs a .cls/],
+    [{ 'a.jpg': '', 'a.json': '{"caption": "x"}' }, /x.tar has images without labels. Each needs a .cls/],
     [{ 'a.txt': '' }, /x.tar holds no JPEG/],
   ])('of %j are refused', (members, message) => expect(read(members)).rejects.toThrow(message));
 
@@ -225,7 +225,7 @@ describe('a bad shard', () => {
       await expect(scan(whole.subarray(0, length))).rejects.toThrow('x.tar is cut short');
   });
 
-  test('that is cut after it was opened gives no part of a picture', async () => {
+  test('that is cut after it was opened gives no part of an image', async () => {
     const { train } = await open({ 'x.tar': good });
     writeFileSync(holderOf(train.at(1).file), good.subarray(0, 2561));
     expect(await readPicture(train.at(1).file).catch(problemOf)).toMatch(/^cannot be read \(.*x.tar is cut short/);
@@ -259,7 +259,7 @@ describe("ImageNet's tars", () => {
   });
 
   test('say where the labels are to come from', async () => {
-    expect(said(await open(tars))).toMatch(/img_val.tar holds ImageNet's validation pictures, but their labels/);
+    expect(said(await open(tars))).toMatch(/img_val.tar holds ImageNet's validation images, but their labels/);
     await expect(open(tars, 'ILSVRC2012_img_val.tar')).rejects.toThrow(/labels were not found/);
     const cut = { ...tars, 'ILSVRC2012_devkit_t12.tar.gz': gzipSync(tarOf(truth)).subarray(0, 40) };
     await expect(open(cut)).rejects.toThrow(/devkit_t12.tar.gz is damaged/);

@@ -105,7 +105,7 @@ test('work under one lock is done in turn', async () => {
 });
 
 describe('paths', () => {
-  test('with backslashes lead to a list, to the pictures beside it, and to a folder to predict', async () => {
+  test('with backslashes lead to a list, to the images beside it, and to a folder to predict', async () => {
     const files = await shapeFiles('', 2);
     const lines = Object.keys(files).map((path) => `${path} ${path.split('/')[0]}\n`);
     const root = scratch({ ...files, 'train.txt': lines.join('') });

@@ -75,7 +75,7 @@ describeWith(['browser'], 'the page', () => {
     const { page, button, choose } = await visit('backend=wasm', { hasWebGpu: false });
     await choose('Choose a folder', data);
     await choose('Open checkpoint', join(out, 'best.safetensors'));
-    await button('Score the validation pictures').click();
+    await button('Score the validation images').click();
     await page.locator('.confusion').waitFor();
     // Each mistake is shown with its probability, which a score without the mirror image would change.
     const rows = readFileSync(join(report, 'predictions.csv'), 'utf8')
@@ -90,7 +90,7 @@ describeWith(['browser'], 'the page', () => {
     expect((await page.locator('#understand').getByText('taken for').allTextContents()).sort()).toEqual(
       mistakes.sort(),
     );
-    await choose('Choose a picture', image);
+    await choose('Choose an image', image);
     const shown = page.getByRole('list', { name: 'Predictions' }).locator('span');
     await shown.first().waitFor();
     expect(await shown.allTextContents()).toEqual(

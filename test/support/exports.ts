@@ -61,7 +61,7 @@ export function trainedOf(model) {
   const size = Array.isArray(model.size) ? model.size : [model.size, model.size];
   const network = buildNetwork(model, size, { classes: CLASSES, dropout: 0.5 });
   const state = calmWeights(network);
-  // Or the picture would fade from a narrow network before its logits, and a fault in an early layer with it.
+  // Or the image would fade from a narrow network before its logits, and a fault in an early layer with it.
   for (const { name, role, shape } of network.tensors) {
     if (shape.length > 1) state[name] = state[name].map((weight) => 1.5 * weight);
     if (role === 'bias') state[name] = state[name].map((bias) => bias + 0.5);

@@ -49,7 +49,7 @@ const mobile = (design, runs, options) =>
     options,
   ).architecture;
 
-/** Each is the side of its pictures, and its layers. */
+/** Each is the side of its images, and its layers. */
 export const NARROW = mapValues(
   {
     'resnet v1, thumbnail': [4, resnet({ ...RESNET_STYLES.gluon, ...SHRINKING, stem: 'thumbnail' })],

@@ -60,7 +60,7 @@ function withTarChecksums(tar) {
   return tar;
 }
 
-/** Data that opens has labels among its classes, and pictures that are there. `beside` may depend on the file. */
+/** Data that opens has labels among its classes, and images that are there. `beside` may depend on the file. */
 function data(name, sample, beside, { opens, ...more } = {}) {
   async function read(bytes) {
     const files = memoryFiles({ ...(beside.call ? beside(bytes) : beside), [name]: bytes });

@@ -6,7 +6,7 @@ import { ROOT } from './paths.ts';
 export const MXNET_FILES = join(ROOT, 'test/oracle/values/recordio');
 export const mxnetFile = (name) => readFileSync(join(MXNET_FILES, name));
 
-/** A record of one part. `length` may promise more of a picture than is given. */
+/** A record of one part. `length` may promise more of an image than is given. */
 export function record(label, id, picture = Buffer.alloc(4), length = picture.length) {
   const head = Buffer.alloc(32);
   head.writeUInt32LE(0xced7230a, 0);

@@ -28,7 +28,7 @@ export function shapePng(name = 'disc', index = 0) {
     .toBuffer();
 }
 
-/** Files for `scratch`: `count` pictures of each shape in class folders under `prefix`. */
+/** Files for `scratch`: `count` images of each shape in class folders under `prefix`. */
 export async function shapeFiles(prefix, count, names = ['cross', 'disc', 'ring']) {
   const files = {};
   for (const name of names) {

@@ -20,7 +20,7 @@ const SETTINGS = { model: 'squeezenet1.1', size: 32, epochs: 2, 'batch-size': 8,
 /** A BMP, or a JPEG whose frame has four components. */
 const needsCanvas = (bytes) => /^424d|^ffd8(..)*?ffc[02]001408.{8}04/.test(bytes.toString('hex'));
 
-/** In the page. It gives the pictures as a chosen folder does, trains, and gives the stored run's log. */
+/** In the page. It gives the images as a chosen folder does, trains, and gives the stored run's log. */
 async function train(files) {
   const until = async (find) => {
     for (let tries = 0; tries < 1200; tries++) {

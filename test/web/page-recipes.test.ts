@@ -47,7 +47,7 @@ describeWith(['browser'], 'the page', () => {
     await button('Start').click();
     await until(/Finished/);
     expect(checkpointAt(await download()).meanImage).toEqual(image);
-    await choose('Choose a picture', join(data, 'disc/0.png'));
+    await choose('Choose an image', join(data, 'disc/0.png'));
     await page.getByRole('list', { name: 'Predictions' }).waitFor();
   });
 });

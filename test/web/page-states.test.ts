@@ -9,7 +9,7 @@ import { scratch, shapeFiles, shapePng } from '../support/scratch.ts';
 const TINY = 'pretrained=false&model=mobilenetv2_100&size=32&epochs=1&batch-size=4';
 
 describeWith(['browser'], 'the page', () => {
-  test('says what to do about an empty folder, one class, a broken picture, a wrong checkpoint and a wrong setting', async () => {
+  test('says what to do about an empty folder, one class, a broken image, a wrong checkpoint and a wrong setting', async () => {
     const { page, button, choose, shoot } = await visit('epochs=many', {
       colorScheme: 'dark',
       viewport: { width: 380, height: 700 },
@@ -18,7 +18,7 @@ describeWith(['browser'], 'the page', () => {
     await says(/epochs cannot be "many"/);
     await button('Reset the settings').click();
     await choose('Choose a folder', scratch({ 'notes/readme.txt': 'nothing' }));
-    await says(/has no class folders with pictures\. Put each class/);
+    await says(/has no class folders with images\. Put each class/);
     // For a folder with no files at all, a browser gives an empty list.
     await page.locator('input[webkitdirectory]').dispatchEvent('change');
     await says(/That folder is empty.* Choose a folder with/);
@@ -26,7 +26,7 @@ describeWith(['browser'], 'the page', () => {
     await says(/one class only \(disc\)\. Training needs two or more/);
     expect(await button('Start').isEnabled()).toBe(false);
 
-    const data = scratch({ ...(await shapeFiles('', 3)), 'disc/broken.jpg': 'not a picture' });
+    const data = scratch({ ...(await shapeFiles('', 3)), 'disc/broken.jpg': 'not an image' });
     await choose('Choose a folder', data);
     await says(/mend or remove them.*broken\.jpg is not a JPEG/);
     expect(await button('Start').isEnabled()).toBe(true);
@@ -41,13 +41,13 @@ describeWith(['browser'], 'the page', () => {
     async () => {
       const { page, button, choose, until, shoot } = await visit('backend=wasm', { colorScheme: 'dark' });
       await button('Try the sample').click();
-      await page.getByText('4 classes, 1,000 pictures').waitFor();
+      await page.getByText('4 classes, 1,000 images').waitFor();
       expect(await page.locator('.command code').textContent()).toMatch(
         /^tandem train generated-shapes --recipe quick/,
       );
 
       await page.reload();
-      await page.getByText('4 classes, 1,000 pictures').waitFor();
+      await page.getByText('4 classes, 1,000 images').waitFor();
 
       const files = {};
       for (let at = 0; at < 202; at++)
@@ -66,7 +66,7 @@ describeWith(['browser'], 'the page', () => {
       await until(/Finished/);
       await page.locator('.confusion button').press('ArrowDown');
       await page
-        .getByRole('region', { name: 'Pictures in the cell' })
+        .getByRole('region', { name: 'Images in the cell' })
         .getByRole('heading', { name: /^dish \d+/ })
         .waitFor();
       await shoot('101-classes');
@@ -76,7 +76,7 @@ describeWith(['browser'], 'the page', () => {
   test('without WebGPU it explains and offers wasm, where classes from the webcam train, and full storage warns', async () => {
     const { page, context, button, until, download, shoot } = await visit(TINY, { hasWebGpu: false });
     await page.getByText(/This browser has no WebGPU.*chrome:\/\/flags/).waitFor();
-    // Room for the pictures, and none for a checkpoint.
+    // Room for the images, and none for a checkpoint.
     const tools = await context.newCDPSession(page);
     await tools.send('Storage.overrideQuotaForOrigin', { origin: new URL(page.url()).origin, quotaSize: 5e6 });
     await button('Make classes by hand').click();
@@ -85,9 +85,9 @@ describeWith(['browser'], 'the page', () => {
       await editor.getByRole('button', { name: 'Webcam' }).click();
       await page.waitForFunction(() => document.querySelector('video')?.videoWidth > 0);
       await button('Take 20').click();
-      await editor.getByText('20 pictures').waitFor();
+      await editor.getByText('20 images').waitFor();
     }
-    // A read waits for the last picture's save.
+    // A read waits for the last image's save.
     await page.evaluate(readStorage);
     await page.reload();
     await button('Make classes by hand').click();
@@ -96,7 +96,7 @@ describeWith(['browser'], 'the page', () => {
     expect(names).toEqual(['Class 1', 'Class 2']);
     await shoot('handmade');
     await button('Use these classes').click();
-    await page.getByText('2 classes, 40 pictures').waitFor();
+    await page.getByText('2 classes, 40 images').waitFor();
     expect(await button('Start').isEnabled()).toBe(false);
     await button('Use the CPU (WebAssembly)').click();
 
@@ -124,7 +124,7 @@ describeWith(['browser'], 'the page', () => {
       .check();
     await button('Open last').click();
     await button('Use shapes from the server').click();
-    await page.getByText('3 classes, 15 pictures').waitFor();
+    await page.getByText('3 classes, 15 images').waitFor();
     await button('Resume').click();
     await until(/Finished/);
     await page

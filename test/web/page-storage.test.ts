@@ -38,11 +38,11 @@ async function visitWithRecord(query) {
 }
 
 describeWith(['browser'], "the browser's storage of version 1", () => {
-  test('opens whole: each run with its pictures and checkpoints, and the classes being edited', async () => {
+  test('opens whole: each run with its images and checkpoints, and the classes being edited', async () => {
     const { page, button, until, download, stored, reopen, resumeBriefly } = await visitWithRecord('backend=wasm');
     const everyPictureOpens = async (summary) => {
       await page.getByText(summary).waitFor();
-      await page.getByText('Every picture opens').waitFor();
+      await page.getByText('Every image opens').waitFor();
     };
     const classesIn = async (name) => checkpointAt(await download(name)).classes;
 
@@ -51,7 +51,7 @@ describeWith(['browser'], "the browser's storage of version 1", () => {
     await resumeBriefly();
 
     await reopen('my-classes');
-    await everyPictureOpens('2 classes, 6 pictures');
+    await everyPictureOpens('2 classes, 6 images');
     await until(/Finished/);
     expect([await classesIn(), await classesIn('Download best weights')]).toEqual(Array(2).fill(['Class 1', 'Ø/2']));
     await button('Make classes by hand').click();
@@ -60,7 +60,7 @@ describeWith(['browser'], "the browser's storage of version 1", () => {
     await reopen('zoo.params');
     expect(await classesIn()).toHaveLength(10);
     await reopen('generated-shapes');
-    await page.getByText('4 classes, 1,000 pictures').waitFor();
+    await page.getByText('4 classes, 1,000 images').waitFor();
     expect(await classesIn()).toHaveLength(4);
 
     // Nothing was swept away as unused, and today's code has no store that the record lacks.
@@ -74,9 +74,9 @@ describeWith(['browser'], "the browser's storage of version 1", () => {
 
   test.runIf(IS_THOROUGH)("its WebGPU run resumes, with the kernels' timings", async () => {
     const { page, reopen, resumeBriefly } = await visitWithRecord('save-every=0.001');
-    await page.getByText('9 pictures').waitFor();
+    await page.getByText('9 images').waitFor();
     await reopen('generated-shapes');
-    await page.getByText('1,000 pictures').waitFor();
+    await page.getByText('1,000 images').waitFor();
     await resumeBriefly();
   });
 });
@@ -101,7 +101,7 @@ test.runIf(NEW_RECORD)('with TANDEM_TEST_RECORD_STORAGE naming a file, the page 
   await choose('Open checkpoint', join(folder, 'zoo.params'));
   await choose('Choose the weights', join(folder, 'zoo.params'));
   await button('Try the sample').click();
-  await page.getByText('Every picture opens').waitFor();
+  await page.getByText('Every image opens').waitFor();
   await trainUntil();
 
   await button('Use the CPU (WebAssembly)').click();
@@ -113,12 +113,12 @@ test.runIf(NEW_RECORD)('with TANDEM_TEST_RECORD_STORAGE naming a file, the page 
       .nth(at)
       .setInputFiles(Array(3).fill(join(folder, file)));
   await button('Use these classes').click();
-  await page.getByText('2 classes, 6 pictures').waitFor();
+  await page.getByText('2 classes, 6 images').waitFor();
   await button('Start').click();
   await until(/Finished/);
 
   await choose('Choose an archive', join(folder, 'shapes.tar.gz'));
-  await page.getByText('3 classes, 9 pictures').waitFor();
+  await page.getByText('3 classes, 9 images').waitFor();
   await page.getByLabel('epochs', { exact: true }).fill('100');
   await trainUntil(button('Download best weights'));
   const params = {

@@ -31,7 +31,7 @@ function someDishes() {
   return to;
 }
 
-/** Runs the command that the page shows, on the same pictures. */
+/** Runs the command that the page shows, on the same images. */
 async function runShownCommand(page, data, ...more) {
   const flags = (await page.locator('.command code').textContent()).match(/ (--.*)/)[1].split(' ');
   const out = scratch();
@@ -67,7 +67,7 @@ async function expectSamePredictions({ page, choose }, checkpoint) {
   const photographs = ['n01440764_tench.JPEG', ...readdirSync(join(DATA, 'imagenet-mini/images')).slice(5, 7)];
   const files = photographs.map((name) => join(DATA, 'imagenet-mini/images', name));
   for (const { file, predictions } of await jsonOf(['predict', checkpoint, ...files, ...ON_CPU])) {
-    await choose('Choose a picture', file);
+    await choose('Choose an image', file);
     const shown = page.getByRole('list', { name: 'Predictions' }).locator('span');
     await shown.first().waitFor();
     const texts = await shown.allTextContents();
@@ -107,7 +107,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
 
     await page.locator('.confusion canvas').click({ position: { x: 45, y: 45 } });
     await page.getByRole('heading', { name: /^baklava, named rightly/ }).waitFor();
-    await page.getByRole('region', { name: 'Pictures in the cell' }).locator('li').first().waitFor();
+    await page.getByRole('region', { name: 'Images in the cell' }).locator('li').first().waitFor();
     expect(await page.getByRole('table', { name: 'Precision and recall' }).textContent()).toContain(HOSTILE);
 
     const best = await download('Download best weights');
@@ -199,7 +199,7 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
     await button('Resume').click();
     await page.getByText(/needs this run's images again/).waitFor();
     await choose('Choose a folder', scratch(await shapeFiles('', 3)));
-    await page.getByText('9 pictures').waitFor();
+    await page.getByText('9 images').waitFor();
     await button('Resume').click();
     await page.getByText(/is not the data that this run was trained on/).waitFor();
     await shoot('wrong-data');
@@ -209,7 +209,7 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
     await choose('Open checkpoint', join(away, 'last.safetensors'));
     await choose('Choose a folder', data);
     await page.getByText('Stopped. Saved at step 44.').waitFor();
-    await page.getByText('3 classes, 60 pictures').waitFor();
+    await page.getByText('3 classes, 60 images').waitFor();
     await button('Resume').click();
     await page.getByText(/Finished/).waitFor();
     const crossed = checkpointAt(await download());

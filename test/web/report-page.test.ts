@@ -12,7 +12,7 @@ import { scratch, shapePng } from '../support/scratch.ts';
 const HOSTILE = '</script><!--<img src=x onerror=alert(1)>$&';
 
 describeWith(['browser'], 'the report', () => {
-  test('shows 50,000 pictures of 1000 classes without a request, and names as text', async () => {
+  test('shows 50,000 images of 1000 classes without a request, and names as text', async () => {
     const classes = Array.from({ length: 1000 }, (_, label) => (label === 0 ? HOSTILE : `class ${label}`));
     // A fifth of each class is taken for the next, and all of the first.
     const verdicts = Array.from({ length: 50_000 }, (_, at) => {
@@ -50,15 +50,15 @@ describeWith(['browser'], 'the report', () => {
     expect(await page.locator('.per-class tbody th').first().textContent()).toBe(HOSTILE);
 
     await page.locator('.pairs button').first().click();
-    const cell = page.locator('[aria-label="Pictures in the cell"]');
-    expect(await cell.locator('h3').textContent()).toBe(`${HOSTILE} taken for class 1: 50 pictures`);
+    const cell = page.locator('[aria-label="Images in the cell"]');
+    expect(await cell.locator('h3').textContent()).toBe(`${HOSTILE} taken for class 1: 50 images`);
     expect(await cell.locator('img').evaluate((image) => image.decode().then(() => image.alt))).toBe(verdicts[0][0]);
     await button('Show more of the 50').click();
     await cell.getByText(verdicts[49][0]).waitFor();
     await shoot('report');
     await button('Zoom in, with names').click();
     await page.locator('.confusion button').press('ArrowDown');
-    await cell.getByText('class 1, named rightly: 40 pictures').waitFor();
+    await cell.getByText('class 1, named rightly: 40 images').waitFor();
     expect(heard).toEqual([pathToFileURL(file).href]);
   });
 });

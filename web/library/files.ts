@@ -12,7 +12,7 @@ export const dataSchema = z.preprocess(
   (value) => (Object.prototype.toString.call(value) === '[object FileList]' ? [...(value as FileList)] : value),
   z.union(
     [z.array(z.instanceof(File)), z.record(z.string(), z.array(blobSchema))],
-    "expected a file input's files, or each class's pictures by its name",
+    "expected a file input's files, or each class's images by its name",
   ),
 );
 

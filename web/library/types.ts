@@ -26,5 +26,5 @@ export interface TrainOptions extends CommonTrainOptions, Hardware {
 
 export interface ClassifierOptions extends CommonClassifierOptions, Hardware {}
 
-/** A picture is a file, or a blob with a file's bytes. */
+/** An image is a file, or a blob with a file's bytes. */
 export type Classifier = ClassifierOf<Blob>;

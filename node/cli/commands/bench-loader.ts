@@ -41,14 +41,14 @@ function clocks(): { wall: number; cpu: number; mainThread: number } {
   return { wall: performance.now() / 1000, cpu: (user + system) / 1e6, mainThread };
 }
 
-/** Takes whole batches for at least this long. `take` gives how many pictures one had. */
+/** Takes whole batches for at least this long. `take` gives how many images one had. */
 async function speedOver(seconds: number, label: string, take: () => Promise<number>): Promise<Speed> {
   const start = clocks();
   let [pictures, share] = [0, 0];
   while (share < 1 || pictures === 0) {
     pictures += await take();
     share = (performance.now() / 1000 - start.wall) / seconds;
-    terminal.progress(label, Math.min(1, share), counted(pictures, 'picture'));
+    terminal.progress(label, Math.min(1, share), counted(pictures, 'image'));
   }
   const end = clocks();
   return {
@@ -71,7 +71,7 @@ export async function benchLoader(data: string, flags: LoaderBenchFlags): Promis
   warnOfProblems(dataset, report);
   const samples = dataset.train.length > 0 ? dataset.train : dataset.val;
   if (samples.length === 0)
-    throw new UserError('invalid-data', `${dataset.root} has no pictures. Give data that has some.`);
+    throw new UserError('invalid-data', `${dataset.root} has no images. Give data that has some.`);
 
   const { batchSize, size } = settings;
   const { seconds = SECONDS, workers = availableParallelism() } = flags;
@@ -95,8 +95,8 @@ export async function benchLoader(data: string, flags: LoaderBenchFlags): Promis
   const inMilliseconds = (time: number): string => `${(1000 * time).toPrecision(2)} ms`;
   const serial = speed.mainThreadSecondsPerImage;
   terminal.result(
-    `${counted(samples.length, 'picture')}, cropped at random to ${size.join('×')}, batch ${batchSize}, ${counted(workers, 'thread')}`,
+    `${counted(samples.length, 'image')}, cropped at random to ${size.join('×')}, batch ${batchSize}, ${counted(workers, 'thread')}`,
     `${grouped(Math.round(speed.imagesPerSecond))} images/s, ${bytes(peakMemoryBytes)} of main memory at the peak`,
-    `A picture takes ${inMilliseconds(speed.cpuSecondsPerImage)} of processor time${serial ? `, ${inMilliseconds(serial)} of it on the main thread` : ''}`,
+    `An image takes ${inMilliseconds(speed.cpuSecondsPerImage)} of processor time${serial ? `, ${inMilliseconds(serial)} of it on the main thread` : ''}`,
   );
 }

@@ -34,7 +34,7 @@ type Format = 'png' | 'jpeg';
 
 const LAYOUT = { rows: 8, draws: 7, mostSide: 256 };
 const FORMATS: Partial<Record<string, Format>> = { '.png': 'png', '.jpg': 'jpeg', '.jpeg': 'jpeg' };
-/** In a sheet's EXIF data, so that a sheet can be told from the user's own pictures. */
+/** In a sheet's EXIF data, so that a sheet can be told from the user's own images. */
 const MAKER = 'tandem data --preview';
 
 async function checkDestination(file: string): Promise<Format> {
@@ -51,13 +51,13 @@ async function checkDestination(file: string): Promise<Format> {
   if (existsSync(file) && !there?.exif?.includes(MAKER)) {
     throw new UserError(
       'output-exists',
-      `${file} is a picture that --preview did not draw, and would be lost. Name a new file to write.`,
+      `${file} is an image that --preview did not draw, and would be lost. Name a new file to write.`,
     );
   }
   return format;
 }
 
-/** What the first weights say of their pictures. Of the hub's, the description is enough. */
+/** What the first weights say of their images. Of the hub's, the description is enough. */
 async function describeWeights(chosen: Chosen, { classes }: Dataset): Promise<WeightsDescription | undefined> {
   const id = pretrainedId(chosen);
   if (id && isHubId(id)) return describeRepository(hubRepository(id));
@@ -81,7 +81,7 @@ function encode({ width, height, data, captions }: Sheet, format: Format): Promi
   return (format === 'png' ? image.png() : image.jpeg({ quality: 92, chromaSubsampling: '4:4:4' })).toBuffer();
 }
 
-/** Gives the data, those of the pictures tried that could not be read, and a line that says what was drawn. */
+/** Gives the data, those of the images tried that could not be read, and a line that says what was drawn. */
 export async function writePreview(
   data: string,
   file: string,
@@ -102,13 +102,13 @@ export async function writePreview(
   if (rows.length === 0) {
     throw new UserError(
       'invalid-data',
-      `None of the ${counted(unreadable.length, 'picture')} tried can be read: ${unreadable[0]!.file} ` +
+      `None of the ${counted(unreadable.length, 'image')} tried can be read: ${unreadable[0]!.file} ` +
         `${unreadable[0]!.problem}. Without --preview, every problem is listed.`,
     );
   }
   for (const problem of unreadable) terminal.warn(skippedInWords(problem));
   const sheet = drawSheet(rows, { classes: dataset.classes, headings: headingsOf(settings), fontFamily: FONT_FAMILY });
   await replaceFile(file, await encode(sheet, format));
-  const summary = `${file} shows ${counted(rows.length, 'picture')}: evaluation's view of each, then ${LAYOUT.draws} of training's. --seed draws others.`;
+  const summary = `${file} shows ${counted(rows.length, 'image')}: evaluation's view of each, then ${LAYOUT.draws} of training's. --seed draws others.`;
   return { dataset, unreadable, summary };
 }

@@ -26,7 +26,7 @@ import type { PreviewFlags } from './data-preview.ts';
 
 const PICTURES_PER_REQUEST = 32;
 
-/** Decodes every picture, as training would. */
+/** Decodes every image, as training would. */
 function findUnreadable({ train, val }: Dataset): Promise<Problem[]> {
   const samples = Samples.from(train, val);
   const smallest = { size: [1, 1], cropFraction: 1, interpolation: 'bilinear' } as const;
@@ -67,7 +67,7 @@ function printClasses({ root, layout, classes, train, val }: Dataset): void {
   terminal.result(`${root}: ${counted(classes.length, 'class', 'classes')}, ${layout}`, '');
   terminal.result(lines.map((line, at) => `${line}  ${names[at]}`).join('\n'), '');
   const empty = classes.length - labels.length;
-  if (empty > 0) terminal.result(`Not shown: ${counted(empty, 'class', 'classes')} without pictures.`);
+  if (empty > 0) terminal.result(`Not shown: ${counted(empty, 'class', 'classes')} without images.`);
 }
 
 export async function run(data: string, flags: DataFlags): Promise<void> {

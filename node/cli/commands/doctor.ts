@@ -117,7 +117,7 @@ export async function run(flags: { readonly selfTest?: boolean }): Promise<void>
     return;
   }
   report(true, 'Tandem', `${PACKAGE.version} on Node ${process.versions.node}, ${process.platform} ${process.arch}`);
-  report(true, 'Pictures', `sharp ${sharp.versions.sharp} with libvips ${sharp.versions.vips}`);
+  report(true, 'Images', `sharp ${sharp.versions.sharp} with libvips ${sharp.versions.vips}`);
   const hasWasm = await checkWasm();
   checkWebGpu();
   if (!checkTensorFlow() || !hasWasm) process.exitCode = 1;

@@ -30,7 +30,7 @@ async function score(job: Job, checkpoint: string, data: string, flags: EvalFlag
   // Weights may have been trained on these very numbers, whatever their classes are taken to be called.
   warnOfProblems({ ...dataset, problems: [...doubtsOnNumbers(dataset, classes), ...dataset.problems] }, report);
   if (dataset.val.length === 0 && (await isFolder(dataset.root)))
-    terminal.note(`${dataset.root} has no validation split, so all of it is scored, any training pictures included.`);
+    terminal.note(`${dataset.root} has no validation split, so all of it is scored, any training images included.`);
 
   await requireSameData(job, dataset);
   await requireSameClassifier(job, classifier);
@@ -60,7 +60,7 @@ async function score(job: Job, checkpoint: string, data: string, flags: EvalFlag
   if (flags.json) terminal.json(metrics);
   else {
     const row = [grouped(metrics.count), decimal(metrics.loss), percent(metrics.top1), percent(metrics.top5)];
-    terminal.result(...table([['pictures', 'loss', 'top-1', 'top-5'], row]));
+    terminal.result(...table([['images', 'loss', 'top-1', 'top-5'], row]));
   }
   await written?.write(metrics, samples.length - metrics.count);
 }

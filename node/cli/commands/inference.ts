@@ -39,7 +39,7 @@ export async function classify(
   use: (batch: Batch, outputs: Tensors, start: number) => unknown,
 ): Promise<void> {
   const { weights, settings } = classifier;
-  // One pass over some pictures seldom repays XLA's wait.
+  // One pass over some images seldom repays XLA's wait.
   const hardware = { xla: false, ...flags };
   const opened = await openBackendInJob(job, hardware, settings.precision);
   const { backend, workers } = opened;
@@ -55,7 +55,7 @@ export async function classify(
       requireFinite(outputs.logits!, weights.source);
       await use(batch, outputs, done);
       done = Math.min(samples.length, done + batchSize);
-      terminal.progress('pictures', done / samples.length, `${grouped(done)}/${grouped(samples.length)}`);
+      terminal.progress('images', done / samples.length, `${grouped(done)}/${grouped(samples.length)}`);
     }
   }).finally(() => evaluator.compiled.dispose());
 }

@@ -29,19 +29,19 @@ export async function run(data: string, flags: DataOptions & { out: string }): P
   warnOfProblems(dataset, report);
   const samples = dataset.train;
   if (samples.length === 0)
-    throw new UserError('invalid-data', `${dataset.root} has no training pictures. Give data that has some.`);
+    throw new UserError('invalid-data', `${dataset.root} has no training images. Give data that has some.`);
 
   const unreadable = new UnreadableTally(samples.length);
   const workers = Math.min(availableParallelism(), Math.floor(samples.length / PICTURES_PER_THREAD));
   const { image, count } = await withLoader(workers, (loader) =>
     averagePictures(loader, samples, size, (batch, done) => {
       for (const problem of unreadable.add(batch.unreadable)) terminal.warn(skippedInWords(problem));
-      terminal.progress('pictures', done / samples.length, `${grouped(done)}/${grouped(samples.length)}`);
+      terminal.progress('images', done / samples.length, `${grouped(done)}/${grouped(samples.length)}`);
     }),
   );
   await replaceFile(out, encodeNpy(image));
   terminal.result(
-    `${out} holds the mean of ${counted(count, 'training picture')} at ${size.join('×')}.`,
+    `${out} holds the mean of ${counted(count, 'training image')} at ${size.join('×')}.`,
     `To train with it, add --mean-image ${shellWord(out)}`,
   );
 }

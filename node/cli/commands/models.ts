@@ -61,7 +61,7 @@ function show(model: Model, flags: ModelsFlags): void {
       ...table([['layer', 'kind', 'output', 'parameters', 'FLOPs'], ...cells], 2).map((line) => line.trimEnd()),
       '',
       `${model.name} at ${network.size.join('×')} with ${grouped(flags.classes)} classes: ` +
-        `${grouped(parameters)} parameters, ${inBillions(flops)} GFLOPs to classify a picture.`,
+        `${grouped(parameters)} parameters, ${inBillions(flops)} GFLOPs to classify an image.`,
       'FLOPs are those of convolutions, linear layers and attention, with a multiply-add as two.',
     );
   }

@@ -29,7 +29,7 @@ function optionsOf({ shortSide, quality, shardSize }: PackFlags): PackOptions {
   if (quality === undefined) return { shortSide: null, quality: null, shardSize };
   throw new UserError(
     'invalid-option',
-    '--quality is for the pictures that --short-side shrinks. Add that, or leave it out.',
+    '--quality is for the images that --short-side shrinks. Add that, or leave it out.',
   );
 }
 
@@ -57,11 +57,11 @@ export async function run(data: string, flags: PackFlags): Promise<void> {
   const { train, val, shards, kept, resized } = summary;
   terminal.result(
     `${out} ${kept === shards ? 'already holds' : 'holds'} ${grouped(train)} training and ` +
-      `${counted(val, 'validation picture')} of ${counted(dataset.classes.length, 'class', 'classes')}, ` +
+      `${counted(val, 'validation image')} of ${counted(dataset.classes.length, 'class', 'classes')}, ` +
       `in ${counted(shards, 'shard')} (${bytes(summary.bytes)}).`,
   );
   if (options.shortSide !== null)
-    terminal.result(`Shrunk to a short side of ${options.shortSide}: ${counted(resized, 'picture')}.`);
-  if (unreadable.length > 0) terminal.result(`Left out as unreadable: ${counted(unreadable.length, 'picture')}.`);
+    terminal.result(`Shrunk to a short side of ${options.shortSide}: ${counted(resized, 'image')}.`);
+  if (unreadable.length > 0) terminal.result(`Left out as unreadable: ${counted(unreadable.length, 'image')}.`);
   if (train > 0) terminal.result(`To train on it: tandem train ${shellWord(out)}`);
 }

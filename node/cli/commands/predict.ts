@@ -75,10 +75,10 @@ async function asCsvFile(csv: PredictionsCsv, path: string): Promise<Output> {
       count += predictions.length;
     },
     async end() {
-      // A mistyped picture must not cost an earlier file its rows.
+      // A mistyped image must not cost an earlier file its rows.
       if (count === 0) return;
       await replaceFile(path, Readable.from(parts));
-      terminal.note(`Wrote ${path}, with ${counted(count, 'picture')}.`);
+      terminal.note(`Wrote ${path}, with ${counted(count, 'image')}.`);
     },
   };
 }
@@ -90,7 +90,7 @@ async function outputsFor({ json, csv: path, top }: PredictFlags, classes: reado
   return [...(json ? [asJson(classes)] : []), await asCsvFile(csv, path)];
 }
 
-/** Pictures that can be read are answered even if others cannot; those then make the command fail. */
+/** Images that can be read are answered even if others cannot; those then make the command fail. */
 export async function run(checkpoint: string, paths: string[], flags: PredictFlags): Promise<void> {
   if (flags.csv === '')
     throw new UserError('invalid-option', '--csv is empty. Name a file, or give - for standard output.');
@@ -117,5 +117,5 @@ export async function run(checkpoint: string, paths: string[], flags: PredictFla
   for (const output of outputs) await output.end?.();
   if (failures.length === 0) return;
   const lines = someProblems(failures, { most: MOST_FAILURES_SHOWN });
-  throw new UserError('invalid-data', `${lines.join('\n       ')} Give pictures, or folders of them.`);
+  throw new UserError('invalid-data', `${lines.join('\n       ')} Give images, or folders of them.`);
 }

@@ -39,6 +39,6 @@ export async function run(runs: string | undefined, flags: ServeFlags): Promise<
     `and open http://127.0.0.1:${port}/ there. Ctrl-C stops the server.`,
   );
   if (!/^(127\.|::1$)/.test(address)) {
-    terminal.warn('There is no password: anyone who can reach this port can read these runs and pictures.');
+    terminal.warn('There is no password: anyone who can reach this port can read these runs and images.');
   }
 }

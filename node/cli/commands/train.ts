@@ -77,7 +77,7 @@ function closingLines(
   if (progress.log.length === 0) return [outcome];
   const file = checkpointPath(folder, 'best');
   if (!existsSync(file)) return [outcome, 'That was before this run took over, so it has no best.safetensors.'];
-  return [outcome, `To use it: tandem predict ${shellWord(file)} PICTURE${model}`];
+  return [outcome, `To use it: tandem predict ${shellWord(file)} IMAGE${model}`];
 }
 
 function withWhatIsLeft(error: unknown, { folder = '' }: Started): unknown {
@@ -112,7 +112,7 @@ async function follow(started: Started, events: AsyncIterable<RunEvent>, flags: 
     } else if (event.type === 'epoch') {
       show(epochLine(training, event));
     } else if (event.type === 'end') {
-      const skipped = unreadable > 0 ? [`Skipped as unreadable: ${counted(unreadable, 'picture')}.`] : [];
+      const skipped = unreadable > 0 ? [`Skipped as unreadable: ${counted(unreadable, 'image')}.`] : [];
       if (whyIdle) show(`The run in ${folder} ${inWords(whyIdle, AS_FLAGS)}. There is nothing to do.`);
       else show('', ...skipped, ...closingLines(started, event.progress, flags));
       if (flags.json) terminal.json(event.progress.log);

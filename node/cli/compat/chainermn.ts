@@ -36,7 +36,7 @@ function explainCommunicator({ communicator }: ChainerFlags, { note }: Context):
 export const script: Script = {
   declare: (command) =>
     command
-      .argument('<train>', 'the list of training pictures and labels')
+      .argument('<train>', 'the list of training images and labels')
       .argument('<val>', 'the list for validation')
       .addOption(oneOf('-a, --arch <name>', '', Object.keys(ARCHITECTURES), 'nin'))
       .option('-B, --batchsize <N>', 'for each rank', wholeNumber(1), RECIPE.batchSize)
@@ -44,7 +44,7 @@ export const script: Script = {
       .option('-E, --epoch <N>', 'the epoch to end at', wholeNumber(1), RECIPE.epochs)
       .option('--initmodel <file>', 'the first weights')
       .option('-r, --resume <file>', "a trainer's snapshot, a run of Tandem's, or auto")
-      .option('-j, --loaderjob <N>', 'threads that decode pictures', wholeNumber(0))
+      .option('-j, --loaderjob <N>', 'threads that decode images', wholeNumber(0))
       .option('-m, --mean <file>', 'the mean image', 'mean.npy')
       .option('-R, --root <folder>', "what the lists' paths start from", '.')
       .option('-o, --out <folder>', '', 'result')

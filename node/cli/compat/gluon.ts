@@ -164,7 +164,7 @@ export const script: Script = {
       .option('--benchmark', 'time training steps on synthetic data')
       .addOption(oneOf('--mode <name>', 'the first is eager, the next two compiled', MODES, 'imperative'))
       .addOption(oneOf('--iter <name>', 'has no effect', ['cc', 'py', 'python']))
-      .option('--use_thumbnail', "ResNet's stem for small pictures")
+      .option('--use_thumbnail', "ResNet's stem for small images")
       .option('--batch-norm', 'in VGG')
       .option('--pretrained', "start from the zoo's weights")
       .option('--log-interval <N>', 'batches per line; 0 is never', wholeNumber(0), 50),

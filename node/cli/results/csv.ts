@@ -1,4 +1,4 @@
-// Predictions as CSV, with a row for each picture. docs/reports.md describes the columns.
+// Predictions as CSV, with a row for each image. docs/reports.md describes the columns.
 
 import { stringify } from 'csv-stringify/sync';
 import type { Guess } from '../../../src/train/task/task.ts';

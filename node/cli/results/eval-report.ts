@@ -26,7 +26,7 @@ import { type Prediction, PredictionsCsv } from './csv.ts';
 import { prepareResultFile } from './files.ts';
 import { PAGE_START, pageHtml, readViewer, type Viewer } from './page.ts';
 
-/** For each picture in the CSV. */
+/** For each image in the CSV. */
 export const REPORT_GUESSES = 5;
 
 const [PAGE, PREDICTIONS] = ['report.html', 'predictions.csv'];
@@ -67,7 +67,7 @@ export class EvalReport {
     this.csvParts = [Buffer.from(this.csv.header)];
   }
 
-  /** What would keep it from being written fails here, before any picture is scored. */
+  /** What would keep it from being written fails here, before any image is scored. */
   static async open(folder: string, classifier: Classifier, dataset: Dataset): Promise<EvalReport> {
     if (folder === '') throw new UserError('invalid-option', '--report is empty. Name a folder.');
     const report = new EvalReport(folder, await readViewer(), classifier, dataset);

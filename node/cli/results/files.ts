@@ -13,7 +13,7 @@ async function beginsWith(path: string, start: string): Promise<boolean> {
 
 /**
  * Makes the file's folder, and fails now if the file could not be written once the work is done. Only an earlier result,
- * which begins with `start`, may be replaced: a flag whose value is forgotten takes the next picture's name for it.
+ * which begins with `start`, may be replaced: a flag whose value is forgotten takes the next image's name for it.
  */
 export async function prepareResultFile(path: string, start: string, flag: string): Promise<void> {
   const folder = dirname(path);

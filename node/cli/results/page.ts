@@ -1,4 +1,4 @@
-// One HTML file with all that it needs: the script and styles that Vite builds from `web/page/report/`, the data and pictures.
+// One HTML file with all that it needs: the script and styles that Vite builds from `web/page/report/`, the data and images.
 
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';

@@ -43,13 +43,13 @@ export async function openDataset(name: string, { root, index }: DataOptions = {
     );
   }
   const isDrawn = name === GENERATED.name && path !== name;
-  return { ...dataset, options, ...(isDrawn && { layout: 'generated pictures, drawn by Tandem' }) };
+  return { ...dataset, options, ...(isDrawn && { layout: 'generated images, drawn by Tandem' }) };
 }
 
-/** The validation pictures, one to a line, by their paths from the data's folder. */
+/** The validation images, one to a line, by their paths from the data's folder. */
 export async function validationList({ root, val, options }: Dataset): Promise<string> {
   const from = options?.root ?? ((await isFolder(root)) ? root : dirname(root));
-  // `relative` is too slow to be asked for each of a million pictures.
+  // `relative` is too slow to be asked for each of a million images.
   const prefixes = new Map<string, string>();
   return Array.from(val, ({ file }) => {
     const [prefix, name] = partsOf(file);

@@ -52,7 +52,7 @@ export class FolderCache {
   private readonly used = new Map<string, Listing>();
   private nameCount = 0;
   private hasNews = false;
-  /** A list's folder is asked for several times in a row, and may hold all the pictures. */
+  /** A list's folder is asked for several times in a row, and may hold all the images. */
   private latest: { readonly folder: string; readonly entries: Promise<Entry[]> } | undefined;
 
   private constructor(

@@ -1,4 +1,4 @@
-// Turns the PICTURE arguments of `predict` into files.
+// Turns the IMAGE arguments of `predict` into files.
 
 import { realpath } from 'node:fs/promises';
 import { FORMAT_NAMES } from '../../../src/augment/picture.ts';
@@ -13,11 +13,11 @@ async function picturesIn(folder: string): Promise<string[]> {
   const { pictures, problems } = await picturesUnder(diskFiles, folder, await realpath(folder));
   for (const line of someProblems(problems)) report.warn(line);
   if (pictures.length === 0)
-    throw new UserError('invalid-data', `${folder} holds no ${FORMAT_NAMES} pictures. Check the path.`);
+    throw new UserError('invalid-data', `${folder} holds no ${FORMAT_NAMES} images. Check the path.`);
   return pictures;
 }
 
-/** A file stands for itself, whatever it is, and a folder for the pictures in it and below, in the order of their names. */
+/** A file stands for itself, whatever it is, and a folder for the images in it and below, in the order of their names. */
 export async function pictureFiles(paths: readonly string[]): Promise<string[]> {
   const found: string[][] = [];
   for (const path of paths.map(dataPath)) found.push((await isFolder(path)) ? await picturesIn(path) : [path]);

@@ -57,7 +57,7 @@ async function unpack(archive: string, folder: string, label: string): Promise<v
   await untar(archive, folder, (memberSize) => {
     unpacked += memberSize;
     if (isOvergrown(size, unpacked)) throw new Error(`it ${OVERGROWN}`);
-    // Pictures hardly compress, so their sizes tell how far it has come.
+    // Images hardly compress, so their sizes tell how far it has come.
     report.progress(`unpacking ${label}`, Math.min(0.99, unpacked / size), counted(++files, 'file'));
   });
 }
@@ -91,7 +91,7 @@ export async function namedFolder(name: string): Promise<string> {
   if (existsSync(folder)) return folder;
   await requireWritable(folder, 'set TANDEM_CACHE to another folder');
   const archive = ARCHIVES.get(name);
-  await inTurn(`${folder}.lock`, archive ? `downloading ${name}` : 'drawing the pictures', async () => {
+  await inTurn(`${folder}.lock`, archive ? `downloading ${name}` : 'drawing the images', async () => {
     if (existsSync(folder)) return;
     const partial = `${folder}.partial`;
     await rm(partial, { recursive: true, force: true });

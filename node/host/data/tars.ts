@@ -1,4 +1,4 @@
-// Finds the pictures in tars. What large ones hold is kept in the cache, since the scan reads every header.
+// Finds the images in tars. What large ones hold is kept in the cache, since the scan reads every header.
 
 import { open, realpath, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
@@ -36,6 +36,6 @@ export async function scanOfTars(set: TarSet): Promise<TarScan> {
   const what = paths.length === 1 ? basename(paths[0]!) : counted(paths.length, 'shard');
   const onShare = (share: number): void =>
     report.progress(`reading ${what}`, share, `${bytes(share * total)} of ${bytes(total)}`);
-  const kept = new KeptFile('tars', [VERSION, process.versions.v8, labelField, stamps], `list of pictures in ${what}`);
+  const kept = new KeptFile('tars', [VERSION, process.versions.v8, labelField, stamps], `list of images in ${what}`);
   return deserialize(await kept.orElse(async () => serialize(await scanTars(set, withTar, onShare))));
 }

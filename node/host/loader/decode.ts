@@ -19,7 +19,7 @@ import { fileErrorCause } from '../system/files.ts';
 import { type Allocate, readNow, reusedBytes } from './bytes.ts';
 import { decodePlainJpeg } from './jpeg.ts';
 
-// Pictures are decoded side by side, and none is seen twice in a row.
+// Images are decoded side by side, and none is seen twice in a row.
 sharp.concurrency(1);
 sharp.cache(false);
 
@@ -64,7 +64,7 @@ async function readWithSharp(bytes: Buffer, format: PictureFormat): Promise<Pict
 async function decode(bytes: Buffer): Promise<Picture> {
   const format = requireFormat(bytes);
   const picture = await (format === 'bmp' ? readBmp(bytes) : readWithSharp(bytes, format));
-  // The decoders have counted its pixels. To ask for its sides beforehand would cost every picture a second call.
+  // The decoders have counted its pixels. To ask for its sides beforehand would cost every image a second call.
   refuseOversized(picture);
   return picture;
 }
@@ -79,7 +79,7 @@ export async function decodePicture(
   return decodePlainJpeg(bytes, needed, allocate) ?? decode(bytes);
 }
 
-/** A reader for one picture at a time, whose memory serves again. */
+/** A reader for one image at a time, whose memory serves again. */
 export function pictureReader(): PictureReader {
   const [forFile, forPixels] = [reusedBytes(), reusedBytes()];
   const read = async (path: string, range?: ByteRange): Promise<Uint8Array> => readNow(path, range, forFile);
@@ -93,7 +93,7 @@ export function pictureReader(): PictureReader {
   };
 }
 
-/** A whole picture, to keep. */
+/** A whole image, to keep. */
 export function readPicture(file: string): Promise<Picture> {
   return pictureReader()(file, wholeOf);
 }

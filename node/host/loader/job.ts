@@ -1,5 +1,5 @@
-// A batch that several threads make together. Its pictures' names lie in shared memory beside its pixels, and each
-// thread takes the next picture by itself, so the work is shared evenly while the main thread is busy with a step.
+// A batch that several threads make together. Its images' names lie in shared memory beside its pixels, and each
+// thread takes the next image by itself, so the work is shared evenly while the main thread is busy with a step.
 
 import type { Transform } from '../../../src/augment/transform.ts';
 import { type BatchRequest, type Drawing, lengthsOf } from '../../../src/data/batches/batches.ts';

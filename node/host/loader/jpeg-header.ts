@@ -39,7 +39,7 @@ const SAMPLINGS = [0x11, 0x21, 0x22];
 const ORIENTATION_TAG = 0x0112;
 const SHORT_TYPE = 3;
 const ADOBE_YCBCR = 1;
-/** libjpeg refuses longer sides, and does not blend the chroma of narrower pictures. */
+/** libjpeg refuses longer sides, and does not blend the chroma of narrower images. */
 const SIDE = { least: 5, most: 65500 };
 
 const startsWith = (body: Buffer, text: string): boolean => body.toString('latin1', 0, text.length) === text;

@@ -1,5 +1,5 @@
 // Decodes plain JPEGs on the calling thread, to the same bits as libjpeg, and only as far as a crop needs.
-// sharp spends longer on setting up a small picture than this does on all of it, and works in a pool that threads share.
+// sharp spends longer on setting up a small image than this does on all of it, and works in a pool that threads share.
 
 import type { Box, Dimensions, Picture } from '../../../src/augment/picture.ts';
 import { inWholeVectors, workspace } from '../../../src/augment/simd.ts';
@@ -16,7 +16,7 @@ interface Kernels {
   writeRgb(to: number, lines: number): void;
 }
 
-/** Larger pictures are left to sharp, which holds fewer copies of one. */
+/** Larger images are left to sharp, which holds fewer copies of one. */
 const MOST = { pixels: 2 ** 24, bytes: 2 ** 25 };
 /** More than six blocks can take, which is how far reading may run past the data before that is noticed. */
 const OVERRUN_BYTES = 2048;

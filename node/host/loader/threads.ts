@@ -14,7 +14,7 @@ import { pictureReader } from './decode.ts';
 import { drawingOf, type Job, writeJob } from './job.ts';
 import { SharedMemoryPool } from './shared-memory.ts';
 
-/** Queued work must outlast a step, during which no more can be asked for, and a huge picture too. */
+/** Queued work must outlast a step, during which no more can be asked for, and a huge image too. */
 const AHEAD = { batches: 3, picturesPerThread: 32 };
 /** Fewer are not worth a message to another thread. */
 const PICTURES_PER_MESSAGE = 8;

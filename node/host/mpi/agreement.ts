@@ -29,9 +29,9 @@ export async function requireSame(
 export async function requireSameData(job: Job, dataset: Dataset): Promise<void> {
   if (job.ranks.size === 1) return;
   const facts = {
-    'the number of training pictures': dataset.train.length,
-    'the number of validation pictures': dataset.val.length,
-    "the fingerprint of the pictures' names and labels": fingerprint(dataset),
+    'the number of training images': dataset.train.length,
+    'the number of validation images': dataset.val.length,
+    "the fingerprint of the images' names and labels": fingerprint(dataset),
   };
   await requireSame(job, facts, 'Every host needs the same data, whole.');
 }

@@ -53,7 +53,7 @@ export async function requireUsable(out: string | undefined): Promise<void> {
   if (out && isLive(out)) throw folderInUse(out);
 }
 
-/** A run's folder within data is passed over, and any pictures that it held would go with it. */
+/** A run's folder within data is passed over, and any images that it held would go with it. */
 export async function refuseAmongPictures(out: string, sources: readonly string[]): Promise<void> {
   const source = sources.find((each) => resolve(out).startsWith(resolve(each) + sep));
   if (source === undefined || !existsSync(out) || existsSync(join(out, TEXT_LOG))) return;
@@ -61,7 +61,7 @@ export async function refuseAmongPictures(out: string, sources: readonly string[
   if (pictures.length > 0)
     throw new UserError(
       'output-exists',
-      say`${out} holds pictures of ${source}. Give ${option('out')} a folder of its own.`,
+      say`${out} holds images of ${source}. Give ${option('out')} a folder of its own.`,
     );
 }
 

@@ -1,4 +1,4 @@
-// The font of the text in the pictures that Tandem writes, since a server may have none.
+// The font of the text in the images that Tandem writes, since a server may have none.
 
 import sharp from 'sharp';
 import { require } from './package.ts';

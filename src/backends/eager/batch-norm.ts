@@ -3,7 +3,7 @@
 import * as tf from '@tensorflow/tfjs-core';
 import { mapAxes } from '../../graph/shape.ts';
 
-/** Each picture first: wasm adds in sequence, and one long sum would lose digits. */
+/** Each image first: wasm adds in sequence, and one long sum would lose digits. */
 function channelSums(x: tf.Tensor): tf.Tensor {
   const { batch, channels } = mapAxes(x.shape);
   return tf.sum(tf.sum(tf.reshape(x, [batch, -1, channels]), 1), 0);

@@ -42,7 +42,7 @@ export interface LoweredSet {
 }
 
 export interface LoweringOptions extends Partial<GraphOptions>, Pick<CompileOptions, 'ranks'> {
-  /** Whether a run copies the next run's pictures to the devices. By default, on GPUs. */
+  /** Whether a run copies the next run's images to the devices. By default, on GPUs. */
   readonly stages?: boolean;
 }
 

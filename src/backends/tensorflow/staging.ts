@@ -1,9 +1,9 @@
-// Pictures wait in a variable on each device, so that one run can copy the next run's while it computes.
+// Images wait in a variable on each device, so that one run can copy the next run's while it computes.
 
 import { type Fed, receive, shaped } from './feeds.ts';
 import { after, attribute, type GraphWriter } from './graph-def.ts';
 
-/** For each replica, two placeholders that take its pictures cut in two, at any word. Both may be empty. */
+/** For each replica, two placeholders that take its images cut in two, at any word. Both may be empty. */
 export type StagingFeeds = readonly (readonly [head: string, rest: string])[];
 
 interface Store {
@@ -16,7 +16,7 @@ const ANY_LENGTH = -1;
 const BYTES = attribute.type('uint8');
 
 export class Stage {
-  /** By replica, the pictures that the last store left. */
+  /** By replica, the images that the last store left. */
   readonly tensors: readonly string[];
   private readonly handles: readonly string[];
   private readonly reads: readonly string[];
@@ -41,7 +41,7 @@ export class Stage {
   }
 
   /**
-   * Within the run that reads the last pictures. `others` are its other inputs, on the host, which set out first: a card
+   * Within the run that reads the last images. `others` are its other inputs, on the host, which set out first: a card
    * takes one copy at a time, and the computation must not wait behind this one.
    */
   storeNext(others: readonly string[]): Store {

@@ -21,7 +21,7 @@ export function batchSizeOf({ programs }: ProgramSet): number {
   return Math.max(1, ...inputs.map(({ outputs }) => outputs[0]!.shape[0] ?? 1));
 }
 
-/** A fully connected layer over a whole map flattens its weight, which is as large as the picture makes that map. */
+/** A fully connected layer over a whole map flattens its weight, which is as large as the image makes that map. */
 function growsWithPicture({ programs }: ProgramSet, weight: Shape): boolean {
   const reshapes = Object.values(programs).flatMap((program) => nodesOfKind(program, 'reshape'));
   return sizeOf(weight.slice(0, -2)) > 1 && reshapes.some(({ inputs }) => sameShape(inputs[0]!.shape, weight));

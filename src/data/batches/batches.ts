@@ -8,7 +8,7 @@ import { problemOf } from './unreadable.ts';
 
 export interface BatchRequest {
   readonly transform: Transform;
-  /** `key` decides the picture's random choices. */
+  /** `key` decides the image's random choices. */
   readonly items: readonly (Sample & { readonly key: number })[];
   /** The batch is padded to this many places. */
   readonly size: number;
@@ -17,10 +17,10 @@ export interface BatchRequest {
 export interface Batch {
   /** [size, height, width, 3] */
   readonly pixels: Uint8Array;
-  /** [size, height + width], where the transform has a `resize`: `placesOf` each picture, for a mean image. */
+  /** [size, height + width], where the transform has a `resize`: `placesOf` each image, for a mean image. */
   readonly places?: Float32Array;
   readonly labels: Int32Array;
-  /** 1, or 0 for padding and for a picture that could not be read. */
+  /** 1, or 0 for padding and for an image that could not be read. */
   readonly weights: Float32Array;
   readonly unreadable: readonly Problem[];
 }
@@ -33,15 +33,15 @@ export interface Loader {
 }
 
 /**
- * Only the box that `needed` gives has to be decoded, and the picture has to last only until the next is read. A bad
+ * Only the box that `needed` gives has to be decoded, and the image has to last only until the next is read. A bad
  * file is an `UnreadablePicture`.
  */
 export type PictureReader = (file: string, needed: (size: Dimensions) => Box) => Promise<Picture>;
 
-/** The part of a batch that is drawn from the pictures. */
+/** The part of a batch that is drawn from the images. */
 export type Drawing = Pick<Batch, 'pixels' | 'places'>;
 
-/** The place of a picture that could not be read, and why. */
+/** The place of an image that could not be read, and why. */
 export type Gap = readonly [place: number, problem: string];
 
 /** The lengths of a drawing's arrays for each place. */
@@ -49,7 +49,7 @@ export function lengthsOf({ size, resize }: Transform): { pixels: number; places
   return { pixels: sizeOf(size) * 3, places: resize ? size[0] + size[1] : 0 };
 }
 
-/** Reads the pictures one after another, and draws each at its place. */
+/** Reads the images one after another, and draws each at its place. */
 export async function drawPictures(
   { pixels, places }: Drawing,
   transform: Transform,
@@ -84,7 +84,7 @@ export function finishBatch({ transform, items, size }: BatchRequest, drawing: D
     }
     for (const name of ['pixels', 'places'] as const) {
       const length = lengths[name];
-      // Batch norm sees every place, so a gap gets a real picture rather than black.
+      // Batch norm sees every place, so a gap gets a real image rather than black.
       if (real >= 0) drawing[name]?.copyWithin(place * length, real * length, (real + 1) * length);
       else drawing[name]?.fill(0, place * length, (place + 1) * length);
     }

@@ -1,4 +1,4 @@
-// The average of a data set's pictures.
+// The average of a data set's images.
 
 import { squashedTo } from '../../augment/transform.ts';
 import type { Shape } from '../../graph/shape.ts';
@@ -10,7 +10,7 @@ import { evaluationRequests } from './order.ts';
 const PICTURES_PER_REQUEST = 32;
 const MOST_PIXELS_PER_REQUEST = 2 ** 22;
 
-/** Each picture is squashed to `size`. The result is [3, height, width], and leaves out what cannot be read. */
+/** Each image is squashed to `size`. The result is [3, height, width], and leaves out what cannot be read. */
 export async function averagePictures(
   loader: Loader,
   samples: Samples,

@@ -12,7 +12,7 @@ interface OrderSettings {
   readonly batchSize: number;
   readonly keepShortBatch: boolean;
   readonly sampling?: 'shuffled' | 'balanced';
-  /** How often each picture comes in its batch. */
+  /** How often each image comes in its batch. */
   readonly repeats?: number;
 }
 
@@ -62,7 +62,7 @@ export function* trainingRequests(
   }
 }
 
-/** Every picture once, in order. Ranks take turns, and each has as many batches: the last is padded, perhaps wholly. */
+/** Every image once, in order. Ranks take turns, and each has as many batches: the last is padded, perhaps wholly. */
 export function* evaluationRequests(
   samples: Samples,
   transform: Transform,

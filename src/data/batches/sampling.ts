@@ -5,7 +5,7 @@ import type { Samples } from '../samples.ts';
 
 /**
  * As many draws as there are samples, of each class equally many. Classes take turns, and each goes through all of its
- * pictures before any comes again, which wastes fewer of a large class than drawing with replacement does.
+ * images before any comes again, which wastes fewer of a large class than drawing with replacement does.
  */
 export function balancedOrder({ labels, length }: Samples, random: Random): Int32Array {
   const byClass = new Map<number, number[]>();

@@ -4,10 +4,10 @@ import { grouped } from '../../util/format.ts';
 import { LONGEST_SIDE, MOST_PIXELS } from '../../util/limits.ts';
 import type { Problem } from '../dataset.ts';
 
-/** A fault of one picture or its file, which is then skipped. The message is worded to follow the file's name. */
+/** A fault of one image or its file, which is then skipped. The message is worded to follow the file's name. */
 export class UnreadablePicture extends Error {}
 
-/** What is wrong with a picture. Any other error is a fault in the program, and is thrown on. */
+/** What is wrong with an image. Any other error is a fault in the program, and is thrown on. */
 export function problemOf(error: unknown): string {
   if (error instanceof UnreadablePicture) return error.message;
   throw error;
@@ -16,7 +16,7 @@ export function problemOf(error: unknown): string {
 export function requireFormat(bytes: Uint8Array): PictureFormat {
   const format = sniffFormat(bytes);
   if (format) return format;
-  throw new UnreadablePicture(bytes.length === 0 ? 'is empty' : `is not a ${FORMAT_NAMES} picture`);
+  throw new UnreadablePicture(bytes.length === 0 ? 'is empty' : `is not a ${FORMAT_NAMES} image`);
 }
 
 export function damagedPicture(format: PictureFormat, reason: string): UnreadablePicture {
@@ -36,7 +36,7 @@ const MOST_UNREADABLE = { share: 0.05, count: 3 };
 
 export class TooManyUnreadable extends UserError {}
 
-/** Keeps count of the pictures of one split that could not be read. */
+/** Keeps count of the images of one split that could not be read. */
 export class UnreadableTally {
   private readonly files = new Set<string>();
 
@@ -49,8 +49,8 @@ export class UnreadableTally {
     if (size < this.total && size <= Math.max(MOST_UNREADABLE.count, MOST_UNREADABLE.share * this.total)) return fresh;
     const { file, problem } = problems.at(-1)!;
     throw new TooManyUnreadable('invalid-data', [
-      `${size} of ${this.total} pictures cannot be read, which is too many to skip. The latest: ${file} ${problem}. `,
-      { usually: '"tandem data" lists them all.', page: '"Check every picture", under Data, lists them.' },
+      `${size} of ${this.total} images cannot be read, which is too many to skip. The latest: ${file} ${problem}. `,
+      { usually: '"tandem data" lists them all.', page: '"Check every image", under Data, lists them.' },
       ' To resume a run, put good files in their place.',
     ]);
   }

@@ -57,7 +57,7 @@ export function tooManyClasses(file: string): UserError {
   );
 }
 
-/** Undefined for a list of pictures, which is given such a name too. */
+/** Undefined for a list of images, which is given such a name too. */
 async function readNameLines(files: Files, file: string): Promise<string[] | undefined> {
   const lines: string[] = [];
   for (const { text } of await readRows(files, file)) {

@@ -14,7 +14,7 @@ export function classLabel(name: string): string {
 /** Of the first validation images. Files of their labels exist in several numberings, and these tell which. */
 export const FIRST_LABELS = [65, 970, 230, 809];
 
-/** Only of the first few validation pictures. */
+/** Only of the first few validation images. */
 export function knownValidationSynset(path: string): string | undefined {
   const number = /ILSVRC2012_val_0000000([1-4])\b/i.exec(path)?.[1];
   return number && IMAGENET_CLASSES[FIRST_LABELS[Number(number) - 1]!];

@@ -1,10 +1,10 @@
-// Labels as RecordIO files and lists give them: numbers, and at times several for one picture.
+// Labels as RecordIO files and lists give them: numbers, and at times several for one image.
 
 import { UserError } from '../../util/errors.ts';
 import { grouped } from '../../util/format.ts';
 import type { Dataset } from '../dataset.ts';
 
-/** What matters of a picture's labels. */
+/** What matters of an image's labels. */
 export interface Labels {
   readonly count: number;
   readonly first: number;
@@ -20,7 +20,7 @@ export function summariseLabels(count: number, labelAt: (index: number) => numbe
   return { count, first, ofBox: hasBoxes ? labelAt(first) : Number.NaN };
 }
 
-/** More than ImageNet-21k's. A higher label is believed only of a file with as many pictures. */
+/** More than ImageNet-21k's. A higher label is believed only of a file with as many images. */
 const MOST_CLASSES = 2 ** 15;
 
 /** A title above the names of classes would shift them all, and shows only by the names that are left over. */
@@ -31,14 +31,14 @@ export interface ClassNames {
   readonly names: readonly string[];
 }
 
-/** A file's classes, and the place among them of each picture's. */
+/** A file's classes, and the place among them of each image's. */
 export interface Labelling extends Pick<Dataset, 'classes' | 'hasNumbers' | 'namesFile' | 'problems'> {
   readonly labels: Int32Array;
 }
 
 function faultOf(label: number, most: number, named: ClassNames | undefined): string | undefined {
   if (!Number.isInteger(label)) return 'is not a whole number. Tandem learns classes, numbered from 0';
-  if (label < 0) return 'is negative. Number the classes from 0, and leave out pictures that have none';
+  if (label < 0) return 'is negative. Number the classes from 0, and leave out images that have none';
   if (named && label >= named.names.length) {
     const { file, names } = named;
     return `is out of range: ${file} names ${names.length} classes, from 0 to ${names.length - 1}. Correct one of them`;
@@ -47,7 +47,7 @@ function faultOf(label: number, most: number, named: ClassNames | undefined): st
   return undefined;
 }
 
-/** Each picture's class number, checked, and the classes. `placeOf` names a picture's line or record. */
+/** Each image's class number, checked, and the classes. `placeOf` names an image's line or record. */
 export function classNumbers(
   file: string,
   length: number,
@@ -80,8 +80,8 @@ export function classNumbers(
     return label;
   });
   const problem = hasBoxes
-    ? "has labels for object detection, so each picture's class is taken to be that of its first box"
-    : 'has several labels for a picture, so the first is taken as its class';
+    ? "has labels for object detection, so each image's class is taken to be that of its first box"
+    : 'has several labels for an image, so the first is taken as its class';
   const problems = hasSeveral ? [{ file, problem }] : [];
   const spare = (named?.names.length ?? 0) - count;
   if (named && spare > 0 && spare <= MOST_TITLE_LINES && new Set(labels).size === count) {

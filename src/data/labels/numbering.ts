@@ -1,4 +1,4 @@
-// Whether a file's class numbers mean what they are taken to mean. The pictures' paths often tell.
+// Whether a file's class numbers mean what they are taken to mean. The images' paths often tell.
 
 import { PICTURE_EXTENSION } from '../cells.ts';
 import type { Sample } from '../dataset.ts';
@@ -10,7 +10,7 @@ import { areNumbers } from './labels.ts';
 /** So many names, spread over a split, are looked at for synsets. */
 const PROBES = 1000;
 
-/** Numbered classes are ImageNet's if the pictures' names hold synsets, and each has its usual number. */
+/** Numbered classes are ImageNet's if the images' names hold synsets, and each has its usual number. */
 export function asSynsets(classes: readonly string[], samples: Samples): readonly string[] {
   if (!areNumbers(classes) || classes.length > IMAGENET_CLASSES.length) return classes;
   for (let at = 0; at < samples.length; at += Math.ceil(samples.length / PROBES)) {
@@ -20,7 +20,7 @@ export function asSynsets(classes: readonly string[], samples: Samples): readonl
   return IMAGENET_CLASSES.slice(0, classes.length);
 }
 
-/** The class that a picture would have, going by its folder or by its name in ImageNet. */
+/** The class that an image would have, going by its folder or by its name in ImageNet. */
 function classInPath(name: string): string | undefined {
   const file = locate(name)?.inner ?? name;
   if (!PICTURE_EXTENSION.test(file)) return undefined;
@@ -29,8 +29,8 @@ function classInPath(name: string): string | undefined {
 }
 
 /**
- * Worded to follow the name of the file that has `samples`. Some pictures may have been given another class on purpose,
- * so only a class none of whose pictures has its number counts.
+ * Worded to follow the name of the file that has `samples`. Some images may have been given another class on purpose,
+ * so only a class none of whose images has its number counts.
  */
 export function misnumbering(samples: Samples, classes: readonly string[]): string | undefined {
   if (areNumbers(classes)) return undefined;
@@ -43,7 +43,7 @@ export function misnumbering(samples: Samples, classes: readonly string[]): stri
   }
   for (const [own, { file, label }] of suspects) {
     if (confirmed.has(own)) continue;
-    return `gives ${file}, a picture of ${classLabel(own)}, the label ${label}, which stands for ${classLabel(classes[label]!)}`;
+    return `gives ${file}, an image of ${classLabel(own)}, the label ${label}, which stands for ${classLabel(classes[label]!)}`;
   }
   return undefined;
 }

@@ -53,7 +53,7 @@ class Scan {
     this.problems.push({ file: `${this.root}/${path}`, problem });
   }
 
-  /** Nothing for a folder that cannot be listed, and for a run's, whose plots are no pictures to train on. */
+  /** Nothing for a folder that cannot be listed, and for a run's, whose plots are no images to train on. */
   async list(folder: string): Promise<Entry[]> {
     const entries = await this.unlessClosed(folder, (path) => listVisible(this.files, path));
     const isRun = folder !== '' && RUN_FILES.every((file) => entries?.some(({ name }) => name === file));
@@ -84,7 +84,7 @@ class Scan {
         await this.collectPictures(path, new Set([entry.identity]), paths);
         for (let place = first; place < paths.length; place++) places.push(place);
         if (places.length > 0) byClass.set(name, places);
-        else if (passedOver === this.passedOver) this.report(path, 'holds no pictures, so it is left out');
+        else if (passedOver === this.passedOver) this.report(path, 'holds no images, so it is left out');
       }
     }
     return { paths, byClass };
@@ -109,7 +109,7 @@ class Scan {
       this.files.read(file, { offset: 0, length: SIGNATURE_LENGTH }),
     );
     if (start && sniffFormat(start)) return true;
-    if (start) this.report(path, `is not a ${FORMAT_NAMES} picture, so it is left out`);
+    if (start) this.report(path, `is not a ${FORMAT_NAMES} image, so it is left out`);
     return false;
   }
 
@@ -164,14 +164,14 @@ export async function readClassFolders(files: Files, root: string, entries: read
   }
   const unshared = [...val.keys()].filter((name) => !train.has(name));
   if (train.size > 0 && val.size === 1 && unshared.length === 1) {
-    // Competitions put their unlabelled pictures in one folder, such as test/unknown.
+    // Competitions put their unlabelled images in one folder, such as test/unknown.
     scan.report(splits.val!.name, `holds only ${unshared.pop()}, which is not a class, so it is left out`);
     val.clear();
   }
 
   const classes = [...[...train.keys()].sort(compareNames), ...unshared];
   for (const name of val.size > 0 ? classes : []) {
-    if (!val.has(name)) scan.report(splits.val!.name, `has no pictures of ${name}, so that class is not scored`);
+    if (!val.has(name)) scan.report(splits.val!.name, `has no images of ${name}, so that class is not scored`);
   }
   const layout =
     used.length === 0 ? 'class folders' : `class folders in ${used.map(({ name }) => `${name}/`).join(' and ')}`;
@@ -185,7 +185,7 @@ export async function readClassFolders(files: Files, root: string, entries: read
   };
 }
 
-/** The pictures in a folder and below, by the rules of a class's. `identity` is the folder's, so that no link leads back to it. */
+/** The images in a folder and below, by the rules of a class's. `identity` is the folder's, so that no link leads back to it. */
 export async function picturesUnder(
   files: Files,
   root: string,

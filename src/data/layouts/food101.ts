@@ -79,7 +79,7 @@ export async function readFood101(files: Files, root: string, entries: readonly 
         listedIn.set(sample, name);
         samples.push(sample);
       } else {
-        const reason = earlier ? `is already in ${earlier}` : `is not a picture of a listed class in ${images}/`;
+        const reason = earlier ? `is already in ${earlier}` : `is not an image of a listed class in ${images}/`;
         leftOut.add(number, () => `${text} ${reason}`);
       }
     }
@@ -87,10 +87,10 @@ export async function readFood101(files: Files, root: string, entries: readonly 
     if (samples.length > 0) return Samples.from(samples);
     throw new UserError(
       'invalid-data',
-      `${file} names no picture in ${root}/${images}. Each line should read <class>/<file name>.`,
+      `${file} names no image in ${root}/${images}. Each line should read <class>/<file name>.`,
     );
   };
-  // The test split is read first, so that a picture in both is never trained on.
+  // The test split is read first, so that an image in both is never trained on.
   const val = await readSplit('test.txt');
   const train = await readSplit('train.txt');
   const names = classes.map(({ name }) => name);

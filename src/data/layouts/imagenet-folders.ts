@@ -1,4 +1,4 @@
-// ImageNet as it unpacks: synset folders for training, and the validation pictures in one folder, labelled elsewhere.
+// ImageNet as it unpacks: synset folders for training, and the validation images in one folder, labelled elsewhere.
 
 import { type Entry, entriesIfAny, type Files, findEntry, joinPath, splitPath } from '../files.ts';
 import { VALIDATION_PICTURE } from '../lists/devkit.ts';
@@ -15,7 +15,7 @@ const LABEL_FILES = [
 ];
 
 export const NO_LABELS =
-  "holds ImageNet's validation pictures, but their labels were not found. Put LOC_val_solution.csv, " +
+  "holds ImageNet's validation images, but their labels were not found. Put LOC_val_solution.csv, " +
   "the folder ILSVRC2012_devkit_t12 or Caffe's val.txt beside it";
 
 /** The folder that has Kaggle's splits, where `root` is one of those above it. Otherwise `root`. */
@@ -31,7 +31,7 @@ export async function belowKaggleFolders(files: Files, root: string, entries: re
   return folder;
 }
 
-/** `root` itself or its validation split, if ImageNet's validation pictures lie loose in it. */
+/** `root` itself or its validation split, if ImageNet's validation images lie loose in it. */
 export async function findFlatFolder(
   files: Files,
   root: string,

@@ -1,4 +1,4 @@
-// MXNet's RecordIO: finding a file's records, and taking the picture out of one.
+// MXNet's RecordIO: finding a file's records, and taking the image out of one.
 
 import { Column } from '../column.ts';
 import { type Labels, summariseLabels } from '../labels/labels.ts';
@@ -17,7 +17,7 @@ const READ_AHEAD = { bytes: 2 ** 18, recordsBelow: 2 ** 14 };
 /** A large file is scanned in several places at once, which hides a disk's or a network's latency. */
 const LANES = { most: 16, leastBytes: 2 ** 22 };
 /**
- * A picture is cut into parts once in 2³² words. Each false start may cost a search, so after so many the rest of a lane
+ * An image is cut into parts once in 2³² words. Each false start may cost a search, so after so many the rest of a lane
  * counts as damaged.
  */
 const MOST = { parts: 64, falseStarts: 1000 };
@@ -234,7 +234,7 @@ export async function scanRecords(file: RandomAccess, onShare: (share: number) =
   return table;
 }
 
-/** The encoded picture in a record's bytes. Nothing, if they are no record. */
+/** The encoded image in a record's bytes. Nothing, if they are no record. */
 export function pictureInRecord(record: Uint8Array): Uint8Array {
   const content = joinParts(record);
   return content.subarray(readHeader(viewOf(content), 0, content.length, content.length)?.pictureAt ?? content.length);

@@ -147,7 +147,7 @@ async function readChunk(
   if (sound.rows.length === 0) {
     throw new UserError(
       'invalid-data',
-      `${path} holds no RecordIO record of a picture. Copy it again, or pack it again with im2rec.`,
+      `${path} holds no RecordIO record of an image. Copy it again, or pack it again with im2rec.`,
     );
   }
   return { table, ...(index ? indexedRecords(path, table, sound.rows, index) : sound) };

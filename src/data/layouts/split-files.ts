@@ -18,7 +18,7 @@ export function recordFiles(entries: readonly Entry[]): Entry[] {
   return entries.filter(({ kind, name }) => kind === 'file' && RECORD_FILE.test(name));
 }
 
-/** The text files that begin as a list of labelled pictures does. */
+/** The text files that begin as a list of labelled images does. */
 export async function listFiles(files: Files, root: string, entries: readonly Entry[]): Promise<Entry[]> {
   const texts = entries.filter(({ kind, name }) => kind === 'file' && /\.(txt|lst|list|csv|tsv)$/i.test(name));
   const lists: Entry[] = [];

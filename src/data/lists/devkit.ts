@@ -1,4 +1,4 @@
-// ImageNet's validation labels as its development kit has them: one to a line, in the order of the pictures' names.
+// ImageNet's validation labels as its development kit has them: one to a line, in the order of the images' names.
 
 import { UserError } from '../../util/errors.ts';
 import { excerpt, unquoted } from '../cells.ts';
@@ -47,8 +47,8 @@ export function devkitEntries(path: string, allRows: Iterable<Line>): ListEntrie
   if (!synsetOf || lines.length > PICTURES) {
     throw new UserError(
       'invalid-data',
-      `${path} has labels without paths, and they are not those of ILSVRC2012's validation pictures, which begin ` +
-        "490, 361, 171, 822. Give a list with a picture's path and its label on each line.",
+      `${path} has labels without paths, and they are not those of ILSVRC2012's validation images, which begin ` +
+        "490, 361, 171, 822. Give a list with an image's path and its label on each line.",
     );
   }
   const entries = new ListEntries();
@@ -60,7 +60,7 @@ export function devkitEntries(path: string, allRows: Iterable<Line>): ListEntrie
 }
 
 /**
- * A list made by pairing the kit's lines with the pictures' names has its ids, which would pass for class numbers.
+ * A list made by pairing the kit's lines with the images' names has its ids, which would pass for class numbers.
  * `known` are the entries that have a `knownValidationSynset`.
  */
 export function withoutDevkitIds(path: string, entries: ListEntries, known: readonly Listed[]): ListEntries {

@@ -1,4 +1,4 @@
-// What a line of a list of pictures says.
+// What a line of a list of images says.
 
 import { isOverlong, LONGEST_CLASS_NAME } from '../../util/limits.ts';
 import { cellsOf, isSeparator, PICTURE_NAME, type Row, trimCells, unquoted } from '../cells.ts';
@@ -45,7 +45,7 @@ function numbersThenPath(text: string): Listed | undefined {
   return values.length > 0 && path !== '' && endsWithPath ? withLabels(path, values) : undefined;
 }
 
-/** Everyone else's form: the path, then its label. Only a picture's extension tells where a path with spaces ends. */
+/** Everyone else's form: the path, then its label. Only an image's extension tells where a path with spaces ends. */
 function pathThenLabel(text: string): Listed | undefined {
   let cut = text.length;
   while (cut > 0 && !isSeparator(text[cut - 1]!)) cut--;
@@ -74,7 +74,7 @@ function tidied(listed: Listed | undefined): Listed | undefined {
   return path === listed.path ? listed : { ...listed, path };
 }
 
-/** Undefined for a line that is not a picture with its label. */
+/** Undefined for a line that is not an image with its label. */
 export function parseListLine(line: string): Listed | undefined {
   const plain = PLAIN_LINE.exec(line);
   if (plain && !isOverlong(plain[1]!)) return withLabels(plain[1]!, [Number(plain[2])]);
@@ -87,8 +87,8 @@ export function parseListLine(line: string): Listed | undefined {
 /** What a header may call the two columns, in order of preference. */
 const PATH_TITLES = [
   /path$/,
-  /^(image|img|picture|photo)?file(name)?$/,
-  /^(image|img|picture|photo)(name|id)?$/,
+  /^(image|img|image|photo)?file(name)?$/,
+  /^(image|img|image|photo)(name|id)?$/,
   /^(name|id)$/,
 ];
 const LABEL_TITLES = [

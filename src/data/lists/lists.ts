@@ -1,4 +1,4 @@
-// A list of pictures and their labels as a data set: Chainer's, Caffe's, Paddle's, im2rec's or Kaggle's.
+// A list of images and their labels as a data set: Chainer's, Caffe's, Paddle's, im2rec's or Kaggle's.
 
 import { UserError } from '../../util/errors.ts';
 import { MOST_CLASSES } from '../../util/limits.ts';
@@ -20,7 +20,7 @@ import { LineProblems } from './line-problems.ts';
 import { ListEntries } from './list-entries.ts';
 import { columnReader, type Listed, parseListLine } from './list-lines.ts';
 
-const FORM = "a picture's path and its label, such as cats/1.jpg 0";
+const FORM = "an image's path and its label, such as cats/1.jpg 0";
 /** So many lines, spread over the list, are tried in each folder that its paths may start from. */
 const PROBES = 50;
 /** Lines above a header may pass for entries, as "Survey 2024" does. */
@@ -52,7 +52,7 @@ function parseList(path: string, rows: Iterable<Row>, leftOut: LineProblems): Li
   if (entries.length > leftOut.count) return withoutDevkitIds(path, entries, known);
   const cause = firstOdd
     ? `${path}, line ${firstOdd.number}: ${fault(firstOdd)}`
-    : `${path} lists no pictures. Each line should be ${FORM}`;
+    : `${path} lists no images. Each line should be ${FORM}`;
   throw new UserError(
     'invalid-data',
     `${cause}. A table with other columns needs a header that names these two "path" and "label".`,
@@ -74,17 +74,17 @@ async function likelyRoots(files: Files, root: string, list: string): Promise<st
   return [root, ...below.map(({ name }) => joinPath(root, name))];
 }
 
-/** For the first of `roots` that has any of the pictures. */
+/** For the first of `roots` that has any of the images. */
 async function chooseFinder(files: Files, roots: readonly string[], list: string, paths: Paths): Promise<Finder> {
   const finders = roots.map((root) => new Finder(files, root));
-  // The second round is for a large list of which only a few pictures are here.
+  // The second round is for a large list of which only a few images are here.
   for (const stride of [Math.ceil(paths.length / PROBES), 1]) {
     for (const finder of finders) {
       for (let at = 0; at < paths.length; at += stride) if (await finder.find(paths.at(at), 'file')) return finder;
     }
   }
   throw new UserError('invalid-data', [
-    `None of the pictures in ${list} is there, such as ${joinPath(roots[0]!, paths.at(0))}. `,
+    `None of the images in ${list} is there, such as ${joinPath(roots[0]!, paths.at(0))}. `,
     {
       usually: say`Give ${option('root')} the folder that its paths start from, or put the list in that folder.`,
       page: 'Put the list in the folder that its paths start from, and choose that.',
@@ -121,7 +121,7 @@ async function labelsOf(files: Files, path: string, entries: ListEntries, places
       throw new UserError(
         'invalid-data',
         `${path}, line ${entries.lines.at(worded)}: the label ${excerpt(entries.classNameAt(worded)!)} is not a number, ` +
-          `but that of line ${entries.lines.at(place)} is. Give every picture a number, or every picture a name.`,
+          `but that of line ${entries.lines.at(place)} is. Give every image a number, or every image a name.`,
       );
     }
     names.add(name);
@@ -138,7 +138,7 @@ function labelledPlaces(entries: ListEntries, found: FoundPaths, root: string, l
   for (let at = 0; at < entries.length; at++) {
     if (!found.has(at))
       leftOut.add(entries.lines.at(at), () => `${joinPath(root, entries.paths.at(at))} does not exist`);
-    // A missing picture's class still counts, but a title such as "Survey 2024" has none.
+    // A missing image's class still counts, but a title such as "Survey 2024" has none.
     if (found.has(at) || PICTURE_NAME.test(entries.paths.at(at))) places.push(at);
   }
   return places.view();
@@ -164,7 +164,7 @@ export async function readList(
   if (doubt) problems.unshift({ file: path, problem: `${doubt} in ${labelling.namesFile}. Correct one of them` });
   return {
     ...labelling,
-    layout: `pictures listed in ${splitPath(path).name}`,
+    layout: `images listed in ${splitPath(path).name}`,
     root: path,
     classes: asSynsets(classes, train),
     hasList: true,

@@ -64,6 +64,6 @@ export async function labelValidationTar(files: Files, path: string, pictures: S
   const listed = await readList(unpacked, labels, path);
   const train = new SamplesBuilder();
   for (const { file, label } of listed.train) train.add(byName.get(splitPath(file).name) ?? file, label);
-  const layout = `pictures in ${splitPath(path).name}, labelled by ${splitPath(kit?.name ?? labels).name}`;
+  const layout = `images in ${splitPath(path).name}, labelled by ${splitPath(kit?.name ?? labels).name}`;
   return { ...listed, layout, root: path, hasList: false, train: train.build(), val: Samples.NONE };
 }

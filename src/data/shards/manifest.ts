@@ -28,7 +28,7 @@ const optionsSchema = z.object({ shortSide: natural.nullable(), quality: natural
 const manifestSchema = z.object({
   version: z.literal(PACK_VERSION),
   options: optionsSchema,
-  /** Of the source's classes, and its pictures' names, labels and order. */
+  /** Of the source's classes, and its images' names, labels and order. */
   source: sha256,
   classes: z.array(z.string()),
   /** Whether the source gave classes as numbers, and whether a file named those. */

@@ -1,4 +1,4 @@
-// Where each picture of a split lies among its tars, in the split's order. It is used as it is stored, without parsing.
+// Where each image of a split lies among its tars, in the split's order. It is used as it is stored, without parsing.
 // docs/data.md describes the bytes.
 
 import { UserError } from '../../util/errors.ts';

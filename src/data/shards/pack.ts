@@ -39,7 +39,7 @@ export async function readFinishedManifest(
   );
 }
 
-/** How the pack's source labelled its pictures, which decides how its classes are matched with a model's. */
+/** How the pack's source labelled its images, which decides how its classes are matched with a model's. */
 export function labellingOf(folder: string, manifest: Manifest): Pick<Dataset, 'classes' | 'hasNumbers' | 'namesFile'> {
   const { classes, numbers } = manifest;
   const namesFile = numbers === 'named' ? joinPath(folder, MANIFEST) : undefined;

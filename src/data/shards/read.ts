@@ -47,7 +47,7 @@ async function byLabels(files: DataFiles, shards: Shards, tags: readonly string[
     throw new UserError(
       'invalid-data',
       `${placeOf(word!)}: the label ${excerpt(tags[word!]!)} is not a number, but that of ${placeOf(number!)} is. ` +
-        'Give every picture a number, or every picture a name.',
+        'Give every image a number, or every image a name.',
     );
   }
   const [first] = shards.paths;
@@ -90,7 +90,7 @@ function byFolders(root: string, tags: readonly string[], tagged: Samples): Labe
   const split = (names: readonly (string | undefined)[]): Samples =>
     tagged.where((tag) => names[tag] !== undefined).relabelled((tag) => places.get(names[tag]!)!);
   const others = tags.filter((_, tag) => inTrain[tag] === undefined && inVal[tag] === undefined);
-  const problem = `has pictures in no class folder of a split, which are left out: ${listSome(others.map((tag) => tag || './'))}`;
+  const problem = `has images in no class folder of a split, which are left out: ${listSome(others.map((tag) => tag || './'))}`;
   return {
     classes,
     train: split(inTrain),
@@ -103,8 +103,8 @@ async function problemsOf(files: DataFiles, shards: Shards, scan: TarScan): Prom
   const { paths, stated } = shards;
   const problems = scan.shards.flatMap(({ pictures, leftOut }, at) => {
     const length = stated?.lengths[at] ?? pictures;
-    const differs = `has ${counted(pictures, 'picture')}, but ${stated?.file} gives it ${length}`;
-    const own = length !== pictures ? [differs] : pictures === 0 ? ['holds no pictures'] : [];
+    const differs = `has ${counted(pictures, 'image')}, but ${stated?.file} gives it ${length}`;
+    const own = length !== pictures ? [differs] : pictures === 0 ? ['holds no images'] : [];
     return [...own, ...leftOut].map((problem) => ({ file: paths[at]!, problem }));
   });
   const { folder } = splitPath(paths[0]!);
@@ -115,7 +115,7 @@ async function problemsOf(files: DataFiles, shards: Shards, scan: TarScan): Prom
   return [...shards.problems, ...problems];
 }
 
-/** All the pictures are the training split, unless the tars hold folders for the splits. */
+/** All the images are the training split, unless the tars hold folders for the splits. */
 export async function readShards(files: DataFiles, shards: Shards): Promise<Dataset> {
   const { root, paths, labelField } = shards;
   const scan = await files.tars({ paths, labelField });
@@ -123,7 +123,7 @@ export async function readShards(files: DataFiles, shards: Shards): Promise<Data
   const placed = paths.map((path) => ({ path, size: Number.POSITIVE_INFINITY }));
   const tagged = decodeIndex(scan.index, root, placed, tags.length);
   if (tagged.length === 0 && !isLabelled)
-    throw new UserError('invalid-data', `${root} holds no ${FORMAT_NAMES} pictures. Give tars that do.`);
+    throw new UserError('invalid-data', `${root} holds no ${FORMAT_NAMES} images. Give tars that do.`);
 
   const isImageNetVal = !isLabelled && VALIDATION_PICTURE.test(splitPath(locate(tagged.at(0).file)!.inner).name);
   const labelled = isLabelled
@@ -131,7 +131,7 @@ export async function readShards(files: DataFiles, shards: Shards): Promise<Data
     : (byFolders(root, tags, tagged) ?? (isImageNetVal && (await labelValidationTar(files, paths[0]!, tagged))));
   if (!labelled) {
     const fields = labelField ?? LABEL_FIELDS.join(', ');
-    const problem = `has pictures without labels. Each needs a .cls, a .json with one of the fields ${fields}, or a folder for its class`;
+    const problem = `has images without labels. Each needs a .cls, a .json with one of the fields ${fields}, or a folder for its class`;
     throw new Unlabelled({ file: root, problem: isImageNetVal ? NO_LABELS : problem });
   }
   const [first, last] = [paths[0]!, paths.at(-1)!].map((path) => splitPath(path).name);

@@ -1,4 +1,4 @@
-// Goes through tars that have no index, and finds each picture with its label or, failing that, its folder.
+// Goes through tars that have no index, and finds each image with its label or, failing that, its folder.
 
 import { parseJson } from '../../util/json.ts';
 import { LONGEST_CLASS_NAME } from '../../util/limits.ts';
@@ -61,7 +61,7 @@ function labelInJson(bytes: Uint8Array, fields: readonly string[]): string | und
   return isLabel ? String(label) : undefined;
 }
 
-/** A label is for one picture: a second with the same key is a mask or another view. Without one, all count. */
+/** A label is for one image: a second with the same key is a mask or another view. Without one, all count. */
 function picturesOf({ pictures, labels }: Group): Found[] {
   if (labels.length === 0 || pictures.length === 0) return pictures;
   pictures.sort((a, b) => Number(isJpeg(b)) - Number(isJpeg(a)));
@@ -73,7 +73,7 @@ function picturesOf({ pictures, labels }: Group): Found[] {
   return matched.length > 0 ? matched : [{ ...pictures[0]!, label: labels[0]![1] }];
 }
 
-/** One file's pictures, with those of the tars within it. */
+/** One file's images, with those of the tars within it. */
 class ShardScan {
   isSealed = false;
   /** The members that are left out, by the reason. */
@@ -134,7 +134,7 @@ class ShardScan {
       }
     }
     for (const { pictures, labels, names } of groups)
-      if (pictures.length === 0 && labels.length > 0) this.leaveOut('labels without a picture', names[0]!);
+      if (pictures.length === 0 && labels.length > 0) this.leaveOut('labels without an image', names[0]!);
     const own = groups.flatMap(picturesOf);
     const compressed = inner.filter(({ name }) => COMPRESSED_TAR.test(name));
     const nested = await inLanes(
@@ -193,7 +193,7 @@ export async function scanTars(
     pictures.flatMap(({ name, offset, length, label }) => {
       const path = isLabelled ? '' : unpackedPath(paths[shard]!, name).normalize();
       const tag = isLabelled ? tidyLabel(label) : splitPath(path).prefix;
-      if (tag === undefined) scan.leaveOut('pictures without a label', name);
+      if (tag === undefined) scan.leaveOut('images without a label', name);
       else if (!tags.has(tag)) tags.set(tag, tags.size);
       const order = path.replaceAll('/', '\0');
       return tag === undefined ? [] : { name, offset, length, shard, label: tags.get(tag)!, order };

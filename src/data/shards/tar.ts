@@ -18,7 +18,7 @@ const FIELD = {
 const TYPE_AT = 156;
 /** Of a long name or a pax header, and of the zeros after a tar's end. */
 const MOST_BYTES = 2 ** 20;
-/** Reads grow while little is skipped between them, so that small pictures are read many at a time. */
+/** Reads grow while little is skipped between them, so that small images are read many at a time. */
 const READ_AHEAD = { least: 2 ** 12, most: 2 ** 18, skipsBelow: 2 ** 13 };
 
 const DECOMPRESSORS = Object.entries({
@@ -92,8 +92,8 @@ export function compressedError(path: string, start: Uint8Array): UserError | un
   if (!command) return undefined;
   return new UserError(
     'invalid-data',
-    `${path} is compressed, so its pictures cannot be read where they lie. Make a plain .tar of it with ${command}, ` +
-      'and so of any other shards: pictures hardly grow by it. An archive of a folder can be unpacked instead.',
+    `${path} is compressed, so its images cannot be read where they lie. Make a plain .tar of it with ${command}, ` +
+      'and so of any other shards: images hardly grow by it. An archive of a folder can be unpacked instead.',
   );
 }
 

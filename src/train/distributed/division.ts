@@ -1,5 +1,5 @@
 // How a batch is divided: among ranks, then among a rank's calls where gradients accumulate, then among a call's
-// replicas. The pieces are equal, so a batch that does not divide is filled up with its own pictures at a weight of 0.
+// replicas. The pieces are equal, so a batch that does not divide is filled up with its own images at a weight of 0.
 
 import type { Settings } from '../../settings/settings.ts';
 import { UserError } from '../../util/errors.ts';
@@ -39,14 +39,14 @@ export function describeDivision(division: Division, settings: Batching): string
   const used = { ...settings, accumulate: callCount(division, settings, settings.batchSize) };
   const filling = piece * pieceCount(division, used) - settings.batchSize;
   const filled = filling > 0 ? `, filled up with ${filling} that ${filling === 1 ? 'does' : 'do'} not count` : '';
-  return `${waysOf(division, used)} × ${counted(piece, 'picture')}${filled}`;
+  return `${waysOf(division, used)} × ${counted(piece, 'image')}${filled}`;
 }
 
 export function checkDivision(division: Division, settings: Batching): void {
   if (pieceCount(division, settings) <= settings.batchSize) return;
   throw new UserError('invalid-option', [
     `A batch of ${settings.batchSize} is too small for ${waysOf(division, settings)}. `,
-    say`${option('batchSize')} counts the pictures of them all: give a larger one.`,
+    say`${option('batchSize')} counts the images of them all: give a larger one.`,
   ]);
 }
 
@@ -59,7 +59,7 @@ function pieceLength(division: Division, settings: Batching): number {
   return Math.ceil(settings.batchSize / pieceCount(division, settings));
 }
 
-/** The pictures that one call takes of a batch of `size`. A short batch leaves no replica one picture to normalise. */
+/** The images that one call takes of a batch of `size`. A short batch leaves no replica one image to normalise. */
 export function callSize(division: Division, settings: Batching, size = settings.batchSize): number {
   const { ranks, replicas } = division;
   const piece = Math.ceil(size / (ranks * replicas * callCount(division, settings, size)));

@@ -3,7 +3,7 @@ import type { Settings } from '../../settings/settings.ts';
 import { UserError } from '../../util/errors.ts';
 import { option, say } from '../../util/wording.ts';
 
-/** `balanced` is scikit-learn's: every class counts the same in all, and the average picture counts as 1. */
+/** `balanced` is scikit-learn's: every class counts the same in all, and the average image counts as 1. */
 export function lossWeightsOf({ classWeights }: Settings, { classes, train }: Dataset): readonly number[] | undefined {
   if (classWeights === 'balanced') {
     const counts = countByClass(train, classes.length);

@@ -1,5 +1,5 @@
 // Zhang et al., "mixup", and Yun et al., "CutMix". The host draws one mix for each batch, as timm and torchvision do,
-// and the device applies it: within a box, each picture moves some way toward its partner.
+// and the device applies it: within a box, each image moves some way toward its partner.
 
 import type { Inputs } from '../../backends/backend.ts';
 import type { ProgramBuilder } from '../../graph/builder.ts';
@@ -38,7 +38,7 @@ export function drawMix(settings: MixSettings & Pick<Settings, 'seed'>, [height,
 
 /**
  * Each place's partner, counted within its replica's part of the call. Neighbours pair up, so dividing a batch into even
- * parts changes nothing. An odd part's last takes the one before, and a picture that does not count is no partner.
+ * parts changes nothing. An odd part's last takes the one before, and an image that does not count is no partner.
  */
 export function partnersOf(weights: Float32Array, replicas: number): Float32Array {
   const length = weights.length / replicas;

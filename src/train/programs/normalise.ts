@@ -1,4 +1,4 @@
-// From uint8 pictures to the network's input, on the device.
+// From uint8 images to the network's input, on the device.
 
 import type { Preprocessing } from '../../augment/transform.ts';
 import type { Tensors } from '../../backends/backend.ts';
@@ -14,7 +14,7 @@ import { option, say } from '../../util/wording.ts';
 
 export type Normalisation = Pick<Preprocessing, 'mean' | 'std' | 'resize'> & Pick<Settings, 'meanImage'>;
 
-/** The part of the mean image that each picture was cut from. `places` is a batch's. */
+/** The part of the mean image that each image was cut from. `places` is a batch's. */
 function meanWindows(builder: ProgramBuilder, pixels: Value, [meanHeight, meanWidth]: Pair): Value {
   const { batch, height, width } = mapAxes(pixels.shape);
   const places = builder.input('places', [batch, height + width]);

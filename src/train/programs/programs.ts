@@ -31,7 +31,7 @@ export interface TrainingSpec
   readonly task: Task;
 }
 
-/** Pictures, or with `cacheFeatures` their pooled features, [size, channels]. */
+/** Images, or with `cacheFeatures` their pooled features, [size, channels]. */
 export type StepBatch = Batch | (Omit<Batch, 'pixels'> & { readonly features: Float32Array });
 
 /** Where `gradients` leaves a parameter's gradient for `apply`. */
@@ -48,7 +48,7 @@ type ForwardSpec = Normalisation &
   Pick<TrainingSpec, 'network' | 'task'> &
   Partial<Pick<Settings, 'cacheFeatures' | 'flipAverage'>>;
 
-/** The network's input: normalised pictures. */
+/** The network's input: normalised images. */
 function fromPixels(builder: ProgramBuilder, spec: ForwardSpec, batch: number): TraceStart {
   const { network } = spec;
   builder.origin = 'input';
@@ -145,7 +145,7 @@ function explained(network: Network): [name: string, layer: Layer][] {
   return [['map', layer], ...bypassing(network, layer).map((each, index): [string, Layer] => [`bypass${index}`, each])];
 }
 
-/** Gives one picture's logits, and what `evidenceProgram` takes. */
+/** Gives one image's logits, and what `evidenceProgram` takes. */
 export function explainProgram(spec: ForwardSpec): Program {
   const builder = new ProgramBuilder();
   const { logits, values } = predict(builder, spec, 1);
@@ -216,7 +216,7 @@ export function stepProgram(spec: TrainingSpec, batch: number, followsParts = fa
   return replicate(builder.finish({ ...scores, ...outputs }), spec, scores);
 }
 
-/** How many pictures of a batch count. */
+/** How many images of a batch count. */
 export function countOf({ weights }: Pick<Batch, 'weights'>): number {
   return weights.reduce((sum, weight) => sum + weight, 0);
 }
@@ -245,7 +245,7 @@ interface PlaceInRun {
   readonly seed: number;
   readonly step: number;
   readonly rate: number;
-  /** For a part of the step's batch: where in it this begins, and how many of its pictures count. */
+  /** For a part of the step's batch: where in it this begins, and how many of its images count. */
   readonly first?: number;
   readonly count?: number;
 }

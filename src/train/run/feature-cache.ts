@@ -1,4 +1,4 @@
-// Pooled features, computed once. Where the head alone trains they never change, so no later step needs a picture.
+// Pooled features, computed once. Where the head alone trains they never change, so no later step needs an image.
 
 import type { BatchRequest } from '../../data/batches/batches.ts';
 import type { UnreadableTally } from '../../data/batches/unreadable.ts';
@@ -22,7 +22,7 @@ export function checkCacheable({ network, layers, flipAverage }: TrainingSpec, {
   if (flipAverage)
     throw new UserError(
       'invalid-option',
-      say`${option('cacheFeatures')} sees each picture one way only. Add ${option('flipAverage', false)}, or leave it out.`,
+      say`${option('cacheFeatures')} sees each image one way only. Add ${option('flipAverage', false)}, or leave it out.`,
     );
   const pool = network.features;
   const head = tensorsAfterPool(network);
@@ -45,14 +45,14 @@ export function checkCacheable({ network, layers, flipAverage }: TrainingSpec, {
   const needed = count * channelsOf(pool) * Float32Array.BYTES_PER_ELEMENT;
   if (needed > MOST_BYTES) {
     throw new UserError('invalid-option', [
-      say`${option('cacheFeatures')} would keep ${bytes(needed)} for ${grouped(count)} pictures, and the most is `,
+      say`${option('cacheFeatures')} would keep ${bytes(needed)} for ${grouped(count)} images, and the most is `,
       `${bytes(MOST_BYTES)}. Leave it out, or choose a model with fewer features.`,
     ]);
   }
 }
 
 export class FeatureCache {
-  /** Null for a picture that could not be read. */
+  /** Null for an image that could not be read. */
   private readonly byFile = new Map<string, Float32Array | null>();
   private readonly width: number;
 

@@ -52,7 +52,7 @@ function kindOf(plan: Batching, isLast: boolean): keyof typeof KINDS {
 }
 
 /**
- * For a call of `length` pictures, which may be its step's last. A short last batch has programs of its own, since
+ * For a call of `length` images, which may be its step's last. A short last batch has programs of its own, since
  * padding it would disturb batch norm.
  */
 export function trainingProgramName(plan: Batching, length: number, size: Pair, isLast: boolean): string {
@@ -61,7 +61,7 @@ export function trainingProgramName(plan: Batching, length: number, size: Pair, 
   return programName(isFull ? kind : KINDS[kind].short, sameShape(size, plan.settings.size) ? undefined : size);
 }
 
-/** Those that take a batch of `batch` pictures of this size. */
+/** Those that take a batch of `batch` images of this size. */
 function trainingPrograms(plan: Batching, spec: TrainingSpec, size: Pair, batch: number): Record<string, Program> {
   const { settings, division } = plan;
   const length = callSize(division, settings, batch);
@@ -78,7 +78,7 @@ export function withSameTensors(other: TrainingSpec, { network }: TrainingSpec):
   if (!changed) return other;
   throw new UserError('invalid-option', [
     `This model's ${changed.name} depends on the size, so it cannot take both ${network.size.join('×')} and `,
-    say`${other.network.size.join('×')} pictures. Give ${option('startSize', null)} and ${option('evalSize', null)}.`,
+    say`${other.network.size.join('×')} images. Give ${option('startSize', null)} and ${option('evalSize', null)}.`,
   ]);
 }
 

@@ -14,12 +14,12 @@ import type { Run, TrainingPlan } from '../run/run.ts';
 
 interface OwnPart {
   readonly calls: readonly StepBatch[];
-  /** The place of its first picture in the whole batch. */
+  /** The place of its first image in the whole batch. */
   readonly first: number;
 }
 
 export interface DealtBatch extends OwnPart {
-  /** The pictures that count, on all ranks. */
+  /** The images that count, on all ranks. */
   readonly count: number;
   /** Those that could not be read, on any rank, for the first time. */
   readonly problems: readonly Problem[];
@@ -27,7 +27,7 @@ export interface DealtBatch extends OwnPart {
   readonly following?: StepBatch;
 }
 
-/** Of the pictures at a step. */
+/** Of the images at a step. */
 export function sizeAt({ settings, dataset, spec }: TrainingPlan, step: number): Pair {
   return sizeInEpoch(settings, Math.floor(step / stepsPerEpoch(dataset.train.length, settings)), spec.network.patch);
 }

@@ -24,7 +24,7 @@ export interface Objective extends Partial<Pick<Settings, 'loss' | 'labelSmoothi
   mixTargets?(own: Value): Value;
 }
 
-/** As timm's, it is a mean over the classes. A class's weight is that of its own pictures alone, PyTorch's `pos_weight`. */
+/** As timm's, it is a mean over the classes. A class's weight is that of its own images alone, PyTorch's `pos_weight`. */
 function binaryLoss(
   builder: ProgramBuilder,
   logits: Value,
@@ -55,7 +55,7 @@ export function score(
   const weight = builder.reshape(weights, [batch, 1]);
 
   const mixed = mixTargets?.(builder.map(equal(classes, own)));
-  // A mixed picture is a hit if the model names its greater part.
+  // A mixed image is a hit if the model names its greater part.
   const label = mixed
     ? builder.reduce('max', multiply(equal(mixed, builder.reduce('max', mixed, [1])), classes), [1])
     : own;

@@ -36,7 +36,7 @@ describeWith(['browser'], "the page's loader", () => {
       return datasetOf(await opening);
     });
 
-  test("the generated pictures are Node's, and give the same batches", async () => {
+  test("the generated images are Node's, and give the same batches", async () => {
     vi.stubEnv('TANDEM_CACHE', scratch());
     onTestFinished(() => vi.unstubAllEnvs());
     const [inPage, inNode] = await Promise.all([generate(), openDataset('generated-shapes').then(spelledOut)]);
@@ -49,7 +49,7 @@ describeWith(['browser'], "the page's loader", () => {
     expect(await load(requests(inPage))).toEqual(expected);
   });
 
-  test('pictures that are broken or gone are named and skipped', async () => {
+  test('images that are broken or gone are named and skipped', async () => {
     const folder = join(scratch({ ...(await shapeFiles('a. b/', 1)), 'a. b/ring/1.png': 'text' }), 'a. b');
     await tab.drop(folder);
     const { train } = await tab.page.evaluate(async () => datasetOf(await opening));
@@ -58,7 +58,7 @@ describeWith(['browser'], "the page's loader", () => {
     expect([...weights]).toEqual([1, 0, 1, 0, 0, 0, 0, 0]);
     expect(unreadable).toEqual([
       { file: 'a. b/disc/0.png', problem: 'does not exist' },
-      { file: 'a. b/ring/1.png', problem: 'is not a JPEG, PNG, WebP, GIF or BMP picture' },
+      { file: 'a. b/ring/1.png', problem: 'is not a JPEG, PNG, WebP, GIF or BMP image' },
     ]);
   });
 

@@ -97,7 +97,7 @@ describeWith(['browser'], 'folders in the page', () => {
   test('what is no data set gets a message that says what to give', async () => {
     const root = scratch({ 'empty/': '', '1.png': 'x', '2.png': 'x' });
     const drop = (...names) => tab.drop(...names.map((name) => join(root, name))).then(refused);
-    expect(await drop('empty')).toMatch(/^empty has no class folders with pictures. Put/);
+    expect(await drop('empty')).toMatch(/^empty has no class folders with images. Put/);
     expect(await drop('1.png')).toMatch(/^1.png is not a zip, tar or tar.gz archive. Choose/);
     expect(await drop('1.png', '2.png')).toMatch(/^These 2 files are in no folder/);
     expect(await tab.page.evaluate(() => refusal(openFiles([], onProgress)))).toMatch(/^That folder is empty/);

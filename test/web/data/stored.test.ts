@@ -224,7 +224,7 @@ describeWith(['browser'], "archives and the browser's storage", () => {
       expect(await stored()).toEqual([kept.id]);
     });
 
-    test('a picture is written once, however often its class is saved, and goes when it is removed', async () => {
+    test('an image is written once, however often its class is saved, and goes when it is removed', async () => {
       await tab.page.evaluate(async () => {
         await saveHandmadeClass({ id: 'a', name: 'c', pictures: [new Blob(['one']), new Blob(['two'])] });
         await saveHandmadeClass({ id: 'ab', name: 'dogs', pictures: [new Blob(['other'])] });

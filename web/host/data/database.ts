@@ -1,4 +1,4 @@
-// The pictures that the page keeps. As in engine/database.ts, stored records must open in every later release.
+// The images that the page keeps. As in engine/database.ts, stored records must open in every later release.
 
 import { type DBSchema, type IDBPDatabase, openDB } from 'idb';
 import type { PackIndex } from './archive/pack.ts';
@@ -20,7 +20,7 @@ interface Schema extends DBSchema {
     value: { readonly id: string; readonly name: string; readonly pictureIds: string[]; readonly place: number };
     indexes: { place: number };
   };
-  /** Their pictures, apart, because the browser copies every blob of a record that is saved. */
+  /** Their images, apart, because the browser copies every blob of a record that is saved. */
   pictures: { key: [classId: string, pictureId: string]; value: Blob };
   /** What a `stored` origin names. It never changes. */
   sets: { key: string; value: StoredSet };

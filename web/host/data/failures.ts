@@ -2,8 +2,8 @@
 
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 
-const CHOOSE_AGAIN = 'Choose the pictures again.';
-const MISSING = `does not exist. If it was moved or renamed, choose the pictures again.`;
+const CHOOSE_AGAIN = 'Choose the images again.';
+const MISSING = `does not exist. If it was moved or renamed, choose the images again.`;
 const NOT_ALLOWED = `may not be read by this page. ${CHOOSE_AGAIN}`;
 
 const FILE_FAILURES: Record<string, string> = {

@@ -32,7 +32,7 @@ export function filesOf(source: Source, onProgress: OnProgress = () => {}): Data
   };
 }
 
-/** A sample's picture, be it a file, a record or a tar's member. */
+/** A sample's image, be it a file, a record or a tar's member. */
 export async function pictureBlob(source: Source, file: string): Promise<Blob> {
   if (holderOf(file) === file) return source.blob(file);
   return new Blob([(await readEncoded(filesOf(source), file)) as Uint8Array<ArrayBuffer>]);

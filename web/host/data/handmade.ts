@@ -11,7 +11,7 @@ import { store } from './stored.ts';
 
 export type { HandmadeClass };
 
-const FEWER = 'use fewer pictures';
+const FEWER = 'use fewer images';
 
 const STORES = ['handmade', 'pictures'] as const;
 const idsOfPictures = new WeakMap<Blob, string>();
@@ -41,7 +41,7 @@ export function loadHandmade(): Promise<HandmadeClass[]> {
   });
 }
 
-/** Writes only the pictures that are new. Takes any name, since it may be half typed. */
+/** Writes only the images that are new. Takes any name, since it may be half typed. */
 export async function saveHandmadeClass({ id, name, pictures }: HandmadeClass): Promise<void> {
   await withDatabase(async (database) => {
     const transaction = database.transaction(STORES, 'readwrite');
@@ -98,7 +98,7 @@ async function checkNames(classes: readonly HandmadeClass[]): Promise<void> {
 export async function openHandmade(classes: readonly HandmadeClass[]): Promise<OpenSource> {
   const copy = classes.map(({ id, name, pictures }) => ({ id, name: name.trim(), pictures: [...pictures] }));
   if (!copy.some(({ pictures }) => pictures.length > 0)) {
-    throw new UserError('invalid-data', 'No class has pictures yet. Add some to two or more classes.');
+    throw new UserError('invalid-data', 'No class has images yet. Add some to two or more classes.');
   }
   await checkNames(copy);
   return store(async () => ({ kind: 'handmade', classes: copy })).catch((error: unknown) =>

@@ -18,7 +18,7 @@ export function mount(root: string, folders: Folders): Source {
     if (!`${path}/`.startsWith(`${root}/`) || names.includes('..')) throw missing(path);
     return names;
   }
-  // A RecordIO file is asked for once for each picture, and a zip would unpack it each time.
+  // A RecordIO file is asked for once for each image, and a zip would unpack it each time.
   const kept = new Map<string, Promise<Blob>>();
   async function part(path: string, range: ByteRange): Promise<Blob> {
     if (folders.part) return folders.part(namesOf(path), path, range);

@@ -1,4 +1,4 @@
-// Every way in which pictures reach the page.
+// Every way in which images reach the page.
 
 import { PICTURE_EXTENSION } from '../../../src/data/cells.ts';
 import { hasSplitFiles, RECORD_FILE } from '../../../src/data/layouts/split-files.ts';
@@ -22,11 +22,11 @@ export { openGenerated, openServed };
 /** The root of folders that were dropped together, or with lists. */
 const GATHERED = 'dropped-folders';
 
-/** Files that are, or describe, a data set, where pictures would need a folder. */
+/** Files that are, or describe, a data set, where images would need a folder. */
 const DATA_FILE = /\.(rec|lst|txt|csv|tsv|list)$/i;
 const CHOSEN_FILES = 'chosen-files';
 
-const WHAT_TO_GIVE = 'a folder with a folder of pictures for each class, or one zip or tar archive of it';
+const WHAT_TO_GIVE = 'a folder with a folder of images for each class, or one zip or tar archive of it';
 
 // Chromium's additions, which the DOM's types lack.
 type DroppedItem = DataTransferItem & { getAsFileSystemHandle?(): Promise<FileSystemHandle | null> };
@@ -35,7 +35,7 @@ type GuardedHandle = FileSystemHandle &
 
 const gatheredRoot = (folders: number): string => (folders > 0 ? GATHERED : CHOSEN_FILES);
 
-/** An archive, shards, RecordIO files, or pictures with a list of their labels. */
+/** An archive, shards, RecordIO files, or images with a list of their labels. */
 async function openLooseFiles(files: readonly File[], onProgress: OnProgress): Promise<OpenSource> {
   const hasShards = files.length === 1 ? await isShard(files[0]!) : files.some(({ name }) => TAR_FILE.test(name));
   if (!hasShards && !files.some(({ name }) => DATA_FILE.test(name))) {
@@ -48,7 +48,7 @@ async function openLooseFiles(files: readonly File[], onProgress: OnProgress): P
   if (files.every(({ name }) => DATA_FILE.test(name) && !RECORD_FILE.test(name))) {
     throw new UserError(
       'invalid-data',
-      `A page cannot reach the pictures that ${files[0]!.name} names. Choose the folder that has both.`,
+      `A page cannot reach the images that ${files[0]!.name} names. Choose the folder that has both.`,
     );
   }
   return { source: gathered([], files), origin: { kind: 'picked', root: CHOSEN_FILES } };
@@ -59,7 +59,7 @@ function gathered(folders: readonly (readonly [string, DiskFolder])[], files: re
   if (twice)
     throw new UserError(
       'invalid-data',
-      `Two of the folders are named ${twice[0]}. Rename one, or put their pictures together.`,
+      `Two of the folders are named ${twice[0]}. Rename one, or put their images together.`,
     );
   return sourceOfFolder(gatheredRoot(folders.length), gather(new Map(folders), files));
 }
@@ -111,7 +111,7 @@ async function openEntries(entries: readonly FileSystemEntry[], onProgress: OnPr
 }
 
 /**
- * One folder, several class folders, an archive, RecordIO files, or lists with their pictures.
+ * One folder, several class folders, an archive, RecordIO files, or lists with their images.
  * Call it before the drop's handler first awaits anything: the browser then empties `transfer`.
  */
 export async function openDrop(transfer: DataTransfer, onProgress: OnProgress): Promise<OpenSource> {
@@ -168,7 +168,7 @@ async function isReadable(handle: GuardedHandle, mayAsk: boolean): Promise<boole
   }
 }
 
-/** Null if the user must pick the pictures again. `mayAsk` lets the browser ask for permission, and needs a click. */
+/** Null if the user must pick the images again. `mayAsk` lets the browser ask for permission, and needs a click. */
 export async function reopen(
   origin: Origin,
   { mayAsk, onProgress = () => {} }: { readonly mayAsk: boolean; readonly onProgress?: OnProgress },

@@ -8,7 +8,7 @@ import type { Source } from './source.ts';
 
 const ROOT = 'my-classes';
 
-/** Decoding goes by content, but without a picture's extension every file would be opened to list it. */
+/** Decoding goes by content, but without an image's extension every file would be opened to list it. */
 function fileName({ type }: Blob, index: number): string {
   return `${String(index + 1).padStart(5, '0')}.${/^image\/(png|webp|gif|bmp)$/.exec(type)?.[1] ?? 'jpg'}`;
 }

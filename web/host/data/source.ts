@@ -1,7 +1,7 @@
 import type { ByteRange, Entry } from '../../../src/data/files.ts';
 import type { RecordTable } from '../../../src/data/layouts/recordio.ts';
 
-/** Pictures, wherever they are. The page holds it, and workers call it through comlink, so every member is async. */
+/** Images, wherever they are. The page holds it, and workers call it through comlink, so every member is async. */
 export interface Source {
   /** Paths begin with the origin's `root`, and are joined with `/`. Failures are `UserError`s that name the path. */
   list(folder: string): Promise<Entry[]>;
@@ -11,7 +11,7 @@ export interface Source {
   records(path: string): Promise<RecordTable | null>;
 }
 
-/** Where pictures came from, in a form that IndexedDB can keep, so that they can be opened again after a reload. */
+/** Where images came from, in a form that IndexedDB can keep, so that they can be opened again after a reload. */
 export type Origin = { readonly root: string } & (
   | { readonly kind: 'generated' }
   /** Offered by `tandem serve --data`. */

@@ -1,4 +1,4 @@
-// Sources whose paths are all known at the start: a picked folder, an archive, the generated pictures.
+// Sources whose paths are all known at the start: a picked folder, an archive, the generated images.
 
 import { listVisible } from '../../../src/data/files.ts';
 import { hasSplitFiles } from '../../../src/data/layouts/split-files.ts';

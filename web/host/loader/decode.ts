@@ -13,7 +13,7 @@ import { causeOf, reasonOf } from '../data/failures.ts';
 import { mayBeCut } from './endings.ts';
 import { TURNS, takeOrientation } from './orientation.ts';
 
-/** A large picture passes through the canvas in bands, so that it is not held three times over. */
+/** A large image passes through the canvas in bands, so that it is not held three times over. */
 const BAND_PIXELS = 2 ** 22;
 
 let hasCanvas: boolean | undefined;

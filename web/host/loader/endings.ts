@@ -1,4 +1,4 @@
-// Firefox gives what it could decode of a cut JPEG, PNG or GIF, as if that were the picture.
+// Firefox gives what it could decode of a cut JPEG, PNG or GIF, as if that were the image.
 
 import type { PictureFormat } from '../../../src/augment/picture.ts';
 

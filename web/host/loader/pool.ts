@@ -17,7 +17,7 @@ async function portTo(source: Source): Promise<MessagePort> {
 export function createLoader(source: Source, count: number): Loader & { close(): void } {
   const threads = Array.from({ length: Math.max(1, count) }, () => {
     const script = new Worker(new URL('./worker.ts', import.meta.url), { type: 'module' });
-    const worker = new WatchedWorker<LoaderWorker>(script, 'A picture loader');
+    const worker = new WatchedWorker<LoaderWorker>(script, 'An image loader');
     const connected = worker.call(async (remote) => {
       const port = await portTo(source);
       await remote.connect(transfer(port, [port]));
@@ -27,7 +27,7 @@ export function createLoader(source: Source, count: number): Loader & { close():
     return { worker, connected };
   });
   return {
-    // With two requests each, a worker resamples one picture while another is being read.
+    // With two requests each, a worker resamples one image while another is being read.
     capacity: 2 * threads.length,
     load(request: BatchRequest): Promise<Batch> {
       const { worker, connected } = threads.reduce((a, b) => (b.worker.load < a.worker.load ? b : a));

@@ -1,4 +1,4 @@
-// The data set that is open. Its list of pictures stays here; the page gets a summary.
+// The data set that is open. Its list of images stays here; the page gets a summary.
 
 import type { Picture } from '../../../src/augment/picture.ts';
 import { type Loader, prefetch } from '../../../src/data/batches/batches.ts';
@@ -67,7 +67,7 @@ export async function openValidation(source?: Source, root = '', onProgress?: On
 }
 
 export function openedData(): ReadData {
-  if (!current) throw new UserError('not-found', 'Choose the pictures first, under Data.');
+  if (!current) throw new UserError('not-found', 'Choose the images first, under Data.');
   return current;
 }
 
@@ -104,7 +104,7 @@ export async function openData(source: Source, origin: Origin, onProgress?: OnPr
   };
 }
 
-/** Decodes every picture, until `onProgress` gives false or other data is opened. */
+/** Decodes every image, until `onProgress` gives false or other data is opened. */
 export async function findUnreadable(
   onProgress: (share: number, found: readonly Problem[]) => Promise<boolean>,
 ): Promise<void> {
@@ -121,7 +121,7 @@ export async function findUnreadable(
   });
 }
 
-/** What training sees of one picture, which `choice` picks. Undefined if none can be read. */
+/** What training sees of one image, which `choice` picks. Undefined if none can be read. */
 export async function previewAugmentation(
   settings: Settings,
   choice: number,

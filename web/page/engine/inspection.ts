@@ -1,4 +1,4 @@
-// A stored run's model, put to the validation pictures or to one picture.
+// A stored run's model, put to the validation images or to one image.
 
 import { splitForRun } from '../../../src/data/dataset.ts';
 import { readDataset } from '../../../src/data/formats.ts';
@@ -57,7 +57,7 @@ export async function examine(
   }
 }
 
-/** Kept between pictures, for the webcam's sake. */
+/** Kept between images, for the webcam's sake. */
 let kept: { readonly key: string; readonly explainer: Promise<Explainer> } | undefined;
 
 async function explainerFor(run: RunRecord, hardware: Hardware): Promise<Explainer> {
@@ -71,7 +71,7 @@ function forgetExplainer(): void {
 
 export async function explain(id: string, hardware: Hardware, file: Blob, name: string): Promise<Explanation> {
   const picture = await decodePicture(file).catch((error: unknown) => {
-    throw new UserError('invalid-data', `${name} ${messageOf(error)}. Choose another picture.`);
+    throw new UserError('invalid-data', `${name} ${messageOf(error)}. Choose another image.`);
   });
   const run = await findRun(id);
   const key = `${id} ${run.savedAt} ${hardware.backend}`;

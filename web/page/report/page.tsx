@@ -9,7 +9,7 @@ import { Notice, Step } from '../ui/parts.tsx';
 
 function Summary({ checkpoint, model, size, data, metrics, unreadable }: PageData): JSX.Element {
   const figures = [
-    ['Pictures', grouped(metrics.count)],
+    ['Images', grouped(metrics.count)],
     ['Loss', decimal(metrics.loss)],
     ['Top-1', percent(metrics.top1)],
     ...(metrics.top5 === null ? [] : [['Top-5', percent(metrics.top5)]]),
@@ -30,7 +30,7 @@ function Summary({ checkpoint, model, size, data, metrics, unreadable }: PageDat
           </div>
         ))}
       </dl>
-      {unreadable > 0 && <Notice tone="warning">Skipped as unreadable: {counted(unreadable, 'picture')}.</Notice>}
+      {unreadable > 0 && <Notice tone="warning">Skipped as unreadable: {counted(unreadable, 'image')}.</Notice>}
     </section>
   );
 }

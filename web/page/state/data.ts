@@ -7,7 +7,7 @@ import type { DataSummary } from '../engine/data.ts';
 import { engine } from './engine.ts';
 import { Task } from './task.ts';
 
-/** A larger set's pictures are decoded only when asked, or when training meets them. */
+/** A larger set's images are decoded only when asked, or when training meets them. */
 const MOST_CHECKED_UNASKED = 2000;
 
 const ORIGIN_KEY = 'tandem open data';
@@ -17,9 +17,9 @@ export const data = signal<(OpenSource & DataSummary) | null>(null);
 export const validation = signal<(OpenSource & { readonly count: number }) | null>(null);
 export const opening = new Task();
 
-/** The pictures that could not be decoded, by file. */
+/** The images that could not be decoded, by file. */
 export const unreadable = signal<ReadonlyMap<string, Problem>>(new Map());
-/** The share of the pictures that have been decoded for that, while it goes on or once it is complete. */
+/** The share of the images that have been decoded for that, while it goes on or once it is complete. */
 export const checkedShare = signal<number | null>(null);
 
 export function noteUnreadable(found: readonly Problem[]): void {
@@ -45,7 +45,7 @@ export function stopChecking(): void {
 
 /** `open` is called at once, since a drop's items last only as long as its event. Null leaves things as they are. */
 export async function chooseData(open: (onProgress: Task['report']) => Promise<OpenSource | null>): Promise<void> {
-  await opening.attempt('reading the pictures', async () => {
+  await opening.attempt('reading the images', async () => {
     const opened = await open(opening.report);
     if (!opened) return;
     const summary = await engine.openData(proxy(opened.source), opened.origin, proxy(opening.report));

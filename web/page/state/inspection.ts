@@ -16,7 +16,7 @@ export interface Examination extends Scoring {
   readonly source: Source;
 }
 
-/** Of the run that is shown, on the pictures that are open. */
+/** Of the run that is shown, on the images that are open. */
 export const examination = signal<Examination | null>(null);
 /** Each scoring has a task of its own, so that one which is given up leaves no trace. */
 export const examining = signal(new Task());
@@ -40,7 +40,7 @@ function openSource(): Source {
 }
 
 export async function examine(run: ListedRun): Promise<void> {
-  const [name, source, task] = ['scoring the validation pictures', openSource(), new Task()];
+  const [name, source, task] = ['scoring the validation images', openSource(), new Task()];
   examining.value = task;
   const onProgress = async (share: number): Promise<boolean> => {
     task.report(name, share);

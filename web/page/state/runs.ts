@@ -68,7 +68,7 @@ export function watchRuns(): void {
   void repeat(refreshServed);
 }
 
-/** Opens the run's own pictures again, unless they are open or only the user can find them. */
+/** Opens the run's own images again, unless they are open or only the user can find them. */
 export async function reopenDataOf({ origin }: ListedRun, mayAsk: boolean): Promise<void> {
   const open = data.value?.origin;
   // A folder that has been given again comes first: its server may be gone, and Chromium's handles hide some names.
@@ -93,7 +93,7 @@ export async function restoreRun(): Promise<void> {
   await forgetUnusedData().catch(() => {});
 }
 
-/** Deletes the stored pictures, such as unpacked archives, that neither a run nor this page uses. */
+/** Deletes the stored images, such as unpacked archives, that neither a run nor this page uses. */
 async function forgetUnusedData(): Promise<void> {
   const origins = [data.value?.origin, validation.value?.origin, ...runs.value.map(({ origin }) => origin)];
   const used = origins.flatMap((origin) => (origin?.kind === 'stored' ? [origin.id] : []));

@@ -46,7 +46,7 @@ export async function startFromFile(file: File): Promise<void> {
   changeQuery({ init: file.name, pretrained: '', ...(isOtherModel && { model, ...TRAIN_ALL }) });
 }
 
-/** The picture that `mean-image` names, which must likewise be chosen again after a reload. */
+/** The image that `mean-image` names, which must likewise be chosen again after a reload. */
 export const meanImageFile = signal<{ readonly file: File; readonly image: StoredTensor } | undefined>(undefined);
 
 export async function chooseMeanImage(file: File): Promise<void> {

@@ -34,7 +34,7 @@ function extendTrail({ step = 0, stepsPerEpoch = 1, log = [], loss, top1 }: Part
   else if (kept.length < trail.value.length) trail.value = kept;
 }
 
-// A failure that was about other pictures, other settings or another run no longer holds.
+// A failure that was about other images, other settings or another run no longer holds.
 effect(() => {
   void [data.value, validation.value, query.value, shownId.value];
   training.error.value = null;

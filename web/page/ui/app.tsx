@@ -37,7 +37,7 @@ export function App(): JSX.Element {
         </nav>
       </header>
       <main>
-        <p class="tagline">Train an image classifier in this tab. Your pictures never leave this machine.</p>
+        <p class="tagline">Train an image classifier in this tab. Your images never leave this machine.</p>
         {fatal.value ? (
           <Notice tone="error">{fatal.value}</Notice>
         ) : (

@@ -20,7 +20,7 @@ function affordable(settings: Settings): Settings {
   return { ...settings, ...sizes, cropPadding: Math.round(cropPadding * shrink) };
 }
 
-/** What training sees of one picture, under the settings as they are now. */
+/** What training sees of one image, under the settings as they are now. */
 export function Augmentation({ settings }: { settings: Settings }): JSX.Element {
   const draw = useSignal(0);
   const preview = useSignal<PreviewRow | undefined>(undefined);
@@ -38,7 +38,7 @@ export function Augmentation({ settings }: { settings: Settings }): JSX.Element 
       <div class="row">
         <h3>What training sees</h3>
         <button type="button" class="quiet" onClick={() => draw.value++}>
-          Another picture
+          Another image
         </button>
       </div>
       <div class="strip">
@@ -47,7 +47,7 @@ export function Augmentation({ settings }: { settings: Settings }): JSX.Element 
         ))}
       </div>
       {preview.value?.draws.some(({ partner }) => partner) && (
-        <span class="hint">Mixup and CutMix bring in a second picture, and its label in the same share.</span>
+        <span class="hint">Mixup and CutMix bring in a second image, and its label in the same share.</span>
       )}
     </div>
   );

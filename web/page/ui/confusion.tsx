@@ -30,7 +30,7 @@ export function describeCell({ label, predicted }: Cell, classes: readonly strin
 const RIGHT = [47, 127, 216];
 const WRONG = [224, 122, 46];
 
-/** The nearest cell that holds pictures, in the direction of an arrow key. */
+/** The nearest cell that holds images, in the direction of an arrow key. */
 function neighbour(cells: readonly Cell[], from: Cell, [along, by]: (typeof MOVES)[string]): Cell | undefined {
   const across = along === 'label' ? 'predicted' : 'label';
   const distance = (cell: Cell): number =>
@@ -39,7 +39,7 @@ function neighbour(cells: readonly Cell[], from: Cell, [along, by]: (typeof MOVE
   return ahead.reduce((best, cell) => (distance(cell) < distance(best!) ? cell : best), ahead[0]);
 }
 
-/** The nearest cell that holds pictures: a cell of one pixel cannot be aimed at. */
+/** The nearest cell that holds images: a cell of one pixel cannot be aimed at. */
 function nearest(cells: readonly Cell[], to: Cell): Cell {
   const distance = ({ label, predicted }: Cell): number => (label - to.label) ** 2 + (predicted - to.predicted) ** 2;
   return cells.reduce((best, cell) => (distance(cell) < distance(best) ? cell : best));
@@ -111,7 +111,7 @@ export function Confusion({ cells, classes, selected, onSelect }: Props): JSX.El
   return (
     <>
       <p class="hint">
-        Rows are the truth, columns the guess. Choose a cell to see its pictures.
+        Rows are the truth, columns the guess. Choose a cell to see its images.
         {size > MOST_NAMED_CLASSES && (
           <button type="button" class="quiet" onClick={() => (isWhole.value = !isWhole.value)}>
             {isWhole.value ? 'Zoom in, with names' : 'Show it whole'}

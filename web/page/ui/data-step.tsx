@@ -35,7 +35,7 @@ function Problems({ problems, problemCount }: Data): JSX.Element {
       {count > 0 && (
         <details class="notice warning" open={count <= 5}>
           <summary>
-            {counted(count, 'problem')}. Training goes on without these; mend or remove them, and choose the pictures
+            {counted(count, 'problem')}. Training goes on without these; mend or remove them, and choose the images
             again.
           </summary>
           <ul>
@@ -51,14 +51,14 @@ function Problems({ problems, problemCount }: Data): JSX.Element {
       {share === null && !isRunning.value && (
         <div>
           <button type="button" onClick={checkPictures}>
-            Check every picture
+            Check every image
           </button>
         </div>
       )}
       {share !== null && share < 1 && (
-        <Progress name="checking the pictures, which need not finish before you train" share={share} />
+        <Progress name="checking the images, which need not finish before you train" share={share} />
       )}
-      {share === 1 && count === 0 && <p class="hint">Every picture opens, and no problem was found.</p>}
+      {share === 1 && count === 0 && <p class="hint">Every image opens, and no problem was found.</p>}
     </>
   );
 }
@@ -98,7 +98,7 @@ function Summary(open: Data): JSX.Element {
     <>
       <p>
         <strong>{origin.root}</strong> ({layout}): {counted(classes.length, 'class', 'classes')},{' '}
-        {counted(train + val, 'picture')}, {split}.
+        {counted(train + val, 'image')}, {split}.
       </p>
       {obstacle && (
         <Notice tone="error">
@@ -140,7 +140,7 @@ export function DataStep(): JSX.Element {
   return (
     <Step id="data" number={1} title="Data">
       <DropZone
-        label="Pictures to train on"
+        label="Images to train on"
         disabled={isBusy}
         onDrop={(transfer) => chooseData((onProgress) => openDrop(transfer, onProgress))}
       >
@@ -148,7 +148,7 @@ export function DataStep(): JSX.Element {
           <>
             <p class="lead">Drop a folder or an archive here</p>
             <p class="hint">
-              One folder of pictures for each class, pictures with a list of their labels, RecordIO files, or Food-101's
+              One folder of images for each class, images with a list of their labels, RecordIO files, or Food-101's
               layout. Dropping is best: it is far quicker for a large folder. Your browser may say "upload", but nothing
               leaves this machine.
             </p>

@@ -68,7 +68,7 @@ function PerClass({ verdicts, classes }: Judged): JSX.Element {
             <th>Class</th>
             <th>Precision</th>
             <th>Recall</th>
-            <th>Pictures</th>
+            <th>Images</th>
           </tr>
         </thead>
         <tbody>
@@ -98,7 +98,7 @@ function Pairs({
         <thead>
           <tr>
             <th>Mistake</th>
-            <th>Pictures</th>
+            <th>Images</th>
           </tr>
         </thead>
         <tbody>
@@ -126,9 +126,9 @@ function InCell({ cell, verdicts, ...rest }: Pictured & { cell: Cell }): JSX.Ele
   }, [cell]);
   const inCell = verdictsIn(cell, verdicts);
   return (
-    <section ref={section} aria-label="Pictures in the cell">
+    <section ref={section} aria-label="Images in the cell">
       <h3>
-        {describeCell(cell, rest.classes)}: {counted(inCell.length, 'picture')}
+        {describeCell(cell, rest.classes)}: {counted(inCell.length, 'image')}
       </h3>
       <Gallery key={cell} verdicts={inCell} {...rest} />
     </section>
@@ -161,12 +161,12 @@ export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOu
     <>
       <p>
         <strong>{percent((verdicts.length - mistakes.length) / verdicts.length)}</strong> of{' '}
-        {counted(verdicts.length, 'picture')} are named rightly.
-        {unused > 0 && ` Left out below: ${counted(unused, 'class', 'classes')} with no picture and no guess.`}
+        {counted(verdicts.length, 'image')} are named rightly.
+        {unused > 0 && ` Left out below: ${counted(unused, 'class', 'classes')} with no image and no guess.`}
       </p>
       {!isHeldOut && (
         <Notice tone="warning">
-          These are all of the pictures, since no validation split is known. If the model trained on some, the figures
+          These are all of the images, since no validation split is known. If the model trained on some, the figures
           flatter it.
         </Notice>
       )}
@@ -180,7 +180,7 @@ export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOu
         {!isNarrow && mistakes.length > 0 && (
           <div>
             <h3>Most frequent mistakes</h3>
-            <p class="hint">Choose one to see its pictures.</p>
+            <p class="hint">Choose one to see its images.</p>
             <Pairs cells={cells} classes={classes} onSelect={select} />
           </div>
         )}

@@ -37,7 +37,7 @@ function addClass(): void {
 }
 
 function removeClass({ id, name, pictures }: HandmadeClass): void {
-  if (pictures.length > 0 && !confirm(`Remove ${name} and its ${counted(pictures.length, 'picture')}?`)) return;
+  if (pictures.length > 0 && !confirm(`Remove ${name} and its ${counted(pictures.length, 'image')}?`)) return;
   classes.value = classes.value.filter((each) => each.id !== id);
   void saving.attempt('saving', () => deleteHandmadeClass(id));
 }
@@ -71,14 +71,14 @@ function ClassEditor({
           value={name}
           onInput={({ currentTarget }) => change(id, () => ({ name: currentTarget.value }))}
         />
-        <FileButton label="Add pictures" kind="many" accept="image/*" onFiles={add} />
+        <FileButton label="Add images" kind="many" accept="image/*" onFiles={add} />
         <button type="button" aria-pressed={isFilming} onClick={onFilm}>
           Webcam
         </button>
         <button type="button" class="quiet" onClick={() => removeClass(each)}>
           Remove
         </button>
-        <span class="hint">{counted(pictures.length, 'picture')}</span>
+        <span class="hint">{counted(pictures.length, 'image')}</span>
       </div>
       {isFilming && (
         <Webcam>
@@ -102,7 +102,7 @@ function ClassEditor({
             class="bare"
             onClick={() => remove(picture)}
           >
-            <Thumbnail of={picture} alt={`Remove this picture of ${name}`} />
+            <Thumbnail of={picture} alt={`Remove this image of ${name}`} />
           </button>
         ))}
       </div>
@@ -153,7 +153,7 @@ export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
         <button type="button" class="primary" onClick={use}>
           Use these classes
         </button>
-        <span class="hint">Twenty or more varied pictures a class work well. They are kept in this browser.</span>
+        <span class="hint">Twenty or more varied images a class work well. They are kept in this browser.</span>
       </div>
     </div>
   );

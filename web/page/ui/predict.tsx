@@ -85,17 +85,17 @@ export function Predict({ run }: { run: ListedRun }): JSX.Element {
   };
   return (
     <>
-      <DropZone label="A picture to classify" onDrop={({ files }) => take(files)}>
+      <DropZone label="An image to classify" onDrop={({ files }) => take(files)}>
         <div class="row centred">
-          <span>Drop a picture to try the model</span>
-          <FileButton label="Choose a picture" accept="image/*" onFiles={take} />
+          <span>Drop an image to try the model</span>
+          <FileButton label="Choose an image" accept="image/*" onFiles={take} />
           <button type="button" aria-pressed={isFilming.value} onClick={() => (isFilming.value = !isFilming.value)}>
             Use the webcam
           </button>
         </div>
         {isFilming.value && (
           <Webcam>
-            {(capture) => <Frames capture={capture} onFrame={(frame) => predict(frame, "The webcam's picture")} />}
+            {(capture) => <Frames capture={capture} onFrame={(frame) => predict(frame, "The webcam's image")} />}
           </Webcam>
         )}
       </DropZone>

@@ -1,4 +1,4 @@
-// How a model did on the validation pictures that are open.
+// How a model did on the validation images that are open.
 
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';

@@ -36,9 +36,9 @@ function Scoring({ run }: { run: ListedRun }): JSX.Element {
             disabled={!data.value}
             onClick={() => (isExamining.value ? stopExamining() : examine(run))}
           >
-            {isExamining.value ? 'Cancel scoring' : 'Score the validation pictures'}
+            {isExamining.value ? 'Cancel scoring' : 'Score the validation images'}
           </button>
-          {!data.value && <span class="hint">Choose pictures under Data first.</span>}
+          {!data.value && <span class="hint">Choose images under Data first.</span>}
           {examined && <span class="hint">The run has moved on since the figures below.</span>}
         </div>
       )}
@@ -90,8 +90,8 @@ function Exports({ run }: { run: ListedRun }): JSX.Element {
       {warnings.length > 0 && <Notice tone="warning">{warnings.join(' ')}</Notice>}
       <p class="hint">
         Each has the {run.checkpoints.includes('best') ? 'best' : 'latest'} weights, the class names and the
-        preprocessing. It takes normalised {run.preprocessing.size.join('×')} pictures, in batches of any size, and
-        gives logits.
+        preprocessing. It takes normalised {run.preprocessing.size.join('×')} images, in batches of any size, and gives
+        logits.
       </p>
     </>
   );
@@ -132,7 +132,7 @@ export function ShareStep(): JSX.Element {
       <p class="hint">
         The checkpoint is the run's latest step, and <code>tandem train DATA --resume FILE</code> goes on from it. The
         best weights are what Understand uses once an epoch is done: take those for{' '}
-        <code>tandem predict FILE PICTURE</code> or timm.
+        <code>tandem predict FILE IMAGE</code> or timm.
       </p>
       {run && <Exports run={run} />}
     </Step>

@@ -37,7 +37,7 @@ function storedRow(run: ListedRun): Row {
   const { id, name, model, training, isLocked } = run;
   const remove = (): unknown =>
     confirm(
-      `Delete the ${model} run on ${name} of ${WHEN.format(run.savedAt)}, and any copy of pictures that only it uses?`,
+      `Delete the ${model} run on ${name} of ${WHEN.format(run.savedAt)}, and any copy of images that only it uses?`,
     ) && deleteRun(run);
   return {
     ...{ key: id, name, model, epochs: training?.settings.epochs ?? 0, log: training?.progress.log ?? [] },
@@ -149,7 +149,7 @@ export function RunsList(): JSX.Element {
       <TaskState task={managing} />
       {compared.length > 0 && (
         <>
-          <h3>On the validation pictures</h3>
+          <h3>On the validation images</h3>
           <Curves
             epochs={Math.max(...compared.map(({ epochs }) => epochs))}
             traces={compared.map(({ name, model, log }, at) => validationTrace(`${at + 1}. ${name}, ${model}`, log))}

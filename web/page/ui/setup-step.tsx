@@ -236,7 +236,7 @@ export function SetupStep(): JSX.Element {
               accept=".npy"
               onFiles={([file]) => choosingMean.attempt('reading the mean image', () => chooseMeanImage(file!))}
             />
-            <span class="hint">A .npy picture to subtract in place of the mean.</span>
+            <span class="hint">A .npy image to subtract in place of the mean.</span>
           </div>
           <TaskState task={choosingMean} />
         </details>

@@ -69,7 +69,7 @@ function stateInWords(): string {
   if (phase) return { preparing: 'Preparing.', training: 'Training.', paused: 'Paused.' }[phase] + saved;
   if (run?.isLocked) return `Another tab is training this run.${saved}`;
   if (run?.training && isResumable(run)) return `Stopped.${saved}`;
-  if (!run?.training) return data.value ? '' : 'Choose pictures first.';
+  if (!run?.training) return data.value ? '' : 'Choose images first.';
   return outcomeInWords(run.training.progress, run.training.settings);
 }
 

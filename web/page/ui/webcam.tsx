@@ -13,7 +13,7 @@ export function Webcam({ children }: { children(capture: Capture): ComponentChil
   const failure = useSignal<string | null>(null);
   useEffect(() => {
     if (!isCanvasReadable()) {
-      failure.value = `This browser hides a canvas's pixels, and the webcam's pictures pass through one. ${HOW_TO_ALLOW_CANVAS}.`;
+      failure.value = `This browser hides a canvas's pixels, and the webcam's images pass through one. ${HOW_TO_ALLOW_CANVAS}.`;
       return;
     }
     const stream = navigator.mediaDevices.getUserMedia({ video: { width: 640, height: 480 } });

@@ -21,7 +21,7 @@ export function testDecoding(evaluate, leavesOut) {
       readFileSync(file, 'base64'),
     );
 
-  /** The mean difference from Node, in levels of 255, of each picture in a folder. */
+  /** The mean difference from Node, in levels of 255, of each image in a folder. */
   async function differences(folder) {
     const found = {};
     for (const name of readdirSync(folder)) {
@@ -79,7 +79,7 @@ export function testDecoding(evaluate, leavesOut) {
     await expectAlike(scratch(files));
   });
 
-  test('a picture of several bands decodes as in Node', async () => {
+  test('an image of several bands decodes as in Node', async () => {
     const large = await sharp(await shapePng())
       .resize(2100, 2000, { kernel: 'nearest' })
       .ensureAlpha(0.5)
@@ -88,7 +88,7 @@ export function testDecoding(evaluate, leavesOut) {
     await expectAlike(scratch({ 'large.png': large }));
   });
 
-  test('a file that is no picture is refused in the words of Node', async () => {
+  test('a file that is no image is refused in the words of Node', async () => {
     const png = await shapePng();
     const [jpeg, webp, gif] = await Promise.all(
       ['jpeg', 'webp', 'gif'].map((to) => sharp(png).toFormat(to).toBuffer()),

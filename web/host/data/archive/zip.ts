@@ -15,7 +15,7 @@ configure({ useWebWorkers: false });
 /** A file is unpacked in memory. zip.js stops one that outgrows the size it declares. */
 const MOST_FILE_MIB = 256;
 
-/** But RecordIO, whose pictures hardly compress, may be of any size: the browser keeps a large blob on the disk. */
+/** But RecordIO, whose images hardly compress, may be of any size: the browser keeps a large blob on the disk. */
 const MOST_RECORD_GROWTH = 4;
 
 const FILE_TYPE = { mask: 0o170000, link: 0o120000 };
