@@ -21,6 +21,12 @@ export interface DataOptions {
   readonly root?: string;
   /** A RecordIO file's index. In a folder, the training file's. */
   readonly index?: string;
+  /** The column of a table that holds the labels. */
+  readonly labelColumn?: string;
+  /** The column of a table that holds each image's split. */
+  readonly splitColumn?: string;
+  /** What keeps images on one side of a split, such as a patient: a table's column, or a pattern in their paths. */
+  readonly group?: string;
 }
 
 export interface Dataset {
@@ -41,6 +47,10 @@ export interface Dataset {
   readonly train: Samples;
   /** Empty where the data has no validation split. */
   readonly val: Samples;
+  /** Whether `val` is the data's test split, which reports and chooses nothing. */
+  readonly isTest?: boolean;
+  /** Each image's group by its `file`, where the option `group` names a column. */
+  readonly groups?: ReadonlyMap<string, string>;
   readonly problems: readonly Problem[];
 }
 
