@@ -21,6 +21,12 @@ export interface TrainOptions extends CommonTrainOptions, Hardware {
   readonly root?: string;
   /** The .idx of the data's RecordIO file. */
   readonly index?: string;
+  /** The table's column of labels. */
+  readonly labelColumn?: string;
+  /** The table's column of splits. */
+  readonly splitColumn?: string;
+  /** A column, or a regular expression for paths. A group stays on one side of a split. */
+  readonly group?: string;
   /** Begins as if this many epochs were done, with `init` from that epoch. */
   readonly startEpoch?: number;
   /** The run's folder. Only a resumed run can do without. */

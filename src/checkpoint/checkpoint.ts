@@ -2,6 +2,9 @@
 
 import { z } from 'zod';
 import type { Preprocessing } from '../augment/transform.ts';
+import { splitSchema } from '../data/holdout/split.ts';
+import type { TrainedOn } from '../data/holdout/trained-on.ts';
+import { trainedOnSchema } from '../data/holdout/trained-on.ts';
 import type { Recipe } from '../settings/settings.ts';
 import { preprocessingSchema, settingsSchema } from '../settings/settings.ts';
 import { UserError } from '../util/errors.ts';
@@ -23,6 +26,10 @@ const trainingSchema = z.object({
     sources: z.array(z.string()),
     root: z.string().optional(),
     index: z.string().optional(),
+    labelColumn: z.string().optional(),
+    splitColumn: z.string().optional(),
+    group: z.string().optional(),
+    split: splitSchema.optional(),
     fingerprint: z.string(),
     train: z.number(),
     val: z.number(),
@@ -46,6 +53,7 @@ const descriptionSchema = z.object({
   preprocessing: preprocessingSchema,
   task: taskSchema.optional(),
   flipAverage: z.boolean().optional(),
+  trainedOn: trainedOnSchema.nullish(),
   training: trainingSchema.optional(),
 });
 
@@ -58,6 +66,8 @@ export interface Description {
   readonly task?: TaskDescription;
   /** Whether it is scored on the mean of an image's logits and its mirror image's. */
   readonly flipAverage?: boolean;
+  /** Null in a file of Tandem's that has no record. */
+  readonly trainedOn?: TrainedOn | null;
   /** Only in a checkpoint that can be resumed. */
   readonly training?: Training;
 }
@@ -107,7 +117,8 @@ export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint 
   // A file that does not say how it is scored may still have its run's settings.
   const settings = description.training?.settings;
   const scoring = settings && { task: describeTask(settings), flipAverage: settings.flipAverage };
-  return { ...weights, isOwnModel: ONCE_NOT_BUILT_IN.test(description.model), ...scoring, ...description };
+  const unstated = { isOwnModel: ONCE_NOT_BUILT_IN.test(description.model), trainedOn: null, ...scoring };
+  return { ...weights, ...unstated, ...description };
 }
 
 /** From a .npy file, or from a checkpoint that was trained with one. */

@@ -16,10 +16,17 @@ const logRowSchema = z.object({
   valLoss: z.number().nullable(),
   valTop1: z.number().nullable(),
   valTop5: z.number().nullable(),
-  /** With `ema`, the same three for the average of the weights. */
+  /** The images that those are of. */
+  valCount: z.number().optional(),
+  /** Balanced accuracy, where their classes are uneven. */
+  valBalanced: z.number().optional(),
+  /** Whether they are a test split, which chooses neither the epoch nor between the weights and their average. */
+  isTest: z.boolean().optional(),
+  /** With `ema`, the same scores for the average of the weights. */
   emaLoss: z.number().optional(),
   emaTop1: z.number().optional(),
   emaTop5: z.number().nullable().optional(),
+  emaBalanced: z.number().optional(),
   /** Of training alone. */
   imagesPerSecond: z.number(),
   /** With validation. */
@@ -64,15 +71,16 @@ function compare(a: KeptScores, b: KeptScores): number {
 }
 
 /** The validation scores of the better of an epoch's weights and their average. */
-export function keptScores({ valLoss, valTop1, emaLoss, emaTop1 }: LogRow): KeptScores {
+export function keptScores({ valLoss, valTop1, emaLoss, emaTop1, isTest }: LogRow): KeptScores {
   const plain = { loss: valLoss, top1: valTop1, isAverage: false };
   if (emaLoss === undefined || emaTop1 === undefined) return plain;
   const average = { loss: emaLoss, top1: emaTop1, isAverage: true };
-  return compare(average, plain) > 0 ? average : plain;
+  return isTest || compare(average, plain) > 0 ? average : plain;
 }
 
-/** The one with the best `keptScores`. Without validation, the latest. */
+/** The one with the best `keptScores`. Without validation, or with a test split, the latest. */
 export function bestRow(log: readonly LogRow[]): LogRow | undefined {
+  if (log.at(-1)?.isTest) return log.at(-1);
   return log.toSorted((a, b) => compare(keptScores(a), keptScores(b))).at(-1);
 }
 

@@ -1,5 +1,7 @@
 import { listSome } from '../util/errors.ts';
-import { hash, Random } from '../util/random.ts';
+import { hash } from '../util/random.ts';
+import type { Split } from './holdout/split.ts';
+import type { TrainedOn } from './holdout/trained-on.ts';
 import { classLabel } from './labels/imagenet.ts';
 import { partsOf } from './paths.ts';
 import type { Samples } from './samples.ts';
@@ -29,6 +31,11 @@ export interface DataOptions {
   readonly group?: string;
 }
 
+export function dataOptionsOf({ root, index, labelColumn, splitColumn, group }: DataOptions): DataOptions {
+  const stated = Object.entries({ root, index, labelColumn, splitColumn, group });
+  return Object.fromEntries(stated.filter(([, value]) => value !== undefined));
+}
+
 export interface Dataset {
   /** In words, for people. */
   readonly layout: string;
@@ -52,6 +59,9 @@ export interface Dataset {
   /** Each image's group by its `file`, where the option `group` names a column. */
   readonly groups?: ReadonlyMap<string, string>;
   readonly problems: readonly Problem[];
+  /** In a run's data: how it was divided, and the record for its checkpoints. */
+  readonly split?: Split;
+  readonly trainedOn?: () => TrainedOn;
 }
 
 export function countByClass(samples: Samples, classCount: number): number[] {
@@ -92,27 +102,6 @@ export function cautionsOnTraining(dataset: Dataset): Problem[] {
   if (untrained.length === 0) return [];
   const which = `${untrained.length === 1 ? 'class' : 'classes'} ${listSome(untrained)}`;
   return [{ file: dataset.root, problem: `has no training images of ${which}, but validation has some` }];
-}
-
-/** Moves a seeded share of each class from training to validation. A class of two or more is in both. */
-export function holdOut(dataset: Dataset, share: number, seed: number): Dataset {
-  const { classes, train } = dataset;
-  // For each class, whether its first, second, … image is held out.
-  const marks = countByClass(train, classes.length).map((size, label) => {
-    const count = Math.min(size - 1, Math.max(1, Math.round(share * size)));
-    const marked = new Uint8Array(size);
-    for (const at of new Random(hash('hold-out', seed, classes[label]!)).permutation(size).subarray(0, count))
-      marked[at] = 1;
-    return marked;
-  });
-  const seen = new Uint32Array(classes.length);
-  const held = train.labels.map((label) => marks[label]![seen[label]!++]!);
-  return { ...dataset, train: train.where((_, at) => held[at] === 0), val: train.where((_, at) => held[at] === 1) };
-}
-
-/** The data as a run splits it: with a hold-out where it has no validation images, and else as it is. */
-export function splitForRun(dataset: Dataset, settings: { readonly holdOut: number; readonly seed: number }): Dataset {
-  return dataset.val.length === 0 && settings.holdOut > 0 ? holdOut(dataset, settings.holdOut, settings.seed) : dataset;
 }
 
 /** Every save asks for these again. */

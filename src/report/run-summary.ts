@@ -11,6 +11,7 @@ import { ROWS, SETTING_NAMES } from '../settings/settings.ts';
 import { trainingSizes } from '../settings/sizes.ts';
 import { describeDivision, pieceCount } from '../train/distributed/division.ts';
 import type { TrainingPlan } from '../train/run/run.ts';
+import { intervalInWords } from '../train/task/scores.ts';
 import { counted, decimal, duration, grouped, percent } from '../util/format.ts';
 import { kebabCase } from '../util/wording.ts';
 
@@ -37,8 +38,10 @@ export function describePlan(
   details: { isHeldOut: boolean; weights: string },
 ): string[] {
   const { length: val } = dataset.val;
-  const validation =
-    val === 0 ? 'none for validation' : `${grouped(val)} ${details.isHeldOut ? 'held out for' : 'for'} validation`;
+  const purpose = dataset.isTest
+    ? 'for testing, which choose nothing'
+    : `${details.isHeldOut ? 'held out for' : 'for'} validation`;
+  const validation = val === 0 ? 'none for validation' : `${grouped(val)} ${purpose}`;
   const total = countParameters(spec.network.tensors);
   const trained = countParameters(tensorsOf(spec.layers));
   const frozen = trained < total ? `, of which the ${grouped(trained)} after ${settings.freeze} train` : '';
@@ -104,7 +107,7 @@ export function epochLine(plan: TrainingPlan, { log, isBest }: { log: readonly L
   const row = log.at(-1)!;
   const cells = columnsOf(plan).map(([title, cell]) => cell(row).padStart(title.length));
   const exchange = row.exchangeSeconds === undefined ? [] : [exchangeTime(row.exchangeSeconds)];
-  return [...cells, ...exchange, ...(isBest && plan.dataset.val.length > 0 ? ['best'] : [])].join('  ');
+  return [...cells, ...exchange, ...(isBest && row.valTop1 !== null && !row.isTest ? ['best'] : [])].join('  ');
 }
 
 export function outcomeInWords(progress: Progress, settings: Settings): string {
@@ -115,6 +118,14 @@ export function outcomeInWords(progress: Progress, settings: Settings): string {
   const isEarly = epochsDone(progress) < settings.epochs;
   const early = isEarly ? ` early, after ${counted(settings.patience!, 'epoch')} without a better score` : '';
   const whose = isAverage ? ", by the weights' average" : '';
-  const score = top1 === null ? '' : ` The best validation top-1 was ${percent(top1)}, in epoch ${best.epoch}${whose}.`;
-  return `Finished${early}.${score}`;
+  if (top1 === null) return `Finished${early}.`;
+  const balanced = isAverage ? best.emaBalanced : best.valBalanced;
+  return [
+    `Finished${early}.`,
+    `The ${best.isTest ? 'test' : 'best validation'} top-1 was ${percent(top1)}, in epoch ${best.epoch}${whose}.`,
+    ...(best.valCount
+      ? [`On ${counted(best.valCount, 'image')}, that has a ${intervalInWords(top1, best.valCount)}.`]
+      : []),
+    ...(balanced === undefined ? [] : [`The classes are uneven: balanced accuracy was ${percent(balanced)}.`]),
+  ].join(' ');
 }

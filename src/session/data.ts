@@ -1,10 +1,9 @@
 // A run's data: opened, checked and split.
 
 import type { Dataset } from '../data/dataset.ts';
-import { cautionsOnTraining, obstaclesToTraining, splitForRun } from '../data/dataset.ts';
+import { cautionsOnTraining, dataOptionsOf, obstaclesToTraining } from '../data/dataset.ts';
 import { withValidation } from '../data/matching.ts';
 import { MOST_PROBLEMS_SHOWN, sentenceOf, someProblems } from '../data/problems.ts';
-import type { Settings } from '../settings/settings.ts';
 import { UserError } from '../util/errors.ts';
 import { shellWord } from '../util/format.ts';
 import type { Reporter } from '../util/messages.ts';
@@ -29,35 +28,50 @@ export function warnOfIdleRoot(datasets: readonly Dataset[], { warn }: Reporter)
 
 type DataHost = Pick<Host, 'openData' | 'report'>;
 
-/** The data, with `val` as its validation split if that is given. Warns of the problems of both. */
-export async function openSplits(data: string, { val, root, index }: DataRequest, host: DataHost): Promise<Dataset> {
-  const dataset = await host.openData(data, { root, index });
-  warnOfProblems(dataset, host.report);
-  const other = val === undefined ? undefined : await host.openData(val, { root });
+/** The data, with `val` as its validation split if that is given. `onOpened` gets each of the two. */
+export async function openSplits(
+  data: string,
+  request: DataRequest,
+  host: DataHost,
+  onOpened = warnOfProblems,
+): Promise<Dataset> {
+  const options = dataOptionsOf(request);
+  const dataset = { options, ...(await host.openData(data, options)) };
+  onOpened(dataset, host.report);
+  const other =
+    request.val === undefined ? undefined : await host.openData(request.val, { ...options, index: undefined });
   warnOfIdleRoot([dataset, other ?? dataset], host.report);
   if (!other) return dataset;
-  warnOfProblems(other, host.report);
-  return { ...withValidation(dataset, other), problems: [...dataset.problems, ...other.problems] };
+  onOpened(other, host.report);
+  const groups = dataset.groups && new Map([...dataset.groups, ...(other.groups ?? [])]);
+  return {
+    ...withValidation(dataset, other),
+    isTest: false,
+    groups,
+    problems: [...dataset.problems, ...other.problems],
+  };
+}
+
+export function refuseUntrainable(dataset: Dataset): void {
+  const [obstacle] = obstaclesToTraining(dataset);
+  if (obstacle) throw new UserError('invalid-data', sentenceOf(obstacle));
 }
 
 export interface RunData {
+  /** Not yet divided. */
   readonly dataset: Dataset;
   /** The training data's name and, if given apart, the validation data's. */
   readonly sources: readonly string[];
-  readonly isHeldOut: boolean;
 }
 
 export async function openRunData(
   request: DataRequest & { readonly data: string },
-  split: Pick<Settings, 'holdOut' | 'seed'>,
   host: DataHost & Pick<Host, 'lasting'>,
 ): Promise<RunData> {
   const dataset = await openSplits(request.data, request, host);
-  const [obstacle] = obstaclesToTraining(dataset);
-  if (obstacle) throw new UserError('invalid-data', sentenceOf(obstacle));
+  refuseUntrainable(dataset);
   warnOfProblems({ ...dataset, problems: cautionsOnTraining(dataset) }, host.report);
-  const used = splitForRun(dataset, split);
-  const { data, val, root, index } = host.lasting(request);
+  const { data, val, ...places } = host.lasting(request);
   const sources = [data, val].filter((name) => name !== undefined);
-  return { dataset: { ...used, options: { root, index } }, sources, isHeldOut: used !== dataset };
+  return { dataset: { ...dataset, options: { ...dataOptionsOf(request), ...dataOptionsOf(places) } }, sources };
 }

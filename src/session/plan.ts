@@ -5,6 +5,9 @@ import type { Progress } from '../checkpoint/progress.ts';
 import { epochsDone, isFinished } from '../checkpoint/progress.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
 import type { DataOptions } from '../data/dataset.ts';
+import { dataOptionsOf } from '../data/dataset.ts';
+import type { Split } from '../data/holdout/split.ts';
+import { applySplit } from '../data/holdout/split.ts';
 import { withClasses } from '../data/matching.ts';
 import { findModel } from '../models/registry.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -33,7 +36,8 @@ export interface Plan extends Pick<LoopOptions, 'stopAfter' | 'validateEvery'> {
   readonly whyIdle?: Text;
   readonly settings: Settings;
   readonly origins: Readonly<Partial<Record<keyof Settings, Origin>>>;
-  readonly data: Omit<RunData, 'dataset'> & DataOptions & { readonly train: number; readonly val: number };
+  readonly data: Omit<RunData, 'dataset'> &
+    DataOptions & { readonly train: number; readonly val: number; readonly isHeldOut: boolean; readonly split: Split };
   readonly classes: readonly string[];
   /** Where they come from, in words. */
   readonly weights: string;
@@ -67,10 +71,11 @@ function whyIdle({ settings, dataset, progress }: TrainingPlan, stopAfter = Infi
 async function decide(request: Request, host: Host): Promise<Prepared> {
   const { resume, stopAfter } = request;
   const last = resume === undefined ? undefined : await host.store.find(resume);
-  const { start, output, sources, isHeldOut, ...decided } = await (last
+  const { start, output, sources, ...decided } = await (last
     ? resumeRun(last, request, host)
     : startAnew(request, host));
   const { settings, dataset, progress } = start.plan;
+  const { split = {}, train, val } = dataset;
   if (resume !== AUTO && stopAfter !== undefined && stopAfter <= progress.step) {
     throw new UserError(
       'invalid-option',
@@ -81,7 +86,14 @@ async function decide(request: Request, host: Host): Promise<Prepared> {
     ...decided,
     whyIdle: resume === AUTO ? whyIdle(start.plan, stopAfter) : undefined,
     settings,
-    data: { sources, isHeldOut, ...dataset.options, train: dataset.train.length, val: dataset.val.length },
+    data: {
+      sources,
+      ...dataset.options,
+      train: train.length,
+      val: val.length,
+      isHeldOut: split.heldOut !== undefined,
+      split,
+    },
     classes: dataset.classes,
     progress,
     stopAfter,
@@ -93,8 +105,9 @@ async function decide(request: Request, host: Host): Promise<Prepared> {
 /** For a rank other than 0. Its own request may say where its host has the data. */
 async function adopt(plan: Plan, request: Request, host: Host): Promise<Prepared> {
   const { settings, progress, classes, data: given } = plan;
-  const { data = given.sources[0]!, val = given.sources[1], root = given.root, index = given.index } = request;
-  const dataset = withClasses((await openRunData({ data, val, root, index }, settings, host)).dataset, classes);
+  const { data = given.sources[0]!, val = given.sources[1] } = request;
+  const opened = await openRunData({ data, val, ...dataOptionsOf(given), ...dataOptionsOf(request) }, host);
+  const dataset = withClasses(applySplit(opened.dataset, given.split), classes);
   const model = findModel(settings.model, request.settings.ownModel);
   const output = { open: async () => ({ save: async () => {} }) };
   return { plan, training: planPrograms({ settings, model, dataset, progress }), output };

@@ -3,7 +3,8 @@
 import type { Checkpoint, Resumable, Training } from '../checkpoint/checkpoint.ts';
 import { epochsDone } from '../checkpoint/progress.ts';
 import type { Dataset } from '../data/dataset.ts';
-import { fingerprint } from '../data/dataset.ts';
+import { dataOptionsOf, fingerprint } from '../data/dataset.ts';
+import { applySplit, migratedSplit } from '../data/holdout/split.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import { withClasses } from '../data/matching.ts';
 import { heldModel, modelFor } from '../models/registry.ts';
@@ -21,6 +22,7 @@ import type { Host } from './host.ts';
 import type { Decision, Plan } from './plan.ts';
 import type { DataRequest, Request } from './request.ts';
 import { AUTO } from './request.ts';
+import { firstRecord } from './split.ts';
 
 const differs = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
 
@@ -88,9 +90,12 @@ function describeChange(dataset: Dataset, classes: readonly string[], { train, v
   return `it lacks ${grouped(-more)} of the run's ${grouped(train + val)} images. An empty file can stand in for a lost one`;
 }
 
-/** `opened` with the run's classes. Its order and its hold-out follow from the data, so any change is refused. */
+/** `opened` with the run's classes and split. Those and its order go by each image's place, so any change is refused. */
 export function resumedData(opened: Dataset, { source, classes = [], training }: Resumable): Dataset {
-  const dataset = withClasses(opened, classes);
+  const dataset = withClasses(
+    applySplit(opened, training.data.split ?? migratedSplit(opened, training.settings)),
+    classes,
+  );
   if (training.data.fingerprint === fingerprint(dataset)) return dataset;
   throw new UserError('data-changed', [
     `${dataset.root} is not the data that ${source} was trained on: ${describeChange(dataset, classes, training.data)}. `,
@@ -105,7 +110,7 @@ export function resumedData(opened: Dataset, { source, classes = [], training }:
 /** The request's data, and for what it leaves out, the run's. */
 function dataToResume(request: Request, { source, training }: Resumable, host: Host): DataRequest & { data: string } {
   const [savedData, savedVal] = training.data.sources;
-  const { data = savedData, val = savedVal, root = training.data.root, index = training.data.index } = request;
+  const { data = savedData, val = savedVal } = request;
   const isLost = (name: string | undefined, given?: string): boolean => name !== given && !host.exists(name!);
   const choose = `Choose ${savedData}${savedVal ? `, and ${savedVal} for validation,` : ''} under Data, then press Resume.`;
   const page = `The browser needs this run's images again. ${choose}`;
@@ -118,7 +123,7 @@ function dataToResume(request: Request, { source, training }: Resumable, host: H
     const usually = say`The run's validation data is no longer at ${val!}. Give it as ${option('val')}.`;
     throw new UserError('not-found', { usually, page });
   }
-  return { data, val, root, index };
+  return { data, val, ...dataOptionsOf(training.data), ...dataOptionsOf(request) };
 }
 
 export async function resumeRun(last: Checkpoint, request: Request, host: Host): Promise<Decision> {
@@ -147,8 +152,17 @@ export async function resumeRun(last: Checkpoint, request: Request, host: Host):
 
   const output = await host.store.forResumed(checkpoint);
   const named = isRepeated ? { ...request, data } : dataToResume(request, checkpoint, host);
-  const { dataset, ...found } = await openRunData(named, settings, host);
-  const start = planResumed(settings, resumedData(dataset, checkpoint), checkpoint, model);
+  const { dataset, ...found } = await openRunData(named, host);
+  const divided = resumedData(dataset, checkpoint);
+  if (divided.isTest && settings.patience !== null) {
+    throw new UserError(
+      'cannot-resume',
+      say`The run scores a test split, which chooses nothing. Leave ${option('patience')} out, or start a new run with it.`,
+    );
+  }
+  const record = checkpoint.trainedOn;
+  const trainedOn = record ? () => record : await firstRecord(divided, host);
+  const start = planResumed(settings, { ...divided, trainedOn }, checkpoint, model);
   const origins = column((_, name) => (differs(settings[name], saved[name]) ? 'request' : 'run')) as Plan['origins'];
   return {
     action: 'resume',

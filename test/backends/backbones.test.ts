@@ -5,7 +5,6 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { loadModelModule } from '../../node/cli/commands/model-module.ts';
 import { openWasm } from '../../node/host/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
-import { splitForRun } from '../../src/data/dataset.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { programSet } from '../../src/graph/program.ts';
@@ -31,7 +30,7 @@ const METHODS = { epochs: 3, batchSize: 12, dropPath: 0.3, layerDecay: 0.7, clip
 const GROWING = { size: [32, 32], startSize: [16, 16], evalSize: [40, 40] };
 const UNAUGMENTED = { cropArea: [1, 1], cropAspect: [1, 1], flip: 0, cropFraction: 1 };
 
-const dataset = splitForRun(await shapesDataset(10), { holdOut: 0.2, seed: 0 });
+const dataset = withHoldOut(await shapesDataset(10), { holdOut: 0.2, seed: 0 });
 
 describeWith(['tensorflow'], 'a run', () => {
   let [backend] = [];

@@ -3,7 +3,6 @@
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { openDataset } from '../../node/host/data/datasets.ts';
-import { splitForRun } from '../../src/data/dataset.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { basic, resnet } from '../../src/models/resnet.ts';
 import { mergeRecipes, RECIPES } from '../../src/settings/recipes.ts';
@@ -35,7 +34,7 @@ describeWith(['tensorflow'], 'a run', () => {
   beforeAll(async () => {
     backend = await onCpu();
     // 24 images to train on.
-    dataset = splitForRun(await shapesDataset(10), { holdOut: 0.2, seed: 0 });
+    dataset = withHoldOut(await shapesDataset(10), { holdOut: 0.2, seed: 0 });
   });
 
   test('with every method on resumes exactly, in mid-epoch and where the size changes', async () => {

@@ -6,7 +6,6 @@ import { expect, test } from 'vitest';
 import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { openDataset } from '../../node/host/data/datasets.ts';
-import { splitForRun } from '../../src/data/dataset.ts';
 import { checkpointAt, jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith } from '../support/needs.ts';
@@ -58,7 +57,7 @@ describeWith(['tensorflow'], 'training from a pack', () => {
     await succeeds(['pack', source, '--out', packed, '--shard-size', 10, '--workers', 1]);
     const backend = await openTensorFlow(installedRuntime(), 'cpu');
     const settings = { model: 'squeezenet1.1', seed: 3, holdOut: 0.25 };
-    const trainedOn = async (data) => trainUntil(backend, splitForRun(await openDataset(data), settings), settings, 2);
+    const trainedOn = async (data) => trainUntil(backend, withHoldOut(await openDataset(data), settings), settings, 2);
     const [fromPack, fromSource] = [await trainedOn(packed), await trainedOn(source)];
     expect(fromPack.losses).toHaveLength(2);
     expectSameTensors(fromPack.last, fromSource.last);

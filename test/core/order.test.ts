@@ -4,7 +4,6 @@ import { bestRow } from '../../src/checkpoint/progress.ts';
 import { makeBatch, prefetch } from '../../src/data/batches/batches.ts';
 import { evaluationRequests, stepsPerEpoch, trainingRequests } from '../../src/data/batches/order.ts';
 import { UnreadablePicture, UnreadableTally } from '../../src/data/batches/unreadable.ts';
-import { holdOut } from '../../src/data/dataset.ts';
 import { Samples } from '../../src/data/samples.ts';
 
 const samplesOf = (count, label = 0) =>
@@ -47,16 +46,6 @@ test('order and crops differ between epochs and seeds', () => {
   const all = [...epochs(0), ...epochs(1)];
   expect(new Set(all.map((request) => filesOf([request]).join())).size).toBe(4);
   expect(new Set(all.flatMap(({ items }) => items.map(({ key }) => key))).size).toBe(200);
-});
-
-test('the hold-out takes its share of each class, and depends on the seed alone', () => {
-  const train = Samples.from(samplesOf(50, 0), samplesOf(10, 1), samplesOf(2, 2), samplesOf(1, 3));
-  const split = (seed) => holdOut({ classes: ['a', 'b', 'c', 'd'], train, val: Samples.NONE }, 0.2, seed);
-  expect([0, 1, 2, 3].map((label) => split(0).val.where((each) => each === label).length)).toEqual([10, 2, 1, 0]);
-  expect(new Set([...split(0).train, ...split(0).val])).toEqual(new Set(train));
-  expect(split(0).train).toHaveLength(50);
-  expect(split(0)).toEqual(split(0));
-  expect(split(1).val).not.toEqual(split(0).val);
 });
 
 test('padding and unreadable images weigh nothing, and hold a real image', async () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { trainingRequests } from '../../src/data/batches/order.ts';
-import { fingerprint, holdOut } from '../../src/data/dataset.ts';
+import { fingerprint } from '../../src/data/dataset.ts';
 import { Samples } from '../../src/data/samples.ts';
 
 const numbered = (length, fileOf) => Array.from({ length }, (_, i) => ({ file: fileOf(i), label: (i * i) % 7 }));
@@ -46,7 +46,7 @@ test('fingerprints, hold-outs and orders are those that stored runs have', () =>
   const names = ['a.jpg', 'b/cre\u0300me.png', '/c/猫 🐈.JPEG', 'd/x.rec (record 1, bytes 0-36)'];
   const train = Samples.from(numbered(5000, (i) => names[i % 4].replace('.', `${i}.`)));
   const whole = { classes: [...'abcdefg'], train, val: Samples.NONE };
-  const split = holdOut(whole, 0.2, 3);
+  const split = applySplit(whole, migratedSplit(whole, { holdOut: 0.2, seed: 3 }));
   expect([fingerprint(whole), fingerprint(split), split.val.length]).toEqual(['a35240fb', '0eec54a9', 1001]);
   const [request] = trainingRequests(split.train, {}, { seed: 3, epochs: 2, batchSize: 2 }, 2500);
   expect(request.items).toMatchObject([

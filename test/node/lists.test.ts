@@ -67,9 +67,9 @@ describe('a list', () => {
     const warn = vi.spyOn(terminal, 'warn').mockImplementation(() => {});
     onTestFinished(() => warn.mockRestore());
     const [root, lists] = [scratch(PICTURES), scratch({ 'x.txt': 'a/1.jpg 0' })];
-    await openRunData({ data: root, root, val: join(lists, 'x.txt') }, { holdOut: 0, seed: 0 }, dataHost);
+    await openRunData({ data: root, root, val: join(lists, 'x.txt') }, dataHost);
     expect(warn.mock.calls).toEqual([]);
-    await openRunData({ data: root, root }, { holdOut: 0, seed: 0 }, dataHost);
+    await openRunData({ data: root, root }, dataHost);
     expect(warn.mock.calls).toEqual([[expect.stringMatching(/^--root has no effect/)]]);
   });
 

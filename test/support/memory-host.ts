@@ -6,6 +6,7 @@ import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { decodeWeights } from '../../src/checkpoint/open.ts';
 import { makeBatch } from '../../src/data/batches/batches.ts';
 import { readDataset } from '../../src/data/formats.ts';
+import { readEncoded } from '../../src/data/ranges.ts';
 import { plan } from '../../src/session/plan.ts';
 import { run } from '../../src/session/run.ts';
 import { ALONE } from '../../src/train/distributed/ranks.ts';
@@ -29,6 +30,7 @@ export function memoryHost(contents) {
     exists: (name) => Object.keys(contents).some((path) => `${path}/`.startsWith(`${name}/`)),
     store: { find: (name) => openWeights(name, {}), forNew: output, forResumed: output },
     openData: (name) => reads.push(name) && readDataset(files, name),
+    readImage: (file) => readEncoded(files, file),
     lasting: (names) => names,
     async openDevice() {
       opened.backend ??= await openWasm(1);

@@ -18,6 +18,12 @@ export async function shapesDataset(perClass) {
   return openDataset(scratch(await shapeFiles('', perClass)));
 }
 
+/** These runs are given their data as it is to be split. */
+const undivided = ({ training, ...rest }) => ({
+  ...rest,
+  training: { ...training, data: { ...training.data, split: {} } },
+});
+
 /**
  * Trains from `from`, which is settings or a checkpoint, until the run has done `stopAfter` steps.
  * `result` is filled as it goes, so that it can be read after a failure. Other options are the loop's.
@@ -30,7 +36,7 @@ export async function trainUntil(
   { result = {}, onEvent, weights, meanImage, ownModel, division = UNDIVIDED, ...options } = {},
 ) {
   const { plan, state } = from.training
-    ? planResumed(from.training.settings, resumedData(dataset, from), from, ownModel)
+    ? planResumed(from.training.settings, resumedData(dataset, undivided(from)), from, ownModel)
     : planRun(
         resolveSettings({ ...SHAPES, ...from, ownModel }, dataset.train.length),
         dataset,
@@ -94,3 +100,6 @@ export function greatestDifference(a, b) {
   });
   return Math.max(...differences);
 }
+
+/** With the hold-out that runs of format version 1 have, which takes no reading. */
+export const withHoldOut = (dataset, settings) => applySplit(dataset, migratedSplit(dataset, settings));

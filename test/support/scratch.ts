@@ -28,11 +28,11 @@ export function shapePng(name = 'disc', index = 0) {
     .toBuffer();
 }
 
-/** Files for `scratch`: `count` images of each shape in class folders under `prefix`. */
+/** Files for `scratch`: `count` images of each shape in class folders under `prefix`. Those to score are no copies. */
 export async function shapeFiles(prefix, count, names = ['cross', 'disc', 'ring']) {
-  const files = {};
+  const [files, first] = [{}, /val|test|others/.test(prefix) ? 1000 : 0];
   for (const name of names) {
-    for (let index = 0; index < count; index++) files[`${prefix}${name}/${index}.png`] = await shapePng(name, index);
+    for (let index = 0; index < count; index++) files[`${prefix}${name}/${index}.png`] = await shapePng(name, first + index);
   }
   return files;
 }

@@ -1,5 +1,7 @@
 // What the commands' definitions share. Each command's code is loaded when it runs, so that help is quick.
 
+import type { Command } from 'commander';
+
 type Action = (...args: never[]) => unknown;
 
 export function lazily(load: () => Promise<{ run: Action }>): (...args: unknown[]) => Promise<void> {
@@ -19,14 +21,17 @@ export function withRuntime(load: () => Promise<{ run: Action }>): (...args: unk
 export const DATA_HELP =
   'class folders, a pack, tar shards, a RecordIO file, a list of images and labels, or a folder with train and val of these; ' +
   'or by name food-101, imagenette, or generated-shapes, which Tandem draws';
-export const ROOT_FLAG = [
-  '--root <folder>',
-  "where the paths in a list start from (default: the list's folder)",
-] as const;
-export const INDEX_FLAG = [
-  '--index <file>',
-  "the .idx of the data's RecordIO file (default: the one beside it, if any)",
-] as const;
+
+/** The flags of `DataOptions`. */
+export function addDataFlags(command: Command): Command {
+  return command
+    .option('--root <folder>', "where the paths in a list start from (default: the list's folder)")
+    .option('--index <file>', "the .idx of the data's RecordIO file (default: the one beside it, if any)")
+    .option('--label-column <name>', "the table's column of labels (default: worked out)")
+    .option('--split-column <name>', "the table's column of splits (default: worked out)")
+    .option('--group <column|pattern>', 'keeps images of one patient or video on one side of a split');
+}
+
 export const MODEL_FLAG = [
   '--model <name>',
   'your own module, such as ./my-model.js, or the model of a file that names none',

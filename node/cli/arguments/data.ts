@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Group } from '../../../src/settings/settings.ts';
 import { wholeNumber } from '../values.ts';
-import { DATA_HELP, examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG } from './common.ts';
+import { addDataFlags, DATA_HELP, examples, JSON_HELP, lazily } from './common.ts';
 import { addSettingFlags } from './settings.ts';
 
 /** Whether a setting can change what a preview shows. The model and its weights bring defaults. */
@@ -11,13 +11,11 @@ function isShown(name: string, group: Group): boolean {
 }
 
 export function addData(program: Command): void {
-  const data = program
-    .command('data')
+  const data = addDataFlags(program.command('data'))
     .summary('list classes, counts and every problem found, or preview augmentation')
     .description('List classes, counts and every problem found. With --preview, draw what training would see instead.')
     .argument('<data>', DATA_HELP)
-    .option(...ROOT_FLAG)
-    .option(...INDEX_FLAG)
+    .option('--val <data>', 'take the validation split from this data instead')
     .option('--quick', 'do not decode the images')
     .option('--json', JSON_HELP)
     .optionsGroup("Preview, for which the flags below are as train's:")
@@ -36,15 +34,12 @@ export function addData(program: Command): void {
 }
 
 export function addPack(program: Command): void {
-  program
-    .command('pack')
+  addDataFlags(program.command('pack'))
     .summary('write a data set as tar shards with an index')
     .description('Write a data set as WebDataset tar shards with an index. If it stops, the same command continues.')
     .argument('<data>', DATA_HELP)
     .requiredOption('--out <folder>', 'for the shards and their index')
     .option('--val <data>', 'take the validation split from this data instead')
-    .option(...ROOT_FLAG)
-    .option(...INDEX_FLAG)
     .option('--short-side <N>', 'shrink larger images to this (default: keep every file as it is)', wholeNumber(1))
     .option('--quality <Q>', 'of the JPEG that a shrunk image becomes (default: 90)', wholeNumber(1, 100))
     .option('--shard-size <N>', 'the most images in a shard', wholeNumber(1, 100_000), 1000)
@@ -59,12 +54,9 @@ export function addPack(program: Command): void {
 }
 
 export function addMean(program: Command): void {
-  program
-    .command('mean')
+  addDataFlags(program.command('mean'))
     .description('average the training images into a mean image, for --mean-image')
     .argument('<data>', DATA_HELP)
-    .option(...ROOT_FLAG)
-    .option(...INDEX_FLAG)
     .option('--out <file>', 'a .npy file: float32, [3, height, width], RGB from 0 to 255', 'mean.npy')
     .option('--size <N|HxW>', 'that each image is squashed to', '256')
     .action(lazily(() => import('../commands/mean.ts')));

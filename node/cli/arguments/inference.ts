@@ -1,15 +1,6 @@
 import type { Command } from 'commander';
 import { wholeNumber } from '../values.ts';
-import {
-  examples,
-  INDEX_FLAG,
-  JSON_HELP,
-  MEAN_IMAGE_FLAG,
-  MODEL_FLAG,
-  RESIZE_FLAG,
-  ROOT_FLAG,
-  withRuntime,
-} from './common.ts';
+import { addDataFlags, examples, JSON_HELP, MEAN_IMAGE_FLAG, MODEL_FLAG, RESIZE_FLAG, withRuntime } from './common.ts';
 import { addBackendFlags } from './flags.ts';
 
 function inferenceCommand(program: Command, name: string, description: string): Command {
@@ -31,11 +22,16 @@ function inferenceCommand(program: Command, name: string, description: string): 
 }
 
 export function addInference(program: Command): void {
-  const evaluate = inferenceCommand(program, 'eval', 'measure loss, top-1 and top-5')
-    .option(...ROOT_FLAG)
-    .option(...INDEX_FLAG)
+  const evaluate = addDataFlags(inferenceCommand(program, 'eval', 'measure loss, top-1 and top-5'))
+    .option('--all', 'score the images that the weights were trained on too')
+    .option('--only <file>', "score the images that this lists by name, as a run's holdout.txt does")
     .option('--report <folder>', 'write report.html, a page of curves, classes and mistakes, and predictions.csv');
-  addBackendFlags(evaluate.argument('<data>', 'its validation split is used, or all of it where it has no splits'))
+  addBackendFlags(
+    evaluate.argument(
+      '<data>',
+      'its validation split is used, or where it has none, all that the weights were not trained on',
+    ),
+  )
     .addHelpText(
       'after',
       examples('eval runs/photos/best.safetensors ./photos', 'eval runs/photos ./photos --report report'),

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { MOST_WORKERS } from '../../host/backends/devices.ts';
 import { wholeNumber } from '../values.ts';
-import { examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG, withRuntime } from './common.ts';
+import { addDataFlags, examples, JSON_HELP, lazily, withRuntime } from './common.ts';
 import { addBackendFlags } from './flags.ts';
 
 export function addModels(program: Command): void {
@@ -37,9 +37,8 @@ export function addBench(program: Command): void {
       new Option('--loader <data>', 'decode these images, with random resized crop and flip, and run no step')
         .implies({ batchSize: '64' })
         .conflicts(['steps', 'profile']),
-    )
-    .option(...ROOT_FLAG)
-    .option(...INDEX_FLAG)
+    );
+  addDataFlags(bench)
     .option('--workers <N>', 'threads (default: one for each core)', wholeNumber(0, MOST_WORKERS))
     .option('--seconds <N>', 'to time, after a warm-up (default: 5)', wholeNumber(1))
     .addHelpText('after', examples('bench --model resnet50 --batch-size 64', 'bench --loader imagenet-256'))

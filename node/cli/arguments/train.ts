@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { ROWS, SETTING_NAMES } from '../../../src/settings/settings.ts';
 import { SCRIPTS } from '../compat/scripts.ts';
 import { wholeNumber } from '../values.ts';
-import { DATA_HELP, examples, INDEX_FLAG, JSON_HELP, lazily, ROOT_FLAG, withRuntime } from './common.ts';
+import { addDataFlags, DATA_HELP, examples, JSON_HELP, lazily, withRuntime } from './common.ts';
 import { addBackendFlags } from './flags.ts';
 import { addGroupedHelp } from './grouped-help.ts';
 import { addTrainingHints } from './hints.ts';
@@ -13,15 +13,12 @@ import { addSettingFlags } from './settings.ts';
 const COMMON_FLAGS = ['val', 'out', 'resume', 'recipe', 'device'];
 
 export function addTrain(program: Command): void {
-  const train = program
-    .command('train')
+  const train = addDataFlags(program.command('train').optionsGroup('Data:'))
     .summary('train a model on a folder of images')
     .description('Train a model. A flag overrides the recipe, which overrides the defaults. Ctrl-C saves and stops.')
     .argument('[data]', DATA_HELP)
     .optionsGroup('Run:')
     .option('--val <data>', 'validate on this data instead')
-    .option(...ROOT_FLAG)
-    .option(...INDEX_FLAG)
     .option('--out <folder>', 'for checkpoints, logs and plots (default: a new folder under runs/)')
     .option('--overwrite', 'replace the run that --out already holds')
     .option('--set-aside', "or move that run's files to a folder named earlier within it")

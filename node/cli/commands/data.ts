@@ -11,14 +11,14 @@ import {
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
 import { sentenceOf } from '../../../src/data/problems.ts';
 import { Samples } from '../../../src/data/samples.ts';
-import { warnOfIdleRoot } from '../../../src/session/data.ts';
+import { openSplits } from '../../../src/session/data.ts';
+import { copiesIn } from '../../../src/session/split.ts';
 import { DEFAULTS, SETTING_NAMES } from '../../../src/settings/settings.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { counted, grouped } from '../../../src/util/format.ts';
 import { flagOf } from '../../../src/util/wording.ts';
-import { openDataset } from '../../host/data/datasets.ts';
+import { dataHost } from '../../host/host.ts';
 import { withLoader } from '../../host/loader/threads.ts';
-import { report } from '../../host/system/report.ts';
 import { alteredShards } from '../../pack/verify.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
@@ -44,6 +44,7 @@ function findUnreadable({ train, val }: Dataset): Promise<Problem[]> {
 }
 
 interface DataFlags extends PreviewFlags {
+  readonly val?: string;
   readonly preview?: string;
   readonly quick?: boolean;
   readonly json?: boolean;
@@ -83,10 +84,10 @@ export async function run(data: string, flags: DataFlags): Promise<void> {
       `${flagOf(idle)} is for a preview. Add --preview sheet.png, or leave it out.`,
     );
 
-  const dataset = await openDataset(data, flags);
-  warnOfIdleRoot([dataset], report);
+  const dataset = await openSplits(data, flags, dataHost, () => {});
+  const copies = flags.quick ? [] : await copiesIn(dataset, dataHost);
   const unreadable = flags.quick ? [] : [...(await alteredShards(dataset.root)), ...(await findUnreadable(dataset))];
-  const problems = problemsOf(dataset, unreadable);
+  const problems = problemsOf(dataset, [...unreadable, ...copies]);
   if (flags.json) return printJson(dataset, problems);
   printClasses(dataset);
   if (dataset.val.length === 0)

@@ -1,15 +1,22 @@
 import { NO_TOTALS } from '../../../src/checkpoint/progress.ts';
 import { UnreadableTally } from '../../../src/data/batches/unreadable.ts';
-import type { DataOptions } from '../../../src/data/dataset.ts';
+import type { DataOptions, Dataset } from '../../../src/data/dataset.ts';
+import { classLabel } from '../../../src/data/labels/imagenet.ts';
 import { doubtsOnNumbers, labelledAs } from '../../../src/data/matching.ts';
+import type { Samples } from '../../../src/data/samples.ts';
+import type { Classifier } from '../../../src/inference/classifier.ts';
 import { guessesIn } from '../../../src/report/analysis.ts';
 import { warnOfIdleRoot, warnOfProblems } from '../../../src/session/data.ts';
+import { imagesToScore, listedIn } from '../../../src/session/trained.ts';
 import { addSums, gatherScores } from '../../../src/train/metrics.ts';
-import { decimal, grouped, percent, skippedInWords } from '../../../src/util/format.ts';
+import { intervalInWords, intervalOf, RecallTally } from '../../../src/train/task/scores.ts';
+import type { Metrics } from '../../../src/train/task/task.ts';
+import { UserError } from '../../../src/util/errors.ts';
+import { counted, decimal, grouped, percent, skippedInWords } from '../../../src/util/format.ts';
 import { openDataset } from '../../host/data/datasets.ts';
+import { dataHost } from '../../host/host.ts';
 import { requireSame, requireSameClassifier, requireSameData } from '../../host/mpi/agreement.ts';
 import type { Job } from '../../host/mpi/job.ts';
-import { isFolder } from '../../host/system/files.ts';
 import { report } from '../../host/system/report.ts';
 import { EvalReport, REPORT_GUESSES } from '../results/eval-report.ts';
 import { table } from '../terminal/table.ts';
@@ -19,33 +26,100 @@ import { classifierFor, classify, type InferenceFlags } from './inference.ts';
 
 interface EvalFlags extends InferenceFlags, DataOptions {
   readonly report?: string;
+  readonly all?: boolean;
+  readonly only?: string;
+}
+
+/** The JSON has them all. */
+const MOST_RECALLS_SHOWN = 20;
+
+async function chooseImages(dataset: Dataset, { weights }: Classifier, { all, only }: EvalFlags): Promise<Samples> {
+  const { classes, source } = weights;
+  const { root, train, val } = dataset;
+  const listed = only === undefined ? undefined : await listedIn(only, train, dataHost);
+  if (listed?.size === 0)
+    throw new UserError(
+      'invalid-data',
+      `${only} names no image of ${root}. Give the data that the list was made from.`,
+    );
+  const named = listed ? { ...dataset, val: train.where((_, place) => listed.has(place)) } : dataset;
+  const samples = labelledAs(named, classes, source);
+  if (all) return samples;
+  const fresh = await imagesToScore(dataset, weights, dataHost, samples);
+  const trained = samples.length - fresh.length;
+  if (fresh.length === 0) {
+    throw new UserError(
+      'invalid-data',
+      `${source} was trained on all of ${root}${val.length > 0 ? "'s validation split" : ''}. Give other images, or --all to score these anyway.`,
+    );
+  }
+  if (trained > 0) {
+    terminal.note(
+      `Scoring the ${counted(fresh.length, 'image')} held out from ${source}, and not the ${grouped(trained)} that it was trained on. --all scores everything.`,
+    );
+  }
+  return fresh;
+}
+
+function printScores(metrics: Metrics, tally: RecallTally, classes: readonly string[], isJson?: boolean): void {
+  const { count, loss, top1, top5 } = metrics;
+  const balanced = tally.balancedAccuracy();
+  const recalls = tally.recalls().map(({ label, ...rest }) => ({ class: classLabel(classes[label]!), ...rest }));
+  if (isJson)
+    return terminal.json({
+      ...metrics,
+      top1Interval: intervalOf(top1, count),
+      ...(balanced !== undefined && { balanced, recalls }),
+    });
+  const row = [grouped(count), decimal(loss), percent(top1), percent(top5)];
+  terminal.result(
+    ...table([['images', 'loss', 'top-1', 'top-5'], row]),
+    `The top-1 has a ${intervalInWords(top1, count)}.`,
+  );
+  if (balanced === undefined) return;
+  const shown = recalls.slice(0, MOST_RECALLS_SHOWN);
+  const lines = table([['images', 'recall'], ...shown.map((each) => [grouped(each.count), percent(each.recall)])], 0);
+  const names = ['class, weakest first', ...shown.map((each) => each.class)];
+  terminal.result(
+    '',
+    `The classes are uneven: balanced accuracy is ${percent(balanced)}.`,
+    ...lines.map((line, at) => `${line}  ${names[at]}`),
+  );
 }
 
 async function score(job: Job, checkpoint: string, data: string, flags: EvalFlags): Promise<void> {
   const dataset = await openDataset(data, flags);
   warnOfIdleRoot([dataset], report);
   const classifier = await classifierFor(checkpoint, flags, dataset.classes);
-  const { classes, source } = classifier.weights;
-  const samples = labelledAs(dataset, classes, source);
+  const { classes } = classifier.weights;
+  const samples = await chooseImages(dataset, classifier, flags);
   // Weights may have been trained on these very numbers, whatever their classes are taken to be called.
   warnOfProblems({ ...dataset, problems: [...doubtsOnNumbers(dataset, classes), ...dataset.problems] }, report);
-  if (dataset.val.length === 0 && (await isFolder(dataset.root)))
-    terminal.note(`${dataset.root} has no validation split, so all of it is scored, any training images included.`);
 
   await requireSameData(job, dataset);
   await requireSameClassifier(job, classifier);
-  await requireSame(job, { '--report': flags.report }, 'Give every rank the same command.');
+  await requireSame(
+    job,
+    { '--report': flags.report, 'the number of images to score': samples.length },
+    'Give every rank the same command.',
+  );
   const { ranks } = job;
   const written =
     flags.report !== undefined && ranks.rank === 0
-      ? await EvalReport.open(flags.report, classifier, dataset)
+      ? await EvalReport.open(
+          flags.report,
+          classifier,
+          flags.all || !classifier.weights.trainedOn ? dataset : { ...dataset, val: samples },
+        )
       : undefined;
   const unreadable = new UnreadableTally(samples.length);
+  const tally = new RecallTally();
   let totals = NO_TOTALS;
   await classify(job, classifier, samples, flags, async (batch, outputs, start) => {
     const round = await gatherScores(ranks, batch, outputs);
     for (const problem of unreadable.add(round.unreadable)) terminal.warn(skippedInWords(problem));
     totals = addSums(totals, round.totals);
+    tally.add(round.answers);
     if (flags.report === undefined) return;
     const first = start + ranks.rank * batch.weights.length;
     const own = guessesIn(classifier.task, batch, outputs.logits!, REPORT_GUESSES).map(({ place, guesses }) => {
@@ -57,11 +131,7 @@ async function score(job: Job, checkpoint: string, data: string, flags: EvalFlag
   });
 
   const metrics = classifier.task.metrics(totals);
-  if (flags.json) terminal.json(metrics);
-  else {
-    const row = [grouped(metrics.count), decimal(metrics.loss), percent(metrics.top1), percent(metrics.top5)];
-    terminal.result(...table([['images', 'loss', 'top-1', 'top-5'], row]));
-  }
+  printScores(metrics, tally, classes, flags.json);
   await written?.write(metrics, samples.length - metrics.count);
 }
 

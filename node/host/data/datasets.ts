@@ -3,6 +3,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import type { DataOptions, Dataset } from '../../../src/data/dataset.ts';
+import { dataOptionsOf } from '../../../src/data/dataset.ts';
 import { dataPath } from '../../../src/data/files.ts';
 import { readDataFile, readDataset } from '../../../src/data/formats.ts';
 import { GENERATED } from '../../../src/data/generated.ts';
@@ -28,9 +29,10 @@ export async function placeOf(name: string): Promise<string> {
   return dataPath(name);
 }
 
-export async function openDataset(name: string, { root, index }: DataOptions = {}): Promise<Dataset> {
+export async function openDataset(name: string, given: DataOptions = {}): Promise<Dataset> {
+  const { root, index } = given;
   const path = await placeOf(name);
-  const options = { root: root ? dataPath(root) : undefined, index: index && dataPath(index) };
+  const options = { ...dataOptionsOf(given), root: root ? dataPath(root) : undefined, index: index && dataPath(index) };
   const folders = await FolderCache.open(path, options.root);
   const files = { ...dataFiles, list: folders.list.bind(folders) };
   const dataset = await ((await isFolder(path)) ? readDataset : readDataFile)(files, path, options);

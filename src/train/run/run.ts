@@ -210,7 +210,7 @@ export function checkpointOf(
   const needed = [...spec.network.tensors.map(({ name }) => name), ...(settings.meanImage ? [MEAN_IMAGE] : [])];
   const names = resumable ? Object.keys(lastingState({ programs })) : needed;
   const tensors = new Map(names.map((name) => [name, { shape: programs.state[name]!, values: state[name]! }]));
-  const counts = { train: dataset.train.length, val: dataset.val.length };
+  const counts = { train: dataset.train.length, val: dataset.val.length, split: dataset.split };
   return encodeCheckpoint(tensors, {
     model: settings.model,
     isOwnModel: model.origin === 'own',
@@ -218,6 +218,7 @@ export function checkpointOf(
     preprocessing: preprocessingOf(settings),
     task: spec.task.description,
     flipAverage: settings.flipAverage,
+    trainedOn: dataset.trainedOn?.(),
     training: resumable && {
       settings,
       progress: resumable.progress,

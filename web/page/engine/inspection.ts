@@ -1,17 +1,23 @@
 // A stored run's model, put to the validation images or to one image.
 
-import { splitForRun } from '../../../src/data/dataset.ts';
+import type { Dataset } from '../../../src/data/dataset.ts';
 import { readDataset } from '../../../src/data/formats.ts';
+import { applySplit, migratedSplit } from '../../../src/data/holdout/split.ts';
 import { labelledAs } from '../../../src/data/matching.ts';
+import type { Samples } from '../../../src/data/samples.ts';
 import type { Classifier } from '../../../src/inference/classifier.ts';
 import { classifierOf, compileEvaluator } from '../../../src/inference/classifier.ts';
 import { compileExplainer, type Explainer, type Explanation } from '../../../src/report/activation-map.ts';
 import { judge, type Verdict } from '../../../src/report/analysis.ts';
+import { imagesToScore } from '../../../src/session/trained.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
+import { Reporter } from '../../../src/util/messages.ts';
 import { filesOf } from '../../host/data/files.ts';
+import type { Source } from '../../host/data/source.ts';
 import { together } from '../../host/data/together.ts';
 import type { RunRecord } from '../../host/database.ts';
 import { type Hardware, openBackend, suitableBatchSize } from '../../host/device.ts';
+import { fileHostOf, imageHostOf } from '../../host/host.ts';
 import { decodePicture } from '../../host/loader/decode.ts';
 import { heldData, openedData, withLoader } from './data.ts';
 import { bestWeights, findRun } from './runs.ts';
@@ -27,8 +33,22 @@ async function classifierFor(run: RunRecord): Promise<Classifier> {
 
 export interface Scoring {
   readonly verdicts: readonly Verdict[];
-  /** Otherwise the data has no split that is known to be this model's, and all of it was scored. */
+  /** Otherwise the model was trained on these images, or may have been. */
   readonly isHeldOut: boolean;
+}
+
+async function chooseImages(
+  opened: Dataset,
+  { training }: RunRecord,
+  { weights }: Classifier,
+  source: Source,
+): Promise<{ samples: Samples; isHeldOut: boolean }> {
+  const hasRecord = Boolean(weights.trainedOn);
+  const dataset = training && !hasRecord ? applySplit(opened, migratedSplit(opened, training.settings)) : opened;
+  const all = labelledAs(dataset, weights.classes, 'this model');
+  if (!hasRecord) return { samples: all, isHeldOut: dataset.val.length > 0 };
+  const fresh = await imagesToScore(dataset, weights, imageHostOf(source, fileHostOf([], new Reporter(() => {}))), all);
+  return fresh.length > 0 ? { samples: fresh, isHeldOut: true } : { samples: all, isHeldOut: false };
 }
 
 /** It stops early once `onProgress` gives false. */
@@ -40,9 +60,8 @@ export async function examine(
   const [run, data] = [await findRun(id), openedData()];
   const { source, names } = together(data, heldData().val);
   const val = names.val && (await readDataset(filesOf(source), names.val));
-  const dataset = val || (run.training ? splitForRun(data.dataset, run.training.settings) : data.dataset);
-  const samples = labelledAs(dataset, run.classes, 'this model');
   const classifier = await classifierFor(run);
+  const { samples, isHeldOut } = await chooseImages(val || data.dataset, run, classifier, source);
   const batchSize = await suitableBatchSize(hardware, classifier.settings, run.classes.length);
   const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), classifier, { batchSize });
   const halt = new AbortController();
@@ -51,7 +70,7 @@ export async function examine(
     const { verdicts } = await withLoader(source, (loader) =>
       judge(classifier.task, evaluator, loader, samples, report, halt.signal),
     );
-    return { verdicts, isHeldOut: Boolean(val) || dataset.val.length > 0 };
+    return { verdicts, isHeldOut };
   } finally {
     evaluator.compiled.dispose();
   }

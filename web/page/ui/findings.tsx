@@ -14,6 +14,7 @@ import {
   verdictsIn,
   withClassesInUse,
 } from '../../../src/report/analysis.ts';
+import { intervalInWords, RecallTally } from '../../../src/train/task/scores.ts';
 import { counted, grouped, percent } from '../../../src/util/format.ts';
 import { Confusion, describeCell, MOST_MATRIX_CLASSES } from './confusion.tsx';
 import { Notice } from './parts.tsx';
@@ -145,6 +146,11 @@ export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOu
   const table = useMemo(() => <PerClass verdicts={verdicts} classes={classes} />, [verdicts]);
   const cells = useMemo(() => confusionCells(verdicts, classes.length), [verdicts]);
   const mistakes = useMemo(() => confidentMistakes(verdicts, Infinity), [verdicts]);
+  const balanced = useMemo(
+    () =>
+      new RecallTally().add(verdicts.map(({ label, predicted }) => [label, label === predicted])).balancedAccuracy(),
+    [verdicts],
+  );
   const isNarrow = classes.length <= MOST_NARROW_CLASSES;
   const unused = all.classes.length - classes.length;
   const matrix = (
@@ -161,13 +167,14 @@ export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOu
     <>
       <p>
         <strong>{percent((verdicts.length - mistakes.length) / verdicts.length)}</strong> of{' '}
-        {counted(verdicts.length, 'image')} are named rightly.
+        {counted(verdicts.length, 'image')} are named rightly, with a{' '}
+        {intervalInWords(1 - mistakes.length / verdicts.length, verdicts.length)}.
+        {balanced !== undefined && ` The classes are uneven: balanced accuracy is ${percent(balanced)}.`}
         {unused > 0 && ` Left out below: ${counted(unused, 'class', 'classes')} with no image and no guess.`}
       </p>
       {!isHeldOut && (
         <Notice tone="warning">
-          These are all of the images, since no validation split is known. If the model trained on some, the figures
-          flatter it.
+          These images are not known to be new to the model. If it was trained on some, the figures flatter it.
         </Notice>
       )}
       <div class="pair">

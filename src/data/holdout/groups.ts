@@ -1,0 +1,51 @@
+// Images that must stay on one side of a split: copies, and those of one group.
+
+import { UserError } from '../../util/errors.ts';
+import { option, say } from '../../util/wording.ts';
+import type { Dataset } from '../dataset.ts';
+import type { Samples } from '../samples.ts';
+
+function patternOf(group: string): RegExp {
+  try {
+    return new RegExp(group);
+  } catch {
+    throw new UserError(
+      'invalid-option',
+      say`${option('group')} ${group} is neither a column nor a regular expression.`,
+    );
+  }
+}
+
+/** Undefined without the option `group`. A pattern gives its first parenthesis, or else all, of its last match in the path. */
+export function groupsOf(samples: Samples, { groups, options }: Dataset): string[] | undefined {
+  const group = options?.group;
+  if (group === undefined) return undefined;
+  const pattern = groups ? undefined : new RegExp(patternOf(group), 'g');
+  return Array.from(samples, ({ file }) => {
+    const match = pattern && [...file.matchAll(pattern)].at(-1);
+    const found = groups ? groups.get(file) : (match?.[1] ?? match?.[0]);
+    if (found) return found;
+    throw new UserError(
+      'invalid-data',
+      say`${option('group')} ${group} gives no group for ${file}. Name a column of the data's table that is filled in for every image, or a regular expression that matches every path, such as patient\\d+.`,
+    );
+  });
+}
+
+/** For each image, the place of one that stands for all which it is tied to, directly or not, by any of these keys. */
+export function tiedBy(ids: Float64Array, groups?: readonly string[]): Uint32Array {
+  const parents = new Uint32Array(ids.length).map((_, place) => place);
+  const rootOf = (start: number): number => {
+    let place = start;
+    for (; parents[place] !== place; place = parents[place]!) parents[place] = parents[parents[place]!]!;
+    return place;
+  };
+  for (const keys of [ids, groups ?? []]) {
+    const first = new Map<number | string, number>();
+    for (const [place, key] of keys.entries()) {
+      if (first.has(key)) parents[rootOf(place)] = rootOf(first.get(key)!);
+      else first.set(key, place);
+    }
+  }
+  return parents.map((_, place) => rootOf(place));
+}

@@ -1,0 +1,72 @@
+// Numbers that tell one image from another, and are equal for copies.
+
+import crc32 from 'crc-32';
+import { UserError } from '../../util/errors.ts';
+import type { Reporter } from '../../util/messages.ts';
+import { hash } from '../../util/random.ts';
+import { partsOf } from '../paths.ts';
+import type { Samples } from '../samples.ts';
+import { inLanes } from '../shards/lanes.ts';
+
+/** A larger data set is not read whole before it is split. */
+export const MOST_COMPARED = 20_000;
+
+export interface ImageReader {
+  readonly report: Reporter;
+  /** A sample's encoded bytes. */
+  readImage(file: string): Promise<Uint8Array>;
+}
+
+/** 48 bits, above every 32-bit hash. */
+export const joinedId = (high: number, low: number): number => ((high >>> 16) + 1) * 2 ** 32 + (low >>> 0);
+
+async function contentId(file: string, reader: ImageReader): Promise<number> {
+  // The loader names what cannot be read. Such a file is a copy of no other.
+  const bytes = await reader.readImage(file).catch((error: unknown) => {
+    if (!(error instanceof UserError)) throw error;
+  });
+  if (!bytes?.length) return joinedId(hash(1, file), hash(2, file));
+  const halves = [bytes.subarray(0, bytes.length >> 1), bytes.subarray(bytes.length >> 1)];
+  const [first, second] = halves.map((half) => crc32.buf(half)) as [number, number];
+  return joinedId(hash(bytes.length, first), hash(first, second));
+}
+
+/** Equal for files with the same bytes. */
+export async function contentIds(samples: Samples, reader: ImageReader): Promise<Float64Array> {
+  const ids = new Float64Array(samples.length);
+  await inLanes([...ids.keys()], async (at) => {
+    ids[at] = await contentId(samples.at(at).file, reader);
+    if (at % 256 === 255) reader.report.progress('looking for copies', at / samples.length);
+  });
+  return ids;
+}
+
+function nameIds(samples: Samples): Float64Array {
+  return new Float64Array(samples.length).map((_, at) => {
+    const { file, label } = samples.at(at);
+    return hash(label, partsOf(file)[1]) >>> 0;
+  });
+}
+
+/** For each split. Only images that share a class and a file name with another are read. */
+export async function cheapIds(splits: readonly Samples[], reader: ImageReader): Promise<Float64Array[]> {
+  const ids = splits.map(nameIds);
+  const all = new Uint32Array(splits.reduce((sum, { length }) => sum + length, 0));
+  ids.reduce((offset, own) => {
+    all.set(own, offset);
+    return offset + own.length;
+  }, 0);
+  const shared = new Set(all.sort().filter((id, at) => id === all[at - 1]));
+  for (const [split, own] of ids.entries()) {
+    const places = placesWhere(own.length, (at) => shared.has(own[at]!));
+    const read = await contentIds(splits[split]!.select(places), reader);
+    for (const [at, place] of places.entries()) own[place] = read[at]!;
+  }
+  return ids;
+}
+
+export function placesWhere(length: number, holds: (place: number) => boolean): number[] {
+  const places: number[] = [];
+  for (let place = 0; place < length; place++) if (holds(place)) places.push(place);
+  return places;
+}

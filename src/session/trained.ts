@@ -1,0 +1,80 @@
+// Which images some weights were trained on, and so may not be scored.
+
+import type { Checkpoint } from '../checkpoint/checkpoint.ts';
+import type { Dataset } from '../data/dataset.ts';
+import { decodeText, joinPath, splitPath } from '../data/files.ts';
+import { groupsOf, tiedBy } from '../data/holdout/groups.ts';
+import type { ImageReader } from '../data/holdout/identity.ts';
+import { contentIds, MOST_COMPARED } from '../data/holdout/identity.ts';
+import { placesListed } from '../data/holdout/name-list.ts';
+import { isInRecord, pathIds } from '../data/holdout/trained-on.ts';
+import { labelledAs } from '../data/matching.ts';
+import type { Samples } from '../data/samples.ts';
+import type { Host } from './host.ts';
+
+export type ImageHost = ImageReader & Pick<Host, 'exists' | 'read' | 'lasting'>;
+export type Learner = Pick<Checkpoint, 'source' | 'trainedOn'>;
+
+export const HOLD_OUT_FILE = 'holdout.txt';
+
+export function idsOfPaths(samples: Samples, { classes }: Dataset, host: ImageHost): Float64Array {
+  return pathIds(samples, classes, (data) => host.lasting({ data }).data!);
+}
+
+export async function listedIn(file: string, samples: Samples, host: Pick<Host, 'read'>): Promise<Set<number>> {
+  return placesListed(decodeText(await host.read(file), file), samples);
+}
+
+/** Weights that Tandem saved without a record may have their run's hold-out beside them. */
+async function besideWeights(
+  source: string,
+  samples: Samples,
+  dataset: Dataset,
+  host: ImageHost,
+): Promise<Set<number> | undefined> {
+  const file = joinPath(splitPath(source).folder, HOLD_OUT_FILE);
+  const listed = dataset.val.length === 0 && host.exists(file) ? await listedIn(file, samples, host) : undefined;
+  if (listed?.size) return listed;
+  host.report.warn(`${source} has no record of what it was trained on, so the score may include trained images.`);
+  return undefined;
+}
+
+/** `contents` are the samples' ids, if they have been read. */
+export async function trainedAmong(
+  samples: Samples,
+  dataset: Dataset,
+  weights: Learner | undefined,
+  host: ImageHost,
+  contents?: Float64Array,
+): Promise<(place: number) => boolean> {
+  const record = weights?.trainedOn;
+  if (record === undefined) return () => false;
+  const read = async (): Promise<Float64Array> => contents ?? contentIds(samples, host);
+  if (record) {
+    return isInRecord(record, {
+      contents: record.contents ? await read() : undefined,
+      paths: record.paths ? idsOfPaths(samples, dataset, host) : undefined,
+    });
+  }
+  const held = await besideWeights(weights!.source, samples, dataset, host);
+  if (!held) return () => false;
+  if (samples.length > MOST_COMPARED) return (place) => !held.has(place);
+  const ids = await read();
+  const trained = new Set(ids.filter((_, place) => !held.has(place)));
+  return (place) => trained.has(ids[place]!);
+}
+
+/** The validation split, or all of data that has none, labelled as `weights` would; and those of them that are new to it. */
+export async function imagesToScore(
+  dataset: Dataset,
+  weights: Learner & { readonly classes: readonly string[] },
+  host: ImageHost,
+  all = labelledAs(dataset, weights.classes, weights.source),
+): Promise<Samples> {
+  const isTrained = await trainedAmong(all, { ...dataset, classes: weights.classes }, weights, host);
+  const groups = groupsOf(all, dataset);
+  if (!groups) return all.where((_, place) => !isTrained(place));
+  const ties = tiedBy(Float64Array.from(groups.keys()), groups);
+  const trained = new Set(ties.filter((_, place) => isTrained(place)));
+  return all.where((_, place) => !trained.has(ties[place]!));
+}
