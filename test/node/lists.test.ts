@@ -93,7 +93,7 @@ describe('a list', () => {
 
   test.each([
     ['c/1.jpg 0', /None of the images in .*x.txt is there, such as .*c\/1.jpg. Give "root"/],
-    ['', /x.txt lists no pictures/],
+    ['', /x.txt lists no images/],
     ['a/1.jpg\na/2.JPEG', /x.txt, line 1: "a\/1.jpg" is not an image's path and its label/],
     ['a/1.jpg 0\na/2.JPEG -1', /x.txt, line 2: the label -1 is negative/],
     ['a/1.jpg 0.5', /line 1: the label 0.5 is not a whole number/],

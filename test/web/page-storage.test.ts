@@ -47,7 +47,7 @@ describeWith(['browser'], "the browser's storage of version 1", () => {
     const classesIn = async (name) => checkpointAt(await download(name)).classes;
 
     // The latest run is shown unasked.
-    await everyPictureOpens(/^shapes .*3 classes, 9 pictures/);
+    await everyPictureOpens(/^shapes .*3 classes, 9 images/);
     await resumeBriefly();
 
     await reopen('my-classes');

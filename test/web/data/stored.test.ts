@@ -261,7 +261,7 @@ describeWith(['browser'], "archives and the browser's storage", () => {
           (all) => refusal(openHandmade(all.map((name) => ({ id: name, name, pictures: [new Blob(['x'])] })))),
           names,
         );
-      expect(await refusedNames()).toMatch(/^No class has pictures/);
+      expect(await refusedNames()).toMatch(/^No class has images/);
       expect(await refusedNames('a', ' ')).toMatch(/^A class has no name/);
       expect(await refusedNames('\u00e9', 'e\u0301')).toMatch(/^Two classes are named/);
       expect(await refusedNames('a', '.NET')).toMatch(/".NET" starts with a dot/);
