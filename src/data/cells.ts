@@ -36,7 +36,7 @@ export interface Row extends Line {
 
 /** The lines that have a cell with something in it. */
 export function* rowsIn(bytes: Uint8Array, path: string): Generator<Row, void> {
-  for (const { text: whole, number } of linesIn(bytes, path)) {
+  for (const { untrimmed: whole, number } of linesIn(bytes, path)) {
     const text = trimCells(whole);
     if (text !== '' && !/^sep=$/i.test(text)) yield { text, whole, number };
   }
@@ -47,16 +47,22 @@ export async function readRows(files: Files, path: string): Promise<Iterable<Row
   return rowsIn(await files.read(path), path);
 }
 
-/** A separator within quotes is part of its cell. */
+/** A separator within quotes is part of its cell. A quote in the middle of a cell, as in 5" wide, opens nothing. */
 export function cellsOf(text: string, separator: string): string[] {
-  const cells = [''];
-  for (const [at, piece] of text.split('"').entries()) {
-    const [first, ...more] = at % 2 === 0 ? piece.split(separator) : [`"${piece}"`];
-    cells[cells.length - 1] += first!;
-    for (const cell of more) cells.push(cell);
+  if (!text.includes('"')) return text.split(separator).map((cell) => cell.trim());
+  const cells: string[] = [];
+  let isOpen = false;
+  for (const piece of text.split(separator)) {
+    const hasOddQuotes = piece.split('"').length % 2 === 0;
+    if (isOpen) cells[cells.length - 1] += separator + piece;
+    else cells.push(piece);
+    if (hasOddQuotes) isOpen = !isOpen && piece.trimStart().startsWith('"');
   }
   return cells.map((cell) => unquoted(cell.trim()));
 }
+
+/** A label as it counts: in one Unicode form, and with a plain space for a no-break one. */
+export const labelText = (text: string): string => text.normalize().replace(/[\u00a0\u2007\u202f]/g, ' ');
 
 /** The start of a line, for a message. */
 export function excerpt(text: string): string {

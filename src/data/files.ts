@@ -78,8 +78,8 @@ export async function listVisible(
 }
 
 /** Nothing for a folder that is missing or cannot be opened. */
-export function entriesIfAny(files: Files, folder: string): Promise<Entry[]> {
-  return listVisible(files, folder).catch((error: unknown) =>
+export function entriesIfAny(files: Files, folder: string, isWanted?: (entry: Entry) => boolean): Promise<Entry[]> {
+  return listVisible(files, folder, isWanted).catch((error: unknown) =>
     error instanceof UserError ? [] : Promise.reject(error),
   );
 }
@@ -95,6 +95,20 @@ export function decodeText(bytes: Uint8Array, path: string): string {
   } catch {
     throw new UserError('invalid-data', `${path} is not UTF-8 text. Save it again with the UTF-8 encoding.`);
   }
+}
+
+/** Excel's "Unicode text" is UTF-16, and begins with a mark that says so. */
+export function utf16In([first, second]: Uint8Array): string | undefined {
+  return first === 0xff && second === 0xfe ? 'utf-16le' : first === 0xfe && second === 0xff ? 'utf-16be' : undefined;
+}
+
+/** Excel's plain CSV is Windows-1252: beyond ASCII, nothing in it is valid UTF-8. Damaged UTF-8 has some that is. */
+function decodeLines(bytes: Uint8Array, path: string): string {
+  const text = new TextDecoder().decode(bytes);
+  if (!text.includes('\ufffd')) return text;
+  if (/[^\0-\x7f\ufffd]/.test(text)) return decodeText(bytes, path);
+  // Unless it streams, Node 20 takes this encoding for Latin-1.
+  return new TextDecoder('windows-1252').decode(bytes, { stream: true });
 }
 
 export interface Line {
@@ -117,13 +131,15 @@ function endOfLine(bytes: Uint8Array, from: number): number {
 }
 
 /** The lines that hold something, trimmed. They keep their Unicode form, which may tell two files apart. */
-export function* linesIn(bytes: Uint8Array, path: string): Generator<Line, void> {
+export function* linesIn(file: Uint8Array, path: string): Generator<Line & { untrimmed: string }, void> {
+  const wide = utf16In(file);
+  const bytes = wide ? new TextEncoder().encode(new TextDecoder(wide).decode(file)) : file;
   for (let start = 0, number = 1; start < bytes.length; ) {
     const end = endOfLine(bytes, start + PIECE_BYTES.usual);
     if (end - start > PIECE_BYTES.most) {
       throw new UserError('invalid-data', `${path} has a line of more than 16 MiB. Check that it is the right file.`);
     }
-    const piece = decodeText(bytes.subarray(start, end), path);
+    const piece = decodeLines(bytes.subarray(start, end), path);
     if (hasPiledAccents(piece)) {
       throw new UserError(
         'invalid-data',
@@ -133,7 +149,7 @@ export function* linesIn(bytes: Uint8Array, path: string): Generator<Line, void>
     const lines = piece.split(/\r\n?|\n/);
     for (let at = 0; at < lines.length; at++) {
       const text = lines[at]!.trim();
-      if (text !== '') yield { text, number: number + at };
+      if (text !== '') yield { text, number: number + at, untrimmed: lines[at]! };
     }
     number += lines.length - 1;
     start = end;

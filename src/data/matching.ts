@@ -2,9 +2,10 @@
 
 import { didYouMean, listSome, UserError } from '../util/errors.ts';
 import { counted } from '../util/format.ts';
+import { labelText } from './cells.ts';
 import type { Dataset, Problem } from './dataset.ts';
 import { classLabel, IMAGENET_CLASSES } from './labels/imagenet.ts';
-import { areNumbers, numberedClasses } from './labels/labels.ts';
+import { areNumbers, areSparse, numberedClasses } from './labels/labels.ts';
 import { ambiguity, misnumbering } from './labels/numbering.ts';
 import { sentenceOf } from './problems.ts';
 import type { Samples } from './samples.ts';
@@ -16,14 +17,32 @@ function evaluationSamples(dataset: Dataset): Samples {
 
 const classesUsed = (samples: Samples): number => samples.labels.reduce((most, label) => Math.max(most, label + 1), 0);
 
+const areDigits = (classes: readonly string[]): boolean => classes.every((name) => /^\d+$/.test(name));
+const areSparseNames = (classes: readonly string[]): boolean => areDigits(classes) && areSparse(classes.map(Number));
+
+/** A table's sparse numbers are names, unless `classes` reach that far and are not named by such numbers themselves. */
+function numberedBy(dataset: Dataset, classes: readonly string[]): Dataset {
+  if (!dataset.hasList || dataset.hasNumbers || !areSparseNames(dataset.classes)) return dataset;
+  const numbers = dataset.classes.map(Number);
+  const count = numbers.reduce((most, number) => Math.max(most, number + 1), 0);
+  if (count > classes.length || (areDigits(classes) && !areNumbers(classes))) return dataset;
+  const [train, val] = [dataset.train, dataset.val].map((split) => split.relabelled((label) => numbers[label]!));
+  return { ...dataset, classes: numberedClasses(count), hasNumbers: true, train: train!, val: val! };
+}
+
 /** Where either side has no names, the numbers in the data's files are all there is to go by. */
 function matchesByNumber(dataset: Dataset, classes: readonly string[]): boolean {
   const isNameless = dataset.namesFile === undefined && areNumbers(dataset.classes);
+  if (isNameless && areSparseNames(classes)) {
+    const names = new Set(classes.map(Number));
+    if (evaluationSamples(dataset).labels.every((label) => names.has(label))) return false;
+  }
   return dataset.hasNumbers === true && (isNameless || areNumbers(classes));
 }
 
 /** Why the data's numbers may not be places among `classes`, as which `labelledAs` takes them. */
-export function doubtsOnNumbers(dataset: Dataset, classes: readonly string[]): Problem[] {
+export function doubtsOnNumbers(given: Dataset, classes: readonly string[]): Problem[] {
+  const dataset = numberedBy(given, classes);
   if (!matchesByNumber(dataset, classes)) return [];
   const samples = evaluationSamples(dataset);
   const doubt = misnumbering(samples, classes) ?? ambiguity(samples, classes);
@@ -37,7 +56,8 @@ export function refuseDoubtfulNumbers(dataset: Dataset, classes: readonly string
 }
 
 /** `evaluationSamples`, labelled by the place of each one's class among `classes`, which are those of `owner`. */
-export function labelledAs(dataset: Dataset, classes: readonly string[], owner: string): Samples {
+export function labelledAs(given: Dataset, classes: readonly string[], owner: string): Samples {
+  const dataset = numberedBy(given, classes);
   const samples = evaluationSamples(dataset);
   if (matchesByNumber(dataset, classes)) {
     const first = samples.labels.findIndex((label) => label >= classes.length);
@@ -50,9 +70,9 @@ export function labelledAs(dataset: Dataset, classes: readonly string[], owner: 
     );
   }
   const places = new Map(
-    [classes.map(classLabel), classes].flatMap((names) => names.map((name, label) => [name.normalize(), label])),
+    [classes.map(classLabel), classes].flatMap((names) => names.map((name, label) => [labelText(name), label])),
   );
-  const names = dataset.classes.map((name) => name.normalize());
+  const names = dataset.classes.map(labelText);
   const unknown = Array.from(new Set(samples.labels), (label) => names[label]!).filter((name) => !places.has(name));
   if (unknown.length > 0) {
     const fix = areNumbers(classes)
@@ -75,9 +95,10 @@ export function beginsWith(classes: readonly string[], first: readonly string[])
  * Data whose classes are merely numbered takes on `classes`, a model's, if they are enough for its labels.
  * So does data whose names are the first of them. Any other is given back as it is.
  */
-export function withClasses(dataset: Dataset, classes: readonly string[]): Dataset {
+export function withClasses(given: Dataset, classes: readonly string[]): Dataset {
+  const dataset = numberedBy(given, classes);
   const fits = areNumbers(dataset.classes) || beginsWith(classes, dataset.classes);
-  return dataset.hasNumbers && fits && classes.length >= dataset.classes.length ? { ...dataset, classes } : dataset;
+  return dataset.hasNumbers && fits && classes.length >= dataset.classes.length ? { ...dataset, classes } : given;
 }
 
 /** The classes of the training images and, where they go by number, any more that `other` needs. */
@@ -85,15 +106,17 @@ function classesWith(dataset: Dataset, other: Dataset): readonly string[] {
   const { classes, train, hasNumbers } = dataset;
   // Classes that only the former validation split had come last.
   if (!hasNumbers) return classes.slice(0, classesUsed(train));
-  const more = areNumbers(classes) ? numberedClasses(other.classes.length) : IMAGENET_CLASSES;
-  const count = other.hasNumbers ? classesUsed(evaluationSamples(other)) : 0;
+  const numbered = numberedBy(other, IMAGENET_CLASSES);
+  const more = areNumbers(classes) ? numberedClasses(numbered.classes.length) : IMAGENET_CLASSES;
+  const count = numbered.hasNumbers ? classesUsed(evaluationSamples(numbered)) : 0;
   return count > classes.length && beginsWith(more, classes) ? more.slice(0, count) : classes;
 }
 
-/** Validates on `other` instead. */
-export function withValidation(dataset: Dataset, other: Dataset): Dataset {
+/** Validates on `other` instead, which is no test split whatever it is called. */
+export function withValidation({ isTest: _, ...dataset }: Dataset, other: Dataset): Dataset {
   const classes = classesWith(dataset, other);
   const val = labelledAs(other, classes, dataset.root);
   refuseDoubtfulNumbers(other, classes);
-  return { ...dataset, classes, val };
+  const groups = other.groups && { groups: new Map([...(dataset.groups ?? []), ...other.groups]) };
+  return { ...dataset, classes, val, ...groups };
 }

@@ -256,8 +256,8 @@ describe("Food-101's layout", () => {
     [{ 'meta/classes.txt': 'cheesecake\ncheesecake' }, /classes.txt, line 2: cheesecake is listed twice/],
     [{ 'meta/classes.txt': 'cheesecake\nramen' }, /classes.txt, line 2: there is no folder .*ramen/],
     [{ 'meta/classes.txt': '\n' }, /classes.txt is empty/],
-    [{ 'meta/test.txt': '' }, /test.txt names no picture/],
-    [{ 'meta/test.txt': Buffer.from('\uFEFFcheese_plate/1', 'utf16le') }, /test.txt is not UTF-8/],
+    [{ 'meta/test.txt': '' }, /test.txt names no image/],
+    [{ 'meta/test.txt': Buffer.from('cr\xc3\xa8me\xff/1', 'latin1') }, /test.txt is not UTF-8/],
   ])('refuses a bad list (%#)', async (changes, message) => {
     await expect(read(changes)).rejects.toThrow(message);
   });

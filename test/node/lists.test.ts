@@ -93,7 +93,7 @@ describe('a list', () => {
 
   test.each([
     ['c/1.jpg 0', /None of the images in .*x.txt is there, such as .*c\/1.jpg. Give "root"/],
-    ['', /x.txt lists no pictures/],
+    ['', /x.txt lists no images/],
     ['a/1.jpg\na/2.JPEG', /x.txt, line 1: "a\/1.jpg" is not an image's path and its label/],
     ['a/1.jpg 0\na/2.JPEG -1', /x.txt, line 2: the label -1 is negative/],
     ['a/1.jpg 0.5', /line 1: the label 0.5 is not a whole number/],
@@ -102,7 +102,7 @@ describe('a list', () => {
     ['a/1.jpg;0\na/2.JPEG;1 200', /the label "1 200" is not a number/],
     ['0\t2\t5\t1\t0\t0\t1\t1\ta/1.jpg\n1\t2\t5\t1\t0\ta/2.JPEG', /line 2: the labels have no box/],
     ['1\n2\n3', /has labels without paths/],
-    [Buffer.from('\uFEFFa/1.jpg 0', 'utf16le'), /neither RecordIO nor a list in UTF-8/],
+    [Buffer.from('PK\x03\x04\0\0'), /neither RecordIO nor a list in text/],
   ])('mistake %# is refused', async (text, message) => {
     await expect(open({ ...PICTURES, 'x.txt': text }, 'x.txt')).rejects.toThrow(message);
   });

@@ -3,7 +3,7 @@
 import { UserError } from '../../util/errors.ts';
 import { grouped } from '../../util/format.ts';
 import { LONGEST_CLASS_NAME, MOST_CLASSES } from '../../util/limits.ts';
-import { PICTURE_NAME, readRows, unquoted } from '../cells.ts';
+import { labelText, PICTURE_NAME, readRows, unquoted } from '../cells.ts';
 import { type Files, findEntry, listVisible, splitPath } from '../files.ts';
 import type { ClassNames } from './labels.ts';
 
@@ -44,6 +44,20 @@ function inNumberOrder(file: string, lines: readonly string[], form: RegExp): st
   });
 }
 
+/** The names by their numbers, if every line has this form with a number of its own, as where they count from 1. */
+function byOwnNumbers(lines: readonly string[], form: RegExp): Map<number, string> | undefined {
+  const parsed = lines.map((line) => form.exec(line)?.groups);
+  const numbered = parsed.slice(parsed.findIndex(Boolean));
+  if (!numbered.every((line) => line !== undefined)) return undefined;
+  const sorted = numbered.toSorted((a, b) => Number(a.number) - Number(b.number));
+  const names = sorted.map(({ name }) => unquoted(name!));
+  const byNumber = new Map(tidied(names).map((name, at) => [Number(sorted[at]!.number), name]));
+  return byNumber.size === names.length && 2 * new Set(names).size > lines.length ? byNumber : undefined;
+}
+
+const tidied = (names: readonly string[]): string[] =>
+  distinct(names.map((name) => SYNSET_FIRST.exec(name)?.[1]?.toLowerCase() ?? name));
+
 /** ImageNet has two classes called crane. */
 function distinct(names: readonly string[]): string[] {
   const seen = new Set<string>();
@@ -63,7 +77,7 @@ async function readNameLines(files: Files, file: string): Promise<string[] | und
   for (const { text } of await readRows(files, file)) {
     if (text.startsWith('# ')) continue;
     if (PICTURE_NAME.test(text)) return undefined;
-    if (lines.push(text.normalize()) > MOST_CLASSES) throw tooManyClasses(file);
+    if (lines.push(labelText(text)) > MOST_CLASSES) throw tooManyClasses(file);
   }
   return lines;
 }
@@ -84,9 +98,10 @@ export async function readClassNames(files: Files, path: string): Promise<ClassN
         `${file} does not name the classes. Give it one name to a line, or remove it.`,
       );
     }
-    const names =
-      inNumberOrder(file, lines, NUMBER_FIRST) ?? inNumberOrder(file, lines, NUMBER_LAST) ?? lines.map(unquoted);
-    return { file, names: distinct(names.map((each) => SYNSET_FIRST.exec(each)?.[1]?.toLowerCase() ?? each)) };
+    const fromZero = inNumberOrder(file, lines, NUMBER_FIRST) ?? inNumberOrder(file, lines, NUMBER_LAST);
+    if (fromZero) return { file, names: tidied(fromZero) };
+    const byNumber = byOwnNumbers(lines, NUMBER_FIRST) ?? byOwnNumbers(lines, NUMBER_LAST);
+    return { file, names: tidied(lines.map(unquoted)), byNumber };
   }
   return undefined;
 }

@@ -29,6 +29,8 @@ const MOST_TITLE_LINES = 3;
 export interface ClassNames {
   readonly file: string;
   readonly names: readonly string[];
+  /** Where its lines have numbers that do not start at 0: the names without them, in their order. */
+  readonly byNumber?: ReadonlyMap<number, string>;
 }
 
 /** A file's classes, and the place among them of each image's. */
@@ -47,6 +49,26 @@ function faultOf(label: number, most: number, named: ClassNames | undefined): st
   return undefined;
 }
 
+/** Undefined where a label is 0, or none has a line: the numbers in "2 stars" or "Boeing 737" are then part of the names. */
+function byNumbersIn(
+  { file, byNumber }: ClassNames,
+  length: number,
+  labelAt: (at: number) => number,
+  placeOf: (at: number) => string,
+): Labelling | undefined {
+  if (!byNumber) return undefined;
+  const used = new Set<number>();
+  for (let at = 0; at < length; at++) used.add(labelAt(at));
+  if (used.has(0) || ![...used].some((label) => byNumber.has(label))) return undefined;
+  const places = new Map([...byNumber.keys()].map((number, place) => [number, place]));
+  const labels = new Int32Array(length).map((_, at) => {
+    const place = places.get(labelAt(at));
+    if (place !== undefined) return place;
+    throw new UserError('invalid-data', `${placeOf(at)}: ${file} has no class ${labelAt(at)}. Correct one of them.`);
+  });
+  return { labels, classes: [...byNumber.values()], namesFile: file, problems: [] };
+}
+
 /** Each image's class number, checked, and the classes. `placeOf` names an image's line or record. */
 export function classNumbers(
   file: string,
@@ -62,6 +84,8 @@ export function classNumbers(
     hasSeveral ||= item.count > 1;
   }
   const hasBoxes = 2 * withBoxes >= length;
+  const own = named && !hasSeveral && byNumbersIn(named, length, (at) => labelsAt(at).first, placeOf);
+  if (own) return own;
   const most = Math.max(MOST_CLASSES, length);
   let count = 0;
   const labels = new Int32Array(length).map((_, at) => {
@@ -99,6 +123,12 @@ export function classNumbers(
 
 export function numberedClasses(count: number): string[] {
   return Array.from({ length: count }, (_, label) => String(label));
+}
+
+/** Whether these different whole numbers would leave most classes empty, were they to count them. */
+export function areSparse(numbers: readonly number[]): boolean {
+  const areWhole = numbers.every((number) => Number.isSafeInteger(number) && number >= 0);
+  return areWhole && numbers.length > 1 && numbers.some((number) => number >= 2 * numbers.length);
 }
 
 export function areNumbers(classes: readonly string[]): boolean {

@@ -2,13 +2,15 @@
 
 import { FORMAT_NAMES, SIGNATURE_LENGTH, sniffFormat } from '../../augment/picture.ts';
 import { UserError } from '../../util/errors.ts';
+import { counted } from '../../util/format.ts';
 import { PICTURE_EXTENSION } from '../cells.ts';
 import { Column } from '../column.ts';
 import type { Dataset, Problem } from '../dataset.ts';
-import { compareNames, type Entry, type Files, listVisible } from '../files.ts';
+import { compareNames, type Entry, entriesIfAny, type Files, listVisible } from '../files.ts';
 import { Paths } from '../paths.ts';
 import { Samples } from '../samples.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import { bestNamed, isNamed, isStructureName, isTestName, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import { masksAmong } from './masks.ts';
 
 const RUN_FILES = ['args.json', 'training.log'];
 
@@ -62,6 +64,18 @@ class Scan {
     return [];
   }
 
+  /** A split's folder, or the one within it that holds its classes and nothing else, as seg_train/seg_train does. */
+  async unwrapped(folder: string, classes?: ReadonlyMap<string, unknown>): Promise<string> {
+    const foldersIn = async (path: string): Promise<Folder[]> => {
+      const entries = await entriesIfAny(this.files, `${this.root}/${path}`);
+      return entries.some(({ name }) => PICTURE_EXTENSION.test(name)) ? [] : entries.filter(isFolder);
+    };
+    const [only, ...others] = await foldersIn(folder);
+    if (!only || others.length > 0 || classes?.has(only.name.normalize())) return folder;
+    const inner = await foldersIn(`${folder}/${only.name}`);
+    return inner.some(({ name }) => !isStructureName(name)) ? `${folder}/${only.name}` : folder;
+  }
+
   /** `prefix` is empty, or a split's folder and a slash. */
   async classes(prefix: string): Promise<Split> {
     const { paths, byClass } = emptySplit();
@@ -91,10 +105,16 @@ class Scan {
   }
 
   async collectPictures(folder: string, visited: Set<string>, paths: Paths): Promise<void> {
-    for (const entry of await this.list(folder)) {
+    const entries = await this.list(folder);
+    const masks = this.classFolders.size > 0 ? masksAmong(entries) : new Set<Entry>();
+    const loose = [...masks].filter((mask) => !isFolder(mask)).length;
+    if (loose > 0) this.report(folder, `has ${counted(loose, 'mask')} beside its images, and masks are left out`);
+    for (const entry of entries) {
       const path = folder === '' ? entry.name : `${folder}/${entry.name}`;
       if (entry.kind === 'unusable') this.report(path, entry.reason);
-      else if (entry.kind === 'file') {
+      else if (masks.has(entry)) {
+        if (isFolder(entry)) this.report(path, 'holds masks, so it is left out');
+      } else if (entry.kind === 'file') {
         if (PICTURE_EXTENSION.test(entry.name) || (await this.beginsAsPicture(path)))
           paths.push(`${this.root}/${path}`);
       } else if (visited.has(entry.identity)) this.report(path, 'leads to a folder already read, so it is left out');
@@ -152,9 +172,14 @@ export async function readClassFolders(files: Files, root: string, entries: read
   const splits = await findSplits(scan, folders);
   const used = [splits.train, splits.val].filter((split) => split !== undefined);
 
-  const read = async (split?: Entry): Promise<Split> => (split ? scan.classes(`${split.name}/`) : emptySplit());
+  const places: string[] = [];
+  const read = async (split?: Entry, classes?: Split['byClass']): Promise<Split> => {
+    if (!split) return emptySplit();
+    places.push(`${await scan.unwrapped(split.name, classes)}/`);
+    return scan.classes(places.at(-1)!);
+  };
   const forTraining = used.length === 0 ? await scan.classes('') : await read(splits.train);
-  const forValidation = await read(splits.val);
+  const forValidation = await read(splits.val, forTraining.byClass);
   const [train, val] = [forTraining.byClass, forValidation.byClass];
   for (const folder of used.length === 0 ? [] : folders) {
     // A test split beside a validation split is meant to be left alone.
@@ -173,14 +198,14 @@ export async function readClassFolders(files: Files, root: string, entries: read
   for (const name of val.size > 0 ? classes : []) {
     if (!val.has(name)) scan.report(splits.val!.name, `has no images of ${name}, so that class is not scored`);
   }
-  const layout =
-    used.length === 0 ? 'class folders' : `class folders in ${used.map(({ name }) => `${name}/`).join(' and ')}`;
+  const layout = used.length === 0 ? 'class folders' : `class folders in ${places.join(' and ')}`;
   return {
     layout,
     root,
     classes,
     train: samplesOf(forTraining, classes),
     val: samplesOf(forValidation, classes),
+    ...(val.size > 0 && isTestName(splits.val!.name) && { isTest: true }),
     problems: scan.problems,
   };
 }

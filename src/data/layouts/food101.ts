@@ -94,5 +94,5 @@ export async function readFood101(files: Files, root: string, entries: readonly 
   const val = await readSplit('test.txt');
   const train = await readSplit('train.txt');
   const names = classes.map(({ name }) => name);
-  return { layout: "Food-101's layout", root, classes: names, train, val, problems: problems.flat() };
+  return { layout: "Food-101's layout", root, classes: names, train, val, isTest: true, problems: problems.flat() };
 }

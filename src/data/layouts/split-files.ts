@@ -1,12 +1,15 @@
 // The RecordIO files or the lists in a folder that are its splits.
 
 import { listSome, UserError } from '../../util/errors.ts';
-import { PICTURE_NAME } from '../cells.ts';
-import { type Entry, type Files, joinPath, listVisible } from '../files.ts';
-import { columnReader, parseListLine } from '../lists/list-lines.ts';
+import { PICTURE_NAME, type Row, rowsIn } from '../cells.ts';
+import { type Entry, type Files, joinPath, listVisible, utf16In } from '../files.ts';
+import { parseListLine } from '../lists/list-lines.ts';
 import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import { headerIn, tableIn } from '../tables/table.ts';
+import { isLabelTitle, isPathTitle } from '../tables/titles.ts';
 
 export const RECORD_FILE = /\.rec$/i;
+export const TEXT_FILE = /\.(txt|lst|list|csv|tsv|jsonl|ndjson)$/i;
 
 const HEAD_BYTES = 4096;
 /** A folder with more text files than this keeps notes or boxes in them, and only those named as splits are opened. */
@@ -18,30 +21,63 @@ export function recordFiles(entries: readonly Entry[]): Entry[] {
   return entries.filter(({ kind, name }) => kind === 'file' && RECORD_FILE.test(name));
 }
 
-/** The text files that begin as a list of labelled images does. */
-export async function listFiles(files: Files, root: string, entries: readonly Entry[]): Promise<Entry[]> {
-  const texts = entries.filter(({ kind, name }) => kind === 'file' && /\.(txt|lst|list|csv|tsv)$/i.test(name));
-  const lists: Entry[] = [];
-  for (const entry of texts.length > MOST_OPENED ? texts.filter(isSplit).slice(0, MOST_OPENED) : texts) {
-    const head = await files
-      .read(joinPath(root, entry.name), { offset: 0, length: HEAD_BYTES })
-      .catch((error: unknown) => {
-        // Someone's notes among class folders need not be readable.
-        if (isSplit(entry)) throw error;
-        return new Uint8Array();
-      });
-    // Without its zeros, UTF-16 is recognised too, and reading it then says how to save it.
-    const lines = new TextDecoder('utf-8', { fatal: false }).decode(head.filter(Boolean)).split(/[\r\n]+/);
-    const hasColumns = lines.some((line) => columnReader(line));
-    if (lines.some((line) => PICTURE_NAME.test(line) && (hasColumns || parseListLine(line.trim())))) lists.push(entry);
+/** A competition's example of an answer has made-up labels. */
+export function textFiles(entries: readonly Entry[]): Entry[] {
+  const texts = entries.filter(
+    ({ kind, name }) => kind === 'file' && TEXT_FILE.test(name) && !/submission/i.test(name),
+  );
+  return texts.length > MOST_OPENED ? texts.filter(isSplit).slice(0, MOST_OPENED) : texts;
+}
+
+/** The text files whose first rows pass a test. */
+async function filesBeginning(
+  files: Files,
+  root: string,
+  entries: readonly Entry[],
+  passes: (rows: readonly Row[]) => boolean,
+): Promise<Entry[]> {
+  const passed: Entry[] = [];
+  for (const entry of textFiles(entries)) {
+    const path = joinPath(root, entry.name);
+    const head = await files.read(path, { offset: 0, length: HEAD_BYTES }).catch((error: unknown) => {
+      // Someone's notes among class folders need not be readable.
+      if (isSplit(entry)) throw error;
+      return new Uint8Array();
+    });
+    // The head may end within a letter, and what is wrong with a file is for reading it to say.
+    const text = new TextDecoder(utf16In(head)).decode(head).replace(/[^\t\n\r -~]/g, '_');
+    if (passes([...rowsIn(new TextEncoder().encode(text), path)])) passed.push(entry);
   }
-  return lists;
+  return passed;
+}
+
+/** The text files that plainly begin as a list of labelled images does. */
+export function listFiles(files: Files, root: string, entries: readonly Entry[]): Promise<Entry[]> {
+  return filesBeginning(files, root, entries, (rows) => {
+    const titles = headerIn(rows)?.titles ?? [];
+    const hasColumns = titles.some(isPathTitle) && titles.some(isLabelTitle);
+    return rows.some(({ text }) => PICTURE_NAME.test(text) && (hasColumns || parseListLine(text)));
+  });
+}
+
+/** Those, and any that may be one: its images have no extensions, or its columns have titles of their own. */
+export function tableFiles(files: Files, root: string, entries: readonly Entry[]): Promise<Entry[]> {
+  return filesBeginning(files, root, entries, (rows) => {
+    const lines = rows.map(({ text }) => text).filter((text) => !text.startsWith('#'));
+    // An id before an image's name, or before a number, is a column of a table that is kept in several files.
+    const named = lines.filter((text) => /^[^\s,;]*[a-z][^\s,;]*([\s,;]+\d+)+$/i.test(text));
+    return (
+      tableIn(() => rows) !== undefined ||
+      lines.some((text) => PICTURE_NAME.test(text) && parseListLine(text)) ||
+      (2 * named.length > lines.length && !/^[\da-f-]{36}\s/.test(named[0]!))
+    );
+  }).then((found) => found.filter(({ name }) => !/^(classes|class_names|label_list|readme)\./i.test(name)));
 }
 
 /** Whether a folder has RecordIO files or lists, and so is more than a wrapping of the folders in it. */
 export async function hasSplitFiles(files: Files, root: string): Promise<boolean> {
   const entries = await listVisible(files, root);
-  return recordFiles(entries).length > 0 || (await listFiles(files, root, entries)).length > 0;
+  return recordFiles(entries).length > 0 || (await tableFiles(files, root, entries)).length > 0;
 }
 
 /** im2rec's --chunks writes train_0.rec and on, or pets_0_train.rec. Folds are numbered too, but overlap. */
@@ -72,7 +108,7 @@ function filesOfSplit(root: string, rivals: readonly Entry[], words: readonly st
 
 /** Where none is named as the training split, one that is named as no split at all stands for it. */
 export function chooseSplits(root: string, entries: readonly Entry[]): { train?: string[]; val?: string[] } {
-  const named = bestNamed(entries, TRAIN_NAMES);
+  const named = bestNamed(entries, [...TRAIN_NAMES, 'trainval']);
   const train = named.length > 0 ? named : entries.filter((entry) => !isSplit(entry));
   const val = bestNamed(
     entries.filter((entry) => !train.includes(entry)),

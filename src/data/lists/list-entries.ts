@@ -1,5 +1,6 @@
 // What the lines of a list say, however many they are.
 
+import { labelText } from '../cells.ts';
 import { Column } from '../column.ts';
 import type { Labels } from '../labels/labels.ts';
 import { Paths } from '../paths.ts';
@@ -26,7 +27,7 @@ export class ListEntries implements Iterable<ListEntry> {
 
   push(entry: Listed, line: number): void {
     const { count, first, ofBox } =
-      'labels' in entry ? entry.labels : { count: 0, first: this.placeOf(entry.className.normalize()), ofBox: 0 };
+      'labels' in entry ? entry.labels : { count: 0, first: this.placeOf(labelText(entry.className)), ofBox: 0 };
     this.paths.push(entry.path);
     this.lines.push(line);
     this.counts.push(count);
@@ -43,11 +44,13 @@ export class ListEntries implements Iterable<ListEntry> {
     return this.counts.at(index) === 0 ? this.classNames[this.firsts.at(index)] : undefined;
   }
 
+  at(index: number): ListEntry {
+    const [path, line, className] = [this.paths.at(index), this.lines.at(index), this.classNameAt(index)];
+    return className === undefined ? { path, line, labels: this.labelsAt(index) } : { path, line, className };
+  }
+
   *[Symbol.iterator](): Generator<ListEntry, void> {
-    for (let index = 0; index < this.length; index++) {
-      const [path, line, className] = [this.paths.at(index), this.lines.at(index), this.classNameAt(index)];
-      yield className === undefined ? { path, line, labels: this.labelsAt(index) } : { path, line, className };
-    }
+    for (let index = 0; index < this.length; index++) yield this.at(index);
   }
 
   private placeOf(className: string): number {

@@ -1,7 +1,7 @@
 // What a line of a list of images says.
 
 import { isOverlong, LONGEST_CLASS_NAME } from '../../util/limits.ts';
-import { cellsOf, isSeparator, PICTURE_NAME, type Row, trimCells, unquoted } from '../cells.ts';
+import { isSeparator, PICTURE_NAME, trimCells, unquoted } from '../cells.ts';
 import { type Labels, summariseLabels } from '../labels/labels.ts';
 
 export type Listed = { readonly path: string } & ({ readonly labels: Labels } | { readonly className: string });
@@ -84,35 +84,9 @@ export function parseListLine(line: string): Listed | undefined {
   return tidied(numbersThenPath(text) ?? pathThenLabel(text));
 }
 
-/** What a header may call the two columns, in order of preference. */
-const PATH_TITLES = [
-  /path$/,
-  /^(image|img|image|photo)?file(name)?$/,
-  /^(image|img|image|photo)(name|id)?$/,
-  /^(name|id)$/,
-];
-const LABEL_TITLES = [
-  /^(label|predictionstring)s?$/,
-  /^(class|category|target)$/,
-  /^(label|class|category)(id|index|name)$/,
-];
-
-/** Reads the rows below this line by their columns, if it is a header that names a path's and a label's. */
-export function columnReader(whole: string): ((row: Row) => Listed | undefined) | undefined {
-  const separator = /[\t,;|]/.exec(whole)?.[0];
-  if (!separator) return undefined;
-  const titles = cellsOf(whole, separator).map((title) => title.toLowerCase().replace(/[\s_-]/g, ''));
-  const [pathAt, labelAt] = [PATH_TITLES, LABEL_TITLES].map((forms) =>
-    forms.map((form) => titles.findIndex((title) => form.test(title))).find((at) => at >= 0),
-  );
-  if (pathAt === undefined || labelAt === undefined) return undefined;
-  return (row) => {
-    const cells = cellsOf(row.whole, separator);
-    const [path, label] = [cells[pathAt], cells[labelAt]];
-    // A separator in a name that has no quotes shifts the cells.
-    if (!path || !label || cells.slice(titles.length).some(Boolean)) return parseListLine(row.text);
-    const number = numberIn(label);
-    const className = /^n\d{8}(?= )/.exec(label)?.[0] ?? label;
-    return tidied(number === undefined ? { path, className } : withLabels(path, [number]));
-  };
+/** An entry from a table's two cells. Kaggle's boxes follow a synset. */
+export function listedCells(path: string, label: string): Listed | undefined {
+  const number = numberIn(label);
+  const className = /^n\d{8}(?= )/.exec(label)?.[0] ?? label;
+  return tidied(number === undefined ? { path, className } : withLabels(path, [number]));
 }

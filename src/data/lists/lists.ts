@@ -1,51 +1,67 @@
-// A list of images and their labels as a data set: Chainer's, Caffe's, Paddle's, im2rec's or Kaggle's.
+// A list or a table of images and their labels as a data set.
 
-import { UserError } from '../../util/errors.ts';
+import { listSome, UserError } from '../../util/errors.ts';
 import { MOST_CLASSES } from '../../util/limits.ts';
-import { option, say } from '../../util/wording.ts';
 import { excerpt, PICTURE_NAME, type Row, rowsIn } from '../cells.ts';
 import { Column } from '../column.ts';
-import type { Dataset, Problem } from '../dataset.ts';
-import { compareNames, type Files, joinPath, listVisible, splitPath } from '../files.ts';
-import { readClassNames, tooManyClasses } from '../labels/class-names.ts';
+import type { DataOptions, Dataset } from '../dataset.ts';
+import { type Files, joinPath, splitPath } from '../files.ts';
+import { tooManyClasses } from '../labels/class-names.ts';
 import { knownValidationSynset } from '../labels/imagenet.ts';
-import { classNumbers, type Labelling } from '../labels/labels.ts';
 import { asSynsets, misnumbering } from '../labels/numbering.ts';
-import type { Paths } from '../paths.ts';
 import { Samples } from '../samples.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import { isTestName, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import {
+  type ColumnOptions,
+  type Columns,
+  chooseColumns,
+  columnsOf,
+  pathCandidates,
+  titlesOf,
+} from '../tables/columns.ts';
+import { numberedTable, type Table, tableIn } from '../tables/table.ts';
 import { devkitEntries, withoutDevkitIds } from './devkit.ts';
-import { Finder, type FoundPaths } from './finder.ts';
 import { LineProblems } from './line-problems.ts';
 import { ListEntries } from './list-entries.ts';
-import { columnReader, type Listed, parseListLine } from './list-lines.ts';
+import { labelsOf } from './list-labels.ts';
+import { type Listed, parseListLine } from './list-lines.ts';
+import { type Found, findAt, Locator } from './locate.ts';
+import { pathColumn, type TableEntries, tableEntries } from './table-entries.ts';
 
 const FORM = "an image's path and its label, such as cats/1.jpg 0";
-/** So many lines, spread over the list, are tried in each folder that its paths may start from. */
-const PROBES = 50;
-/** Lines above a header may pass for entries, as "Survey 2024" does. */
-const MOST_TITLES = 3;
+
+export interface ListOptions extends DataOptions, ColumnOptions {
+  /** Further folders that its paths may start from. */
+  readonly otherRoots?: readonly string[];
+  /** Its rows, where they are not simply the file's. */
+  readonly table?: Table;
+}
+
+export interface ListedData extends Dataset {
+  /** The titles of the label's columns, if it is a table. */
+  readonly labelTitles?: readonly string[];
+}
+
+interface Content extends TableEntries {
+  readonly columns?: Columns;
+}
 
 function parseList(path: string, rows: Iterable<Row>, leftOut: LineProblems): ListEntries {
   const entries = new ListEntries();
   const known: Listed[] = [];
   const fault = ({ text }: Row): string => `${excerpt(text)} is not ${FORM}`;
   let firstOdd: Row | undefined;
-  let byColumns: ReturnType<typeof columnReader>;
   for (const row of rows) {
     const { text, number } = row;
-    const listed = text.startsWith('# ') ? undefined : byColumns ? byColumns(row) : parseListLine(text);
+    const listed = text.startsWith('# ') ? undefined : parseListLine(text);
     if (listed) {
       entries.push(listed, number);
       if (entries.classNameCount > MOST_CLASSES) throw tooManyClasses(path);
       if (knownValidationSynset(listed.path)) known.push(listed);
       continue;
     }
-    if (!byColumns && !PICTURE_NAME.test(text) && entries.length <= MOST_TITLES) {
-      byColumns = columnReader(row.whole);
-      if (byColumns || entries.length === 0) continue;
-    }
-    if (text.startsWith('#')) continue;
+    const isTitle = entries.length === 0 && !PICTURE_NAME.test(text);
+    if (isTitle || text.startsWith('#')) continue;
     firstOdd ??= row;
     leftOut.add(number, () => fault(row));
   }
@@ -53,123 +69,147 @@ function parseList(path: string, rows: Iterable<Row>, leftOut: LineProblems): Li
   const cause = firstOdd
     ? `${path}, line ${firstOdd.number}: ${fault(firstOdd)}`
     : `${path} lists no images. Each line should be ${FORM}`;
-  throw new UserError(
-    'invalid-data',
-    `${cause}. A table with other columns needs a header that names these two "path" and "label".`,
-  );
+  throw new UserError('invalid-data', `${cause}. A table with other columns needs a header, such as path,label,note.`);
+}
+
+async function parseTable(
+  path: string,
+  table: Table,
+  options: ListOptions,
+  locator: Locator,
+  leftOut: LineProblems,
+): Promise<Content> {
+  const all = columnsOf(table);
+  // A large table of which few images are here may show none in its sample.
+  const images = (await pathColumn(path, all, locator)) ?? pathCandidates(all)[0]?.[0];
+  if (!images?.values.length)
+    throw new UserError('invalid-data', `${path} lists no images under ${titlesOf(all)}. Add a column of their paths.`);
+  const columns = chooseColumns(path, all, images, options);
+  const content = tableEntries(path, table, columns, leftOut);
+  const known: Listed[] = [];
+  for (let at = 0; at < content.entries.length; at++)
+    if (knownValidationSynset(content.entries.paths.at(at))) known.push(content.entries.at(at));
+  return { ...content, entries: withoutDevkitIds(path, content.entries, known), columns };
 }
 
 /** In a function of its own, so that the file's bytes are freed once they are parsed. */
-async function readEntries(files: Files, path: string, leftOut: LineProblems): Promise<ListEntries> {
-  const bytes = await files.read(path);
-  return devkitEntries(path, rowsIn(bytes, path)) ?? parseList(path, rowsIn(bytes, path), leftOut);
-}
-
-/** Paths start from the root or, as in Caffe's lists, from its folder for the list's split, or from its `images`. */
-async function likelyRoots(files: Files, root: string, list: string): Promise<string[]> {
-  const folders = await listVisible(files, root, ({ kind }) => kind === 'folder');
-  const words = [TRAIN_NAMES, VAL_NAMES].find((names) => isNamed(splitPath(list), names)) ?? [];
-  const own = words.filter((word) => isNamed(splitPath(list), [word]));
-  const below = [[...own, ...words], ['images']].flatMap((names) => bestNamed(folders, names));
-  return [root, ...below.map(({ name }) => joinPath(root, name))];
-}
-
-/** For the first of `roots` that has any of the images. */
-async function chooseFinder(files: Files, roots: readonly string[], list: string, paths: Paths): Promise<Finder> {
-  const finders = roots.map((root) => new Finder(files, root));
-  // The second round is for a large list of which only a few images are here.
-  for (const stride of [Math.ceil(paths.length / PROBES), 1]) {
-    for (const finder of finders) {
-      for (let at = 0; at < paths.length; at += stride) if (await finder.find(paths.at(at), 'file')) return finder;
-    }
-  }
-  throw new UserError('invalid-data', [
-    `None of the images in ${list} is there, such as ${joinPath(roots[0]!, paths.at(0))}. `,
-    {
-      usually: say`Give ${option('root')} the folder that its paths start from, or put the list in that folder.`,
-      page: 'Put the list in the folder that its paths start from, and choose that.',
-    },
-  ]);
-}
-
-/** "Cat" beside "cat" is a slip more often than not, but "A" beside "a" may be meant. */
-function lookAlikes(file: string, classes: readonly string[]): Problem[] {
-  const seen = new Map<string, string>();
-  return classes.flatMap((name) => {
-    const key = name
-      .normalize('NFKC')
-      .toLowerCase()
-      .replace(/[\s._-]/g, '');
-    const other = seen.get(key);
-    seen.set(key, name);
-    return other === undefined ? [] : { file, problem: `has both ${other} and ${name}, which count as two classes` };
-  });
-}
-
-/** Of the entries at `places`. */
-async function labelsOf(files: Files, path: string, entries: ListEntries, places: Uint32Array): Promise<Labelling> {
-  const worded = places.find((place) => entries.classNameAt(place) !== undefined);
-  if (worded === undefined) {
-    const named = await readClassNames(files, path);
-    const placeOf = (at: number): string => `${path}, line ${entries.lines.at(places[at]!)}`;
-    return classNumbers(path, places.length, (at) => entries.labelsAt(places[at]!), named, placeOf);
-  }
-  const names = new Set<string>();
-  for (const place of places) {
-    const name = entries.classNameAt(place);
-    if (name === undefined) {
-      throw new UserError(
-        'invalid-data',
-        `${path}, line ${entries.lines.at(worded)}: the label ${excerpt(entries.classNameAt(worded)!)} is not a number, ` +
-          `but that of line ${entries.lines.at(place)} is. Give every image a number, or every image a name.`,
-      );
-    }
-    names.add(name);
-  }
-  const classes = [...names].sort(compareNames);
-  const numbers = new Map(classes.map((name, label) => [name, label]));
-  const labels = new Int32Array(places.length).map((_, at) => numbers.get(entries.classNameAt(places[at]!)!)!);
-  return { labels, classes, problems: lookAlikes(path, classes) };
-}
-
-/** The places of the entries whose labels count. */
-function labelledPlaces(entries: ListEntries, found: FoundPaths, root: string, leftOut: LineProblems): Uint32Array {
-  const places = new Column(Uint32Array);
-  for (let at = 0; at < entries.length; at++) {
-    if (!found.has(at))
-      leftOut.add(entries.lines.at(at), () => `${joinPath(root, entries.paths.at(at))} does not exist`);
-    // A missing image's class still counts, but a title such as "Survey 2024" has none.
-    if (found.has(at) || PICTURE_NAME.test(entries.paths.at(at))) places.push(at);
-  }
-  return places.view();
-}
-
-/** Relative paths start from `root`, which is the list's own folder unless given, or else from one of `otherRoots`. */
-export async function readList(
+async function readContent(
   files: Files,
   path: string,
-  root = splitPath(path).folder,
-  otherRoots: readonly string[] = [],
-): Promise<Dataset> {
+  options: ListOptions,
+  locator: Locator,
+  leftOut: LineProblems,
+): Promise<Content> {
+  const bytes = await files.read(path);
+  const rows = (): Iterable<Row> => rowsIn(bytes, path);
+  const ofKit = devkitEntries(path, rows());
+  const isNumbered = [options.labelColumn, options.splitColumn].some((title) => /^\d+$/.test(title ?? ''));
+  const table = ofKit ? undefined : (options.table ?? tableIn(rows) ?? (isNumbered ? numberedTable(rows) : undefined));
+  if (table) return parseTable(path, table, options, locator, leftOut);
+  const entries = ofKit ?? parseList(path, rows(), leftOut);
+  // "Bengal_100 6 1 2" is a name with spaces and a label, unless only the first word is an image.
+  const [word, ...more] = entries.paths.at(0).split(/[\s,;|]/);
+  const hasColumns = more.length > 0 && !(await locator.locate(entries.paths)) && (await locator.locate([word!]));
+  if (hasColumns) return parseTable(path, numberedTable(rows), options, locator, leftOut);
+  return { entries, splits: [], groups: [] };
+}
+
+/** The entries of one split, and where their images are. */
+interface Part {
+  readonly word: string;
+  readonly root: string;
+  readonly found: Found;
+}
+
+/** The words of the splits that are used: those for training, and the best for validation. */
+function usedSplits(splits: readonly string[]): string[] {
+  const words = new Set(splits);
+  const val = VAL_NAMES.find((word) => words.has(word));
+  return [...TRAIN_NAMES.filter((word) => words.has(word)), ...(val ? [val] : [])];
+}
+
+function describe(path: string, columns: Columns | undefined, used: readonly string[]): string {
+  const listed = `images listed in ${splitPath(path).name}`;
+  if (!columns) return listed;
+  const { labels, split, group } = columns;
+  const taken = [
+    `images: ${columns.path.title}`,
+    labels.length > 1 ? `labels: ${labels.length} one-hot columns` : `labels: ${labels[0]!.title}`,
+    split && `splits: ${used.join(' and ')} under ${split.title}`,
+    group && `groups: ${group.title}`,
+  ];
+  return `${listed} (${taken.filter(Boolean).join('; ')})`;
+}
+
+/** Relative paths start from `options.root`, which is the list's own folder unless given. */
+export async function readList(files: Files, path: string, options: ListOptions = {}): Promise<ListedData> {
+  const { root = splitPath(path).folder, otherRoots = [] } = options;
   const leftOut = new LineProblems(path);
-  const entries = await readEntries(files, path, leftOut);
-  const roots = [...(await likelyRoots(files, root, path)), ...otherRoots];
-  const finder = await chooseFinder(files, roots, path, entries.paths);
-  const found = await finder.findAll(entries.paths);
-  const labelled = labelledPlaces(entries, found, finder.root, leftOut);
-  const { labels, classes, ...labelling } = await labelsOf(files, path, entries, labelled);
-  const train = new Samples(found, labels, labelled).where((_, at) => found.has(labelled[at]!));
+  const locator = await Locator.open(files, root, splitPath(path).name, otherRoots);
+  const { entries, splits, groups, columns } = await readContent(files, path, options, locator, leftOut);
+
+  const used = usedSplits(splits);
+  const parts = new Map<string | undefined, Part>();
+  for (const word of columns?.split ? used : [undefined]) {
+    // Each split may have a folder of its own.
+    const own = word ? await Locator.open(files, root, word, otherRoots) : locator;
+    const paths = word ? splits.flatMap((each, at) => (each === word ? entries.paths.at(at) : [])) : entries.paths;
+    const location = (await own.locate(paths)) ?? (word && (await locator.locate(paths)));
+    if (!location) throw own.noneThere(path, paths.at(0)!);
+    parts.set(word, {
+      word: word ?? '',
+      root: location.finders[0]!.root,
+      found: await findAt(location, entries.paths),
+    });
+  }
+  const whole = parts.get(undefined);
+  const partAt = (place: number): Part | undefined => whole ?? parts.get(splits[place]);
+
+  const counted = new Column(Uint32Array);
+  for (let at = 0; at < entries.length; at++) {
+    const part = partAt(at);
+    if (!part) continue;
+    const isThere = part.found.has(at);
+    if (!isThere)
+      leftOut.add(entries.lines.at(at), () => `${joinPath(part.root, entries.paths.at(at))} does not exist`);
+    // A missing image's class still counts, but a title such as "Survey 2024" has none.
+    if (isThere || PICTURE_NAME.test(entries.paths.at(at))) counted.push(at);
+  }
+  const places = counted.view();
+  const kind = { isTable: columns !== undefined, isNamed: columns && options.labelColumn !== undefined };
+  const { labels, classes, ...labelling } = await labelsOf(files, path, entries, places, kind);
+  const samplesOf = (words: readonly string[]): Samples[] =>
+    [...parts.values()]
+      .filter(({ word }) => words.includes(word))
+      .map((part) =>
+        new Samples(part.found, labels, places).where(
+          (_, at) => partAt(places[at]!) === part && part.found.has(places[at]!),
+        ),
+      );
+  const [[train = Samples.NONE], [val = Samples.NONE]] = [samplesOf(['', ...TRAIN_NAMES]), samplesOf(VAL_NAMES)];
+
   const problems = leftOut.list();
   const doubt = labelling.namesFile && misnumbering(train, classes);
   if (doubt) problems.unshift({ file: path, problem: `${doubt} in ${labelling.namesFile}. Correct one of them` });
+  if (columns?.oddSplit) {
+    const { title, values } = columns.oddSplit;
+    const problem = `has ${listSome(values)} under "${title}", which name no splits, so every row is used. Write train, val or test there`;
+    problems.unshift({ file: path, problem });
+  }
+  const grouped = groups.flatMap((group, at) =>
+    group && partAt(at)?.found.has(at) ? [[partAt(at)!.found.at(at), group] as const] : [],
+  );
   return {
     ...labelling,
-    layout: `images listed in ${splitPath(path).name}`,
+    layout: describe(path, columns, used),
     root: path,
-    classes: asSynsets(classes, train),
+    classes: labelling.hasNumbers ? asSynsets(classes, train.length > 0 ? train : val) : classes,
     hasList: true,
     train,
-    val: Samples.NONE,
+    val,
+    ...(used.some(isTestName) && { isTest: true }),
+    ...(columns?.group && { groups: new Map(grouped) }),
+    ...(columns && { labelTitles: columns.labels.map(({ title }) => title) }),
     problems: [...labelling.problems, ...problems],
   };
 }

@@ -6,7 +6,7 @@ import { fitted, parseJson } from '../../util/json.ts';
 import { PICTURE_EXTENSION } from '../cells.ts';
 import type { Problem } from '../dataset.ts';
 import { type Entry, entriesIfAny, type Files, findEntry, joinPath, listVisible, splitPath } from '../files.ts';
-import { bestNamed, isNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import { bestNamed, isNamed, isTestName, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
 import type { TarSet } from './scan.ts';
 import { COMPRESSED_TAR, TAR_FILE } from './tar.ts';
 
@@ -17,6 +17,8 @@ export interface Shards extends TarSet {
   readonly beside?: string;
   /** How many samples a file says that each has. */
   readonly stated?: { readonly file: string; readonly lengths: readonly number[] };
+  /** Whether they are named as a test split. */
+  readonly isTest?: boolean;
   readonly problems: readonly Problem[];
 }
 
@@ -130,7 +132,14 @@ async function listedShards(files: Files, root: string, file: string): Promise<S
       );
     }
     const stated = { file, lengths: split.shard_lengths ?? [] };
-    return { root, paths, stated, labelField: split.alt_label || undefined, problems: [] };
+    return {
+      root,
+      paths,
+      stated,
+      isTest: isTestName(split.name),
+      labelField: split.alt_label || undefined,
+      problems: [],
+    };
   };
   const [train, val] = [await choose(TRAIN_NAMES), await choose(VAL_NAMES)];
   return train || val ? { train, val } : undefined;
@@ -151,13 +160,15 @@ export async function findShards(
     const folders = entries.filter(({ kind }) => kind === 'folder');
     const folder = bestNamed(folders, words).map(({ name }) => joinPath(root, name))[0];
     const shards = folder && shardsOf(folder, tarsAmong(await listVisible(files, folder)));
-    return shards ? { ...shards, beside: folder } : undefined;
+    return shards ? { ...shards, beside: folder, isTest: isTestName(splitPath(folder).name) } : undefined;
   };
   const named = bestNamed(tars, TRAIN_NAMES);
   const others = tars.filter((tar) => !isNamed(tar, TRAIN_NAMES));
   const unnamed = others.filter((tar) => !isNamed(tar, VAL_NAMES));
   const train = shardsOf(root, named) ?? (await inFolder(TRAIN_NAMES)) ?? shardsOf(root, unnamed);
-  const val = shardsOf(root, bestNamed(others, VAL_NAMES)) ?? (await inFolder(VAL_NAMES));
+  const forVal = bestNamed(others, VAL_NAMES);
+  const loose = shardsOf(root, forVal);
+  const val = loose ? { ...loose, isTest: isTestName(forVal[0]!.name) } : await inFolder(VAL_NAMES);
   return train || val ? { train, val } : undefined;
 }
 

@@ -61,7 +61,7 @@ export async function labelValidationTar(files: Files, path: string, pictures: S
     list: async (at) => (at === path ? [...entries, below] : at === `${path}/val` ? entries : files.list(at)),
     read: async (at, range) => (at === inKit?.path ? inKit.bytes : files.read(at, range)),
   };
-  const listed = await readList(unpacked, labels, path);
+  const listed = await readList(unpacked, labels, { root: path });
   const train = new SamplesBuilder();
   for (const { file, label } of listed.train) train.add(byName.get(splitPath(file).name) ?? file, label);
   const layout = `images in ${splitPath(path).name}, labelled by ${splitPath(kit?.name ?? labels).name}`;

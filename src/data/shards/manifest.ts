@@ -33,6 +33,8 @@ const manifestSchema = z.object({
   classes: z.array(z.string()),
   /** Whether the source gave classes as numbers, and whether a file named those. */
   numbers: z.enum(['none', 'bare', 'named']),
+  /** Whether `val` is the source's test split. */
+  isTest: z.boolean().optional(),
   /** Null until the pack is whole. */
   splits: z.object({ train: splitSchema, val: splitSchema }).nullable(),
 });

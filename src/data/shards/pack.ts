@@ -74,6 +74,7 @@ export async function readPack(files: Files, root: string): Promise<Dataset> {
     ...labellingOf(root, manifest),
     train: await readSplit('train'),
     val: await readSplit('val'),
+    ...(manifest.isTest && { isTest: true }),
     problems: [],
   };
 }

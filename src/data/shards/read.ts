@@ -15,7 +15,7 @@ import { NO_LABELS } from '../layouts/imagenet-folders.ts';
 import { VALIDATION_PICTURE } from '../lists/devkit.ts';
 import { locate } from '../ranges.ts';
 import { Samples } from '../samples.ts';
-import { bestNamed, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
+import { bestNamed, isTestName, TRAIN_NAMES, VAL_NAMES } from '../splits.ts';
 import type { Shards } from './find.ts';
 import { labelValidationTar } from './imagenet-val.ts';
 import { MANIFEST } from './manifest.ts';
@@ -95,6 +95,7 @@ function byFolders(root: string, tags: readonly string[], tagged: Samples): Labe
     classes,
     train: split(inTrain),
     val: split(inVal),
+    ...(trainName !== undefined && isTestName(valName ?? '') && { isTest: true }),
     problems: others.length > 0 ? [{ file: root, problem }] : [],
   };
 }
