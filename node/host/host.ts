@@ -17,9 +17,11 @@ export const fileHost: FileHost = {
   openWeights,
 };
 
-export const dataHost: FileHost & Pick<Host, 'openData' | 'lasting'> = {
+export const dataHost: FileHost & Pick<Host, 'openData' | 'readPicture' | 'lasting'> = {
   ...fileHost,
   openData: openDataset,
+  // Commands that read no image start sooner without sharp.
+  readPicture: async (file, needed) => (await import('./loader/decode.ts')).pictureReader()(file, needed),
   lasting: ({ data, val, root, index }) => ({
     data: data && lastingName(data),
     val: val && lastingName(val),

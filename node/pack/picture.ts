@@ -40,7 +40,8 @@ export async function packPicture(file: string, { shortSide, quality }: PackOpti
   } catch (error) {
     return { problem: problemOf(error) };
   }
-  const size = shortSide === null ? undefined : cappedSize(picture, shortSide);
+  // A JPEG would lose transparency, and all but 8 bits.
+  const size = shortSide === null || picture.stored ? undefined : cappedSize(picture, shortSide);
   if (!size) return { bytes, extension: sniffFormat(bytes)!.replace('jpeg', 'jpg'), isResized: false };
   const { width, height, data } = picture;
   // Upright, baseline, with halved colour planes and no metadata: the JPEG that is least work to decode.

@@ -1,8 +1,19 @@
+/** Upright values as a file stores them, row by row. */
+export interface Stored {
+  readonly values: Uint8Array | Uint16Array | Float32Array;
+  /** Grey, grey and alpha, RGB, or RGBA. Alpha is not premultiplied. */
+  readonly channels: number;
+  /** The value that the format means as white, and as opaque. */
+  readonly full: number;
+}
+
 /** Upright RGB pixels, row by row. */
 export interface Picture {
   readonly width: number;
   readonly height: number;
   readonly data: Uint8Array;
+  /** Where `data` is only one rendering of the file: it has transparency, or more than 8 bits. */
+  readonly stored?: Stored;
 }
 
 export type Dimensions = Pick<Picture, 'width' | 'height'>;
@@ -29,37 +40,50 @@ export function paste(part: Picture, { width, data }: Picture, left: number, top
     data.set(part.data.subarray(row * line, (row + 1) * line), ((top + row) * width + left) * 3);
 }
 
-export const FORMAT_NAMES = 'JPEG, PNG, WebP, GIF or BMP';
-export type PictureFormat = 'jpeg' | 'png' | 'webp' | 'gif' | 'bmp';
+export const FORMAT_NAMES = 'JPEG, PNG, WebP, GIF, BMP, TIFF, PPM, PGM, AVIF or HEIC';
+export type PictureFormat = 'jpeg' | 'png' | 'webp' | 'gif' | 'bmp' | 'tiff' | 'ppm' | 'pgm' | 'avif' | 'heic';
+
+const FIRST_EXTENSIONS = 'jpe?g|jfif|png|webp|gif|bmp';
+/** As a pattern. */
+export const EXTENSIONS = `${FIRST_EXTENSIONS}|tiff?|p[pgn]m|avif|hei[cf]`;
+const FIRST_EXTENSION = new RegExp(`\\.(${FIRST_EXTENSIONS})$`, 'i');
 
 /** How many of a file's first bytes `sniffFormat` needs. */
-export const SIGNATURE_LENGTH = 12;
+export const SIGNATURE_LENGTH = 32;
 
 export function sniffFormat(bytes: Uint8Array): PictureFormat | null {
   const start = String.fromCharCode(...bytes.subarray(0, SIGNATURE_LENGTH));
   if (start.startsWith('\xff\xd8\xff')) return 'jpeg';
   if (start.startsWith('\x89PNG')) return 'png';
-  if (start.startsWith('RIFF') && start.slice(8) === 'WEBP') return 'webp';
+  if (start.startsWith('RIFF') && start.slice(8, 12) === 'WEBP') return 'webp';
   if (start.startsWith('GIF8')) return 'gif';
   // Two letters alone would match a text; the reserved field is all but always zero.
   if (start.startsWith('BM') && start.slice(6, 10).includes('\0')) return 'bmp';
+  if (/^(II[*+]\0|MM\0[*+])/.test(start)) return 'tiff';
+  if (/^P[36]\s+[#\d]/.test(start)) return 'ppm';
+  if (/^P[25]\s+[#\d]/.test(start)) return 'pgm';
+  // The two share a container, whose first box lists its brands.
+  if (/^.{4}ftyp(.{4})*avi[fs]/s.test(start)) return 'avif';
+  if (/^.{4}ftyp(.{4})*he[iv][cx]/s.test(start)) return 'heic';
   return null;
 }
 
-/** Lays RGBA pixels, not premultiplied, over white: what an image looks like on a page. */
-export function overWhite(rgba: Uint8Array): Uint8Array {
-  return toRgb(rgba, (colour, alpha) => 255 - ((255 - colour) * alpha) / 255);
+const PNG_DEPTH_AT = 24;
+
+export function isDeepPng(bytes: Uint8Array): boolean {
+  return bytes[PNG_DEPTH_AT] === 16 && sniffFormat(bytes) === 'png';
+}
+
+/** Whether version 0.1's scan of a folder took this file, which its stored runs then count. `start` is its first bytes. */
+export function wasFirstScanned(name: string, start: Uint8Array): boolean {
+  return FIRST_EXTENSION.test(name) || FIRST_EXTENSION.test(`.${sniffFormat(start)}`);
 }
 
 /** The plain conversion of Pillow and browsers, which uses no colour profile. */
 export function cmykToRgb(cmyk: Uint8Array): Uint8Array {
-  return toRgb(cmyk, (ink, black) => ((255 - ink) * (255 - black)) / 255);
-}
-
-function toRgb(quads: Uint8Array, combine: (channel: number, fourth: number) => number): Uint8Array {
-  const rgb = new Uint8Array((quads.length / 4) * 3);
-  for (let from = 0, to = 0; from < quads.length; from += 4) {
-    for (let channel = 0; channel < 3; channel++) rgb[to++] = combine(quads[from + channel]!, quads[from + 3]!) + 0.5;
+  const rgb = new Uint8Array((cmyk.length / 4) * 3);
+  for (let from = 0, to = 0; from < cmyk.length; from += 4) {
+    for (let ink = from; ink < from + 3; ink++) rgb[to++] = ((255 - cmyk[ink]!) * (255 - cmyk[from + 3]!)) / 255 + 0.5;
   }
   return rgb;
 }

@@ -9,6 +9,7 @@ import { type CropOptions, centreView, type Framing, randomView } from './crops.
 import { type ErasingOptions, erase } from './erasing.ts';
 import { FILTERS, type Filter, type Interpolation } from './filters.ts';
 import { type Box, type ChannelSpread, type Dimensions, type Picture, wholeOf } from './picture.ts';
+import { type Rendering, rendered } from './rendering.ts';
 import { resample, resamplePadded, type View } from './resample.ts';
 import type { Span } from './taps.ts';
 
@@ -21,7 +22,7 @@ interface Augmentation extends CropOptions, CanvasOptions, AutoAugmentOptions, E
   readonly colorDistortion: number;
 }
 
-interface Resizing extends Framing {
+interface Resizing extends Framing, Partial<Rendering> {
   readonly interpolation: Interpolation;
 }
 
@@ -112,7 +113,8 @@ function augment(original: Picture, transform: TrainingTransform, key: number, t
 }
 
 /** Writes what the network sees of an image into `target`. `key` decides every random choice. */
-export function applyTransform(picture: Picture, transform: Transform, key: number, target: Uint8Array): Cut {
+export function applyTransform(decoded: Picture, transform: Transform, key: number, target: Uint8Array): Cut {
+  const picture = rendered(decoded, transform);
   if (transform.augmentation) return augment(picture, transform, key, target);
   const view = centreView(picture, transform);
   resample(picture, view, filterOf(transform), target);

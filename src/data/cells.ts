@@ -1,8 +1,7 @@
 // Lines of text as scripts, people and spreadsheets write them.
 
+import { EXTENSIONS } from '../augment/picture.ts';
 import { type Files, type Line, linesIn } from './files.ts';
-
-const EXTENSIONS = 'jpe?g|jfif|png|webp|gif|bmp';
 
 /** These are taken without being opened, which keeps a scan quick. Decoding goes by content all the same. */
 export const PICTURE_EXTENSION = new RegExp(`\\.(${EXTENSIONS})$`, 'i');

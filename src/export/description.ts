@@ -13,9 +13,9 @@ const contentsSchema = z.object({ format: z.string(), files: z.array(z.string())
 type Contents = z.infer<typeof contentsSchema>;
 
 export function describePreprocessing({ preprocessing, meanImage }: TrainedModel): object {
-  const { size, cropMode, interpolation, resizer, mean, std } = preprocessing;
+  const { size, cropMode, interpolation, resizer, background, valueRange, mean, std } = preprocessing;
   const resize = resizedSides(preprocessing);
-  return { size, resize, cropMode, interpolation, resizer, mean: meanImage ? null : mean, std };
+  return { background, valueRange, size, resize, cropMode, interpolation, resizer, mean: meanImage ? null : mean, std };
 }
 
 /** Undefined for a file that is no export's description. */

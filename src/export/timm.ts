@@ -1,6 +1,7 @@
 // A folder that timm opens as a local model.
 
 import { resizedSides } from '../augment/crops.ts';
+import { WHITE } from '../augment/rendering.ts';
 import type { Preprocessing } from '../augment/transform.ts';
 import { encodeCheckpoint } from '../checkpoint/checkpoint.ts';
 import { REPOSITORY } from '../checkpoint/repository.ts';
@@ -51,6 +52,11 @@ export function write({ model, network, state, classes, preprocessing, meanImage
     !sameShape(ours, theirs) && `to ${theirs.join('×')}, not ${ours.join('×')}`,
     preprocessing.resizer !== 'pillow' && 'with Pillow, not OpenCV',
   ].filter(Boolean);
+  const { background, valueRange } = preprocessing;
+  const unrendered = [
+    ...(background === WHITE ? [] : [`lay transparent images over a grey of ${background}`]),
+    ...(valueRange ? [`spread values from ${valueRange.join(' to ')} over 8 bits`] : []),
+  ];
   // timm makes a ViT for one size, and takes no epsilon for it.
   const { norm_eps: epsilon, ...others } = args;
   const config = timmConfig(
@@ -68,6 +74,8 @@ export function write({ model, network, state, classes, preprocessing, meanImage
     warnings: [
       ...differences.map((how) => `resize images ${how}`),
       ...(network.patch && epsilon ? [`give its layer norms an epsilon of 1e-6, not ${epsilon}`] : []),
-    ].map((difference) => `timm will ${difference}, so its scores may differ a little.`),
+    ]
+      .map((difference) => `timm will ${difference}, so its scores may differ a little.`)
+      .concat(unrendered.map((step) => `timm will not ${step}, as these weights need. Do that first.`)),
   };
 }

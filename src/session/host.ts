@@ -3,7 +3,7 @@
 import type { Backend } from '../backends/backend.ts';
 import type { Checkpoint, Resumable } from '../checkpoint/checkpoint.ts';
 import type { OpenedWeights, WeightsChoice } from '../checkpoint/open.ts';
-import type { Loader } from '../data/batches/batches.ts';
+import type { Loader, PictureReader } from '../data/batches/batches.ts';
 import type { DataOptions, Dataset } from '../data/dataset.ts';
 import type { Model } from '../models/model.ts';
 import type { Chosen, Settings } from '../settings/settings.ts';
@@ -31,6 +31,8 @@ export interface Host extends FileHost {
   readonly ranks: Ranks;
   readonly store: RunStore;
   openData(name: string, options: DataOptions): Promise<Dataset>;
+  /** For a look at a few of a data set's images, before there is a loader. */
+  readonly readPicture: PictureReader;
   /** With names that will mean the same when the run resumes. */
   lasting(data: DataRequest): DataRequest;
   /** For a batch size that nothing states, where the hardware may need a smaller one than usual. */

@@ -12,6 +12,7 @@ import { findModel, modelFor } from '../models/registry.ts';
 import { applyRecipe, pretrainedId, resolveSettings } from '../settings/recipes.ts';
 import type { Chosen, Settings, WholeRecipe } from '../settings/settings.ts';
 import { column, DEFAULTS } from '../settings/settings.ts';
+import { surveyImages } from '../settings/survey.ts';
 import { withSpareClasses } from '../train/run/classes.ts';
 import type { TrainingPlan } from '../train/run/run.ts';
 import { planRun } from '../train/run/run.ts';
@@ -68,11 +69,17 @@ function weightsInWords({ model, dataset, progress }: TrainingPlan, hasNewHead: 
   ].join(', ');
 }
 
-function originsOf(stated: Chosen, recipe: WholeRecipe, weights?: Weights): Plan['origins'] {
+function originsOf(
+  stated: Chosen,
+  recipe: WholeRecipe,
+  weights: Weights | undefined,
+  surveyed: Chosen,
+): Plan['origins'] {
   const brought = { ...weights?.preprocessing, model: weights?.model, meanImage: weights?.meanImage };
-  const layers: [Origin, Partial<Record<keyof Settings, unknown>>][] = [
+  const layers: [Origin | undefined, Partial<Record<keyof Settings, unknown>>][] = [
     ['request', stated],
     ['recipe', applyRecipe(recipe, stated)],
+    [undefined, surveyed],
     ['weights', brought],
   ];
   return column((_, name) => layers.find(([, values]) => values[name] !== undefined)?.[0]) as Plan['origins'];
@@ -115,7 +122,8 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const usual = resolveSettings(chosen, dataset.train.length, weights, meanImage);
   const model = findModel(usual.model, chosen.ownModel);
   const fitted = chosen.batchSize ? undefined : await host.fitBatch?.(usual, dataset.classes.length, model);
-  const settings = { ...usual, batchSize: fitted ?? usual.batchSize };
+  const surveyed = goesOn ? {} : await surveyImages(dataset.train, usual, chosen, host);
+  const settings = { ...usual, ...surveyed, batchSize: fitted ?? usual.batchSize };
   if ((chosen.batchSize ?? 0) > settings.batchSize)
     report.warn(`There are only ${dataset.train.length} training images, so that is the batch size.`);
   warnOfIdleSettings(request, settings, report);
@@ -130,7 +138,7 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const start = foreign ? foreign.goOn(fresh) : afterEpochs(fresh, startEpoch);
   warnOfIdleInPlan(stated, start.plan, report);
   tellOfClasses(dataset, start.plan.dataset, goesOn, report);
-  const origins = originsOf(stated, recipe, weights);
+  const origins = originsOf(stated, recipe, weights, surveyed);
   return {
     action: 'start',
     start,

@@ -4,6 +4,7 @@
 import { z } from 'zod';
 import { CROP_MODES, TRAIN_CROPS } from '../augment/crops.ts';
 import { INTERPOLATIONS, RESIZERS } from '../augment/filters.ts';
+import { WHITE } from '../augment/rendering.ts';
 import { PRECISIONS } from '../graph/program.ts';
 import { DEFAULT_INITIALISERS, INITIALISERS } from '../models/initialise.ts';
 import type { Text } from '../util/wording.ts';
@@ -43,6 +44,8 @@ const classWeights = z.union(
   [choice(['balanced']), list(z.array(nonNegative).min(2))],
   'expected balanced, or a number for each class, such as 1,2.5,1',
 );
+
+const valueRange = range(number(z.number())).refine(([low, high]) => low < high, 'expected two different numbers');
 
 /** Over which a learning rate that is scaled to the batch rises, as in Goyal et al., "Accurate, Large Minibatch SGD". */
 export const SCALING_WARMUP_EPOCHS = 5;
@@ -113,6 +116,8 @@ export const TABLE = {
     cropMode: row(choice(CROP_MODES), 'center', '<name>', "center keeps an image's aspect ratio in evaluation; squash does not", weightsOr('center')),
     interpolation: row(choice(INTERPOLATIONS), 'bilinear', '<name>', INTERPOLATIONS.join(', '), weightsOr('bilinear')),
     resizer: row(choice(RESIZERS), 'pillow', '<name>', 'whose filters to follow: pillow, or opencv, which does not antialias', weightsOr('pillow')),
+    background: row(whole(0, 255), WHITE, '<0-255>', 'the grey behind transparent pixels', { defaultInWords: "the weights' own or 255, unless the images' marks would vanish on it" }),
+    valueRange: row(orNone(valueRange), null, '<low,high>', 'the values that become black and white in images of more than 8 bits; none is all that the format holds', { defaultInWords: "the weights' own or none, unless the images use another range" }),
     mean: row(rgb(number(z.number())), [0.485, 0.456, 0.406], '<r,g,b>', 'subtracted from pixels of 0 to 1', { ...weightsOr("ImageNet's"), unless: { meanImage: true } }),
     meanImage: row(orNone(z.string().min(1)), null, '<file>', 'a .npy image to subtract in place of the mean, as "tandem mean" writes'),
     std: row(rgb(positive), [0.229, 0.224, 0.225], '<r,g,b>', 'divides the pixels after that', weightsOr("ImageNet's")),

@@ -43,6 +43,8 @@ test('export needs no TensorFlow, describes the model, and spares a file that is
   ]);
   const { cropMode, interpolation, std } = mobileNet.preprocessing;
   const preprocessing = {
+    background: 255,
+    valueRange: null,
     size: [32, 32],
     resize: [40, 36],
     cropMode,

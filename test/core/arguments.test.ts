@@ -43,6 +43,8 @@ const VALUES = {
   ...each('zeroInitResidual flipAverage', fc.boolean()),
   ...each('dropPath labelSmoothing layerDecay trustCoefficient mixup cutmix mixChance', share),
   ...each('randMagnitude randDeviation erasing', share),
+  background: fc.nat(255),
+  valueRange: fc.option(fc.tuple(fc.integer({ min: -99, max: 0 }), count)),
   rotation: fc.nat(180),
   zoomOut: between(1, 4),
   fill: fc.tuple(fc.nat(99), fc.integer({ min: 99, max: 255 })),

@@ -109,6 +109,8 @@ describe("timm's config.json", () => {
         resize: null,
         cropMode: 'center',
         resizer: 'pillow',
+        background: 255,
+        valueRange: null,
         interpolation: 'bicubic',
         mean: [0.5, 0.5, 0.5],
         std: [0.229, 0.224, 0.225],

@@ -24,8 +24,8 @@ test.each(readdirSync(join(VALUES, 'pictures')))('%s decodes as in Pillow', asyn
 
 describeWith(['data'], 'real files', () => {
   test.each(Object.entries(oracle.real))('%s decodes as in Pillow', async (name, size) => {
-    const { data, ...actual } = await readPicture(join(DATA, 'real-files/images', name));
-    expect(actual).toEqual(size);
+    const { data, width, height } = await readPicture(join(DATA, 'real-files/images', name));
+    expect({ width, height }).toEqual(size);
     const { shape, values } = oracle.tensors.get(`real/${name}`);
     const pixelOf = (i) => Math.floor((Math.floor(i / 3) * size.width * size.height) / shape[0]);
     expectClose(
@@ -56,8 +56,8 @@ test('a file that is no image says why', async () => {
   });
   const reason = (name) => readPicture(join(root, name)).catch((error) => error.message);
   expect(await reason('empty.jpg')).toBe('is empty');
-  expect(await reason('page.jpg')).toBe('is not a JPEG, PNG, WebP, GIF or BMP image');
-  expect(await reason('drawing.png')).toBe('is not a JPEG, PNG, WebP, GIF or BMP image');
+  expect(await reason('page.jpg')).toBe('is not a JPEG, PNG, WebP, GIF, BMP, TIFF, PPM, PGM, AVIF or HEIC image');
+  expect(await reason('drawing.png')).toBe('is not a JPEG, PNG, WebP, GIF, BMP, TIFF, PPM, PGM, AVIF or HEIC image');
   expect(await reason('cut.jpg')).toMatch(/^is a damaged JPEG/);
   expect(await reason('cut.png')).toMatch(/^is a damaged PNG/);
   expect(await reason('cut.bmp')).toMatch(/^is a damaged BMP/);

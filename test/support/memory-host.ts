@@ -22,9 +22,10 @@ export function memoryHost(contents) {
   const output = async () => ({
     open: async () => ({ save: async (name, bytes) => Object.assign(saved, { [name]: bytes }) }),
   });
-  const load = (request) => makeBatch(request, async (file) => decodePicture(await files.read(file)));
+  const readPicture = async (file) => decodePicture(await files.read(file));
+  const load = (request) => makeBatch(request, readPicture);
   return {
-    ...{ saved, messages, reads, openWeights, read: files.read, ranks: ALONE },
+    ...{ saved, messages, reads, openWeights, readPicture, read: files.read, ranks: ALONE },
     report: new Reporter((message) => message.type !== 'progress' && messages.push(message)),
     exists: (name) => Object.keys(contents).some((path) => `${path}/`.startsWith(`${name}/`)),
     store: { find: (name) => openWeights(name, {}), forNew: output, forResumed: output },

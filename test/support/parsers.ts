@@ -176,5 +176,9 @@ export const PARSERS = {
   'a kept scan': await keptScan(),
   'a colour JPEG': jpeg('420-restarts.jpg'),
   'a grey JPEG': jpeg('grey-2x2-restarts.jpg'),
+  'a TIFF': file(stored(VALUES, 'formats/lzw.tif'), readPicture),
+  'a PPM': file(stored(VALUES, 'formats/binary.ppm'), readPicture),
+  'a plain PGM': file(stored(VALUES, 'formats/plain.pgm'), readPicture),
+  'a HEIC': file(stored(VALUES, 'formats/alpha.heic'), readPicture),
   'a BMP': file(stored(VALUES, 'pictures/24-bit.bmp'), readPicture),
 };

@@ -17,8 +17,8 @@ runCommandsHere();
 
 const SETTINGS = { model: 'squeezenet1.1', size: 32, epochs: 2, 'batch-size': 8, optimizer: 'sgd', lr: 0.001 };
 
-/** A BMP, or a JPEG whose frame has four components. */
-const needsCanvas = (bytes) => /^424d|^ffd8(..)*?ffc[02]001408.{8}04/.test(bytes.toString('hex'));
+/** A BMP, an AVIF, or a JPEG whose frame has four components. */
+const needsCanvas = (bytes) => /^424d|^.{8}6674797061766966|^ffd8(..)*?ffc[02]001408.{8}04/.test(bytes.toString('hex'));
 
 /** In the page. It gives the images as a chosen folder does, trains, and gives the stored run's log. */
 async function train(files) {

@@ -7,11 +7,12 @@ import type { DataRequest, Request } from '../../src/session/request.ts';
 import { ALONE } from '../../src/train/distributed/ranks.ts';
 import { UserError } from '../../src/util/errors.ts';
 import type { Reporter } from '../../src/util/messages.ts';
-import { filesOf } from './data/files.ts';
+import { filesOf, pictureContent } from './data/files.ts';
 import type { OpenData } from './data/together.ts';
 import { together } from './data/together.ts';
 import { type Hardware, openBackend, suitableBatchSize } from './device.ts';
 import { openHubWeights } from './hub.ts';
+import { decodeContent } from './loader/decode.ts';
 import { createLoader } from './loader/pool.ts';
 
 const MOST_LOADERS = 8;
@@ -70,6 +71,7 @@ export function browserSession({ data, val, files, resume, hardware, recorder, r
     },
     openData: async (name) =>
       (name === names.data && data?.dataset) || readDataset(filesOf(source, report.progress), name),
+    readPicture: (file) => pictureContent(source, file).then(decodeContent),
     lasting: ({ data, val }) => ({ data, val }),
     fitBatch: (settings, classes, model) => suitableBatchSize(hardware, settings, classes, model),
     async openDevice() {

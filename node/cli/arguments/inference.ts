@@ -43,7 +43,7 @@ export function addInference(program: Command): void {
     .action(withRuntime(() => import('../commands/eval.ts')));
 
   const predict = inferenceCommand(program, 'predict', 'name the most probable classes of images')
-    .argument('<image...>', 'JPEG, PNG, WebP, GIF or BMP files, or folders to search for them')
+    .argument('<image...>', 'image files, or folders to search for them')
     .option('--top <N>', 'classes to show for each image', wholeNumber(1), 5)
     .option('--csv <file>', 'write a row for each image; - is standard output');
   addBackendFlags(predict)

@@ -1,6 +1,7 @@
 // The header of a plain JPEG: one baseline scan of grey or YCbCr, stored upright. Most photographs are that.
 
 import type { Dimensions } from '../../../src/augment/picture.ts';
+import { shortTag } from './tiff-tag.ts';
 
 /** Where a component's quantisation steps and Huffman tables lie in the file. */
 interface Tables {
@@ -37,7 +38,6 @@ const MARKER = {
 /** Luma's sampling factors in 4:4:4, 4:2:2 and 4:2:0. */
 const SAMPLINGS = [0x11, 0x21, 0x22];
 const ORIENTATION_TAG = 0x0112;
-const SHORT_TYPE = 3;
 const ADOBE_YCBCR = 1;
 /** libjpeg refuses longer sides, and does not blend the chroma of narrower images. */
 const SIDE = { least: 5, most: 65500 };
@@ -45,15 +45,7 @@ const SIDE = { least: 5, most: 65500 };
 const startsWith = (body: Buffer, text: string): boolean => body.toString('latin1', 0, text.length) === text;
 
 function isUpright(exif: Buffer): boolean {
-  const tiff = exif.subarray('Exif\0\0'.length);
-  const isLittle = startsWith(tiff, 'II');
-  const read = (at: number, bytes: number): number =>
-    isLittle ? tiff.readUIntLE(at, bytes) : tiff.readUIntBE(at, bytes);
-  const directory = read(4, 4);
-  for (let left = read(directory, 2), at = directory + 2; left > 0; left--, at += 12) {
-    if (read(at, 2) === ORIENTATION_TAG && (read(at + 2, 2) !== SHORT_TYPE || read(at + 8, 2) > 1)) return false;
-  }
-  return true;
+  return (shortTag(exif.subarray('Exif\0\0'.length), ORIENTATION_TAG) ?? 1) <= 1;
 }
 
 /** Whether a segment that holds no table leaves the pixels as they are coded. */

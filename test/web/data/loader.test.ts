@@ -58,7 +58,7 @@ describeWith(['browser'], "the page's loader", () => {
     expect([...weights]).toEqual([1, 0, 1, 0, 0, 0, 0, 0]);
     expect(unreadable).toEqual([
       { file: 'a. b/disc/0.png', problem: 'does not exist' },
-      { file: 'a. b/ring/1.png', problem: 'is not a JPEG, PNG, WebP, GIF or BMP image' },
+      { file: 'a. b/ring/1.png', problem: 'is not a JPEG, PNG, WebP, GIF, BMP, TIFF, PPM, PGM, AVIF or HEIC image' },
     ]);
   });
 

@@ -4,7 +4,8 @@ import startJpeg, { type MozJPEGModule } from '@jsquash/jpeg/codec/dec/mozjpeg_d
 import decodeWebp from '@jsquash/webp/decode.js';
 import { decode as decodePng } from 'fast-png';
 import { GifReader } from 'omggif';
-import { type Dimensions, overWhite, type Picture, type PictureFormat } from '../../../src/augment/picture.ts';
+import type { Dimensions, Picture } from '../../../src/augment/picture.ts';
+import { pictureOf, pictureOfBytes } from '../../../src/augment/rendering.ts';
 import { damagedPicture, UnreadablePicture } from '../../../src/data/batches/unreadable.ts';
 import { HOW_TO_ALLOW_CANVAS, isCanvasReadable } from '../canvas.ts';
 import { reasonOf } from '../data/failures.ts';
@@ -13,17 +14,17 @@ import { TURNS, takeOrientation } from './orientation.ts';
 type Bytes = Uint8Array<ArrayBuffer>;
 
 interface Rgba extends Dimensions {
-  readonly data: Uint8Array | Uint8ClampedArray;
+  readonly data: Uint8Array | Uint8ClampedArray | Uint16Array;
 }
 
 function needsCanvas(kind: string): UnreadablePicture {
-  return new UnreadablePicture(`is a ${kind}, which needs the canvas that this browser hides. ${HOW_TO_ALLOW_CANVAS}`);
+  return new UnreadablePicture(`is ${kind}, which needs the canvas that this browser hides. ${HOW_TO_ALLOW_CANVAS}`);
 }
 
 let libjpeg: Promise<MozJPEGModule> | undefined;
 let complaints: string[] = [];
 
-async function readJpeg(bytes: Bytes): Promise<Rgba> {
+async function readJpeg(bytes: Bytes, isStrict: boolean): Promise<Rgba> {
   const options = { noInitialRun: true, printErr: (line: string) => complaints.push(line) };
   const starting: Promise<MozJPEGModule> = libjpeg ?? startJpeg(options);
   libjpeg = starting;
@@ -37,9 +38,9 @@ async function readJpeg(bytes: Bytes): Promise<Rgba> {
     libjpeg = undefined;
   }
   if (complaints.some((line) => line.includes('color conversion')) && !isCanvasReadable())
-    throw needsCanvas('CMYK JPEG');
+    throw needsCanvas('a CMYK JPEG');
   // Of a cut file it only warns, and makes the rest grey.
-  if (picture && !complaints.some((line) => /premature end/i.test(line))) return picture;
+  if (picture && !complaints.some((line) => isStrict || /premature end/i.test(line))) return picture;
   throw new Error(complaints[0] ?? 'it cannot be decoded');
 }
 
@@ -51,11 +52,12 @@ function readPng(bytes: Bytes): Rgba {
     depth < 8
       ? (data[row * rowLength + ((place * depth) >> 3)]! >> (8 - depth - ((place * depth) & 7))) & most
       : data[row * rowLength + place]!;
-  const level = (sample: number): number => (depth === 16 ? sample >> 8 : (sample * 255) / most);
+  const level = (sample: number): number => (depth === 16 ? sample : (sample * 255) / most);
   const isIndexed = palette !== undefined && channels === 1;
   const [colours, hasAlpha] = [channels < 3 ? 1 : 3, channels % 2 === 0];
 
-  const rgba = new Uint8Array(4 * width * height).fill(255);
+  const rgba =
+    depth === 16 ? new Uint16Array(4 * width * height).fill(most) : new Uint8Array(4 * width * height).fill(255);
   for (let row = 0, to = 0; row < height; row++) {
     for (let place = 0; place < width * channels; place += channels, to += 4) {
       if (isIndexed) {
@@ -89,34 +91,38 @@ const READERS = {
   gif: readGif,
 };
 
-function turned(stored: Picture, orientation: number): Picture {
+function turned(stored: Rgba, orientation: number): Rgba {
   if (orientation === 1) return stored;
   const [a, b, c, d] = TURNS[orientation - 1]!;
   const [width, height] = a === 0 ? [stored.height, stored.width] : [stored.width, stored.height];
   const [left, top] = [a + c < 0 ? width - 1 : 0, b + d < 0 ? height - 1 : 0];
-  const data = new Uint8Array(stored.data.length);
+  const data = stored.data.slice();
   for (let y = 0, from = 0; y < stored.height; y++) {
     for (let x = 0; x < stored.width; x++) {
-      const to = 3 * ((top + b * x + d * y) * width + left + a * x + c * y);
-      for (let channel = 0; channel < 3; channel++) data[to + channel] = stored.data[from++]!;
+      const to = 4 * ((top + b * x + d * y) * width + left + a * x + c * y);
+      for (let channel = 0; channel < 4; channel++) data[to + channel] = stored.data[from++]!;
     }
   }
   return { width, height, data };
 }
 
-/** `bytes` fill their buffer, and may be changed. */
-export async function decodeWithoutCanvas(bytes: Bytes, format: PictureFormat): Promise<Picture> {
-  if (format === 'bmp') throw needsCanvas('BMP');
+/** `bytes` fill their buffer, and may be changed. With `isStrict`, any of libjpeg's warnings means damage. */
+export async function decodeWithoutCanvas(
+  bytes: Bytes,
+  format: keyof typeof READERS | 'bmp' | 'avif',
+  isStrict = false,
+): Promise<Picture> {
+  if (format === 'bmp') throw needsCanvas('a BMP');
+  if (format === 'avif') throw needsCanvas('an AVIF');
   const orientation = format === 'gif' ? 1 : takeOrientation(bytes, format);
   let rgba: Rgba;
   try {
-    rgba = await READERS[format](bytes);
+    rgba = await READERS[format](bytes, isStrict);
   } catch (error) {
     throw error instanceof UnreadablePicture ? error : damagedPicture(format, reasonOf(error));
   }
-  const { width, height, data } = rgba;
-  return turned(
-    { width, height, data: overWhite(new Uint8Array(data.buffer, data.byteOffset, data.length)) },
-    orientation,
-  );
+  const upright = turned(rgba, orientation);
+  const { data } = upright;
+  if (data instanceof Uint16Array) return pictureOf(upright, { values: data, channels: 4, full: 0xffff });
+  return pictureOfBytes(upright, data, 4);
 }

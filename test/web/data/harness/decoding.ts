@@ -79,6 +79,32 @@ export function testDecoding(evaluate, leavesOut) {
     await expectAlike(scratch(files));
   });
 
+  test('Netpbm, AVIF and a JPEG without its end marker decode as in Node, and TIFF and HEIC are named', async () => {
+    const names = ['binary.ppm', 'plain.pgm', 'photo.avif'];
+    const files = Object.fromEntries(names.map((name) => [name, readFileSync(join(VALUES, 'formats', name))]));
+    const jpeg = await sharp(await shapePng())
+      .jpeg()
+      .toBuffer();
+    await expectAlike(scratch({ ...files, 'open.jpg': jpeg.subarray(0, -2) }));
+    expect(await decode(join(VALUES, 'formats/lzw.tif'))).toMatch(/^is a TIFF, which Tandem reads in Node/);
+    expect(await decode(join(VALUES, 'formats/alpha.heic'))).toMatch(/^is a HEIC, which Tandem reads in Node/);
+  });
+
+  test('16 bits and transparency are kept', async () => {
+    const raw = { width: 1, height: 1, channels: 4 };
+    const root = scratch({
+      deep: await sharp(Uint16Array.of(7441, 2, 300, 65535), { raw })
+        .toColourspace('rgb16')
+        .png()
+        .toBuffer(),
+      faint: await sharp(Uint8Array.of(255, 255, 255, 51), { raw })
+        .png()
+        .toBuffer(),
+    });
+    expect((await decode(join(root, 'deep'))).first).toEqual([7441, 2, 300, 65535]);
+    expect((await decode(join(root, 'faint'))).first).toEqual([255, 255, 255, 51]);
+  });
+
   test('an image of several bands decodes as in Node', async () => {
     const large = await sharp(await shapePng())
       .resize(2100, 2000, { kernel: 'nearest' })

@@ -17,8 +17,8 @@ expose({
   readDataset: (source, root) => readDataset(filesOf(source), root).then(spelledOut),
   read: async (source, path, range) => base64(await filesOf(source).read(path, range)),
   async decode(blob) {
-    const picture = await decodePicture(blob);
-    return { ...picture, data: base64(picture.data) };
+    const { width, height, data, stored } = await decodePicture(blob);
+    return { width, height, data: base64(data), first: stored && [...stored.values.subarray(0, 4)] };
   },
   async load(source, requests, { closesEarly = false } = {}) {
     const loader = createLoader(source, 2);
