@@ -2,6 +2,7 @@ import type { Tensors } from '../backends/backend.ts';
 import { bestRow, epochsDone, isFinished, type LogRow, NO_TOTALS, type Progress } from '../checkpoint/progress.ts';
 import type { Loader } from '../data/batches/batches.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
+import { noticingOutages } from '../data/batches/outage.ts';
 import { TooManyUnreadable, UnreadableTally } from '../data/batches/unreadable.ts';
 import type { Problem } from '../data/dataset.ts';
 import { learningRate } from '../settings/schedules.ts';
@@ -223,7 +224,7 @@ export async function* train(run: Run, options: LoopOptions): AsyncGenerator<Tra
   const progress = { ...run.progress };
   let savedStep: number | undefined;
   try {
-    for await (const event of runEpochs(run, options, progress)) {
+    for await (const event of runEpochs(run, { ...options, loader: noticingOutages(options.loader) }, progress)) {
       if (event.type === 'saved') savedStep = event.step;
       yield event;
     }

@@ -36,14 +36,25 @@ const MOST_UNREADABLE = { share: 0.05, count: 3 };
 
 export class TooManyUnreadable extends UserError {}
 
+/** For a batch that must not be trained on or scored. The run is saved as it was before it. */
+export function lostBatch(example?: Problem): TooManyUnreadable {
+  const cause = example ? `: ${example.file} ${example.problem}` : '';
+  return new TooManyUnreadable(
+    'invalid-data',
+    `A batch of images cannot be read${cause}. Check that the data's disk is there, or put good files in their place. Then resume the run.`,
+  );
+}
+
 /** Keeps count of the images of one split that could not be read. */
 export class UnreadableTally {
   private readonly files = new Set<string>();
 
   constructor(private readonly total: number) {}
 
-  /** Gives the problems not seen before. Throws once there are too many. */
-  add(problems: readonly Problem[]): Problem[] {
+  /** Gives the problems not seen before. Throws once there are too many, or at an outage. */
+  add(problems: readonly (Problem & { readonly isOutage?: boolean })[]): Problem[] {
+    const lost = problems.find(({ isOutage }) => isOutage);
+    if (lost) throw lostBatch(lost);
     const fresh = problems.filter(({ file }) => !this.files.has(file) && this.files.add(file));
     const { size } = this.files;
     if (size < this.total && size <= Math.max(MOST_UNREADABLE.count, MOST_UNREADABLE.share * this.total)) return fresh;

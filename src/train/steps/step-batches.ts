@@ -2,7 +2,7 @@
 
 import { type BatchRequest, type Loader, prefetch } from '../../data/batches/batches.ts';
 import { batchSizeAt, stepsPerEpoch, trainingRequests } from '../../data/batches/order.ts';
-import type { UnreadableTally } from '../../data/batches/unreadable.ts';
+import { lostBatch, type UnreadableTally } from '../../data/batches/unreadable.ts';
 import type { Problem } from '../../data/dataset.ts';
 import type { Pair } from '../../graph/shape.ts';
 import { trainingTransform } from '../../settings/recipes.ts';
@@ -77,11 +77,11 @@ export function dealBatches(
       count: own.calls.reduce((sum, call) => sum + countOf(call), 0),
       unreadable: own.calls[0]!.unreadable,
     });
-    return {
-      ...own,
-      count: all.reduce((sum, { count }) => sum + count, 0),
-      problems: unreadable.add(all.flatMap((each) => each.unreadable)),
-      following: asked[0]!.loaded?.calls[0],
-    };
+    const count = all.reduce((sum, each) => sum + each.count, 0);
+    const gaps = all.flatMap((each) => each.unreadable);
+    const problems = unreadable.add(gaps);
+    // Even without a gradient, a step would move batch norm's statistics, and decay the weights.
+    if (count === 0) throw lostBatch(gaps[0]);
+    return { ...own, count, problems, following: asked[0]!.loaded?.calls[0] };
   };
 }
