@@ -69,7 +69,7 @@ export async function* run(prepared: Prepared, host: Host, control: Control = {}
   const started = await onDevice(prepared, device, host);
   let [recorder, loader, failure]: [Recorder?, ReturnType<Device['openLoader']>?, unknown?] = [];
   try {
-    // Compiling is slow, and opening the output may delete an earlier run.
+    // Compiling is slow, and opening the output may move an earlier run.
     control.signal?.throwIfAborted();
     recorder = await output.open(plan, started, device);
     loader = device.openLoader();

@@ -46,7 +46,11 @@ test('--set-aside moves what the new run would write over, and leaves the epochs
 });
 
 test('--overwrite leaves no epoch of the old run to be taken for one of the new', async () => {
-  expect(readdirSync(await afterMakingRoom({ overwrite: true }, 0)).sort()).toEqual(Object.keys(OTHERS).sort());
+  const out = runFolder();
+  const folder = await claimDestination(destination(out, { overwrite: true }), reports, 0);
+  await folder.saveCheckpoint('last', Buffer.from('new'));
+  await folder.close();
+  expect(readdirSync(out).sort()).toEqual(['last.safetensors', ...Object.keys(OTHERS)].sort());
 });
 
 test('runs without --out that start at once get a folder each', async () => {

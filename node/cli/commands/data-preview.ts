@@ -1,6 +1,5 @@
 // `tandem data --preview`: a sheet of what training sees.
 
-import { existsSync } from 'node:fs';
 import { access } from 'node:fs/promises';
 import { dirname, extname } from 'node:path';
 import sharp from 'sharp';
@@ -19,10 +18,11 @@ import { counted, skippedInWords } from '../../../src/util/format.ts';
 import { openDataset } from '../../host/data/datasets.ts';
 import { fileHost } from '../../host/host.ts';
 import { readPicture } from '../../host/loader/decode.ts';
-import { naming, replaceFile } from '../../host/system/files.ts';
+import { naming } from '../../host/system/files.ts';
 import { FONT_FAMILY } from '../../host/system/font.ts';
 import { report } from '../../host/system/report.ts';
 import { hubRepository } from '../../host/weights/hub.ts';
+import { mayReplace, writeResultFile } from '../results/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { settingsIn } from './settings.ts';
 
@@ -34,8 +34,6 @@ type Format = 'png' | 'jpeg';
 
 const LAYOUT = { rows: 8, draws: 7, mostSide: 256 };
 const FORMATS: Partial<Record<string, Format>> = { '.png': 'png', '.jpg': 'jpeg', '.jpeg': 'jpeg' };
-/** In a sheet's EXIF data, so that a sheet can be told from the user's own images. */
-const MAKER = 'tandem data --preview';
 
 async function checkDestination(file: string): Promise<Format> {
   const format = FORMATS[extname(file).toLowerCase()];
@@ -45,10 +43,7 @@ async function checkDestination(file: string): Promise<Format> {
       `--preview must name a .png or .jpg file to write, such as sheet.png, not "${file}".`,
     );
   await naming(dirname(file), () => access(dirname(file)));
-  const there = await sharp(file)
-    .metadata()
-    .catch(() => null);
-  if (existsSync(file) && !there?.exif?.includes(MAKER)) {
+  if (!(await mayReplace(file))) {
     throw new UserError(
       'output-exists',
       `${file} is an image that --preview did not draw, and would be lost. Name a new file to write.`,
@@ -76,8 +71,7 @@ function headingsOf(settings: Settings): [string, string] {
 function encode({ width, height, data, captions }: Sheet, format: Format): Promise<Buffer> {
   const image = sharp(data, { raw: { width, height, channels: 3 } })
     .composite([{ input: Buffer.from(captions) }])
-    .removeAlpha()
-    .withExif({ IFD0: { Software: MAKER } });
+    .removeAlpha();
   return (format === 'png' ? image.png() : image.jpeg({ quality: 92, chromaSubsampling: '4:4:4' })).toBuffer();
 }
 
@@ -108,7 +102,7 @@ export async function writePreview(
   }
   for (const problem of unreadable) terminal.warn(skippedInWords(problem));
   const sheet = drawSheet(rows, { classes: dataset.classes, headings: headingsOf(settings), fontFamily: FONT_FAMILY });
-  await replaceFile(file, await encode(sheet, format));
+  await writeResultFile(file, await encode(sheet, format), '--preview');
   const summary = `${file} shows ${counted(rows.length, 'image')}: evaluation's view of each, then ${LAYOUT.draws} of training's. --seed draws others.`;
   return { dataset, unreadable, summary };
 }

@@ -10,8 +10,9 @@ import { UserError } from '../../../src/util/errors.ts';
 import { counted, grouped, shellWord, skippedInWords } from '../../../src/util/format.ts';
 import { openDataset } from '../../host/data/datasets.ts';
 import { withLoader } from '../../host/loader/threads.ts';
-import { naming, replaceFile } from '../../host/system/files.ts';
+import { naming } from '../../host/system/files.ts';
 import { report } from '../../host/system/report.ts';
+import { prepareResultFile, writeResultFile } from '../results/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { settingsIn } from './settings.ts';
 
@@ -24,6 +25,7 @@ export async function run(data: string, flags: DataOptions & { out: string }): P
     throw new UserError('invalid-option', `--out must name a .npy file, such as mean.npy, not "${out}".`);
   // Now, rather than after an hour of decoding.
   await naming(dirname(out), () => access(dirname(out)));
+  await prepareResultFile(out, '--out');
   const dataset = await openDataset(data, flags);
   warnOfIdleRoot([dataset], report);
   warnOfProblems(dataset, report);
@@ -39,7 +41,7 @@ export async function run(data: string, flags: DataOptions & { out: string }): P
       terminal.progress('images', done / samples.length, `${grouped(done)}/${grouped(samples.length)}`);
     }),
   );
-  await replaceFile(out, encodeNpy(image));
+  await writeResultFile(out, encodeNpy(image), '--out');
   terminal.result(
     `${out} holds the mean of ${counted(count, 'training image')} at ${size.join('×')}.`,
     `To train with it, add --mean-image ${shellWord(out)}`,

@@ -8,9 +8,8 @@ import { UserError } from '../../../src/util/errors.ts';
 import { counted, percent } from '../../../src/util/format.ts';
 import { pictureFiles } from '../../host/data/image-files.ts';
 import { NO_JOB } from '../../host/mpi/job.ts';
-import { replaceFile } from '../../host/system/files.ts';
 import { type Prediction, PredictionsCsv } from '../results/csv.ts';
-import { prepareResultFile } from '../results/files.ts';
+import { prepareResultFile, writeResultFile } from '../results/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { classifierFor, classify, type InferenceFlags } from './inference.ts';
 
@@ -66,7 +65,7 @@ function asPrintedCsv(csv: PredictionsCsv): Output {
 }
 
 async function asCsvFile(csv: PredictionsCsv, path: string): Promise<Output> {
-  await prepareResultFile(path, csv.start, '--csv');
+  await prepareResultFile(path, '--csv');
   const parts = [Buffer.from(csv.header)];
   let count = 0;
   return {
@@ -77,7 +76,7 @@ async function asCsvFile(csv: PredictionsCsv, path: string): Promise<Output> {
     async end() {
       // A mistyped image must not cost an earlier file its rows.
       if (count === 0) return;
-      await replaceFile(path, Readable.from(parts));
+      await writeResultFile(path, Readable.from(parts), '--csv');
       terminal.note(`Wrote ${path}, with ${counted(count, 'image')}.`);
     },
   };

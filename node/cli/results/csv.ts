@@ -18,8 +18,6 @@ const DIGITS = 6;
 const lines = (rows: unknown[][]): string => stringify(rows, { escape_formulas: true, quoted_match: /[;\t]/ });
 
 export class PredictionsCsv {
-  /** How the file begins, whatever the number of guesses. */
-  readonly start: string;
   readonly header: string;
 
   /** `classes` are named as they are shown. */
@@ -31,7 +29,6 @@ export class PredictionsCsv {
     const ofGuesses = Array.from({ length: Math.min(top, classes.length) }, (_, at) =>
       ['label', 'index', 'probability'].map((name) => `${name}_${at + 1}`),
     );
-    this.start = [...ofPicture, ...ofGuesses[0]!].join();
     this.header = lines([[...ofPicture, ...ofGuesses.flat()]]);
   }
 

@@ -20,11 +20,10 @@ import type { Metrics } from '../../../src/train/task/task.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { readPicture } from '../../host/loader/decode.ts';
 import { readHistory, readJson } from '../../host/run/folder.ts';
-import { replaceFile } from '../../host/system/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Prediction, PredictionsCsv } from './csv.ts';
-import { prepareResultFile } from './files.ts';
-import { PAGE_START, pageHtml, readViewer, type Viewer } from './page.ts';
+import { prepareResultFile, writeResultFile } from './files.ts';
+import { pageHtml, readViewer, type Viewer } from './page.ts';
 
 /** For each image in the CSV. */
 export const REPORT_GUESSES = 5;
@@ -71,8 +70,8 @@ export class EvalReport {
   static async open(folder: string, classifier: Classifier, dataset: Dataset): Promise<EvalReport> {
     if (folder === '') throw new UserError('invalid-option', '--report is empty. Name a folder.');
     const report = new EvalReport(folder, await readViewer(), classifier, dataset);
-    await prepareResultFile(join(folder, PAGE), PAGE_START, '--report');
-    await prepareResultFile(join(folder, PREDICTIONS), report.csv.start, '--report');
+    await prepareResultFile(join(folder, PAGE), '--report');
+    await prepareResultFile(join(folder, PREDICTIONS), '--report');
     return report;
   }
 
@@ -86,7 +85,7 @@ export class EvalReport {
   async write(metrics: Metrics, unreadable: number): Promise<void> {
     const { classifier, dataset, classes, verdicts } = this;
     const [page, predictions] = [join(this.folder, PAGE), join(this.folder, PREDICTIONS)];
-    await replaceFile(predictions, Readable.from(this.csvParts));
+    await writeResultFile(predictions, Readable.from(this.csvParts), '--report');
     const data: PageData = {
       checkpoint: classifier.weights.source,
       model: classifier.settings.model,
@@ -105,7 +104,7 @@ export class EvalReport {
       ]),
       thumbnails: await this.thumbnails(),
     };
-    await replaceFile(page, pageHtml(this.viewer, data));
+    await writeResultFile(page, pageHtml(this.viewer, data), '--report');
     terminal.note(`Wrote ${page} and ${predictions}.`);
   }
 

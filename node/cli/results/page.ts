@@ -8,7 +8,7 @@ import { PAGE_DATA_ID, type PageData } from '../../../src/report/page-data.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { PACKAGE_ROOT } from '../../host/system/package.ts';
 
-export const PAGE_START = '<!doctype html>\n<!-- tandem eval --report -->';
+const PAGE_START = '<!doctype html>\n<!-- tandem eval --report -->';
 
 export interface Viewer {
   readonly script: string;

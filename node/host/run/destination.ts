@@ -1,6 +1,6 @@
 // Which folder a run writes to, and what becomes of a run that is already there.
 
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { readdir, realpath } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -70,13 +70,15 @@ export function usualDestination(data: string, model: string): Destination {
   return { out: join(RUNS, `${basename(resolve(data))}-${model}`), existing: 'avoid' };
 }
 
+const realPath = (path: string): string => (existsSync(path) ? realpathSync(path) : resolve(path));
+
 /** `source` is the file or folder that the run starts from, which replacing its folder's run would destroy. */
 export function destination(out: string, flags: DestinationOptions, source?: string): Destination {
   if (!flags.overwrite) {
     if (!flags.setAside) refuseExistingRun(out, flags);
     return { out, existing: flags.setAside ? 'set aside' : 'refuse' };
   }
-  if (source && [resolve(source), dirname(resolve(source))].includes(resolve(out))) {
+  if (source && [realPath(source), dirname(realPath(source)), dirname(resolve(source))].includes(realPath(out))) {
     throw new UserError(
       'output-exists',
       say`${option('overwrite')} would delete the run that ${source} belongs to. Use ${option('setAside')}, or another ${option('out')}.`,
@@ -99,7 +101,7 @@ export async function resumedDestination(
 }
 
 /** Whether a run with these flags will write this file, once it has done `epochs`. */
-function willWrite(name: string, flags: OutputOptions, epochs: number): boolean {
+export function willWrite(name: string, flags: OutputOptions, epochs: number): boolean {
   const isLaterEpoch = Object.values(keptPatterns(flags)).some((pattern) => (epochOfFile(pattern, name) ?? 0) > epochs);
   return isLaterEpoch || [...RESULTS, ...OTHER_FILES, flags.chainerLog, flags.graph].includes(name);
 }
@@ -117,8 +119,7 @@ async function makeRoom(
   if (existing !== 'replace' && existing !== 'set aside') return;
   const names = (await readdir(out)).filter((name) => willWrite(name, flags, epochs)).sort();
   if (existing === 'replace') {
-    await folder.remove((name) => names.includes(name));
-    await folder.clearLog();
+    await folder.supersede(names, holdsRun(out, flags));
   } else if (names.length > 0) {
     const aside = await makeUnusedFolder(join(out, 'earlier'));
     for (const name of names) await move(join(out, name), join(aside, name));

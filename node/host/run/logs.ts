@@ -52,7 +52,7 @@ export class RunLogs {
     if (this.flags.graph) await this.folder.write(this.flags.graph, toDot(settings.model, spec.network));
     await this.folder.rewriteInPlace(EVENTS, Buffer.concat(this.tensorBoard.opening));
     // A resumed run's checkpoint may be a moment ahead of its other files.
-    const isDrawn = (await readHistory(this.folder.path))?.length === progress.log.length;
+    const isDrawn = (await readHistory(this.folder.writesTo))?.length === progress.log.length;
     if (progress.log.length > 0) await this.closeEpoch(progress.log, isDrawn);
   }
 

@@ -19,6 +19,7 @@ import { claimDestination } from './destination.ts';
 import type { RunFolder } from './folder.ts';
 import { RunLogs } from './logs.ts';
 import { USUAL_SAVE_MINUTES } from './output-options.ts';
+import { refuseOthersFiles } from './ownership.ts';
 import type { PreviousRun } from './previous-run.ts';
 
 interface Opening {
@@ -66,6 +67,8 @@ async function announce(
 export async function openRecorder(place: Destination, previous: PreviousRun, opening: Opening): Promise<Recorder> {
   const { training, device } = opening;
   const { reports, best } = previous;
+  // Reading the data and compiling have taken time since the store looked.
+  await refuseOthersFiles(place, reports, epochsDone(training.progress));
   const folder = await claimDestination(place, reports, epochsDone(training.progress));
   const close = async (failure?: unknown): Promise<void> => {
     // A full disk must not hide the first error.

@@ -3,6 +3,7 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Checkpoint, Resumable } from '../../../src/checkpoint/checkpoint.ts';
+import { epochsDone } from '../../../src/checkpoint/progress.ts';
 import type { Output, RunStore } from '../../../src/session/host.ts';
 import type { Request } from '../../../src/session/request.ts';
 import { AUTO } from '../../../src/session/request.ts';
@@ -25,6 +26,7 @@ import {
 import { HISTORY } from './file-names.ts';
 import { checkpointPath } from './folder.ts';
 import { outputOptionsSchema } from './output-options.ts';
+import { refuseOthersFiles } from './ownership.ts';
 import type { PreviousRun } from './previous-run.ts';
 import { previousRunIn } from './previous-run.ts';
 import { openRecorder } from './recorder.ts';
@@ -80,6 +82,7 @@ export class FolderStore implements RunStore {
     const named = out === undefined ? undefined : destination(out, { ...request, setAside }, init ?? undefined);
     if (named) await refuseAmongPictures(named.out, [data, val]);
     const reports = outputOptionsSchema.parse(request);
+    if (named) await refuseOthersFiles(named, reports, request.startEpoch ?? 0);
     return {
       validateEvery: reports.validateEvery,
       open: (plan, training, device) =>
@@ -95,6 +98,7 @@ export class FolderStore implements RunStore {
     const place = await resumedDestination(file, progress.log, this.request);
     const given = outputOptionsSchema.parse(this.request);
     const found = await previousRunIn(dirname(file), progress.log, given, place.existing !== 'continue');
+    await refuseOthersFiles(place, found.reports, epochsDone(progress));
     const best =
       found.best && settings.ema !== null ? asWeights(found.best, `The best epoch in ${dirname(file)}`) : found.best;
     return {

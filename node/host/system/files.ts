@@ -20,7 +20,7 @@ import { say } from '../../../src/util/wording.ts';
 import { move } from './move.ts';
 
 /** Of a file to write. */
-type Content = Uint8Array | string | AsyncIterable<Uint8Array>;
+export type Content = Uint8Array | string | AsyncIterable<Uint8Array>;
 
 const NO_ROOM = { cause: 'cannot be written: the disk is full', fix: 'Free some space, or choose another folder.' };
 const NO_RIGHT = {
@@ -200,7 +200,7 @@ export async function requireWritable(folder: string, otherwise: Text): Promise<
 const NO_FOLDER_FLUSH = ['EINVAL', 'ENOTSUP', 'EISDIR', 'EPERM', 'EACCES', 'EBADF'];
 
 /** Until this is done, a power cut may undo a rename and yet keep what followed it. */
-async function flushFolder(path: string): Promise<void> {
+export async function flushFolder(path: string): Promise<void> {
   try {
     const folder = await open(path);
     await folder.sync().finally(() => folder.close());
