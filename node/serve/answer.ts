@@ -1,10 +1,13 @@
 // What each request gets. Every address given out is relative and nothing redirects, so a proxy can add a sub-path.
 
+import { open } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { finished } from 'node:stream';
 import send from 'send';
 import { RECORDS_QUERY, SERVED_INDEX, type ServedIndex } from '../../src/report/served.ts';
 import { UserError } from '../../src/util/errors.ts';
 import { dataFiles } from '../host/data/records.ts';
+import { naming } from '../host/system/files.ts';
 import { report } from '../host/system/report.ts';
 import { addressOf, findInside, namesIn, notFound, Refusal } from './confine.ts';
 import { listInside } from './datasets.ts';
@@ -71,6 +74,21 @@ function sendText(response: ServerResponse, status: number, type: string, text: 
   response.end(text);
 }
 
+/**
+ * `send` looks a path up twice, for its length and for its bytes, and a run may replace the file in between. So it is
+ * given both from one open file.
+ */
+async function sendFile(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
+  const file = await naming(path, () => open(path));
+  finished(response, () => void file.close());
+  const stats = await file.stat();
+  // The path is vetted by now, and the served folder may itself lie in a hidden one. `fd` goes on to the read stream.
+  const options = { dotfiles: 'allow', index: false, fd: file } as const;
+  const sender = send(request, encodeURIComponent(path), options);
+  sender.sendFile = () => sender.send(path, stats);
+  sender.pipe(response);
+}
+
 function refusalFor(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   // The cause names a path on this machine, so only the terminal gets it.
@@ -92,8 +110,7 @@ export async function answer(offer: Offer, request: IncomingMessage, response: S
     if (found.file === null) throw notFound();
     if (found.isSite) response.removeHeader('Content-Security-Policy');
     else response.setHeader('Content-Type', BINARY);
-    // The path is vetted by now, and the served folder may itself lie in a hidden one.
-    send(request, encodeURIComponent(found.file), { dotfiles: 'allow', index: false }).pipe(response);
+    await sendFile(request, response, found.file);
   } catch (error) {
     const { status, message } = refusalFor(error);
     sendText(response, status, 'text/plain', `${message}\n`);

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { closeSync, openSync, symlinkSync } from 'node:fs';
+import { closeSync, openSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -94,6 +94,24 @@ test('the site is served with its types, and may run', async () => {
   expect(page.headers).not.toHaveProperty('content-security-policy');
   expect((await ask('assets/main.js')).headers['content-type']).toMatch(/^text\/javascript/);
   expect((await ask('assets/kernels.wasm')).headers['content-type']).toBe('application/wasm');
+});
+
+test('a checkpoint that is replaced meanwhile arrives as one whole version', async () => {
+  const runs = scratch({ 'args.json': ARGS });
+  const own = await startServer({ ...OPTIONS, runs });
+  const versions = ['a'.repeat(100), 'b'.repeat(3000)];
+  let [saves, next] = [0];
+  (function save() {
+    writeFileSync(join(runs, 'new'), versions[saves++ % 2]);
+    renameSync(join(runs, 'new'), join(runs, 'last.safetensors'));
+    next = setImmediate(save);
+  })();
+  onTestFinished(() => {
+    clearImmediate(next);
+    own.close();
+  });
+  for (let count = 0; count < 40; count++)
+    expect(versions).toContain((await ask('runs/last.safetensors', {}, own.address())).text);
 });
 
 test('the index lists the data sets and the runs', async () => {
