@@ -21,9 +21,11 @@ async function listen(handle) {
 
 /** A hub that, like the real one, sends downloads on to a storage host. */
 async function startHub() {
-  const hub = { asked: [], downloads: [], body: CONTENT, cutAt: undefined, isDown: false };
+  const hub = { asked: [], downloads: [], body: CONTENT, cutAt: undefined, isDown: false, busy: [], busyStorage: [] };
+  const refuse = (response, statuses) => response.writeHead(statuses.shift(), { 'retry-after': 0 }).end();
   const storage = await listen((request, response) => {
     hub.downloads.push(request.headers);
+    if (hub.busyStorage.length > 0) return refuse(response, hub.busyStorage);
     const from = Number(request.headers.range?.match(/\d+/)[0] ?? 0);
     response.writeHead(from ? 206 : 200, { 'content-length': hub.body.length - from });
     if (hub.cutAt) response.write(hub.body.subarray(from, hub.cutAt), () => setTimeout(() => response.destroy(), 200));
@@ -32,6 +34,7 @@ async function startHub() {
   const endpoint = await listen((request, response) => {
     hub.asked.push(request.headers);
     if (hub.isDown) response.destroy();
+    else if (hub.busy.length > 0) refuse(response, hub.busy);
     else if (request.url.startsWith('/old/'))
       response.writeHead(307, { location: '/owner/model/resolve/main/w.bin' }).end();
     else if (!request.url.startsWith('/owner/model/resolve/main/')) response.writeHead(401).end();
@@ -97,6 +100,18 @@ test('a download that is cut off continues from where it was', async () => {
   hub.cutAt = undefined;
   expect(readFileSync(await hubFile('owner/model', 'w.bin')).equals(CONTENT)).toBe(true);
   expect(hub.downloads.at(-1).range).toBe('bytes=30000-');
+});
+
+test('a busy hub or storage is asked again, five times, unless the file is cached', async () => {
+  const hub = await startHub();
+  hub.busy = Array(7).fill(503);
+  await expect(hubFile('owner/model', 'w.bin')).rejects.toThrow(/status 503.*Try again later/);
+  expect(hub.asked).toHaveLength(6);
+  Object.assign(hub, { busy: [429, 500], busyStorage: [502, 429] });
+  const path = await hubFile('owner/model', 'w.bin');
+  expect([readFileSync(path).equals(CONTENT), hub.downloads.length]).toEqual([true, 3]);
+  hub.busy = [429, 429];
+  expect([await hubFile('owner/model', 'w.bin'), hub.busy]).toEqual([path, [429]]);
 });
 
 test('a damaged download is not kept', async () => {

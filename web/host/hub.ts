@@ -4,6 +4,7 @@ import type { Checkpoint } from '../../src/checkpoint/checkpoint.ts';
 import { isHubId, MissingFile, openRepository, REPOSITORY } from '../../src/checkpoint/repository.ts';
 import { joined } from '../../src/util/bytes.ts';
 import { UserError } from '../../src/util/errors.ts';
+import { withRetries } from '../../src/util/retries.ts';
 import type { OnProgress } from './data/source.ts';
 
 const CACHE = 'tandem-hub';
@@ -56,17 +57,26 @@ async function readBody(response: Response, onChunk: (share: number) => void): P
 
 async function download(url: string, id: string, name: string, { onProgress, signal }: HubOptions): Promise<Bytes> {
   const silence = new AbortController();
-  const watch = (): number => setTimeout(() => silence.abort(), 1000 * MOST_SILENT_SECONDS);
+  const watch = (pause = 0): number => setTimeout(() => silence.abort(), 1000 * (pause + MOST_SILENT_SECONDS));
   let timer = watch();
   let response: Response | undefined;
   let percent = -1;
-  try {
-    response = await fetch(url, {
+  const ask = (): Promise<Response> =>
+    fetch(url, {
       signal: AbortSignal.any(signal ? [signal, silence.signal] : [silence.signal]),
       // The browser's ordinary cache would hold a second copy, and repeat a damaged one.
       cache: 'no-store',
       referrerPolicy: 'no-referrer',
     });
+  const onPause = (status: number, seconds: number): void => {
+    clearTimeout(timer);
+    timer = watch(seconds);
+    onProgress?.(`The hub is busy (status ${status}). Asking again in ${seconds} s`, 0);
+  };
+  try {
+    // A pause between tries does not hear the signal.
+    const stopped = new Promise<never>((_, reject) => signal?.addEventListener('abort', reject, { once: true }));
+    response = await Promise.race([withRetries(ask, onPause), stopped]);
     checkStatus(response, id, name);
     return await readBody(response, (share) => {
       clearTimeout(timer);

@@ -7,6 +7,7 @@ import { dirname } from 'node:path';
 import type { RequestInit, Response } from 'undici';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { bytes } from '../../../src/util/format.ts';
+import { withRetries } from '../../../src/util/retries.ts';
 import { fileErrorCause } from './files.ts';
 import { move } from './move.ts';
 import { report } from './report.ts';
@@ -35,6 +36,14 @@ export async function request(url: string, init: RequestInit, timeoutSeconds?: n
   return fetch(url, { ...init, dispatcher: new EnvHttpProxyAgent({ headersTimeout: timeout, bodyTimeout: timeout }) });
 }
 
+/** `request`, asked again while the server is busy. */
+export function patientRequest(url: string, init: RequestInit, timeoutSeconds?: number): Promise<Response> {
+  return withRetries(
+    () => request(url, init, timeoutSeconds),
+    (status, seconds) => report.note(`${new URL(url).host} is busy (status ${status}). Asking again in ${seconds} s.`),
+  );
+}
+
 export function reasonOf(error: unknown): string {
   return messageOf((error as Error).cause ?? error) || 'no connection';
 }
@@ -56,7 +65,7 @@ async function downloadRest(wanted: Download, partial: string): Promise<void> {
     if (wanted.size > 0 && done >= wanted.size) return;
     // A server that compresses on the way would count the range and the length in other bytes.
     const headers = { ...wanted.headers, 'accept-encoding': 'identity', ...(done > 0 && { range: `bytes=${done}-` }) };
-    const response = await request(url, { headers }, wanted.timeoutSeconds);
+    const response = await patientRequest(url, { headers }, wanted.timeoutSeconds);
     if (response.status === STATUS.pastTheEnd && done > 0) return;
     if (response.status === STATUS.missing)
       throw new UserError('download-failed', `The server has no ${label} (status 404).${otherwise}`);

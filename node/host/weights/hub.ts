@@ -7,8 +7,9 @@ import { dirname, join, relative } from 'node:path';
 import type { Response } from 'undici';
 import { MissingFile, type Repository } from '../../../src/checkpoint/repository.ts';
 import { UserError } from '../../../src/util/errors.ts';
+import { isBusy } from '../../../src/util/retries.ts';
 import { userCache } from '../system/cache.ts';
-import { download, reasonOf, request } from '../system/download.ts';
+import { download, patientRequest, reasonOf, request } from '../system/download.ts';
 import { diskFiles, replaceFile, requireWritable } from '../system/files.ts';
 import { inTurn } from '../system/lock.ts';
 import { report } from '../system/report.ts';
@@ -36,10 +37,10 @@ interface Remote {
   readonly size: number;
 }
 
-async function locate(id: string, name: string): Promise<Remote> {
+async function locate(id: string, name: string, send: typeof request): Promise<Remote> {
   const headers = { 'accept-encoding': 'identity', ...(await authorisation()) };
   const ask = (url: string): Promise<Response> =>
-    request(url, { method: 'HEAD', redirect: 'manual', headers }, Number(env.HF_HUB_ETAG_TIMEOUT));
+    send(url, { method: 'HEAD', redirect: 'manual', headers }, Number(env.HF_HUB_ETAG_TIMEOUT));
   const url = `${hubOrigin()}/${id}/resolve/main/${name}`;
   let response = await ask(url);
   // A redirect within the hub is a renamed repository. One that leaves it leads to storage, which knows no commit.
@@ -50,6 +51,12 @@ async function locate(id: string, name: string): Promise<Remote> {
     throw new MissingFile(
       `The Hugging Face hub has no ${name} in ${id} (status ${response.status}). ` +
         'Check the name; for a private or gated model, set HF_TOKEN.',
+    );
+  }
+  if (isBusy(response.status)) {
+    throw new UserError(
+      'download-failed',
+      `The Hugging Face hub cannot give ${id} now (status ${response.status}). Try again later, or give a weights file.`,
     );
   }
   const header = (...names: string[]): string => names.map((key) => response.headers.get(key)).find(Boolean) ?? '';
@@ -90,7 +97,8 @@ export async function hubFile(id: string, name: string): Promise<string> {
   }
   let remote: Remote;
   try {
-    remote = await locate(id, name);
+    // A cached copy is better than a wait.
+    remote = await locate(id, name, existsSync(cached) ? request : patientRequest);
   } catch (error) {
     const failure =
       error instanceof UserError ? error.message : `${hubOrigin()} cannot be reached (${reasonOf(error)}).`;

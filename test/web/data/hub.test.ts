@@ -77,8 +77,18 @@ describeWith(['browser'], 'the hub, from a worker', () => {
     expect(await open(hub)).toMatchObject(OPENED);
   });
 
+  test('a busy hub is asked again', async () => {
+    const hub = await startHub((response) => {
+      hub.send = whole;
+      response.writeHead(429).end();
+    });
+    expect(await open(hub)).toMatchObject(OPENED);
+  });
+
   test('failures say what to do', async () => {
-    const hub = await startHub((response) => response.writeHead(503).end());
+    const hub = await startHub((response) =>
+      response.writeHead(503, { 'retry-after': 0, 'access-control-expose-headers': '*' }).end(),
+    );
     expect(await refused(hub, '../x')).toMatch(/is not a hub id/);
     expect(await refused(hub, 'timm/other')).toMatch(/has no config.json in timm\/other .* Check the name/);
     expect(await refused(hub)).toMatch(/status 503.* Try again later/);
