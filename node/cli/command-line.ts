@@ -1,6 +1,7 @@
 // The commands, whose arguments are in arguments/ and whose work is in commands/.
 
 import { Command } from 'commander';
+import { printable } from '../../src/util/printable.ts';
 import { PACKAGE } from '../host/system/package.ts';
 import { examples } from './arguments/common.ts';
 import { addData, addMean, addPack } from './arguments/data.ts';
@@ -54,7 +55,7 @@ export function createProgram(): Command {
     .version(PACKAGE.version)
     .exitOverride()
     .hook('preAction', loadOwnModel)
-    .configureOutput({ outputError: (message, write) => write(message + hintOnPattern(message)) })
+    .configureOutput({ outputError: (message, write) => write(printable(message + hintOnPattern(message))) })
     .addHelpText('after', examples('setup', 'train ./photos --pretrained', 'predict runs/photos-resnet18 new.jpg'));
   for (const add of COMMANDS) add(program);
   return program;

@@ -1,10 +1,5 @@
 import { runCommand } from './run-command.ts';
+import { handleOutputErrors } from './terminal/output-errors.ts';
 
-// A reader such as `head` may leave early, or the terminal close, and that must not cost a run its save.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE' && error.code !== 'EIO') throw error;
-  });
-}
-
+handleOutputErrors();
 await runCommand(process.argv.slice(2));

@@ -1,6 +1,7 @@
 // Results go to standard output; progress and warnings to standard error.
 
 import { percent } from '../../../src/util/format.ts';
+import { printable, printableJson } from '../../../src/util/printable.ts';
 import type { Text } from '../../../src/util/wording.ts';
 import { AS_FLAGS, inWords } from '../../../src/util/wording.ts';
 import { reportAllTo } from '../../host/system/report.ts';
@@ -8,11 +9,6 @@ import { reportAllTo } from '../../host/system/report.ts';
 const BAR_WIDTH = 16;
 const REDRAW_MS = 100;
 const PLAIN_LINE_MS = 10_000;
-
-/** A class or file name must not steer the terminal. */
-function printable(line: string): string {
-  return line.replace(/[^\P{Cc}\n]/gu, '\uFFFD');
-}
 
 class Terminal {
   /** Of a job's ranks, only the first speaks. */
@@ -27,7 +23,7 @@ class Terminal {
 
   json(value: unknown): void {
     this.clearProgress();
-    this.write(process.stdout, `${JSON.stringify(value)}\n`);
+    this.write(process.stdout, `${printableJson(value)}\n`);
   }
 
   note(text: Text): void {
