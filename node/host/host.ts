@@ -2,6 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { readEncoded } from '../../src/data/ranges.ts';
 import { isShardPattern } from '../../src/data/shards/find.ts';
 import type { FileHost, Host } from '../../src/session/host.ts';
 import { lastingName, openDataset } from './data/datasets.ts';
@@ -17,9 +18,10 @@ export const fileHost: FileHost = {
   openWeights,
 };
 
-export const dataHost: FileHost & Pick<Host, 'openData' | 'readPicture' | 'lasting'> = {
+export const dataHost: FileHost & Pick<Host, 'openData' | 'imageBytes' | 'readPicture' | 'lasting'> = {
   ...fileHost,
   openData: openDataset,
+  imageBytes: (file) => readEncoded(diskFiles, file),
   // Commands that read no image start sooner without sharp.
   readPicture: async (file, needed) => (await import('./loader/decode.ts')).pictureReader()(file, needed),
   lasting: ({ data, val, root, index }) => ({

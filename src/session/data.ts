@@ -43,11 +43,9 @@ export async function openSplits(
   warnOfIdleRoot([dataset, other ?? dataset], host.report);
   if (!other) return dataset;
   onOpened(other, host.report);
-  const groups = dataset.groups && new Map([...dataset.groups, ...(other.groups ?? [])]);
   return {
     ...withValidation(dataset, other),
-    isTest: false,
-    groups,
+
     problems: [...dataset.problems, ...other.problems],
   };
 }

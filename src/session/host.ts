@@ -33,6 +33,8 @@ export interface Host extends FileHost {
   openData(name: string, options: DataOptions): Promise<Dataset>;
   /** For a look at a few of a data set's images, before there is a loader. */
   readonly readPicture: PictureReader;
+  /** A sample's encoded bytes. */
+  imageBytes(file: string): Promise<Uint8Array>;
   /** With names that will mean the same when the run resumes. */
   lasting(data: DataRequest): DataRequest;
   /** For a batch size that nothing states, where the hardware may need a smaller one than usual. */

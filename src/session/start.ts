@@ -25,6 +25,7 @@ import { openRunData, warnOfProblems } from './data.ts';
 import type { Host } from './host.ts';
 import type { Decision, Origin, Plan } from './plan.ts';
 import type { Request, Start } from './request.ts';
+import { splitAnew } from './split.ts';
 import { openFirstWeights, readMeanImage, tellOfImport } from './weights.ts';
 
 /**
@@ -111,11 +112,12 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const early = await checkNames(chosen, request, host);
   const output = await host.store.forNew(chosen);
   const meanImage = await readMeanImage(chosen, host);
-  const { dataset, ...source } = await openRunData({ ...request, data }, { ...DEFAULTS, ...chosen }, host);
+  const { dataset: whole, sources } = await openRunData({ ...request, data }, host);
 
-  const foreign = await foreignRun?.(chosen, dataset.classes);
-  const opened = foreign?.weights ?? early ?? (await openFirstWeights(chosen, host, dataset.classes));
+  const foreign = await foreignRun?.(chosen, whole.classes);
+  const opened = foreign?.weights ?? early ?? (await openFirstWeights(chosen, host, whole.classes));
   if (opened) tellOfImport(opened, chosen, report);
+  const dataset = await splitAnew(whole, { ...DEFAULTS, ...chosen }, opened, host);
   const goesOn = foreign !== undefined || startEpoch > 0;
   const weights = opened && goesOn ? withSpareClasses(opened, dataset) : opened;
 
@@ -145,6 +147,6 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
     output,
     origins,
     weights: weightsInWords(start.plan, hasNewHead, weights),
-    ...source,
+    sources,
   };
 }

@@ -48,6 +48,7 @@ const CHAINERMN_INPUT: Recipe = { mean: [123.57 / 255, 116.69 / 255, 103.77 / 25
 export const SCRIPT_RECIPES = {
   gluon: {
     ...IMAGENET_STEPS,
+    chooseOnTest: true,
     model: 'resnet50_v1',
     seed: 123,
     convInit: 'gluon',
@@ -61,6 +62,7 @@ export const SCRIPT_RECIPES = {
 
   chainermn: {
     ...CHAINER,
+    chooseOnTest: true,
     model: 'nin',
     epochs: 10,
     batchSize: 32,
@@ -78,6 +80,7 @@ export const SCRIPT_RECIPES = {
 
   paddle: {
     ...IMAGENET_STEPS,
+    chooseOnTest: true,
     model: 'se_resnext50_paddle',
     convInit: 'he-normal-in',
     linearInit: 'glorot-uniform',
@@ -92,6 +95,7 @@ export const SCRIPT_RECIPES = {
 
   food101: {
     ...CHAINER,
+    chooseOnTest: true,
     model: 'resnet50_food101',
     epochs: 100,
     batchSize: 64,

@@ -71,6 +71,7 @@ export const TABLE = {
     keepShortBatch: toggle("train on an epoch's short last batch too"),
     precision: row(choice(PRECISIONS), 'fp32', '<name>', 'fp32, or mixed precision: activations in 16 bits', { mayChange: true }),
     holdOut: row(belowOne, 0.2, '<fraction>', 'of each class, for validation where the data has no split'),
+    chooseOnTest: toggle('let a test split choose the best epoch, as a validation split does'),
     seed: row(whole(0, 2 ** 32 - 1), 0, '<N>', 'decides initial weights, order, crops and the hold-out'),
     sampling: row(choice(['shuffled', 'balanced']), 'shuffled', '<name>', 'shuffled takes each image once an epoch; balanced takes each class equally often', METHOD),
     ema: row(orNone(number(z.number().positive().lt(1))), null, '<decay>', 'also score an exponential moving average of the weights, such as 0.999, and keep the better', METHOD),

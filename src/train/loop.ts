@@ -20,7 +20,7 @@ import { Exchange } from './steps/all-reduce.ts';
 import { dealBatches } from './steps/step-batches.ts';
 import { runSteps } from './steps/steps.ts';
 import type { Metrics } from './task/task.ts';
-import { evaluatorOf, type Validated, validate } from './validation.ts';
+import { evaluatorOf, loggedScores, type Validated, validate } from './validation.ts';
 
 export interface StepReport {
   readonly step: number;
@@ -201,10 +201,7 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
       lr: learningRate(settings, steps, step - 1),
       loss,
       top1,
-      valLoss: val?.loss ?? null,
-      valTop1: val?.top1 ?? null,
-      valTop5: val?.top5 ?? null,
-      ...(val?.average && { emaLoss: val.average.loss, emaTop1: val.average.top1, emaTop5: val.average.top5 }),
+      ...loggedScores(val, run),
       imagesPerSecond: totals.count / seconds,
       seconds: seconds + secondsSince(start),
       ...(exchanges.seconds > 0 && { exchangeSeconds: exchanges.seconds / exchanges.count }),

@@ -33,7 +33,9 @@ describeWith(['tensorflow'], "eval on a run's own data", async () => {
   });
 
   test('scores everything, or a list of names, on request', async () => {
-    expect((await succeeds(['eval', out, data, '--all'])).stdout).toMatch(/^ *25 .*95% interval.*balanced.* 5 .* ring/ms);
+    expect((await succeeds(['eval', out, data, '--all'])).stdout).toMatch(
+      /^ *25 .*95% interval.*balanced.* 5 .* ring/ms,
+    );
     expect(await jsonOf(['eval', out, data, '--only', join(out, 'holdout.txt')])).toMatchObject({ count: 5 });
   });
 
@@ -57,7 +59,9 @@ describeWith(['tensorflow', 'data'], 'data as people have it', () => {
   test("all of an image's rows stay on one side", async () => {
     const [list, out] = [join(CASES, 'repeated-rows-holdout/data/list.csv'), join(scratch(), 'run')];
     await succeeds(['train', list, ...SMALL, '--stop-after', 1, '--out', out]);
-    const rows = readFileSync(list, 'utf8').split('\n').map((row) => row.split(',')[0]);
+    const rows = readFileSync(list, 'utf8')
+      .split('\n')
+      .map((row) => row.split(',')[0]);
     const held = readFileSync(join(out, 'holdout.txt'), 'utf8').trim().split('\n');
     expect(held.toSorted()).toEqual(rows.filter((row) => held.includes(row)).sort());
     expect(new Set(held).size).toBe(3);

@@ -156,7 +156,7 @@ describe('weights with no record', () => {
 describe('a large data set', () => {
   test('is read only where a class has one name twice', async () => {
     const read = [];
-    const host = { ...memoryHost({}), readImage: async (file) => read.push(file) && Buffer.from(file.slice(2)) };
+    const host = { ...memoryHost({}), imageBytes: async (file) => read.push(file) && Buffer.from(file.slice(2)) };
     const of = (...files) => Samples.from(files.map((file) => ({ file, label: 0 })));
     const [train, val] = await cheapIds([of('t/1.jpg', 't/2.jpg', 't/x/3.jpg'), of('v/1.jpg', 'v/3.jpg')], host);
     expect(read).toEqual(['t/1.jpg', 't/x/3.jpg', 'v/1.jpg', 'v/3.jpg']);

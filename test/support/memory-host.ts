@@ -31,7 +31,7 @@ export function memoryHost(contents) {
     exists: (name) => Object.keys(contents).some((path) => `${path}/`.startsWith(`${name}/`)),
     store: { find: (name) => openWeights(name, {}), forNew: output, forResumed: output },
     openData: (name) => reads.push(name) && readDataset(files, name),
-    readImage: (file) => readEncoded(files, file),
+    imageBytes: (file) => readEncoded(files, file),
     lasting: (names) => names,
     async openDevice() {
       opened.backend ??= await openWasm(1);

@@ -32,7 +32,8 @@ export function shapePng(name = 'disc', index = 0) {
 export async function shapeFiles(prefix, count, names = ['cross', 'disc', 'ring']) {
   const [files, first] = [{}, /val|test|others/.test(prefix) ? 1000 : 0];
   for (const name of names) {
-    for (let index = 0; index < count; index++) files[`${prefix}${name}/${index}.png`] = await shapePng(name, first + index);
+    for (let index = 0; index < count; index++)
+      files[`${prefix}${name}/${index}.png`] = await shapePng(name, first + index);
   }
   return files;
 }

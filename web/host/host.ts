@@ -2,12 +2,15 @@
 
 import { decodeWeights } from '../../src/checkpoint/open.ts';
 import { readDataset } from '../../src/data/formats.ts';
+import { readEncoded } from '../../src/data/ranges.ts';
 import type { FileHost, Host, Output, Recorder } from '../../src/session/host.ts';
 import type { DataRequest, Request } from '../../src/session/request.ts';
+import type { ImageHost } from '../../src/session/trained.ts';
 import { ALONE } from '../../src/train/distributed/ranks.ts';
 import { UserError } from '../../src/util/errors.ts';
 import type { Reporter } from '../../src/util/messages.ts';
 import { filesOf, pictureContent } from './data/files.ts';
+import type { Source } from './data/source.ts';
 import type { OpenData } from './data/together.ts';
 import { together } from './data/together.ts';
 import { type Hardware, openBackend, suitableBatchSize } from './device.ts';
@@ -42,6 +45,11 @@ export function fileHostOf(files: readonly (File | undefined)[], report: Reporte
   };
 }
 
+export function imageHostOf(source: Source, files: FileHost): FileHost & ImageHost {
+  const data = filesOf(source);
+  return { ...files, imageBytes: (file) => readEncoded(data, file), lasting: ({ data, val }) => ({ data, val }) };
+}
+
 interface Holdings {
   readonly data?: OpenData;
   readonly val?: OpenData;
@@ -62,7 +70,7 @@ export function browserSession({ data, val, files, resume, hardware, recorder, r
   const { source, names } = together(data, val);
   const output = async (): Promise<Output> => ({ open: async () => recorder });
   const host: Host = {
-    ...fileHostOf(files, report, signal),
+    ...imageHostOf(source, fileHostOf(files, report, signal)),
     ranks: ALONE,
     store: {
       find: (name) => fileHostOf([resume], report).openWeights(name, {}, 'file'),
@@ -72,7 +80,6 @@ export function browserSession({ data, val, files, resume, hardware, recorder, r
     openData: async (name) =>
       (name === names.data && data?.dataset) || readDataset(filesOf(source, report.progress), name),
     readPicture: (file) => pictureContent(source, file).then(decodeContent),
-    lasting: ({ data, val }) => ({ data, val }),
     fitBatch: (settings, classes, model) => suitableBatchSize(hardware, settings, classes, model),
     async openDevice() {
       const [backend, workers] = [await openBackend(hardware), loaderCount()];

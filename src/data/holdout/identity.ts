@@ -14,7 +14,7 @@ export const MOST_COMPARED = 20_000;
 export interface ImageReader {
   readonly report: Reporter;
   /** A sample's encoded bytes. */
-  readImage(file: string): Promise<Uint8Array>;
+  imageBytes(file: string): Promise<Uint8Array>;
 }
 
 /** 48 bits, above every 32-bit hash. */
@@ -22,7 +22,7 @@ export const joinedId = (high: number, low: number): number => ((high >>> 16) + 
 
 async function contentId(file: string, reader: ImageReader): Promise<number> {
   // The loader names what cannot be read. Such a file is a copy of no other.
-  const bytes = await reader.readImage(file).catch((error: unknown) => {
+  const bytes = await reader.imageBytes(file).catch((error: unknown) => {
     if (!(error instanceof UserError)) throw error;
   });
   if (!bytes?.length) return joinedId(hash(1, file), hash(2, file));
