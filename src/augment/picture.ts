@@ -43,10 +43,10 @@ export function paste(part: Picture, { width, data }: Picture, left: number, top
 export const FORMAT_NAMES = 'JPEG, PNG, WebP, GIF, BMP, TIFF, PPM, PGM, AVIF or HEIC';
 export type PictureFormat = 'jpeg' | 'png' | 'webp' | 'gif' | 'bmp' | 'tiff' | 'ppm' | 'pgm' | 'avif' | 'heic';
 
-const FIRST_EXTENSIONS = 'jpe?g|jfif|png|webp|gif|bmp';
+/** The runs that stored no split passed over these. */
+export const LATER_EXTENSIONS = 'tiff?|p[pgn]m|avif|hei[cf]';
 /** As a pattern. */
-export const EXTENSIONS = `${FIRST_EXTENSIONS}|tiff?|p[pgn]m|avif|hei[cf]`;
-const FIRST_EXTENSION = new RegExp(`\\.(${FIRST_EXTENSIONS})$`, 'i');
+export const EXTENSIONS = `jpe?g|jfif|png|webp|gif|bmp|${LATER_EXTENSIONS}`;
 
 /** How many of a file's first bytes `sniffFormat` needs. */
 export const SIGNATURE_LENGTH = 32;
@@ -72,11 +72,6 @@ const PNG_DEPTH_AT = 24;
 
 export function isDeepPng(bytes: Uint8Array): boolean {
   return bytes[PNG_DEPTH_AT] === 16 && sniffFormat(bytes) === 'png';
-}
-
-/** Whether version 0.1's scan of a folder took this file, which its stored runs then count. `start` is its first bytes. */
-export function wasFirstScanned(name: string, start: Uint8Array): boolean {
-  return FIRST_EXTENSION.test(name) || FIRST_EXTENSION.test(`.${sniffFormat(start)}`);
 }
 
 /** The plain conversion of Pillow and browsers, which uses no colour profile. */

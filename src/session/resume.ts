@@ -67,7 +67,9 @@ export function repeatedSettings(recipe: WholeRecipe, stated: Chosen, checkpoint
   const chosen = mergeRecipes(recipe, stated);
   const brought = { preprocessing: preprocessingSchema.parse(saved), source: saved.meanImage ?? '' };
   const weights = chosen.pretrained || chosen.init ? { ...checkpoint, ...brought } : undefined;
-  const wanted = resolveSettings(chosen, data.train, weights, chosen.meanImage ? checkpoint.meanImage : undefined);
+  // The images decided these, and are not looked at again.
+  const asked = { background: saved.background, valueRange: saved.valueRange, ...chosen };
+  const wanted = resolveSettings(asked, data.train, weights, chosen.meanImage ? checkpoint.meanImage : undefined);
   return goingOn(wanted, checkpoint.training, (name) => [
     say`${checkpoint.source} is of another run: its ${option(name)} is ${String(saved[name])}, and this one's is `,
     say`${String(wanted[name])}. Give the settings that it began with, or another ${option('out')}.`,

@@ -48,6 +48,8 @@ test('fingerprints, hold-outs and orders are those that stored runs have', () =>
   const whole = { classes: [...'abcdefg'], train, val: Samples.NONE };
   const split = applySplit(whole, migratedSplit(whole, { holdOut: 0.2, seed: 3 }));
   expect([fingerprint(whole), fingerprint(split), split.val.length]).toEqual(['a35240fb', '0eec54a9', 1001]);
+  const more = { ...whole, train: Samples.from([{ file: 'scan.TIF', label: 0 }], train) };
+  expect(fingerprint(applySplit(more, migratedSplit(more, { holdOut: 0.2, seed: 3 })))).toBe('0eec54a9');
   const [request] = trainingRequests(split.train, {}, { seed: 3, epochs: 2, batchSize: 2 }, 2500);
   expect(request.items).toMatchObject([
     { file: 'a1452.jpg', label: 2, key: 895604564 },

@@ -5,7 +5,6 @@ import { expect, test, vi } from 'vitest';
 import { dataHost } from '../../node/host/host.ts';
 import { decodePicture, readPicture } from '../../node/host/loader/decode.ts';
 import { packPicture } from '../../node/pack/picture.ts';
-import { wasFirstScanned } from '../../src/augment/picture.ts';
 import { PICTURE_EXTENSION } from '../../src/data/cells.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectClose, VALUES } from '../support/oracle.ts';
@@ -88,12 +87,6 @@ test('a pack shrinks no image that would lose values by it, and names each so th
   expect(await packPicture(join(FORMATS, 'alpha.tif'), options)).toMatchObject({ isResized: false });
   for (const name of NAMES)
     expect(`.${(await packPicture(join(FORMATS, name), { shortSide: null })).extension}`).toMatch(PICTURE_EXTENSION);
-});
-
-test("the first version's scan went by a name or a start of its own formats", () => {
-  const [tiff, png] = ['lzw.tif', 'lzw.tif.png'].map((name) => readFileSync(join(FORMATS, name)));
-  expect([wasFirstScanned('a.JPG', tiff), wasFirstScanned('a.tif', png)]).toEqual([true, true]);
-  expect([wasFirstScanned('a.tif', tiff), wasFirstScanned('a', tiff)]).toEqual([false, false]);
 });
 
 describeWith(['data'], 'the cases', () => {

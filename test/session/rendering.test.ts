@@ -11,6 +11,7 @@ import { classifierOf } from '../../src/inference/classifier.ts';
 import { startClassifier } from '../../src/library/classifier.ts';
 import { chosenModel } from '../../src/library/own-model.ts';
 import { plan } from '../../src/session/plan.ts';
+import { repeatedSettings } from '../../src/session/resume.ts';
 import { DEFAULTS } from '../../src/settings/settings.ts';
 import { memoryHost, trainInMemory } from '../support/memory-host.ts';
 import tiny from '../support/models/tiny.js';
@@ -59,6 +60,17 @@ test('first weights keep their range while it suits the images', async () => {
   const from = (valueAt) => decided({ ...filesOf(deep(valueAt)), first: saved.last }, { init: 'first' });
   expect(await from((at) => Math.min(at, 4000))).toEqual([255, [0, 4095]]);
   expect(await from((at) => 9000 + (at % 101))).toEqual([255, [9000, 9100]]);
+});
+
+test('the request that began a run repeats it, with what its images decided', async () => {
+  const { last } = await trainInMemory(
+    filesOf(
+      deep((at) => at),
+      await mark(255),
+    ),
+    { data: 'data', settings: SMALL },
+  );
+  expect(repeatedSettings({}, SMALL, last)).toMatchObject({ background: 0, valueRange: [0, 4095] });
 });
 
 test('weights that are older than these settings see white, and the high byte', async () => {

@@ -11,7 +11,7 @@ import { KeptFile, LEAST_KEPT_BYTES } from '../system/kept-file.ts';
 import { report } from '../system/report.ts';
 
 /** Of the scan's form and rules. */
-const VERSION = 1;
+const VERSION = 2;
 
 const withTar: WithTar = (path, work) =>
   naming(path, async () => {

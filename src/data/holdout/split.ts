@@ -1,8 +1,10 @@
 // How a run divides its data. It is stored, so resuming reads no image, and an image that is lost changes nothing.
 
 import { z } from 'zod';
+import { LATER_EXTENSIONS } from '../../augment/picture.ts';
 import { hash, Random } from '../../util/random.ts';
 import { countByClass, type Dataset } from '../dataset.ts';
+import { locate } from '../ranges.ts';
 import type { Samples } from '../samples.ts';
 import { placesWhere } from './identity.ts';
 import { decodeNumbers, encodeNumbers } from './numbers.ts';
@@ -32,17 +34,27 @@ export function applySplit(dataset: Dataset, split: Split): Dataset {
   return { ...dataset, train: without(dataset.train, heldOut, leftOut), val, isTest, split };
 }
 
-/** For a run that stored none: its hold-out followed from each image's place in its class. */
+const LATER_FORMAT = new RegExp(`\\.(${LATER_EXTENSIONS})$`, 'i');
+
+/** For a run that stored none. Its scan took fewer formats, and its hold-out followed from each image's place in its class. */
 export function migratedSplit(
-  { classes, train, val }: Dataset,
+  { classes, train, val, hasList }: Dataset,
   { holdOut, seed }: { readonly holdOut: number; readonly seed: number },
 ): Split {
-  if (val.length > 0 || holdOut === 0) return {};
-  const marks = countByClass(train, classes.length).map((size, label) => {
+  const passedOver = (samples: Samples): number[] =>
+    placesWhere(hasList ? 0 : samples.length, (place) => {
+      const { file } = samples.at(place);
+      return LATER_FORMAT.test(locate(file)?.inner ?? file);
+    });
+  const [leftOut, unscored] = [new Set(passedOver(train)), passedOver(val)];
+  const scanned = { leftOut: encodeNumbers([...leftOut]), unscored: encodeNumbers(unscored) };
+  if (val.length > unscored.length || holdOut === 0) return scanned;
+  const marks = countByClass(without(train, scanned.leftOut), classes.length).map((size, label) => {
     const count = Math.min(size - 1, Math.max(1, Math.round(holdOut * size)));
     return new Set(new Random(hash('hold-out', seed, classes[label]!)).permutation(size).subarray(0, count));
   });
   const seen = new Uint32Array(classes.length);
-  const isHeld = (place: number): boolean => marks[train.labels[place]!]!.has(seen[train.labels[place]!]!++);
-  return { heldOut: encodeNumbers(placesWhere(train.length, isHeld)) };
+  const isHeld = (place: number): boolean =>
+    !leftOut.has(place) && marks[train.labels[place]!]!.has(seen[train.labels[place]!]!++);
+  return { ...scanned, heldOut: encodeNumbers(placesWhere(train.length, isHeld)) };
 }
