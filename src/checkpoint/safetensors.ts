@@ -1,5 +1,6 @@
 // The safetensors format: a length, a JSON header, and the tensors' little-endian bytes with no gaps.
 
+import crc32 from 'crc-32';
 import { z } from 'zod';
 import { type Shape, sizeOf } from '../graph/shape.ts';
 import { UserError } from '../util/errors.ts';
@@ -20,6 +21,14 @@ interface Safetensors {
 /** The format's own limit. */
 const MAX_HEADER_BYTES = 100_000_000;
 
+/** Parsing costs by the value, not by the byte. These allow some 100,000 tensors, and a million classes in the metadata. */
+const MOST_VALUES = { inHeader: 1_000_000, withMetadata: 8_000_000 };
+
+/** In the metadata, which other readers pass over: the CRC-32 of each tensor's bytes, by name. */
+const CHECKSUMS = 'tandem.crc32';
+const checksumsSchema = z.record(z.string(), z.number());
+const checksumOf = (bytes: Uint8Array): number => crc32.buf(bytes) >>> 0;
+
 const DTYPES = new Map<string, ElementType>([
   ['F32', ELEMENTS.f4],
   ['F64', ELEMENTS.f8],
@@ -38,6 +47,22 @@ export function isSafetensors(bytes: Uint8Array): boolean {
   return bytes.length >= 10 && bytes[8] === '{'.charCodeAt(0);
 }
 
+const [QUOTE, BACKSLASH, COMMA, BRACKET, BRACE] = new TextEncoder().encode('"\\,[{');
+
+/** Counts what begins a value. A string of the metadata may be JSON too, which is parsed later. */
+function hasTooManyValues(header: Uint8Array): boolean {
+  let [inHeader, withMetadata, isInString] = [0, 0, false];
+  for (let at = 0; at < header.length; at++) {
+    const byte = header[at];
+    if (byte === BACKSLASH) at++;
+    else if (byte === QUOTE) isInString = !isInString;
+    else if (byte === COMMA || byte === BRACKET || byte === BRACE) {
+      if (++withMetadata > MOST_VALUES.withMetadata || (!isInString && ++inHeader > MOST_VALUES.inHeader)) return true;
+    }
+  }
+  return false;
+}
+
 /** Reads every tensor as float32. `source` names the file in errors. */
 export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensors {
   if (!isSafetensors(bytes)) {
@@ -50,10 +75,15 @@ export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensor
   const headerLength = Number(new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0, true));
   if (headerLength > Math.min(MAX_HEADER_BYTES, bytes.length - 8))
     throw damaged(source, 'its header is cut short or too long');
-  const header = fitted(headerSchema, parseJson(bytes.subarray(8, 8 + headerLength)));
+  const json = bytes.subarray(8, 8 + headerLength);
+  if (hasTooManyValues(json)) throw damaged(source, 'its header has more entries than any model needs');
+  const header = fitted(headerSchema, parseJson(json));
   if (!header) throw damaged(source, 'its header cannot be read');
 
-  const { __metadata__: metadata, ...entries } = header;
+  const { __metadata__, ...entries } = header;
+  const { [CHECKSUMS]: listed = '{}', ...metadata } = __metadata__ ?? {};
+  const checksums = fitted(checksumsSchema, parseJson(listed));
+  if (!checksums) throw damaged(source, 'its checksums cannot be read');
   const data = bytes.subarray(8 + headerLength);
   const inOrder = Object.entries(entries).sort(
     ([, { data_offsets: a }], [, { data_offsets: b }]) => a[0] - b[0] || a[1] - b[1],
@@ -71,11 +101,15 @@ export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensor
     if (offsets[0] !== position || offsets[1] !== end)
       throw damaged(source, `the place of ${name} does not fit its shape`);
     if (end > data.length) throw damaged(source, `it ends before ${name} does`);
-    tensors.set(name, { shape, values: readFloats(type, data.subarray(position, end)) });
+    const stored = data.subarray(position, end);
+    // Another program may have converted a tensor, and kept the metadata.
+    if (dtype === 'F32' && Object.hasOwn(checksums, name) && checksums[name] !== checksumOf(stored))
+      throw damaged(source, `the values of ${name} do not match their checksum`);
+    tensors.set(name, { shape, values: readFloats(type, stored) });
     position = end;
   }
   if (position !== data.length) throw damaged(source, 'it goes on after its last tensor');
-  return { tensors, metadata: metadata ?? {} };
+  return { tensors, metadata };
 }
 
 export function encodeSafetensors({ tensors, metadata }: Safetensors): Uint8Array {
@@ -84,7 +118,12 @@ export function encodeSafetensors({ tensors, metadata }: Safetensors): Uint8Arra
     dataLength += values.byteLength;
     return [name, { dtype: 'F32', shape, data_offsets: [dataLength - values.byteLength, dataLength] }];
   });
-  const header = new TextEncoder().encode(JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) }));
+  const checksums = [...tensors].map(([name, { values }]) => [
+    name,
+    checksumOf(new Uint8Array(values.buffer, values.byteOffset, values.byteLength)),
+  ]);
+  const __metadata__ = { ...metadata, [CHECKSUMS]: JSON.stringify(Object.fromEntries(checksums)) };
+  const header = new TextEncoder().encode(JSON.stringify({ __metadata__, ...Object.fromEntries(entries) }));
   const headerLength = Math.ceil(header.length / 8) * 8;
 
   const bytes = new Uint8Array(8 + headerLength + dataLength);

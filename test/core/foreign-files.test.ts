@@ -173,7 +173,7 @@ describe('other kinds of file', () => {
   });
 
   test("a safetensors file whose header's length looks like a pickle is still read", async () => {
-    const bytes = encodeSafetensors({ tensors: new Map([['w', SAMPLE]]), metadata: { a: 'x'.repeat(556) } });
+    const bytes = encodeSafetensors({ tensors: new Map([['w', SAMPLE]]), metadata: { a: 'x'.repeat(516) } });
     expect([...bytes.subarray(0, 2)]).toEqual([0x80, 2]);
     expect((await open(bytes)).tensors.get('w')).toEqual(SAMPLE);
   });
