@@ -1,13 +1,15 @@
 // Which classes a run has that starts from trained weights, and whether it keeps their head.
 
+import type { Tensors } from '../../backends/backend.ts';
 import { classCountOf } from '../../checkpoint/classes.ts';
+import { toDeviceLayout, toFileLayout } from '../../checkpoint/layout.ts';
 import type { OpenedWeights } from '../../checkpoint/open.ts';
 import type { Weights } from '../../checkpoint/weights.ts';
 import type { Dataset } from '../../data/dataset.ts';
 import { IMAGENET_CLASSES } from '../../data/labels/imagenet.ts';
 import { areNumbers, numberedClasses } from '../../data/labels/labels.ts';
 import { beginsWith, withClasses } from '../../data/matching.ts';
-import type { Pair } from '../../graph/shape.ts';
+import { type Pair, sameShape } from '../../graph/shape.ts';
 import type { Model } from '../../models/model.ts';
 import { buildNetwork, headTensors, type Network } from '../../models/network.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -54,4 +56,26 @@ export function headFits(weights: Weights, network: Network, { classes, hasNumbe
   if (weights.classes && !goesByNumber)
     return weights.classes.length === classes.length && beginsWith(weights.classes, classes);
   return headTensors(network).every(({ name }) => weights.tensors.get(name)?.shape[0] === classes.length);
+}
+
+/** For each of `classes`, its row in the weights' head. A name that the weights lack, or have twice, has none. */
+export function rowsByName({ classes: known = [] }: Weights, classes: readonly string[]): (number | undefined)[] {
+  const rows = new Map<string, number | undefined>();
+  for (const [row, name] of known.entries()) rows.set(name.normalize(), rows.has(name.normalize()) ? undefined : row);
+  return classes.map((name) => rows.get(name.normalize()));
+}
+
+/** The tensors of a new head in `state`, with the rows of the classes that the weights were trained for. */
+export function withKeptRows(state: Tensors, network: Network, weights: Weights, classes: readonly string[]): Tensors {
+  const rows = rowsByName(weights, classes);
+  const kept = headTensors(network).flatMap(({ name, shape }) => {
+    const trained = weights.tensors.get(name);
+    const head = toFileLayout({ shape, values: state[name]!.slice() });
+    if (!trained || !sameShape(trained.shape, head.shape.with(0, weights.classes?.length ?? 0))) return [];
+    const width = head.values.length / classes.length;
+    for (const [label, row] of rows.entries())
+      if (row !== undefined) head.values.set(trained.values.subarray(row * width, (row + 1) * width), label * width);
+    return [[name, toDeviceLayout(head).values] as const];
+  });
+  return Object.fromEntries(kept);
 }
