@@ -27,6 +27,8 @@ type Chart = charts.StaticChartDefinition<Row, number, number, 'dom'>;
 const COLOURS = ['#2f7fd8', '#e07a2e', '#009e73', '#cc79a7', '#b5a300', '#56b4e9'];
 /** More would hide their line. */
 const MOST_DOTS = 40;
+/** Of a saved line. Every epoch draws it anew, which must not take longer as the run goes on. */
+const MOST_POINTS = 120;
 
 const colourAt = (at: number): string => COLOURS[at % COLOURS.length]!;
 
@@ -71,12 +73,25 @@ export function chartOf(kind: CurveKind, lines: Line[], epochs: number, legend?:
   });
 }
 
+/** The first and last rows, and the lowest and highest of each stretch between, so that a spike still shows. */
+function thinned(rows: readonly Row[], key: 'loss' | 'top1'): readonly Row[] {
+  const known = rows.filter((row) => Number.isFinite(row[key]));
+  if (known.length <= MOST_POINTS) return known;
+  const length = Math.ceil((2 * known.length) / MOST_POINTS);
+  const kept = new Set([known[0], known.at(-1)]);
+  for (let start = 0; start < known.length; start += length) {
+    const stretch = known.slice(start, start + length).sort((a, b) => a[key]! - b[key]!);
+    kept.add(stretch[0]).add(stretch.at(-1));
+  }
+  return known.filter((row) => kept.has(row));
+}
+
 export function curveSvg(kind: CurveKind, log: readonly LogRow[], fontFamily: string): string {
   const { title, key } = CURVES[kind];
   const lines = linesOf([{ label: 'training', rows: log }, validationTrace('validation', log)])
     // This legend shows no dashes, so each line has its own colour.
-    .map((line, at) => ({ ...line, colour: colourAt(at) }))
-    .filter(({ rows }) => rows.some((row) => row[key] !== null));
+    .map((line, at) => ({ ...line, rows: thinned(line.rows, key), colour: colourAt(at) }))
+    .filter(({ rows }) => rows.length > 0);
   const chart = chartOf(kind, lines, epochsDone({ log }), charts.colorLegend({ label: title }));
   // Laid out smaller than it is drawn, for larger text.
   const svg = charts.renderChartSvg(charts.createChartScene(chart, { width: 576, height: 360 }), { ariaLabel: title });

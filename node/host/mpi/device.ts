@@ -2,11 +2,14 @@
 
 import type { Device } from '../../../src/session/host.ts';
 import { checkDivision } from '../../../src/train/distributed/division.ts';
-import type { TrainingPlan } from '../../../src/train/run/run.ts';
+import { divided, type TrainingPlan } from '../../../src/train/run/run.ts';
+import { requireMemory } from '../../../src/train/steps/memory.ts';
 import type { BackendFlags, OpenBackend } from '../backends/choose.ts';
 import { replicaCount } from '../backends/devices.ts';
 import { bindingFolder, installedRuntime } from '../backends/tensorflow/runtime.ts';
 import { openLoader } from '../loader/threads.ts';
+import { memoryLimit } from '../system/memory.ts';
+import { report } from '../system/report.ts';
 import { requireSameData } from './agreement.ts';
 import { openBackendInJob } from './backend.ts';
 import type { Job } from './job.ts';
@@ -25,16 +28,14 @@ async function linkedIfAble(job: Job, hardware: Hardware, opened: OpenBackend): 
   return { ...opened, backend, description: `${opened.description}, ranks joined by ${backend.route}` };
 }
 
-export async function openDevice(
-  job: Job,
-  hardware: Hardware,
-  { dataset, settings }: TrainingPlan,
-): Promise<Device & OpenBackend> {
+export async function openDevice(job: Job, hardware: Hardware, training: TrainingPlan): Promise<Device & OpenBackend> {
+  const { dataset, settings } = training;
   const { rank, size: ranks } = job.ranks;
   await requireSameData(job, dataset);
   const division = { rank, ranks, replicas: replicaCount(hardware.device), isHalf: hardware.halfExchange };
   checkDivision(division, settings);
   const own = await openBackendInJob(job, hardware, settings.precision);
+  if (!own.isGpu) requireMemory(divided(training, division), memoryLimit(), report);
   const linked = await linkedIfAble(job, hardware, own);
   return {
     ...(linked ?? own),

@@ -30,12 +30,27 @@ export interface Task {
 /** Each gives the step from one of these logits to its probability. */
 const ACTIVATIONS: Record<TaskDescription['activation'], (logits: Float32Array) => (logit: number) => number> = {
   softmax(logits) {
-    const greatest = logits.reduce((a, b) => Math.max(a, b));
-    const sum = logits.reduce((total, logit) => total + Math.exp(logit - greatest), 0);
-    return (logit) => Math.exp(logit - greatest) / sum;
+    let [most, sum] = [-Infinity, 0];
+    for (let at = 0; at < logits.length; at++) most = Math.max(most, logits[at]!);
+    for (let at = 0; at < logits.length; at++) sum += Math.exp(logits[at]! - most);
+    return (logit) => Math.exp(logit - most) / sum;
   },
   sigmoid: () => (logit) => 1 / (1 + Math.exp(-logit)),
 };
+
+/** The places of the `count` greatest values, greatest first, and the earlier of equals. Only candidates are sorted. */
+function greatest(values: Float32Array, count: number): number[] {
+  const places: number[] = [];
+  const prune = (): unknown => places.sort((a, b) => values[b]! - values[a]!).splice(count);
+  let least: number | undefined;
+  for (let at = 0; at < values.length; at++) {
+    if ((least !== undefined && values[at]! <= least) || places.push(at) < 2 * count) continue;
+    prune();
+    least = values[places.at(-1)!];
+  }
+  prune();
+  return places;
+}
 
 export function createTask(description: TaskDescription, classes: number): Task {
   return {
@@ -47,13 +62,7 @@ export function createTask(description: TaskDescription, classes: number): Task 
     },
     topClasses(logits, count) {
       const probabilityOf = ACTIVATIONS[description.activation](logits);
-      // Sorting numbers is far quicker than sorting a thousand objects for each image.
-      const least = logits.toSorted().at(-count) ?? -Infinity;
-      return [...logits.keys()]
-        .filter((index) => logits[index]! >= least)
-        .sort((a, b) => logits[b]! - logits[a]!)
-        .slice(0, count)
-        .map((index) => ({ index, probability: probabilityOf(logits[index]!) }));
+      return greatest(logits, count).map((index) => ({ index, probability: probabilityOf(logits[index]!) }));
     },
   };
 }
