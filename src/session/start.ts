@@ -13,7 +13,7 @@ import { applyRecipe, pretrainedId, resolveSettings } from '../settings/recipes.
 import type { Chosen, Settings, WholeRecipe } from '../settings/settings.ts';
 import { column, DEFAULTS } from '../settings/settings.ts';
 import { surveyImages } from '../settings/survey.ts';
-import { withSpareClasses } from '../train/run/classes.ts';
+import { rowsByName, withSpareClasses } from '../train/run/classes.ts';
 import type { TrainingPlan } from '../train/run/run.ts';
 import { planRun } from '../train/run/run.ts';
 import { UserError } from '../util/errors.ts';
@@ -63,9 +63,11 @@ function weightsInWords({ model, dataset, progress }: TrainingPlan, hasNewHead: 
   if (!weights)
     return pretrained && !progress.inherited ? 'random (on photographs, pretrained ones do far better)' : 'random';
   const isTimms = variant !== undefined && weights.model === variant.backbone;
+  const kept = weights.isBackbone ? 0 : rowsByName(weights, dataset.classes).filter((row) => row !== undefined).length;
   return [
     weights.source + (isTimms ? " as the backbone, with timm's stem pool and normalisation" : ''),
     ...(hasNewHead ? [`with a new head for these ${dataset.classes.length} classes`] : []),
+    ...(hasNewHead && kept > 0 ? [`which keeps the rows of ${kept} by name`] : []),
     ...(progress.inherited ? [`going on after epoch ${progress.inherited.epochs}`] : []),
   ].join(', ');
 }

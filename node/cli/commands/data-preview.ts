@@ -13,10 +13,11 @@ import { openFirstWeights, readMeanImage, tellOfImport } from '../../../src/sess
 import type { WeightsDescription } from '../../../src/settings/recipes.ts';
 import { preprocessingOf, pretrainedId, resolveSettings } from '../../../src/settings/recipes.ts';
 import type { Chosen, Settings } from '../../../src/settings/settings.ts';
+import { surveyImages } from '../../../src/settings/survey.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { counted, skippedInWords } from '../../../src/util/format.ts';
 import { openDataset } from '../../host/data/datasets.ts';
-import { fileHost } from '../../host/host.ts';
+import { dataHost, fileHost } from '../../host/host.ts';
 import { readPicture } from '../../host/loader/decode.ts';
 import { naming } from '../../host/system/files.ts';
 import { FONT_FAMILY } from '../../host/system/font.ts';
@@ -89,7 +90,8 @@ export async function writePreview(
   warnOfProblems(dataset, report);
   const samples = dataset.train.length > 0 ? dataset.train : dataset.val;
   const weights = await describeWeights(chosen, dataset);
-  const settings = resolveSettings(chosen, samples.length, weights, await readMeanImage(chosen, fileHost));
+  const usual = resolveSettings(chosen, samples.length, weights, await readMeanImage(chosen, fileHost));
+  const settings = { ...usual, ...(await surveyImages(samples, usual, chosen, dataHost)) };
   warnOfIdleSettings(request, settings, report);
 
   const { rows, unreadable } = await previewOf(samples, settings, LAYOUT, readPicture);

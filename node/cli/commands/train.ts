@@ -80,17 +80,25 @@ function closingLines(
   return [outcome, `To use it: tandem predict ${shellWord(file)} IMAGE${model}`];
 }
 
-function withWhatIsLeft(error: unknown, { folder = '' }: Started): unknown {
+function withWhatIsLeft(error: unknown, { folder = '', plan }: Started, hasSaved: boolean): unknown {
   if (!(error instanceof UserError && CUTS_SHORT.includes(error.code))) return error;
   const last = checkpointPath(folder, 'last');
-  const left = existsSync(last) ? `The last good checkpoint is ${last}.` : 'No checkpoint had been saved yet.';
+  const left =
+    (hasSaved || plan.action === 'resume') && existsSync(last)
+      ? `The last good checkpoint is ${last}.`
+      : 'No checkpoint had been saved yet.';
   return error.and(
     error instanceof DivergenceError ? `${left} With --mode eager, the layer that fails is named.` : left,
   );
 }
 
 /** Shows a run's events after its start. */
-async function follow(started: Started, events: AsyncIterable<RunEvent>, flags: TrainFlags): Promise<void> {
+async function follow(
+  started: Started,
+  events: AsyncIterable<RunEvent>,
+  flags: TrainFlags,
+  onSaved: () => void,
+): Promise<void> {
   const {
     training,
     plan: { whyIdle },
@@ -106,6 +114,7 @@ async function follow(started: Started, events: AsyncIterable<RunEvent>, flags: 
   for await (const event of events) {
     if (event.type === 'start') continue;
     progress.show(event);
+    if (event.type === 'saved') onSaved();
     if (event.type === 'unreadable') {
       unreadable++;
       terminal.warn(skippedInWords(event.problem));
@@ -131,8 +140,11 @@ export function run(data: string | undefined, flags: TrainFlags): Promise<void> 
     const events = runPlan(await plan(request, host), host, stop);
     // Until then there is nothing to save, and Ctrl-C ends the process.
     const started = (await events.next()).value as Started;
-    await withInterrupts(stop, () => follow(started, events, flags)).catch((error: unknown) => {
-      throw job.ranks.rank === 0 ? withWhatIsLeft(error, started) : error;
-    });
+    let hasSaved = false;
+    await withInterrupts(stop, () => follow(started, events, flags, () => (hasSaved = true))).catch(
+      (error: unknown) => {
+        throw job.ranks.rank === 0 ? withWhatIsLeft(error, started, hasSaved) : error;
+      },
+    );
   });
 }

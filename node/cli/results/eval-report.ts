@@ -4,6 +4,8 @@ import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import sharp from 'sharp';
 import { z } from 'zod';
+import type { Rendering } from '../../../src/augment/rendering.ts';
+import { rendered } from '../../../src/augment/rendering.ts';
 import type { LogRow } from '../../../src/checkpoint/progress.ts';
 import type { Dataset } from '../../../src/data/dataset.ts';
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
@@ -40,8 +42,8 @@ async function logOf({ weights, settings }: Classifier): Promise<readonly LogRow
   return (isItsRun && (await readHistory(folder))) ?? [];
 }
 
-async function thumbnailUrl(file: string): Promise<string> {
-  const { width, height, data } = await readPicture(file);
+async function thumbnailUrl(file: string, rendering: Rendering): Promise<string> {
+  const { width, height, data } = rendered(await readPicture(file), rendering);
   const webp = await sharp(data, { raw: { width, height, channels: 3 } })
     .resize(THUMBNAILS.side, THUMBNAILS.side)
     .webp({ quality: THUMBNAILS.quality })
@@ -121,7 +123,7 @@ export class EvalReport {
     const made: [string, string][] = [];
     for (const { file } of new Set([...confidentMistakes(verdicts, THUMBNAILS.surest), ...ofFrequent])) {
       try {
-        made.push([this.shortName(file), await thumbnailUrl(file)]);
+        made.push([this.shortName(file), await thumbnailUrl(file, this.classifier.settings)]);
       } catch (error) {
         terminal.warn(`${file} ${messageOf(error)}, so the report does not show it.`);
       }

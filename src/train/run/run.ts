@@ -37,7 +37,7 @@ import { normalisationState } from '../programs/normalise.ts';
 import { createOptimizer } from '../programs/optimizers.ts';
 import { isGradient, type TrainingSpec } from '../programs/programs.ts';
 import { createTask } from '../task/task.ts';
-import { headFits, withClassesOf } from './classes.ts';
+import { headFits, withClassesOf, withKeptRows } from './classes.ts';
 import { checkCacheable, FeatureCache } from './feature-cache.ts';
 import { programsOfRun, replicationOf, withSameTensors } from './run-programs.ts';
 
@@ -167,6 +167,8 @@ export function planRun(
   const hasNewHead = weights !== undefined && fresh.length > 0;
   const state = weights ? fitWeights(weights, model, planned.spec.network.tensors, fresh) : {};
   for (const tensor of fresh) state[tensor.name] = initialValues(tensor, settings.seed, settings);
+  if (hasNewHead && settings.init)
+    Object.assign(state, withKeptRows(state, planned.spec.network, weights, planned.dataset.classes));
   if (settings.zeroInitResidual && !weights) for (const name of branchEnds(planned.spec.layers)) state[name]!.fill(0);
   const averages = settings.ema !== null && firstAverages(state, tensorsOf(planned.spec.layers));
   return { plan: planned, state: { ...state, ...averages, ...normalisationState(settings, meanImage) }, hasNewHead };
