@@ -29,7 +29,8 @@ export function isTestName(name: string): boolean {
 
 /** The split that a table's cell names: train, val, dev, eval or test. */
 export function splitWordOf(cell: string): string | undefined {
-  const word = /^(?:public|private)?[ _-]?(train|val|dev|eval|test)(?:ing|id|idation|val)?[ _-]?(?:set)?$/i.exec(cell);
+  const plain = cell.normalize('NFKC').replace(/[\s._-]/g, '');
+  const word = /^(?:public|private)?(train|val|dev|eval|test)(?:ing|id|idation|val)?(?:set)?$/i.exec(plain);
   return word?.[1]?.toLowerCase();
 }
 

@@ -54,9 +54,21 @@ describe('a table', () => {
     ['image,cat,dog\na.jpg,1,0\nb.jpg,1,1', /line 3, gives an image several labels, "cat, dog"/],
     ['image,label\na.jpg,x\nb.jpg,y\nc.jpg,x|y', /several labels, "x\|y"/],
     ['{"image":"a.jpg","label":["x","y"]}', /several labels/],
+    ['[\n{"image":"a.jpg","label":"x"}\n]', /is one JSON value. Save it as CSV/],
     ['left,right,label\na.jpg,b.jpg,x\nc.jpg,d.jpg,y', /several columns that name images: "left", "right"/],
   ])('%j is refused', async (text, message) => {
     await expect(table(text)).rejects.toThrow(message);
+  });
+
+  test('gives splits however they are typed, and names a row that has none', async () => {
+    const dataset = await table('image,label,set\na.jpg,x,Training.\nb.jpg,y,?\nc.jpg,x,PublicTest\nd.jpg,y,?');
+    expect(outline(dataset)).toBe('a.jpg x | test: c.jpg x');
+    expect(dataset.problems[0].problem).toBe('line 3: "?" is none of train, val and test, so it is left out');
+  });
+
+  test('is missed where a column is named and there is none', async () => {
+    const { problems } = await folder(empty('x/1.jpg y/1.jpg'), { labelColumn: 'kind' });
+    expect(problems).toEqual([{ file: 'data', problem: 'has no table with a header, so no column "kind" is used' }]);
   });
 
   test('may have classes called train and test, or made of the words of others', async () => {

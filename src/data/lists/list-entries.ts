@@ -44,13 +44,11 @@ export class ListEntries implements Iterable<ListEntry> {
     return this.counts.at(index) === 0 ? this.classNames[this.firsts.at(index)] : undefined;
   }
 
-  at(index: number): ListEntry {
-    const [path, line, className] = [this.paths.at(index), this.lines.at(index), this.classNameAt(index)];
-    return className === undefined ? { path, line, labels: this.labelsAt(index) } : { path, line, className };
-  }
-
   *[Symbol.iterator](): Generator<ListEntry, void> {
-    for (let index = 0; index < this.length; index++) yield this.at(index);
+    for (let index = 0; index < this.length; index++) {
+      const [path, line, className] = [this.paths.at(index), this.lines.at(index), this.classNameAt(index)];
+      yield className === undefined ? { path, line, labels: this.labelsAt(index) } : { path, line, className };
+    }
   }
 
   private placeOf(className: string): number {

@@ -85,11 +85,7 @@ async function parseTable(
   if (!images?.values.length)
     throw new UserError('invalid-data', `${path} lists no images under ${titlesOf(all)}. Add a column of their paths.`);
   const columns = chooseColumns(path, all, images, options);
-  const content = tableEntries(path, table, columns, leftOut);
-  const known: Listed[] = [];
-  for (let at = 0; at < content.entries.length; at++)
-    if (knownValidationSynset(content.entries.paths.at(at))) known.push(content.entries.at(at));
-  return { ...content, entries: withoutDevkitIds(path, content.entries, known), columns };
+  return { ...tableEntries(path, table, columns, leftOut), columns };
 }
 
 /** In a function of its own, so that the file's bytes are freed once they are parsed. */
@@ -102,6 +98,12 @@ async function readContent(
 ): Promise<Content> {
   const bytes = await files.read(path);
   const rows = (): Iterable<Row> => rowsIn(bytes, path);
+  const [first] = rows();
+  if (first && /^(\[\s*(\{|$)|\{$)/.test(first.text))
+    throw new UserError(
+      'invalid-data',
+      `${path} is one JSON value. Save it as CSV, or as JSON lines: an object to a line.`,
+    );
   const ofKit = devkitEntries(path, rows());
   const isNumbered = [options.labelColumn, options.splitColumn].some((title) => /^\d+$/.test(title ?? ''));
   const table = ofKit ? undefined : (options.table ?? tableIn(rows) ?? (isNumbered ? numberedTable(rows) : undefined));

@@ -4,9 +4,11 @@ import { UserError } from '../../util/errors.ts';
 import { MOST_CLASSES } from '../../util/limits.ts';
 import { excerpt } from '../cells.ts';
 import { tooManyClasses } from '../labels/class-names.ts';
+import { knownValidationSynset } from '../labels/imagenet.ts';
 import { severalLabels } from '../labels/several.ts';
 import { type Columns, isYes, pathCandidates, splitIn, type TableColumn, titlesOf } from '../tables/columns.ts';
 import type { Table, TableRow } from '../tables/table.ts';
+import { withoutDevkitIds } from './devkit.ts';
 import type { LineProblems } from './line-problems.ts';
 import { ListEntries } from './list-entries.ts';
 import { type Listed, listedCells, parseListLine } from './list-lines.ts';
@@ -67,6 +69,7 @@ function readRow(file: string, width: number, { path, labels }: Columns, row: Ta
 export function tableEntries(file: string, table: Table, columns: Columns, leftOut: LineProblems): TableEntries {
   const [entries, splits, groups] = [new ListEntries(), [] as string[], [] as string[]];
   const { split, group } = columns;
+  const known: Listed[] = [];
   const header = table.titles.join();
   for (const row of table.rows()) {
     // Tables that were joined end to end repeat their header.
@@ -80,10 +83,11 @@ export function tableEntries(file: string, table: Table, columns: Columns, leftO
     } else {
       entries.push(listed, row.number);
       if (entries.classNameCount > MOST_CLASSES) throw tooManyClasses(file);
+      if (knownValidationSynset(listed.path)) known.push(listed);
       if (word) splits.push(word);
       if (group) groups.push(row.cells[group.at] ?? '');
     }
   }
-  if (entries.length > 0) return { entries, splits, groups };
+  if (entries.length > 0) return { entries: withoutDevkitIds(file, entries, known), splits, groups };
   throw new UserError('invalid-data', `${file} lists no images with labels. Give each row an image and its label.`);
 }

@@ -76,11 +76,11 @@ export function splitIn(title: string, cell: string): string | undefined {
   return asked && (isYes(cell) ? asked : asked === 'train' ? 'test' : 'train');
 }
 
-/** Under any title if all its values name splits. Under a split's title, most must. */
-function namesSplits({ title, values, cells }: TableColumn): boolean {
+/** Under any title if all its values name splits. Under a split's title, one will do. */
+function namesSplits({ title, values }: TableColumn): boolean {
   const namesOne = (cell: string): boolean => splitIn(title, cell) !== undefined;
-  if (isSplitTitle(title)) return 2 * cells.filter(namesOne).length > cells.length;
-  return values.length > 0 && values.every((value) => namesOne(value) && !/[/.]/.test(value));
+  if (isSplitTitle(title)) return values.some(namesOne);
+  return values.length > 0 && values.every(namesOne);
 }
 
 /** Whether the two sort the rows alike, as a class's name and its number do. */
