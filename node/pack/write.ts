@@ -113,10 +113,18 @@ async function writeShards(
 }
 
 function manifestOf(dataset: Dataset, options: PackOptions, shards: readonly Surveyed[]): Manifest {
-  const { classes, hasNumbers, namesFile } = dataset;
+  const { classes, hasNumbers, namesFile, isTest } = dataset;
   const numbers = !hasNumbers ? 'none' : namesFile === undefined ? 'bare' : 'named';
   const source = digestOf([classes, numbers, shards.map(({ file, listing }) => [file, listing])]);
-  return { version: PACK_VERSION, options, source, classes: [...classes], numbers, splits: null };
+  return {
+    version: PACK_VERSION,
+    options,
+    source,
+    classes: [...classes],
+    numbers,
+    ...(isTest && { isTest }),
+    splits: null,
+  };
 }
 
 function noteEarlierWork(shards: readonly Surveyed[], kept: number): void {

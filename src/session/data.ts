@@ -39,7 +39,9 @@ export async function openSplits(
   const dataset = { options, ...(await host.openData(data, options)) };
   onOpened(dataset, host.report);
   const other =
-    request.val === undefined ? undefined : await host.openData(request.val, { ...options, index: undefined });
+    request.val === undefined
+      ? undefined
+      : await host.openData(request.val, { ...options, index: undefined, splitColumn: undefined });
   warnOfIdleRoot([dataset, other ?? dataset], host.report);
   if (!other) return dataset;
   onOpened(other, host.report);

@@ -19,7 +19,7 @@ import { EXAMPLES } from '../support/examples.ts';
 import { CLASSES, calmWeights, NARROW, specFor } from '../support/families.ts';
 import { describeWith } from '../support/needs.ts';
 import { drawn, expectClose } from '../support/oracle.ts';
-import { expectSameTensors, greatestDifference, shapesDataset, trainUntil } from '../support/runs.ts';
+import { expectSameTensors, greatestDifference, shapesDataset, trainUntil, withHoldOut } from '../support/runs.ts';
 import { scratch } from '../support/scratch.ts';
 import { batchOf } from '../support/small-models.ts';
 

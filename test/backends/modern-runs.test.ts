@@ -10,7 +10,7 @@ import { asWeights } from '../../src/train/run/epoch-weights.ts';
 import { onCpu } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
 import { DATA } from '../support/paths.ts';
-import { expectSameTensors, greatestDifference, shapesDataset, trainUntil } from '../support/runs.ts';
+import { expectSameTensors, greatestDifference, shapesDataset, trainUntil, withHoldOut } from '../support/runs.ts';
 
 MODELS.push({
   name: 'small',

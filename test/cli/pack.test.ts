@@ -10,7 +10,7 @@ import { checkpointAt, jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith } from '../support/needs.ts';
 import { LAUNCHER } from '../support/paths.ts';
-import { expectSameTensors, trainUntil } from '../support/runs.ts';
+import { expectSameTensors, trainUntil, withHoldOut } from '../support/runs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 import { STORED_PACK } from '../support/tars.ts';
 

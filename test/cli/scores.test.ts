@@ -17,9 +17,9 @@ const SMALL = '--model mobilenet0.25 --size 32 --batch-size 4 --epochs 1 --lr 0.
 describeWith(['tensorflow'], "eval on a run's own data", async () => {
   const data = scratch({ ...(await shapeFiles('', 20, ['disc'])), ...(await shapeFiles('', 5, ['ring'])) });
   const out = join(scratch(), 'run');
-  let trained;
+  const trained = {};
   beforeAll(async () => {
-    trained = await succeeds(['train', data, ...SMALL, '--out', out]);
+    Object.assign(trained, await succeeds(['train', data, ...SMALL, '--out', out]));
   });
 
   test("scores the hold-out, says so, and gives the run's figures", async () => {

@@ -40,7 +40,7 @@ const VALUES = {
   ...each('resize startSize evalSize', fc.option(fc.tuple(count, count))),
   ...each('baseBatchSize patience', fc.option(count)),
   ...each('ema targetThreshold clipNorm', fc.option(share)),
-  ...each('zeroInitResidual flipAverage', fc.boolean()),
+  ...each('zeroInitResidual flipAverage chooseOnTest', fc.boolean()),
   ...each('dropPath labelSmoothing layerDecay trustCoefficient mixup cutmix mixChance', share),
   ...each('randMagnitude randDeviation erasing', share),
   background: fc.nat(255),

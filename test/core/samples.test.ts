@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { trainingRequests } from '../../src/data/batches/order.ts';
 import { fingerprint } from '../../src/data/dataset.ts';
+import { applySplit, migratedSplit } from '../../src/data/holdout/split.ts';
 import { Samples } from '../../src/data/samples.ts';
 
 const numbered = (length, fileOf) => Array.from({ length }, (_, i) => ({ file: fileOf(i), label: (i * i) % 7 }));

@@ -4,6 +4,7 @@ import { expect } from 'vitest';
 import { openDataset } from '../../node/host/data/datasets.ts';
 import { withLoader } from '../../node/host/loader/threads.ts';
 import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
+import { applySplit, migratedSplit } from '../../src/data/holdout/split.ts';
 import { resumedData } from '../../src/session/resume.ts';
 import { resolveSettings } from '../../src/settings/recipes.ts';
 import { UNDIVIDED } from '../../src/train/distributed/division.ts';

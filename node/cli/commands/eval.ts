@@ -65,12 +65,14 @@ function printScores(metrics: Metrics, tally: RecallTally, classes: readonly str
   const { count, loss, top1, top5 } = metrics;
   const balanced = tally.balancedAccuracy();
   const recalls = tally.recalls().map(({ label, ...rest }) => ({ class: classLabel(classes[label]!), ...rest }));
-  if (isJson)
-    return terminal.json({
+  if (isJson) {
+    terminal.json({
       ...metrics,
       top1Interval: intervalOf(top1, count),
       ...(balanced !== undefined && { balanced, recalls }),
     });
+    return;
+  }
   const row = [grouped(count), decimal(loss), percent(top1), percent(top5)];
   terminal.result(
     ...table([['images', 'loss', 'top-1', 'top-5'], row]),

@@ -29,13 +29,16 @@ export function drawHoldOut(
     .map((unit) => ({ ...unit, turn: hash(seed, unit.id % 2 ** 32, Math.floor(unit.id / 2 ** 32)) }))
     .sort((a, b) => a.turn - b.turn || a.id - b.id);
 
-  const left = countByClass(train, classes.length);
-  const wanted = left.map((size) => Math.max(1, Math.round(fraction * size)));
+  const sizes = countByClass(train, classes.length);
+  const left = [...sizes];
+  const wanted = sizes.map((size) => Math.max(1, Math.round(fraction * size)));
   return inOrder.flatMap(({ places }) => {
     const counts = new Map<number, number>();
     for (const place of places) counts.set(train.labels[place]!, (counts.get(train.labels[place]!) ?? 0) + 1);
     const each = [...counts];
-    if (each.every(([label]) => wanted[label]! <= 0) || each.some(([label, count]) => count >= left[label]!)) return [];
+    // A class takes its first unit, and then any that brings it nearer to its fraction.
+    const isWanted = each.some(([label, count]) => left[label] === sizes[label] || 2 * wanted[label]! > count);
+    if (!isWanted || each.some(([label, count]) => count >= left[label]!)) return [];
     for (const [label, count] of each) {
       wanted[label]! -= count;
       left[label]! -= count;

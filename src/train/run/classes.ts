@@ -44,9 +44,10 @@ export function withClassesOf(
   settings: Settings,
   model: Model,
 ): Dataset {
-  if (!weights || weights.isBackbone || !dataset.hasNumbers) return dataset;
+  if (!weights || weights.isBackbone || !(dataset.hasNumbers || (settings.init && dataset.hasList))) return dataset;
   const count = headSize(weights, model, settings.size) ?? 0;
-  const assumed = areNumbers(dataset.classes) ? numberedClasses(count) : IMAGENET_CLASSES.slice(0, count);
+  const assumed =
+    areNumbers(dataset.classes) || !dataset.hasNumbers ? numberedClasses(count) : IMAGENET_CLASSES.slice(0, count);
   return settings.init || count === dataset.classes.length ? withClasses(dataset, weights.classes ?? assumed) : dataset;
 }
 
