@@ -19,25 +19,7 @@ import { eventsOf } from './events.ts';
 import { signalIn } from './options.ts';
 import type { Epoch, TrainingEvent, TrainingResult, TrainingRun } from './types.ts';
 
-function publicEpoch(row: LogRow): Epoch {
-  const {
-    epoch,
-    step,
-    lr,
-    loss,
-    top1,
-    valLoss,
-    valTop1,
-    valTop5,
-    emaLoss,
-    emaTop1,
-    emaTop5,
-    imagesPerSecond,
-    seconds,
-  } = row;
-  const average = emaLoss !== undefined && { emaLoss, emaTop1, emaTop5 };
-  return { epoch, step, lr, loss, top1, valLoss, valTop1, valTop5, ...average, imagesPerSecond, seconds };
-}
+const publicEpoch = ({ exchangeSeconds: _, ...row }: LogRow): Epoch => row;
 
 /** Field by field, so that what the loop gains does not become public by itself. */
 function publicEvent(event: RunEvent, { settings, data, classes, progress }: Plan): TrainingEvent | undefined {

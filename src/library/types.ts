@@ -109,10 +109,17 @@ export interface Epoch {
   readonly valTop1: number | null;
   /** Also null with five classes or fewer. */
   readonly valTop5: number | null;
+  /** The number of images that those are of. */
+  readonly valCount?: number;
+  /** Balanced accuracy, where their classes are uneven. */
+  readonly valBalanced?: number;
+  /** Whether they are a test split, which chooses nothing. */
+  readonly isTest?: boolean;
   /** With `ema`, the validation scores of the weights' average. */
   readonly emaLoss?: number;
   readonly emaTop1?: number;
   readonly emaTop5?: number | null;
+  readonly emaBalanced?: number;
   readonly imagesPerSecond: number;
   readonly seconds: number;
 }

@@ -83,7 +83,7 @@ describeWith(['tensorflow'], 'eval, predict and bench', () => {
       predictions.find(({ label }) => dirname(file).endsWith(label)),
     );
     const mean = (of) => ofTruth.reduce((sum, truth, i) => sum + of(truth, run.predicted[i]), 0) / 21;
-    expect(await jsonOf(['eval', run.out, run.data, '--batch-size', batchSize])).toEqual({
+    expect(await jsonOf(['eval', run.out, run.data, '--all', '--batch-size', batchSize])).toEqual({
       count: 21,
       loss: expect.closeTo(
         mean(({ probability }) => -Math.log(probability)),
@@ -91,6 +91,7 @@ describeWith(['tensorflow'], 'eval, predict and bench', () => {
       ),
       top1: mean((truth, { predictions }) => Number(truth === predictions[0])),
       top5: null,
+      top1Interval: [expect.any(Number), expect.any(Number)],
     });
   });
 

@@ -41,9 +41,10 @@ describeWith(['tensorflow', 'data'], 'tandem compat', () => {
     const cwd = scratch({
       'imagenet-mobilenet0.25-30.params': readFixture('mobilenet0.25-counter.params.gz'),
       'few.idx': readFileSync(cifar('test.idx'), 'utf8').split('\n').slice(0, 40).join('\n'),
+      'more.idx': readFileSync(cifar('test.idx'), 'utf8').split('\n').slice(40, 80).join('\n'),
     });
-    symlinkSync(cifar('test.rec'), join(cwd, 'few.rec'));
-    const data = ['--train-rec', 'few.rec', '--train-idx', 'few.idx', '--val-rec', 'few.rec'];
+    for (const name of ['few.rec', 'more.rec']) symlinkSync(cifar('test.rec'), join(cwd, name));
+    const data = ['--train-rec', 'few.rec', '--train-idx', 'few.idx', '--val-rec', 'more.rec'];
     const line = 'gluon --model mobilenet0.25 --mode hybrid --batch-size 10 --log-interval 2 --size 32';
     const { stdout, stderr } = await compat(cwd, `${line} --resume 30 --epochs 31`, ...data);
     expect(stdout).toMatch(/^tandem train .* --start-epoch 30 .*--init imagenet-mobilenet0.25-30.params/);

@@ -64,9 +64,9 @@ describeWith(['tensorflow'], 'a run', () => {
   }
 
   beforeAll(async () => {
-    const png = await shapePng();
     const paths = [NFD, '寿司'].flatMap((name) => [1, 2, 3, 4, 5].map((at) => `${name}/${NFD} ${at}.png`));
-    data = scratch({ ...Object.fromEntries(paths.map((path) => [path, png])), '寿司/last.png': png });
+    const files = [...paths, '寿司/last.png'].map(async (path, at) => [path, await shapePng('disc', at)]);
+    data = scratch(Object.fromEntries(await Promise.all(files)));
     const flags = ['--batch-size', 4, '--keep-short-batch', '--epochs', 2, '--stop-after', 2];
     await succeeds(['train', data, ...SMALL, ...flags, '--out', begun]);
   });

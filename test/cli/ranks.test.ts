@@ -118,7 +118,7 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
     const args = ['eval', join(alone, 'best.safetensors'), data, ...WITHOUT_NORMS, ...CPU, '--batch-size', 8];
     const scores = await jsonOf(args, { launcher: mpirun(2) });
     const best = logOf(alone).toSorted((a, b) => b.valTop1 - a.valTop1 || a.valLoss - b.valLoss)[0];
-    expect(scores).toEqual({ count: 10, loss: expect.closeTo(best.valLoss, 5), top1: best.valTop1, top5: null });
+    expect(scores).toMatchObject({ count: 10, loss: expect.closeTo(best.valLoss, 5), top1: best.valTop1, top5: null });
   });
 
   test('a rank that is killed is named, and the job ends within 10 s', async () => {

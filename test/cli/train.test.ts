@@ -39,7 +39,9 @@ describeWith(['tensorflow'], 'tandem train', () => {
     expect(readdirSync(out).sort()).toEqual(names);
     const log = readJson(out, 'log.json');
     expect(log.flatMap(({ epoch, step }) => [epoch, step])).toEqual([1, 5, 2, 10, 3, 15, 4, 20]);
-    expect(Object.keys(log[0]).join()).toBe('epoch,step,lr,loss,top1,valLoss,valTop1,valTop5,imagesPerSecond,seconds');
+    expect(Object.keys(log[0]).join()).toBe(
+      'epoch,step,lr,loss,top1,valLoss,valTop1,valTop5,valCount,imagesPerSecond,seconds',
+    );
     expect(readFileSync(join(out, 'holdout.txt'), 'utf8').match(/^(cross|disc|ring)\/\d+\.png$/gm)).toHaveLength(9);
     expect(readJson(out, 'args.json')).toMatchObject({
       seed: 3,
@@ -192,7 +194,7 @@ describeWith(['tensorflow'], 'tandem train', () => {
   });
 
   test('a broken image is named and skipped, with --val and fewer images than a batch', async () => {
-    const [data, val] = [scratch(await shapeFiles('', 3)), scratch(await shapeFiles('', 2, ['ring']))];
+    const [data, val] = [scratch(await shapeFiles('', 3)), join(scratch(await shapeFiles('val/', 2, ['ring'])), 'val')];
     writeFileSync(join(data, 'disc/1.png'), 'oops');
     const out = newFolder();
     const { stdout, stderr } = await succeeds([
@@ -232,8 +234,9 @@ describeWith(['tensorflow'], 'tandem train', () => {
     const [data, out] = [newFolder(), newFolder()];
     cpSync(whole.data, data, { recursive: true });
     const heldOut = readFileSync(join(whole.out, 'holdout.txt'), 'utf8').split('\n');
+    await succeeds(['train', data, ...RECIPE, '--out', out, '--stop-after', 1]);
     for (const name of heldOut.slice(0, 4)) writeFileSync(join(data, name), '');
-    await refuses(['train', data, ...RECIPE, '--out', out], /4 of 9 images cannot be read/);
+    await refuses(['train', '--resume', out, ...SMALL], /4 of 9 images cannot be read/);
     expect(checkpointAt(join(out, 'last.safetensors')).training.progress.step).toBe(5);
     cpSync(whole.data, data, { recursive: true });
     await succeeds(['train', '--resume', out, ...SMALL]);

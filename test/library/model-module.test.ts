@@ -44,7 +44,7 @@ describeWith(['tensorflow', 'mpi', 'thorough'], 'a module on the command line', 
 
     await succeeds(['train', '--resume', 'run', ...model], { cwd });
     expect(checkpointAt(join(cwd, 'run/best.safetensors')).model).toBe('my-net');
-    expect(await jsonOf(['eval', 'run', 'photos', ...model], { cwd })).toMatchObject({ count: 15 });
+    expect(await jsonOf(['eval', 'run', 'photos', '--all', ...model], { cwd })).toMatchObject({ count: 15 });
     expect((await succeeds(['bench', '--steps', 1, ...model], { cwd })).stdout).toMatch(/^my-net at 32×32/);
   });
 });

@@ -96,8 +96,8 @@ describeWith(['tensorflow'], 'a run with --ema', () => {
 
   test('eval --report lists each readable image, and the page has the log and the mistakes', async () => {
     const folder = join(scratch(), 'a', 'report');
-    const args = ['eval', out, data, ...CPU, '--batch-size', 5, '--json', '--report', folder];
-    const metrics = JSON.parse((await tandemHere(args)).stdout);
+    const args = ['eval', out, data, '--all', ...CPU, '--batch-size', 5, '--json', '--report', folder];
+    const { top1Interval: _, ...metrics } = JSON.parse((await tandemHere(args)).stdout);
     const rows = rowsOf(text(folder, 'predictions.csv'));
     expect(rows.map(({ file }) => relative(data, file))).toEqual(Object.keys(await shapeFiles('', 4)));
     for (const { file, truth } of rows) expect(file).toContain(`/${truth}/`);
@@ -143,8 +143,10 @@ describeWith(['tensorflow'], 'a run with --ema', () => {
   describeWith(['mpi', 'thorough'], 'under mpirun', () => {
     test('the report is that of one process', async () => {
       const [alone, shared] = [newFolder(), newFolder()];
-      await tandemHere(['eval', out, data, ...CPU, '--batch-size', 3, '--report', alone]);
-      await succeeds(['eval', out, data, ...CPU, '--batch-size', 6, '--report', shared], { launcher: mpirun(2) });
+      await tandemHere(['eval', out, data, '--all', ...CPU, '--batch-size', 3, '--report', alone]);
+      await succeeds(['eval', out, data, '--all', ...CPU, '--batch-size', 6, '--report', shared], {
+        launcher: mpirun(2),
+      });
       const [first, second] = [alone, shared].map((folder) =>
         rowsOf(text(folder, 'predictions.csv')).map((row) => ({ ...row, sure: Number(row.probability_1) })),
       );

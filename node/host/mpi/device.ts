@@ -35,11 +35,12 @@ export async function openDevice(job: Job, hardware: Hardware, training: Trainin
   const division = { rank, ranks, replicas: replicaCount(hardware.device), isHalf: hardware.halfExchange };
   checkDivision(division, settings);
   const own = await openBackendInJob(job, hardware, settings.precision);
-  if (!own.isGpu) requireMemory(divided(training, division), memoryLimit(), report);
   const linked = await linkedIfAble(job, hardware, own);
+  const used = { ...division, isLinked: linked !== undefined };
+  if (!own.isGpu) requireMemory(divided(training, used), memoryLimit(), report);
   return {
     ...(linked ?? own),
-    division: { ...division, isLinked: linked !== undefined },
+    division: used,
     openLoader: () => openLoader(own.workers),
   };
 }

@@ -11,7 +11,7 @@ import { decodeNumbers, encodeNumbers } from './numbers.ts';
 
 /** Each text is a set of places in one of the data's own splits. */
 export const splitSchema = z.object({
-  /** Training images that are validated on, in place of any others. */
+  /** Training images that are validated on, in place of a test split if there is one. */
   heldOut: z.string().optional(),
   /** Training images that share their bytes or their group with a validation image. */
   leftOut: z.string().optional(),
@@ -30,7 +30,10 @@ function without(samples: Samples, ...texts: (string | undefined)[]): Samples {
 export function applySplit(dataset: Dataset, split: Split): Dataset {
   const { heldOut, leftOut, unscored, isTest } = split;
   const held = new Set(decodeNumbers(heldOut));
-  const val = heldOut === undefined ? without(dataset.val, unscored) : dataset.train.where((_, at) => held.has(at));
+  const own = without(dataset.val, unscored);
+  // A validation split that the data has gained since must show in the fingerprint.
+  const isHeldOut = heldOut !== undefined && (own.length === 0 || dataset.isTest);
+  const val = isHeldOut ? dataset.train.where((_, at) => held.has(at)) : own;
   return { ...dataset, train: without(dataset.train, heldOut, leftOut), val, isTest, split };
 }
 

@@ -131,12 +131,12 @@ export function evaluateProgram(spec: ForwardSpec, batch: number): Program {
   return replicate(builder.finish({ logits, ...scores, ...features }), spec, scores);
 }
 
-/** Gives the scores from pooled features. */
+/** Gives the scores and the logits from pooled features. */
 export function evaluateHeadProgram(spec: ForwardSpec, batch: number): Program {
   const builder = new ProgramBuilder();
   const { logits } = forward(builder, spec.network, fromFeatures(builder, spec, batchPerReplica(spec, batch)));
   const scores = spec.task.score(builder, logits, ...answers(builder, logits));
-  return replicate(builder.finish(scores), spec, scores);
+  return replicate(builder.finish({ logits, ...scores }), spec, scores);
 }
 
 /** What the logits follow from, once the activation maps' source is known: that `map`, and what bypasses it. */
