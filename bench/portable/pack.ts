@@ -45,7 +45,18 @@ const PROJECT = [
 ];
 /** With all that they depend on. */
 const PACKAGES = [
-  ...['webgpu', 'koffi', 'commander', 'zod', 'protobufjs', 'fastest-levenshtein', 'crc-32', 'vitest', 'fast-check'],
+  ...[
+    'webgpu',
+    'koffi',
+    'commander',
+    'zod',
+    'protobufjs',
+    'fastest-levenshtein',
+    'crc-32',
+    'fetch-retry',
+    'vitest',
+    'fast-check',
+  ],
   ...['@tensorflow/tfjs', '@tensorflow/tfjs-backend-webgpu', '@tensorflow/tfjs-backend-wasm'],
 ];
 /** Other platforms' binaries, and what only editors and browsers read. */

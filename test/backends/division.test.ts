@@ -105,8 +105,8 @@ describeWith(['tensorflow'], 'a divided batch', () => {
       };
       return { weights, loader: { capacity: 1, load } };
     });
-    // In turns of 4, of 24 training and 6 validation images.
-    expect(loaded).toEqual([12, 10, 8]);
+    // In turns of 4, of 24 training and 6 validation images. The rank with the broken one checks that the disk is there.
+    expect(loaded).toEqual([12, 10 + 1, 8]);
     expect(greatestDifference(first.last, alone.last)).toBeLessThan(1e-5);
   });
 

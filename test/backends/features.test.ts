@@ -70,7 +70,9 @@ describeWith(['tensorflow'], 'features computed once', () => {
 
   test('load each image once, before the first step', () => {
     const { history, all } = shared.cached;
-    expect(all('load').map(({ file }) => file)).toEqual([...dataset.train, ...dataset.val].map(({ file }) => file));
+    // After a batch with a gap, its first image is read again, to tell a broken file from a lost disk.
+    const expected = [...dataset.train, dataset.train.at(0), ...dataset.val, dataset.val.at(0)];
+    expect(all('load').map(({ file }) => file)).toEqual(expected.map(({ file }) => file));
     expect(history.indexOf(all('load').at(-1))).toBeLessThan(history.indexOf(all('step')[0]));
     expect(all('features').map(({ done, total }) => `${done}/${total}`)).toEqual(['8/18', '12/18', '18/18']);
   });

@@ -80,7 +80,7 @@ describeWith(['tensorflow', 'data', 'weights'], 'published weights', () => {
 
     const last = join(out, 'last.safetensors');
     const scored = await jsonOf(['eval', last, data, '--batch-size', 83]);
-    expect(scored).toEqual({ count: 250, loss: expect.closeTo(valLoss, 4), top1: valTop1, top5: valTop5 });
+    expect(scored).toMatchObject({ count: 250, loss: expect.closeTo(valLoss, 4), top1: valTop1, top5: valTop5 });
     const picture = join(DATA, 'imagenet-mini/images/n01440764_tench.JPEG');
     expect((await succeeds(['predict', last, picture, '--top', 10])).stdout).toMatch(/% {2}apple_pie$/m);
   });

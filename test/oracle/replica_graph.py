@@ -26,7 +26,7 @@ import { writeFileSync } from 'node:fs';
 const [folder, cards, batch, steps] = process.argv.slice(1).map((text, index) => (index ? Number(text) : text));
 const from = async (...files) => Object.assign({}, ...(await Promise.all(files.map((file) => import(`./dist/${file}.js`)))));
 const t = await from('src/backends/tensorflow/lower', 'src/backends/tensorflow/protobuf', 'src/graph/program', 'src/util/records',
-  'src/train/programs/programs', 'src/settings/recipes', 'src/train/run/run', 'src/models/initialise', 'src/models/layers', 'src/models/heads',
+  'src/train/programs/programs', 'src/settings/settings', 'src/train/run/run', 'src/models/initialise', 'src/models/layers', 'src/models/heads',
   'src/models/registry', 'node/host/backends/tensorflow/open', 'node/host/backends/tensorflow/runtime');
 const devices = Array.from({ length: cards }, (_, index) => `/device:GPU:${index}`);
 const specOf = (model, settings) => t.trainingSpec({ ...t.DEFAULTS, size: [32, 32], optimizer: 'sgd', ...settings }, 10, model);

@@ -2,21 +2,22 @@
 
 import { createHash } from 'node:crypto';
 import koffi from 'koffi';
-import { terminal } from '../../dist/node/cli/terminal/terminal.js';
+import { inJob } from '../../dist/node/cli/commands/in-job.js';
 import { openTensorFlow } from '../../dist/node/host/backends/tensorflow/open.js';
 import { installedRuntime } from '../../dist/node/host/backends/tensorflow/runtime.js';
-import { inJob } from '../../dist/node/host/mpi/job.js';
 import { linkRanks } from '../../dist/node/host/mpi/link.js';
+import { reportingTo } from '../../dist/node/host/system/report.js';
 import { ProgramBuilder } from '../../dist/src/graph/builder.js';
 import { relu } from '../../dist/src/graph/expression.js';
 import { nodesOfKind, programSet } from '../../dist/src/graph/program.js';
 import { classifier } from '../../dist/src/models/heads.js';
 import { initialValues } from '../../dist/src/models/initialise.js';
 import { convNorm, convRelu } from '../../dist/src/models/layers.js';
-import { DEFAULTS } from '../../dist/src/settings/recipes.js';
+import { DEFAULTS } from '../../dist/src/settings/settings.js';
 import { gradientsProgram, stepInputs, stepProgram } from '../../dist/src/train/programs/programs.js';
 import { trainingSpec } from '../../dist/src/train/run/run.js';
 import { hash } from '../../dist/src/util/random.js';
+import { AS_FLAGS, inWords } from '../../dist/src/util/wording.js';
 
 const { folder, standIns = [], cases } = JSON.parse(process.argv[2]);
 const [STEPS, PIECE, SIZE] = [2, 2, 4];
@@ -86,8 +87,8 @@ async function runCase(job, each) {
     openTensorFlow(installedRuntime(), count > 1 ? Array(count).fill('cpu') : 'cpu', 'compiled', options);
   const warnings = [];
   setFault?.((rank === 1 && fault) || '');
-  const backend = await terminal.diverted(
-    ({ message }) => warnings.push(message),
+  const backend = await reportingTo(
+    ({ text }) => warnings.push(inWords(text, AS_FLAGS)),
     async () => linkRanks(job, await open(replicas), { folder, triesNccl, isHalf, patienceSeconds }),
   );
   if (terms) return { sums: await sumOf(backend, terms[rank]) };
