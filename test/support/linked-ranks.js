@@ -3,6 +3,7 @@
 import { createHash } from 'node:crypto';
 import koffi from 'koffi';
 import { inJob } from '../../dist/node/cli/commands/in-job.js';
+import { terminal } from '../../dist/node/cli/terminal/terminal.js';
 import { openTensorFlow } from '../../dist/node/host/backends/tensorflow/open.js';
 import { installedRuntime } from '../../dist/node/host/backends/tensorflow/runtime.js';
 import { linkRanks } from '../../dist/node/host/mpi/link.js';
