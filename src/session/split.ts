@@ -31,7 +31,7 @@ const isSmall = ({ train, val }: Dataset): boolean => train.length + val.length 
 async function compareImages(dataset: Dataset, host: ImageHost, isWhole = isSmall(dataset)): Promise<Compared> {
   const [train, val] = isWhole
     ? [await contentIds(dataset.train, host), await contentIds(dataset.val, host)]
-    : await cheapIds([dataset.train, dataset.val], host);
+    : await cheapIds([dataset.train, dataset.val], host, (samples) => idsOfPaths(samples, dataset, host));
   return { train: train!, val: val!, isWhole };
 }
 
@@ -142,7 +142,7 @@ export async function splitAnew(
   const split: Split = { ...apart, ...(isDrawn ? await holdOut(dataset, ids, settings, weights, host) : { isTest }) };
   const divided = applySplit(dataset, split);
   if (split.leftOut) refuseUntrainable(divided);
-  const others = new Set([split.heldOut, split.leftOut].flatMap((text) => decodeNumbers(text)));
-  const contents = ids.isWhole ? ids.train.filter((_, place) => !others.has(place)) : undefined;
+  const others = ids.isWhole && new Set([split.heldOut, split.leftOut].flatMap((text) => decodeNumbers(text)));
+  const contents = others ? ids.train.filter((_, place) => !others.has(place)) : undefined;
   return { ...divided, trainedOn: recordOf(divided, weights?.trainedOn, host, contents) };
 }

@@ -163,6 +163,12 @@ describe('a large data set', () => {
     expect([...train].map((id) => val.includes(id))).toEqual([true, false, false]);
   });
 
+  test('is refused as its own validation data, without being read', async () => {
+    const host = { ...memoryHost({ ...images('d/a', 10_001), ...images('d/b', 10_000) }), imageBytes: undefined };
+    const { dataset } = await openRunData({ data: 'd', val: 'd' }, host);
+    await expect(splitAnew(dataset, DEFAULTS, undefined, host)).rejects.toThrow(/none is left to train on/);
+  });
+
   test('is recorded by its paths, wherever it is moved', async () => {
     const of = (folder) => ({ ...images(`${folder}/a`, 10_001), ...images(`${folder}/b`, 10_000) });
     const { learnt, divided } = await split(of('d'));

@@ -10,39 +10,55 @@ interface Candidates {
   isTrained(place: number): boolean;
 }
 
+/** The places of each set of tied images that has no trained one, in a seeded order. */
+function* untrainedUnits({ ids, ties, isTrained }: Candidates, seed: number): Generator<number[], void> {
+  // Typed arrays, since there may be ten million units. Each is a chain of places from its tie.
+  const least = ids.slice();
+  const next = new Int32Array(ids.length).fill(-1);
+  ties.forEach((tie, place) => {
+    if (tie === place) return;
+    least[tie] = Math.min(least[tie]!, ids[place]!);
+    [next[place], next[tie]] = [next[tie]!, place];
+  });
+  const firsts = ties.filter((tie, place) => tie === place);
+  const order = new BigInt64Array(firsts.length);
+  const halves = new Int32Array(order.buffer);
+  firsts.forEach((first, at) => {
+    halves[2 * at] = first;
+    halves[2 * at + 1] = hash(seed, least[first]! % 2 ** 32, Math.floor(least[first]! / 2 ** 32));
+  });
+  order.sort();
+  for (let at = 0; at < firsts.length; at++) {
+    const places: number[] = [];
+    for (let place = halves[2 * at]!; place >= 0; place = next[place]!) places.push(place);
+    if (!places.some(isTrained)) yield places;
+  }
+}
+
 /** The places of about `fraction` of each class. Every class keeps a training image. */
 export function drawHoldOut(
   { classes, train }: Dataset,
-  { ids, ties, isTrained }: Candidates,
+  candidates: Candidates,
   fraction: number,
   seed: number,
 ): number[] {
-  const units = new Map<number, { places: number[]; id: number }>();
-  for (const [place, tie] of ties.entries()) {
-    const unit = units.get(tie) ?? { places: [], id: Infinity };
-    unit.places.push(place);
-    unit.id = Math.min(unit.id, ids[place]!);
-    units.set(tie, unit);
-  }
-  const inOrder = [...units.values()]
-    .filter(({ places }) => !places.some(isTrained))
-    .map((unit) => ({ ...unit, turn: hash(seed, unit.id % 2 ** 32, Math.floor(unit.id / 2 ** 32)) }))
-    .sort((a, b) => a.turn - b.turn || a.id - b.id);
-
   const sizes = countByClass(train, classes.length);
   const left = [...sizes];
   const wanted = sizes.map((size) => Math.max(1, Math.round(fraction * size)));
-  return inOrder.flatMap(({ places }) => {
+  const held: number[] = [];
+  for (const places of untrainedUnits(candidates, seed)) {
+    if (places.every((place) => wanted[train.labels[place]!]! <= 0)) continue;
     const counts = new Map<number, number>();
     for (const place of places) counts.set(train.labels[place]!, (counts.get(train.labels[place]!) ?? 0) + 1);
     const each = [...counts];
     // A class takes its first unit, and then any that brings it nearer to its fraction.
     const isWanted = each.some(([label, count]) => left[label] === sizes[label] || 2 * wanted[label]! > count);
-    if (!isWanted || each.some(([label, count]) => count >= left[label]!)) return [];
+    if (!isWanted || each.some(([label, count]) => count >= left[label]!)) continue;
     for (const [label, count] of each) {
       wanted[label]! -= count;
       left[label]! -= count;
     }
-    return places;
-  });
+    for (const place of places) held.push(place);
+  }
+  return held;
 }

@@ -4,6 +4,7 @@ import { UserError } from '../../util/errors.ts';
 import { option, say } from '../../util/wording.ts';
 import type { Dataset } from '../dataset.ts';
 import type { Samples } from '../samples.ts';
+import { repeatedIn } from './identity.ts';
 
 function patternOf(group: string): RegExp {
   try {
@@ -40,12 +41,15 @@ export function tiedBy(ids: Float64Array, groups?: readonly string[]): Uint32Arr
     for (; parents[place] !== place; place = parents[place]!) parents[place] = parents[parents[place]!]!;
     return place;
   };
-  for (const keys of [ids, groups ?? []]) {
-    const first = new Map<number | string, number>();
-    for (const [place, key] of keys.entries()) {
-      if (first.has(key)) parents[rootOf(place)] = rootOf(first.get(key)!);
-      else first.set(key, place);
-    }
-  }
+  const first = new Map<number | string, number>();
+  const tie = (key: number | string, place: number): void => {
+    if (first.has(key)) parents[rootOf(place)] = rootOf(first.get(key)!);
+    else first.set(key, place);
+  };
+  const isCopy = repeatedIn(ids);
+  ids.forEach((id, place) => {
+    if (isCopy(id)) tie(id, place);
+  });
+  groups?.forEach(tie);
   return parents.map((_, place) => rootOf(place));
 }

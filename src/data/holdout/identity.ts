@@ -48,19 +48,32 @@ function nameIds(samples: Samples): Float64Array {
   });
 }
 
-/** For each split. Only images that share a class and a file name with another are read. */
-export async function cheapIds(splits: readonly Samples[], reader: ImageReader): Promise<Float64Array[]> {
+/** Those that occur more than once. A sort finds them in far less memory than a set of them all. */
+export function repeatedIn(...parts: readonly Float64Array[]): (id: number) => boolean {
+  const all = new Float64Array(parts.reduce((sum, { length }) => sum + length, 0));
+  let offset = 0;
+  for (const part of parts) {
+    all.set(part, offset);
+    offset += part.length;
+  }
+  const repeated = new Set(all.sort().filter((id, at) => id === all[at - 1] && id !== all[at + 1]));
+  return (id) => repeated.has(id);
+}
+
+/** For each split. Only images that share a class and a file name are read, or if those are too many, told `byPath`. */
+export async function cheapIds(
+  splits: readonly Samples[],
+  reader: ImageReader,
+  byPath: (samples: Samples) => Float64Array,
+): Promise<Float64Array[]> {
   const ids = splits.map(nameIds);
-  const all = new Uint32Array(splits.reduce((sum, { length }) => sum + length, 0));
-  ids.reduce((offset, own) => {
-    all.set(own, offset);
-    return offset + own.length;
-  }, 0);
-  const shared = new Set(all.sort().filter((id, at) => id === all[at - 1]));
-  for (const [split, own] of ids.entries()) {
-    const places = placesWhere(own.length, (at) => shared.has(own[at]!));
-    const read = await contentIds(splits[split]!.select(places), reader);
-    for (const [at, place] of places.entries()) own[place] = read[at]!;
+  const isShared = repeatedIn(...ids);
+  const doubtful = ids.map((own) => placesWhere(own.length, (at) => isShared(own[at]!)));
+  const areFew = doubtful.reduce((sum, { length }) => sum + length, 0) <= MOST_COMPARED;
+  for (const [split, places] of doubtful.entries()) {
+    const samples = splits[split]!.select(places);
+    const surer = areFew ? await contentIds(samples, reader) : byPath(samples);
+    for (const [at, place] of places.entries()) ids[split]![place] = surer[at]!;
   }
   return ids;
 }

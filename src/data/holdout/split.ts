@@ -22,18 +22,24 @@ export const splitSchema = z.object({
 
 export type Split = z.infer<typeof splitSchema>;
 
+function marked({ length }: Samples, texts: readonly (string | undefined)[]): Uint8Array {
+  const marks = new Uint8Array(length);
+  for (const text of texts) for (const place of decodeNumbers(text)) marks[place] = 1;
+  return marks;
+}
+
 function without(samples: Samples, ...texts: (string | undefined)[]): Samples {
-  const places = new Set(texts.flatMap((text) => decodeNumbers(text)));
-  return places.size === 0 ? samples : samples.where((_, place) => !places.has(place));
+  const marks = marked(samples, texts);
+  return texts.some(Boolean) ? samples.where((_, place) => !marks[place]) : samples;
 }
 
 export function applySplit(dataset: Dataset, split: Split): Dataset {
   const { heldOut, leftOut, unscored, isTest } = split;
-  const held = new Set(decodeNumbers(heldOut));
+  const held = marked(dataset.train, [heldOut]);
   const own = without(dataset.val, unscored);
   // A validation split that the data has gained since must show in the fingerprint.
   const isHeldOut = heldOut !== undefined && (own.length === 0 || dataset.isTest);
-  const val = isHeldOut ? dataset.train.where((_, at) => held.has(at)) : own;
+  const val = isHeldOut ? dataset.train.where((_, at) => held[at] === 1) : own;
   return { ...dataset, train: without(dataset.train, heldOut, leftOut), val, isTest, split };
 }
 
