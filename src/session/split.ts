@@ -28,7 +28,7 @@ interface Compared {
 
 const isSmall = ({ train, val }: Dataset): boolean => train.length + val.length <= MOST_COMPARED;
 
-async function compareImages(dataset: Dataset, host: ImageHost, isWhole = isSmall(dataset)): Promise<Compared> {
+async function compareImages(dataset: Dataset, host: ImageHost, isWhole: boolean): Promise<Compared> {
   const [train, val] = isWhole
     ? [await contentIds(dataset.train, host), await contentIds(dataset.val, host)]
     : await cheapIds([dataset.train, dataset.val], host, (samples) => idsOfPaths(samples, dataset, host));

@@ -1,5 +1,7 @@
 // The files that every run writes.
 
+import { HOLD_OUT_FILE } from '../../../src/session/trained.ts';
+
 export const HISTORY = 'log.json';
 export const TEXT_LOG = 'training.log';
 /** TensorBoard reads any file with `tfevents` in its name. */
@@ -9,4 +11,4 @@ export const PENDING = '.replacing.partial';
 
 /** Any of these means that a folder holds work worth keeping. */
 export const RESULTS: readonly string[] = ['last.safetensors', 'best.safetensors', HISTORY];
-export const OTHER_FILES: readonly string[] = ['args.json', 'holdout.txt', 'loss.png', 'accuracy.png', EVENTS];
+export const OTHER_FILES: readonly string[] = ['args.json', HOLD_OUT_FILE, 'loss.png', 'accuracy.png', EVENTS];

@@ -4,6 +4,7 @@ import { epochsDone } from '../../../src/checkpoint/progress.ts';
 import { describePlan, epochHeader } from '../../../src/report/run-summary.ts';
 import type { Device, Recorder } from '../../../src/session/host.ts';
 import type { Plan } from '../../../src/session/plan.ts';
+import { HOLD_OUT_FILE } from '../../../src/session/trained.ts';
 import type { TrainingPlan } from '../../../src/train/run/run.ts';
 import { textOf } from '../../../src/util/errors.ts';
 import { counted } from '../../../src/util/format.ts';
@@ -46,7 +47,7 @@ async function announce(
   const hardware = { device: description, workers, ranks: job.ranks.size };
   const run = { data, val, root, index, ...hardware, version: PACKAGE.version, ...files, origins: plan.origins };
   await folder.write('args.json', toJson({ ...plan.settings, run }));
-  if (isHeldOut) await folder.write('holdout.txt', await validationList(training.dataset));
+  if (isHeldOut) await folder.write(HOLD_OUT_FILE, await validationList(training.dataset));
 
   const lines = [
     ...describePlan(training, { isHeldOut, weights: plan.weights }),
