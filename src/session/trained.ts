@@ -6,7 +6,7 @@ import { decodeText, joinPath, splitPath } from '../data/files.ts';
 import { groupsOf, tiedBy } from '../data/holdout/groups.ts';
 import type { ImageReader } from '../data/holdout/identity.ts';
 import { contentIds, MOST_COMPARED } from '../data/holdout/identity.ts';
-import { placesListed } from '../data/holdout/name-list.ts';
+import { HOLD_OUT_FILE, placesListed } from '../data/holdout/name-list.ts';
 import { isInRecord, pathIds } from '../data/holdout/trained-on.ts';
 import { labelledAs } from '../data/matching.ts';
 import type { Samples } from '../data/samples.ts';
@@ -14,8 +14,6 @@ import type { Host } from './host.ts';
 
 export type ImageHost = ImageReader & Pick<Host, 'exists' | 'read' | 'lasting'>;
 export type Learner = Pick<Checkpoint, 'source' | 'trainedOn'>;
-
-export const HOLD_OUT_FILE = 'holdout.txt';
 
 export function idsOfPaths(samples: Samples, { classes }: Dataset, host: ImageHost): Float64Array {
   return pathIds(samples, classes, (data) => host.lasting({ data }).data!);

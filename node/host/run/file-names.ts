@@ -1,6 +1,6 @@
 // The files that every run writes.
 
-import { HOLD_OUT_FILE } from '../../../src/session/trained.ts';
+import { HOLD_OUT_FILE } from '../../../src/data/holdout/name-list.ts';
 
 export const HISTORY = 'log.json';
 export const TEXT_LOG = 'training.log';

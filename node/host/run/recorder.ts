@@ -1,10 +1,10 @@
 // From a run that is on its device to a folder that is ready for its first step.
 
 import { epochsDone } from '../../../src/checkpoint/progress.ts';
+import { HOLD_OUT_FILE } from '../../../src/data/holdout/name-list.ts';
 import { describePlan, epochHeader } from '../../../src/report/run-summary.ts';
 import type { Device, Recorder } from '../../../src/session/host.ts';
 import type { Plan } from '../../../src/session/plan.ts';
-import { HOLD_OUT_FILE } from '../../../src/session/trained.ts';
 import type { TrainingPlan } from '../../../src/train/run/run.ts';
 import { textOf } from '../../../src/util/errors.ts';
 import { counted } from '../../../src/util/format.ts';

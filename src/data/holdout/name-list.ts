@@ -2,6 +2,8 @@
 
 import type { Samples } from '../samples.ts';
 
+export const HOLD_OUT_FILE = 'holdout.txt';
+
 /** A line names the sample whose path ends with it. Of several such, it names the shortest path. */
 export function placesListed(text: string, samples: Samples): Set<number> {
   const lines = text.split(/\r?\n/).map((line) =>
