@@ -21,3 +21,4 @@ interface AbortSignal {
 }
 
 declare const performance: { now(): number };
+declare function setTimeout(work: () => void, milliseconds: number): unknown;

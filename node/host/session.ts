@@ -10,12 +10,13 @@ import { option, say } from '../../src/util/wording.ts';
 import type { OpenBackend } from './backends/choose.ts';
 import { dataHost } from './host.ts';
 import type { Hardware } from './mpi/device.ts';
-import { openDevice } from './mpi/device.ts';
+import { openDevice, openMachine } from './mpi/device.ts';
 import type { Job } from './mpi/job.ts';
 import { NO_JOB } from './mpi/job.ts';
 import type { DestinationOptions } from './run/destination.ts';
 import { findResumable } from './run/resumable.ts';
 import { FolderStore } from './run/store.ts';
+import { isCached } from './weights/hub.ts';
 
 export interface NodeRequest extends Request, DestinationOptions, Hardware {}
 
@@ -29,7 +30,14 @@ export async function nodeSession(
   job: Job = NO_JOB,
 ): Promise<{ request: Request; host: NodeHost }> {
   const store = new FolderStore(given, job);
-  const host = { ...dataHost, ranks: job.ranks, store, openDevice: openDevice.bind(null, job, given) };
+  const host = {
+    ...dataHost,
+    ranks: job.ranks,
+    store,
+    openDevice: openDevice.bind(null, job, given),
+    openMachine: openMachine.bind(null, job, given),
+    hasWeights: isCached,
+  };
   if (given.resume === undefined || given.resume === AUTO || job.ranks.rank > 0) return { request: given, host };
   const { kind, file } = await findResumable(given.resume);
   if (kind === 'Gluon') {

@@ -13,6 +13,8 @@ import { damaged } from './damaged.ts';
 import { toFileLayout } from './layout.ts';
 import { checkMeanImage, MEAN_IMAGE } from './mean-image.ts';
 import { decodeNpy } from './npy.ts';
+import type { OutOfFold } from './out-of-fold.ts';
+import { outOfFoldSchema } from './out-of-fold.ts';
 import { progressSchema } from './progress.ts';
 import { decodeSafetensors, encodeSafetensors, type StoredTensor } from './safetensors.ts';
 import type { Weights } from './weights.ts';
@@ -54,6 +56,7 @@ const descriptionSchema = z.object({
   task: taskSchema.optional(),
   flipAverage: z.boolean().optional(),
   trainedOn: trainedOnSchema.nullish(),
+  outOfFold: outOfFoldSchema.optional(),
   training: trainingSchema.optional(),
 });
 
@@ -68,6 +71,8 @@ export interface Description {
   readonly flipAverage?: boolean;
   /** Null in a file of Tandem's that has no record. */
   readonly trainedOn?: TrainedOn | null;
+  /** Only for a head that `probe` fitted, in a run without validation images. */
+  readonly outOfFold?: OutOfFold;
   /** Only in a checkpoint that can be resumed. */
   readonly training?: Training;
 }

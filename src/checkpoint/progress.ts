@@ -6,7 +6,7 @@ import type { Settings } from '../settings/settings.ts';
 const totalsSchema = z.object({ count: z.number(), loss: z.number(), top1: z.number(), top5: z.number() });
 
 const logRowSchema = z.object({
-  /** From 1. */
+  /** From 1. The head that `probe` fits is epoch 0. */
   epoch: z.number().int(),
   step: z.number().int(),
   /** Of the epoch's last step. */
@@ -22,6 +22,13 @@ const logRowSchema = z.object({
   valBalanced: z.number().optional(),
   /** Whether they are a test split, which chooses neither the epoch nor between the weights and their average. */
   isTest: z.boolean().optional(),
+  /** Whether they are the training images, each scored by a head that was fitted without its fold. */
+  isCrossValidated: z.boolean().optional(),
+  /** With `probe`: what the logits of this epoch's weights have been divided by, and the expected calibration error. */
+  temperature: z.number().optional(),
+  calibrationError: z.number().optional(),
+  /** In epoch 0, the L2 penalty that cross-validation chose. */
+  penalty: z.number().optional(),
   /** With `ema`, the same scores for the average of the weights. */
   emaLoss: z.number().optional(),
   emaTop1: z.number().optional(),
@@ -71,7 +78,13 @@ function compare(a: KeptScores, b: KeptScores): number {
 }
 
 /** The validation scores of the better of an epoch's weights and their average. */
-export function keptScores({ valLoss, valTop1, emaLoss, emaTop1, isTest }: LogRow): KeptScores {
+export function keptScores({
+  valLoss,
+  valTop1,
+  emaLoss,
+  emaTop1,
+  isTest,
+}: Pick<LogRow, 'valLoss' | 'valTop1' | 'emaLoss' | 'emaTop1' | 'isTest'>): KeptScores {
   const plain = { loss: valLoss, top1: valTop1, isAverage: false };
   if (emaLoss === undefined || emaTop1 === undefined) return plain;
   const average = { loss: emaLoss, top1: emaTop1, isAverage: true };
@@ -80,7 +93,7 @@ export function keptScores({ valLoss, valTop1, emaLoss, emaTop1, isTest }: LogRo
 
 /** The one with the best `keptScores`. Without validation, or with a test split, the latest. */
 export function bestRow(log: readonly LogRow[]): LogRow | undefined {
-  if (log.at(-1)?.isTest) return log.at(-1);
+  if (log.at(-1)?.isTest || log.at(-1)?.valTop1 === null) return log.at(-1);
   return log.toSorted((a, b) => compare(keptScores(a), keptScores(b))).at(-1);
 }
 
@@ -90,5 +103,11 @@ export function isFinished(
   { epochs, patience }: Pick<Settings, 'epochs' | 'patience'>,
 ): boolean {
   const done = epochsDone(progress);
+  if (epochs === 0) return progress.log.length > 0;
   return done >= epochs || done - (bestRow(progress.log)?.epoch ?? done) >= (patience ?? Infinity);
+}
+
+/** Whether the head has yet to be fitted. A run that goes on from another program's has its own. */
+export function awaitsProbe({ log, step }: Progress, { probe }: Pick<Settings, 'probe'>): boolean {
+  return probe && step === 0 && log.length === 0;
 }

@@ -34,8 +34,8 @@ export const NAME_THE_MODEL: Text = {
 
 type Wanted = readonly { readonly name: string; readonly shape: Shape; readonly grid?: Pair }[];
 
-/** PyTorch's count of batches, torchvision's auxiliary head for Inception v3, and a run's optimizer state. */
-const NOT_A_WEIGHT = /\.num_batches_tracked$|^AuxLogits\.|^optimizer\//;
+/** PyTorch's count of batches, torchvision's auxiliary head for Inception v3, and a run's optimizer state and features. */
+const NOT_A_WEIGHT = /\.num_batches_tracked$|^AuxLogits\.|^(optimizer|probe)\//;
 
 /** Weights of the model that `model` begins with, without their head. Any others are left as they are. */
 export function asBackbone(weights: Weights, model: Model): Weights {

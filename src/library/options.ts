@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import type { Chosen } from '../settings/settings.ts';
 import { parseRecipe, ROWS, SETTING_NAMES } from '../settings/settings.ts';
+import { DURATION_FORMS, secondsIn } from '../util/duration.ts';
 import { count } from './check.ts';
 import { chosenModel } from './own-model.ts';
 
@@ -14,6 +15,13 @@ export const TRAIN_OPTIONS = {
   model: passed,
   recipe: z.string().optional(),
   stopAfter: count.optional(),
+  time: z
+    .preprocess(
+      (value) => (typeof value === 'string' ? (secondsIn(value) ?? value) : value),
+      z.number(`expected seconds, or ${DURATION_FORMS}`).positive(),
+    )
+    .optional(),
+  dryRun: z.boolean().optional(),
   tune: z.boolean().default(true),
   signal: z
     .custom<AbortSignal>((value) => typeof Object(value).aborted === 'boolean', "expected a controller's signal")

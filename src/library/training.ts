@@ -6,7 +6,7 @@ import { stepsPerEpoch } from '../data/batches/order.ts';
 import type { Host } from '../session/host.ts';
 import { deviceInWords } from '../session/host.ts';
 import type { Plan } from '../session/plan.ts';
-import { plan } from '../session/plan.ts';
+import { dryRun, plan } from '../session/plan.ts';
 import type { Request } from '../session/request.ts';
 import type { RunEvent } from '../session/run.ts';
 import { run } from '../session/run.ts';
@@ -58,6 +58,7 @@ type Outcome = Omit<TrainingResult, 'warnings'>;
 const NOT_BEGUN: Outcome = { isFinished: false, step: 0, classes: [], epochs: [], best: null };
 
 export async function runRequest(request: Request, host: Host, tell: Tell, signal: AbortSignal): Promise<Outcome> {
+  if (request.dryRun) return dryRun(request, host).then(() => NOT_BEGUN);
   const prepared = await plan(request, host);
   if (prepared.plan.whyIdle) host.report.note(say`The run ${prepared.plan.whyIdle}. There is nothing to do.`);
   let outcome = NOT_BEGUN;

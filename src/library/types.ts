@@ -90,6 +90,10 @@ export interface CommonTrainOptions extends Settings {
   readonly model?: string | ModelDefinition;
   /** Saves and stops when the run has done this many steps in all. */
   readonly stopAfter?: number;
+  /** The automatic plan's limit: seconds, or a time such as `'10m'`. */
+  readonly time?: number | string;
+  /** Tells the plan in a note, and trains nothing. */
+  readonly dryRun?: boolean;
   /** False leaves WebGPU's kernels untimed, so that runs on one adapter repeat bit for bit. */
   readonly tune?: boolean;
   /** Aborting saves the run and ends it, without an error. */
@@ -97,7 +101,7 @@ export interface CommonTrainOptions extends Settings {
 }
 
 export interface Epoch {
-  /** From 1. */
+  /** From 1. The head that `probe` fits is epoch 0. */
   readonly epoch: number;
   readonly step: number;
   /** Of the epoch's last step. */
@@ -115,6 +119,13 @@ export interface Epoch {
   readonly valBalanced?: number;
   /** Whether they are a test split, which chooses nothing. */
   readonly isTest?: boolean;
+  /** Whether they are the training images, each scored by a head that was fitted without its fold. */
+  readonly isCrossValidated?: boolean;
+  /** With `probe`: what the logits of this epoch's weights have been divided by, and the expected calibration error. */
+  readonly temperature?: number;
+  readonly calibrationError?: number;
+  /** In epoch 0, the L2 penalty that cross-validation chose. */
+  readonly penalty?: number;
   /** With `ema`, the validation scores of the weights' average. */
   readonly emaLoss?: number;
   readonly emaTop1?: number;

@@ -41,7 +41,12 @@ export function describePlan(
   const purpose = dataset.isTest
     ? 'for testing, which choose nothing'
     : `${details.isHeldOut ? 'held out for' : 'for'} validation`;
-  const validation = val === 0 ? 'none for validation' : `${grouped(val)} ${purpose}`;
+  const validation =
+    val === 0
+      ? settings.epochs === 0
+        ? 'scored by cross-validation'
+        : 'none for validation'
+      : `${grouped(val)} ${purpose}`;
   const total = countParameters(spec.network.tensors);
   const trained = countParameters(tensorsOf(spec.layers));
   const frozen = trained < total ? `, of which the ${grouped(trained)} after ${settings.freeze} train` : '';
@@ -60,17 +65,23 @@ export function describePlan(
     ...(settings.cacheFeatures ? ['         features are computed once, so there is no augmentation'] : []),
     `Weights  ${details.weights}`,
     ...(settings.meanImage ? [`Mean     the image in ${settings.meanImage}`] : []),
-    `Recipe   ${counted(settings.epochs, 'epoch')} of ${steps}, batch ${settings.batchSize}, seed ${settings.seed}`,
-    `         ${settings.optimizer}, lr ${rate}${head}, ${settings.schedule} schedule`,
+    ...(settings.epochs === 0
+      ? [`Recipe   the head alone, batch ${settings.batchSize}, seed ${settings.seed}`]
+      : [
+          `Recipe   ${settings.probe ? 'the head first, then ' : ''}${counted(settings.epochs, 'epoch')} of ${steps}, batch ${settings.batchSize}, seed ${settings.seed}`,
+          `         ${settings.optimizer}, lr ${rate}${head}, ${settings.schedule} schedule`,
+        ]),
     ...(methods ? [`         ${methods}`] : []),
     ...(pieceCount(division, settings) > 1 ? [`Batch    ${describeDivision(division, settings)}`] : []),
   ];
 }
 
+export const epochName = ({ epoch }: LogRow): string => (epoch === 0 ? 'head' : String(epoch));
+
 type Column = readonly [title: string, cell: (row: LogRow) => string];
 
 const SCORES: readonly Column[] = [
-  ['epoch', (row) => String(row.epoch)],
+  ['epoch', epochName],
   ['    loss', (row) => decimal(row.loss)],
   [' top-1', (row) => percent(row.top1)],
   ['val loss', (row) => decimal(row.valLoss)],
@@ -119,13 +130,29 @@ export function outcomeInWords(progress: Progress, settings: Settings): string {
   const early = isEarly ? ` early, after ${counted(settings.patience!, 'epoch')} without a better score` : '';
   const whose = isAverage ? ", by the weights' average" : '';
   if (top1 === null) return `Finished${early}.`;
+  const isOnly = settings.epochs === 0;
+  const kind = best.isTest
+    ? 'test'
+    : best.isCrossValidated
+      ? 'cross-validated'
+      : isOnly
+        ? 'validation'
+        : 'best validation';
+  const when = best.epoch === 0 ? 'with the head alone' : `in epoch ${best.epoch}`;
+  const hasChosen = settings.probe && !isOnly && !best.isTest;
   const balanced = isAverage ? best.emaBalanced : best.valBalanced;
   return [
     `Finished${early}.`,
-    `The ${best.isTest ? 'test' : 'best validation'} top-1 was ${percent(top1)}, in epoch ${best.epoch}${whose}.`,
+    `The ${kind} top-1 was ${percent(top1)}${isOnly ? '' : `, ${when}${whose}`}.`,
     ...(best.valCount
       ? [`On ${counted(best.valCount, 'image')}, that has a ${intervalInWords(top1, best.valCount)}.`]
       : []),
     ...(balanced === undefined ? [] : [`The classes are uneven: balanced accuracy was ${percent(balanced)}.`]),
+    ...(hasChosen
+      ? [`It was chosen as the best of ${progress.log.length}, so expect a little less on new images.`]
+      : []),
+    ...(best.calibrationError === undefined
+      ? []
+      : [`The expected calibration error was ${percent(best.calibrationError)}.`]),
   ].join(' ');
 }

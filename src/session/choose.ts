@@ -4,7 +4,7 @@ import { whyIdle } from '../settings/describe.ts';
 import { parseRecipeFile } from '../settings/recipe-file.ts';
 import { mergeRecipes, NAMED_RECIPES, RECIPES, recipeNamed } from '../settings/recipes.ts';
 import type { Chosen, Recipe, Settings, WholeRecipe } from '../settings/settings.ts';
-import { SETTING_NAMES } from '../settings/settings.ts';
+import { namesIn, SETTING_NAMES } from '../settings/settings.ts';
 import type { TrainingPlan } from '../train/run/run.ts';
 import type { Reporter } from '../util/messages.ts';
 import { option, say } from '../util/wording.ts';
@@ -27,6 +27,8 @@ export function chooseSettings(recipe: WholeRecipe, stated: Chosen, { warn }: Re
   return chosen;
 }
 
+const STEPS_ONLY: readonly string[] = (['optimizer', 'schedule', 'augmentation', 'mixing'] as const).flatMap(namesIn);
+
 /** Of what the request itself states. */
 export function warnOfIdleSettings(
   { settings: stated, recipe }: Pick<Request, 'settings' | 'recipe'>,
@@ -35,7 +37,12 @@ export function warnOfIdleSettings(
 ): void {
   for (const name of SETTING_NAMES.filter((each) => each in stated)) {
     const isAlone = (name === 'mixup' || name === 'cutmix') && settings.batchSize < 2 * settings.accumulate;
-    const why = isAlone ? 'on one image at a time' : whyIdle(name, settings);
+    const isUnused = settings.epochs === 0 && STEPS_ONLY.includes(name);
+    const why = isUnused
+      ? say`on a head alone: give ${option('epochs')} to fine-tune`
+      : isAlone
+        ? 'on one image at a time'
+        : whyIdle(name, settings);
     if (why) warn(say`${option(name)} has no effect ${why}.`);
   }
   const { schedule, milestones, epochs } = settings;

@@ -5,6 +5,7 @@ import type { Checkpoint, Resumable } from '../checkpoint/checkpoint.ts';
 import type { OpenedWeights, WeightsChoice } from '../checkpoint/open.ts';
 import type { Loader, PictureReader } from '../data/batches/batches.ts';
 import type { DataOptions, Dataset } from '../data/dataset.ts';
+import type { Precision } from '../graph/program.ts';
 import type { Model } from '../models/model.ts';
 import type { Chosen, Settings } from '../settings/settings.ts';
 import type { Division } from '../train/distributed/division.ts';
@@ -40,6 +41,17 @@ export interface Host extends FileHost {
   /** For a batch size that nothing states, where the hardware may need a smaller one than usual. */
   fitBatch?(settings: Settings, classes: number, model: Model): Promise<number>;
   openDevice(training: TrainingPlan): Promise<Device>;
+  /** This rank's device, for the automatic plan to time. By default, in the precision that is fastest there. */
+  openMachine(precision?: Precision): Promise<Machine>;
+  /** Whether a hub repository is cached. */
+  hasWeights(id: string): Promise<boolean>;
+}
+
+export interface Machine extends Pick<Device, 'backend' | 'workers'> {
+  readonly isGpu: boolean;
+  readonly precision: Precision;
+  /** That a run may take, in bytes. */
+  readonly memory: number;
 }
 
 export interface Device {

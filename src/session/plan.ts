@@ -10,6 +10,7 @@ import type { Split } from '../data/holdout/split.ts';
 import { applySplit } from '../data/holdout/split.ts';
 import { withClasses } from '../data/matching.ts';
 import { findModel } from '../models/registry.ts';
+import { describePlan } from '../report/run-summary.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { LoopOptions } from '../train/loop.ts';
 import type { TrainingPlan } from '../train/run/run.ts';
@@ -22,12 +23,12 @@ import type { RunData } from './data.ts';
 import { openRunData } from './data.ts';
 import type { Host, Output } from './host.ts';
 import type { Request, Start } from './request.ts';
-import { AUTO } from './request.ts';
+import { AUTO, takesPlan } from './request.ts';
 import { resumeRun } from './resume.ts';
-import { startAnew } from './start.ts';
+import { startAnew, tellAutomaticPlan } from './start.ts';
 
 /** Where a setting's value came from, if it is not a default. */
-export type Origin = 'request' | 'recipe' | 'weights' | 'run';
+export type Origin = 'request' | 'recipe' | 'plan' | 'weights' | 'run';
 
 /** Plain data. */
 export interface Plan extends Pick<LoopOptions, 'stopAfter' | 'validateEvery'> {
@@ -61,7 +62,8 @@ export interface Decision extends Pick<Plan, 'action' | 'origins' | 'weights'>, 
 
 function whyIdle({ settings, dataset, progress }: TrainingPlan, stopAfter = Infinity): Text | undefined {
   const epochs = epochsDone(progress);
-  if (isFinished(progress, settings)) return `has finished its ${counted(epochs, 'epoch')}`;
+  if (isFinished(progress, settings))
+    return epochs === 0 ? 'has finished' : `has finished its ${counted(epochs, 'epoch')}`;
   const awaitsValidation = progress.step === (epochs + 1) * stepsPerEpoch(dataset.train.length, settings);
   return progress.step >= stopAfter && !awaitsValidation
     ? say`has reached ${option('stopAfter', stopAfter)}`
@@ -118,4 +120,13 @@ export async function plan(request: Request, host: Host): Promise<Prepared> {
   const own = host.ranks.rank === 0 ? await decide(request, host) : undefined;
   const [first] = await host.ranks.gather(own?.plan);
   return own ?? adopt(first!, request, host);
+}
+
+/** Tells what `plan` would decide. The automatic plan needs no download for that. */
+export async function dryRun(request: Request, host: Host): Promise<void> {
+  const { resume, data } = request;
+  const isNew = resume === undefined || !(await host.store.find(resume));
+  if (isNew && data !== undefined && takesPlan(request)) return tellAutomaticPlan({ ...request, data }, host);
+  const { training, plan: decided } = await decide(request, host);
+  host.report.note(describePlan(training, { isHeldOut: decided.data.isHeldOut, weights: decided.weights }).join('\n'));
 }

@@ -3,6 +3,7 @@
 import type { Tensors } from '../backends/backend.ts';
 import type { OpenedWeights } from '../checkpoint/open.ts';
 import type { DataOptions } from '../data/dataset.ts';
+import { isPlanned } from '../settings/planned.ts';
 import type { Chosen } from '../settings/settings.ts';
 import type { TrainingPlan } from '../train/run/run.ts';
 
@@ -33,5 +34,12 @@ export interface Request extends DataRequest {
   readonly resume?: string;
   readonly startEpoch?: number;
   readonly stopAfter?: number;
+  /** The automatic plan's limit, in seconds. */
+  readonly time?: number;
+  readonly dryRun?: boolean;
   readonly foreignRun?: ForeignRun;
+}
+
+export function takesPlan({ settings, recipe, foreignRun, startEpoch }: Request): boolean {
+  return isPlanned(settings, recipe) && !foreignRun && !startEpoch;
 }

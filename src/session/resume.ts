@@ -8,6 +8,7 @@ import { applySplit, migratedSplit } from '../data/holdout/split.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import { withClasses } from '../data/matching.ts';
 import { heldModel, modelFor } from '../models/registry.ts';
+import { FRAMING_NAMES } from '../settings/framing.ts';
 import { applyRecipe, mergeRecipes, pretrainedId, resolveSettings } from '../settings/recipes.ts';
 import type { Chosen, Recipe, Settings, WholeRecipe } from '../settings/settings.ts';
 import { changeable, column, preprocessingSchema, ROWS, SETTING_NAMES } from '../settings/settings.ts';
@@ -21,8 +22,10 @@ import { openRunData } from './data.ts';
 import type { Host } from './host.ts';
 import type { Decision, Plan } from './plan.ts';
 import type { DataRequest, Request } from './request.ts';
-import { AUTO } from './request.ts';
+import { AUTO, takesPlan } from './request.ts';
 import { firstRecord } from './split.ts';
+
+const SEEN_IN_IMAGES: readonly (keyof Settings)[] = ['background', 'valueRange', ...FRAMING_NAMES];
 
 const differs = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
 
@@ -68,7 +71,8 @@ export function repeatedSettings(recipe: WholeRecipe, stated: Chosen, checkpoint
   const brought = { preprocessing: preprocessingSchema.parse(saved), source: saved.meanImage ?? '' };
   const weights = chosen.pretrained || chosen.init ? { ...checkpoint, ...brought } : undefined;
   // The images decided these, and are not looked at again.
-  const asked = { background: saved.background, valueRange: saved.valueRange, ...chosen };
+  const seen = column((_, name) => (SEEN_IN_IMAGES.includes(name) ? saved[name] : undefined));
+  const asked = { ...seen, ...chosen };
   const wanted = resolveSettings(asked, data.train, weights, chosen.meanImage ? checkpoint.meanImage : undefined);
   return goingOn(wanted, checkpoint.training, (name) => [
     say`${checkpoint.source} is of another run: its ${option(name)} is ${String(saved[name])}, and this one's is `,
@@ -146,9 +150,13 @@ export async function resumeRun(last: Checkpoint, request: Request, host: Host):
       say`${option('startEpoch')} cannot change when a run resumes: it was ${startEpoch}.`,
     );
   const recipe = await readRecipe(request.recipe, host);
-  const settings = isRepeated
-    ? repeatedSettings(recipe, stated, checkpoint)
-    : resumedSettings(recipe, stated, training);
+  if (request.time !== undefined && !isRepeated)
+    host.report.warn(say`${option('time')} has no effect when a run resumes: its plan has been made.`);
+  // What the automatic plan chose is not in the request.
+  const settings =
+    isRepeated && !(saved.probe && takesPlan(request))
+      ? repeatedSettings(recipe, stated, checkpoint)
+      : resumedSettings(recipe, stated, training);
   if (settings.epochs !== saved.epochs)
     host.report.note(`The schedule now spans ${settings.epochs} epochs instead of ${saved.epochs}.`);
 

@@ -2,6 +2,8 @@
 
 import type { Tensors } from '../backends/backend.ts';
 import { isFinished } from '../checkpoint/progress.ts';
+import { contentIds } from '../data/holdout/identity.ts';
+import type { Samples } from '../data/samples.ts';
 import { UNDIVIDED } from '../train/distributed/division.ts';
 import type { Ranks } from '../train/distributed/ranks.ts';
 import type { LoopOptions, TrainEvent } from '../train/loop.ts';
@@ -76,7 +78,18 @@ export async function* run(prepared: Prepared, host: Host, control: Control = {}
     const { save, keep, saveEverySeconds, folder } = recorder;
     yield { type: 'start', plan, training: started, device, folder };
     const { ranks } = host;
-    const options = { loader, ranks, save, keep, saveEverySeconds, stopAfter, validateEvery, sources: data.sources };
+    const options = {
+      loader,
+      ranks,
+      save,
+      keep,
+      saveEverySeconds,
+      stopAfter,
+      validateEvery,
+      sources: data.sources,
+      identify: (samples: Samples) => contentIds(samples, host),
+      onProgress: host.report.progress,
+    };
     for await (const event of withPauses(started, options, control)) {
       await recorder.note?.(event);
       yield event;

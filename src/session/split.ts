@@ -1,7 +1,7 @@
 // Decides which images a new run trains on, and which it scores.
 
 import type { Dataset, Problem } from '../data/dataset.ts';
-import { drawHoldOut } from '../data/holdout/draw.ts';
+import { drawHoldOut, drawSubset } from '../data/holdout/draw.ts';
 import { groupsOf, tiedBy } from '../data/holdout/groups.ts';
 import { cheapIds, contentIds, MOST_COMPARED, placesWhere } from '../data/holdout/identity.ts';
 import { decodeNumbers, encodeNumbers } from '../data/holdout/numbers.ts';
@@ -17,7 +17,7 @@ import { refuseUntrainable } from './data.ts';
 import type { ImageHost, Learner } from './trained.ts';
 import { idsOfPaths, trainedAmong } from './trained.ts';
 
-type SplitSettings = Pick<Settings, 'holdOut' | 'seed' | 'patience' | 'chooseOnTest'>;
+type SplitSettings = Pick<Settings, 'holdOut' | 'valImages' | 'seed' | 'patience' | 'chooseOnTest'>;
 
 interface Compared {
   readonly train: Float64Array;
@@ -140,6 +140,9 @@ export async function splitAnew(
   const apart = dataset.val.length > 0 ? await keepApart(dataset, ids, mustChoose ? undefined : weights, host) : {};
   const isDrawn = mustChoose || (dataset.val.length === 0 && settings.holdOut > 0);
   const split: Split = { ...apart, ...(isDrawn ? await holdOut(dataset, ids, settings, weights, host) : { isTest }) };
+  const { val } = applySplit(dataset, split);
+  if (val.length > (settings.valImages ?? Infinity))
+    split.scored = encodeNumbers(drawSubset(val, settings.valImages!, settings.seed));
   const divided = applySplit(dataset, split);
   if (split.leftOut) refuseUntrainable(divided);
   const others = ids.isWhole && new Set([split.heldOut, split.leftOut].flatMap((text) => decodeNumbers(text)));

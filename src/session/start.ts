@@ -9,7 +9,10 @@ import { doubtsOnNumbers } from '../data/matching.ts';
 import { unfrozenLayers } from '../models/freezing.ts';
 import { buildNetwork } from '../models/network.ts';
 import { findModel, modelFor } from '../models/registry.ts';
-import { applyRecipe, pretrainedId, resolveSettings } from '../settings/recipes.ts';
+import type { Glance } from '../settings/framing.ts';
+import { glanceAt, suitableFraming } from '../settings/framing.ts';
+import { namesAModel, settingAgainstPlan } from '../settings/planned.ts';
+import { applyRecipe, DEFAULT_RECIPES, pretrainedId, resolveSettings } from '../settings/recipes.ts';
 import type { Chosen, Settings, WholeRecipe } from '../settings/settings.ts';
 import { column, DEFAULTS } from '../settings/settings.ts';
 import { surveyImages } from '../settings/survey.ts';
@@ -20,11 +23,13 @@ import { UserError } from '../util/errors.ts';
 import { shellWord } from '../util/format.ts';
 import type { Reporter } from '../util/messages.ts';
 import { option, say } from '../util/wording.ts';
+import { openPlanned, plannerFor } from './automatic/automatic.ts';
 import { chooseSettings, readRecipe, warnOfIdleInPlan, warnOfIdleSettings } from './choose.ts';
 import { openRunData, warnOfProblems } from './data.ts';
 import type { Host } from './host.ts';
 import type { Decision, Origin, Plan } from './plan.ts';
 import type { Request, Start } from './request.ts';
+import { takesPlan } from './request.ts';
 import { splitAnew } from './split.ts';
 import { openFirstWeights, readMeanImage, tellOfImport } from './weights.ts';
 
@@ -77,12 +82,14 @@ function originsOf(
   recipe: WholeRecipe,
   weights: Weights | undefined,
   surveyed: Chosen,
+  planned: Chosen = {},
 ): Plan['origins'] {
   const brought = { ...weights?.preprocessing, model: weights?.model, meanImage: weights?.meanImage };
   const layers: [Origin | undefined, Partial<Record<keyof Settings, unknown>>][] = [
     ['request', stated],
     ['recipe', applyRecipe(recipe, stated)],
     [undefined, surveyed],
+    ['plan', planned],
     ['weights', brought],
   ];
   return column((_, name) => layers.find(([, values]) => values[name] !== undefined)?.[0]) as Plan['origins'];
@@ -97,27 +104,58 @@ function tellOfClasses(given: Dataset, { classes }: Dataset, goesOn: boolean, re
   );
 }
 
+function tellWhyUnplanned({ settings: stated, recipe, time }: Request, chosen: Chosen, { note }: Reporter): void {
+  if (time !== undefined) {
+    throw new UserError('invalid-option', [
+      say`${option('time')} is the automatic plan's limit, and this run has a model, first weights or a recipe of its own, or `,
+      say`a setting that assumes one. Leave those out, or set its length with ${option('epochs')}.`,
+    ]);
+  }
+  const against = !namesAModel(stated, recipe) && settingAgainstPlan(stated);
+  if (!against) return;
+  const weights = chosen.pretrained ? 'pretrained' : 'random';
+  note(
+    say`${option(against)} assumes a model, so the automatic plan is off: this trains ${DEFAULTS.model} from ${weights} weights.`,
+  );
+}
+
+export async function tellAutomaticPlan(request: Request & { readonly data: string }, host: Host): Promise<void> {
+  const began = performance.now();
+  const { dataset } = await openRunData(request, host);
+  (await plannerFor(request, dataset, await glanceAt(dataset.train, host.readPicture), host, began)).choose();
+}
+
 export async function startAnew(request: Request, host: Host): Promise<Decision> {
+  const began = performance.now();
   const { data, settings: stated, foreignRun, startEpoch = 0 } = request;
   const { report } = host;
   const recipe = await readRecipe(request.recipe, host);
-  const chosen = chooseSettings(recipe, stated, report);
+  const asked = chooseSettings(recipe, stated, report);
   if (data === undefined) {
     // In the command, a folder after this flag is taken for the flag's own value.
     const folder =
-      typeof chosen.pretrained === 'string' && host.exists(chosen.pretrained) ? chosen.pretrained : './photos';
+      typeof asked.pretrained === 'string' && host.exists(asked.pretrained) ? asked.pretrained : './photos';
     throw new UserError('invalid-option', {
-      usually: say`Name the data first, as in: tandem train ${shellWord(folder)} ${option('pretrained')}`,
+      usually: say`Name the data first, as in: tandem train ${shellWord(folder)}`,
       library: say`A new run needs ${option('data')}.`,
     });
   }
-  const early = await checkNames(chosen, request, host);
-  const output = await host.store.forNew(chosen);
-  const meanImage = await readMeanImage(chosen, host);
+  const early = await checkNames(asked, request, host);
+  if (!takesPlan(request)) tellWhyUnplanned(request, asked, report);
+  const output = await host.store.forNew(asked);
+  const meanImage = await readMeanImage(asked, host);
   const { dataset: whole, sources } = await openRunData({ ...request, data }, host);
 
+  let glanced: Promise<Glance> | undefined;
+  const glance = (): Promise<Glance> => (glanced ??= glanceAt(whole.train, host.readPicture));
+  const planned = takesPlan(request)
+    ? await openPlanned(await plannerFor(request, whole, await glance(), host, began), host)
+    : undefined;
+  const chosen = planned
+    ? chooseSettings({}, { ...planned.settings, ...stated, pretrained: planned.settings.pretrained }, report)
+    : asked;
   const foreign = await foreignRun?.(chosen, whole.classes);
-  const opened = foreign?.weights ?? early ?? (await openFirstWeights(chosen, host, whole.classes));
+  const opened = foreign?.weights ?? planned?.weights ?? early ?? (await openFirstWeights(chosen, host, whole.classes));
   if (opened) tellOfImport(opened, chosen, report);
   const dataset = await splitAnew(whole, { ...DEFAULTS, ...chosen }, opened, host);
   const goesOn = foreign !== undefined || startEpoch > 0;
@@ -126,7 +164,12 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const usual = resolveSettings(chosen, dataset.train.length, weights, meanImage);
   const model = findModel(usual.model, chosen.ownModel);
   const fitted = chosen.batchSize ? undefined : await host.fitBatch?.(usual, dataset.classes.length, model);
-  const surveyed = goesOn ? {} : await surveyImages(dataset.train, usual, chosen, host);
+  // A published recipe, or a file, is followed as it is written.
+  const mayReframe = !goesOn && DEFAULT_RECIPES.includes(request.recipe?.toLowerCase());
+  const surveyed = {
+    ...(!goesOn && (await surveyImages(dataset.train, usual, chosen, host))),
+    ...(mayReframe && (await suitableFraming(glance, dataset.classes, usual, stated, report))),
+  };
   const settings = { ...usual, ...surveyed, batchSize: fitted ?? usual.batchSize };
   if ((chosen.batchSize ?? 0) > settings.batchSize)
     report.warn(`There are only ${dataset.train.length} training images, so that is the batch size.`);
@@ -142,7 +185,7 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const start = foreign ? foreign.goOn(fresh) : afterEpochs(fresh, startEpoch);
   warnOfIdleInPlan(stated, start.plan, report);
   tellOfClasses(dataset, start.plan.dataset, goesOn, report);
-  const origins = originsOf(stated, recipe, weights, surveyed);
+  const origins = originsOf(stated, recipe, weights, surveyed, planned?.settings);
   return {
     action: 'start',
     start,

@@ -1,7 +1,8 @@
 // Which images some weights were trained on, and so may not be scored.
 
 import type { Checkpoint } from '../checkpoint/checkpoint.ts';
-import type { Dataset } from '../data/dataset.ts';
+import { expandLogits } from '../checkpoint/out-of-fold.ts';
+import type { Dataset, Sample } from '../data/dataset.ts';
 import { decodeText, joinPath, splitPath } from '../data/files.ts';
 import { groupsOf, tiedBy } from '../data/holdout/groups.ts';
 import type { ImageReader } from '../data/holdout/identity.ts';
@@ -10,6 +11,7 @@ import { HOLD_OUT_FILE, placesListed } from '../data/holdout/name-list.ts';
 import { isInRecord, pathIds } from '../data/holdout/trained-on.ts';
 import { labelledAs } from '../data/matching.ts';
 import type { Samples } from '../data/samples.ts';
+import type { HeldOut } from '../train/task/calibration.ts';
 import type { Host } from './host.ts';
 
 export type ImageHost = ImageReader & Pick<Host, 'exists' | 'read' | 'lasting'>;
@@ -75,4 +77,24 @@ export async function imagesToScore(
   const ties = tiedBy(Float64Array.from(groups.keys()), groups);
   const trained = new Set(ties.filter((_, place) => isTrained(place)));
   return all.where((_, place) => !trained.has(ties[place]!));
+}
+
+export interface CrossValidated extends HeldOut, Sample {}
+
+/**
+ * For data without a validation split: what the weights' run said of each of these images while it was held out. A copy has
+ * its original's, and a label that has been corrected since counts as it is now.
+ */
+export async function outOfFoldAmong(
+  samples: Samples,
+  { val }: Dataset,
+  { outOfFold, classes }: Pick<Checkpoint, 'outOfFold'> & { readonly classes: readonly string[] },
+  host: ImageReader,
+): Promise<CrossValidated[]> {
+  if (!outOfFold || val.length > 0) return [];
+  const byId = new Map(outOfFold.map((stored) => [stored[0], stored]));
+  return [...(await contentIds(samples, host))].flatMap((id, place) => {
+    const stored = byId.get(id);
+    return stored ? { ...samples.at(place), logits: expandLogits(stored, classes.length) } : [];
+  });
 }

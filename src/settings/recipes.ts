@@ -47,6 +47,9 @@ export const NAMED_RECIPES: readonly NamedRecipe[] = [
 
 export const RECIPES = new Map(NAMED_RECIPES.map(({ name, recipe }) => [name, recipe]));
 
+/** The names by which a run gets the default recipes. */
+export const DEFAULT_RECIPES = [undefined, 'scratch', 'finetune'];
+
 export function recipeNamed(name: string | undefined): WholeRecipe {
   const recipe = name === undefined ? {} : RECIPES.get(name.toLowerCase());
   if (recipe) return recipe;

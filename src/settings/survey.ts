@@ -1,6 +1,7 @@
 // The settings that a new run takes from a look at its images: the background, and the range of deep values.
 
 import type { Picture, Stored } from '../augment/picture.ts';
+import { wholeOf } from '../augment/picture.ts';
 import { coloursOf, isDeep, isOpaque, type Rendering, render, type ValueRange, WHITE } from '../augment/rendering.ts';
 import type { PictureReader } from '../data/batches/batches.ts';
 import { problemOf } from '../data/batches/unreadable.ts';
@@ -37,23 +38,32 @@ function thinned({ width, height }: Picture, stored: Stored): Stored {
   return { ...stored, values };
 }
 
-async function storedAmong(samples: Samples, read: PictureReader): Promise<Stored[]> {
-  const places = Array.from({ length: MOST.images }, (_, turn) =>
-    Math.floor((((turn * STRIDE) % MOST.images) * samples.length) / MOST.images),
+/** At most `count` images from all over the data, and fewer if they are large. `count` is a power of two. */
+export async function* someImages(
+  samples: Samples,
+  read: PictureReader,
+  count: number,
+  skipped?: RegExp,
+): AsyncGenerator<{ label: number; picture: Picture }, void> {
+  const places = Array.from({ length: count }, (_, turn) =>
+    Math.floor((((turn * STRIDE) % count) * samples.length) / count),
   );
-  const found: Stored[] = [];
   let pixels = 0;
-  for (const { file } of samples.select([...new Set(places)])) {
-    if (JPEG_NAME.test(file)) continue;
-    // Only a JPEG is decoded in part. An unreadable image is named when training comes to it.
-    const picture = await read(file, () => ({ left: 0, top: 0, width: 1, height: 1 })).catch(
-      (error: unknown) => void problemOf(error),
-    );
+  for (const { file, label } of samples.select([...new Set(places)])) {
+    if (skipped?.test(file)) continue;
+    // An unreadable image is named when training comes to it.
+    const picture = await read(file, wholeOf).catch((error: unknown) => void problemOf(error));
     if (!picture) continue;
-    if (picture.stored) found.push(thinned(picture, picture.stored));
+    yield { label, picture };
     pixels += picture.width * picture.height;
     if (pixels >= MOST.pixels) break;
   }
+}
+
+async function storedAmong(samples: Samples, read: PictureReader): Promise<Stored[]> {
+  const found: Stored[] = [];
+  for await (const { picture } of someImages(samples, read, MOST.images, JPEG_NAME))
+    if (picture.stored) found.push(thinned(picture, picture.stored));
   return found;
 }
 

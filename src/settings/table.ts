@@ -50,6 +50,9 @@ const valueRange = range(number(z.number())).refine(([low, high]) => low < high,
 /** Over which a learning rate that is scaled to the batch rises, as in Goyal et al., "Accurate, Large Minibatch SGD". */
 export const SCALING_WARMUP_EPOCHS = 5;
 
+/** A linear head gains little from more, and their features must fit in a browser's tab. */
+export const MOST_PROBED = 20_000;
+
 // biome-ignore format: a row to a line
 export const TABLE = {
   model: {
@@ -58,6 +61,8 @@ export const TABLE = {
     init: row(orNone(z.string()), null, '<file>', "start from a checkpoint, a safetensors file, Gluon's .params or Chainer's .npz", { isCommon: true }),
     freeze: row(orNone(z.string()), null, '<layer>', 'freeze all up to and including this layer, such as layer3; global_pool trains the head alone', { isCommon: true }),
     cacheFeatures: toggle("where the head alone trains, compute each image's features once, without augmentation"),
+    probe: toggle("first fit the last layer alone, as a cross-validated logistic regression on features computed once, and calibrate"),
+    probeImages: row(whole(2, MOST_PROBED), MOST_PROBED, '<N>', 'the most images that it is fitted on', { needs: { probe: true } }),
     dropout: row(belowOne, 0, '<chance>', "before the last layer, and in a model's other dropout layers", { defaultInWords: "the model's own, or 0" }),
     dropPath: row(belowOne, 0, '<chance>', 'stochastic depth: of skipping the last residual branch; earlier ones rise to it from 0', METHOD),
     zeroInitResidual: toggle("start each residual branch's last batch norm at zero", { unless: { pretrained: true, init: true } }),
@@ -65,12 +70,13 @@ export const TABLE = {
     linearInit: row(choice(INITIALISERS), DEFAULT_INITIALISERS.linearInit, '<rule>', "the rule for fully connected layers' random weights"),
   },
   training: {
-    epochs: row(count, 30, '<N>', 'passes over the data', { fromWeights: 10, mayChange: true, isCommon: true }),
+    epochs: row(whole(0, Number.MAX_SAFE_INTEGER), 30, '<N>', 'passes over the data; with a probe, 0 leaves it at that', { fromWeights: 10, mayChange: true, isCommon: true }),
     batchSize: row(whole(1, 2 ** 17), undefined, '<N>', 'images per step, over all devices and ranks', { defaultInWords: '32, or fewer for under 256 images', isCommon: true }),
     accumulate: row(count, 1, '<N>', 'gradient accumulation: compute each batch in this many micro-batches, to save memory', { mayChange: true }),
     keepShortBatch: toggle("train on an epoch's short last batch too"),
     precision: row(choice(PRECISIONS), 'fp32', '<name>', 'fp32, or mixed precision: activations in 16 bits', { mayChange: true }),
     holdOut: row(belowOne, 0.2, '<fraction>', 'of each class, for validation where the data has no split'),
+    valImages: row(orNone(count), null, '<N>', 'score at most this many of the validation images'),
     chooseOnTest: toggle('let a test split choose the best epoch, as a validation split does'),
     seed: row(whole(0, 2 ** 32 - 1), 0, '<N>', 'decides initial weights, order, crops and the hold-out'),
     sampling: row(choice(['shuffled', 'balanced']), 'shuffled', '<name>', 'shuffled takes each image once an epoch; balanced takes each class equally often', METHOD),

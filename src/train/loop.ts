@@ -1,21 +1,19 @@
-import type { Tensors } from '../backends/backend.ts';
-import { bestRow, epochsDone, isFinished, type LogRow, NO_TOTALS, type Progress } from '../checkpoint/progress.ts';
+import { awaitsProbe, epochsDone, isFinished, type LogRow, type Progress } from '../checkpoint/progress.ts';
 import type { Loader } from '../data/batches/batches.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
 import { noticingOutages } from '../data/batches/outage.ts';
 import { TooManyUnreadable, UnreadableTally } from '../data/batches/unreadable.ts';
 import type { Problem } from '../data/dataset.ts';
+import type { Samples } from '../data/samples.ts';
 import { learningRate } from '../settings/schedules.ts';
-import type { Settings } from '../settings/settings.ts';
-import { UserError } from '../util/errors.ts';
 import { secondsSince } from '../util/timing.ts';
-import { option, say } from '../util/wording.ts';
 import { ALONE, onAnyRank, type Ranks } from './distributed/ranks.ts';
 import { addSums, type Sums } from './metrics.ts';
-import { asAveraged, keepsAverage } from './programs/average.ts';
+import { probe, probedSamples } from './probe/probe.ts';
 import { MOST_SKIPPED_STEPS } from './programs/loss-scale.ts';
-import { checkpointOf, lastingState, type Run } from './run/run.ts';
+import type { Run } from './run/run.ts';
 import { exchangesOnHost } from './run/run-programs.ts';
+import { closeEpoch, DivergenceError, saveLast } from './saving.ts';
 import { Exchange } from './steps/all-reduce.ts';
 import { dealBatches } from './steps/step-batches.ts';
 import { runSteps } from './steps/steps.ts';
@@ -42,7 +40,7 @@ export type TrainEvent =
   | { type: 'validation'; done: number; seconds: number }
   /** With `validateEvery`, in mid-epoch. */
   | { type: 'validated'; step: number; metrics: Validated | null }
-  /** With `cacheFeatures`, before the first step. It counts the images of both splits that lacked features. */
+  /** With `cacheFeatures` or `probe`, before the first step. It counts the images that lacked features. */
   | { type: 'features'; done: number; total: number; seconds: number }
   | { type: 'unreadable'; problem: Problem }
   /** `last` now holds the run at this step. */
@@ -59,6 +57,9 @@ export interface LoopOptions {
   save(name: 'last' | 'best', bytes: Uint8Array): Promise<void>;
   /** Where the data came from, in the runtime's own terms. `last` keeps it. */
   readonly sources: readonly string[];
+  /** For `probe`: numbers that are equal for copies. */
+  identify?(samples: Samples): Promise<Float64Array>;
+  onProgress?(activity: string, share: number): void;
   /** Saves and stops, within one batch. */
   readonly signal?: AbortSignal;
   /** Saves and stops when the run has done this many steps in all. */
@@ -74,58 +75,39 @@ export interface LoopOptions {
   keep?(epoch: number, encode: (content: 'weights' | 'state') => Uint8Array): Promise<void>;
 }
 
-export class DivergenceError extends UserError {
-  constructor(what: string, step: number, { lr }: Settings) {
-    super(
-      'not-finite',
-      say`${what} no longer finite at step ${step}, so the run stopped. Train again with a lower ${option('lr')} than ${lr}.`,
-    );
-  }
-}
-
-/** A step can spoil the weights while its own loss is still finite, and they must not replace a good checkpoint. */
-async function readFiniteState(run: Run, step: number): Promise<Tensors> {
-  const state = await run.compiled.readState(Object.keys(lastingState(run)));
-  for (const [name, values] of Object.entries(state)) {
-    let sum = 0;
-    for (let i = 0; i < values.length; i++) sum += values[i]!;
-    if (!Number.isFinite(sum)) throw new DivergenceError(`The values of ${name} are`, step, run.settings);
-  }
-  return state;
-}
-
-async function* saveLast(
-  run: Run,
-  { save, sources }: LoopOptions,
-  progress: Progress,
-  bytes?: Uint8Array,
-): AsyncGenerator<TrainEvent, void> {
-  if (run.division.rank === 0) {
-    await save('last', bytes ?? checkpointOf(run, await readFiniteState(run, progress.step), { progress, sources }));
-  }
-  yield { type: 'saved', step: progress.step };
-}
-
-/** `last` comes last: a crash before it then repeats this epoch, rather than losing its other files. */
-async function* saveEpoch(
+/** Epoch 0. It is not logged if it is stopped, and `last` then keeps the features so far. */
+async function* probeEpoch(
   run: Run,
   options: LoopOptions,
   progress: Progress,
-  isBest: boolean,
+  unreadableVal: UnreadableTally,
 ): AsyncGenerator<TrainEvent, void> {
-  if (run.division.rank > 0) return yield* saveLast(run, options, progress);
-  const state = await readFiniteState(run, progress.step);
-  const encoded: { weights?: Uint8Array; state?: Uint8Array } = {};
-  const encode = (content: 'weights' | 'state'): Uint8Array => {
-    encoded[content] ??=
-      content === 'state'
-        ? checkpointOf(run, state, { progress, sources: options.sources })
-        : checkpointOf(run, keepsAverage(progress.log.at(-1)!) ? asAveraged(state) : state);
-    return encoded[content];
+  const { signal, ranks = ALONE, saveEverySeconds = Infinity } = options;
+  const [samples, start] = [probedSamples(run), performance.now()];
+  // The settings may have come from the clock, and a run that is killed must not be planned anew.
+  if (!run.storedFeatures) yield* saveLast(run, options, progress);
+  let [savedAt, imagesPerSecond] = [performance.now(), 0];
+  const splits = [{ samples, unreadable: new UnreadableTally(samples.length) }];
+  for await (const event of run.headInputs!.fill(evaluatorOf(run), options, splits)) {
+    yield event;
+    if (event.type !== 'features') continue;
+    imagesPerSecond = event.seconds > 0 ? event.done / event.seconds : 0;
+    if (!(await onAnyRank(ranks, secondsSince(savedAt) >= saveEverySeconds))) continue;
+    yield* saveLast(run, options, progress);
+    savedAt = performance.now();
+  }
+  const probed = (await onAnyRank(ranks, signal?.aborted)) ? undefined : await probe(run, samples, options);
+  const val = probed && (yield* validate(run, options, unreadableVal));
+  if (!probed || val === undefined) return yield* saveLast(run, options, progress);
+  const { scores, outOfFold, ...fit } = probed;
+  const isCrossValidated = run.dataset.val.length === 0 && scores !== null;
+  const row = {
+    ...{ epoch: 0, step: 0, lr: 0, ...fit },
+    ...loggedScores(isCrossValidated ? scores : val, run),
+    ...(isCrossValidated && { isCrossValidated }),
+    ...{ imagesPerSecond, seconds: secondsSince(start) },
   };
-  if (isBest) await options.save('best', encode('weights'));
-  await options.keep?.(epochsDone(progress), encode);
-  yield* saveLast(run, options, progress, encode('state'));
+  yield* closeEpoch(run, options, progress, row, isCrossValidated ? outOfFold : undefined);
 }
 
 /** `progress` is kept up to date with the state, so that the two can be saved together however the loop ends. */
@@ -135,6 +117,8 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
   const { saveEverySeconds = Infinity, validateEvery = Infinity } = options;
   const steps = stepsPerEpoch(dataset.train.length, settings);
   const unreadable = { train: new UnreadableTally(dataset.train.length), val: new UnreadableTally(dataset.val.length) };
+  if (awaitsProbe(progress, settings)) yield* probeEpoch(run, options, progress, unreadable.val);
+  if (awaitsProbe(progress, settings) || settings.epochs === 0) return;
   if (features && !isFinished(progress, settings)) {
     const splits = (['train', 'val'] as const).map((name) => ({
       samples: dataset[name],
@@ -190,7 +174,7 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
 
     const { step, totals, seconds } = progress;
     const start = performance.now();
-    const val = yield* validate(run, options, unreadable.val);
+    const val = yield* validate(run, options, unreadable.val, settings.probe && !dataset.isTest);
     if (val === undefined || (await onAnyRank(ranks, signal?.aborted))) return;
     if (val && !Number.isFinite(val.loss + (val.average?.loss ?? 0)))
       throw new DivergenceError('The validation loss is', step, settings);
@@ -207,12 +191,8 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
       ...(exchanges.seconds > 0 && { exchangeSeconds: exchanges.seconds / exchanges.count }),
     };
     Object.assign(exchanges, { count: 0, seconds: 0 });
-    Object.assign(progress, { log: [...progress.log, row], totals: NO_TOTALS, seconds: 0 });
-
-    const isBest = bestRow(progress.log) === row;
-    yield* saveEpoch(run, options, progress, isBest);
+    yield* closeEpoch(run, options, progress, row);
     savedAt = performance.now();
-    yield { type: 'epoch', log: progress.log, isBest };
   }
 }
 

@@ -8,7 +8,11 @@ import { placesWhere } from '../data/holdout/identity.ts';
 import { mapValues } from '../util/records.ts';
 import type { Ranks } from './distributed/ranks.ts';
 import { countOf } from './programs/programs.ts';
+import type { HeldOut } from './task/calibration.ts';
+import { scaledLoss } from './task/calibration.ts';
 import type { Answer } from './task/scores.ts';
+import { AnswerTally } from './task/scores.ts';
+import type { Metrics, Task } from './task/task.ts';
 
 /** `loss`, `top1`, `top5` and, with auxiliary heads, each head's loss as `loss1`, `loss2`… */
 export type Sums = Readonly<Record<string, number>>;
@@ -26,22 +30,61 @@ function addBatch(totals: Totals, batch: Pick<Batch, 'weights'>, outputs: Tensor
   return addSums(totals, { ...sumsOf(outputs), count: countOf(batch) });
 }
 
-function answersIn({ weights, labels }: Pick<Batch, 'weights' | 'labels'>, logits: Float32Array): Answer[] {
+/** The images of a batch that could be read. */
+export function logitsIn(
+  { weights, labels }: Pick<Batch, 'weights' | 'labels'>,
+  logits: Float32Array,
+): (HeldOut & { readonly place: number })[] {
   const classes = logits.length / weights.length;
-  return placesWhere(weights.length, (place) => weights[place]! > 0).map((place) => {
-    const own = logits.subarray(place * classes, (place + 1) * classes);
-    return [labels[place]!, own.indexOf(own.reduce((a, b) => Math.max(a, b))) === labels[place]];
-  });
+  return placesWhere(weights.length, (place) => weights[place]! > 0).map((place) => ({
+    place,
+    label: labels[place]!,
+    logits: logits.subarray(place * classes, (place + 1) * classes),
+  }));
+}
+
+export function answerTo({ topClasses }: Task, { logits, label }: HeldOut): Answer {
+  const [top] = topClasses(logits, 1);
+  return [label, top!.index === label, top!.probability];
+}
+
+/** What `evaluate` would give, for logits that did not come from it. */
+export function totalsOfLogits({ topClasses }: Task, images: readonly HeldOut[]): Totals {
+  return images.reduce((totals, image) => {
+    const rank = topClasses(image.logits, 5).findIndex(({ index }) => index === image.label);
+    return addSums(totals, {
+      count: 1,
+      loss: scaledLoss(image, 1)[0],
+      top1: Number(rank === 0),
+      top5: Number(rank >= 0),
+    });
+  }, NO_TOTALS);
+}
+
+export interface Scores extends Metrics {
+  readonly balanced?: number;
+  readonly calibrationError: number;
+}
+
+export function scoresOf(task: Task, totals: Totals, tally: AnswerTally): Scores {
+  return { ...task.metrics(totals), balanced: tally.balancedAccuracy(), calibrationError: tally.calibrationError() };
+}
+
+export function scoreLogits(task: Task, images: readonly HeldOut[]): Scores {
+  const tally = new AnswerTally().add(images.map((image) => answerTo(task, image)));
+  return scoresOf(task, totalsOfLogits(task, images), tally);
 }
 
 /** What all ranks made of one round of evaluation. */
 export async function gatherScores(
+  task: Task,
   ranks: Ranks,
   batch: Pick<Batch, 'weights' | 'labels' | 'unreadable'>,
   outputs: Tensors,
 ): Promise<{ totals: Totals; answers: Answer[]; unreadable: Problem[] }> {
   const totals = addBatch(NO_TOTALS, batch, outputs);
-  const all = await ranks.gather({ totals, answers: answersIn(batch, outputs.logits!), unreadable: batch.unreadable });
+  const answers = logitsIn(batch, outputs.logits!).map((image) => answerTo(task, image));
+  const all = await ranks.gather({ totals, answers, unreadable: batch.unreadable });
   return {
     totals: all.map((own) => own.totals).reduce(addSums),
     answers: all.flatMap((own) => own.answers),

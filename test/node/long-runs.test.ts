@@ -15,7 +15,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { parseDuration } from '../../node/cli/arguments/duration.ts';
+import { parseDuration } from '../../node/cli/values.ts';
 import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { EpochCheckpoints } from '../../node/host/run/epoch-checkpoints.ts';

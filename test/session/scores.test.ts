@@ -13,7 +13,7 @@ import { plan } from '../../src/session/plan.ts';
 import { splitAnew } from '../../src/session/split.ts';
 import { imagesToScore } from '../../src/session/trained.ts';
 import { DEFAULTS, parseRecipe } from '../../src/settings/settings.ts';
-import { intervalOf, RecallTally } from '../../src/train/task/scores.ts';
+import { AnswerTally, intervalOf } from '../../src/train/task/scores.ts';
 import { AS_OPTIONS, inWords } from '../../src/util/wording.ts';
 import { memoryHost, trainInMemory } from '../support/memory-host.ts';
 import { shapeFiles } from '../support/scratch.ts';
@@ -225,6 +225,6 @@ test("intervals are Wilson's, as SciPy's binomtest gives them", () => {
 
 test('always answering the common class has a balanced accuracy of a half', () => {
   const answers = (label, count) => Array(count).fill([label, label === 0]);
-  expect(new RecallTally().add([...answers(0, 22), ...answers(1, 2)]).balancedAccuracy()).toBe(0.5);
-  expect(new RecallTally().add([...answers(0, 5), ...answers(1, 4)]).balancedAccuracy()).toBeUndefined();
+  expect(new AnswerTally().add([...answers(0, 22), ...answers(1, 2)]).balancedAccuracy()).toBe(0.5);
+  expect(new AnswerTally().add([...answers(0, 5), ...answers(1, 4)]).balancedAccuracy()).toBeUndefined();
 });

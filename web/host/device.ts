@@ -8,7 +8,7 @@ import { totalBytes } from '../../src/backends/webgpu/tensor.ts';
 import { programSet } from '../../src/graph/program.ts';
 import type { Model } from '../../src/models/model.ts';
 import type { Settings } from '../../src/settings/settings.ts';
-import { stepProgram } from '../../src/train/programs/programs.ts';
+import { evaluateProgram, stepProgram } from '../../src/train/programs/programs.ts';
 import { trainingSpec } from '../../src/train/run/run.ts';
 import { UserError } from '../../src/util/errors.ts';
 import { database } from './database.ts';
@@ -93,7 +93,10 @@ export async function suitableBatchSize(
   const fits = (batch: number): boolean => {
     if (!found) return batch * settings.size[0] * settings.size[1] <= MOST_WASM_PIXELS;
     try {
-      const { buffers } = planSet(programSet({ step: stepProgram(spec, batch) }, settings.precision), found);
+      const { buffers } = planSet(
+        programSet({ step: (settings.epochs > 0 ? stepProgram : evaluateProgram)(spec, batch) }, settings.precision),
+        found,
+      );
       return totalBytes(buffers) <= MEMORY_BUDGET;
     } catch (error) {
       if (error instanceof UserError) return false;

@@ -13,12 +13,14 @@ import { filesOf, pictureContent } from './data/files.ts';
 import type { Source } from './data/source.ts';
 import type { OpenData } from './data/together.ts';
 import { together } from './data/together.ts';
-import { type Hardware, openBackend, suitableBatchSize } from './device.ts';
-import { openHubWeights } from './hub.ts';
+import { describeAdapter, type Hardware, openBackend, suitableBatchSize } from './device.ts';
+import { isCached, openHubWeights } from './hub.ts';
 import { decodeContent } from './loader/decode.ts';
 import { createLoader } from './loader/pool.ts';
 
 const MOST_LOADERS = 8;
+/** What a tab can be trusted to get. */
+const TAB_BYTES = 2 ** 32;
 
 export function loaderCount(): number {
   return Math.max(1, Math.min(MOST_LOADERS, navigator.hardwareConcurrency - 2));
@@ -81,6 +83,17 @@ export function browserSession({ data, val, files, resume, hardware, recorder, r
       (name === names.data && data?.dataset) || readDataset(filesOf(source, report.progress), name),
     readPicture: (file) => pictureContent(source, file).then(decodeContent),
     fitBatch: (settings, classes, model) => suitableBatchSize(hardware, settings, classes, model),
+    hasWeights: isCached,
+    async openMachine(precision = 'fp32') {
+      const isGpu = hardware.backend === 'webgpu' && (await describeAdapter())?.isSoftware === false;
+      return {
+        backend: await openBackend({ ...hardware, tune: false }),
+        isGpu,
+        precision,
+        workers: loaderCount(),
+        memory: TAB_BYTES,
+      };
+    },
     async openDevice() {
       const [backend, workers] = [await openBackend(hardware), loaderCount()];
       return { backend, description: backend.device, workers, openLoader: () => createLoader(source, workers) };

@@ -8,6 +8,7 @@ import { withRetries } from '../../src/util/retries.ts';
 import type { OnProgress } from './data/source.ts';
 
 const CACHE = 'tandem-hub';
+const HUB = 'https://huggingface.co';
 const MOST_SILENT_SECONDS = 30;
 
 type Bytes = Uint8Array<ArrayBuffer>;
@@ -96,9 +97,13 @@ async function download(url: string, id: string, name: string, { onProgress, sig
   }
 }
 
+export async function isCached(id: string): Promise<boolean> {
+  return Boolean(await tryCache((cache) => cache.match(`${HUB}/${id}/resolve/main/${REPOSITORY.weights}`)));
+}
+
 /** Once cached, a model is opened without asking the hub. */
 export async function openHubWeights(id: string, options: HubOptions = {}): Promise<Checkpoint> {
-  const { endpoint = 'https://huggingface.co', onProgress, signal } = options;
+  const { endpoint = HUB, onProgress, signal } = options;
   if (!isHubId(id)) {
     throw new UserError(
       'invalid-option',

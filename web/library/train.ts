@@ -53,7 +53,8 @@ async function work(options: TrainOptions, tell: Tell, signal: AbortSignal): Ret
         report,
         signal,
       });
-      return runRequest({ ...names, recipe: given.recipe, stopAfter: given.stopAfter, settings }, host, tell, signal);
+      const { recipe, stopAfter, time, dryRun } = given;
+      return runRequest({ ...names, recipe, stopAfter, time, dryRun, settings }, host, tell, signal);
     }),
   );
 }

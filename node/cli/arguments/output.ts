@@ -3,8 +3,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { z } from 'zod';
 import { outputOptionsSchema, USUAL_SAVE_MINUTES, USUAL_STATE_PATTERN } from '../../host/run/output-options.ts';
-import { wholeNumber } from '../values.ts';
-import { parseDuration } from './duration.ts';
+import { parseDuration, wholeNumber } from '../values.ts';
 
 function checked(schema: z.ZodType, advice: string): (text: string) => string {
   return (text) => {

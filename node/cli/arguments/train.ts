@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { ROWS, SETTING_NAMES } from '../../../src/settings/settings.ts';
 import { SCRIPTS } from '../compat/scripts.ts';
-import { wholeNumber } from '../values.ts';
+import { timeLimit, wholeNumber } from '../values.ts';
 import { addDataFlags, DATA_HELP, examples, JSON_HELP, lazily, withRuntime } from './common.ts';
 import { addBackendFlags } from './flags.ts';
 import { addGroupedHelp } from './grouped-help.ts';
@@ -10,14 +10,19 @@ import { addOutputFlags } from './output.ts';
 import { addSettingFlags } from './settings.ts';
 
 /** Besides the settings that the table marks. */
-const COMMON_FLAGS = ['val', 'out', 'resume', 'recipe', 'device'];
+const COMMON_FLAGS = ['time', 'dryRun', 'val', 'out', 'resume', 'recipe', 'device'];
 
 export function addTrain(program: Command): void {
   const train = addDataFlags(program.command('train').optionsGroup('Data:'))
     .summary('train a model on a folder of images')
-    .description('Train a model. A flag overrides the recipe, which overrides the defaults. Ctrl-C saves and stops.')
+    .description(
+      'Train a model. With no model, recipe or weights named, Tandem plans the run. A flag overrides the recipe, ' +
+        'which overrides the defaults. Ctrl-C saves and stops.',
+    )
     .argument('[data]', DATA_HELP)
     .optionsGroup('Run:')
+    .option('--time <duration>', "the automatic plan's limit, such as 30s or 10m; more buys a better model", timeLimit)
+    .option('--dry-run', 'print the plan, and stop')
     .option('--val <data>', 'validate on this data instead')
     .option('--out <folder>', 'for checkpoints, logs and plots (default: a new folder under runs/)')
     .option('--overwrite', 'replace the run that --out already holds')
@@ -44,8 +49,9 @@ export function addTrain(program: Command): void {
     train,
     [...COMMON_FLAGS, ...SETTING_NAMES.filter((name) => ROWS[name].isCommon)],
     examples(
-      'train ./photos --pretrained',
-      'train ./photos --pretrained --model resnet50 --freeze layer3 --out runs/photos',
+      'train ./photos',
+      'train ./photos --time 10m --out runs/photos',
+      'train ./photos --pretrained --model resnet50 --freeze layer3',
       'train --resume runs/photos',
     ),
   );

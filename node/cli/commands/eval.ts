@@ -1,15 +1,14 @@
-import { NO_TOTALS } from '../../../src/checkpoint/progress.ts';
 import { UnreadableTally } from '../../../src/data/batches/unreadable.ts';
 import type { DataOptions, Dataset } from '../../../src/data/dataset.ts';
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
 import { doubtsOnNumbers, labelledAs } from '../../../src/data/matching.ts';
-import type { Samples } from '../../../src/data/samples.ts';
+import { Samples } from '../../../src/data/samples.ts';
 import type { Classifier } from '../../../src/inference/classifier.ts';
 import { guessesIn } from '../../../src/report/analysis.ts';
 import { warnOfIdleRoot, warnOfProblems } from '../../../src/session/data.ts';
-import { imagesToScore, listedIn } from '../../../src/session/trained.ts';
-import { addSums, gatherScores } from '../../../src/train/metrics.ts';
-import { intervalInWords, intervalOf, RecallTally } from '../../../src/train/task/scores.ts';
+import { type CrossValidated, imagesToScore, listedIn, outOfFoldAmong } from '../../../src/session/trained.ts';
+import { addSums, answerTo, gatherScores, totalsOfLogits } from '../../../src/train/metrics.ts';
+import { AnswerTally, intervalInWords, intervalOf } from '../../../src/train/task/scores.ts';
 import type { Metrics } from '../../../src/train/task/task.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { counted, decimal, grouped, percent, skippedInWords } from '../../../src/util/format.ts';
@@ -33,7 +32,11 @@ interface EvalFlags extends InferenceFlags, DataOptions {
 /** The JSON has them all. */
 const MOST_RECALLS_SHOWN = 20;
 
-async function chooseImages(dataset: Dataset, { weights }: Classifier, { all, only }: EvalFlags): Promise<Samples> {
+async function chooseImages(
+  dataset: Dataset,
+  { weights }: Classifier,
+  { all, only }: EvalFlags,
+): Promise<{ samples: Samples; stored: CrossValidated[] }> {
   const { classes, source } = weights;
   const { root, train, val } = dataset;
   const listed = only === undefined ? undefined : await listedIn(only, train, dataHost);
@@ -44,9 +47,17 @@ async function chooseImages(dataset: Dataset, { weights }: Classifier, { all, on
     );
   const named = listed ? { ...dataset, val: train.where((_, place) => listed.has(place)) } : dataset;
   const samples = labelledAs(named, classes, source);
-  if (all) return samples;
+  if (all) return { samples, stored: [] };
   const fresh = await imagesToScore(dataset, weights, dataHost, samples);
   const trained = samples.length - fresh.length;
+  const stored = await outOfFoldAmong(samples, dataset, weights, dataHost);
+  if (stored.length > 0) {
+    const more = fresh.length > 0 ? `, and scoring ${counted(fresh.length, 'new one')}` : '';
+    terminal.note(
+      `Taking the out-of-fold predictions of ${counted(stored.length, 'image')} that ${source} was trained on${more}. --all runs the model on everything.`,
+    );
+    return { samples: fresh, stored };
+  }
   if (fresh.length === 0) {
     throw new UserError(
       'invalid-data',
@@ -58,10 +69,10 @@ async function chooseImages(dataset: Dataset, { weights }: Classifier, { all, on
       `Scoring the ${counted(fresh.length, 'image')} held out from ${source}, and not the ${grouped(trained)} that it was trained on. --all scores everything.`,
     );
   }
-  return fresh;
+  return { samples: fresh, stored };
 }
 
-function printScores(metrics: Metrics, tally: RecallTally, classes: readonly string[], isJson?: boolean): void {
+function printScores(metrics: Metrics, tally: AnswerTally, classes: readonly string[], isJson?: boolean): void {
   const { count, loss, top1, top5 } = metrics;
   const balanced = tally.balancedAccuracy();
   const recalls = tally.recalls().map(({ label, ...rest }) => ({ class: classLabel(classes[label]!), ...rest }));
@@ -69,6 +80,7 @@ function printScores(metrics: Metrics, tally: RecallTally, classes: readonly str
     terminal.json({
       ...metrics,
       top1Interval: intervalOf(top1, count),
+      calibrationError: tally.calibrationError(),
       ...(balanced !== undefined && { balanced, recalls }),
     });
     return;
@@ -76,7 +88,7 @@ function printScores(metrics: Metrics, tally: RecallTally, classes: readonly str
   const row = [grouped(count), decimal(loss), percent(top1), percent(top5)];
   terminal.result(
     ...table([['images', 'loss', 'top-1', 'top-5'], row]),
-    `The top-1 has a ${intervalInWords(top1, count)}.`,
+    `The top-1 has a ${intervalInWords(top1, count)}. The expected calibration error is ${percent(tally.calibrationError())}.`,
   );
   if (balanced === undefined) return;
   const shown = recalls.slice(0, MOST_RECALLS_SHOWN);
@@ -94,7 +106,7 @@ async function score(job: Job, checkpoint: string, data: string, flags: EvalFlag
   warnOfIdleRoot([dataset], report);
   const classifier = await classifierFor(checkpoint, flags, dataset.classes);
   const { classes } = classifier.weights;
-  const samples = await chooseImages(dataset, classifier, flags);
+  const { samples, stored } = await chooseImages(dataset, classifier, flags);
   // Weights may have been trained on these very numbers, whatever their classes are taken to be called.
   warnOfProblems({ ...dataset, problems: [...doubtsOnNumbers(dataset, classes), ...dataset.problems] }, report);
 
@@ -111,30 +123,35 @@ async function score(job: Job, checkpoint: string, data: string, flags: EvalFlag
       ? await EvalReport.open(
           flags.report,
           classifier,
-          flags.all || !classifier.weights.trainedOn ? dataset : { ...dataset, val: samples },
+          flags.all || !classifier.weights.trainedOn ? dataset : { ...dataset, val: Samples.from(stored, samples) },
         )
       : undefined;
   const unreadable = new UnreadableTally(samples.length);
-  const tally = new RecallTally();
-  let totals = NO_TOTALS;
-  await classify(job, classifier, samples, flags, async (batch, outputs, start) => {
-    const round = await gatherScores(ranks, batch, outputs);
-    for (const problem of unreadable.add(round.unreadable)) terminal.warn(skippedInWords(problem));
-    totals = addSums(totals, round.totals);
-    tally.add(round.answers);
-    if (flags.report === undefined) return;
-    const first = start + ranks.rank * batch.weights.length;
-    const own = guessesIn(classifier.task, batch, outputs.logits!, REPORT_GUESSES).map(({ place, guesses }) => {
-      const { file, label } = samples.at(first + place);
-      return { file, truth: label, guesses };
+  const { task } = classifier;
+  const tally = new AnswerTally().add(stored.map((image) => answerTo(task, image)));
+  let totals = totalsOfLogits(task, stored);
+  written?.add(
+    stored.map(({ file, label, logits }) => ({ file, truth: label, guesses: task.topClasses(logits, REPORT_GUESSES) })),
+  );
+  if (samples.length > 0)
+    await classify(job, classifier, samples, flags, async (batch, outputs, start) => {
+      const round = await gatherScores(task, ranks, batch, outputs);
+      for (const problem of unreadable.add(round.unreadable)) terminal.warn(skippedInWords(problem));
+      totals = addSums(totals, round.totals);
+      tally.add(round.answers);
+      if (flags.report === undefined) return;
+      const first = start + ranks.rank * batch.weights.length;
+      const own = guessesIn(classifier.task, batch, outputs.logits!, REPORT_GUESSES).map(({ place, guesses }) => {
+        const { file, label } = samples.at(first + place);
+        return { file, truth: label, guesses };
+      });
+      const all = await ranks.gather(own);
+      written?.add(all.flat());
     });
-    const all = await ranks.gather(own);
-    written?.add(all.flat());
-  });
 
   const metrics = classifier.task.metrics(totals);
   printScores(metrics, tally, classes, flags.json);
-  await written?.write(metrics, samples.length - metrics.count);
+  await written?.write(metrics, stored.length + samples.length - metrics.count);
 }
 
 export function run(checkpoint: string, data: string, flags: EvalFlags): Promise<void> {

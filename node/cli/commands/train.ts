@@ -3,10 +3,10 @@ import type { Progress } from '../../../src/checkpoint/progress.ts';
 import { isFinished } from '../../../src/checkpoint/progress.ts';
 import { epochHeader, epochLine, outcomeInWords } from '../../../src/report/run-summary.ts';
 import { readRecipe } from '../../../src/session/choose.ts';
-import { plan } from '../../../src/session/plan.ts';
+import { dryRun, plan } from '../../../src/session/plan.ts';
 import type { RunEvent } from '../../../src/session/run.ts';
 import { run as runPlan } from '../../../src/session/run.ts';
-import { DivergenceError } from '../../../src/train/loop.ts';
+import { DivergenceError } from '../../../src/train/saving.ts';
 import type { ErrorCode } from '../../../src/util/errors.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { counted, shellWord, skippedInWords } from '../../../src/util/format.ts';
@@ -136,6 +136,7 @@ export function run(data: string | undefined, flags: TrainFlags): Promise<void> 
     await requireSameCommand(job, given);
     if (flags.halfExchange && !job.launcher) terminal.warn('--half-exchange has no effect without several ranks.');
     const { request, host } = await nodeSession(given, job);
+    if (flags.dryRun) return job.ranks.rank === 0 ? dryRun(request, host) : undefined;
     const stop = new AbortController();
     const events = runPlan(await plan(request, host), host, stop);
     // Until then there is nothing to save, and Ctrl-C ends the process.

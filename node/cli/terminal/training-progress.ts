@@ -45,6 +45,7 @@ export class TrainingProgress {
   }
 
   private label(): string {
+    if (this.step === 0) return 'head';
     return `epoch ${Math.ceil(this.step / this.steps)}/${this.plan.settings.epochs}`;
   }
 }

@@ -1,10 +1,12 @@
 // A rank's devices for training, joined to those of the other ranks.
 
-import type { Device } from '../../../src/session/host.ts';
+import type { Precision } from '../../../src/graph/program.ts';
+import type { Device, Machine } from '../../../src/session/host.ts';
 import { checkDivision } from '../../../src/train/distributed/division.ts';
 import { divided, type TrainingPlan } from '../../../src/train/run/run.ts';
 import { requireMemory } from '../../../src/train/steps/memory.ts';
 import type { BackendFlags, OpenBackend } from '../backends/choose.ts';
+import { openBackend } from '../backends/choose.ts';
 import { replicaCount } from '../backends/devices.ts';
 import { bindingFolder, installedRuntime } from '../backends/tensorflow/runtime.ts';
 import { openLoader } from '../loader/threads.ts';
@@ -14,6 +16,7 @@ import { requireSameData } from './agreement.ts';
 import { openBackendInJob } from './backend.ts';
 import type { Job } from './job.ts';
 import { linkRanks } from './link.ts';
+import { placeOf } from './placement.ts';
 
 export interface Hardware extends BackendFlags {
   readonly halfExchange?: boolean;
@@ -43,4 +46,15 @@ export async function openDevice(job: Job, hardware: Hardware, training: Trainin
     division: used,
     openLoader: () => openLoader(own.workers),
   };
+}
+
+/** All that WebAssembly can address. */
+const WASM_BYTES = 2 ** 32;
+
+/** Of this rank alone: the others are waiting for its plan. */
+export async function openMachine(job: Job, hardware: Hardware, stated?: Precision): Promise<Machine> {
+  const { backend, isGpu, workers } = await openBackend(hardware, stated ?? 'fp32', placeOf(job, job.ranks.rank));
+  const hasTensorCores = isGpu && backend.name === 'tensorflow' && hardware.mode !== 'eager';
+  const memory = Math.min(memoryLimit(), backend.name === 'wasm' ? WASM_BYTES : Infinity);
+  return { backend, isGpu, workers, memory, precision: stated ?? (hasTensorCores ? 'mixed' : 'fp32') };
 }

@@ -5,7 +5,7 @@ import { createReadStream, existsSync } from 'node:fs';
 import { mkdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import type { Response } from 'undici';
-import { MissingFile, type Repository } from '../../../src/checkpoint/repository.ts';
+import { MissingFile, REPOSITORY, type Repository } from '../../../src/checkpoint/repository.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { isBusy } from '../../../src/util/retries.ts';
 import { userCache } from '../system/cache.ts';
@@ -80,13 +80,26 @@ async function* chunksOf(path: string): AsyncIterable<Uint8Array> {
   yield* createReadStream(path);
 }
 
+const repositoryFolder = (id: string): string => `models--${id.replace('/', '--')}`;
+
+/** Where the file is, if it has been downloaded. */
+async function cachedPath(id: string, name: string): Promise<string> {
+  const folder = join(hubCache(), repositoryFolder(id));
+  const commit = await readFile(join(folder, 'refs', 'main'), 'utf8').catch(() => 'none');
+  return join(folder, 'snapshots', commit.trim(), name);
+}
+
+export async function isCached(id: string): Promise<boolean> {
+  return existsSync(await cachedPath(id, REPOSITORY.weights));
+}
+
 /** The path of an up-to-date copy of a repository's file or, if the hub cannot be asked, of the cached one. */
 export async function hubFile(id: string, name: string): Promise<string> {
-  const repository = `models--${id.replace('/', '--')}`;
+  const repository = repositoryFolder(id);
   const folder = join(hubCache(), repository);
   const reference = join(folder, 'refs', 'main');
   const snapshot = (commit: string): string => join(folder, 'snapshots', commit, name);
-  const cached = snapshot((await readFile(reference, 'utf8').catch(() => 'none')).trim());
+  const cached = await cachedPath(id, name);
 
   if (isOffline()) {
     if (existsSync(cached)) return cached;

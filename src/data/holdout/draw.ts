@@ -1,7 +1,8 @@
-// Draws a hold-out. An image's side depends on the image and the seed, not on its name or its place in a list.
+// Draws hold-outs and folds. An image's side depends on the image and the seed, not on its name or its place in a list.
 
-import { hash } from '../../util/random.ts';
+import { hash, Random } from '../../util/random.ts';
 import { countByClass, type Dataset } from '../dataset.ts';
+import type { Samples } from '../samples.ts';
 
 interface Candidates {
   readonly ids: Float64Array;
@@ -61,4 +62,51 @@ export function drawHoldOut(
     for (const place of places) held.push(place);
   }
   return held;
+}
+
+/** Each image's fold, with every class spread evenly. It is -1 where holding the image out would leave its class untaught. */
+export function drawFolds(
+  { classes, train }: Dataset,
+  tied: Omit<Candidates, 'isTrained'>,
+  count: number,
+  seed: number,
+): Int8Array {
+  const sizes = countByClass(train, classes.length);
+  const folds = new Int8Array(train.length);
+  const tallies = Array.from({ length: count }, (_, fold) => ({
+    fold,
+    all: 0,
+    byClass: new Uint32Array(classes.length),
+  }));
+  const units = [...untrainedUnits({ ...tied, isTrained: () => false }, seed)].sort((a, b) => b.length - a.length);
+  for (const places of units) {
+    const labels = places.map((place) => train.labels[place]!);
+    const crowding = ({ byClass }: (typeof tallies)[0]): number =>
+      labels.reduce((sum, label) => sum + byClass[label]!, 0);
+    const least = tallies.toSorted((a, b) => crowding(a) - crowding(b) || a.all - b.all)[0]!;
+    for (const label of labels) least.byClass[label]!++;
+    const takesAClass = labels.some((label) => least.byClass[label] === sizes[label]);
+    if (takesAClass) for (const label of labels) least.byClass[label]!--;
+    else least.all += labels.length;
+    for (const place of places) folds[place] = takesAClass ? -1 : least.fold;
+  }
+  return folds;
+}
+
+/** The places of at most `most` samples, in order. Each class has one, and then its proportion. */
+export function drawSubset({ labels, length }: Samples, most: number, seed: number): Uint32Array {
+  if (length <= most) return new Uint32Array(length).map((_, place) => place);
+  const [sizes, seen] = [[] as number[], [] as number[]];
+  for (const label of labels) sizes[label] = (sizes[label] ?? 0) + 1;
+  const order = Uint32Array.from(new Random(hash('subset', seed)).permutation(length));
+  const turns = new Float32Array(length);
+  for (const place of order) {
+    const label = labels[place]!;
+    seen[label] = (seen[label] ?? -1) + 1;
+    turns[place] = seen[label] / sizes[label]!;
+  }
+  return order
+    .sort((a, b) => turns[a]! - turns[b]!)
+    .slice(0, most)
+    .sort();
 }

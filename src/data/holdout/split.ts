@@ -17,6 +17,8 @@ export const splitSchema = z.object({
   leftOut: z.string().optional(),
   /** Validation images that the initial weights were trained on. */
   unscored: z.string().optional(),
+  /** With `valImages`: of the validation images that the others leave, those that are scored. */
+  scored: z.string().optional(),
   isTest: z.boolean().optional(),
 });
 
@@ -34,12 +36,14 @@ function without(samples: Samples, ...texts: (string | undefined)[]): Samples {
 }
 
 export function applySplit(dataset: Dataset, split: Split): Dataset {
-  const { heldOut, leftOut, unscored, isTest } = split;
+  const { heldOut, leftOut, unscored, scored, isTest } = split;
   const held = marked(dataset.train, [heldOut]);
   const own = without(dataset.val, unscored);
   // A validation split that the data has gained since must show in the fingerprint.
   const isHeldOut = heldOut !== undefined && (own.length === 0 || dataset.isTest);
-  const val = isHeldOut ? dataset.train.where((_, at) => held[at] === 1) : own;
+  const all = isHeldOut ? dataset.train.where((_, at) => held[at] === 1) : own;
+  const chosen = marked(all, [scored]);
+  const val = scored === undefined ? all : all.where((_, at) => chosen[at] === 1);
   return { ...dataset, train: without(dataset.train, heldOut, leftOut), val, isTest, split };
 }
 

@@ -46,7 +46,7 @@ export function isGradient(name: string): boolean {
 type ForwardSpec = Normalisation &
   Replicated &
   Pick<TrainingSpec, 'network' | 'task'> &
-  Partial<Pick<Settings, 'cacheFeatures' | 'flipAverage'>>;
+  Partial<Pick<Settings, 'cacheFeatures' | 'flipAverage' | 'probe'>>;
 
 /** The network's input: normalised images. */
 function fromPixels(builder: ProgramBuilder, spec: ForwardSpec, batch: number): TraceStart {
@@ -79,13 +79,23 @@ function forward(
   return { logits: values.get(network.layers.at(-1)!)!, values };
 }
 
-/** With `flipAverage`, the logits are the mean of an image's and its mirror image's. The values are the image's own. */
-function predict(builder: ProgramBuilder, spec: ForwardSpec, batch: number): ReturnType<typeof forward> {
+/**
+ * With `flipAverage`, the logits and the last layer's input are the mean of an image's and its mirror image's. The
+ * values are the image's own.
+ */
+function predict(
+  builder: ProgramBuilder,
+  spec: ForwardSpec,
+  batch: number,
+): ReturnType<typeof forward> & { headInput: Value } {
   const start = fromPixels(builder, spec, batch);
   const own = forward(builder, spec.network, start);
-  if (!spec.flipAverage) return own;
-  const mirror = forward(builder, spec.network, { ...start, value: mirrored(builder, start.value) });
-  return { ...own, logits: builder.map(blend(own.logits, mirror.logits, 0.5)) };
+  const mirror =
+    spec.flipAverage && forward(builder, spec.network, { ...start, value: mirrored(builder, start.value) });
+  const meanOf = (layer: Layer): Value =>
+    mirror ? builder.map(blend(own.values.get(layer)!, mirror.values.get(layer)!, 0.5)) : own.values.get(layer)!;
+  const head = spec.network.layers.at(-1)!;
+  return { ...own, logits: meanOf(head), headInput: meanOf(head.inputs[0]!) };
 }
 
 /** The labels and the weights. */
@@ -122,13 +132,13 @@ function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): {
   return { scores, gradients: differentiate(builder, scores.loss, upstream, parameters) };
 }
 
-/** Gives the scores, the logits and, with `cacheFeatures`, the `features`. It changes nothing. */
+/** Gives the scores, the logits, with `cacheFeatures` the `features`, and with `probe` the `headInput`. It changes nothing. */
 export function evaluateProgram(spec: ForwardSpec, batch: number): Program {
   const builder = new ProgramBuilder();
-  const { logits, values } = predict(builder, spec, batchPerReplica(spec, batch));
+  const { logits, values, headInput } = predict(builder, spec, batchPerReplica(spec, batch));
   const scores = spec.task.score(builder, logits, ...answers(builder, logits));
   const features = spec.cacheFeatures && { features: values.get(spec.network.features)! };
-  return replicate(builder.finish({ logits, ...scores, ...features }), spec, scores);
+  return replicate(builder.finish({ logits, ...scores, ...features, ...(spec.probe && { headInput }) }), spec, scores);
 }
 
 /** Gives the scores and the logits from pooled features. */

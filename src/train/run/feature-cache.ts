@@ -1,8 +1,8 @@
-// Pooled features, computed once. Where the head alone trains they never change, so no later step needs an image.
+// Features, computed once. Where the head alone trains they never change, so no later step needs an image.
 
 import type { BatchRequest } from '../../data/batches/batches.ts';
 import type { UnreadableTally } from '../../data/batches/unreadable.ts';
-import type { Dataset } from '../../data/dataset.ts';
+import type { Dataset, Sample } from '../../data/dataset.ts';
 import type { Samples } from '../../data/samples.ts';
 import { channelsOf, tensorsOf } from '../../models/layer.ts';
 import { tensorsAfterPool } from '../../models/network.ts';
@@ -54,14 +54,15 @@ export function checkCacheable({ network, layers, flipAverage }: TrainingSpec, {
 export class FeatureCache {
   /** Null for an image that could not be read. */
   private readonly byFile = new Map<string, Float32Array | null>();
-  private readonly width: number;
 
-  constructor({ network }: TrainingSpec) {
-    this.width = channelsOf(network.features);
-  }
+  /** `output` is the one of `evaluate` that it keeps. */
+  constructor(
+    private readonly output: 'features' | 'headInput',
+    private readonly width: number,
+  ) {}
 
   /**
-   * Computes what is missing, with an `evaluate` program that gives `features`. Ranks take turns, and each keeps all.
+   * Computes what is missing. Ranks take turns, and each keeps all.
    * The signal stops it within a batch.
    */
   async *fill(
@@ -77,7 +78,7 @@ export class FeatureCache {
     for (const [split, samples] of missing.entries()) {
       let first = 0;
       for await (const { batch, outputs } of evaluateBatches(evaluator, loader, samples, turns)) {
-        const own = { features: outputs.features!, weights: batch.weights, unreadable: batch.unreadable };
+        const own = { features: outputs[this.output]!, weights: batch.weights, unreadable: batch.unreadable };
         for (const { features, weights, unreadable } of await ranks.gather(own)) {
           for (const problem of splits[split]!.unreadable.add(unreadable)) yield { type: 'unreadable', problem };
           const taken = samples.slice(first, first + evaluator.batchSize);
@@ -96,19 +97,37 @@ export class FeatureCache {
       this.byFile.set(file, weights[place] ? features.subarray(place * this.width, (place + 1) * this.width) : null);
   }
 
-  /** What a loader would give for each request, with features for pixels. `fill` has reported what is unreadable. */
-  *batches(requests: Iterable<BatchRequest>): Generator<StepBatch, void> {
-    for (const { items, size } of requests) {
-      const features = new Float32Array(size * this.width);
-      const [labels, weights] = [new Int32Array(size), new Float32Array(size)];
-      for (const [place, { file, label }] of items.entries()) {
-        const kept = this.byFile.get(file);
-        if (!kept) continue;
-        features.set(kept, place * this.width);
-        labels[place] = label;
-        weights[place] = 1;
-      }
-      yield { features, labels, weights, unreadable: [] };
+  /** Those of the first samples, as far as they go, for a checkpoint. Images that could not be read are tried again. */
+  stored(samples: Samples): Float32Array {
+    const all = [...samples];
+    const known = all.slice(0, all.findLastIndex(({ file }) => this.byFile.has(file)) + 1);
+    const { features, weights } = this.batchOf(known, known.length);
+    for (const [place, weight] of weights.entries()) if (weight === 0) features[place * this.width] = Number.NaN;
+    return features;
+  }
+
+  restore(samples: Samples, stored: Float32Array): void {
+    for (const [place, { file }] of [...samples.slice(0, Math.floor(stored.length / this.width))].entries()) {
+      const own = stored.subarray(place * this.width, (place + 1) * this.width);
+      if (!Number.isNaN(own[0])) this.byFile.set(file, own);
     }
+  }
+
+  /** What a loader would give, with features for pixels. `fill` has reported what is unreadable. */
+  batchOf(items: readonly Sample[], size: number): Extract<StepBatch, { features: unknown }> {
+    const features = new Float32Array(size * this.width);
+    const [labels, weights] = [new Int32Array(size), new Float32Array(size)];
+    for (const [place, { file, label }] of items.entries()) {
+      const kept = this.byFile.get(file);
+      if (!kept) continue;
+      features.set(kept, place * this.width);
+      labels[place] = label;
+      weights[place] = 1;
+    }
+    return { features, labels, weights, unreadable: [] };
+  }
+
+  *batches(requests: Iterable<BatchRequest>): Generator<StepBatch, void> {
+    for (const { items, size } of requests) yield this.batchOf(items, size);
   }
 }

@@ -90,12 +90,13 @@ export function programsOfRun(
   const full = callSize(division, settings);
   const short = shortBatchSize(dataset.train.length, settings);
   const programs: Record<string, Program> = {};
-  for (const size of trainingSizes(settings, epochsDone(progress), specAt(settings.size).network.patch)) {
+  const { patch } = specAt(settings.size).network;
+  for (const size of settings.epochs > 0 ? trainingSizes(settings, epochsDone(progress), patch) : []) {
     const sized = specAt(size);
     for (const batch of [settings.batchSize, short].filter(Boolean))
       Object.assign(programs, trainingPrograms(plan, sized, size, batch));
   }
-  if (needsApply(plan)) programs.apply = applyProgram(specAt(settings.size));
+  if (needsApply(plan) && settings.epochs > 0) programs.apply = applyProgram(specAt(settings.size));
 
   const spec = specAt(settings.evalSize ?? settings.size);
   programs.evaluate = evaluateProgram(spec, full);

@@ -11,14 +11,15 @@ import {
 import type { Resumable } from '../../checkpoint/checkpoint.ts';
 import { describeTask, encodeCheckpoint } from '../../checkpoint/checkpoint.ts';
 import { MEAN_IMAGE } from '../../checkpoint/mean-image.ts';
-import { type Progress, START } from '../../checkpoint/progress.ts';
+import type { OutOfFold } from '../../checkpoint/out-of-fold.ts';
+import { awaitsProbe, type Progress, START } from '../../checkpoint/progress.ts';
 import { asBackbone, fitWeights, type Weights } from '../../checkpoint/weights.ts';
 import { type Dataset, fingerprint } from '../../data/dataset.ts';
 import { type ProgramSet, programSet } from '../../graph/program.ts';
 import { type Pair, sameShape, sizeOf } from '../../graph/shape.ts';
 import { unfrozenLayers } from '../../models/freezing.ts';
 import { initialValues } from '../../models/initialise.ts';
-import { type NamedTensor, tensorsOf } from '../../models/layer.ts';
+import { channelsOf, type NamedTensor, tensorsOf } from '../../models/layer.ts';
 import type { Model } from '../../models/model.ts';
 import { buildNetwork, headTensors, tensorsAfterPool } from '../../models/network.ts';
 import { findModel } from '../../models/registry.ts';
@@ -30,6 +31,7 @@ import { bytes } from '../../util/format.ts';
 import { MOST_CHECKPOINT_BYTES } from '../../util/limits.ts';
 import { option, say } from '../../util/wording.ts';
 import { checkDivision, type Division, UNDIVIDED } from '../distributed/division.ts';
+import { checkProbe, probedSamples } from '../probe/probe.ts';
 import { firstAverages } from '../programs/average.ts';
 import { lossWeightsOf } from '../programs/class-weights.ts';
 import { LOSS_SCALE } from '../programs/loss-scale.ts';
@@ -52,13 +54,21 @@ export interface TrainingPlan {
   readonly progress: Progress;
   /** The latest that the run has had, on a back end that chooses them. */
   readonly kernels?: KernelChoices;
+  /** Those that `probe` had computed when the run stopped. */
+  readonly storedFeatures?: Float32Array;
 }
 
 export interface Run extends TrainingPlan {
   readonly compiled: Compiled;
   /** With `cacheFeatures`. The loop fills it, and it lasts as long as the run. */
   readonly features?: FeatureCache;
+  /** With `probe`, until the head is fitted. */
+  readonly headInputs?: FeatureCache;
+  readonly backend: Backend;
 }
+
+/** In the `last` of a run whose head is not yet fitted. */
+const HEAD_INPUTS = 'probe/features';
 
 export function trainingSpec(
   settings: Settings,
@@ -104,6 +114,12 @@ export function planPrograms(
     );
   }
   if (settings.cacheFeatures) checkCacheable(spec, dataset);
+  if (settings.probe) checkProbe(spec);
+  else if (settings.epochs === 0)
+    throw new UserError(
+      'invalid-option',
+      say`${option('epochs', 0)} would train nothing. Give more, or ${option('probe')} to fit the head alone.`,
+    );
   const specAt = (size: Pair): TrainingSpec => {
     if (sameShape(size, settings.size)) return spec;
     const resized: Settings = { ...settings, size: [...size], evalSize: settings.evalSize ?? settings.size };
@@ -123,6 +139,15 @@ export function divided(plan: TrainingPlan, division: Division): TrainingPlan {
 /** All but the gradients, which are zero between steps. So a run resumes however its batches are then divided. */
 export function lastingState({ programs }: Pick<TrainingPlan, 'programs'>): ProgramSet['state'] {
   return Object.fromEntries(Object.entries(programs.state).filter(([name]) => !isGradient(name)));
+}
+
+function weightNames({ settings, spec }: TrainingPlan): string[] {
+  return [...spec.network.tensors.map(({ name }) => name), ...(settings.meanImage ? [MEAN_IMAGE] : [])];
+}
+
+/** What `last` holds. A run with `probe` saves before its first step, when the optimizer has nothing to keep. */
+export function savedNames(plan: TrainingPlan, step: number): string[] {
+  return plan.settings.probe && step === 0 ? weightNames(plan) : Object.keys(lastingState(plan));
 }
 
 /** The tensors that start at random. */
@@ -183,12 +208,16 @@ export function planResumed(
 ): { plan: TrainingPlan; state: Tensors } {
   const { progress, kernels } = checkpoint.training;
   const planned = planPrograms({ settings, model, dataset, progress });
-  const { [MEAN_IMAGE]: _, ...trained } = lastingState(planned);
-  const wanted = Object.entries(trained).map(([name, shape]) => ({ name, shape }));
+  const names = savedNames(planned, progress.step).filter((name) => name !== MEAN_IMAGE);
+  const wanted = names.map((name) => ({ name, shape: planned.programs.state[name]! }));
   const isNewlyMixed = settings.precision !== checkpoint.training.settings.precision;
   const fresh = isNewlyMixed ? Object.values(LOSS_SCALE).map((name) => ({ name, shape: [] })) : [];
   const state = fitWeights(checkpoint, model, wanted, fresh);
-  return { plan: { ...planned, kernels }, state: { ...state, ...normalisationState(settings, checkpoint.meanImage) } };
+  const averages = settings.ema !== null && firstAverages(state, tensorsOf(planned.spec.layers));
+  return {
+    plan: { ...planned, kernels, storedFeatures: checkpoint.tensors.get(HEAD_INPUTS)?.values.slice() },
+    state: { ...averages, ...state, ...normalisationState(settings, checkpoint.meanImage) },
+  };
 }
 
 export async function startRun(
@@ -199,19 +228,28 @@ export async function startRun(
 ): Promise<Run> {
   const compiled = await backend.compile(planned.programs, { kernels: planned.kernels, onProgress });
   await giveFirstState(compiled, state);
-  const features = planned.settings.cacheFeatures ? new FeatureCache(planned.spec) : undefined;
-  return { ...planned, compiled, features, kernels: compiled.kernels ?? planned.kernels };
+  const { settings, progress, spec, storedFeatures } = planned;
+  const { features: pool, layers } = spec.network;
+  const features = settings.cacheFeatures ? new FeatureCache('features', channelsOf(pool)) : undefined;
+  const headInputs = awaitsProbe(progress, settings)
+    ? new FeatureCache('headInput', channelsOf(layers.at(-1)!.inputs[0]!))
+    : undefined;
+  if (storedFeatures) headInputs?.restore(probedSamples(planned), storedFeatures);
+  return { ...planned, backend, compiled, features, headInputs, kernels: compiled.kernels ?? planned.kernels };
 }
 
-/** The run's weights, or with `resumable`, all that it needs to go on. `state` is the whole of it. */
+/** The run's weights, or with `resumable`, all that it needs to go on. */
 export function checkpointOf(
-  { settings, model, dataset, spec, programs, kernels }: TrainingPlan,
+  run: TrainingPlan & Pick<Run, 'headInputs'>,
   state: Tensors,
   resumable?: { readonly progress: Progress; readonly sources: readonly string[] },
+  outOfFold?: OutOfFold,
 ): Uint8Array {
-  const needed = [...spec.network.tensors.map(({ name }) => name), ...(settings.meanImage ? [MEAN_IMAGE] : [])];
-  const names = resumable ? Object.keys(lastingState({ programs })) : needed;
+  const { settings, model, dataset, spec, programs, kernels } = run;
+  const names = resumable ? savedNames(run, resumable.progress.step) : weightNames(run);
   const tensors = new Map(names.map((name) => [name, { shape: programs.state[name]!, values: state[name]! }]));
+  const values = resumable && awaitsProbe(resumable.progress, settings) && run.headInputs?.stored(probedSamples(run));
+  if (values && values.length > 0) tensors.set(HEAD_INPUTS, { shape: [values.length], values });
   const counts = { train: dataset.train.length, val: dataset.val.length, split: dataset.split };
   return encodeCheckpoint(tensors, {
     model: settings.model,
@@ -221,6 +259,7 @@ export function checkpointOf(
     task: spec.task.description,
     flipAverage: settings.flipAverage,
     trainedOn: dataset.trainedOn?.(),
+    outOfFold,
     training: resumable && {
       settings,
       progress: resumable.progress,

@@ -1,10 +1,12 @@
-// What a bare top-1 hides: how few images it rests on, and a rare class.
+// What a bare top-1 hides: how few images it rests on, a rare class, and probabilities that mislead.
 
 import { percent } from '../../util/format.ts';
 
 const Z_95 = 1.959963984540054;
 /** Classes count as uneven from this ratio of the largest to the smallest. */
 const UNEVEN = 2;
+/** Of probability, as in Guo et al. */
+const BINS = 15;
 
 /** Wilson's 95% interval. */
 export function intervalOf(accuracy: number, count: number): [number, number] {
@@ -18,14 +20,24 @@ export function intervalInWords(accuracy: number, count: number): string {
   return `95% interval ${intervalOf(accuracy, count).map(percent).join(' to ')}`;
 }
 
-/** An image's class, and whether the model named it. */
-export type Answer = readonly [label: number, isRight: boolean];
+export function areUneven(counts: readonly number[]): boolean {
+  const sorted = counts.filter(Boolean).sort((a, b) => a - b);
+  return sorted.at(-1)! >= UNEVEN * sorted[0]!;
+}
 
-export class RecallTally {
+/** An image's class, whether the model named it, and the probability of the class that it named. */
+export type Answer = readonly [label: number, isRight: boolean, probability: number];
+
+export class AnswerTally {
+  /** By bin, the probabilities less the hits. */
+  private readonly excess = new Float64Array(BINS);
+  private count = 0;
   private readonly classes = new Map<number, { count: number; right: number }>();
 
   add(answers: Iterable<Answer>): this {
-    for (const [label, isRight] of answers) {
+    for (const [label, isRight, probability] of answers) {
+      this.excess[Math.max(0, Math.ceil(probability * BINS) - 1)]! += probability - Number(isRight);
+      this.count++;
       const { count = 0, right = 0 } = this.classes.get(label) ?? {};
       this.classes.set(label, { count: count + 1, right: right + Number(isRight) });
     }
@@ -42,8 +54,12 @@ export class RecallTally {
   /** The mean of the recalls. Undefined unless the classes are uneven. */
   balancedAccuracy(): number | undefined {
     const all = this.recalls();
-    const counts = all.map(({ count }) => count).sort((a, b) => a - b);
-    if (!(counts.at(-1)! >= UNEVEN * counts[0]!)) return undefined;
+    if (!areUneven(all.map(({ count }) => count))) return undefined;
     return all.reduce((sum, { recall }) => sum + recall, 0) / all.length;
+  }
+
+  /** The expected calibration error: how far the top class's probability is from its chance of being right. */
+  calibrationError(): number {
+    return this.excess.reduce((sum, excess) => sum + Math.abs(excess), 0) / Math.max(1, this.count);
   }
 }

@@ -9,7 +9,7 @@ import type { Classifier } from '../../../src/inference/classifier.ts';
 import { classifierOf, compileEvaluator } from '../../../src/inference/classifier.ts';
 import { compileExplainer, type Explainer, type Explanation } from '../../../src/report/activation-map.ts';
 import { judge, type Verdict } from '../../../src/report/analysis.ts';
-import { imagesToScore } from '../../../src/session/trained.ts';
+import { type CrossValidated, imagesToScore, outOfFoldAmong } from '../../../src/session/trained.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { Reporter } from '../../../src/util/messages.ts';
 import { filesOf } from '../../host/data/files.ts';
@@ -42,13 +42,19 @@ async function chooseImages(
   { training }: RunRecord,
   { weights }: Classifier,
   source: Source,
-): Promise<{ samples: Samples; isHeldOut: boolean }> {
+): Promise<{ samples: Samples; isHeldOut: boolean; stored?: CrossValidated[] }> {
   const hasRecord = Boolean(weights.trainedOn);
   const dataset = training && !hasRecord ? applySplit(opened, migratedSplit(opened, training.settings)) : opened;
   const all = labelledAs(dataset, weights.classes, 'this model');
   if (!hasRecord) return { samples: all, isHeldOut: dataset.val.length > 0 };
-  const fresh = await imagesToScore(dataset, weights, imageHostOf(source, fileHostOf([], new Reporter(() => {}))), all);
-  return fresh.length > 0 ? { samples: fresh, isHeldOut: true } : { samples: all, isHeldOut: false };
+  const host = imageHostOf(source, fileHostOf([], new Reporter(() => {})));
+  const [fresh, stored] = [
+    await imagesToScore(dataset, weights, host, all),
+    await outOfFoldAmong(all, dataset, weights, host),
+  ];
+  return fresh.length + stored.length > 0
+    ? { samples: fresh, isHeldOut: true, stored }
+    : { samples: all, isHeldOut: false };
 }
 
 /** It stops early once `onProgress` gives false. */
@@ -61,7 +67,12 @@ export async function examine(
   const { source, names } = together(data, heldData().val);
   const val = names.val && (await readDataset(filesOf(source), names.val));
   const classifier = await classifierFor(run);
-  const { samples, isHeldOut } = await chooseImages(val || data.dataset, run, classifier, source);
+  const { samples, isHeldOut, stored = [] } = await chooseImages(val || data.dataset, run, classifier, source);
+  const known = stored.map(({ logits, ...sample }) => {
+    const { index, probability } = classifier.task.topClasses(logits, 1)[0]!;
+    return { ...sample, predicted: index, probability };
+  });
+  if (samples.length === 0) return { verdicts: known, isHeldOut };
   const batchSize = await suitableBatchSize(hardware, classifier.settings, run.classes.length);
   const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), classifier, { batchSize });
   const halt = new AbortController();
@@ -70,7 +81,7 @@ export async function examine(
     const { verdicts } = await withLoader(source, (loader) =>
       judge(classifier.task, evaluator, loader, samples, report, halt.signal),
     );
-    return { verdicts, isHeldOut };
+    return { verdicts: [...known, ...verdicts], isHeldOut };
   } finally {
     evaluator.compiled.dispose();
   }

@@ -17,7 +17,7 @@ import { heldData, openedData } from './data.ts';
 import { checkpointBlob, findRun, holdingRun, saveCheckpoint } from './runs.ts';
 
 /** A request, less what the worker holds itself. */
-export interface PageRequest extends Pick<Request, 'recipe' | 'settings'> {
+export interface PageRequest extends Pick<Request, 'recipe' | 'settings' | 'time'> {
   /** Of a run to resume. */
   readonly id?: string;
   /** Those that the settings name. */
@@ -139,17 +139,18 @@ class Session {
         const { loss, top1 } = event.epoch;
         this.tell({ activity: null, step: event.step, loss, top1, imagesPerSecond, secondsLeft });
       } else if (event.type === 'validation') this.show('validating', event.done / training.dataset.val.length);
-      else if (event.type === 'features') this.show('computing features', event.done / event.total);
+      else if (event.type === 'features')
+        this.show('computing features', event.done / event.total, { imagesPerSecond, secondsLeft });
       else if (event.type === 'unreadable') this.tell({ unreadable: event.problem });
-      else if (event.type === 'epoch') this.tell({ log: event.log, activity: null });
+      else if (event.type === 'epoch') this.tell({ log: event.log, activity: null, secondsLeft });
       else if (event.type === 'saved') this.tell({ isSaved: true });
     }
   }
 
-  private readonly show = (name: string, share: number): void => {
+  private readonly show = (name: string, share: number, more?: News): void => {
     if (performance.now() - this.toldAt < QUIET_MILLISECONDS) return;
     this.toldAt = performance.now();
-    this.tell({ activity: { name, share } });
+    this.tell({ activity: { name, share }, ...more });
   };
 }
 

@@ -52,7 +52,7 @@ export function ReportPage(page: PageData): JSX.Element {
   return (
     <>
       <Summary {...page} />
-      {log.length > 0 && (
+      {epochsDone({ log }) > 0 && (
         <Step id="training" title="Training">
           <Curves
             epochs={epochsDone({ log })}

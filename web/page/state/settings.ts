@@ -5,11 +5,14 @@ import { decodeMeanImage } from '../../../src/checkpoint/checkpoint.ts';
 import type { WeightsChoice } from '../../../src/checkpoint/open.ts';
 import type { StoredTensor } from '../../../src/checkpoint/safetensors.ts';
 import { recipeFromQuery, recipeToQuery, trainCommand } from '../../../src/settings/arguments.ts';
+import { isPlanned } from '../../../src/settings/planned.ts';
 import { applyRecipe, mergeRecipes, RECIPES, recipeNamed, resolveSettings } from '../../../src/settings/recipes.ts';
 import type { Recipe, Settings } from '../../../src/settings/settings.ts';
-import { changeable, DEFAULTS } from '../../../src/settings/settings.ts';
+import { changeable, column, DEFAULTS } from '../../../src/settings/settings.ts';
+import { DURATION_FORMS, secondsIn } from '../../../src/util/duration.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { NONE } from '../../../src/util/wording.ts';
+import { shellWord } from '../../../src/util/format.ts';
+import { flagOf, kebabCase, NONE, option, say } from '../../../src/util/wording.ts';
 import type { TrainingOptions } from '../engine/training.ts';
 import type { WeightsSummary } from '../engine/weights.ts';
 import { data, validation } from './data.ts';
@@ -17,7 +20,7 @@ import { adapter, engine } from './engine.ts';
 import { wordsFor } from './task.ts';
 
 /** They say how to run, not what. */
-const PAGE_OPTIONS = ['recipe', 'backend', 'tune', 'save-every'];
+const PAGE_OPTIONS = ['recipe', 'time', 'backend', 'tune', 'save-every'];
 const SAVE_EVERY_SECONDS = 60;
 
 export const TRAIN_ALL = { freeze: '', 'cache-features': '' };
@@ -85,7 +88,9 @@ export const recipeQuery = computed((): Readonly<Record<string, string>> => {
 export const queryOverRecipe = computed(() => ({ ...recipeQuery.value, ...effectiveQuery.value }));
 
 export function resetSettings(): void {
-  const names = Object.keys(query.value).filter((name) => name === 'recipe' || !PAGE_OPTIONS.includes(name));
+  const names = Object.keys(query.value).filter(
+    (name) => name === 'recipe' || name === 'time' || !PAGE_OPTIONS.includes(name),
+  );
   changeQuery(Object.fromEntries(names.map((name) => [name, ''])));
 }
 
@@ -106,13 +111,25 @@ interface Choice {
   readonly recipe: Recipe;
   /** As far as they are known before the hub's weights are read. */
   readonly settings: Settings;
+  /** Whether the automatic plan takes the run. The settings are then not known until it starts. */
+  readonly isPlanned: boolean;
+  /** The plan's limit, in seconds. */
+  readonly time?: number;
+}
+
+function timeLimit(): number | undefined {
+  const { time } = query.value;
+  const seconds = time === undefined ? undefined : secondsIn(time);
+  if (time === undefined || seconds) return seconds;
+  throw new UserError('invalid-option', say`${option('time')} cannot be "${time}". Give ${DURATION_FORMS}.`);
 }
 
 function choose(extra: Recipe): Choice {
   const { recipe: name, init } = effectiveQuery.value;
   const named = recipeNamed(name);
   const typed = recipeFromQuery(Object.entries(effectiveQuery.value).filter(([key]) => !PAGE_OPTIONS.includes(key)));
-  const isPretrained = init === undefined && named.pretrained === undefined;
+  const planned = isPlanned(typed, name);
+  const isPretrained = !planned && init === undefined && named.pretrained === undefined;
   const given = { ...(isPretrained && { pretrained: true }), ...extra, ...typed };
   const recipe = mergeRecipes(named, given);
   const { train = Infinity, val = 1 } = data.value ?? {};
@@ -121,6 +138,8 @@ function choose(extra: Recipe): Choice {
   return {
     given,
     recipe,
+    isPlanned: planned,
+    time: planned ? timeLimit() : undefined,
     settings: resolveSettings(
       recipe,
       Math.max(1, trained),
@@ -144,7 +163,8 @@ const suitedBatch = signal<Recipe>({});
 effect(() => {
   const typed = asTyped.value;
   suitedBatch.value = {};
-  if ('error' in typed || typed.recipe.batchSize !== undefined || !data.value || !hasHardware.value) return;
+  if ('error' in typed || typed.isPlanned || typed.recipe.batchSize !== undefined || !data.value || !hasHardware.value)
+    return;
   engine.suitableBatchSize(options.value, typed.settings, data.value.classes.length).then(
     (batchSize) => {
       if (asTyped.value === typed && batchSize < typed.settings.batchSize) suitedBatch.value = { batchSize };
@@ -155,6 +175,13 @@ effect(() => {
 });
 
 export const choice = computed(() => tryChoosing(suitedBatch.value));
+
+/** By the address alone, so that a half-typed value does not change the form. */
+export const isAutomatic = computed(() => {
+  const { recipe, pretrained, ...others } = effectiveQuery.value;
+  const stated = column((_, name) => others[kebabCase(name)]);
+  return isPlanned({ ...stated, ...(pretrained !== undefined && { pretrained: pretrained === 'true' }) }, recipe);
+});
 
 /** What the address states of the settings that a resumed run may change. */
 export const resumeChanges = computed((): Recipe => ('error' in choice.value ? {} : changeable(choice.value.given)));
@@ -167,5 +194,5 @@ export const command = computed(() =>
         choice.value.given,
         effectiveQuery.value.recipe,
         validation.value?.origin.root,
-      ),
+      ) + (choice.value.time ? ` ${flagOf('time')} ${shellWord(query.value.time!)}` : ''),
 );

@@ -83,7 +83,7 @@ export async function start(): Promise<void> {
     if ('error' in chosen) return;
     shownId.value = null;
     const files = [firstWeights.value?.file, meanImageFile.value?.file];
-    await follow({ recipe: effectiveQuery.value.recipe, settings: chosen.given, files });
+    await follow({ recipe: effectiveQuery.value.recipe, settings: chosen.given, time: chosen.time, files });
   });
 }
 

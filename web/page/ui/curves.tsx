@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { bestRow, keptScores, type LogRow } from '../../../src/checkpoint/progress.ts';
 import { hasAverage } from '../../../src/report/curves.ts';
+import { epochName } from '../../../src/report/run-summary.ts';
 import { decimal, duration, percent } from '../../../src/util/format.ts';
 import { Chart, type CurvesProps } from './chart.tsx';
 
@@ -46,7 +47,7 @@ export function EpochTable({ log }: { log: readonly LogRow[] }): JSX.Element {
             {log.map((row) => (
               <tr key={row.epoch}>
                 <th>
-                  {row.epoch}
+                  {epochName(row)}
                   {row === best && (keptScores(row).isAverage ? ' (best, EMA)' : ' (best)')}
                 </th>
                 {Object.entries(columns).map(([title, cell]) => (

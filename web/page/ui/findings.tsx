@@ -14,7 +14,7 @@ import {
   verdictsIn,
   withClassesInUse,
 } from '../../../src/report/analysis.ts';
-import { intervalInWords, RecallTally } from '../../../src/train/task/scores.ts';
+import { AnswerTally, intervalInWords } from '../../../src/train/task/scores.ts';
 import { counted, grouped, percent } from '../../../src/util/format.ts';
 import { Confusion, describeCell, MOST_MATRIX_CLASSES } from './confusion.tsx';
 import { Notice } from './parts.tsx';
@@ -148,7 +148,9 @@ export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOu
   const mistakes = useMemo(() => confidentMistakes(verdicts, Infinity), [verdicts]);
   const balanced = useMemo(
     () =>
-      new RecallTally().add(verdicts.map(({ label, predicted }) => [label, label === predicted])).balancedAccuracy(),
+      new AnswerTally()
+        .add(verdicts.map(({ label, predicted, probability }) => [label, label === predicted, probability]))
+        .balancedAccuracy(),
     [verdicts],
   );
   const isNarrow = classes.length <= MOST_NARROW_CLASSES;

@@ -4,9 +4,10 @@ import type { Model } from '../../../src/models/model.ts';
 import { findModel, MODELS } from '../../../src/models/registry.ts';
 import { recipeToQuery } from '../../../src/settings/arguments.ts';
 import { titleOf } from '../../../src/settings/describe.ts';
+import { GO_WITH_PLAN } from '../../../src/settings/planned.ts';
 import { RECIPES } from '../../../src/settings/recipes.ts';
 import type { Settings } from '../../../src/settings/settings.ts';
-import { DEFAULTS, GROUPS, namesIn, ROWS } from '../../../src/settings/settings.ts';
+import { DEFAULTS, GROUPS, namesIn, ROWS, SETTING_NAMES } from '../../../src/settings/settings.ts';
 import { inWords, kebabCase, NONE } from '../../../src/util/wording.ts';
 import { data } from '../state/data.ts';
 import {
@@ -16,6 +17,7 @@ import {
   command,
   effectiveQuery,
   firstWeights,
+  isAutomatic,
   query,
   queryOverRecipe,
   recipeQuery,
@@ -143,6 +145,35 @@ function Fields({ names, settings }: { names: readonly (keyof Settings)[]; setti
   );
 }
 
+/** Leaves what goes with any backbone. */
+function toAutomatic(): Changes {
+  const names = SETTING_NAMES.filter((name) => name === 'pretrained' || !GO_WITH_PLAN.includes(name));
+  return Object.fromEntries(['recipe', ...names.map(kebabCase)].map((name) => [name, '']));
+}
+
+const AUTOMATIC: Option = [
+  '',
+  'Automatic',
+  () => ({ ...toAutomatic(), ...(data.value?.origin.kind === 'generated' && { pretrained: 'true' }) }),
+];
+
+function PlanChoices(): JSX.Element {
+  return (
+    <>
+      <Select label="Model" value="" options={[AUTOMATIC, ...modelOptions()]} />
+      <label class="field" title="More time buys a better model">
+        <span>{labelOf('time')}</span>
+        <input
+          value={query.value.time ?? ''}
+          placeholder="such as 30s or 10m"
+          spellcheck={false}
+          onInput={({ currentTarget }) => changeQuery({ time: currentTarget.value.trim() })}
+        />
+      </label>
+    </>
+  );
+}
+
 function MainChoices(): JSX.Element {
   const { model = DEFAULTS.model, pretrained = 'true', init, freeze: frozen, recipe = '' } = queryOverRecipe.value;
   const freeze = frozen === undefined || frozen === NONE ? '' : frozen;
@@ -153,7 +184,7 @@ function MainChoices(): JSX.Element {
   const weights = init === undefined ? pretrained : 'file';
   return (
     <>
-      <Select label="Model" value={model} options={modelOptions(scope)} />
+      <Select label="Model" value={model} options={[AUTOMATIC, ...modelOptions(scope)]} />
       <Select
         label="First weights"
         value={weights}
@@ -184,15 +215,21 @@ function MainChoices(): JSX.Element {
 
 export function SetupStep(): JSX.Element {
   const chosen = choice.value;
-  const settings = 'error' in chosen ? undefined : chosen.settings;
+  const settings = 'error' in chosen || chosen.isPlanned ? undefined : chosen.settings;
   const { model = DEFAULTS.model, init, freeze, 'cache-features': caches } = queryOverRecipe.value;
   return (
     <Step id="set-up" number={2} title="Set up">
       <fieldset class="plain" aria-label="Settings" disabled={isRunning.value}>
         <div class="fields">
-          <MainChoices />
+          {isAutomatic.value ? <PlanChoices /> : <MainChoices />}
           <Fields names={IN_SIGHT} settings={settings} />
         </div>
+        {isAutomatic.value && (
+          <p class="hint">
+            Tandem times this device, and takes the strongest pretrained model that fits. Choose a model to set the
+            weights and the recipe yourself.
+          </p>
+        )}
         {init !== undefined && (
           <div class="row">
             <FileButton

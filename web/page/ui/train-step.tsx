@@ -77,16 +77,18 @@ function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch'
   const { epochs, stepsPerEpoch: steps, step, log, loss = null, imagesPerSecond, secondsLeft } = now;
   const underWay = trail.value.filter(({ epoch }) => epoch > epochsDone({ log }));
   const figures = {
-    Epoch: `${Math.max(1, Math.ceil(step / steps))} / ${epochs}`,
-    Step: `${grouped(step)} / ${grouped(epochs * steps)}`,
-    Loss: decimal(loss),
-    'Validation top-1': percent(log.at(-1)?.valTop1 ?? null),
+    ...(epochs > 0 && {
+      Epoch: `${Math.max(1, Math.ceil(step / steps))} / ${epochs}`,
+      Step: `${grouped(step)} / ${grouped(epochs * steps)}`,
+      Loss: decimal(loss),
+    }),
+    [log.at(-1)?.isCrossValidated ? 'Cross-validated top-1' : 'Validation top-1']: percent(log.at(-1)?.valTop1 ?? null),
     'Images/s': (imagesPerSecond || log.at(-1)?.imagesPerSecond)?.toFixed(1) ?? '-',
     'Time left': secondsLeft ? duration(secondsLeft) : '-',
   };
   return (
     <>
-      <progress aria-label="Steps done" value={step} max={epochs * steps} />
+      {epochs > 0 && <progress aria-label="Steps done" value={step} max={epochs * steps} />}
       <dl class="figures">
         {Object.entries(figures).map(([name, value]) => (
           <div key={name}>
@@ -95,10 +97,12 @@ function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch'
           </div>
         ))}
       </dl>
-      <Curves
-        epochs={epochs}
-        traces={[{ label: 'training', rows: [...log, ...underWay] }, validationTrace('validation', log)]}
-      />
+      {epochs > 0 && (
+        <Curves
+          epochs={epochs}
+          traces={[{ label: 'training', rows: [...log, ...underWay] }, validationTrace('validation', log)]}
+        />
+      )}
       {log.length > 0 && <EpochTable log={log} />}
     </>
   );

@@ -1,0 +1,142 @@
+// A linear head for features: its penalty and temperature are chosen by cross-validation, and it is then fitted on all.
+
+import type { Backend } from '../../backends/backend.ts';
+import { addScaled, dot } from '../../util/vectors.ts';
+import type { HeldOut } from '../task/calibration.ts';
+import { dividedBy, doubtAfter, fitTemperature, scaledLoss } from '../task/calibration.ts';
+import type { Examples } from './regression.ts';
+import { Regression } from './regression.ts';
+
+export interface FoldedExamples extends Examples {
+  /** How much each counts. An image of weight 0 is neither trained on nor scored. */
+  readonly weights: Float32Array;
+  /** -1 for an image that is always trained on. */
+  readonly folds: Int8Array;
+}
+
+export interface Head {
+  /** [classes, width]. It and the bias are divided by the temperature. */
+  readonly weight: Float32Array;
+  readonly bias: Float32Array;
+  readonly penalty: number;
+  readonly temperature: number;
+  /** Of the final head, on the images that it was fitted on. */
+  readonly fitted: readonly HeldOut[];
+  readonly outOfFold: readonly (HeldOut & { readonly place: number })[];
+}
+
+/** For features whose mean squared length is 1. Each fit starts from the one before. */
+export const PENALTIES = [4, 1, 2 ** -2, 2 ** -4, 2 ** -6, 2 ** -8, 2 ** -10];
+/** Where nothing can be held out. */
+const USUAL_PENALTY = 2 ** -4;
+
+/** Centred, scaled as a whole, and followed by a 1 for the bias. Labels have no part in it. */
+function standardised({ features, labels, weights }: FoldedExamples): {
+  features: Float32Array;
+  mean: Float32Array;
+  scale: number;
+} {
+  const width = features.length / labels.length;
+  const places = [...labels.keys()].filter((place) => weights[place]! > 0);
+  const rowAt = (place: number): Float32Array => features.subarray(place * width, (place + 1) * width);
+  const mean = places.reduce(
+    (sum, place) => addScaled(sum, 1 / places.length, rowAt(place)),
+    new Float32Array(width) as Float32Array,
+  );
+  const centred = (place: number): Float32Array => addScaled(rowAt(place).slice(), -1, mean);
+  const squares = places.reduce((sum, place) => sum + dot(centred(place), centred(place)), 0);
+  const scale = Math.sqrt(squares / places.length) || 1;
+  const result = new Float32Array(labels.length * (width + 1));
+  for (const place of places) {
+    addScaled(result.subarray(place * (width + 1)).subarray(0, width), 1 / scale, centred(place));
+    result[place * (width + 1) + width] = 1;
+  }
+  return { features: result, mean, scale };
+}
+
+type Scored = Head['outOfFold'][number];
+
+interface Candidate {
+  readonly penalty: number;
+  readonly byFold: readonly (readonly Scored[])[];
+  /** Each fold's, once calibrated. */
+  readonly losses: readonly number[];
+}
+
+const sumOf = (values: readonly number[]): number => values.reduce((sum, value) => sum + value, 0);
+
+function candidateOf(penalty: number, byFold: readonly (readonly Scored[])[]): Candidate {
+  const all = byFold.flat();
+  const [scale, doubt] = [1 / fitTemperature(all), doubtAfter(all.length)];
+  const losses = byFold.map((fold) => sumOf(fold.map((each) => each.weight! * scaledLoss(each, scale, doubt)[0])));
+  return { penalty, byFold, losses };
+}
+
+/** By all folds but `except`. */
+function choose(candidates: readonly Candidate[], except?: number): { chosen: Candidate; temperature: number } {
+  const others = <Item>(items: readonly Item[]): Item[] => items.filter((_, fold) => fold !== except);
+  const [chosen] = candidates.toSorted((a, b) => sumOf(others(a.losses)) - sumOf(others(b.losses)));
+  return { chosen: chosen!, temperature: fitTemperature(others(chosen!.byFold).flat()) };
+}
+
+/** `goesOn` gets the fraction done, and may end the work, which then gives nothing. */
+export async function fitHead(
+  backend: Backend,
+  examples: FoldedExamples,
+  goesOn: (done: number) => Promise<boolean>,
+): Promise<Head | undefined> {
+  const { labels, classes, weights, folds } = examples;
+  const { features, mean, scale } = standardised(examples);
+  const width = mean.length;
+  const usable = [...labels.keys()].filter((place) => weights[place]! > 0);
+  const inUse = [...new Set(usable.map((place) => folds[place]!))].filter((fold) => fold >= 0).sort();
+  const regression = await Regression.open(backend, { features, labels, classes });
+  const scored = async (head: Float32Array, places: readonly number[]): Promise<Scored[]> => {
+    const all = await regression.logits(head);
+    const logitsAt = (place: number): Float32Array => all.slice(place * classes, (place + 1) * classes);
+    return places.map((place) => ({ place, logits: logitsAt(place), label: labels[place]!, weight: weights[place]! }));
+  };
+  try {
+    const zeros: Float32Array = new Float32Array(classes * (width + 1));
+    const [heads, candidates] = [inUse.map(() => zeros), [] as Candidate[]];
+    for (const [round, penalty] of (inUse.length > 0 ? PENALTIES : [USUAL_PENALTY]).entries()) {
+      const byFold: Scored[][] = [];
+      for (const [at, fold] of inUse.entries()) {
+        if (!(await goesOn((round + at / inUse.length) / PENALTIES.length))) return undefined;
+        const outside = weights.map((weight, place) => (folds[place] === fold ? 0 : weight));
+        heads[at] = await regression.fit(outside, penalty, heads[at]!);
+        byFold.push(
+          await scored(
+            heads[at]!,
+            usable.filter((place) => folds[place] === fold),
+          ),
+        );
+      }
+      candidates.push(candidateOf(penalty, byFold));
+      // Smaller penalties take longer to fit, and would do worse still.
+      if (choose(candidates).chosen !== candidates.at(-1)) break;
+    }
+
+    const { chosen, temperature } = choose(candidates);
+    const head = dividedBy(await regression.fit(weights, chosen.penalty, zeros), temperature);
+    const rows = Array.from({ length: classes }, (_, label) =>
+      head.subarray(label * (width + 1)).subarray(0, width + 1),
+    );
+    const weight = new Float32Array(classes * width);
+    for (const [label, row] of rows.entries()) weight.set(dividedBy(row.subarray(0, width), scale), label * width);
+    return {
+      weight,
+      bias: Float32Array.from(rows, (row) => row[width]! - dot(mean, row) / scale),
+      penalty: chosen.penalty,
+      temperature,
+      fitted: await scored(head, usable),
+      // A fold's penalty and temperature are chosen by the others, so that its score has chosen nothing.
+      outOfFold: inUse.flatMap((_, at) => {
+        const own = choose(candidates, at);
+        return own.chosen.byFold[at]!.map((each) => ({ ...each, logits: dividedBy(each.logits, own.temperature) }));
+      }),
+    };
+  } finally {
+    regression.dispose();
+  }
+}

@@ -1,0 +1,103 @@
+// The stage before a run's first step, with the setting `probe`: from features to a head on the device.
+
+import type { OutOfFold } from '../../checkpoint/out-of-fold.ts';
+import { compactLogits } from '../../checkpoint/out-of-fold.ts';
+import type { LogRow } from '../../checkpoint/progress.ts';
+import { drawFolds, drawSubset } from '../../data/holdout/draw.ts';
+import { groupsOf, tiedBy } from '../../data/holdout/groups.ts';
+import type { Samples } from '../../data/samples.ts';
+import { tensorsOf } from '../../models/layer.ts';
+import type { Network } from '../../models/network.ts';
+import { UserError } from '../../util/errors.ts';
+import { option, say } from '../../util/wording.ts';
+import { ALONE } from '../distributed/ranks.ts';
+import type { LoopOptions } from '../loop.ts';
+import { scoreLogits } from '../metrics.ts';
+import { firstAverages } from '../programs/average.ts';
+import { lossWeightsOf } from '../programs/class-weights.ts';
+import type { TrainingSpec } from '../programs/programs.ts';
+import type { Run, TrainingPlan } from '../run/run.ts';
+import type { Validated } from '../validation.ts';
+import type { Head } from './head.ts';
+import { fitHead } from './head.ts';
+
+export const FOLDS = 5;
+/** Of each image's out-of-fold prediction, besides its own class. */
+const CLASSES_KEPT = 5;
+
+export function checkProbe({ network, task }: TrainingSpec): void {
+  const { tensors, inputs } = network.layers.at(-1)!;
+  const refuse = (need: string): never => {
+    throw new UserError('invalid-option', say`${option('probe')} needs ${need}. Give ${option('probe', false)}.`);
+  };
+  if (tensors.weight?.shape.length !== 2 || !tensors.bias || inputs[0]!.shape.length !== 1)
+    refuse('a model that ends in a linear layer with a bias');
+  if (task.description.activation !== 'softmax') refuse('the cross-entropy loss');
+}
+
+/** The names of the last layer's tensors. */
+export function linearHead({ layers }: Network): Record<'weight' | 'bias', string> {
+  const [weight, bias] = tensorsOf(layers.slice(-1));
+  return { weight: weight!.name, bias: bias!.name };
+}
+
+export function probedSamples({ dataset: { train }, settings }: TrainingPlan): Samples {
+  return train.select(drawSubset(train, settings.probeImages, settings.seed));
+}
+
+export interface Probed extends Pick<LogRow, 'loss' | 'top1' | 'penalty' | 'temperature'> {
+  /** Null where no image could be held out. */
+  readonly scores: Validated | null;
+  /** Only on rank 0. */
+  readonly outOfFold?: OutOfFold;
+}
+
+type Fitted = Probed & Pick<Head, 'weight' | 'bias'>;
+
+async function fitOnFeatures(run: Run, samples: Samples, options: LoopOptions): Promise<Fitted | undefined> {
+  const { settings, dataset, spec, backend, headInputs } = run;
+  const { features, labels, weights: readable } = headInputs!.batchOf([...samples], samples.length);
+  const ids = await options.identify!(samples);
+  const used = { ...dataset, train: samples };
+  const ofClass = lossWeightsOf(settings, used);
+  const weights = readable.map((weight, place) => weight * (ofClass?.[labels[place]!] ?? 1));
+  const folds = drawFolds(used, { ids, ties: tiedBy(ids, groupsOf(samples, dataset)) }, FOLDS, settings.seed);
+  const head = await fitHead(
+    backend,
+    { features, labels, classes: dataset.classes.length, weights, folds },
+    async (done) => {
+      options.onProgress?.('fitting the head', done);
+      // A back end that blocks would let no signal in.
+      await new Promise<void>((resolve) => setTimeout(resolve, 0));
+      return !options.signal?.aborted;
+    },
+  );
+  if (!head) return undefined;
+  const { fitted, outOfFold, ...rest } = head;
+  const { loss, top1 } = scoreLogits(spec.task, fitted);
+  return {
+    ...rest,
+    loss,
+    top1,
+    scores: outOfFold.length > 0 ? scoreLogits(spec.task, outOfFold) : null,
+    outOfFold: outOfFold.map(({ place, logits, label }) => {
+      const top = spec.task.topClasses(logits, CLASSES_KEPT).map(({ index }) => index);
+      return compactLogits(ids[place]!, logits, [...new Set([...top, label])]);
+    }),
+  };
+}
+
+/** Needs the samples' features. Rank 0 fits for all, since devices may round differently. Undefined if it is stopped. */
+export async function probe(run: Run, samples: Samples, options: LoopOptions): Promise<Probed | undefined> {
+  const { ranks = ALONE } = options;
+  const own = ranks.rank === 0 ? await fitOnFeatures(run, samples, options) : undefined;
+  const [fitted] = await ranks.gather(own && { ...own, outOfFold: undefined });
+  if (!fitted) return undefined;
+  const { weight, bias, ...probed } = fitted;
+  const { network } = run.spec;
+  const names = linearHead(network);
+  const head = { [names.weight]: weight, [names.bias]: bias };
+  const averages = run.settings.ema !== null && firstAverages(head, tensorsOf(network.layers.slice(-1)));
+  await run.compiled.writeState({ ...head, ...averages });
+  return { ...probed, outOfFold: own?.outOfFold };
+}
