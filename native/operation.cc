@@ -43,7 +43,8 @@ constexpr void (*KERNELS[])(Call&) = {
 using Tensor = std::unique_ptr<TF_Tensor, decltype(&TF_DeleteTensor)>;
 
 struct Node {
-  /** The kernel, its timer, each output's rank and shape, and then the kernel's own numbers. */
+  /** The kernel, its timer, whether its products may be in bfloat16, each output's rank and shape, and then the
+   * kernel's own numbers. */
   std::vector<Index> numbers;
   std::vector<float> constants;
   /** Inputs whose memory the last output may take, if nothing else reads them. */
@@ -77,7 +78,7 @@ void compute(void* created, TF_OpKernelContext* context) {
   const Node& node = *static_cast<Node*>(created);
   const Status status(TF_NewStatus(), TF_DeleteStatus);
   Call call{{}, {}, node.numbers.data(), node.constants.data()};
-  const Index kernel = call.next(), timer = call.next();
+  const Index kernel = call.next(), timer = call.next(), isHalf = call.next();
   std::vector<Tensor> held;
   const auto hold = [&](TF_Tensor* tensor) {
     held.emplace_back(tensor, TF_DeleteTensor);
@@ -104,6 +105,8 @@ void compute(void* created, TF_OpKernelContext* context) {
 
   const std::lock_guard<std::mutex> lock(oneAtATime);
   const FlushedDenormals flushed;
+  static const Arithmetic pairs = hasPairs() ? Arithmetic::PAIRS : Arithmetic::PORTABLE_PAIRS;
+  productArithmetic = isHalf ? pairs : Arithmetic::FLOATS;
   const auto start = std::chrono::steady_clock::now();
   try {
     KERNELS[kernel](call);
@@ -144,6 +147,9 @@ EXPORTED int RegisterKernels(const char* name, int threads) {
   static const TF_Code code = registerOperation(name, threads);
   return code;
 }
+
+/** Whether products in bfloat16 have an instruction, and so are faster than those in float32. */
+EXPORTED int HasBfloat16() { return hasPairs(); }
 
 /** From now on each node adds its seconds to its own place in the array. A count of 0 ends that. */
 EXPORTED void TimeKernels(double* seconds, int count) {

@@ -3,7 +3,8 @@
 
 #include <utility>
 
-#include "simd.h"
+#include "pairs.h"
+#include "scratch.h"
 
 /** A tile of the result lies in registers: six rows of as many vectors as leave some over. */
 constexpr Index TILE_ROWS = 6;
@@ -126,7 +127,7 @@ struct Tile {
   Fetch fetches[2];
 };
 
-template <int VECTORS>
+template <int VECTORS, Arithmetic ARITHMETIC>
 void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, bool adds) {
   // Set one by one, and never taken by reference: GCC would keep them in memory.
   Vector sums[TILE_ROWS][VECTORS];
@@ -144,7 +145,8 @@ void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, boo
     UNROLL for (int vector = 0; vector < VECTORS; vector++) right[vector] = load(b + vector * LANES);
     UNROLL for (int row = 0; row < TILE_ROWS; row++) {
       const Vector left = splat(a[row][at]);
-      UNROLL for (int vector = 0; vector < VECTORS; vector++) sums[row][vector] += left * right[vector];
+      UNROLL for (int vector = 0; vector < VECTORS; vector++) sums[row][vector] =
+          withProducts<ARITHMETIC>(sums[row][vector], left, right[vector]);
     }
   }
   const Index rows = tile.rows, lastLanes = tile.lastLanes;
@@ -161,19 +163,27 @@ void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, boo
   }
 }
 
-/** c = a × b, or with `adds` c += a × b. Without `more` to fetch, it fetches each panel's successor in memory. */
-inline void multiply(Strided a, Index rows, const float* b, Panels panels, Result c, bool adds, Upcoming upcoming = {},
-                     Upcoming more = {}) {
-  static constexpr decltype(&multiplyTile<1>) BY_VECTORS[] = {
-      multiplyTile<1>, multiplyTile<2>, multiplyTile<std::min<int>(3, PANEL / LANES)>, multiplyTile<PANEL / LANES>};
-  const Index depth = panels.depth, rowTiles = ceilDivide(rows, TILE_ROWS),
+/** For pairs, `a` has been paired, and each panel of `b` is as its turn comes. */
+template <Arithmetic ARITHMETIC>
+void multiplyIn(Strided a, Index rows, const float* b, Panels panels, Result c, bool adds, Upcoming upcoming = {},
+                Upcoming more = {}) {
+  constexpr bool IS_PAIRED = ARITHMETIC != Arithmetic::FLOATS;
+  static constexpr decltype(&multiplyTile<1, ARITHMETIC>) BY_VECTORS[] = {
+      multiplyTile<1, ARITHMETIC>, multiplyTile<2, ARITHMETIC>,
+      multiplyTile<std::min<int>(3, PANEL / LANES), ARITHMETIC>, multiplyTile<PANEL / LANES, ARITHMETIC>};
+  const Index depth = IS_PAIRED ? pairsIn(panels.depth) : panels.depth, rowTiles = ceilDivide(rows, TILE_ROWS),
               tiles = rowTiles * ceilDivide(panels.columns, PANEL);
+  const Scratch paired(IS_PAIRED ? depth * PANEL : 0);
   Fetcher one(upcoming, tiles, depth), other(more, tiles, depth);
   for (Index column = 0; column < panels.columns; column += PANEL) {
     const Index width = std::min(PANEL, panels.columns - column), vectors = ceilDivide(width, LANES);
-    const float* const panel = b + column * depth;
-    const Index panelSize = vectors * LANES * depth;
+    const float* panel = b + column * panels.depth;
+    const Index panelSize = vectors * LANES * panels.depth;
     if (!more.data) other = Fetcher({panel + panelSize, 1, panelSize, panelSize}, rowTiles, depth);
+    if (IS_PAIRED) {
+      pairRows(paired, vectors * LANES, panel, vectors * LANES, panels.depth, vectors * LANES);
+      panel = paired;
+    }
     for (Index first = 0; first < rows; first += TILE_ROWS) {
       Tile tile;
       tile.rows = std::min(TILE_ROWS, rows - first);
@@ -189,4 +199,25 @@ inline void multiply(Strided a, Index rows, const float* b, Panels panels, Resul
       BY_VECTORS[vectors - 1](tile, a.depthStride, panel, depth, adds);
     }
   }
+}
+
+/** Set for each kernel. */
+inline Arithmetic productArithmetic = Arithmetic::FLOATS;
+
+/** c = a × b, or with `adds` c += a × b. Without `more` to fetch, it fetches each panel's successor in memory. */
+inline void multiply(Strided a, Index rows, const float* b, Panels panels, Result c, bool adds, Upcoming upcoming = {},
+                     Upcoming more = {}) {
+  // Pairing a factor is repaid only if each of its numbers is used often.
+  constexpr Index LEAST_FOR_PAIRS = 32;
+  const Index depth = panels.depth;
+  if (productArithmetic == Arithmetic::FLOATS || std::min({rows, depth, panels.columns}) < LEAST_FOR_PAIRS)
+    return multiplyIn<Arithmetic::FLOATS>(a, rows, b, panels, c, adds, upcoming, more);
+  const bool isByRows = a.depthStride == 1;
+  const Index stride = oddLines(isByRows ? pairsIn(depth) : rows);
+  const Scratch left(stride * (isByRows ? rows : pairsIn(depth)));
+  if (isByRows) pairColumns(left, stride, a.data, a.rowStride, rows, depth);
+  else pairRows(left, stride, a.data, a.depthStride, depth, rows);
+  const auto method =
+      productArithmetic == Arithmetic::PAIRS ? multiplyIn<Arithmetic::PAIRS> : multiplyIn<Arithmetic::PORTABLE_PAIRS>;
+  method({left, isByRows ? stride : 1, isByRows ? 1 : stride}, rows, b, panels, c, adds, upcoming, more);
 }

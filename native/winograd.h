@@ -207,8 +207,8 @@ inline void convolveSome(const Sweep& sweep, Index groups, Index outputs, const 
       for (Index place = 0; place < PLACES; place++) {
         const float* right = filters[place] + group * panels.size() + own.first * channels;
         const Upcoming upcoming = (place % 2 ? toWrite : toRead).part(place / 2, PLACES / 2);
-        multiply({inputs[place], inStride, 1}, tiles.size(), right, {channels, own.size()},
-                 {products[place], outStride}, false, upcoming);
+        multiplyIn<Arithmetic::FLOATS>({inputs[place], inStride, 1}, tiles.size(), right, {channels, own.size()},
+                                       {products[place], outStride}, false, upcoming);
       }
       for (Index tile = tiles.first; tile < tiles.end; tile++) {
         float* pixels[OUT * OUT];
@@ -268,8 +268,8 @@ inline void filterGradient(const Sweep& sweep, Index groups, const float* x, con
       }
       for (Index place = 0; place < PLACES; place++) {
         const Upcoming nextInputs{inputs[place + 1], tiles.size(), inStride, inStride};
-        multiply({inputs[place], 1, inStride}, ownRows.size(), gradients[place], panels, {products[place], own.size()},
-                 part > 0, nextInputs);
+        multiplyIn<Arithmetic::FLOATS>({inputs[place], 1, inStride}, ownRows.size(), gradients[place], panels,
+                                       {products[place], own.size()}, part > 0, nextInputs);
       }
     }
     for (Index row = 0; row < ownRows.size(); row++) {

@@ -32,6 +32,8 @@ export interface OpenBackend {
   readonly backend: Backend;
   readonly description: string;
   readonly isGpu: boolean;
+  /** Whether mixed precision is known to be faster than fp32 there. */
+  readonly isFasterMixed?: boolean;
   /** Why `auto` took nothing better. */
   readonly reason?: Text;
   /** Loader threads. */
@@ -40,7 +42,7 @@ export interface OpenBackend {
 
 type Wanted = BackendFlags & { readonly precision: string };
 
-interface Opened {
+interface Opened extends Pick<OpenBackend, 'isFasterMixed'> {
   readonly backend: Backend;
   /** What computes, and how. */
   readonly engine: string;
@@ -54,13 +56,20 @@ const MOST_WORKERS_BESIDE_CPU_STEPS = 16;
 const TUNING_SECONDS = 20;
 
 function onTensorFlow(backend: TensorFlowBackend, mode: Mode): Opened {
-  const { version, xla, isGpu, usesTf32 } = backend;
+  const { version, xla, isGpu, usesTf32, isFasterMixed } = backend;
   const half = backend.half === 'bfloat16' ? 'bf16' : 'fp16';
-  return { backend, engine: `TensorFlow ${version}, ${mode}${xla ? ' with XLA' : ''}`, half, usesTf32, isGpu };
+  return {
+    backend,
+    engine: `TensorFlow ${version}, ${mode}${xla ? ' with XLA' : ''}`,
+    half,
+    usesTf32,
+    isGpu,
+    isFasterMixed,
+  };
 }
 
 function tensorFlowOptions({ xla, precision }: Wanted, place?: Place): OpenOptions {
-  return { xla, cores: place?.cores, onWait: explainWait, ...(precision === 'mixed' && { cpuKernels: 'tensorflow' }) };
+  return { xla, cores: place?.cores, onWait: explainWait, isMixed: precision === 'mixed' };
 }
 
 async function onDevice(device: Device, flags: Wanted, place?: Place): Promise<Opened> {
@@ -212,7 +221,7 @@ async function open(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBac
 /** `place` is given where the process is one of several ranks. */
 export async function openBackend(flags: BackendFlags, precision: string, place?: Place): Promise<OpenBackend> {
   checkBackendFlags(flags);
-  const { backend, engine, half, usesTf32, isGpu, reason } = await open({ ...flags, precision }, place);
+  const { backend, engine, half, usesTf32, isGpu, isFasterMixed, reason } = await open({ ...flags, precision }, place);
   // GPUs leave the cores to the loader, but for one each and the main thread's; on the CPU, the steps need them.
   const cores = place?.cores ?? availableParallelism();
   const spare = isGpu
@@ -223,6 +232,7 @@ export async function openBackend(flags: BackendFlags, precision: string, place?
     backend,
     description: `${backend.device}, ${engine}, ${precision}${type ? ` (${type})` : ''}`,
     isGpu,
+    isFasterMixed,
     reason,
     workers: flags.workers ?? Math.max(1, spare),
   };

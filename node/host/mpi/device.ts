@@ -53,8 +53,11 @@ const WASM_BYTES = 2 ** 32;
 
 /** Of this rank alone: the others are waiting for its plan. */
 export async function openMachine(job: Job, hardware: Hardware, stated?: Precision): Promise<Machine> {
-  const { backend, isGpu, workers } = await openBackend(hardware, stated ?? 'fp32', placeOf(job, job.ranks.rank));
-  const hasTensorCores = isGpu && backend.name === 'tensorflow' && hardware.mode !== 'eager';
+  const { backend, isGpu, isFasterMixed, workers } = await openBackend(
+    hardware,
+    stated ?? 'fp32',
+    placeOf(job, job.ranks.rank),
+  );
   const memory = Math.min(memoryLimit(), backend.name === 'wasm' ? WASM_BYTES : Infinity);
-  return { backend, isGpu, workers, memory, precision: stated ?? (hasTensorCores ? 'mixed' : 'fp32') };
+  return { backend, isGpu, workers, memory, precision: stated ?? (isFasterMixed ? 'mixed' : 'fp32') };
 }

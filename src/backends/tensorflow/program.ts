@@ -1,6 +1,7 @@
 // One program's nodes and writes, on each replica.
 
 import type { Step } from '../../graph/fusion.ts';
+import { activationsIn } from '../../graph/precision.ts';
 import { type Node, type NodeOf, nodesOfKind, type Precision, type Program, type Value } from '../../graph/program.ts';
 import { fuseProgram } from '../../graph/updates.ts';
 import { mapValues } from '../../util/records.ts';
@@ -51,12 +52,14 @@ export class ProgramLowering {
     private readonly graphs: readonly GraphWriter[],
     private readonly name: string,
     private readonly program: Program,
-    precision: Precision,
+    private readonly precision: Precision,
     private readonly variables: Readonly<Record<string, Variable>>,
     ranks?: RankLink,
     private readonly staged?: StagedInput,
   ) {
-    this.storage = new Storage(program, precision, graphs[0]!.options.half);
+    const { half, nativeOperation } = graphs[0]!.options;
+    // Tandem's kernels store float32, and round a product's factors as they read them.
+    this.storage = new Storage(program, nativeOperation ? 'fp32' : precision, half);
     this.sums = new SumLowering(graphs, ranks);
   }
 
@@ -105,6 +108,7 @@ export class ProgramLowering {
   private fused(): Body {
     const { graphs, program, variables } = this;
     const { steps, updates, outputs } = fuseProgram(program, NATIVE_ABILITIES);
+    const activations = activationsIn(this.precision === 'mixed' ? steps : []);
     const floatsOf =
       (replica: number) =>
       (value: Value): string =>
@@ -112,7 +116,10 @@ export class ProgramLowering {
     const lowerStep = (step: Exclude<Step, Sum>, cluster: number, timer: number): Outputs => {
       if (isNative(step)) {
         const shapes = step.outputs.map(({ shape }) => shape);
-        return graphs.map((graph, replica) => callKernel(graph, kernelCall(step, floatsOf(replica)), shapes, timer));
+        const isHalf = [...step.inputs, ...step.outputs].some((value) => activations.has(value));
+        return graphs.map((graph, replica) =>
+          callKernel(graph, { ...kernelCall(step, floatsOf(replica)), isHalf }, shapes, timer),
+        );
       }
       const lowered = this.lowerNode(step, cluster);
       // A transpose that moves nothing shares its input's buffer, which may be a variable's.

@@ -64,6 +64,8 @@ export function chooseKernels(runtime: Runtime): CpuKernels {
 export interface NativeKernels {
   /** The TensorFlow operation that runs them. */
   readonly operation: string;
+  /** Whether they take mixed precision, which they do where the processor multiplies in bfloat16. */
+  readonly takesMixed: boolean;
   /** From now on each node adds its seconds to its timer. Null ends that. */
   time(timers: Float64Array | null): void;
 }
@@ -89,5 +91,9 @@ export function loadKernels(runtime: Runtime, set: InstructionSet, threads: numb
     );
   }
   const time = library.func('void TimeKernels(void *, int)');
-  return { operation, time: (timers) => time(timers, timers?.length ?? 0) };
+  return {
+    operation,
+    takesMixed: library.func('int HasBfloat16()')() !== 0,
+    time: (timers) => time(timers, timers?.length ?? 0),
+  };
 }

@@ -41,14 +41,17 @@ export interface TensorFlowBackend extends Backend, GraphOptions {
   readonly isGpu: boolean;
   /** Whether fp32 convolutions and products are TF32. */
   readonly usesTf32: boolean;
+  readonly isFasterMixed: boolean;
   /** Why it has XLA where none was asked for, or the reverse. */
   readonly detour?: string;
 }
 
 /** By default GPUs get XLA and the best 16-bit type that they have, and the CPU no XLA and bf16. */
 export interface OpenOptions extends Omit<SessionOptions, 'onFirstRun' | 'native'> {
-  /** By default, the best for this processor. */
+  /** By default, the best for this processor. Those that are named take mixed precision even where they are slow at it. */
   readonly cpuKernels?: CpuKernels;
+  /** Whether the programs will be in mixed precision. */
+  readonly isMixed?: boolean;
   /** Called before a program's first run, where that takes long. */
   onWait?(program: string, cause: 'xla' | 'cudnn'): void;
   /** For the CPU's threads, if not all that the process may use. */
@@ -114,7 +117,16 @@ async function backendOn(
     mode === 'eager'
       ? (await import('./eager.ts')).openEagerTensorFlow(runtime, binding, device)
       : { name: 'tensorflow', device, compile };
-  return { ...backend, replicas: names.length, version: binding.TF_Version, isGpu, usesTf32, xla, half };
+  return {
+    ...backend,
+    replicas: names.length,
+    version: binding.TF_Version,
+    isGpu,
+    usesTf32,
+    isFasterMixed: mode === 'compiled' && (isGpu || Boolean(given.native?.takesMixed)),
+    xla,
+    half,
+  };
 }
 
 /**
@@ -244,6 +256,8 @@ export async function openTensorFlow(
   const { cpuKernels = chooseKernels(runtime) } = options;
   const threads = threadCount();
   const kernels = mode === 'eager' || options.xla ? 'tensorflow' : cpuKernels;
-  const native = kernels === 'tensorflow' ? undefined : loadKernels(runtime, kernels, threads);
-  return backendOn(runtime, binding, cpuDevices(replicaCount(device), threads, kernels), mode, { ...options, native });
+  const loaded = kernels === 'tensorflow' ? undefined : loadKernels(runtime, kernels, threads);
+  const native = loaded && options.cpuKernels ? { ...loaded, takesMixed: true } : loaded;
+  const used = options.isMixed && !native?.takesMixed ? 'tensorflow' : kernels;
+  return backendOn(runtime, binding, cpuDevices(replicaCount(device), threads, used), mode, { ...options, native });
 }

@@ -72,7 +72,7 @@ function afterOthers(outputs: Tensors): Promise<Tensors> {
 }
 
 export interface SessionOptions extends Omit<LoweringOptions, 'nativeOperation'> {
-  /** Tandem's own CPU kernels. They are float32, so mixed precision goes without. */
+  /** Tandem's own CPU kernels. */
   readonly native?: NativeKernels;
   /** Called before a program's first run, which blocks while it is compiled and tuned. */
   onFirstRun?(program: string): void;
@@ -174,7 +174,7 @@ export async function compileSession(
   devices: readonly string[],
   options: SessionOptions = {},
 ): Promise<Compiled> {
-  const native = set.precision === 'fp32' ? options.native : undefined;
+  const native = set.precision === 'fp32' || options.native?.takesMixed ? options.native : undefined;
   const { nodes, config, ...lowered } = lowerProgramSet(set, devices, {
     ...options,
     nativeOperation: native?.operation,

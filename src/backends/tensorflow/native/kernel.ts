@@ -35,16 +35,18 @@ export interface KernelCall {
   readonly constants?: readonly number[];
   /** The inputs that the last output may overwrite, if nothing else reads them. */
   readonly spent?: readonly number[];
+  /** Whether its products may round their factors to bfloat16. */
+  readonly isHalf?: boolean;
 }
 
 /** A profile adds the node's time to the place `timer`. */
 export function callKernel(graph: GraphWriter, call: KernelCall, outputs: readonly Shape[], timer = 0): string[] {
-  const { kernel, inputs, numbers, constants = [], spent = [] } = call;
+  const { kernel, inputs, numbers, constants = [], spent = [], isHalf = false } = call;
   const shapes = outputs.flatMap((shape) => [shape.length, ...shape]);
   const node = graph.node(graph.options.nativeOperation!, inputs, {
     N: attribute.integer(inputs.length),
     M: attribute.integer(outputs.length),
-    numbers: attribute.integers([KERNELS.indexOf(kernel), timer, ...shapes, ...numbers]),
+    numbers: attribute.integers([KERNELS.indexOf(kernel), timer, Number(isHalf), ...shapes, ...numbers]),
     constants: attribute.floats(constants),
     spent: attribute.integers(spent),
   });
