@@ -117,6 +117,6 @@ export function power(base: Expression, exponent: number): Call {
 }
 
 /** Moves `from` the given share of the way to `to`: one step of a running average. */
-export function blend(from: Expression, to: Expression, share: number): Call {
-  return add(multiply(from, 1 - share), multiply(to, share));
+export function blend(from: Expression, to: Expression, share: Expression): Call {
+  return add(multiply(from, typeof share === 'number' ? 1 - share : subtract(1, share)), multiply(to, share));
 }

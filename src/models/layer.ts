@@ -27,6 +27,9 @@ export interface NamedTensor extends TensorSpec {
   readonly name: string;
 }
 
+/** PyTorch's. */
+export const STATISTICS_MOMENTUM = 0.1;
+
 interface ForwardContext<Key extends string = string> {
   readonly builder: ProgramBuilder;
   readonly inputs: readonly [Value, ...Value[]];
@@ -35,6 +38,8 @@ interface ForwardContext<Key extends string = string> {
   readonly training: boolean;
   /** For a residual sum in training, the chance that an image skips the branch. */
   readonly branchDropRate: number;
+  /** How far a step moves running statistics. */
+  readonly momentum: Expression;
   update(tensor: Key, value: Expression): void;
   /** Uniform values that depend only on the seed, the step, this layer and each sample's place in the batch. */
   uniform(shape: Shape): Value;
@@ -85,7 +90,12 @@ export function traceLayer(
   builder: ProgramBuilder,
   layer: Required<LayerSpec>,
   inputs: readonly Value[],
-  noise: { readonly keys: Value; readonly salt: number; readonly branchDropRate?: number } | null,
+  noise: {
+    readonly keys: Value;
+    readonly salt: number;
+    readonly branchDropRate?: number;
+    readonly momentum?: Value;
+  } | null,
 ): Value {
   if (layer.name) builder.origin = layer.name;
   const tensors = Object.entries(layer.tensors).map(([key, { shape }]) => [
@@ -98,6 +108,7 @@ export function traceLayer(
     tensors: Object.fromEntries(tensors),
     training: noise !== null,
     branchDropRate: noise?.branchDropRate ?? 0,
+    momentum: noise?.momentum ?? STATISTICS_MOMENTUM,
     update: (key, value) => builder.write(layer.prefix + key, value),
     uniform: (shape) => {
       if (!noise) throw new Error(`${layer.name} asks for random values outside training`);

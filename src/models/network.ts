@@ -114,7 +114,12 @@ export function traceNetwork(
   builder: ProgramBuilder,
   { layers, dropFractions }: Network,
   start: TraceStart,
-  training?: { readonly layers: readonly Layer[]; readonly keys: Value; readonly dropPath?: number },
+  training?: {
+    readonly layers: readonly Layer[];
+    readonly keys: Value;
+    readonly dropPath?: number;
+    readonly momentum?: Value;
+  },
 ): Map<Layer, Value> {
   const isTraining = new Set(training?.layers);
   const values = new Map(start.bypasses).set(start.layer, start.value);
@@ -122,7 +127,9 @@ export function traceNetwork(
     const inputs = layer.inputs.map((input) => values.get(input)!);
     const branchDropRate = (training?.dropPath ?? 0) * (dropFractions.get(layer) ?? 0);
     const noise =
-      training && isTraining.has(layer) ? { keys: training.keys, salt: hash('layer', index), branchDropRate } : null;
+      training && isTraining.has(layer)
+        ? { keys: training.keys, salt: hash('layer', index), branchDropRate, momentum: training.momentum }
+        : null;
     values.set(layer, traceLayer(builder, layer, inputs, noise));
   }
   return values;

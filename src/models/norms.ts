@@ -9,8 +9,6 @@ import { channelsOf, defineLayer, type Layer, type TensorSpec } from './layer.ts
 /** Chainer's batch norm differs from the others' in this alone. */
 export const CHAINER_EPSILON = 2e-5;
 
-const MOMENTUM = 0.1;
-
 interface NormOptions {
   readonly epsilon?: number;
   /** False leaves out the learned scale and shift. */
@@ -27,7 +25,7 @@ export function batchNorm(x: Layer, name: string, { epsilon = 1e-5, affine = tru
     kind: 'batch norm',
     inputs: [x],
     tensors: { ...learned, running_mean: { role: 'mean', shape }, running_var: { role: 'variance', shape } },
-    forward({ builder, inputs: [input], tensors, training, update }) {
+    forward({ builder, inputs: [input], tensors, training, momentum, update }) {
       const { weight = builder.map(1, shape), bias = builder.map(0, shape) } = tensors;
       const [runningMean, runningVariance] = [tensors.running_mean!, tensors.running_var!];
       if (!training) {
@@ -43,8 +41,8 @@ export function batchNorm(x: Layer, name: string, { epsilon = 1e-5, affine = tru
         );
       }
       const { y, mean, variance } = builder.batchNorm(input, weight, bias, epsilon);
-      update('running_mean', blend(runningMean, mean, MOMENTUM));
-      update('running_var', blend(runningVariance, multiply(variance, count / (count - 1)), MOMENTUM));
+      update('running_mean', blend(runningMean, mean, momentum));
+      update('running_var', blend(runningVariance, multiply(variance, count / (count - 1)), momentum));
       return y;
     },
   });

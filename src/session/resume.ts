@@ -8,6 +8,7 @@ import { applySplit, migratedSplit } from '../data/holdout/split.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import { withClasses } from '../data/matching.ts';
 import { heldModel, modelFor } from '../models/registry.ts';
+import { FINE_TUNING_NAMES } from '../settings/fine-tuning.ts';
 import { FRAMING_NAMES } from '../settings/framing.ts';
 import { applyRecipe, mergeRecipes, pretrainedId, resolveSettings } from '../settings/recipes.ts';
 import type { Chosen, Recipe, Settings, WholeRecipe } from '../settings/settings.ts';
@@ -24,8 +25,6 @@ import type { Decision, Plan } from './plan.ts';
 import type { DataRequest, Request } from './request.ts';
 import { AUTO, takesPlan } from './request.ts';
 import { firstRecord } from './split.ts';
-
-const SEEN_IN_IMAGES: readonly (keyof Settings)[] = ['background', 'valueRange', ...FRAMING_NAMES];
 
 const differs = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
 
@@ -70,8 +69,9 @@ export function repeatedSettings(recipe: WholeRecipe, stated: Chosen, checkpoint
   const chosen = mergeRecipes(recipe, stated);
   const brought = { preprocessing: preprocessingSchema.parse(saved), source: saved.meanImage ?? '' };
   const weights = chosen.pretrained || chosen.init ? { ...checkpoint, ...brought } : undefined;
-  // The images decided these, and are not looked at again.
-  const seen = column((_, name) => (SEEN_IN_IMAGES.includes(name) ? saved[name] : undefined));
+  // The images and the first weights decided these, and are not looked at again.
+  const decided: string[] = ['background', 'valueRange', ...FRAMING_NAMES, ...(weights ? FINE_TUNING_NAMES : [])];
+  const seen = column((_, name) => (decided.includes(name) ? saved[name] : undefined));
   const asked = { ...seen, ...chosen };
   const wanted = resolveSettings(asked, data.train, weights, chosen.meanImage ? checkpoint.meanImage : undefined);
   return goingOn(wanted, checkpoint.training, (name) => [

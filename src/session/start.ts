@@ -9,6 +9,7 @@ import { doubtsOnNumbers } from '../data/matching.ts';
 import { unfrozenLayers } from '../models/freezing.ts';
 import { buildNetwork } from '../models/network.ts';
 import { findModel, modelFor } from '../models/registry.ts';
+import { suitableFineTuning } from '../settings/fine-tuning.ts';
 import type { Glance } from '../settings/framing.ts';
 import { glanceAt, suitableFraming } from '../settings/framing.ts';
 import { namesAModel, settingAgainstPlan } from '../settings/planned.ts';
@@ -88,8 +89,8 @@ function originsOf(
   const layers: [Origin | undefined, Partial<Record<keyof Settings, unknown>>][] = [
     ['request', stated],
     ['recipe', applyRecipe(recipe, stated)],
-    [undefined, surveyed],
     ['plan', planned],
+    [undefined, surveyed],
     ['weights', brought],
   ];
   return column((_, name) => layers.find(([, values]) => values[name] !== undefined)?.[0]) as Plan['origins'];
@@ -165,10 +166,11 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const model = findModel(usual.model, chosen.ownModel);
   const fitted = chosen.batchSize ? undefined : await host.fitBatch?.(usual, dataset.classes.length, model);
   // A published recipe, or a file, is followed as it is written.
-  const mayReframe = !goesOn && DEFAULT_RECIPES.includes(request.recipe?.toLowerCase());
+  const mayAdapt = !goesOn && DEFAULT_RECIPES.includes(request.recipe?.toLowerCase());
   const surveyed = {
     ...(!goesOn && (await surveyImages(dataset.train, usual, chosen, host))),
-    ...(mayReframe && (await suitableFraming(glance, dataset.classes, usual, stated, report))),
+    ...(mayAdapt && weights && suitableFineTuning(weights, model, usual, chosen)),
+    ...(mayAdapt && (await suitableFraming(glance, dataset.classes, usual, stated, report))),
   };
   const settings = { ...usual, ...surveyed, batchSize: fitted ?? usual.batchSize };
   if ((chosen.batchSize ?? 0) > settings.batchSize)

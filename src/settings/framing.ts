@@ -129,7 +129,7 @@ export async function suitableFraming(
   ) {
     changes.flip = 0;
     note(
-      say`Left and right tell these classes apart, so no image is mirrored. To mirror them, give ${option('flip', 0.5)}.`,
+      say`A mirror image may be of another class here, so none is trained on. To mirror images, give ${option('flip', 0.5)}.`,
     );
   }
   return changes;

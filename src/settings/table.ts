@@ -66,6 +66,7 @@ export const TABLE = {
     dropout: row(belowOne, 0, '<chance>', "before the last layer, and in a model's other dropout layers", { defaultInWords: "the model's own, or 0" }),
     dropPath: row(belowOne, 0, '<chance>', 'stochastic depth: of skipping the last residual branch; earlier ones rise to it from 0', METHOD),
     zeroInitResidual: toggle("start each residual branch's last batch norm at zero", { unless: { pretrained: true, init: true } }),
+    normWarmup: toggle("let the first steps replace batch norm's running statistics, rather than move them slowly", { defaultInWords: 'on from trained weights' }),
     convInit: row(choice(INITIALISERS), DEFAULT_INITIALISERS.convInit, '<rule>', `for convolutions' random weights: ${INITIALISERS.join(', ')}`),
     linearInit: row(choice(INITIALISERS), DEFAULT_INITIALISERS.linearInit, '<rule>', "the rule for fully connected layers' random weights"),
   },
@@ -91,7 +92,7 @@ export const TABLE = {
   },
   optimizer: {
     optimizer: row(choice(['sgd', 'adamw', 'lamb', 'lars']), 'adamw', '<name>', 'adamw, sgd, lamb or lars'),
-    lr: row(positive, 1e-3, '<value>', 'peak learning rate; a pretrained transformer or ConvNeXt has a lower default', { byOptimizer: { sgd: 0.02, lamb: 0.005, lars: 1 }, isCommon: true }),
+    lr: row(positive, 1e-3, '<value>', 'peak learning rate; trained weights may have a lower default', { byOptimizer: { sgd: 0.02, lamb: 0.005, lars: 1 }, isCommon: true }),
     baseBatchSize: row(orNone(count), null, '<N>', `the batch size that the learning rate is meant for: scale it in proportion, and warm up for ${SCALING_WARMUP_EPOCHS} epochs`),
     headLrFactor: row(positive, 1, '<factor>', "multiplies the last layer's learning rate", { fromWeights: 10 }),
     momentum: row(belowOne, 0.9, '<fraction>', 'of the velocity that each step keeps', HAS_MOMENTUM),

@@ -25,7 +25,7 @@ import { measureSpeed } from './speed.ts';
 /** Of the memory, for each byte of weights: copies on the host and the device, and in fine-tuning the optimizer's. */
 const MEMORY_FACTORS = { head: 8, fineTuning: 24 };
 /** Of the time. The rest is for the measurement's error. */
-const PLANNED_FRACTION = 0.97;
+const PLANNED_FRACTION = 0.95;
 
 function refuseImageNet({ classes, root }: Dataset): void {
   const names = new Set(classes);
@@ -115,14 +115,13 @@ export async function plannerFor(
   host.report.progress('timing this machine', 0);
   const machine = await host.openMachine(stated.precision);
   const { isGpu, workers, memory } = machine;
-  const ranks = host.ranks.size;
+  const [ranks, budget] = [host.ranks.size, time ?? usualSeconds(train + val)];
   const timed = async (isForward: boolean): Promise<Situation['forward']> => {
-    const { flops, compiling } = await measureSpeed(machine, isForward);
+    const { flops, compiling } = await measureSpeed(machine, isForward, budget);
     return { flops: ranks * flops, compiling };
   };
   const cached = await Promise.all(BACKBONES.map(({ id }) => host.hasWeights(id)));
   const isCached = (backbone: Backbone): boolean => cached[BACKBONES.indexOf(backbone)]!;
-  const budget = time ?? usualSeconds(train + val);
   const known = {
     ...{ classes: dataset.classes.length, train, val, isTest: Boolean(dataset.isTest && !stated.chooseOnTest), stated },
     reading: {

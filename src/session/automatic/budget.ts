@@ -55,7 +55,7 @@ const COSTS = { start: 0.5, perByte: 1 / 110e6, calls: 500, perCall: 1e-3, perWe
 
 /** Without `time`: enough for DINOv2-B on two fast cores. */
 export function usualSeconds(images: number): number {
-  return Math.min(3600, Math.max(90, 0.16 * images));
+  return Math.min(3600, Math.max(90, 0.17 * images));
 }
 
 interface Option {

@@ -56,6 +56,28 @@ function standardised({ features, labels, weights }: FoldedExamples): {
 
 type Scored = Head['outOfFold'][number];
 
+interface Calibration {
+  readonly temperature: number;
+  /** Taken from the logits first. */
+  readonly offsets: Float32Array;
+}
+
+function calibrated(logits: Float32Array, { temperature, offsets }: Calibration): Float32Array {
+  return dividedBy(addScaled(logits.slice(), -1, offsets), temperature);
+}
+
+/**
+ * Among many features a head fits its few images of a rare class whatever they weigh, and still passes over new ones. So
+ * where classes are weighted, the held-out logits are centred by those weights too.
+ */
+function calibrationOf(images: readonly Scored[], classes: number): Calibration {
+  const [offsets, total] = [new Float32Array(classes), sumOf(images.map(({ weight }) => weight!))];
+  if (images.some(({ weight }) => weight !== images[0]!.weight))
+    for (const { logits, weight } of images) addScaled(offsets, weight! / total, logits);
+  const centred = images.map((each) => ({ ...each, logits: calibrated(each.logits, { offsets, temperature: 1 }) }));
+  return { offsets, temperature: fitTemperature(centred) };
+}
+
 interface Candidate {
   readonly penalty: number;
   readonly byFold: readonly (readonly Scored[])[];
@@ -65,18 +87,19 @@ interface Candidate {
 
 const sumOf = (values: readonly number[]): number => values.reduce((sum, value) => sum + value, 0);
 
-function candidateOf(penalty: number, byFold: readonly (readonly Scored[])[]): Candidate {
+function candidateOf(penalty: number, byFold: readonly (readonly Scored[])[], classes: number): Candidate {
   const all = byFold.flat();
-  const [scale, doubt] = [1 / fitTemperature(all), doubtAfter(all.length)];
-  const losses = byFold.map((fold) => sumOf(fold.map((each) => each.weight! * scaledLoss(each, scale, doubt)[0])));
-  return { penalty, byFold, losses };
+  const [calibration, doubt] = [calibrationOf(all, classes), doubtAfter(all.length)];
+  const lossOf = ({ logits, label, weight }: Scored): number =>
+    weight! * scaledLoss({ label, logits: calibrated(logits, calibration) }, 1, doubt)[0];
+  return { penalty, byFold, losses: byFold.map((fold) => sumOf(fold.map(lossOf))) };
 }
 
+const allBut = <Item>(items: readonly Item[], fold?: number): Item[] => items.filter((_, at) => at !== fold);
+
 /** By all folds but `except`. */
-function choose(candidates: readonly Candidate[], except?: number): { chosen: Candidate; temperature: number } {
-  const others = <Item>(items: readonly Item[]): Item[] => items.filter((_, fold) => fold !== except);
-  const [chosen] = candidates.toSorted((a, b) => sumOf(others(a.losses)) - sumOf(others(b.losses)));
-  return { chosen: chosen!, temperature: fitTemperature(others(chosen!.byFold).flat()) };
+function bestOf(candidates: readonly Candidate[], except?: number): Candidate {
+  return candidates.toSorted((a, b) => sumOf(allBut(a.losses, except)) - sumOf(allBut(b.losses, except)))[0]!;
 }
 
 /** `goesOn` gets the fraction done, and may end the work, which then gives nothing. */
@@ -112,16 +135,18 @@ export async function fitHead(
           ),
         );
       }
-      candidates.push(candidateOf(penalty, byFold));
+      candidates.push(candidateOf(penalty, byFold, classes));
       // Smaller penalties take longer to fit, and would do worse still.
-      if (choose(candidates).chosen !== candidates.at(-1)) break;
+      if (bestOf(candidates) !== candidates.at(-1)) break;
     }
 
-    const { chosen, temperature } = choose(candidates);
+    const chosen = bestOf(candidates);
+    const { temperature, offsets } = calibrationOf(chosen.byFold.flat(), classes);
     const head = dividedBy(await regression.fit(weights, chosen.penalty, zeros), temperature);
     const rows = Array.from({ length: classes }, (_, label) =>
       head.subarray(label * (width + 1)).subarray(0, width + 1),
     );
+    for (const [label, row] of rows.entries()) row[width]! -= offsets[label]! / temperature;
     const weight = new Float32Array(classes * width);
     for (const [label, row] of rows.entries()) weight.set(dividedBy(row.subarray(0, width), scale), label * width);
     return {
@@ -132,8 +157,9 @@ export async function fitHead(
       fitted: await scored(head, usable),
       // A fold's penalty and temperature are chosen by the others, so that its score has chosen nothing.
       outOfFold: inUse.flatMap((_, at) => {
-        const own = choose(candidates, at);
-        return own.chosen.byFold[at]!.map((each) => ({ ...each, logits: dividedBy(each.logits, own.temperature) }));
+        const { byFold } = bestOf(candidates, at);
+        const calibration = calibrationOf(allBut(byFold, at).flat(), classes);
+        return byFold[at]!.map((each) => ({ ...each, logits: calibrated(each.logits, calibration) }));
       }),
     };
   } finally {

@@ -7,7 +7,7 @@ import { add, blend, divide, multiply, relu } from '../../graph/expression.ts';
 import { differentiate } from '../../graph/gradients.ts';
 import type { Program, Value } from '../../graph/program.ts';
 import { mapAxes, sizeOf } from '../../graph/shape.ts';
-import { channelsOf, type Layer, tensorsOf } from '../../models/layer.ts';
+import { channelsOf, type Layer, STATISTICS_MOMENTUM, tensorsOf } from '../../models/layer.ts';
 import { bypassing, type Network, type TraceStart, traceNetwork } from '../../models/network.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { hash } from '../../util/random.ts';
@@ -27,7 +27,7 @@ export interface TrainingSpec
     UpdateSpec,
     Objective,
     MixSettings,
-    Pick<Settings, 'dropPath' | 'flipAverage'> {
+    Pick<Settings, 'dropPath' | 'flipAverage' | 'normWarmup'> {
   readonly task: Task;
 }
 
@@ -107,7 +107,8 @@ function trainingScores(builder: ProgramBuilder, spec: TrainingSpec, batch: numb
   const { network, layers, dropPath } = spec;
   const { layer, value } = (spec.cacheFeatures ? fromFeatures : fromPixels)(builder, spec, batch);
   const mixed = isMixing(spec) ? mixPictures(builder, value) : undefined;
-  const training = { layers, dropPath, keys: builder.input('keys', [batch], 'int32') };
+  const momentum = spec.normWarmup ? builder.input('momentum', []) : undefined;
+  const training = { layers, dropPath, momentum, keys: builder.input('keys', [batch], 'int32') };
   const values = traceNetwork(builder, network, { layer, value: mixed?.pictures ?? value }, training);
   // An auxiliary head that is frozen has nothing before it left to teach.
   const auxiliary = network.auxiliary
@@ -268,5 +269,7 @@ export function stepInputs(
 ): Inputs {
   const keys = batch.labels.map((_, place) => hash('noise', seed, step, first + place));
   const share = Float32Array.of(1 / Math.max(1, count));
-  return { ...batchInputs(batch), keys, share, ...updateInputs(spec, step, rate) };
+  // The plain mean of the steps so far, until that would forget more slowly than usual.
+  const momentum = Float32Array.of(Math.max(STATISTICS_MOMENTUM, 1 / (step + 1)));
+  return { ...batchInputs(batch), keys, share, momentum, ...updateInputs(spec, step, rate) };
 }
