@@ -12,6 +12,8 @@ export interface Backbone {
   readonly bytes: number;
   /** The time of a FLOP, against one of DINOv2-S. */
   readonly slowness: number;
+  /** On smaller images, it does worse than a weaker backbone. */
+  readonly leastSide?: number;
   /** Without these it is too large to fine-tune, and is taken only on a GPU or where the user gives the time. */
   readonly fineTuning?: Recipe;
 }
@@ -29,6 +31,7 @@ function backbone(title: string, model: string, tag: string, megabytes: number, 
 }
 
 const TRANSFORMER = { fineTuning: { lr: 5e-5, layerDecay: 0.8 } };
+const WITH_REGISTERS = { leastSide: 168 };
 
 const MOBILENET = backbone('MobileNetV3', 'mobilenetv3_large_100', 'ra_in1k', 22, {
   slowness: 3,
@@ -38,9 +41,17 @@ const CONVNEXT = backbone('ConvNeXt-T', 'convnext_tiny', 'fb_in22k', 178, {
   slowness: 1,
   fineTuning: { lr: 1e-4, layerDecay: 0.9 },
 });
-const SMALL = backbone('DINOv2-S', 'vit_small_patch14_reg4_dinov2', 'lvd142m', 88, TRANSFORMER);
-const BASE = backbone('DINOv2-B', 'vit_base_patch14_reg4_dinov2', 'lvd142m', 346, { ...TRANSFORMER, slowness: 0.82 });
-const LARGE = backbone('DINOv2-L', 'vit_large_patch14_reg4_dinov2', 'lvd142m', 1218, { slowness: 0.8 });
+// Its config.json names the licence of the first release. Meta has since changed that, as the model card says.
+const SMALL = backbone('DINOv2-S', 'vit_small_patch14_dinov2', 'lvd142m', 88, TRANSFORMER);
+const BASE = backbone('DINOv2-B', 'vit_base_patch14_reg4_dinov2', 'lvd142m', 346, {
+  ...TRANSFORMER,
+  ...WITH_REGISTERS,
+  slowness: 0.82,
+});
+const LARGE = backbone('DINOv2-L', 'vit_large_patch14_reg4_dinov2', 'lvd142m', 1218, {
+  ...WITH_REGISTERS,
+  slowness: 0.8,
+});
 
 export interface Candidate {
   readonly backbone: Backbone;

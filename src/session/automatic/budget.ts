@@ -74,7 +74,7 @@ function optionOf(backbone: Backbone, size: Pair): Option {
 /** Weakest first. */
 function optionsFor({ size }: Recipe): Option[] {
   if (!size) return CANDIDATES.map(({ backbone, side }) => optionOf(backbone, [side, side]));
-  return BACKBONES.flatMap((backbone) => {
+  return BACKBONES.filter(({ leastSide = 0 }) => size[0] * size[1] >= leastSide ** 2).flatMap((backbone) => {
     try {
       return optionOf(backbone, size);
     } catch (error) {
