@@ -2,7 +2,8 @@
 
 import { wholeNumber } from '../node/cli/values.ts';
 import type { Part } from './part.ts';
-import { BACKBONES, FORWARD, WEBGPU_BACKBONES } from './parts/backbones.ts';
+import { AUTOMATIC, MORE_TIME } from './parts/automatic.ts';
+import { BACKBONES, BF16, FORWARD, WEBGPU_BACKBONES } from './parts/backbones.ts';
 import { FINETUNE } from './parts/finetune.ts';
 import { WEBGPU_BESIDE_CUDA } from './parts/gpu.ts';
 import { LOADER } from './parts/loader.ts';
@@ -14,7 +15,9 @@ import { XLA_COUNTS } from './parts/xla-counts.ts';
 import { benchCommand } from './runner.ts';
 
 const USUAL: Record<string, Part> = {
+  automatic: AUTOMATIC,
   pytorch: PYTORCH,
+  bf16: BF16,
   backbones: BACKBONES,
   forward: FORWARD,
   'tfjs-node': TFJS_NODE,
@@ -27,6 +30,7 @@ const USUAL: Record<string, Part> = {
   startup: STARTUP,
 };
 const STUDIES: Record<string, Part> = {
+  'more-time': MORE_TIME,
   scratch: SCRATCH,
   recipes: RECIPES,
   parity: PARITY,
@@ -39,7 +43,7 @@ const STUDIES: Record<string, Part> = {
 
 await benchCommand('npm run bench --', { usual: USUAL, others: STUDIES, seconds: 4 })
   .description(
-    'Time Tandem and its peers in turn. PYTHON names an interpreter with torch, torchvision, timm and onnxruntime.',
+    'Time Tandem and its peers in turn. PYTHON names an interpreter with torch, torchvision, timm, scikit-learn and onnxruntime.',
   )
   .option(
     '--step-batch <N>',

@@ -102,7 +102,7 @@ export const CUDA_FORMS: readonly PyTorchForm[] = [
 ];
 
 /** By default glibc maps each large block anew, and every page of it faults again. */
-const KEEPING_MALLOC = { MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
+export const KEEPING_MALLOC = { MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
 
 export function pytorchStepper(step: Step, { name, keepsMemory, ...form }: PyTorchForm): Contender {
   const options = {

@@ -1,5 +1,6 @@
 // Transformers and recent convolutional networks against each peer's fastest form, with the targets.
 
+import { processorFeatures } from '../../node/host/backends/tensorflow/native.ts';
 import { probeAdapter } from '../../node/host/backends/webgpu/probe.ts';
 import { summarise, totalFlops } from '../../src/models/describe.ts';
 import { type Comparison, compare, compareWithFastest, meanOf, type Target } from '../comparison.ts';
@@ -32,6 +33,20 @@ export const BACKBONES: Part = {
     };
     const models = [VIT, CONVNEXT, 'efficientnet_b0', 'mobilenetv3_large_100'];
     return hold({ models, shape: ON_CPU, contenders: withPyTorch, rows }, options);
+  },
+};
+
+export const BF16: Part = {
+  title: 'A step on the CPU in mixed precision, against PyTorch at its best under bf16 autocast',
+  async run(options) {
+    if (!processorFeatures().includes('avx512_bf16')) return notRun('this processor has no AVX-512 BF16');
+    const contenders = (step: Step): Contender[] => withPyTorch({ ...step, arithmetic: 'mixed' });
+    const rows = (heats: readonly Heat[]): Comparison[] => {
+      const each = heats.map(({ model, ours, peers }) => compareWithFastest(model, ours, peers, { ratio: 1 }));
+      return [...each, meanOf('The fastest', each, options.models ? undefined : TARGETS.meanStep)];
+    };
+    const models = ['resnet18', 'resnet50', 'mobilenetv2_100', VIT, CONVNEXT];
+    return hold({ models, shape: ON_CPU, precision: 'bf16', contenders, rows }, options);
   },
 };
 

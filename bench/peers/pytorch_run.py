@@ -81,9 +81,12 @@ def trainer(model):
         lr_scheduler.CosineAnnealingLR(optimizer, args.epochs * per_epoch - warm_up),
     ]
     scheduler = lr_scheduler.SequentialLR(optimizer, phases, [warm_up])
+    norms = [each for each in model.modules() if args.normWarmup and isinstance(each, torch.nn.BatchNorm2d)]
 
     def step(pictures, labels):
         optimizer.zero_grad()
+        for norm in norms:
+            norm.momentum = max(0.1, 1 / (scheduler.last_epoch + 1))
         loss = F.cross_entropy(model.train()(pictures.contiguous(memory_format=torch.channels_last)), labels)
         loss.backward()
         optimizer.step()

@@ -6,12 +6,16 @@ import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { relu, relu6 } from '../../src/graph/expression.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { programSet } from '../../src/graph/program.ts';
+import { mapValues } from '../../src/util/records.ts';
 import { onCpu } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
-import { drawn } from '../support/oracle.ts';
+import { drawn, expectClose } from '../support/oracle.ts';
 
 const WINDOW = { kernel: [3, 3], stride: [1, 1], padding: [1, 1, 1, 1], groups: 1 };
 const SHAPES = { x: [8, 28, 28, 32], filter: [3, 3, 32, 32], point: [1, 1, 32, 32], scale: [32] };
+
+const toBfloat16 = (values) =>
+  new Float32Array(new Uint32Array(values.buffer).map((bits) => (bits + 0x8000) & 0xffff0000).buffer);
 
 /** Every kernel that sums in parts, each with work for several threads. */
 function block() {
@@ -60,8 +64,40 @@ for (const cpuKernels of usableKernels().slice(0, -1)) {
       expect(untimed).toEqual([]);
     });
 
-    test("leave mixed precision to TensorFlow's", async () => {
-      expect((await compile(block(), 'mixed')).profile).toBeUndefined();
+    // Without the instruction, as with AVX2 on any processor, its portable form runs.
+    test.each([
+      ['a 1×1 convolution', [2, 9, 7, 67], [1, 1, 67, 75], { kernel: [1, 1], padding: [0, 0, 0, 0] }],
+      ['a strided one', [3, 15, 15, 37], [3, 3, 37, 99], { stride: [2, 2] }],
+      ['a deep one', [1, 8, 8, 1101], [1, 1, 1101, 64], { kernel: [1, 1], padding: [0, 0, 0, 0] }],
+    ])(
+      'in mixed precision, give %s of bfloat16 numbers and its gradients as fp32 does',
+      async (_, ofX, ofFilter, window) => {
+        const builder = new ProgramBuilder();
+        const [x, filter] = [builder.input('x', ofX), builder.input('filter', ofFilter)];
+        const y = builder.conv(x, filter, { ...WINDOW, ...window });
+        const program = builder.finish({ y, ...differentiate(builder, y, builder.input('dy', y.shape), [x, filter]) });
+        const given = { x: drawn('x', ofX), filter: drawn('filter', ofFilter), dy: drawn('dy', y.shape) };
+        const rounded = mapValues(given, toBfloat16);
+        const [mixed, exact] = [await compile(program, 'mixed'), await compile(program)];
+        const [fromRounded, expected] = [await mixed.run('main', rounded), await exact.run('main', rounded)];
+        for (const name of Object.keys(expected))
+          expectClose(fromRounded[name], expected[name], { relative: 2e-5 }, name);
+        const [fromGiven, unrounded] = [await mixed.run('main', given), await exact.run('main', given)];
+        for (const name of Object.keys(expected))
+          expectClose(fromGiven[name], unrounded[name], { relative: 2 ** -7 }, name);
+      },
+    );
+
+    test('in mixed precision, round the factors of a large product to the nearest bfloat16', async () => {
+      const builder = new ProgramBuilder();
+      const shapes = { x: [8, 28, 28, 65], filter: [1, 1, 65, 64] };
+      const [x, filter] = Object.entries(shapes).map(([name, shape]) => builder.input(name, shape));
+      const program = builder.finish({
+        y: builder.conv(x, filter, { ...WINDOW, kernel: [1, 1], padding: [0, 0, 0, 0] }),
+      });
+      const given = mapValues(shapes, (shape, name) => drawn(name, shape));
+      const { y } = await (await compile(program, 'mixed')).run('main', given);
+      expectClose(y, (await (await compile(program)).run('main', mapValues(given, toBfloat16))).y, { relative: 2e-5 });
     });
   });
 }

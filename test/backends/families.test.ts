@@ -1,6 +1,7 @@
 // Each family, narrow and shallow, against wasm.
 
 import { expect, test } from 'vitest';
+import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
 import { openWasm } from '../../node/host/backends/wasm.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
@@ -166,9 +167,10 @@ onEveryBackend('mixed precision', mixedPrecision, [
     [false, true].map((xla) => ({
       name: `tensorflow in ${half}${xla ? ' with XLA' : ''}`,
       needs: xla ? ['tensorflow', 'thorough'] : ['tensorflow'],
-      open: () => onCpu({ half, xla }),
+      open: () => onCpu({ half, xla, cpuKernels: 'tensorflow' }),
     })),
   ),
+  { name: "Tandem's kernels", needs: ['tensorflow'], open: () => onCpu({ cpuKernels: usableKernels()[0] }) },
 ]);
 
 // The CPU has no gradient for a grouped convolution.

@@ -14,6 +14,7 @@ import { Reporter } from '../../src/util/messages.ts';
 import { memoryFiles } from './memory-files.ts';
 
 const opened = {};
+const backend = () => (opened.backend ??= openWasm(1));
 
 /** `contents` are by path. `saved` gets the checkpoints, `messages` the notes and warnings, and `reads` the data sets. */
 export function memoryHost(contents) {
@@ -33,9 +34,16 @@ export function memoryHost(contents) {
     openData: (name) => reads.push(name) && readDataset(files, name),
     imageBytes: (file) => readEncoded(files, file),
     lasting: (names) => names,
+    hasWeights: async (id) => id in contents,
+    // With so little memory, the plan has only its smallest backbone.
+    openMachine: async () => ({ backend: await backend(), isGpu: false, workers: 0, precision: 'fp32', memory: 0 }),
     async openDevice() {
-      opened.backend ??= await openWasm(1);
-      return { ...opened, description: 'wasm', workers: 0, openLoader: () => ({ capacity: 0, load, close() {} }) };
+      return {
+        backend: await backend(),
+        description: 'wasm',
+        workers: 0,
+        openLoader: () => ({ capacity: 0, load, close() {} }),
+      };
     },
   };
 }

@@ -7,7 +7,7 @@ import { IMAGENET_CLASSES } from '../../data/labels/imagenet.ts';
 import type { Glance } from '../../settings/framing.ts';
 import type { Recipe } from '../../settings/settings.ts';
 import { MOST_PROBED } from '../../settings/table.ts';
-import { FOLDS } from '../../train/probe/probe.ts';
+import { FOLDS } from '../../train/run/probe.ts';
 import { areUneven } from '../../train/task/scores.ts';
 import { UserError } from '../../util/errors.ts';
 import { bytes, counted, duration, grouped } from '../../util/format.ts';

@@ -31,7 +31,6 @@ import { bytes } from '../../util/format.ts';
 import { MOST_CHECKPOINT_BYTES } from '../../util/limits.ts';
 import { option, say } from '../../util/wording.ts';
 import { checkDivision, type Division, UNDIVIDED } from '../distributed/division.ts';
-import { checkProbe, probedSamples } from '../probe/probe.ts';
 import { firstAverages } from '../programs/average.ts';
 import { lossWeightsOf } from '../programs/class-weights.ts';
 import { LOSS_SCALE } from '../programs/loss-scale.ts';
@@ -41,6 +40,7 @@ import { isGradient, type TrainingSpec } from '../programs/programs.ts';
 import { createTask } from '../task/task.ts';
 import { headFits, withClassesOf, withKeptRows } from './classes.ts';
 import { checkCacheable, FeatureCache } from './feature-cache.ts';
+import { checkProbe, probedSamples } from './probe.ts';
 import { programsOfRun, replicationOf, withSameTensors } from './run-programs.ts';
 
 /** All that is known before a device is touched. Every mistake in the settings or the weights shows by now. */

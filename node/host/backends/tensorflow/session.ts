@@ -174,7 +174,8 @@ export async function compileSession(
   devices: readonly string[],
   options: SessionOptions = {},
 ): Promise<Compiled> {
-  const native = set.precision === 'fp32' || options.native?.takesMixed ? options.native : undefined;
+  const native =
+    set.precision === 'fp32' || (options.native?.takesMixed && options.half !== 'float16') ? options.native : undefined;
   const { nodes, config, ...lowered } = lowerProgramSet(set, devices, {
     ...options,
     nativeOperation: native?.operation,

@@ -3,8 +3,8 @@
 import type { Weights } from '../checkpoint/weights.ts';
 import { GLOBAL_POOL } from '../models/heads.ts';
 import type { Model } from '../models/model.ts';
+import type { Recipe, Settings } from '../settings/settings.ts';
 import { dot } from '../util/vectors.ts';
-import type { Recipe, Settings } from './settings.ts';
 
 /** Of a typical filter's root mean square. */
 const MOST_RELATIVE_STEP = 0.005;

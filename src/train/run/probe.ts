@@ -13,13 +13,13 @@ import { option, say } from '../../util/wording.ts';
 import { ALONE } from '../distributed/ranks.ts';
 import type { LoopOptions } from '../loop.ts';
 import { scoreLogits } from '../metrics.ts';
+import type { Head } from '../probe/head.ts';
+import { fitHead } from '../probe/head.ts';
 import { firstAverages } from '../programs/average.ts';
 import { lossWeightsOf } from '../programs/class-weights.ts';
 import type { TrainingSpec } from '../programs/programs.ts';
-import type { Run, TrainingPlan } from '../run/run.ts';
 import type { Validated } from '../validation.ts';
-import type { Head } from './head.ts';
-import { fitHead } from './head.ts';
+import type { Run, TrainingPlan } from './run.ts';
 
 export const FOLDS = 5;
 /** Of each image's out-of-fold prediction, besides its own class. */
