@@ -1,16 +1,14 @@
 // A request as Node's front ends make it, and the host that goes with it.
 
 import { fromSnapshot } from '../../src/compat/resume-snapshot.ts';
-import type { Device, Host } from '../../src/session/host.ts';
+import type { Host } from '../../src/session/host.ts';
 import type { Request } from '../../src/session/request.ts';
 import { AUTO } from '../../src/session/request.ts';
-import type { TrainingPlan } from '../../src/train/run/run.ts';
 import { UserError } from '../../src/util/errors.ts';
 import { option, say } from '../../src/util/wording.ts';
-import type { OpenBackend } from './backends/choose.ts';
 import { dataHost } from './host.ts';
-import type { Hardware } from './mpi/device.ts';
-import { openDevice, openMachine } from './mpi/device.ts';
+import type { Devices, Hardware } from './mpi/device.ts';
+import { devicesOf } from './mpi/device.ts';
 import type { Job } from './mpi/job.ts';
 import { NO_JOB } from './mpi/job.ts';
 import type { DestinationOptions } from './run/destination.ts';
@@ -20,22 +18,17 @@ import { isCached } from './weights/hub.ts';
 
 export interface NodeRequest extends Request, DestinationOptions, Hardware {}
 
-interface NodeHost extends Host {
-  openDevice(training: TrainingPlan): Promise<Device & OpenBackend>;
-}
-
 /** What `resume` names may be another program's file, which the session is told of in its own terms. */
 export async function nodeSession(
   given: NodeRequest,
   job: Job = NO_JOB,
-): Promise<{ request: Request; host: NodeHost }> {
+): Promise<{ request: Request; host: Devices & Host }> {
   const store = new FolderStore(given, job);
   const host = {
     ...dataHost,
     ranks: job.ranks,
     store,
-    openDevice: openDevice.bind(null, job, given),
-    openMachine: openMachine.bind(null, job, given),
+    ...devicesOf(job, given),
     hasWeights: isCached,
   };
   if (given.resume === undefined || given.resume === AUTO || job.ranks.rank > 0) return { request: given, host };

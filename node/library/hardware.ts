@@ -63,7 +63,7 @@ let cudaGpus: string | undefined;
 let areGpusHidden = false;
 
 /** Opening TensorFlow hides the other GPUs, which must not hold for the next call or the host's child processes. */
-export function openingDevice<Result extends OpenBackend>(
+export function openingDevice<Result extends Pick<OpenBackend, 'backend' | 'isGpu'>>(
   { backend, device }: BackendFlags,
   open: () => Promise<Result>,
 ): Promise<Result> {

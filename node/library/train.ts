@@ -52,7 +52,8 @@ async function work(options: TrainOptions, tell: Tell, signal: AbortSignal): Ret
     warnOfSmallPool(device.workers);
     return device;
   };
-  return runRequest(request, { ...host, openDevice }, tell, signal);
+  const openMachine: Host['openMachine'] = (precision) => openingDevice(given, () => host.openMachine(precision));
+  return runRequest(request, { ...host, openDevice, openMachine }, tell, signal);
 }
 
 const unread = new Set<() => void>();

@@ -37,6 +37,8 @@ export interface CompileOptions {
   readonly ranks?: RankLink;
   /** Those of the run that is being resumed. They count only on the same device. */
   readonly kernels?: KernelChoices;
+  /** Whether it will run too little to repay the tuning of its kernels. */
+  readonly isBrief?: boolean;
   /** Called by a back end that takes a while, with the share of the activity that is done. */
   onProgress?(activity: string, share: number): void;
 }

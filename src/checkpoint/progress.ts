@@ -20,6 +20,8 @@ const logRowSchema = z.object({
   valCount: z.number().optional(),
   /** Balanced accuracy, where their classes are uneven. */
   valBalanced: z.number().optional(),
+  /** Whether that, and not the top-1, chooses the epoch. */
+  choosesBalanced: z.boolean().optional(),
   /** Whether they are a test split, which chooses neither the epoch nor between the weights and their average. */
   isTest: z.boolean().optional(),
   /** Whether they are the training images, each scored by a head that was fitted without its fold. */
@@ -68,26 +70,33 @@ export function epochsDone({ log, inherited }: { log: readonly LogRow[] } & Pick
 interface KeptScores {
   readonly loss: number | null;
   readonly top1: number | null;
+  /** Where it chooses. */
+  readonly balanced?: number;
   /** Whether they are those of the average of the weights. */
   readonly isAverage: boolean;
 }
 
-/** Positive if `a` has the higher top-1, or else the lower loss. */
+/** Positive if `a` has the higher accuracy, or else the lower loss. */
 function compare(a: KeptScores, b: KeptScores): number {
-  return (a.top1 ?? 0) - (b.top1 ?? 0) || (b.loss ?? 0) - (a.loss ?? 0);
+  return (a.balanced ?? a.top1 ?? 0) - (b.balanced ?? b.top1 ?? 0) || (b.loss ?? 0) - (a.loss ?? 0);
 }
 
 /** The validation scores of the better of an epoch's weights and their average. */
-export function keptScores({
-  valLoss,
-  valTop1,
-  emaLoss,
-  emaTop1,
-  isTest,
-}: Pick<LogRow, 'valLoss' | 'valTop1' | 'emaLoss' | 'emaTop1' | 'isTest'>): KeptScores {
-  const plain = { loss: valLoss, top1: valTop1, isAverage: false };
+export function keptScores(row: Pick<LogRow, 'valLoss' | 'valTop1'> & Partial<LogRow>): KeptScores {
+  const { valLoss, valTop1, emaLoss, emaTop1, isTest, choosesBalanced } = row;
+  const plain = {
+    loss: valLoss,
+    top1: valTop1,
+    ...(choosesBalanced && { balanced: row.valBalanced }),
+    isAverage: false,
+  };
   if (emaLoss === undefined || emaTop1 === undefined) return plain;
-  const average = { loss: emaLoss, top1: emaTop1, isAverage: true };
+  const average = {
+    loss: emaLoss,
+    top1: emaTop1,
+    ...(choosesBalanced && { balanced: row.emaBalanced }),
+    isAverage: true,
+  };
   return isTest || compare(average, plain) > 0 ? average : plain;
 }
 

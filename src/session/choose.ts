@@ -27,7 +27,10 @@ export function chooseSettings(recipe: WholeRecipe, stated: Chosen, { warn }: Re
   return chosen;
 }
 
-const STEPS_ONLY: readonly string[] = (['optimizer', 'schedule', 'augmentation', 'mixing'] as const).flatMap(namesIn);
+const STEPS_ONLY: readonly string[] = [
+  ...(['optimizer', 'schedule', 'augmentation', 'mixing'] as const).flatMap(namesIn),
+  'patience',
+];
 
 /** Of what the request itself states. */
 export function warnOfIdleSettings(
@@ -57,7 +60,7 @@ export function warnOfIdleSettings(
 
 /** Those that only the data or the model's layers show to be idle. */
 export function warnOfIdleInPlan(stated: Recipe, { settings, dataset, spec }: TrainingPlan, { warn }: Reporter): void {
-  if (settings.patience !== null && dataset.val.length === 0)
+  if (settings.patience !== null && settings.epochs > 0 && dataset.val.length === 0)
     warn(say`${option('patience')} has no effect without validation.`);
   if (stated.zeroInitResidual && !spec.layers.some(({ isResidual }) => isResidual))
     warn(say`${option('zeroInitResidual')} has no effect: ${settings.model} has no residual blocks.`);

@@ -38,6 +38,12 @@ function goingOn(
   );
   if (changed) throw new UserError('cannot-resume', refusal(changed));
   const settings = { ...saved, ...changeable(wanted) };
+  if (saved.epochs === 0 && settings.epochs > 0) {
+    throw new UserError('cannot-resume', [
+      'The run fits a head alone, and was not planned for fine-tuning. ',
+      say`Start a new run with ${option('epochs', settings.epochs)}.`,
+    ]);
+  }
   const epochsBegun = epochsDone(progress) + Math.sign(progress.totals.count);
   if (settings.epochs >= epochsBegun) return settings;
   throw new UserError(
@@ -164,7 +170,7 @@ export async function resumeRun(last: Checkpoint, request: Request, host: Host):
   const named = isRepeated ? { ...request, data } : dataToResume(request, checkpoint, host);
   const { dataset, ...found } = await openRunData(named, host);
   const divided = resumedData(dataset, checkpoint);
-  if (divided.isTest && settings.patience !== null) {
+  if (divided.isTest && settings.epochs > 0 && settings.patience !== null) {
     throw new UserError(
       'cannot-resume',
       say`The run scores a test split, which chooses nothing. Leave ${option('patience')} out, or start a new run with it.`,

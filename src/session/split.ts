@@ -10,6 +10,7 @@ import { applySplit } from '../data/holdout/split.ts';
 import type { TrainedOn } from '../data/holdout/trained-on.ts';
 import { withMore } from '../data/holdout/trained-on.ts';
 import type { Settings } from '../settings/settings.ts';
+import { probedSamples } from '../train/run/probe.ts';
 import { UserError } from '../util/errors.ts';
 import { counted } from '../util/format.ts';
 import { option, say } from '../util/wording.ts';
@@ -17,7 +18,10 @@ import { refuseUntrainable } from './data.ts';
 import type { ImageHost, Learner } from './trained.ts';
 import { idsOfPaths, trainedAmong } from './trained.ts';
 
-type SplitSettings = Pick<Settings, 'holdOut' | 'valImages' | 'seed' | 'patience' | 'chooseOnTest'>;
+type SplitSettings = Pick<
+  Settings,
+  'holdOut' | 'valImages' | 'seed' | 'patience' | 'chooseOnTest' | 'probe' | 'probeImages' | 'epochs'
+>;
 
 interface Compared {
   readonly train: Float64Array;
@@ -129,14 +133,16 @@ export async function splitAnew(
 ): Promise<Dataset> {
   const ids = await compareImages(dataset, host, isSmall(dataset) || Boolean(weights?.trainedOn?.contents));
   const isTest = dataset.isTest === true && !settings.chooseOnTest;
-  const mustChoose = isTest && settings.patience !== null;
-  if (mustChoose && settings.holdOut === 0) {
+  const stopsEarly = isTest && settings.epochs > 0 && settings.patience !== null;
+  const mustChoose = stopsEarly || (isTest && settings.epochs > 0 && settings.probe && settings.holdOut > 0);
+  if (stopsEarly && settings.holdOut === 0) {
     throw new UserError(
       'invalid-option',
       say`${option('patience')} needs a hold-out, since a test split chooses nothing. Give ${option('holdOut')} above 0.`,
     );
   }
-  if (mustChoose) host.report.note(say`A test split chooses nothing, so ${option('patience')} follows a hold-out.`);
+  const chooser = stopsEarly ? say`${option('patience')} follows` : 'the head or an epoch is chosen on';
+  if (mustChoose) host.report.note(say`A test split chooses nothing, so ${chooser} a hold-out.`);
   const apart = dataset.val.length > 0 ? await keepApart(dataset, ids, mustChoose ? undefined : weights, host) : {};
   const isDrawn = mustChoose || (dataset.val.length === 0 && settings.holdOut > 0);
   const split: Split = { ...apart, ...(isDrawn ? await holdOut(dataset, ids, settings, weights, host) : { isTest }) };
@@ -144,6 +150,10 @@ export async function splitAnew(
   if (val.length > (settings.valImages ?? Infinity))
     split.scored = encodeNumbers(drawSubset(val, settings.valImages!, settings.seed));
   const divided = applySplit(dataset, split);
+  if (settings.probe && weights?.trainedOn) {
+    const probed = probedSamples({ dataset: divided, settings });
+    split.unfolded = encodeNumbers(placesWhere(probed.length, await trainedAmong(probed, dataset, weights, host)));
+  }
   if (split.leftOut) refuseUntrainable(divided);
   const others = ids.isWhole && new Set([split.heldOut, split.leftOut].flatMap((text) => decodeNumbers(text)));
   const contents = others ? ids.train.filter((_, place) => !others.has(place)) : undefined;

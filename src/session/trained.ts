@@ -98,3 +98,15 @@ export async function outOfFoldAmong(
     return stored ? { ...samples.at(place), logits: expandLogits(stored, classes.length) } : [];
   });
 }
+
+/** Each of `samples` that can be scored fairly, once: by a stored prediction, or else as one that is new to the weights. */
+export async function fairlyScored(
+  dataset: Dataset,
+  weights: Learner & Parameters<typeof outOfFoldAmong>[2],
+  host: ImageHost,
+  samples: Samples,
+): Promise<{ fresh: Samples; stored: CrossValidated[] }> {
+  const stored = await outOfFoldAmong(samples, dataset, weights, host);
+  const [all, known] = [await imagesToScore(dataset, weights, host, samples), new Set(stored.map(({ file }) => file))];
+  return { fresh: known.size > 0 ? all.where((_, place) => !known.has(all.at(place).file)) : all, stored };
+}

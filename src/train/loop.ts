@@ -199,7 +199,8 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
 /** Trains to the end or until told to stop, and leaves `last` at the step reached. */
 export async function* train(run: Run, options: LoopOptions): AsyncGenerator<TrainEvent, void> {
   const progress = { ...run.progress };
-  let savedStep: number | undefined;
+  // A head that is fitted has been saved, with predictions that the run no longer has.
+  let savedStep = run.settings.epochs === 0 && isFinished(progress, run.settings) ? 0 : undefined;
   try {
     for await (const event of runEpochs(run, { ...options, loader: noticingOutages(options.loader) }, progress)) {
       if (event.type === 'saved') savedStep = event.step;
@@ -207,9 +208,8 @@ export async function* train(run: Run, options: LoopOptions): AsyncGenerator<Tra
     }
   } catch (error) {
     // The weights are sound, and the images can be mended.
-    if (error instanceof TooManyUnreadable && progress.step > 0 && savedStep !== progress.step) {
-      yield* saveLast(run, options, progress);
-    }
+    const hasWork = awaitsProbe(progress, run.settings) || (progress.step > 0 && savedStep !== progress.step);
+    if (error instanceof TooManyUnreadable && hasWork) yield* saveLast(run, options, progress);
     throw error;
   }
   if (savedStep !== progress.step) yield* saveLast(run, options, progress);

@@ -69,7 +69,7 @@ interface SyntheticRun {
   time(count: number, onStep?: () => void): Promise<{ seconds: number; loss: number }>;
 }
 
-interface SyntheticOptions extends Pick<CompileOptions, 'onProgress'>, Pick<Replicated, 'linkedRanks'> {
+interface SyntheticOptions extends Pick<CompileOptions, 'onProgress' | 'isBrief'>, Pick<Replicated, 'linkedRanks'> {
   readonly isForward?: boolean;
   readonly model?: Model;
 }
@@ -77,7 +77,7 @@ interface SyntheticOptions extends Pick<CompileOptions, 'onProgress'>, Pick<Repl
 export async function startSyntheticRun(
   backend: Backend,
   settings: Settings,
-  { onProgress, isForward, linkedRanks, model }: SyntheticOptions = {},
+  { onProgress, isBrief, isForward, linkedRanks, model }: SyntheticOptions = {},
 ): Promise<SyntheticRun> {
   const { accumulate } = settings;
   const division = { ...UNDIVIDED, replicas: backend.replicas ?? 1 };
@@ -92,7 +92,7 @@ export async function startSyntheticRun(
     : accumulate > 1
       ? { step: gradientsProgram(spec, batchSize), ...closing() }
       : { step: stepProgram(spec, batchSize) };
-  const compiled = await backend.compile(programSet(programs, settings.precision), { onProgress });
+  const compiled = await backend.compile(programSet(programs, settings.precision), { onProgress, isBrief });
   await compiled.writeState(syntheticState(spec, settings));
 
   const inputsOf = syntheticInputs(spec, batchSize, batchSize * calls);

@@ -16,6 +16,7 @@ import { type Evaluator, evaluateBatches } from './evaluate.ts';
 import type { LoopOptions, TrainEvent } from './loop.ts';
 import type { Scores } from './metrics.ts';
 import { addSums, gatherScores, logitsIn, scoreLogits, scoresOf } from './metrics.ts';
+import { balancesClasses } from './programs/class-weights.ts';
 import { batchInputs, type StepBatch } from './programs/programs.ts';
 import type { Run } from './run/run.ts';
 import type { HeldOut } from './task/calibration.ts';
@@ -87,6 +88,7 @@ export function loggedScores(
     valTop5: top5,
     valCount: count,
     ...(balanced !== undefined && { valBalanced: balanced }),
+    ...(balanced !== undefined && settings.probe && balancesClasses(settings) && { choosesBalanced: true }),
     ...(dataset.isTest && { isTest: true }),
     ...(average && { emaLoss: average.loss, emaTop1: average.top1, emaTop5: average.top5 }),
     ...(average?.balanced !== undefined && { emaBalanced: average.balanced }),

@@ -25,6 +25,7 @@ describeWith(['tensorflow', 'data', 'weights'], 'the automatic plan', () => {
     expect([own.count, own.top1]).toEqual([200, row.valTop1]);
     expect(own.loss).toBeCloseTo(row.valLoss, 3);
     expect(readFileSync(join(report, 'predictions.csv'), 'utf8').trim().split('\n')).toHaveLength(201);
+    await refuses(['eval', out, join(data, 'train'), '--flip-average'], /--flip-average cannot change those/);
     const fresh = await jsonOf(['eval', out, join(data, 'test')]);
     expect(fresh.top1).toBeGreaterThan(0.8);
     expect(fresh.calibrationError).toBeLessThan(0.1);

@@ -12,7 +12,15 @@ const machine = (gigaflops) => ({
   forward: { flops: 1e9 * gigaflops, compiling: 0.5 },
   step: { flops: (1e9 * gigaflops) / 3, compiling: 1 },
 });
-const FEW = { classes: 10, train: 600, val: 0, isTest: false, stated: {}, reading: { seconds: 0.001, added: 0 } };
+const FEW = {
+  classes: 10,
+  train: 600,
+  val: 0,
+  isTest: false,
+  ranks: 1,
+  stated: {},
+  reading: { seconds: 0.001, added: 0 },
+};
 const FOOD = { classes: 101, train: 75_750, val: 25_250, isTest: true };
 const choose = (seconds, more) => chooseWithin({ ...FEW, ...machine(300), allows: () => true, seconds, ...more });
 const rankOf = ({ backbone, size }) =>
@@ -40,6 +48,15 @@ test('all of Food-101 gets a full fine-tune on a GPU, chosen on a hold-out', () 
 test('in thirty seconds on two cores, it gets a head on some images of each class', () => {
   const { seconds, probeImages, valImages } = choose(30, FOOD);
   expect([seconds <= 30, probeImages >= 5 * 101, valImages < probeImages]).toEqual([true, true, true]);
+});
+
+test('where compiling alone takes longer than the time, it still learns from all that cost next to nothing', () => {
+  const forward = { flops: 3e13, compiling: 40 };
+  expect(choose(20, { forward })).toMatchObject({ backbone: { title: 'DINOv2-B' }, probeImages: 600 });
+});
+
+test('with nothing to choose by, it does not fine-tune unasked', () => {
+  expect(choose(3600, { ...FOOD, ...machine(30_000), stated: { holdOut: 0 } }).epochs).toBe(0);
 });
 
 test('images that are slow to read count', () => {
@@ -72,7 +89,7 @@ test('copies and groups share a fold, and every scored class is trained on in an
         images.map(({ group }) => `${group}`),
       );
       const dataset = { classes: ['a', 'b', 'c', 'd'], train: samplesOf(images.map(({ label }) => label)) };
-      const folds = drawFolds(dataset, { ids, ties }, 5, seed);
+      const folds = drawFolds(dataset, { ids, ties, isTrained: () => false }, 5, seed);
       for (const [at, own] of images.entries()) {
         const others = images.filter((_, place) => folds[place] !== folds[at]);
         expect(others.some(({ id, group }) => id === own.id || group === own.group)).toBe(false);

@@ -99,6 +99,43 @@ describe('a request without a model', () => {
     expect((await plan(asking(), memoryHost(files))).plan.settings.classWeights).toBe('balanced');
   });
 
+  test('weighs the classes of the head where the steps would draw them evenly', async () => {
+    const files = { ...FILES, ...(await shapeFiles('shapes/', 14, ['disc'])) };
+    const [weighted, drawn] = [
+      await trainInMemory(files, asking()),
+      await trainInMemory(files, asking({ sampling: 'balanced' })),
+    ];
+    expectSameTensors(bestOf(drawn), bestOf(weighted));
+  });
+
+  test('once finished, keeps its files when it is resumed, and is not fine-tuned blindly', async () => {
+    const files = { ...FILES, last: whole.saved.last };
+    const host = memoryHost(files);
+    for await (const _ of run(await plan({ resume: 'last', settings: {} }, host), host));
+    expect(host.saved).toEqual({});
+    await expect(plan({ resume: 'last', settings: { epochs: 2 } }, host)).rejects.toThrow('Start a new run with');
+  });
+
+  test('gives weights whose next head is scored only on images that are new to them', async () => {
+    const files = { ...(await shapeFiles('shapes/', 8)), 'first.safetensors': whole.saved.best };
+    const { last } = await trainInMemory(
+      files,
+      asking({ init: 'first.safetensors', probe: true, epochs: 0, holdOut: 0 }),
+    );
+    expect(last.training.progress.log).toMatchObject([{ isCrossValidated: true, valCount: 6 }]);
+  });
+
+  test('with a test split, chooses between the head and its epochs on a hold-out', async () => {
+    const files = {
+      [HUB]: FILES[HUB],
+      ...(await shapeFiles('shapes/train/', 5)),
+      'shapes/test/disc/0.png': FILES['shapes/disc/5.png'],
+    };
+    const dataOf = async (settings) => (await plan(asking(settings), memoryHost(files))).plan.data;
+    expect(await dataOf({ epochs: 1 })).toMatchObject({ train: 12, val: 3, isHeldOut: true });
+    expect(await dataOf({ patience: 2 })).toMatchObject({ train: 15, val: 1, split: { isTest: true } });
+  });
+
   test('downloads nothing in a dry run, and says how much it would', async () => {
     const host = { ...memoryHost(await shapeFiles('shapes/', 2)), openWeights: undefined };
     await dryRun(asking(), host);

@@ -6,12 +6,13 @@ import { Samples } from '../../../src/data/samples.ts';
 import type { Classifier } from '../../../src/inference/classifier.ts';
 import { guessesIn } from '../../../src/report/analysis.ts';
 import { warnOfIdleRoot, warnOfProblems } from '../../../src/session/data.ts';
-import { type CrossValidated, imagesToScore, listedIn, outOfFoldAmong } from '../../../src/session/trained.ts';
+import { type CrossValidated, fairlyScored, listedIn } from '../../../src/session/trained.ts';
 import { addSums, answerTo, gatherScores, totalsOfLogits } from '../../../src/train/metrics.ts';
 import { AnswerTally, intervalInWords, intervalOf } from '../../../src/train/task/scores.ts';
 import type { Metrics } from '../../../src/train/task/task.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { counted, decimal, grouped, percent, skippedInWords } from '../../../src/util/format.ts';
+import { option, say } from '../../../src/util/wording.ts';
 import { openDataset } from '../../host/data/datasets.ts';
 import { dataHost } from '../../host/host.ts';
 import { requireSame, requireSameClassifier, requireSameData } from '../../host/mpi/agreement.ts';
@@ -22,6 +23,7 @@ import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { inJob } from './in-job.ts';
 import { classifierFor, classify, type InferenceFlags } from './inference.ts';
+import { settingsIn } from './settings.ts';
 
 interface EvalFlags extends InferenceFlags, DataOptions {
   readonly report?: string;
@@ -32,11 +34,22 @@ interface EvalFlags extends InferenceFlags, DataOptions {
 /** The JSON has them all. */
 const MOST_RECALLS_SHOWN = 20;
 
+/** Stored predictions would not show them. */
+function refuseChanges(flags: EvalFlags, source: string): void {
+  const changed = Object.keys(settingsIn(flags)).find((name) => name !== 'batchSize');
+  if (changed === undefined) return;
+  throw new UserError('invalid-option', [
+    `${source} was trained on these images, so only its stored out-of-fold predictions score them fairly, `,
+    say`and ${option(changed)} cannot change those. Leave it out, or give other images.`,
+  ]);
+}
+
 async function chooseImages(
   dataset: Dataset,
   { weights }: Classifier,
-  { all, only }: EvalFlags,
+  flags: EvalFlags,
 ): Promise<{ samples: Samples; stored: CrossValidated[] }> {
+  const { all, only } = flags;
   const { classes, source } = weights;
   const { root, train, val } = dataset;
   const listed = only === undefined ? undefined : await listedIn(only, train, dataHost);
@@ -48,10 +61,10 @@ async function chooseImages(
   const named = listed ? { ...dataset, val: train.where((_, place) => listed.has(place)) } : dataset;
   const samples = labelledAs(named, classes, source);
   if (all) return { samples, stored: [] };
-  const fresh = await imagesToScore(dataset, weights, dataHost, samples);
+  const { fresh, stored } = await fairlyScored(dataset, weights, dataHost, samples);
   const trained = samples.length - fresh.length;
-  const stored = await outOfFoldAmong(samples, dataset, weights, dataHost);
   if (stored.length > 0) {
+    refuseChanges(flags, source);
     const more = fresh.length > 0 ? `, and scoring ${counted(fresh.length, 'new one')}` : '';
     terminal.note(
       `Taking the out-of-fold predictions of ${counted(stored.length, 'image')} that ${source} was trained on${more}. --all runs the model on everything.`,

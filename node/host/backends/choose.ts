@@ -3,6 +3,7 @@
 import { availableParallelism } from 'node:os';
 import type { Backend } from '../../../src/backends/backend.ts';
 import { openWebGpu } from '../../../src/backends/webgpu/backend.ts';
+import type { Precision } from '../../../src/graph/program.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import type { Text } from '../../../src/util/wording.ts';
 import { option, say, separated } from '../../../src/util/wording.ts';
@@ -32,23 +33,25 @@ export interface OpenBackend {
   readonly backend: Backend;
   readonly description: string;
   readonly isGpu: boolean;
-  /** Whether mixed precision is known to be faster than fp32 there. */
-  readonly isFasterMixed?: boolean;
+  /** That the description names. */
+  readonly precision: Precision;
   /** Why `auto` took nothing better. */
   readonly reason?: Text;
   /** Loader threads. */
   readonly workers: number;
 }
 
-type Wanted = BackendFlags & { readonly precision: string };
+type Wanted = BackendFlags & { readonly precision?: Precision };
 
-interface Opened extends Pick<OpenBackend, 'isFasterMixed'> {
+interface Opened {
   readonly backend: Backend;
   /** What computes, and how. */
   readonly engine: string;
   /** What mixed precision stores activations in, where the device decides that. */
   readonly half?: string;
   readonly usesTf32?: boolean;
+  /** Whether mixed precision is known to be faster than fp32 there. */
+  readonly isFasterMixed?: boolean;
   readonly isGpu: boolean;
 }
 
@@ -218,10 +221,18 @@ async function open(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBac
   return isFree ? choose(flags, place) : onDevice(device, flags, place);
 }
 
-/** `place` is given where the process is one of several ranks. */
-export async function openBackend(flags: BackendFlags, precision: string, place?: Place): Promise<OpenBackend> {
+/** Without a precision, it takes the faster. `place` is given where the process is one of several ranks. */
+export async function openBackend(
+  flags: BackendFlags,
+  stated: Precision | undefined,
+  place?: Place,
+): Promise<OpenBackend> {
   checkBackendFlags(flags);
-  const { backend, engine, half, usesTf32, isGpu, isFasterMixed, reason } = await open({ ...flags, precision }, place);
+  const { backend, engine, half, usesTf32, isGpu, isFasterMixed, reason } = await open(
+    { ...flags, precision: stated },
+    place,
+  );
+  const precision = stated ?? (isFasterMixed ? 'mixed' : 'fp32');
   // GPUs leave the cores to the loader, but for one each and the main thread's; on the CPU, the steps need them.
   const cores = place?.cores ?? availableParallelism();
   const spare = isGpu
@@ -232,7 +243,7 @@ export async function openBackend(flags: BackendFlags, precision: string, place?
     backend,
     description: `${backend.device}, ${engine}, ${precision}${type ? ` (${type})` : ''}`,
     isGpu,
-    isFasterMixed,
+    precision,
     reason,
     workers: flags.workers ?? Math.max(1, spare),
   };

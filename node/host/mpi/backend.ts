@@ -1,3 +1,4 @@
+import type { Precision } from '../../../src/graph/program.ts';
 import { type BackendFlags, type OpenBackend, openBackend } from '../backends/choose.ts';
 import { replicaCount } from '../backends/devices.ts';
 import { cardIds } from '../backends/tensorflow/cuda.ts';
@@ -6,9 +7,14 @@ import { requireSame } from './agreement.ts';
 import type { Job } from './job.ts';
 import { bindingWarning, placeOf, sharingWarning } from './placement.ts';
 
-/** Opens this rank's devices, and says how the job could be placed better. */
-export async function openBackendInJob(job: Job, flags: BackendFlags, precision: string): Promise<OpenBackend> {
-  const opened = await openBackend(flags, precision, placeOf(job, job.ranks.rank));
+/** Opens this rank's devices, unless they are `open`, and says how the job could be placed better. */
+export async function openBackendInJob(
+  job: Job,
+  flags: BackendFlags,
+  precision: Precision,
+  open?: OpenBackend,
+): Promise<OpenBackend> {
+  const opened = open ?? (await openBackend(flags, precision, placeOf(job, job.ranks.rank)));
   const { backend, isGpu } = opened;
   // The other ranks are silent, so one that had to take its CPU would not be heard of.
   const device = `${backend.name}${flags.mode === 'eager' ? ' (eager)' : ''} on ${isGpu ? 'a GPU' : 'the CPU'}`;

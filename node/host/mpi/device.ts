@@ -1,7 +1,6 @@
 // A rank's devices for training, joined to those of the other ranks.
 
-import type { Precision } from '../../../src/graph/program.ts';
-import type { Device, Machine } from '../../../src/session/host.ts';
+import type { Device, Host } from '../../../src/session/host.ts';
 import { checkDivision } from '../../../src/train/distributed/division.ts';
 import { divided, type TrainingPlan } from '../../../src/train/run/run.ts';
 import { requireMemory } from '../../../src/train/steps/memory.ts';
@@ -31,13 +30,18 @@ async function linkedIfAble(job: Job, hardware: Hardware, opened: OpenBackend): 
   return { ...opened, backend, description: `${opened.description}, ranks joined by ${backend.route}` };
 }
 
-export async function openDevice(job: Job, hardware: Hardware, training: TrainingPlan): Promise<Device & OpenBackend> {
+async function openDevice(
+  job: Job,
+  hardware: Hardware,
+  training: TrainingPlan,
+  open?: OpenBackend,
+): Promise<Device & OpenBackend> {
   const { dataset, settings } = training;
   const { rank, size: ranks } = job.ranks;
   await requireSameData(job, dataset);
   const division = { rank, ranks, replicas: replicaCount(hardware.device), isHalf: hardware.halfExchange };
   checkDivision(division, settings);
-  const own = await openBackendInJob(job, hardware, settings.precision);
+  const own = await openBackendInJob(job, hardware, settings.precision, open);
   const linked = await linkedIfAble(job, hardware, own);
   const used = { ...division, isLinked: linked !== undefined };
   if (!own.isGpu) requireMemory(divided(training, used), memoryLimit(), report);
@@ -51,13 +55,19 @@ export async function openDevice(job: Job, hardware: Hardware, training: Trainin
 /** All that WebAssembly can address. */
 const WASM_BYTES = 2 ** 32;
 
-/** Of this rank alone: the others are waiting for its plan. */
-export async function openMachine(job: Job, hardware: Hardware, stated?: Precision): Promise<Machine> {
-  const { backend, isGpu, isFasterMixed, workers } = await openBackend(
-    hardware,
-    stated ?? 'fp32',
-    placeOf(job, job.ranks.rank),
-  );
-  const memory = Math.min(memoryLimit(), backend.name === 'wasm' ? WASM_BYTES : Infinity);
-  return { backend, isGpu, workers, memory, precision: stated ?? (isFasterMixed ? 'mixed' : 'fp32') };
+export interface Devices extends Pick<Host, 'openMachine'> {
+  openDevice(training: TrainingPlan): Promise<Device & OpenBackend>;
+}
+
+/** What the automatic plan has timed is kept for its run, since a process opens its GPUs once. */
+export function devicesOf(job: Job, hardware: Hardware): Devices {
+  let timed: OpenBackend | undefined;
+  return {
+    // Of this rank alone: the others are waiting for its plan.
+    async openMachine(precision) {
+      timed = await openBackend(hardware, precision, placeOf(job, job.ranks.rank));
+      return { ...timed, memory: Math.min(memoryLimit(), timed.backend.name === 'wasm' ? WASM_BYTES : Infinity) };
+    },
+    openDevice: (training) => openDevice(job, hardware, training, timed),
+  };
 }

@@ -29,11 +29,12 @@ async function knownVariants(
   gpu: Gpu,
   set: ProgramSet,
   { tuning }: WebGpuOptions,
-  { kernels, onProgress }: CompileOptions,
+  { kernels, isBrief, onProgress }: CompileOptions,
 ): Promise<Variants> {
   const kept = kernels?.device === gpu.name ? kernels.variants : {};
   if (!tuning) return kept;
   const cached = await tuning.cache.read();
+  if (isBrief) return { ...cached, ...kept };
   const open = mapValues(set.programs, (): Task[] => []);
   planSet(set, gpu, (task, program) => {
     const name = kept[task.key] ?? cached[task.key];

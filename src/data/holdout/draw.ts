@@ -64,21 +64,16 @@ export function drawHoldOut(
   return held;
 }
 
-/** Each image's fold, with every class spread evenly. It is -1 where holding the image out would leave its class untaught. */
-export function drawFolds(
-  { classes, train }: Dataset,
-  tied: Omit<Candidates, 'isTrained'>,
-  count: number,
-  seed: number,
-): Int8Array {
+/** Each image's fold, with every class spread evenly. It is -1 for a trained image, or if its class would be left untaught. */
+export function drawFolds({ classes, train }: Dataset, candidates: Candidates, count: number, seed: number): Int8Array {
   const sizes = countByClass(train, classes.length);
-  const folds = new Int8Array(train.length);
+  const folds = new Int8Array(train.length).fill(-1);
   const tallies = Array.from({ length: count }, (_, fold) => ({
     fold,
     all: 0,
     byClass: new Uint32Array(classes.length),
   }));
-  const units = [...untrainedUnits({ ...tied, isTrained: () => false }, seed)].sort((a, b) => b.length - a.length);
+  const units = [...untrainedUnits(candidates, seed)].sort((a, b) => b.length - a.length);
   for (const places of units) {
     const labels = places.map((place) => train.labels[place]!);
     const crowding = ({ byClass }: (typeof tallies)[0]): number =>

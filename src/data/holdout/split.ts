@@ -19,6 +19,8 @@ export const splitSchema = z.object({
   unscored: z.string().optional(),
   /** With `valImages`: of the validation images that the others leave, those that are scored. */
   scored: z.string().optional(),
+  /** With `probe`: of the images that the head is fitted on, those that the initial weights were trained on. */
+  unfolded: z.string().optional(),
   isTest: z.boolean().optional(),
 });
 

@@ -19,13 +19,15 @@ import type { Request } from '../request.ts';
 import type { Backbone } from './backbones.ts';
 import { BACKBONES } from './backbones.ts';
 import type { Choice, Situation } from './budget.ts';
-import { chooseWithin, LEAST_TO_FINE_TUNE, usualSeconds, wouldFineTune } from './budget.ts';
-import { measureSpeed } from './speed.ts';
+import { canChoose, chooseWithin, LEAST_TO_FINE_TUNE, usualSeconds, wouldFineTune } from './budget.ts';
+import { GPU_BATCH_SIZE, measureSpeed } from './speed.ts';
 
 /** Of the memory, for each byte of weights: copies on the host and the device, and in fine-tuning the optimizer's. */
 const MEMORY_FACTORS = { head: 8, fineTuning: 24 };
 /** Of the time. The rest is for the measurement's error. */
 const PLANNED_FRACTION = 0.95;
+/** Of the time, what is left for the images however long the start took, which may have downloaded them. */
+const LEAST_FRACTION = 0.5;
 
 function refuseImageNet({ classes, root }: Dataset): void {
   const names = new Set(classes);
@@ -36,19 +38,27 @@ function refuseImageNet({ classes, root }: Dataset): void {
   ]);
 }
 
-function settingsOf(choice: Choice, dataset: Dataset, { precision }: Machine, stated: Recipe): Recipe {
+/** Each GPU needs a batch of its own to be kept busy. The learning rate follows the square root, as suits AdamW. */
+function batchingOf({ isGpu, backend }: Machine, { ranks, stated }: Situation, { fineTuning }: Backbone): Recipe {
+  const devices = ranks * (backend.replicas ?? 1);
+  if (!isGpu || devices === 1 || stated.batchSize) return {};
+  const lr = fineTuning?.lr && Number((fineTuning.lr * Math.sqrt(devices)).toPrecision(2));
+  return { batchSize: devices * GPU_BATCH_SIZE, ...(lr && { lr }) };
+}
+
+function settingsOf(choice: Choice, dataset: Dataset, machine: Machine, situation: Situation): Recipe {
+  const [{ precision }, { stated }] = [machine, situation];
   const { backbone, size, epochs, holdOut, probeImages, valImages } = choice;
-  const { train, val, classes, isTest } = dataset;
+  const { train, val, classes } = dataset;
   const trained = Math.round(train.length * (1 - holdOut));
   const fineTuning: Recipe = {
     ...backbone.fineTuning,
     ...{ headLrFactor: 1, warmupEpochs: Math.min(1, epochs / 10), clipNorm: 1 },
-    // It never ends the run. It draws a hold-out, by which the head or an epoch is chosen.
-    ...(isTest && !stated.chooseOnTest && holdOut > 0 && { patience: epochs }),
   };
   return {
     ...{ model: backbone.model, pretrained: backbone.id, size: [...size], precision },
     ...{ probe: true, epochs, holdOut, ...(epochs > 0 && fineTuning) },
+    ...batchingOf(machine, situation, backbone),
     ...(stated.cropMode !== 'center' && { cropMode: 'squash', cropFraction: 1 }),
     ...(probeImages < Math.min(trained, MOST_PROBED) && { probeImages }),
     ...(epochs === 0 && valImages < val.length + train.length - trained && { valImages }),
@@ -64,29 +74,27 @@ interface Account {
   readonly isCached: boolean;
 }
 
-function describeChoice(
-  { backbone, size, epochs, probeImages }: Choice,
-  { train, stated }: Situation,
-  account: Account,
-): Text {
-  const { settings, budget, expected, isCached } = account;
+function describeChoice({ backbone, size, epochs, probeImages }: Choice, situation: Situation, account: Account): Text {
+  const [{ train, stated }, { settings, budget, expected, isCached }] = [situation, account];
   const images = probeImages < train ? `${grouped(probeImages)} of the ${grouped(train)}` : `all ${grouped(train)}`;
   const whyNot =
     stated.epochs === 0
       ? 'as asked'
       : train < LEAST_TO_FINE_TUNE
         ? `since it seldom pays with under ${grouped(LEAST_TO_FINE_TUNE)} images`
-        : 'since it needs more time';
+        : canChoose(situation)
+          ? 'since it needs more time'
+          : 'since no hold-out would show whether it pays';
   const strongest =
     expected <= budget
       ? `the strongest choice that this machine can finish in ${duration(budget)}`
-      : 'the quickest choice';
+      : 'as quick a choice as is of use';
   const lines = [
     `Plan     ${backbone.title} at ${size.join('×')}, ${strongest}`,
     `         ${backbone.id}, licence ${backbone.licence}, ${isCached ? 'already downloaded' : `a download of ${bytes(backbone.bytes)}`}`,
     `         a linear head on the features of ${images} training images, by ${FOLDS}-fold cross-validation`,
     epochs > 0
-      ? `         then ${counted(epochs, 'epoch')} of fine-tuning, and whichever is better is kept`
+      ? `         then ${counted(epochs, 'epoch')} of fine-tuning${canChoose(situation) ? ', and whichever is better is kept' : ''}`
       : `         no fine-tuning, ${whyNot}`,
     ...(settings.classWeights === 'balanced'
       ? ['         the classes are uneven, so each counts the same in the loss']
@@ -123,7 +131,14 @@ export async function plannerFor(
   const cached = await Promise.all(BACKBONES.map(({ id }) => host.hasWeights(id)));
   const isCached = (backbone: Backbone): boolean => cached[BACKBONES.indexOf(backbone)]!;
   const known = {
-    ...{ classes: dataset.classes.length, train, val, isTest: Boolean(dataset.isTest && !stated.chooseOnTest), stated },
+    ...{
+      classes: dataset.classes.length,
+      train,
+      val,
+      isTest: Boolean(dataset.isTest && !stated.chooseOnTest),
+      stated,
+      ranks,
+    },
     reading: {
       seconds: glance.secondsEach / Math.max(1, workers) / ranks,
       added: isGpu ? 0 : glance.secondsEach / (workers + 1) / ranks,
@@ -137,19 +152,27 @@ export async function plannerFor(
   // A step takes longer to time, so that is left out where even the best case would not fit.
   const hopeful = { ...known, seconds: budget, step: { ...known.forward, flops: known.forward.flops / 3 } };
   const step = wouldFineTune(known) && chooseWithin(hopeful)!.epochs > 0 ? await timed(false) : undefined;
+  const spent = secondsSince(start);
+  // The usual time is for the images, and a slow start or a GPU's compiler takes none of it.
+  const limit = time ?? budget + spent + known.forward.compiling + (step?.compiling ?? 0);
+  const seconds = Math.max(LEAST_FRACTION * limit, PLANNED_FRACTION * limit - spent);
   return {
     choose(mustBeCached) {
-      const spent = secondsSince(start);
       const allows: Situation['allows'] = (backbone, fineTunes) =>
         known.allows(backbone, fineTunes) && (!mustBeCached || isCached(backbone));
-      const situation = { ...known, step, allows, seconds: PLANNED_FRACTION * budget - spent };
+      const situation = { ...known, step, allows, seconds };
       const choice = chooseWithin(situation);
       if (!choice) return undefined;
-      const [settings, expected] = [settingsOf(choice, dataset, machine, stated), spent + choice.seconds];
-      const account = { settings: { ...settings, ...stated }, budget, expected, isCached: isCached(choice.backbone) };
+      const [settings, expected] = [settingsOf(choice, dataset, machine, situation), spent + choice.seconds];
+      const account = {
+        settings: { ...settings, ...stated },
+        budget: limit,
+        expected,
+        isCached: isCached(choice.backbone),
+      };
       host.report.note(describeChoice(choice, situation, account));
       if (time !== undefined && expected > time)
-        host.report.warn(say`Nothing fits in ${option('time', duration(time))} on this machine.`);
+        host.report.warn(say`The run will take longer than ${option('time', duration(time))} on this machine.`);
       return settings;
     },
   };

@@ -24,6 +24,8 @@ export interface Situation {
   readonly seconds: number;
   /** That the loader needs for an image, and of those, how many the device waits or shares its cores for. */
   readonly reading: { readonly seconds: number; readonly added: number };
+  /** The speeds are of them all, and one fits the head. */
+  readonly ranks: number;
   readonly forward: Speed;
   /** Without it, there is no fine-tuning. */
   readonly step?: Speed;
@@ -51,7 +53,17 @@ const HOLD_OUT = { least: 200, fraction: 0.1, most: 2000, eachClass: 10 };
 const LEAST_SUBSET = { images: 1000, eachClass: 20 };
 const LEAST_EACH_CLASS = 2;
 /** Measured on two cores: reading, loading and saving weights; and of fitting a head, its calls and each one's parts. */
-const COSTS = { start: 0.5, perByte: 1 / 110e6, calls: 500, perCall: 1e-3, perWeight: 6e-8, slowness: 4 };
+const COSTS = {
+  start: 0.5,
+  perByte: 1 / 110e6,
+  calls: 500,
+  perCall: 1e-3,
+  perWeight: 6e-8,
+  perLogit: 1e-6,
+  slowness: 4,
+};
+/** Where nothing fits the time, so much more than the quickest choice takes may buy a better one. */
+const LEEWAY = 1.15;
 
 /** Without `time`: enough for DINOv2-B on two fast cores. */
 export function usualSeconds(images: number): number {
@@ -88,11 +100,13 @@ function optionsFor({ size }: Recipe): Option[] {
 type Work = Pick<Choice, 'epochs' | 'holdOut' | 'probeImages' | 'valImages'>;
 
 function costed({ backbone, size, flops, width }: Option, work: Work, situation: Situation): Choice {
-  const { classes, train, reading, forward, step = forward } = situation;
+  const { classes, train, ranks, reading, forward, step = forward } = situation;
   const { epochs, holdOut, probeImages, valImages } = work;
   const each = (speed: Speed): number => Math.max(flops / speed.flops + reading.added, reading.seconds);
-  const product = (COSTS.slowness * 4 * probeImages * width * classes) / forward.flops;
-  const fitting = COSTS.calls * (COSTS.perCall + COSTS.perWeight * width * classes + product);
+  const product = (COSTS.slowness * 4 * probeImages * width * classes) / (forward.flops / ranks);
+  const fitting =
+    COSTS.calls * (COSTS.perCall + COSTS.perWeight * width * classes + product) +
+    COSTS.perLogit * probeImages * classes;
   const weights = COSTS.perByte * backbone.bytes;
   const head = COSTS.start + forward.compiling + weights + (probeImages + valImages) * each(forward) + fitting;
   const epoch = train * (1 - holdOut) * each(step) + valImages * each(forward) + weights;
@@ -135,8 +149,14 @@ function mostThatFit(choiceWith: (count: number) => Choice, least: number, most:
   return choiceWith(low);
 }
 
-export function wouldFineTune({ train, stated }: Pick<Situation, 'train' | 'stated'>): boolean {
-  return stated.epochs === undefined ? train >= LEAST_TO_FINE_TUNE : stated.epochs > 0;
+/** Whether some images could tell the head from a fine-tuned model. */
+export function canChoose({ val, isTest, stated }: Pick<Situation, 'val' | 'isTest' | 'stated'>): boolean {
+  return (val > 0 && !isTest) || stated.holdOut !== 0;
+}
+
+export function wouldFineTune(situation: Pick<Situation, 'train' | 'val' | 'isTest' | 'stated'>): boolean {
+  const { train, stated } = situation;
+  return stated.epochs === undefined ? train >= LEAST_TO_FINE_TUNE && canChoose(situation) : stated.epochs > 0;
 }
 
 /** Undefined if no backbone is allowed. It may take longer than the time, if nothing fits. */
@@ -163,5 +183,6 @@ export function chooseWithin(situation: Situation): Choice | undefined {
     const least = option === options[0] ? LEAST_EACH_CLASS * classes : option.flops <= leastStrong ? enough : train;
     return mostThatFit((images) => headAlone(option, images, situation), least, train, seconds);
   });
-  return choices.findLast(fits) ?? choices[0];
+  const [quickest] = choices;
+  return choices.findLast(fits) ?? (quickest && chooseWithin({ ...situation, seconds: LEEWAY * quickest.seconds }));
 }

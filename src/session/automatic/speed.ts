@@ -19,8 +19,9 @@ export interface Speed {
 const BLOCKS = { timed: 2, whole: 12 };
 /** Pooling all tokens keeps the last block whole. */
 const MODEL = `vit_small_patch14_dinov2@depth=${BLOCKS.timed},global_pool=avg`;
+export const GPU_BATCH_SIZE = 32;
 /** A GPU needs more to be kept busy. */
-const SHAPES = { cpu: { batchSize: 8, side: 140 }, gpu: { batchSize: 32, side: 224 } };
+const SHAPES = { cpu: { batchSize: 8, side: 140 }, gpu: { batchSize: GPU_BATCH_SIZE, side: 224 } };
 /** In seconds, but for the fraction of the run's time. */
 const TIMING = { least: 0.3, fraction: 0.01, most: 3, turn: 0.04 };
 
@@ -38,7 +39,7 @@ export async function measureSpeed(
   const batchSize = each * (backend.replicas ?? 1);
   const settings = resolveSettings({ model: MODEL, size: [side, side], batchSize, precision }, Infinity);
   const start = performance.now();
-  const { compiled, time } = await startSyntheticRun(backend, settings, { isForward });
+  const { compiled, time } = await startSyntheticRun(backend, settings, { isForward, isBrief: true });
   try {
     await time(1);
     const first = secondsSince(start);

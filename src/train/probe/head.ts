@@ -72,8 +72,13 @@ function calibrated(logits: Float32Array, { temperature, offsets }: Calibration)
  */
 function calibrationOf(images: readonly Scored[], classes: number): Calibration {
   const [offsets, total] = [new Float32Array(classes), sumOf(images.map(({ weight }) => weight!))];
-  if (images.some(({ weight }) => weight !== images[0]!.weight))
+  if (images.some(({ weight }) => weight !== images[0]!.weight)) {
     for (const { logits, weight } of images) addScaled(offsets, weight! / total, logits);
+    // A class that is never held out has only been seen to lose, which says nothing of its bias.
+    const seen = new Set(images.map(({ label }) => label));
+    const usual = sumOf([...seen].map((label) => offsets[label]!)) / seen.size;
+    for (const label of offsets.keys()) if (!seen.has(label)) offsets[label] = usual;
+  }
   const centred = images.map((each) => ({ ...each, logits: calibrated(each.logits, { offsets, temperature: 1 }) }));
   return { offsets, temperature: fitTemperature(centred) };
 }

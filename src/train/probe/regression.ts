@@ -52,7 +52,7 @@ export class Regression {
       (_, at): Piece => [at * rows, Math.min(labels.length, (at + 1) * rows)],
     );
     const programs = Object.fromEntries(pieces.flatMap((piece) => programsOf(piece, width, classes)));
-    const compiled = await backend.compile(programSet(programs));
+    const compiled = await backend.compile(programSet(programs), { isBrief: true });
     const state = pieces.map(([first, end]) => [`features${first}`, features.subarray(first * width, end * width)]);
     await giveFirstState(compiled, Object.fromEntries(state));
     return new Regression(compiled, pieces, { labels, classes });

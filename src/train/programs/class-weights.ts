@@ -16,3 +16,7 @@ export function lossWeightsOf({ classWeights }: Settings, { classes, train }: Da
     'Give one for each, in the order that "tandem data" lists them, or give balanced.',
   ]);
 }
+
+export function balancesClasses({ classWeights, sampling }: Settings): boolean {
+  return (classWeights ?? sampling) === 'balanced';
+}

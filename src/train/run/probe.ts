@@ -3,11 +3,14 @@
 import type { OutOfFold } from '../../checkpoint/out-of-fold.ts';
 import { compactLogits } from '../../checkpoint/out-of-fold.ts';
 import type { LogRow } from '../../checkpoint/progress.ts';
+import type { Dataset } from '../../data/dataset.ts';
 import { drawFolds, drawSubset } from '../../data/holdout/draw.ts';
 import { groupsOf, tiedBy } from '../../data/holdout/groups.ts';
+import { decodeNumbers } from '../../data/holdout/numbers.ts';
 import type { Samples } from '../../data/samples.ts';
 import { tensorsOf } from '../../models/layer.ts';
 import type { Network } from '../../models/network.ts';
+import type { Settings } from '../../settings/settings.ts';
 import { UserError } from '../../util/errors.ts';
 import { option, say } from '../../util/wording.ts';
 import { ALONE } from '../distributed/ranks.ts';
@@ -16,10 +19,10 @@ import { scoreLogits } from '../metrics.ts';
 import type { Head } from '../probe/head.ts';
 import { fitHead } from '../probe/head.ts';
 import { firstAverages } from '../programs/average.ts';
-import { lossWeightsOf } from '../programs/class-weights.ts';
+import { balancesClasses, lossWeightsOf } from '../programs/class-weights.ts';
 import type { TrainingSpec } from '../programs/programs.ts';
 import type { Validated } from '../validation.ts';
-import type { Run, TrainingPlan } from './run.ts';
+import type { Run } from './run.ts';
 
 export const FOLDS = 5;
 /** Of each image's out-of-fold prediction, besides its own class. */
@@ -41,7 +44,13 @@ export function linearHead({ layers }: Network): Record<'weight' | 'bias', strin
   return { weight: weight!.name, bias: bias!.name };
 }
 
-export function probedSamples({ dataset: { train }, settings }: TrainingPlan): Samples {
+export function probedSamples({
+  dataset: { train },
+  settings,
+}: {
+  readonly dataset: Dataset;
+  readonly settings: Pick<Settings, 'probeImages' | 'seed'>;
+}): Samples {
   return train.select(drawSubset(train, settings.probeImages, settings.seed));
 }
 
@@ -59,9 +68,12 @@ async function fitOnFeatures(run: Run, samples: Samples, options: LoopOptions): 
   const { features, labels, weights: readable } = headInputs!.batchOf([...samples], samples.length);
   const ids = await options.identify!(samples);
   const used = { ...dataset, train: samples };
-  const ofClass = lossWeightsOf(settings, used);
+  // The head sees each image once, so it weighs what the steps would draw more often.
+  const classWeights = balancesClasses(settings) ? 'balanced' : settings.classWeights;
+  const ofClass = lossWeightsOf({ ...settings, classWeights }, used);
   const weights = readable.map((weight, place) => weight * (ofClass?.[labels[place]!] ?? 1));
-  const folds = drawFolds(used, { ids, ties: tiedBy(ids, groupsOf(samples, dataset)) }, FOLDS, settings.seed);
+  const [ties, trained] = [tiedBy(ids, groupsOf(samples, dataset)), new Set(decodeNumbers(dataset.split?.unfolded))];
+  const folds = drawFolds(used, { ids, ties, isTrained: (place) => trained.has(place) }, FOLDS, settings.seed);
   const head = await fitHead(
     backend,
     { features, labels, classes: dataset.classes.length, weights, folds },

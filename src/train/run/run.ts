@@ -226,16 +226,16 @@ export async function startRun(
   state: Tensors,
   onProgress?: CompileOptions['onProgress'],
 ): Promise<Run> {
-  const compiled = await backend.compile(planned.programs, { kernels: planned.kernels, onProgress });
+  const { settings, progress, spec, storedFeatures, programs, kernels } = planned;
+  const compiled = await backend.compile(programs, { kernels, isBrief: settings.epochs === 0, onProgress });
   await giveFirstState(compiled, state);
-  const { settings, progress, spec, storedFeatures } = planned;
   const { features: pool, layers } = spec.network;
   const features = settings.cacheFeatures ? new FeatureCache('features', channelsOf(pool)) : undefined;
   const headInputs = awaitsProbe(progress, settings)
     ? new FeatureCache('headInput', channelsOf(layers.at(-1)!.inputs[0]!))
     : undefined;
   if (storedFeatures) headInputs?.restore(probedSamples(planned), storedFeatures);
-  return { ...planned, backend, compiled, features, headInputs, kernels: compiled.kernels ?? planned.kernels };
+  return { ...planned, backend, compiled, features, headInputs, kernels: compiled.kernels ?? kernels };
 }
 
 /** The run's weights, or with `resumable`, all that it needs to go on. */

@@ -9,7 +9,7 @@ import type { Classifier } from '../../../src/inference/classifier.ts';
 import { classifierOf, compileEvaluator } from '../../../src/inference/classifier.ts';
 import { compileExplainer, type Explainer, type Explanation } from '../../../src/report/activation-map.ts';
 import { judge, type Verdict } from '../../../src/report/analysis.ts';
-import { type CrossValidated, imagesToScore, outOfFoldAmong } from '../../../src/session/trained.ts';
+import { type CrossValidated, fairlyScored } from '../../../src/session/trained.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { Reporter } from '../../../src/util/messages.ts';
 import { filesOf } from '../../host/data/files.ts';
@@ -48,10 +48,7 @@ async function chooseImages(
   const all = labelledAs(dataset, weights.classes, 'this model');
   if (!hasRecord) return { samples: all, isHeldOut: dataset.val.length > 0 };
   const host = imageHostOf(source, fileHostOf([], new Reporter(() => {})));
-  const [fresh, stored] = [
-    await imagesToScore(dataset, weights, host, all),
-    await outOfFoldAmong(all, dataset, weights, host),
-  ];
+  const { fresh, stored } = await fairlyScored(dataset, weights, host, all);
   return fresh.length + stored.length > 0
     ? { samples: fresh, isHeldOut: true, stored }
     : { samples: all, isHeldOut: false };

@@ -121,7 +121,7 @@ export function TrainStep(): JSX.Element {
           <span class="remark">{inWords(text, AS_LABELS)}</span>
         </Notice>
       ))}
-      {run?.training && !status.value && !isResumable(run, resumeChanges.value) && (
+      {run?.training && run.training.settings.epochs > 0 && !status.value && !isResumable(run, resumeChanges.value) && (
         <p class="hint">To train this run further, raise its epochs under Set up, and press Resume.</p>
       )}
       {run?.isUnsaved && (
