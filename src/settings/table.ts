@@ -59,7 +59,7 @@ export const TABLE = {
     model: row(z.string().toLowerCase(), 'resnet18', '<name>', { usually: 'see "tandem models", or give a module of your own such as ./my-model.js', page: 'the architecture' }, { ...weightsOr('resnet18'), isCommon: true }),
     pretrained: row(z.union([z.boolean(), z.string()]), false, '[id]', "start from the model's weights on the Hugging Face hub, or from others such as timm/resnet50.tv_in1k", { isCommon: true }),
     init: row(orNone(z.string()), null, '<file>', "start from a checkpoint, a safetensors file, Gluon's .params or Chainer's .npz", { isCommon: true }),
-    freeze: row(orNone(z.string()), null, '<layer>', 'freeze all up to and including this layer, such as layer3; global_pool trains the head alone', { isCommon: true }),
+    freeze: row(orNone(z.string()), null, '<layer>', 'freeze all up to and including this layer, such as layer3; global_pool trains the head alone'),
     cacheFeatures: toggle("where the head alone trains, compute each image's features once, without augmentation"),
     probe: toggle("first fit the last layer alone, as a cross-validated logistic regression on features computed once, and calibrate"),
     probeImages: row(whole(2, MOST_PROBED), MOST_PROBED, '<N>', 'the most images that it is fitted on', { needs: { probe: true } }),

@@ -110,11 +110,16 @@ test('its weight and bias take the features as they are', async () => {
 
 test('a rare class that is weighted is found among many features', async () => {
   const rare = new Int32Array(200).map((_, at) => Number(at >= 190));
-  const { outOfFold } = await headFor({
-    features: drawn('rare', [200, 300]).map((value, at) => value + 0.15 * rare[Math.floor(at / 300)]),
-    labels: rare,
-    weights: Float32Array.from(rare, (label) => (label ? 10 : 10 / 19)),
-  });
+  const outOfFold = [];
+  // One draw has ten rare images, too few for a steady score.
+  for (let draw = 0; draw < 6; draw++) {
+    const head = await headFor({
+      features: drawn(`rare${draw}`, [200, 300]).map((value, at) => value + 0.15 * rare[Math.floor(at / 300)]),
+      labels: rare,
+      weights: Float32Array.from(rare, (label) => (label ? 10 : 10 / 19)),
+    });
+    outOfFold.push(...head.outOfFold);
+  }
   for (const label of [0, 1])
     expect(accuracyOf(outOfFold.filter((each) => each.label === label))).toBeGreaterThan(0.75);
 });

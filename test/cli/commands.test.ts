@@ -92,6 +92,7 @@ describeWith(['tensorflow'], 'eval, predict and bench', () => {
       top1: mean((truth, { predictions }) => Number(truth === predictions[0])),
       top5: null,
       top1Interval: [expect.any(Number), expect.any(Number)],
+      calibrationError: expect.any(Number),
     });
   });
 

@@ -252,6 +252,6 @@ describeWith(['tensorflow'], 'tandem train', () => {
   });
 
   test('data named after --pretrained gets the right command', async () => {
-    await refuses(['train', '--pretrained', whole.data], /tandem train '.*' --pretrained/);
+    await refuses(['train', '--pretrained', whole.data], /Name the data first, as in: tandem train '.*'/);
   });
 });

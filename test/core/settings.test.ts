@@ -22,7 +22,7 @@ test('flags are read from text', () => {
 });
 
 test.each([
-  [{ epochs: '0' }, '"epochs" cannot be "0"'],
+  [{ epochs: '-1' }, '"epochs" cannot be "-1"'],
   [{ batchSize: '2.5' }, '"batchSize" cannot be "2.5"'],
   [{ lr: '0,01' }, '"lr" cannot be "0,01": expected number'],
   [{ lr: '' }, '"lr" cannot be ""'],
@@ -87,7 +87,7 @@ test("train's help shows a dozen flags, a group on request, or all", async () =>
         .catch(() => {});
     return (await capturing(asking)).stdout.match(/(?<=^ {2})--[a-z-]+/gm);
   };
-  expect(await flagsIn()).toHaveLength(13);
+  expect(await flagsIn()).toHaveLength(14);
   expect(await flagsIn('Schedule')).toEqual(namesIn('schedule').map(flagOf));
   expect(await flagsIn('all')).toEqual(expect.arrayContaining(SETTING_NAMES.map(flagOf)));
 });

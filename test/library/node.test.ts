@@ -31,7 +31,7 @@ test.each([
   [/takes an object of options/, './photos'],
   [/needs "data", and "out"/, { data: 'photos' }],
   [/no option "epoch". Did you mean "epochs"/, { data: 'photos', out: 'run', epoch: 1 }],
-  [/"epochs" cannot be 0/, { data: 'photos', out: 'run', epochs: 0, backend: 'wasm' }],
+  [/"epochs" cannot be -1/, { data: 'photos', out: 'run', epochs: -1, backend: 'wasm' }],
   [/that "device": expected each GPU once/, { data: 'photos', out: 'run', device: [0, 0] }],
   [/that "signal": expected a controller's signal/, { data: 'photos', out: 'run', signal: new AbortController() }],
   [/no-such-folder does not exist/, { data: 'no-such-folder', out: 'run', backend: 'wasm' }],

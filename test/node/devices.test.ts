@@ -8,7 +8,12 @@ import { openBackend } from '../../node/host/backends/choose.ts';
 import { replicaCount } from '../../node/host/backends/devices.ts';
 import { explainBindingError } from '../../node/host/backends/tensorflow/binding.ts';
 import { openBackendInJob } from '../../node/host/mpi/backend.ts';
+import { devicesOf } from '../../node/host/mpi/device.ts';
+import { NO_JOB } from '../../node/host/mpi/job.ts';
+import { resolveSettings } from '../../src/settings/recipes.ts';
+import { planRun } from '../../src/train/run/run.ts';
 import { UserError } from '../../src/util/errors.ts';
+import { shapesDataset } from '../support/runs.ts';
 
 const machine = vi.hoisted(() => ({}));
 
@@ -89,6 +94,19 @@ describe('--device', () => {
     [['1,7,2'], /GPUs 1, 7, 2 cannot be used: the NVIDIA driver sees no GPU 7/],
   ])('%j is refused', async (args, message) => {
     await expect(open(['--device', ...args])).rejects.toThrow(message);
+  });
+
+  test('a card that the automatic plan has timed is the one that its run gets', async () => {
+    const devices = devicesOf(NO_JOB, flagsOf('--device', '1'));
+    const { backend, precision } = await devices.openMachine();
+    const { plan } = planRun(
+      resolveSettings({ model: 'mobilenet0.25', size: [32, 32], precision }, 6),
+      await shapesDataset(2),
+    );
+    expect(await devices.openDevice(plan)).toMatchObject({
+      backend,
+      description: expect.stringMatching(/^GPU 1 .*mixed/),
+    });
   });
 
   test('numbers count among the visible cards, and the others are hidden', async () => {

@@ -97,7 +97,8 @@ describeWith(['tensorflow'], 'a run with --ema', () => {
   test('eval --report lists each readable image, and the page has the log and the mistakes', async () => {
     const folder = join(scratch(), 'a', 'report');
     const args = ['eval', out, data, '--all', ...CPU, '--batch-size', 5, '--json', '--report', folder];
-    const { top1Interval: _, ...metrics } = JSON.parse((await tandemHere(args)).stdout);
+    const { count, loss, top1, top5 } = JSON.parse((await tandemHere(args)).stdout);
+    const metrics = { count, loss, top1, top5 };
     const rows = rowsOf(text(folder, 'predictions.csv'));
     expect(rows.map(({ file }) => relative(data, file))).toEqual(Object.keys(await shapeFiles('', 4)));
     for (const { file, truth } of rows) expect(file).toContain(`/${truth}/`);

@@ -54,9 +54,9 @@ describeWith(['browser'], 'the page', () => {
         files[`dish ${String(at >> 1).padStart(3, '0')}/${at}.png`] = await shapePng('disc', at);
       await choose('Choose a folder', scratch(files));
       await button('Show all 101 classes').waitFor();
-      expect(await page.locator('.command code').textContent()).toMatch(/' --pretrained( --batch-size \d+)?$/);
-      await page.getByLabel('First weights').selectOption('Random');
+      expect(await page.locator('.command code').textContent()).not.toContain('--');
       await page.getByLabel('Model').selectOption('mobilenetv2_100');
+      await page.getByLabel('First weights').selectOption('Random');
       for (const [name, value] of [
         ['epochs', '1'],
         ['size', '32'],

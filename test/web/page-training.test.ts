@@ -89,9 +89,12 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
   test('fine-tunes as the command line does, and each predicts as the other', async () => {
     const data = someDishes();
     const hub = await hubOf('timm/resnet18.a1_in1k');
-    const { page, button, choose, until, download, shoot } = await visit('size=40&epochs=2&batch-size=6&tune=false', {
-      hub,
-    });
+    const { page, button, choose, until, download, shoot } = await visit(
+      'model=resnet18&size=40&epochs=2&batch-size=6&tune=false',
+      {
+        hub,
+      },
+    );
     await shoot('empty');
     await choose('Choose a folder', data);
     await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
@@ -117,6 +120,29 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     await choose('Open checkpoint', join(theirs, 'best.safetensors'));
     await page.locator('#understand').getByText('best.safetensors').waitFor();
     await expectSamePredictions({ page, choose }, join(theirs, 'best.safetensors'));
+  });
+
+  test('with no model chosen, plans the run as the command line does, and shows each image as it was held out', async () => {
+    const [data, hub] = [someDishes(), await hubOf('timm/vit_small_patch14_dinov2.lvd142m')];
+    const { page, button, choose, until, download, shoot } = await visit('backend=wasm&size=42', { hub });
+    await choose('Choose a folder', data);
+    await page.getByLabel('time', { exact: true }).fill('1h');
+    await button('Start').click();
+    await until(/Finished/);
+    await page.getByText(/DINOv2-S at 42×42.*licence Apache-2.0/s).waitFor();
+    const [[ours], [theirs]] = [
+      logOf(await download()),
+      logOf(join(await runShownCommand(page, data, '--precision', 'fp32'), 'last.safetensors')),
+    ];
+    expect(ours).toMatchObject({
+      isCrossValidated: true,
+      valCount: 45,
+      valTop1: theirs.valTop1,
+      penalty: theirs.penalty,
+    });
+    await page.locator('.confusion').waitFor();
+    await expect.poll(() => page.locator('#understand').textContent()).toContain(`${(100 * ours.valTop1).toFixed(1)}%`);
+    await shoot('automatic');
   });
 
   test("trains a head on DINOv2's features as the command line does, and its checkpoint predicts the same there", async () => {
@@ -156,7 +182,7 @@ describeWith(['browser', 'tensorflow'], 'the page', () => {
   test('a run outlives a pause, a lost device, a reload and a stay on the command line, and only one tab writes it', async () => {
     const data = scratch(await shapeFiles('', 20));
     const first = scratch();
-    await succeeds(['train', data, '--size', 32, '--stop-after', 1, ...ON_CPU, '--out', first]);
+    await succeeds(['train', data, '--no-pretrained', '--size', 32, '--stop-after', 1, ...ON_CPU, '--out', first]);
     const query = 'init=last.safetensors&freeze=global_pool&epochs=2&batch-size=2&tune=false&save-every=0.001';
     const { page, button, choose, until, download, shoot, openTab } = await visit(query);
     await choose('Choose a folder', data);

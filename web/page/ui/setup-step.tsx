@@ -157,20 +157,17 @@ const AUTOMATIC: Option = [
   () => ({ ...toAutomatic(), ...(data.value?.origin.kind === 'generated' && { pretrained: 'true' }) }),
 ];
 
-function PlanChoices(): JSX.Element {
+function TimeField(): JSX.Element {
   return (
-    <>
-      <Select label="Model" value="" options={[AUTOMATIC, ...modelOptions()]} />
-      <label class="field" title="More time buys a better model">
-        <span>{labelOf('time')}</span>
-        <input
-          value={query.value.time ?? ''}
-          placeholder="such as 30s or 10m"
-          spellcheck={false}
-          onInput={({ currentTarget }) => changeQuery({ time: currentTarget.value.trim() })}
-        />
-      </label>
-    </>
+    <label class="field" title="More time buys a better model">
+      <span>{labelOf('time')}</span>
+      <input
+        value={query.value.time ?? ''}
+        placeholder="such as 30s or 10m"
+        spellcheck={false}
+        onInput={({ currentTarget }) => changeQuery({ time: currentTarget.value.trim() })}
+      />
+    </label>
   );
 }
 
@@ -184,7 +181,8 @@ function MainChoices(): JSX.Element {
   const weights = init === undefined ? pretrained : 'file';
   return (
     <>
-      <Select label="Model" value={model} options={[AUTOMATIC, ...modelOptions(scope)]} />
+      <Select label="Model" value={isAutomatic.value ? '' : model} options={[AUTOMATIC, ...modelOptions(scope)]} />
+      {isAutomatic.value && <TimeField />}
       <Select
         label="First weights"
         value={weights}
@@ -194,16 +192,18 @@ function MainChoices(): JSX.Element {
           ['false', 'Random', { pretrained: 'false', init: '', ...TRAIN_ALL }],
         ]}
       />
-      <Select
-        label="Layers to train"
-        value={freeze}
-        disabled={weights === 'false' && freeze === ''}
-        options={[
-          ['', 'Everything (best)', { ...TRAIN_ALL, ...(recipeQuery.value.freeze && { freeze: NONE }) }],
-          [lastStage, 'Last stage and head', { ...TRAIN_ALL, freeze: lastStage }],
-          [head, 'Head only (fastest)', { freeze: head, 'cache-features': hasFeatures ? 'true' : '' }],
-        ]}
-      />
+      {!isAutomatic.value && (
+        <Select
+          label="Layers to train"
+          value={freeze}
+          disabled={weights === 'false' && freeze === ''}
+          options={[
+            ['', 'Everything (best)', { ...TRAIN_ALL, ...(recipeQuery.value.freeze && { freeze: NONE }) }],
+            [lastStage, 'Last stage and head', { ...TRAIN_ALL, freeze: lastStage }],
+            [head, 'Head only (fastest)', { freeze: head, 'cache-features': hasFeatures ? 'true' : '' }],
+          ]}
+        />
+      )}
       <Select
         label="Recipe"
         value={recipe}
@@ -221,13 +221,13 @@ export function SetupStep(): JSX.Element {
     <Step id="set-up" number={2} title="Set up">
       <fieldset class="plain" aria-label="Settings" disabled={isRunning.value}>
         <div class="fields">
-          {isAutomatic.value ? <PlanChoices /> : <MainChoices />}
+          <MainChoices />
           <Fields names={IN_SIGHT} settings={settings} />
         </div>
         {isAutomatic.value && (
           <p class="hint">
-            Tandem times this device, and takes the strongest pretrained model that fits. Choose a model to set the
-            weights and the recipe yourself.
+            Tandem times this device, and takes the strongest pretrained model that fits. Choose a model, other weights
+            or a recipe to decide yourself.
           </p>
         )}
         {init !== undefined && (
