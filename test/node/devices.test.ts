@@ -18,6 +18,7 @@ import { shapesDataset } from '../support/runs.ts';
 const machine = vi.hoisted(() => ({}));
 
 vi.mock('../../node/host/backends/tensorflow/runtime.ts', () => ({
+  NATIVE_SOURCES: 'native',
   recordedRuntime: () => ({ kind: 'cuda' }),
   installedRuntime: () => ({ kind: 'cuda' }),
 }));

@@ -21,7 +21,7 @@ describeWith(['browser'], 'the page', () => {
       Promise.all(['Model', 'First weights', 'Layers to train'].map((label) => page.getByLabel(label).inputValue()));
     const command = () => page.locator('.command code').textContent();
 
-    const previews = [await preview()];
+    const previews = [];
     for (const [recipe, choices] of [
       ['paddle', ['se_resnext50_paddle', 'false', '']],
       ['food101', ['resnet50_food101', 'true', 'layer3']],
