@@ -10,6 +10,7 @@ import { LOADER } from './parts/loader.ts';
 import { STARTUP } from './parts/startup.ts';
 import { CUDA, PYTORCH, TFJS_NODE, WEBGPU } from './parts/steps.ts';
 import { EXCHANGE, LARGE_DATA, LONG_RUN, PARITY, RECIPES, SCRATCH } from './parts/studies.ts';
+import { WASM, WASM_FORWARD } from './parts/wasm.ts';
 import { WEBGPU_COUNTS } from './parts/webgpu-counts.ts';
 import { XLA_COUNTS } from './parts/xla-counts.ts';
 import { benchCommand } from './runner.ts';
@@ -21,6 +22,8 @@ const USUAL: Record<string, Part> = {
   backbones: BACKBONES,
   forward: FORWARD,
   'tfjs-node': TFJS_NODE,
+  wasm: WASM,
+  'wasm-forward': WASM_FORWARD,
   finetune: FINETUNE,
   webgpu: WEBGPU,
   'webgpu-backbones': WEBGPU_BACKBONES,

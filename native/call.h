@@ -4,7 +4,7 @@
 
 #include "simd.h"
 
-/** What a kernel is given. src/backends/tensorflow/native/ writes the numbers in the order that it reads them. */
+/** What a kernel is given. src/backends/cpu/ writes the numbers in the order that it reads them. */
 struct Call {
   std::vector<const float*> inputs;
   std::vector<float*> outputs;

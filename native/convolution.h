@@ -46,10 +46,17 @@ struct MergedGroups {
 inline void transposeRows(float* to, Index toStride, const float* from, Index fromStride, Index rows, Index columns) {
   Index column = 0;
   for (; rows == 4 && column + 4 <= columns; column += 4) {
+#ifdef __wasm__
+    Vector block[4];
+    UNROLL for (int row = 0; row < 4; row++) block[row] = load(from + row * fromStride + column);
+    transpose(block);
+    UNROLL for (int row = 0; row < 4; row++) store(to + (column + row) * toStride, block[row]);
+#else
     __m128 block[4];
     UNROLL for (int row = 0; row < 4; row++) block[row] = _mm_loadu_ps(from + row * fromStride + column);
     _MM_TRANSPOSE4_PS(block[0], block[1], block[2], block[3]);
     UNROLL for (int row = 0; row < 4; row++) _mm_storeu_ps(to + (column + row) * toStride, block[row]);
+#endif
   }
   for (; column < columns; column++) {
     for (Index row = 0; row < rows; row++) to[column * toStride + row] = from[row * fromStride + column];

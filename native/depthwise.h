@@ -36,10 +36,10 @@ struct Strips {
   template <class Lanes, class Link>
   INLINE static void eachLink(const Sweep& sweep, const float* row, Index first, Lanes lanes, const Link& link) {
     const Index spacing = WIDTH == 1 ? sweep.readStride.right : 1, channels = sweep.source.channels;
-    const std::uint64_t width = sweep.source.width;
+    const std::size_t width = sweep.source.width;
     const float* pixel = row + first * channels;
     UNROLL for (int column = 0; column < (STRIP - 1) * STRIDE + WIDTH; column++, pixel += spacing * channels) {
-      if (__builtin_expect(std::uint64_t(first + column * spacing) >= width, 0)) continue;
+      if (__builtin_expect(std::size_t(first + column * spacing) >= width, 0)) continue;
       const Vector value = load(pixel, lanes);
       UNROLL for (int tap = 0; tap < WIDTH; tap++) {
         const int place = column - tap;
@@ -79,7 +79,8 @@ struct Strips {
           UNROLL for (int tap = 0; tap < WIDTH; tap++) weights[tap] =
               load(filter + run.offset + tap * step + channel, lanes);
           eachLink(sweep, source + sweep.source.offset(place.picture, row, 0) + channel, left + run.right, lanes,
-                   [&](int at, int tap, Vector value) INLINE { sums[at] += value * weights[tap]; });
+                   [&](int at, int tap, Vector value)
+                       INLINE { sums[at] = multiplyAdd(value, weights[tap], sums[at]); });
         }
         UNROLL for (int at = 0; at < STRIP; at++) {
           if (at < count) store(pixels + at * pixelStep + channel, sums[at], lanes);
@@ -107,7 +108,8 @@ struct Strips {
           Vector sums[WIDTH];
           UNROLL for (int tap = 0; tap < WIDTH; tap++) sums[tap] = load(own + tap * LANES);
           eachLink(sweep, x + sweep.source.offset(place.picture, row, 0) + channel, left + run.right, lanes,
-                   [&](int at, int tap, Vector value) INLINE { sums[tap] += value * gradients[at]; });
+                   [&](int at, int tap, Vector value)
+                       INLINE { sums[tap] = multiplyAdd(value, gradients[at], sums[tap]); });
           UNROLL for (int tap = 0; tap < WIDTH; tap++) store(own + tap * LANES, sums[tap]);
         }
       });

@@ -7,7 +7,7 @@
 #include "functions.h"
 #include "scratch.h"
 
-/** In the order of `OPCODES` in src/backends/tensorflow/native/expression.ts. */
+/** In the order of `OPCODES` in src/backends/cpu/expression.ts. */
 enum class Operator {
   add,
   subtract,

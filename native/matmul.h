@@ -13,9 +13,9 @@ struct Extent {
  */
 inline void multiplyRows(Extent extent, const float* a, const float* b, bool isTransposed, float* c,
                          const Epilogue& epilogue) {
-  constexpr Index MOST_ROWS = 120, MOST_DEPTH = 32 * LANES, MOST_COLUMNS = 512;
+  constexpr Index MOST_ROWS = 120, MOST_COLUMNS = 512;
   const Index depth = extent.depth, columns = extent.columns, width = roundUp(columns, LANES);
-  const Parts depths = Parts::ofAtMost(depth, LANES, MOST_DEPTH);
+  const Parts depths = Parts::ofAtMost(depth, LANES, PANEL_DEPTH);
   const Index leastBlocks = ceilDivide(extent.rows, MOST_ROWS);
   const Parts strips(columns, PANEL,
                      std::max(ceilDivide(enoughTasks(), leastBlocks), ceilDivide(columns, MOST_COLUMNS)));

@@ -4,41 +4,13 @@
 #include <chrono>
 #include <memory>
 #include <system_error>
+#include <thread>
 
-#include "attention.h"
-#include "convolution.h"
-#include "elementwise.h"
 #include "exported.h"
-#include "layer_norm.h"
-#include "matmul.h"
-#include "pooling.h"
-#include "reduction.h"
+#include "kernels.h"
 #include "tensorflow_api.h"
 
 namespace {
-
-/** In the order of `KERNELS` in src/backends/tensorflow/native/kernel.ts. */
-constexpr void (*KERNELS[])(Call&) = {
-    map,
-    update,
-    joinRows,
-    reduce<Sum>,
-    reduce<Maximum>,
-    moments,
-    gradientSums,
-    conv,
-    convInputGradient,
-    convFilterGradient,
-    maxPool,
-    maxPoolGradient,
-    averagePool,
-    averagePoolGradient,
-    matmul,
-    layerNorm,
-    layerNormGradient,
-    attention,
-    attentionGradient,
-};
 
 using Tensor = std::unique_ptr<TF_Tensor, decltype(&TF_DeleteTensor)>;
 
@@ -121,7 +93,12 @@ void compute(void* created, TF_OpKernelContext* context) {
 TF_Code registerOperation(const char* name, Index threads) {
   try {
     pool = new Pool{threads};
-    pool->start();
+    for (Index worker = 1; worker < threads; worker++) {
+      std::thread([] {
+        const FlushedDenormals flushed;
+        pool->serve();
+      }).detach();
+    }
   } catch (const std::system_error&) {
     return TF_RESOURCE_EXHAUSTED;
   }

@@ -31,7 +31,7 @@ inline Vector paired(Vector first, Vector second) {
 
 template <Arithmetic ARITHMETIC>
 INLINE inline Vector withProducts(Vector sum, Vector a, Vector b) {
-  if constexpr (ARITHMETIC == Arithmetic::FLOATS) return sum + a * b;
+  if constexpr (ARITHMETIC == Arithmetic::FLOATS) return multiplyAdd(a, b, sum);
 #if ASSEMBLES_PAIRS
   if constexpr (ARITHMETIC == Arithmetic::PAIRS) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));

@@ -57,10 +57,10 @@ inline Upcoming sourceOf(const Sweep& sweep, const float* source, Range places) 
 /** The filter is [tap, a group's source channels, all target channels]. */
 inline void convolveByPatches(const Sweep& sweep, Index groups, const float* source, const float* filter,
                               float* target) {
-  constexpr Index MOST_ROWS = 120, MOST_DEPTH = 32 * LANES;
+  constexpr Index MOST_ROWS = 120;
   const Index channels = sweep.source.channels / groups, outputs = sweep.target.channels / groups;
   const Index depth = sweep.taps.size() * channels, width = roundUp(outputs, LANES);
-  const Parts depths = Parts::ofAtMost(depth, LANES, MOST_DEPTH);
+  const Parts depths = Parts::ofAtMost(depth, LANES, PANEL_DEPTH);
   const Index leastBlocks = ceilDivide(sweep.places(), MOST_ROWS);
   const Parts columns(outputs, PANEL, ceilDivide(enoughTasks(), leastBlocks * groups));
   const Parts blocks(sweep.places(), TILE_ROWS, evenlyShared(leastBlocks, columns.count * groups));

@@ -7,8 +7,16 @@
 #include "scratch.h"
 
 /** A tile of the result lies in registers: six rows of as many vectors as leave some over. */
+#if defined(__wasm__) && !defined(__wasm_relaxed_simd__)
+// Without a fused multiply-add each product takes a register, and six rows would spill.
+constexpr Index TILE_ROWS = 4;
+#else
 constexpr Index TILE_ROWS = 6;
+#endif
 constexpr Index PANEL = LANES == 16 ? 4 * LANES : 2 * LANES;
+
+/** Of a block of a product. A panel of that depth stays in the first-level cache. */
+constexpr Index PANEL_DEPTH = LANES == 16 ? 512 : 256;
 
 /** A stride for rows of this length, with a vector to spare. The odd number of lines keeps them from sharing the
  * cache's sets. */
@@ -210,7 +218,8 @@ inline void multiply(Strided a, Index rows, const float* b, Panels panels, Resul
   // Pairing a factor is repaid only if each of its numbers is used often.
   constexpr Index LEAST_FOR_PAIRS = 32;
   const Index depth = panels.depth;
-  if (productArithmetic == Arithmetic::FLOATS || std::min({rows, depth, panels.columns}) < LEAST_FOR_PAIRS)
+  if (LANES == 4 || productArithmetic == Arithmetic::FLOATS ||
+      std::min({rows, depth, panels.columns}) < LEAST_FOR_PAIRS)
     return multiplyIn<Arithmetic::FLOATS>(a, rows, b, panels, c, adds, upcoming, more);
   const bool isByRows = a.depthStride == 1;
   const Index stride = oddLines(isByRows ? pairsIn(depth) : rows);

@@ -1,19 +1,26 @@
 // One vector type, as wide as the instruction set that this file is compiled for.
 #pragma once
 
+#ifdef __wasm__
+#include <wasm_simd128.h>
+#else
 #include <x86intrin.h>
+#endif
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 
-using Index = std::int64_t;
+using Index = std::ptrdiff_t;
 
 #define INLINE __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 36")
 
-#ifdef __AVX512F__
+#ifdef __wasm__
+constexpr Index LANES = 4;
+#elif defined(__AVX512F__)
 constexpr Index LANES = 16;
 #define VECTOR_MATH(name) __asm__("_ZGVeN16" name)
 #else
@@ -26,15 +33,50 @@ using Vector = float __attribute__((vector_size(LANES * sizeof(float))));
 /** Floats in a cache line. */
 constexpr Index LINE = 16;
 
+#ifdef __wasm__
+// Only small tensors need these. The activations have their own.
+inline Vector exponential(Vector x) { return Vector{expf(x[0]), expf(x[1]), expf(x[2]), expf(x[3])}; }
+inline Vector logarithm(Vector x) { return Vector{logf(x[0]), logf(x[1]), logf(x[2]), logf(x[3])}; }
+inline Vector power(Vector x, Vector y) {
+  return Vector{powf(x[0], y[0]), powf(x[1], y[1]), powf(x[2], y[2]), powf(x[3], y[3])};
+}
+#else
 // glibc's libmvec.
 Vector exponential(Vector) VECTOR_MATH("v_expf");
 Vector logarithm(Vector) VECTOR_MATH("v_logf");
 Vector power(Vector, Vector) VECTOR_MATH("vv_powf");
+#endif
+
+/** WebAssembly's compiler fuses the two only where it is told to. */
+INLINE inline Vector multiplyAdd(Vector a, Vector b, Vector sum) {
+#ifdef __wasm_relaxed_simd__
+  return __builtin_wasm_relaxed_madd_f32x4(a, b, sum);
+#else
+  return sum + a * b;
+#endif
+}
 
 /** Stands for a count of lanes that is known to be all of them. */
 struct AllLanes {};
 
-#ifdef __AVX512F__
+#ifdef __wasm__
+inline Vector splat(float value) { return Vector(wasm_f32x4_splat(value)); }
+inline Vector squareRoot(Vector x) { return Vector(wasm_f32x4_sqrt(v128_t(x))); }
+inline Vector magnitude(Vector x) { return Vector(wasm_f32x4_abs(v128_t(x))); }
+inline Vector atLeast(Vector x, float least) { return Vector(wasm_f32x4_pmax(v128_t(x), wasm_f32x4_splat(least))); }
+inline Vector atMost(Vector x, float most) { return Vector(wasm_f32x4_pmin(v128_t(x), wasm_f32x4_splat(most))); }
+inline Vector load(const float* from, AllLanes = {}) { return Vector(wasm_v128_load(from)); }
+inline void store(float* to, Vector value, AllLanes = {}) { wasm_v128_store(to, v128_t(value)); }
+inline Vector load(const float* from, Index lanes) {
+  if (lanes >= LANES) return load(from);
+  return Vector{lanes > 0 ? from[0] : 0, lanes > 1 ? from[1] : 0, lanes > 2 ? from[2] : 0, 0};
+}
+inline void store(float* to, Vector value, Index lanes) {
+  UNROLL for (int lane = 0; lane < LANES; lane++) {
+    if (lane < lanes) to[lane] = value[lane];
+  }
+}
+#elif defined(__AVX512F__)
 inline Vector splat(float value) { return _mm512_set1_ps(value); }
 inline Vector squareRoot(Vector x) { return _mm512_sqrt_ps(x); }
 inline Vector magnitude(Vector x) { return _mm512_abs_ps(x); }
@@ -87,7 +129,10 @@ inline Vector maximum(Vector a, Vector b) { return (b > a) | (b != b) ? b : a; }
 /** Combines a vector's lanes, half against half. */
 template <class Combine>
 INLINE inline float acrossLanes(Vector x, const Combine& combine) {
-#ifdef __AVX512F__
+#ifdef __wasm__
+  x = combine(x, __builtin_shufflevector(x, x, 2, 3, 0, 1));
+  return combine(x, __builtin_shufflevector(x, x, 1, 0, 3, 2))[0];
+#elif defined(__AVX512F__)
   x = combine(x, Vector(_mm512_shuffle_f32x4(x, x, 0x4e)));
   x = combine(x, Vector(_mm512_shuffle_f32x4(x, x, 0xb1)));
   x = combine(x, Vector(_mm512_permute_ps(x, 0x4e)));
@@ -106,7 +151,9 @@ inline float sumOfLanes(Vector x) {
 /** With zeros past its first lanes. */
 inline Vector onlyLanes(Vector x, AllLanes) { return x; }
 inline Vector onlyLanes(Vector x, Index lanes) {
-#ifdef __AVX512F__
+#ifdef __wasm__
+  return Vector{0, 1, 2, 3} < float(lanes) ? x : Vector{};
+#elif defined(__AVX512F__)
   return _mm512_maskz_mov_ps((1u << lanes) - 1, x);
 #else
   return _mm256_and_ps(x, _mm256_castsi256_ps(firstLanes(lanes)));
@@ -132,7 +179,10 @@ INLINE inline void transpose(Vector* rows) {
     Vector mixed[LANES];
     UNROLL for (int row = 0; row < LANES / 2; row++) {
       const Vector a = rows[row], b = rows[row + LANES / 2];
-#ifdef __AVX512F__
+#ifdef __wasm__
+      mixed[2 * row] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+      mixed[2 * row + 1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+#elif defined(__AVX512F__)
       mixed[2 * row] = _mm512_permutex2var_ps(a, low, b);
       mixed[2 * row + 1] = _mm512_permutex2var_ps(a, high, b);
 #else
@@ -145,10 +195,12 @@ INLINE inline void transpose(Vector* rows) {
 }
 
 /** Into the second-level cache. Any address will do. */
-inline void prefetch(const void* address) {
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifndef __wasm__
   __builtin_prefetch(address, 0, 2);
   // Without this GCC finds that the function has no effect, and drops calls of it.
   asm volatile("");
+#endif
 }
 
 inline void prefetch(const float* from, Index count) {

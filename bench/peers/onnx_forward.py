@@ -3,11 +3,11 @@
 Options: model, size, batchSize.
 """
 
-import multiprocessing
+import json
+import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,21 +17,11 @@ from turns import answer_turns, options, peak_memory
 args = options()
 SHAPE = (args.batchSize, 3, args.size, args.size)
 
-
-def export(file):
-    """In a process of its own, so that PyTorch's memory and threads do not count."""
-    import torch
-    from timm_models import create_model
-
-    sys.stdout = sys.stderr
-    model = create_model(args.model, args.size).eval()
-    torch.onnx.export(model, (torch.zeros(SHAPE),), file, input_names=["input"], external_data=False)
-    return sum(parameter.numel() for parameter in model.parameters())
-
-
-with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+with tempfile.TemporaryDirectory() as folder:
     file = str(Path(folder) / "model.onnx")
-    parameters = pool.submit(export, file).result()
+    # In a process of its own, so that PyTorch's memory and threads do not count.
+    export = [sys.executable, Path(__file__).with_name("onnx_export.py"), json.dumps({**vars(args), "file": file})]
+    parameters = int(subprocess.check_output(export))
     session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
 images = np.random.default_rng(0).standard_normal(SHAPE, np.float32)
 

@@ -39,6 +39,7 @@ const PROJECT = [
     'vitest.config.ts',
     'src',
     'node',
+    'wasm',
     'bench/peers',
   ],
   ...['dist/cli', 'dist/src', 'dist/node', 'dist/bench', 'test/support', 'test/oracle/values', ...contractFiles()],

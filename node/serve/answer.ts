@@ -99,6 +99,9 @@ function refusalFor(error: unknown): Refusal {
 export async function answer(offer: Offer, request: IncomingMessage, response: ServerResponse): Promise<void> {
   response.setHeader('X-Content-Type-Options', 'nosniff');
   response.setHeader('Cross-Origin-Resource-Policy', 'same-origin');
+  // WebAssembly's threads need these two.
+  response.setHeader('Cross-Origin-Opener-Policy', 'same-origin');
+  response.setHeader('Cross-Origin-Embedder-Policy', 'require-corp');
   response.setHeader('Cache-Control', 'no-cache');
   // With the type below, this keeps a user's file from ever running as a page beside the site.
   response.setHeader('Content-Security-Policy', "sandbox; default-src 'none'");

@@ -1,20 +1,14 @@
 // This thread's instance of the WebAssembly in assembly/, and its memory.
 
+import { PAGE_BYTES, type WasmMemory, wasm } from '../util/webassembly.ts';
 // "npm run build:simd" makes this file. It needs the package assemblyscript, which needs binaryen.
 import { CODE } from './simd.generated.ts';
 
 interface Exports {
-  readonly memory: { readonly buffer: ArrayBuffer; grow(pages: number): void };
+  readonly memory: WasmMemory;
   firstFree(): number;
 }
 
-/** Neither Node's types nor the language's have it. */
-declare const WebAssembly: {
-  Module: new (code: Uint8Array) => object;
-  Instance: new (module: object) => { readonly exports: Exports };
-};
-
-const PAGE_BYTES = 2 ** 16;
 const VECTOR_BYTES = 16;
 /** WebAssembly's memory never shrinks, so an instance that a huge image has swollen is let go. */
 const MOST_BYTES_KEPT = 2 ** 26;
@@ -35,8 +29,8 @@ interface Workspace<Kernels, Area extends string> {
 
 /** Lays out areas of these sizes, each with a spare vector at its end. They are the caller's until the next call. */
 export function workspace<Kernels, Area extends string>(sizes: Record<Area, number>): Workspace<Kernels, Area> {
-  compiled ??= new WebAssembly.Module(CODE);
-  const exports = kept ?? new WebAssembly.Instance(compiled).exports;
+  compiled ??= new wasm.Module(CODE);
+  const exports = kept ?? (new wasm.Instance(compiled).exports as Exports);
   const at = { ...sizes };
   let end = inWholeVectors(exports.firstFree());
   for (const area in sizes) {

@@ -27,6 +27,13 @@ export function uniformAt(key: number, index: number): number {
   return (mix(key ^ mix(index)) >>> 8) / 2 ** 24;
 }
 
+/** Gives each key an equal part of `values`, for the start of the stream of that key and the salt. */
+export function fillUniform(values: Float32Array, keys: ArrayLike<number>, salt: number): Float32Array {
+  const each = values.length / keys.length;
+  for (let i = 0; i < values.length; i++) values[i] = uniformAt(keys[Math.floor(i / each)]! ^ salt, i % each);
+  return values;
+}
+
 /** Reads a key's stream from its start. */
 export class Random {
   private index = 0;

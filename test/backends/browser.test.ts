@@ -14,11 +14,11 @@ async function open(way, options) {
 
 describeWith(['browser'], 'in a Chromium worker', () => {
   test.each([
-    [true, '2 threads'],
+    [true, '4 threads'],
     [false, '1 thread'],
   ])('wasm on four cores, with cross-origin isolation %s, computes on %s', async (isIsolated, threads) => {
-    const backend = await open('eager wasm', { isIsolated, cores: 4 });
-    expect(backend.device).toBe(`CPU (WebAssembly with SIMD, ${threads})`);
+    const backend = await open('wasm', { isIsolated, cores: 4 });
+    expect(backend.device).toBe(`CPU (WebAssembly with relaxed SIMD, ${threads})`);
     await runRealKernels(backend);
   });
 

@@ -2,6 +2,7 @@
 
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { chooseKernels, usableKernels } from '../../node/host/backends/tensorflow/native.ts';
+import { openWasm } from '../../node/host/backends/wasm.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { relu, relu6 } from '../../src/graph/expression.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
@@ -26,13 +27,19 @@ function block() {
   return builder.finish({ ...differentiate(builder, y, x, [filter, point, scale]) });
 }
 
-for (const cpuKernels of usableKernels().slice(0, -1)) {
-  describeWith(['tensorflow'], `Tandem's ${cpuKernels} kernels`, () => {
-    const compile = async (main, precision) => {
-      const compiled = await (await onCpu({ cpuKernels, cores: 5 })).compile(programSet({ main }, precision));
-      onTestFinished(() => compiled.dispose());
-      return compiled;
-    };
+const NATIVE = usableKernels()
+  .slice(0, -1)
+  .map((cpuKernels) => ({ name: cpuKernels, needs: ['tensorflow'], open: () => onCpu({ cpuKernels, cores: 5 }) }));
+
+const compilerFor = (open) => async (main, precision) => {
+  const compiled = await (await open()).compile(programSet({ main }, precision));
+  onTestFinished(() => compiled.dispose());
+  return compiled;
+};
+
+for (const { name, needs, open } of [...NATIVE, { name: 'WebAssembly', needs: [], open: () => openWasm(5) }]) {
+  describeWith(needs, `Tandem's ${name} kernels`, () => {
+    const compile = compilerFor(open);
 
     test('give the same bits however the threads take turns', async () => {
       const compiled = await compile(block());
@@ -63,6 +70,12 @@ for (const cpuKernels of usableKernels().slice(0, -1)) {
       const untimed = kernels.filter(({ calls, seconds }) => calls > 0 && !(seconds > 0));
       expect(untimed).toEqual([]);
     });
+  });
+}
+
+for (const { name, needs, open } of NATIVE) {
+  describeWith(needs, `Tandem's ${name} kernels`, () => {
+    const compile = compilerFor(open);
 
     // Without the instruction, as with AVX2 on any processor, its portable form runs.
     test.each([

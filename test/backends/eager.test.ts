@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import * as tf from '@tensorflow/tfjs-core';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { openEagerWasm } from '../../node/host/backends/eager-wasm.ts';
 import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { openEagerTensorFlow } from '../../node/host/backends/tensorflow/eager.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
-import { openWasm } from '../../node/host/backends/wasm.ts';
 import { openEagerWebGpu } from '../../src/backends/eager/webgpu.ts';
 import { runRealKernels } from '../../src/backends/self-check.ts';
 import { DeviceError } from '../../src/backends/webgpu/device.ts';
@@ -171,7 +171,7 @@ describeWith(['tensorflow', 'webgpu'], 'several eager back ends in one process',
     const backends = [];
     for (const { open } of EAGER) backends.push(await open());
     onTestFinished(() => Promise.all(backends.map((backend) => backend.close?.())));
-    return Promise.all([...backends, await openWasm(1)].map(work));
+    return Promise.all([...backends, await openEagerWasm(1)].map(work));
   }
 
   test('train side by side and agree', async () => {
@@ -204,13 +204,13 @@ describeWith(['tensorflow', 'webgpu'], 'several eager back ends in one process',
 
 describeWith([], 'wasm', () => {
   test('refuses mixed precision', async () => {
-    await expect((await openWasm(1)).compile(programSet({ counting }, 'mixed'))).rejects.toThrow(
+    await expect((await openEagerWasm(1)).compile(programSet({ counting }, 'mixed'))).rejects.toThrow(
       '{ precision: "fp32" }',
     );
   });
 
   test('explains a lack of memory, and goes on working', async () => {
-    const backend = await openWasm(1);
+    const backend = await openEagerWasm(1);
     for (const length of [2 ** 30 - 1, 2 ** 30 + 1]) {
       const main = program((b) => ({ y: b.total(b.map(1, [length])) }));
       const run = (await backend.compile(programSet({ main }))).run('main', {});
@@ -224,7 +224,7 @@ describeWith([], 'wasm', () => {
     const script = `
       const { default: os } = await import('node:os');
       os.cpus = () => Array(6).fill({});
-      const backend = await (await import('./dist/node/host/backends/wasm.js')).openWasm(8);
+      const backend = await (await import('./dist/node/host/backends/eager-wasm.js')).openEagerWasm(8);
       await (await import('./dist/src/backends/self-check.js')).runRealKernels(backend);
       console.log(backend.device, process.listenerCount('uncaughtException'));`;
     const options = { cwd: ROOT, encoding: 'utf8', timeout: 60_000 };

@@ -30,7 +30,7 @@ async function stepOn({ open }, spec, weights) {
 }
 
 describeWith(['thorough', 'tensorflow', 'webgpu'], "webgpu and wasm have tensorflow's losses and gradients", () => {
-  const [tensorflow, ...others] = backendsNamed('tensorflow', 'webgpu', 'eager wasm');
+  const [tensorflow, ...others] = backendsNamed('tensorflow', 'webgpu', 'wasm');
 
   test.each(NAMES.map((name) => [name, SIDES[name] ?? findModel(name).size]))('for %s at %i px', async (name, size) => {
     const model = findModel(name);

@@ -73,6 +73,6 @@ function suite(compile) {
   }
 }
 
-const [tensorflow, wasm] = backendsNamed('tensorflow', 'eager wasm');
+const [tensorflow, wasm] = backendsNamed('tensorflow', 'wasm');
 
 onEveryBackend('models', suite, [tensorflow, onlyIfThorough(wasm)]);

@@ -53,9 +53,7 @@ function warmsUp(_, opened) {
   });
 }
 
-const SOME = backendsNamed('tensorflow', 'tensorflow with XLA', 'webgpu', 'eager wasm').map(
-  ({ only: _, ...each }) => each,
-);
+const SOME = backendsNamed('tensorflow', 'tensorflow with XLA', 'webgpu', 'wasm').map(({ only: _, ...each }) => each);
 onEveryBackend('a regression', regresses, [
   ...SOME,
   { name: 'two replicas', needs: ['tensorflow'], open: () => onCpu({}, ['cpu', 'cpu']) },

@@ -2,6 +2,7 @@
 
 import fc from 'fast-check';
 import { afterAll, beforeAll, test } from 'vitest';
+import { openEagerWasm } from '../../node/host/backends/eager-wasm.ts';
 import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
 import { openWasm } from '../../node/host/backends/wasm.ts';
 import { openWebGpu } from '../../src/backends/webgpu/backend.ts';
@@ -234,6 +235,7 @@ const COMPILED = [
     breadth: 0.5,
     open: () => onDawn((gpu) => openWebGpu(asHardware(gpu), { choose })),
   },
+  { name: 'wasm', needs: [], breadth: 3, open: () => openWasm(1) },
   ...usableKernels().map((cpuKernels) => ({
     name: `tensorflow with ${cpuKernels}'s kernels`,
     needs: ['tensorflow'],
@@ -263,7 +265,7 @@ for (const { name, needs, breadth, open } of COMPILED) {
   describeWith(needs, `compiled ${name} agrees with eager`, () => {
     const opened = {};
     beforeAll(async () => {
-      Object.assign(opened, { compiled: await open(), reference: await openWasm() });
+      Object.assign(opened, { compiled: await open(), reference: await openEagerWasm() });
     });
     afterAll(() => opened.compiled?.close?.());
     agrees(opened, PROPERTIES, breadth);
@@ -280,3 +282,11 @@ for (const cpuKernels of usableKernels().slice(0, -1)) {
     agrees(opened, LARGE, 1);
   });
 }
+
+describeWith(['tensorflow'], "compiled wasm agrees with TensorFlow's kernels", () => {
+  const opened = {};
+  beforeAll(async () => {
+    Object.assign(opened, { compiled: await openWasm(3), reference: await onCpu({ cpuKernels: 'tensorflow' }) });
+  });
+  agrees(opened, LARGE, 1);
+});

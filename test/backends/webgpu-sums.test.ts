@@ -1,7 +1,7 @@
 // Batch norm's sums within a convolution's kernel, as a GPU has them, against wasm.
 
 import { expect, test } from 'vitest';
-import { openWasm } from '../../node/host/backends/wasm.ts';
+import { openEagerWasm } from '../../node/host/backends/eager-wasm.ts';
 import { relu } from '../../src/graph/expression.ts';
 import { classifier } from '../../src/models/heads.ts';
 import { convNorm } from '../../src/models/layers.ts';
@@ -10,7 +10,7 @@ import { onEveryBackend, VARIANTS } from '../support/backends.ts';
 import { calmWeights, expectSameGradients, lossesOf, specFor, trainSteps } from '../support/families.ts';
 import { expectClose } from '../support/oracle.ts';
 
-const wasm = await openWasm(1);
+const wasm = await openEagerWasm(1);
 
 /** No tile divides its pixels or its channels, and the middle convolution is long enough to be split. */
 function architecture(x, head) {

@@ -1,9 +1,9 @@
 // What can be known of the WebGPU back end without a device.
 
 import { expect, test } from 'vitest';
+import { totalBytes } from '../../src/backends/allocation.ts';
 import { inSubmissions } from '../../src/backends/webgpu/commands.ts';
 import { planSet } from '../../src/backends/webgpu/plan.ts';
-import { totalBytes } from '../../src/backends/webgpu/tensor.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { MODELS } from '../../src/models/registry.ts';
 import { resolveSettings } from '../../src/settings/recipes.ts';

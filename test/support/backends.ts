@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { openEagerWasm } from '../../node/host/backends/eager-wasm.ts';
 import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
 import { openTensorFlow } from '../../node/host/backends/tensorflow/open.ts';
@@ -60,7 +61,8 @@ export const BACKENDS = [
     isEager: true,
     open: () => openTensorFlow(installedRuntime(), 'cpu', 'eager'),
   },
-  { name: 'eager wasm', needs: ['eager'], isEager: true, open: () => openWasm() },
+  { name: 'eager wasm', needs: ['eager'], isEager: true, open: () => openEagerWasm() },
+  { name: 'wasm', needs: [], open: () => openWasm(1) },
   {
     name: 'eager webgpu',
     needs: ['webgpu', 'eager'],
@@ -69,7 +71,12 @@ export const BACKENDS = [
     open: () => onDawn(openEagerWebGpu),
   },
   { name: 'webgpu in Chromium', needs: ['browser'], only: ['chromium'], open: () => openInBrowser('webgpu') },
-  { name: 'eager wasm in Chromium', needs: ['browser'], only: ['chromium'], open: () => openInBrowser('eager wasm') },
+  {
+    name: 'wasm in Chromium',
+    needs: ['browser'],
+    only: ['chromium'],
+    open: () => openInBrowser('wasm', { isIsolated: true }),
+  },
   {
     name: 'eager webgpu in Chromium',
     needs: ['browser'],

@@ -1,10 +1,11 @@
 // The back end that the page trains on. A lost device is replaced at the next use.
 
+import { totalBytes } from '../../src/backends/allocation.ts';
 import type { Backend } from '../../src/backends/backend.ts';
+import { planInWasm } from '../../src/backends/wasm/plan.ts';
 import { openWebGpu, type TuningCache } from '../../src/backends/webgpu/backend.ts';
 import { type Gpu, requestGpu } from '../../src/backends/webgpu/device.ts';
 import { planSet } from '../../src/backends/webgpu/plan.ts';
-import { totalBytes } from '../../src/backends/webgpu/tensor.ts';
 import { programSet } from '../../src/graph/program.ts';
 import type { Model } from '../../src/models/model.ts';
 import type { Settings } from '../../src/settings/settings.ts';
@@ -28,8 +29,8 @@ export interface AdapterInfo extends Pick<Gpu, 'name' | 'isSoftware' | 'hasF16'>
 const TUNING_SECONDS = 10;
 /** What a laptop's GPU can spare beside the desktop. WebGPU does not tell how much there is. */
 const MEMORY_BUDGET = 1.5 * 2 ** 30;
-/** wasm keeps more of a step alive, and has 4 GiB in all. */
-const MOST_WASM_PIXELS = 8 * 224 * 224;
+/** Of 4 GiB. The kernels need working memory too. */
+const WASM_BUDGET = 2.5 * 2 ** 30;
 const LEAST_BATCH_SIZE = 2;
 
 let gpu: Promise<Gpu | null> | undefined;
@@ -68,7 +69,6 @@ function tuningCache(adapter: string): TuningCache {
 
 export async function openBackend({ backend, tune }: Hardware): Promise<Backend> {
   if (backend === 'wasm') {
-    // tfjs is large, and WebGPU does without it.
     wasm ??= import('./wasm.ts').then(({ openWasm }) => openWasm());
     return wasm;
   }
@@ -91,13 +91,14 @@ export async function suitableBatchSize(
   const found = backend === 'webgpu' ? await currentGpu() : null;
   const spec = trainingSpec(settings, classes, model);
   const fits = (batch: number): boolean => {
-    if (!found) return batch * settings.size[0] * settings.size[1] <= MOST_WASM_PIXELS;
     try {
-      const { buffers } = planSet(
-        programSet({ step: (settings.epochs > 0 ? stepProgram : evaluateProgram)(spec, batch) }, settings.precision),
-        found,
+      const set = programSet(
+        { step: (settings.epochs > 0 ? stepProgram : evaluateProgram)(spec, batch) },
+        settings.precision,
       );
-      return totalBytes(buffers) <= MEMORY_BUDGET;
+      return found
+        ? totalBytes(planSet(set, found).buffers) <= MEMORY_BUDGET
+        : totalBytes(planInWasm(set).buffers) <= WASM_BUDGET;
     } catch (error) {
       if (error instanceof UserError) return false;
       throw error;

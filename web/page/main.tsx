@@ -1,8 +1,11 @@
 import { render } from 'preact';
+import { reloadsForThreads } from './state/isolation.ts';
 import { restoreRun, watchRuns } from './state/runs.ts';
 import { App } from './ui/app.tsx';
 import './style.css';
 
-render(<App />, document.body);
-watchRuns();
-void restoreRun();
+if (!(await reloadsForThreads().catch(() => false))) {
+  render(<App />, document.body);
+  watchRuns();
+  void restoreRun();
+}

@@ -14,6 +14,7 @@ import { hasDriver } from './tensorflow/cuda.ts';
 import type { Unusable } from './tensorflow/open.ts';
 import { type Mode, type OpenOptions, openTensorFlow, type TensorFlowBackend, tryCuda } from './tensorflow/open.ts';
 import { installedRuntime, recordedRuntime } from './tensorflow/runtime.ts';
+import { openWasm } from './wasm.ts';
 import { sharedDawn } from './webgpu/dawn.ts';
 import { probeForCard } from './webgpu/probe.ts';
 import { tuningCache } from './webgpu/tuning-cache.ts';
@@ -115,12 +116,13 @@ async function onWebGpu({ mode, tune }: Wanted): Promise<Opened> {
   return { backend, engine: `WebGPU, ${mode}`, isGpu: !gpu.isSoftware };
 }
 
-/** A module's memory and threads are never given back, so a process has one. */
-let wasm: Promise<Backend> | undefined;
+/** tfjs never gives its memory and threads back, so a process has one. */
+let eagerWasm: Promise<Backend> | undefined;
 
-async function onWasm(): Promise<Opened> {
-  wasm ??= import('./wasm.ts').then(({ openWasm }) => openWasm());
-  return { backend: await wasm, engine: 'tfjs, eager', isGpu: false };
+async function onWasm({ mode }: Wanted, place?: Place): Promise<Opened> {
+  if (mode === 'compiled') return { backend: await openWasm(place?.cores), engine: 'compiled', isGpu: false };
+  eagerWasm ??= import('./eager-wasm.ts').then(({ openEagerWasm }) => openEagerWasm());
+  return { backend: await eagerWasm, engine: 'tfjs, eager', isGpu: false };
 }
 
 /** Each gives a back end, or the reason why it cannot. */
@@ -171,7 +173,7 @@ async function choose(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenB
     passed.push(say`no ${name} (${outcome.failure})`);
   }
   report.warn('Using WebAssembly, which is several times slower than TensorFlow. "tandem doctor" says more.');
-  return { ...(await onWasm()), reason: reason() };
+  return { ...(await onWasm(flags, place)), reason: reason() };
 }
 
 function needsTensorFlow(device: Device): boolean {
@@ -212,7 +214,7 @@ export function checkBackendFlags({ backend, device, mode, xla }: BackendFlags):
 async function open(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
   const { backend, device } = flags;
   if (backend === 'webgpu') return onWebGpu(flags);
-  if (backend === 'wasm') return onWasm();
+  if (backend === 'wasm') return onWasm(flags, place);
   if (isShared(place)) {
     const mayHaveCuda = (recordedRuntime()?.kind ?? 'cpu') !== 'cpu';
     if (device === 'auto' && mayHaveCuda && hasDriver()) return onRanksGpu(flags, place);

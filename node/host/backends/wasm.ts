@@ -1,40 +1,28 @@
 // The wasm back end in Node.
 
-import { availableParallelism, cpus } from 'node:os';
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
 import type { Backend } from '../../../src/backends/backend.ts';
-import { openEagerWasm, type WasmFile } from '../../../src/backends/eager/wasm.ts';
-import { require } from '../system/package.ts';
+import { MOST_THREADS, openCompiledWasm } from '../../../src/backends/wasm/backend.ts';
+import type { Thread } from '../../../src/backends/wasm/instance.ts';
+import { PACKAGE_ROOT } from '../system/package.ts';
 
-function locate(file: WasmFile): string {
-  return require.resolve(`@tensorflow/tfjs-backend-wasm/wasm-out/${file}`);
+function start(work: string, message: object): Thread {
+  const script = `const { parentPort, workerData } = require('node:worker_threads');
+    (${work})(workerData, () => parentPort.postMessage(null));`;
+  // The process's own flags could make the script an ES module.
+  const worker = new Worker(script, { eval: true, workerData: message, execArgv: [] });
+  return { started: once(worker, 'message').then(() => worker.unref()), end: () => void worker.terminate() };
 }
 
-/** The script is CommonJS, and a worker made from text is an ES module. */
-function workerFor(script: string): URL {
-  const source = `
-    import { createRequire } from 'node:module';
-    const __filename = ${JSON.stringify(locate('tfjs-backend-wasm-threaded-simd.js'))};
-    const require = createRequire(__filename);
-    ${script}`;
-  return new URL(`data:text/javascript,${encodeURIComponent(source)}`);
-}
-
-/** More than tfjs would use would only start idle workers. */
-function usableThreads(): number {
-  return Math.min(availableParallelism(), Math.floor(cpus().length / 2));
-}
-
-export async function openWasm(threads: number = usableThreads()): Promise<Backend> {
-  // Emscripten adds handlers that throw again, which changes how every later crash of the process ends.
-  const emitter: NodeJS.EventEmitter = process;
-  const before = ['uncaughtException', 'unhandledRejection'].map((event) => [event, emitter.listeners(event)] as const);
-  try {
-    return await openEagerWasm({ threads, locate, workerFor, pause: () => setImmediate() });
-  } finally {
-    for (const [event, listeners] of before) {
-      for (const added of emitter.listeners(event))
-        if (!listeners.includes(added)) emitter.off(event, added as () => void);
-    }
-  }
+export function openWasm(cores: number = availableParallelism()): Promise<Backend> {
+  return openCompiledWasm({
+    threads: { count: Math.min(cores, MOST_THREADS), mayWait: true, start },
+    read: (file) => readFile(join(PACKAGE_ROOT, 'wasm', file)),
+    pause: () => setImmediate(),
+  });
 }

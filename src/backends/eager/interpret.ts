@@ -3,7 +3,7 @@
 import * as tf from '@tensorflow/tfjs-core';
 import { type Node, type NodeOf, type Program, productAxes, resultsOf, type Value } from '../../graph/program.ts';
 import { type Shape, sizeOf } from '../../graph/shape.ts';
-import { uniformAt } from '../../util/random.ts';
+import { fillUniform } from '../../util/random.ts';
 import { mapValues } from '../../util/records.ts';
 import type { HostArray } from '../backend.ts';
 import { batchNorm, batchNormGradient } from './batch-norm.ts';
@@ -28,13 +28,6 @@ function alias(x: tf.Tensor, shape: Shape = x.shape): tf.Tensor {
 }
 
 /** Drawn on the host, because tfjs has neither shifts nor exclusive or. */
-function uniform(keys: HostArray, salt: number, shape: Shape): tf.Tensor {
-  const values = new Float32Array(sizeOf(shape));
-  const each = values.length / keys.length;
-  for (let i = 0; i < values.length; i++) values[i] = uniformAt(keys[Math.floor(i / each)]! ^ salt, i % each);
-  return tf.tensor(values, [...shape]);
-}
-
 function product(kernels: Kernels, node: NodeOf<'matmul'>, a: tf.Tensor, b: tf.Tensor): tf.Tensor {
   const { count, rows, inner, columns } = productAxes(node);
   // wasm's product is fast only without transposes.
@@ -60,7 +53,7 @@ function compute(
     case 'constant':
       return tensorFrom(node.values, shape);
     case 'uniform':
-      return uniform(arrayOf(node.inputs[0]!), node.salt, shape);
+      return tf.tensor(fillUniform(new Float32Array(sizeOf(shape)), arrayOf(node.inputs[0]!), node.salt), [...shape]);
     case 'map': {
       const result = stretch(evaluateExpression(node.expression, tensorOf), shape);
       return operands.includes(result) ? alias(result) : result;

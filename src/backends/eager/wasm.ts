@@ -7,10 +7,10 @@ import threadedBuild from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-w
 // @ts-expect-error It has no declarations.
 import threadScript from '@tensorflow/tfjs-backend-wasm/wasm-out/tfjs-backend-wasm-threaded-simd.worker.js';
 import * as tf from '@tensorflow/tfjs-core';
-import { messageOf, UserError } from '../../util/errors.ts';
+import { messageOf } from '../../util/errors.ts';
 import { counted } from '../../util/format.ts';
-import { option, say } from '../../util/wording.ts';
 import type { Backend } from '../backend.ts';
+import { outOfMemory } from '../wasm/instance.ts';
 import { eagerBackend } from './eager.ts';
 import { registerInstance } from './platform.ts';
 import { WASM_KERNELS } from './wasm-kernels.ts';
@@ -44,13 +44,6 @@ type Build = (settings: object) => Promise<WasmModule>;
 
 /** The threaded build starts eight workers, and cannot wait for more while this thread computes. */
 const MOST_THREADS = 8;
-
-function outOfMemory(): UserError {
-  return new UserError(
-    'out-of-memory',
-    say`WebAssembly ran out of memory: it has 4 GiB at most. Use a smaller ${option('batchSize')} or ${option('size')}.`,
-  );
-}
 
 /** tfjs takes the null pointer of a failed allocation for an address, and writes there. */
 function checkAllocations(module: WasmModule): void {
@@ -90,7 +83,7 @@ async function startModule(
   return module;
 }
 
-export async function openEagerWasm(host: WasmHost): Promise<Backend> {
+export async function startEagerWasm(host: WasmHost): Promise<Backend> {
   const hasSimd = Boolean(await tf.env().getAsync('WASM_HAS_SIMD_SUPPORT'));
   const wanted = hasSimd ? Math.min(host.threads, MOST_THREADS) : 1;
   const printed: string[] = [];

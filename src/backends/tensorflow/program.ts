@@ -6,11 +6,11 @@ import { type Node, type NodeOf, nodesOfKind, type Precision, type Program, type
 import { fuseProgram } from '../../graph/updates.ts';
 import { mapValues } from '../../util/records.ts';
 import type { RankLink } from '../backend.ts';
+import { isNative, kernelCall, NATIVE_ABILITIES, updateCall } from '../cpu/steps.ts';
 import { clustersOf, lastCluster } from './clusters.ts';
 import { feed } from './feeds.ts';
 import { completion, type GraphWriter } from './graph-def.ts';
-import { callKernel } from './native/kernel.ts';
-import { isNative, kernelCall, NATIVE_ABILITIES, updateCall } from './native/steps.ts';
+import { callKernel } from './native.ts';
 import { lowerOperation } from './operations.ts';
 import { enterScope, mergeOutput } from './replicas.ts';
 import { Storage } from './storage.ts';

@@ -2,10 +2,10 @@
 
 import { newValue } from '../../graph/program.ts';
 import { type Shape, sizeOf } from '../../graph/shape.ts';
+import { fillCall, updateCall } from '../cpu/steps.ts';
 import { feed, receive } from './feeds.ts';
 import { after, attribute, completion, type GraphWriter } from './graph-def.ts';
-import { callKernel } from './native/kernel.ts';
-import { fillCall, updateCall } from './native/steps.ts';
+import { callKernel } from './native.ts';
 import { enterScope } from './replicas.ts';
 
 /** One replica's copy of a state tensor. */

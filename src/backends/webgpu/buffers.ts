@@ -2,13 +2,13 @@
 
 import type { ProgramSet } from '../../graph/program.ts';
 import { option, say } from '../../util/wording.ts';
+import { type Allocation, totalBytes } from '../allocation.ts';
 import type { HostArray } from '../backend.ts';
 import { storageBuffer } from './commands.ts';
 import type { Gpu } from './device.ts';
 import { DeviceError } from './device.ts';
 import { batchSizeOf, mebibytes } from './limits.ts';
 import type { Plan } from './plan.ts';
-import { type Allocation, totalBytes } from './tensor.ts';
 
 /** The driver needs room of its own, for uploads and reads. */
 const HEADROOM = 1.1;

@@ -1,9 +1,9 @@
 // Dispatches made ready for the device, and sent to it.
 
 import { messageOf } from '../../util/errors.ts';
+import type { Allocation } from '../allocation.ts';
 import type { Gpu } from './device.ts';
 import type { Dispatch } from './shader.ts';
-import type { Allocation } from './tensor.ts';
 
 export interface Command {
   readonly dispatch: Dispatch;

@@ -2,6 +2,7 @@
 
 import type { ProgramSet } from '../../graph/program.ts';
 import { sizeOf } from '../../graph/shape.ts';
+import { totalBytes } from '../allocation.ts';
 import {
   type Compiled,
   checkArray,
@@ -18,7 +19,7 @@ import { clockOf } from './clock.ts';
 import { type Command, inSubmissions, pipelineFor, prepareCommands, readableBuffer, submit } from './commands.ts';
 import type { Gpu } from './device.ts';
 import type { Plan } from './plan.ts';
-import { type Tensor, totalBytes } from './tensor.ts';
+import type { Tensor } from './tensor.ts';
 
 /** While the device works on one call, the next is uploaded and queued behind it. */
 const CALLS_IN_FLIGHT = 2;

@@ -1,7 +1,7 @@
 // Where tensors live. WebGPU tracks use per buffer, and a dispatch may not both read and write one through different
 // bindings. So temporaries get whole buffers, in turn, and only tensors that are treated many at a time share a bank.
 
-import type { Allocation } from './tensor.ts';
+import type { Allocation } from '../allocation.ts';
 
 /** The strictest alignment of a binding's offset that WebGPU allows an adapter. */
 const ALIGNMENT = 256;
@@ -30,21 +30,4 @@ export class Banks {
   rewind(): void {
     for (const bank of this.all) this.ends.set(bank, 0);
   }
-}
-
-/** The first and the last moment at which an allocation is used. */
-export type Lifetime = [first: number, last: number];
-
-/** Gives each allocation a buffer that no other uses while it lives: largest first, into the smallest that is free. */
-export function shareBuffers(lifetimes: ReadonlyMap<Allocation, Lifetime>): Allocation[] {
-  const buffers: { bank: Allocation; taken: Lifetime[] }[] = [];
-  for (const [allocation, lifetime] of [...lifetimes].sort(([a], [b]) => b.bytes - a.bytes)) {
-    const isApart = ([first, last]: Lifetime): boolean => last < lifetime[0] || lifetime[1] < first;
-    const free = buffers.findLast(({ taken }) => taken.every(isApart));
-    const buffer = free ?? { bank: { bytes: allocation.bytes }, taken: [] };
-    if (!free) buffers.push(buffer);
-    buffer.taken.push(lifetime);
-    allocation.within = { bank: buffer.bank, offset: 0 };
-  }
-  return buffers.map(({ bank }) => bank);
 }

@@ -5,13 +5,14 @@ import { activationsIn } from '../../graph/precision.ts';
 import type { Program, ProgramSet, Value } from '../../graph/program.ts';
 import { fuseProgram, operandsOf } from '../../graph/updates.ts';
 import { mapValues } from '../../util/records.ts';
+import { type Allocation, type Lifetime, shareBuffers } from '../allocation.ts';
 import { updateState } from './kernels/many-tensors.ts';
 import { type Need, requireTensorsFit } from './limits.ts';
 import { abilitiesOf, lowerStep } from './lower.ts';
-import { Banks, type Lifetime, shareBuffers } from './memory.ts';
+import { Banks } from './memory.ts';
 import type { Dispatch, Target, Task } from './shader.ts';
 import { attachSums } from './sums.ts';
-import { type Allocation, constantTensor, createTensor, type Tensor } from './tensor.ts';
+import { constantTensor, createTensor, type Tensor } from './tensor.ts';
 
 interface ProgramPlan {
   readonly inputs: Readonly<Record<string, Tensor>>;

@@ -2,8 +2,9 @@
 // Most sizes are written into the code as constants, so that the driver can fold them. Indices are u32, and may wrap.
 
 import { sizeOf } from '../../graph/shape.ts';
+import { totalBytes } from '../allocation.ts';
 import type { Limits } from './device.ts';
-import { quadsIn, type StorageType, type Tensor, totalBytes } from './tensor.ts';
+import { quadsIn, type StorageType, type Tensor } from './tensor.ts';
 
 /** What kernels need to know of the device. */
 export interface Target {

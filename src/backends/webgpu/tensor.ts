@@ -1,28 +1,16 @@
 import type { DataType } from '../../graph/program.ts';
 import { type Shape, sizeOf } from '../../graph/shape.ts';
+import type { Allocation } from '../allocation.ts';
 
 export type StorageType = DataType | 'float16';
 
 const ELEMENT_BYTES: Record<StorageType, number> = { float32: 4, int32: 4, float16: 2, uint8: 1 };
-
-/** A piece of device memory, before it has an address. */
-export interface Allocation {
-  bytes: number;
-  /** Its place in a larger one, which becomes a buffer. A temporary gets its place last, when lifetimes are known. */
-  within?: { readonly bank: Allocation; readonly offset: number };
-  /** What a constant holds. */
-  contents?: Float32Array | Uint32Array;
-}
 
 /** A reshaped tensor shares its source's allocation. */
 export interface Tensor {
   readonly shape: Shape;
   readonly type: StorageType;
   readonly allocation: Allocation;
-}
-
-export function totalBytes(allocations: readonly Allocation[]): number {
-  return allocations.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
 /** Kernels work on quads: four neighbouring elements, as one vector. */

@@ -1,10 +1,10 @@
 // Chooses among a task's variants by timing them on the adapter at hand.
 
+import type { Allocation } from '../allocation.ts';
 import { type Clock, clockOf } from './clock.ts';
 import { type Command, costOf, prepareCommands, storageBuffer } from './commands.ts';
 import { DeviceError, DeviceLostError, type Gpu } from './device.ts';
 import type { Task } from './shader.ts';
-import type { Allocation } from './tensor.ts';
 
 /** By the tasks' keys. */
 export type Variants = Readonly<Record<string, string>>;

@@ -14,7 +14,7 @@ async function gpu() {
 export const WAYS = {
   webgpu: async () => openWebGpu(await gpu()),
   'eager webgpu': async () => openEagerWebGpu(await gpu()),
-  'eager wasm': ({ cores = navigator.hardwareConcurrency }) => {
+  wasm: ({ cores = navigator.hardwareConcurrency }) => {
     Object.defineProperty(navigator, 'hardwareConcurrency', { value: cores });
     return openWasm();
   },

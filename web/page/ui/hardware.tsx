@@ -25,7 +25,11 @@ export function Hardware(): JSX.Element | null {
   if (options.value.backend === 'wasm') {
     return (
       <Notice tone="info">
-        <p>Training on the CPU, with WebAssembly. It is slow: train the head only, or at a small size.</p>
+        <p>
+          Training on the CPU, with WebAssembly. A GPU is much faster.
+          {!crossOriginIsolated &&
+            ' It has one thread. Reloading the page gives it all cores, if the browser allows a service worker.'}
+        </p>
         {found && <Switch to="" label="Use WebGPU" />}
       </Notice>
     );

@@ -5,8 +5,9 @@ import type { Expression } from '../../../graph/expression.ts';
 import type { Value } from '../../../graph/program.ts';
 import { sizeOf } from '../../../graph/shape.ts';
 import { counted } from '../../../util/format.ts';
+import { type Allocation, totalBytes } from '../../allocation.ts';
 import { type Dispatch, range, repeat, Shader, type Target } from '../shader.ts';
-import { type Allocation, constantTensor, quadsIn, type Tensor, totalBytes } from '../tensor.ts';
+import { constantTensor, quadsIn, type Tensor } from '../tensor.ts';
 import { clear } from './elementwise.ts';
 import { ExpressionWriter } from './expression.ts';
 

@@ -1,8 +1,8 @@
 // Expressions as instructions for native/expression.h.
 
-import { type Call, type Expression, isCall, type OperatorTable, valuesIn } from '../../../graph/expression.ts';
-import type { Value } from '../../../graph/program.ts';
-import { type Shape, sizeOf } from '../../../graph/shape.ts';
+import { type Call, type Expression, isCall, type OperatorTable, valuesIn } from '../../graph/expression.ts';
+import type { Value } from '../../graph/program.ts';
+import { type Shape, sizeOf } from '../../graph/shape.ts';
 
 export const OPCODES: OperatorTable<number> = {
   add: 0,

@@ -1,16 +1,16 @@
 // A program as calls of Tandem's own CPU kernels.
 
-import { attentionAxes } from '../../../graph/composites.ts';
-import { detach, type Expression, isCall } from '../../../graph/expression.ts';
-import type { ProductStep, Step } from '../../../graph/fusion.ts';
-import { type NodeOf, productAxes, type Value } from '../../../graph/program.ts';
-import { mapAxes, type Shape, sizeOf, type Window } from '../../../graph/shape.ts';
-import type { Abilities } from '../../../graph/updates.ts';
+import { attentionAxes } from '../../graph/composites.ts';
+import { detach, type Expression, isCall } from '../../graph/expression.ts';
+import type { ProductStep, Step } from '../../graph/fusion.ts';
+import { type NodeOf, productAxes, type Value } from '../../graph/program.ts';
+import { mapAxes, type Shape, sizeOf, type Window } from '../../graph/shape.ts';
+import type { Abilities } from '../../graph/updates.ts';
 import { encodeExpressions, OPCODES } from './expression.ts';
 import type { KernelCall } from './kernel.ts';
 
-/** TensorFlow's own kernels do these: they are small, or it does them well. */
-const LEFT_TO_TENSORFLOW = [
+/** The back end does these itself: they are small, or only move data. */
+const WITHOUT_KERNELS = [
   'input',
   'state',
   'constant',
@@ -28,13 +28,13 @@ export const NATIVE_ABILITIES: Abilities = {
   takesEpilogue: (step): step is ProductStep => ['matmul', 'conv', 'convInputGradient'].includes(step.kind),
 };
 
-export type NativeStep = Exclude<Step, { kind: (typeof LEFT_TO_TENSORFLOW)[number] }>;
+export type NativeStep = Exclude<Step, { kind: (typeof WITHOUT_KERNELS)[number] }>;
 
 export function isNative(step: Step): step is NativeStep {
-  return !(LEFT_TO_TENSORFLOW as readonly string[]).includes(step.kind);
+  return !(WITHOUT_KERNELS as readonly string[]).includes(step.kind);
 }
 
-type TensorOf = (value: Value) => string;
+type TensorOf<Tensor> = (value: Value) => Tensor;
 
 /** Only an instruction can write a result. */
 function asInstruction(expression: Expression): Expression {
@@ -42,17 +42,17 @@ function asInstruction(expression: Expression): Expression {
 }
 
 /** What a kernel takes after its expressions. */
-interface Rest extends Partial<Pick<KernelCall, 'inputs' | 'numbers' | 'constants'>> {
+interface Rest<Tensor> extends Partial<Pick<KernelCall<Tensor>, 'inputs' | 'numbers' | 'constants'>> {
   readonly maySpend?: (value: Value) => boolean;
 }
 
-function evaluating(
-  kernel: KernelCall['kernel'],
+function evaluating<Tensor>(
+  kernel: KernelCall<Tensor>['kernel'],
   roots: readonly Expression[],
   walked: Shape,
-  tensorOf: TensorOf,
-  { inputs = [], numbers = [], constants = [], maySpend }: Rest,
-): KernelCall {
+  tensorOf: TensorOf<Tensor>,
+  { inputs = [], numbers = [], constants = [], maySpend }: Rest<Tensor>,
+): KernelCall<Tensor> {
   const encoded = encodeExpressions(roots, walked);
   const isSpent = (value: Value): boolean => sizeOf(value.shape) === sizeOf(walked) && !!maySpend?.(value);
   return {
@@ -69,7 +69,11 @@ function windowNumbers(x: Shape, y: Shape, window: Window & { readonly groups?: 
   return [...x, ...y.slice(1), ...window.kernel, ...window.stride, top, left, window.groups ?? 1];
 }
 
-function productCall(step: ProductStep, numbers: readonly number[], tensorOf: TensorOf): KernelCall {
+function productCall<Tensor>(
+  step: ProductStep,
+  numbers: readonly number[],
+  tensorOf: TensorOf<Tensor>,
+): KernelCall<Tensor> {
   const { kind: kernel, epilogue } = step;
   const factors = step.inputs.slice(0, 2).map(tensorOf);
   if (!epilogue) return { kernel, inputs: factors, numbers: [...numbers, 0] };
@@ -79,7 +83,10 @@ function productCall(step: ProductStep, numbers: readonly number[], tensorOf: Te
   return { kernel, inputs, numbers: [...numbers, 1, ...encoded.numbers], constants: encoded.constants };
 }
 
-function compositeCall(step: NodeOf<'composite' | 'compositeGradient'>, tensorOf: TensorOf): KernelCall {
+function compositeCall<Tensor>(
+  step: NodeOf<'composite' | 'compositeGradient'>,
+  tensorOf: TensorOf<Tensor>,
+): KernelCall<Tensor> {
   const { composite } = step;
   const isForward = step.kind === 'composite';
   // The gradients have no use for y.
@@ -100,10 +107,10 @@ function compositeCall(step: NodeOf<'composite' | 'compositeGradient'>, tensorOf
 }
 
 /** `tensorOf` gives float32 tensors. */
-export function kernelCall(step: NativeStep, tensorOf: TensorOf): KernelCall {
+export function kernelCall<Tensor>(step: NativeStep, tensorOf: TensorOf<Tensor>): KernelCall<Tensor> {
   const [first, second] = step.inputs as [Value, Value];
   const { shape } = step.outputs[0]!;
-  const plain = (kernel: KernelCall['kernel'], numbers: readonly number[]): KernelCall => ({
+  const plain = (kernel: KernelCall<Tensor>['kernel'], numbers: readonly number[]): KernelCall<Tensor> => ({
     kernel,
     inputs: step.inputs.map(tensorOf),
     numbers,
@@ -173,15 +180,15 @@ export function kernelCall(step: NativeStep, tensorOf: TensorOf): KernelCall {
 }
 
 /** `buffers` are the variables' own, one for each expression. All are worked out before any is written. */
-export function updateCall(
+export function updateCall<Tensor>(
   expressions: readonly Expression[],
   shape: Shape,
-  buffers: readonly string[],
-  tensorOf: TensorOf,
-): KernelCall {
+  buffers: readonly Tensor[],
+  tensorOf: TensorOf<Tensor>,
+): KernelCall<Tensor> {
   return evaluating('update', expressions.map(asInstruction), shape, tensorOf, { inputs: buffers });
 }
 
-export function fillCall(value: number, shape: Shape): KernelCall {
+export function fillCall<Tensor>(value: number, shape: Shape): KernelCall<Tensor> {
   return { kernel: 'map', inputs: [], ...encodeExpressions([detach(value)], shape) };
 }

@@ -1,9 +1,10 @@
-import { attentionAxes } from '../../../graph/composites.ts';
-import { operatorsIn } from '../../../graph/expression.ts';
-import { describeProduct, type Program, productAxes, type Value } from '../../../graph/program.ts';
-import { formatShape, sizeOf } from '../../../graph/shape.ts';
-import { fuseProgram } from '../../../graph/updates.ts';
-import { type KernelTime, totalByKernel } from '../../backend.ts';
+import { attentionAxes } from '../../graph/composites.ts';
+import { operatorsIn } from '../../graph/expression.ts';
+import { describeProduct, type Program, productAxes, type Value } from '../../graph/program.ts';
+import { formatShape, sizeOf } from '../../graph/shape.ts';
+import { fuseProgram } from '../../graph/updates.ts';
+import { secondsSince } from '../../util/timing.ts';
+import { type Inputs, type KernelTime, totalByKernel, zeroInputs } from '../backend.ts';
 import { isNative, NATIVE_ABILITIES, type NativeStep } from './steps.ts';
 
 const bytesIn = (values: readonly Value[]): number => 4 * values.reduce((sum, { shape }) => sum + sizeOf(shape), 0);
@@ -32,21 +33,24 @@ function workOf(step: NativeStep): Pick<KernelTime, 'kernel' | 'flops'> {
   };
 }
 
-/** The timers that a program's kernels add to: one for each step, and a last one for the updates. */
-export function timersFor(program: Program): Float64Array {
-  return new Float64Array(fuseProgram(program, NATIVE_ABILITIES).steps.length + 1);
-}
+const RUNS = 3;
 
-/** From the timers after `runs` runs, which took `seconds` in all. */
-export function kernelTimes(program: Program, timers: Float64Array, runs: number, seconds: number): KernelTime[] {
+/** Times the kernels within whole runs, so that each finds the caches as it does in training. */
+export async function profileKernels(
+  program: Program,
+  run: (inputs: Inputs, timers: Float64Array) => Promise<unknown>,
+): Promise<KernelTime[]> {
   const { steps, updates } = fuseProgram(program, NATIVE_ABILITIES);
-  const rest = timers.reduce((left, spent) => left - spent, seconds);
+  // One for each step, and a last one for the updates.
+  const [timers, inputs, start] = [new Float64Array(steps.length + 1), zeroInputs(program), performance.now()];
+  for (let count = 0; count < RUNS; count++) await run(inputs, timers);
+  const rest = timers.reduce((left, spent) => left - spent, secondsSince(start));
   return totalByKernel([
     ...steps.flatMap((step, timer) => {
       const bytes = bytesIn([...step.inputs, ...step.outputs]);
-      return isNative(step) ? [{ ...workOf(step), calls: 1, seconds: timers[timer]! / runs, bytes }] : [];
+      return isNative(step) ? [{ ...workOf(step), calls: 1, seconds: timers[timer]! / RUNS, bytes }] : [];
     }),
-    { kernel: 'update', calls: updates.length, seconds: timers.at(-1)! / runs, flops: 0, bytes: 0 },
-    { kernel: "TensorFlow's own work", calls: 1, seconds: rest / runs, flops: 0, bytes: 0 },
+    { kernel: 'update', calls: updates.length, seconds: timers.at(-1)! / RUNS, flops: 0, bytes: 0 },
+    { kernel: 'outside the kernels', calls: 1, seconds: rest / RUNS, flops: 0, bytes: 0 },
   ]);
 }
