@@ -15,6 +15,11 @@ const TABLES = memory.data(3 * 2 * TABLE_BYTES, 16);
 const STEPS = memory.data(3 * BLOCK_BYTES, 16);
 const LEVELS = memory.data(3 * 4, 4);
 
+/** A block at full size, before it is reduced. */
+const FULL_BLOCK = memory.data(64, 16);
+
+/** The side of a block in the planes. All sizes here are those of the reduced image. */
+let side: usize = 8;
 let width: usize = 0;
 let height: usize = 0;
 let components: usize = 0;
@@ -29,7 +34,15 @@ let top: usize = 0;
 let right: usize = 0;
 let bottom: usize = 0;
 
-export function setFrame(columns: usize, rows: usize, count: usize, lumaAcross: usize, lumaDown: usize): void {
+export function setFrame(
+  columns: usize,
+  rows: usize,
+  count: usize,
+  lumaAcross: usize,
+  lumaDown: usize,
+  reduction: usize,
+): void {
+  side = 8 / reduction;
   width = columns;
   height = rows;
   components = count;
@@ -60,6 +73,21 @@ export function setBox(x: usize, y: usize, columns: usize, rows: usize): void {
   bottom = y + rows;
 }
 
+/** Averages squares of `FULL_BLOCK`. */
+function reduceBlock(to: usize): void {
+  const rowsEach: usize = 8 / side;
+  const shift = 2 * u32(ctz(rowsEach));
+  for (let from = FULL_BLOCK; from < FULL_BLOCK + 64; to += stride) {
+    let columns = i16x8.splat(0);
+    for (const end = from + 8 * rowsEach; from < end; from += 8) columns = i16x8.add(columns, v128.load8x8_u(from));
+    let sums = i32x4.extadd_pairwise_i16x8_u(columns);
+    for (let left = side; left < 4; left *= 2) sums = i32x4.extadd_pairwise_i16x8_u(i16x8.narrow_i32x4_u(sums, sums));
+    const means = i32x4.shr_u(i32x4.add(sums, i32x4.splat(1 << (shift - 1))), shift);
+    // What goes past the block is overwritten by the next one.
+    v128.store32_lane(to, i8x16.shuffle(means, means, 0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0), 0);
+  }
+}
+
 /** A block that is not wanted must still be read, since nothing says where the next begins. */
 function readUnit(position: u32, column: usize, row: usize, isWanted: bool): u32 {
   for (let component: usize = 0; component < components; component++) {
@@ -74,8 +102,11 @@ function readUnit(position: u32, column: usize, row: usize, isWanted: bool): u32
           continue;
         }
         position = inline.always(readBlock(position, dc, dc + TABLE_BYTES, level, true));
-        const to = planes + component * planeBytes + 8 * (y * stride + x);
-        if (!drawBlock(STEPS + component * BLOCK_BYTES, to, stride)) setIrregular(true);
+        const to = planes + component * planeBytes + side * (y * stride + x);
+        const isFull = side === 8;
+        if (!drawBlock(STEPS + component * BLOCK_BYTES, isFull ? to : FULL_BLOCK, isFull ? stride : 8))
+          setIrregular(true);
+        if (!isFull) reduceBlock(to);
       }
     }
   }
@@ -88,8 +119,8 @@ function readUnit(position: u32, column: usize, row: usize, isWanted: bool): u32
  */
 export function readScan(scan: usize, fileEnd: usize, room: usize, interval: u32): bool {
   if (isIrregular) return false;
-  const unitWidth = across * 8;
-  const unitHeight = down * 8;
+  const unitWidth = across * side;
+  const unitHeight = down * side;
   memory.fill(COEFFICIENTS, 0, BLOCK_BYTES);
   memory.fill(LEVELS, 0, 3 * 4);
   startScan(scan, fileEnd, room);

@@ -9,6 +9,7 @@ from pathlib import Path
 import PIL
 import torch
 import torchvision
+from timm.data.auto_augment import rand_augment_transform
 from torchvision import transforms
 from torchvision.datasets.folder import pil_loader
 from torchvision.io import decode_image
@@ -21,7 +22,24 @@ args = options()
 
 CROP_AND_FLIP = [transforms.RandomResizedCrop(args.size), transforms.RandomHorizontalFlip()]
 NORMALIZE = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+RAND_AUGMENT = rand_augment_transform(
+    "rand-m9-mstd0.5-inc1",
+    {"translate_const": int(0.45 * args.size), "img_mean": (124, 116, 104), "interpolation": PIL.Image.BILINEAR},
+)
+
+
+def drafted(image):
+    """Draws the crop first, and decodes at the least scale that leaves it as large as the result."""
+    top, left, height, width = transforms.RandomResizedCrop.get_params(image, (0.08, 1), (3 / 4, 4 / 3))
+    full = image.width
+    image.draft("RGB", (image.width * args.size // width, image.height * args.size // height))
+    box = [edge * image.width / full for edge in (left, top, left + width, top + height)]
+    return image.resize((args.size, args.size), PIL.Image.BILINEAR, box)
+
+
 FORMS = {
+    "draft": (PIL.Image.open, transforms.Compose([drafted, CROP_AND_FLIP[1], transforms.PILToTensor()])),
+    "timm": (pil_loader, transforms.Compose([*CROP_AND_FLIP, RAND_AUGMENT, transforms.PILToTensor()])),
     # As in PyTorch's ImageNet example.
     "float": (pil_loader, transforms.Compose([*CROP_AND_FLIP, transforms.ToTensor(), NORMALIZE])),
     # These two leave normalising to the device, as Tandem does.

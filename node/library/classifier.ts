@@ -7,7 +7,7 @@ import { UserError } from '../../src/util/errors.ts';
 import { AS_OPTIONS, inWords } from '../../src/util/wording.ts';
 import { openBackend } from '../host/backends/choose.ts';
 import { fileHost } from '../host/host.ts';
-import { decodePicture, readPicture } from '../host/loader/decode.ts';
+import { decodePicture, pictureReader } from '../host/loader/decode.ts';
 import { reportingTo } from '../host/system/report.ts';
 import { checkHardware, HARDWARE_OPTIONS, openingDevice } from './hardware.ts';
 import type { Classifier, ClassifierOptions } from './types.ts';
@@ -16,7 +16,7 @@ const PICTURES: Pictures<string | Uint8Array> = {
   kinds: "paths, or of files' bytes",
   isOne: (given) => typeof given === 'string' || given instanceof Uint8Array,
   nameOf: (given) => (typeof given === 'string' ? given : undefined),
-  read: (given) => (typeof given === 'string' ? readPicture(given) : decodePicture(given)),
+  read: (given, needed) => (typeof given === 'string' ? pictureReader()(given, needed) : decodePicture(given, needed)),
 };
 
 /** `checkpoint` is a file, a run's folder, or a hub id such as `timm/resnet18.a1_in1k`. */

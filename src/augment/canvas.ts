@@ -3,7 +3,7 @@
 import type { Pair } from '../graph/shape.ts';
 import type { Random } from '../util/random.ts';
 import type { Box, Dimensions, Picture } from './picture.ts';
-import { sampleBilinear } from './warp.ts';
+import { samplerOf } from './warp.ts';
 
 export interface CanvasOptions {
   /** The most whole degrees by which an image is turned, either way. */
@@ -66,7 +66,7 @@ export function drawCanvas(picture: Picture, { degrees, frame, grey }: Canvas, b
   const [cosine, sine] = cosineAndSine(degrees);
   const [left, right] = [Math.max(box.left, frame.left), Math.min(box.left + box.width, frame.left + frame.width)];
   const [top, bottom] = [Math.max(box.top, frame.top), Math.min(box.top + box.height, frame.top + frame.height)];
-  const points = new Float64Array(2 * Math.max(0, right - left));
+  const { points, draw } = samplerOf(picture, 'bilinear', Math.max(0, right - left), 0.5);
   for (let row = top; row < bottom; row++) {
     const down = row + 0.5 - frame.top - frame.height / 2;
     for (let column = left, at = 0; column < right; column++, at += 2) {
@@ -74,7 +74,7 @@ export function drawCanvas(picture: Picture, { degrees, frame, grey }: Canvas, b
       points[at] = across * cosine - down * sine + picture.width / 2;
       points[at + 1] = across * sine + down * cosine + picture.height / 2;
     }
-    sampleBilinear(picture, points, result.subarray(((row - box.top) * box.width + left - box.left) * 3), 0.5);
+    draw(result.subarray(((row - box.top) * box.width + left - box.left) * 3));
   }
   return { width: box.width, height: box.height, data: result };
 }

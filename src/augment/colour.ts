@@ -5,7 +5,7 @@ import type { Random } from '../util/random.ts';
 type Change = (pixels: Uint8Array, amount: number) => void;
 
 /** A Uint8Array would wrap around, and a clamped one would round where Pillow and NumPy cut off. */
-export function clip(level: number): number {
+function clip(level: number): number {
   return Math.max(0, Math.min(255, level));
 }
 
@@ -24,7 +24,7 @@ function lumaAt(pixels: Uint8Array, at: number): number {
 }
 
 /** `factor` times as far from `base`, in float32 as Pillow has it. */
-export function stretch(level: number, base: number, factor: number): number {
+function stretch(level: number, base: number, factor: number): number {
   return Math.fround(base + Math.fround(Math.fround(factor) * (level - base)));
 }
 

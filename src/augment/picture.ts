@@ -23,6 +23,18 @@ export interface Box extends Dimensions {
   readonly top: number;
 }
 
+export const REDUCTIONS = [1, 2, 4, 8] as const;
+
+/** What is needed of an image. A decoder may give all of it at full size instead. */
+export interface Needed extends Box {
+  /** Squares of this side may be averaged to one pixel. The box is in those pixels. */
+  readonly reduction?: (typeof REDUCTIONS)[number];
+}
+
+export function reducedBy({ width, height }: Dimensions, reduction = 1): Dimensions {
+  return { width: Math.ceil(width / reduction), height: Math.ceil(height / reduction) };
+}
+
 /** What normalisation subtracts and then divides by: per channel, for pixels from 0 to 1. */
 export interface ChannelSpread {
   readonly mean: readonly number[];

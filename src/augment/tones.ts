@@ -1,7 +1,13 @@
 // Pillow's `ImageOps` and its sharpness, made in place.
 
-import { clip, mapLevels, stretch, tableOf } from './colour.ts';
+import { mapLevels, tableOf } from './colour.ts';
 import type { Picture } from './picture.ts';
+import { workspace } from './simd.ts';
+
+/** assembly/sharpen.ts */
+interface Kernels {
+  sharpenRow(from: number, line: number, length: number, factor: number, to: number): void;
+}
 
 const LEVELS = 256;
 
@@ -52,14 +58,12 @@ export function liftShadows(pixels: Uint8Array, levels: number): void {
 
 /** `factor` times as far from a smoothed copy, in which a pixel counts 5 and each neighbour 1. The edge stays. */
 export function sharpen({ width, height, data }: Picture, factor: number): void {
-  const before = new Uint8Array(data);
   const line = width * 3;
-  const upright = new Int32Array(line);
-  for (let start = line; start < (height - 1) * line; start += line) {
-    for (let x = 0, at = start; x < line; x++, at++) upright[x] = before[at - line]! + before[at]! + before[at + line]!;
-    for (let x = 3, at = start + 3; x < line - 3; x++, at++) {
-      const sum = upright[x - 3]! + upright[x]! + upright[x + 3]! + 4 * before[at]!;
-      data[at] = clip(stretch(before[at]!, ((sum + 6) / 13) | 0, factor));
-    }
+  const sizes = { before: data.length, row: line };
+  const { kernels, bytes, at } = workspace<Kernels, keyof typeof sizes>(sizes);
+  bytes.set(data, at.before);
+  for (let start = line + 3; width > 2 && start < (height - 1) * line; start += line) {
+    kernels.sharpenRow(at.before + start, line, line - 6, factor, at.row);
+    data.set(bytes.subarray(at.row, at.row + line - 6), start);
   }
 }

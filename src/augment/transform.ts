@@ -8,7 +8,16 @@ import { distortColours, jitterColours } from './colour.ts';
 import { type CropOptions, centreView, type Framing, randomView } from './crops.ts';
 import { type ErasingOptions, erase } from './erasing.ts';
 import { FILTERS, type Filter, type Interpolation } from './filters.ts';
-import { type Box, type ChannelSpread, type Dimensions, type Picture, wholeOf } from './picture.ts';
+import {
+  type Box,
+  type ChannelSpread,
+  type Dimensions,
+  type Needed,
+  type Picture,
+  REDUCTIONS,
+  reducedBy,
+  wholeOf,
+} from './picture.ts';
 import { type Rendering, rendered } from './rendering.ts';
 import { resample, resamplePadded, type View } from './resample.ts';
 import type { Span } from './taps.ts';
@@ -24,6 +33,7 @@ interface Augmentation extends CropOptions, CanvasOptions, AutoAugmentOptions, E
 
 interface Resizing extends Framing, Partial<Rendering> {
   readonly interpolation: Interpolation;
+  readonly reducedDecode?: boolean;
 }
 
 /** How images are prepared for a set of weights. It travels with them. */
@@ -129,11 +139,30 @@ export function transformed(picture: Picture, transform: Transform, key = 0): Pi
   return { width, height, data };
 }
 
-/** `applyTransform`'s result depends on no pixel outside this box, so a decoder may skip the rest. */
-export function neededBox(picture: Dimensions, transform: Transform, key: number): Box {
+/** With so many decoded pixels to each of the result's, its filter hides how they were averaged. */
+const LEAST_OVERSAMPLING = 2;
+
+function viewOf(picture: Dimensions, transform: Transform, key: number): View {
   const options = transform.augmentation;
-  if (!options || usesCanvas(options)) return wholeOf(picture);
-  return boxOf(randomView(picture, transform, options, new Random(key)));
+  return options ? randomView(picture, transform, options, new Random(key)) : centreView(picture, transform);
+}
+
+function reductionFor(picture: Dimensions, transform: Transform, key: number): Needed['reduction'] {
+  // These filters do not antialias, and a model has learnt their aliasing.
+  if (!transform.reducedDecode || transform.resizer === 'opencv' || transform.interpolation === 'nearest') return 1;
+  const { rows, columns } = viewOf(picture, transform, key);
+  const step = Math.min(rows.length / rows.scaled, columns.length / columns.scaled);
+  return REDUCTIONS.findLast((reduction) => reduction * LEAST_OVERSAMPLING <= step) ?? 1;
+}
+
+/** `applyTransform`'s result depends on no pixel outside this box, so a decoder may skip the rest. */
+export function neededBox(picture: Dimensions, transform: Transform, key: number): Needed {
+  const reduction = reductionFor(picture, transform, key);
+  const [options, reduced] = [transform.augmentation, reducedBy(picture, reduction)];
+  return {
+    ...(!options || usesCanvas(options) ? wholeOf(reduced) : boxOf(viewOf(reduced, transform, key))),
+    reduction,
+  };
 }
 
 /**

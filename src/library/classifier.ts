@@ -2,7 +2,7 @@
 
 import type { Picture } from '../augment/picture.ts';
 import type { Backend } from '../backends/backend.ts';
-import { makeBatch } from '../data/batches/batches.ts';
+import { makeBatch, type PictureReader } from '../data/batches/batches.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import type { Classifier } from '../inference/classifier.ts';
 import { compileEvaluator } from '../inference/classifier.ts';
@@ -22,7 +22,7 @@ export interface Pictures<Given> {
   isOne(given: unknown): given is Given;
   nameOf(given: Given): string | undefined;
   /** A bad one is an `UnreadablePicture`. */
-  read(given: Given): Promise<Picture>;
+  read(given: Given, needed: Parameters<PictureReader>[1]): Promise<Picture>;
 }
 
 export async function startClassifier<Given>(
@@ -38,7 +38,9 @@ export async function startClassifier<Given>(
 
   async function predictBatch(all: readonly Given[], start: number, top: number): Promise<Prediction[][]> {
     const items = all.slice(start, start + batchSize).map((_, at) => ({ file: String(start + at), label: 0, key: 0 }));
-    const batch = await makeBatch({ transform, items, size: batchSize }, (place) => pictures.read(all[Number(place)]!));
+    const batch = await makeBatch({ transform, items, size: batchSize }, (place, needed) =>
+      pictures.read(all[Number(place)]!, needed),
+    );
     for (const { file: place, problem } of batch.unreadable) {
       throw new UserError(
         'invalid-data',

@@ -76,7 +76,13 @@ export function repeatedSettings(recipe: WholeRecipe, stated: Chosen, checkpoint
   const brought = { preprocessing: preprocessingSchema.parse(saved), source: saved.meanImage ?? '' };
   const weights = chosen.pretrained || chosen.init ? { ...checkpoint, ...brought } : undefined;
   // The images and the first weights decided these, and are not looked at again.
-  const decided: string[] = ['background', 'valueRange', ...FRAMING_NAMES, ...(weights ? FINE_TUNING_NAMES : [])];
+  const decided: string[] = [
+    'reducedDecode',
+    'background',
+    'valueRange',
+    ...FRAMING_NAMES,
+    ...(weights ? FINE_TUNING_NAMES : []),
+  ];
   const seen = column((_, name) => (decided.includes(name) ? saved[name] : undefined));
   const asked = { ...seen, ...chosen };
   const wanted = resolveSettings(asked, data.train, weights, chosen.meanImage ? checkpoint.meanImage : undefined);

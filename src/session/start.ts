@@ -169,6 +169,7 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const mayAdapt = !goesOn && DEFAULT_RECIPES.includes(request.recipe?.toLowerCase());
   const surveyed = {
     ...(!goesOn && (await surveyImages(dataset.train, usual, chosen, host))),
+    ...(mayAdapt && { reducedDecode: chosen.reducedDecode ?? true }),
     ...(mayAdapt && weights && suitableFineTuning(weights, model, usual, chosen)),
     ...(mayAdapt && (await suitableFraming(glance, dataset.classes, usual, stated, report))),
   };

@@ -1,7 +1,7 @@
 // What a new run takes from a glance at its images: not to crop away most of each, and not to mirror where that swaps classes.
 
-import type { Dimensions } from '../augment/picture.ts';
-import { squashedTo, transformed } from '../augment/transform.ts';
+import type { Dimensions, Needed } from '../augment/picture.ts';
+import { neededBox, squashedTo, transformed } from '../augment/transform.ts';
 import type { PictureReader } from '../data/batches/batches.ts';
 import type { Samples } from '../data/samples.ts';
 import type { Reporter } from '../util/messages.ts';
@@ -40,8 +40,9 @@ function patternOf(rgb: Uint8Array): Float32Array {
 
 export async function glanceAt(samples: Samples, read: PictureReader): Promise<Glance> {
   const thumbnails: Thumbnail[] = [];
+  const needed = (size: Dimensions): Needed => neededBox(size, { ...squashedTo([224, 224]), reducedDecode: true }, 0);
   let start = performance.now();
-  for await (const { label, picture } of someImages(samples, read, MOST_IMAGES)) {
+  for await (const { label, picture } of someImages(samples, read, MOST_IMAGES, { needed })) {
     const { data } = transformed(picture, squashedTo([SIDE, SIDE]));
     thumbnails.push({ label, width: picture.width, height: picture.height, pattern: patternOf(data) });
     // The first also loads the decoder.

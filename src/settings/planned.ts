@@ -7,7 +7,7 @@ import { namesIn, SETTING_NAMES } from './settings.ts';
 export const GO_WITH_PLAN: readonly (keyof Settings)[] = [
   ...(['pretrained', 'epochs', 'batchSize', 'accumulate', 'keepShortBatch', 'precision', 'seed'] as const),
   ...(['holdOut', 'valImages', 'chooseOnTest', 'sampling', 'classWeights', 'patience'] as const),
-  ...(['size', 'cropMode', 'cropFraction', 'background', 'valueRange'] as const),
+  ...(['size', 'cropMode', 'cropFraction', 'reducedDecode', 'background', 'valueRange'] as const),
   ...namesIn('augmentation'),
   ...namesIn('mixing'),
 ];

@@ -49,7 +49,19 @@ function schemaOf<Of extends Name>(names: readonly Of[], required: readonly Of[]
 export const settingsSchema = schemaOf(SETTING_NAMES, ['model', 'size', 'batchSize', 'epochs', 'optimizer', 'lr']);
 export const augmentationSchema = schemaOf(namesIn('augmentation'), []);
 export const preprocessingSchema = schemaOf(
-  ['size', 'cropFraction', 'resize', 'cropMode', 'interpolation', 'resizer', 'background', 'valueRange', 'mean', 'std'],
+  [
+    'size',
+    'cropFraction',
+    'resize',
+    'cropMode',
+    'interpolation',
+    'resizer',
+    'reducedDecode',
+    'background',
+    'valueRange',
+    'mean',
+    'std',
+  ],
   ['size', 'cropFraction', 'interpolation', 'mean', 'std'],
 );
 

@@ -43,7 +43,7 @@ export async function* someImages(
   samples: Samples,
   read: PictureReader,
   count: number,
-  skipped?: RegExp,
+  { skipped, needed = wholeOf }: { skipped?: RegExp; needed?: Parameters<PictureReader>[1] },
 ): AsyncGenerator<{ label: number; picture: Picture }, void> {
   const places = Array.from({ length: count }, (_, turn) =>
     Math.floor((((turn * STRIDE) % count) * samples.length) / count),
@@ -52,7 +52,7 @@ export async function* someImages(
   for (const { file, label } of samples.select([...new Set(places)])) {
     if (skipped?.test(file)) continue;
     // An unreadable image is named when training comes to it.
-    const picture = await read(file, wholeOf).catch((error: unknown) => void problemOf(error));
+    const picture = await read(file, needed).catch((error: unknown) => void problemOf(error));
     if (!picture) continue;
     yield { label, picture };
     pixels += picture.width * picture.height;
@@ -62,7 +62,7 @@ export async function* someImages(
 
 async function storedAmong(samples: Samples, read: PictureReader): Promise<Stored[]> {
   const found: Stored[] = [];
-  for await (const { picture } of someImages(samples, read, MOST.images, JPEG_NAME))
+  for await (const { picture } of someImages(samples, read, MOST.images, { skipped: JPEG_NAME }))
     if (picture.stored) found.push(thinned(picture, picture.stored));
   return found;
 }

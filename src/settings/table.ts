@@ -124,6 +124,7 @@ export const TABLE = {
     cropMode: row(choice(CROP_MODES), 'center', '<name>', "center keeps an image's aspect ratio in evaluation; squash does not", weightsOr('center')),
     interpolation: row(choice(INTERPOLATIONS), 'bilinear', '<name>', INTERPOLATIONS.join(', '), weightsOr('bilinear')),
     resizer: row(choice(RESIZERS), 'pillow', '<name>', 'whose filters to follow: pillow, or opencv, which does not antialias', weightsOr('pillow')),
+    reducedDecode: toggle('decode a large JPEG at a half, a quarter or an eighth of its size, where that leaves twice the pixels needed along each side', { defaultInWords: "on in a new run with a default recipe, or the weights' own" }),
     background: row(whole(0, 255), WHITE, '<0-255>', 'the grey behind transparent pixels', { defaultInWords: "the weights' own or 255, unless the images' marks would vanish on it" }),
     valueRange: row(orNone(valueRange), null, '<low,high>', 'the values that become black and white in images of more than 8 bits; none is all that the format holds', { defaultInWords: "the weights' own or none, unless the images use another range" }),
     mean: row(rgb(number(z.number())), [0.485, 0.456, 0.406], '<r,g,b>', 'subtracted from pixels of 0 to 1', { ...weightsOr("ImageNet's"), unless: { meanImage: true } }),

@@ -40,7 +40,7 @@ const VALUES = {
   ...each('resize startSize evalSize', fc.option(fc.tuple(count, count))),
   ...each('baseBatchSize patience valImages', fc.option(count)),
   ...each('ema targetThreshold clipNorm', fc.option(share)),
-  ...each('zeroInitResidual flipAverage chooseOnTest probe normWarmup', fc.boolean()),
+  ...each('zeroInitResidual flipAverage chooseOnTest probe normWarmup reducedDecode', fc.boolean()),
   probeImages: fc.integer({ min: 2, max: 20000 }),
   ...each('dropPath labelSmoothing layerDecay trustCoefficient mixup cutmix mixChance', share),
   ...each('randMagnitude randDeviation erasing', share),

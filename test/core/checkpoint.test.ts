@@ -110,6 +110,7 @@ describe("timm's config.json", () => {
         cropMode: 'center',
         resizer: 'pillow',
         background: 255,
+        reducedDecode: false,
         valueRange: null,
         interpolation: 'bicubic',
         mean: [0.5, 0.5, 0.5],

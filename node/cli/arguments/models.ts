@@ -40,6 +40,7 @@ export function addBench(program: Command): void {
     );
   addDataFlags(bench)
     .option('--workers <N>', 'threads (default: one for each core)', wholeNumber(0, MOST_WORKERS))
+    .option('--auto-augment <name>', 'rand or trivial, after the crop')
     .option('--seconds <N>', 'to time, after a warm-up (default: 5)', wholeNumber(1))
     .addHelpText('after', examples('bench --model resnet50 --batch-size 64', 'bench --loader imagenet-256'))
     .action(withRuntime(() => import('../commands/bench.ts')));

@@ -20,6 +20,7 @@ import { settingsIn } from './settings.ts';
 export interface LoaderBenchFlags extends DataOptions {
   readonly seconds?: number;
   readonly workers?: number;
+  readonly autoAugment?: string;
   readonly json?: boolean;
 }
 
@@ -65,7 +66,7 @@ function repeated(samples: Samples, least: number): Samples {
 }
 
 export async function benchLoader(data: string, flags: LoaderBenchFlags): Promise<void> {
-  const settings = resolveSettings(settingsIn(flags), Infinity);
+  const settings = resolveSettings({ reducedDecode: true, ...settingsIn(flags) }, Infinity);
   const dataset = await openDataset(data, flags);
   warnOfIdleRoot([dataset], report);
   warnOfProblems(dataset, report);

@@ -3,7 +3,7 @@ import { resolveSettings } from '../../../src/settings/recipes.ts';
 import { startSyntheticRun, WARM_UP_STEPS } from '../../../src/train/synthetic.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { bytes } from '../../../src/util/format.ts';
-import { say } from '../../../src/util/wording.ts';
+import { kebabCase, say } from '../../../src/util/wording.ts';
 import { type BackendFlags, openBackend } from '../../host/backends/choose.ts';
 import { report } from '../../host/system/report.ts';
 import { profileTable } from '../terminal/profile.ts';
@@ -28,9 +28,14 @@ interface Speed {
 
 export async function run(flags: BenchFlags): Promise<void> {
   if (flags.loader !== undefined) return (await import('./bench-loader.ts')).benchLoader(flags.loader, flags);
-  const idle = (['root', 'index', 'workers', 'seconds'] as const).find((name) => flags[name] !== undefined);
+  const idle = (['root', 'index', 'workers', 'seconds', 'autoAugment'] as const).find(
+    (name) => flags[name] !== undefined,
+  );
   if (idle)
-    throw new UserError('invalid-option', `--${idle} is for timing the loader. Add --loader DATA, or leave it out.`);
+    throw new UserError(
+      'invalid-option',
+      `--${kebabCase(idle)} is for timing the loader. Add --loader DATA, or leave it out.`,
+    );
   const chosen = settingsIn(flags);
   const settings = resolveSettings(chosen, Infinity);
   const { backend, description, reason } = await openBackend(flags, settings.precision);
@@ -43,7 +48,7 @@ export async function run(flags: BenchFlags): Promise<void> {
   if (flags.profile && !compiled.profile) {
     throw new UserError(
       'invalid-option',
-      "--profile times Tandem's own kernels. Use it in compiled mode, with --backend webgpu, or in fp32 with tensorflow on a CPU that has AVX2.",
+      "--profile times Tandem's own kernels. Use it in compiled mode, with --backend webgpu or wasm, or in fp32 with tensorflow on a CPU that has AVX2.",
     );
   }
 

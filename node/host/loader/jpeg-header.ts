@@ -1,4 +1,4 @@
-// The header of a plain JPEG: one baseline scan of grey or YCbCr, stored upright. Most photographs are that.
+// The header of a plain JPEG: one baseline scan of grey or YCbCr. Most photographs are that.
 
 import type { Dimensions } from '../../../src/augment/picture.ts';
 import { shortTag } from './tiff-tag.ts';
@@ -16,6 +16,10 @@ interface JpegHeader extends Dimensions {
   readonly down: number;
   readonly components: readonly Tables[];
   readonly restartInterval: number;
+  /** EXIF's. */
+  readonly orientation: number;
+  /** Whether other images follow, such as a phone's gain map. */
+  readonly hasOthers: boolean;
   /** Where the coded data starts. */
   readonly scan: number;
 }
@@ -44,14 +48,12 @@ const SIDE = { least: 5, most: 65500 };
 
 const startsWith = (body: Buffer, text: string): boolean => body.toString('latin1', 0, text.length) === text;
 
-function isUpright(exif: Buffer): boolean {
-  return (shortTag(exif.subarray('Exif\0\0'.length), ORIENTATION_TAG) ?? 1) <= 1;
+function orientationIn(exif: Buffer): number {
+  return shortTag(exif.subarray('Exif\0\0'.length), ORIENTATION_TAG) || 1;
 }
 
 /** Whether a segment that holds no table leaves the pixels as they are coded. */
 function isHarmless(marker: number, body: Buffer): boolean {
-  if (marker === MARKER.exif && startsWith(body, 'Exif')) return isUpright(body);
-  if (marker === MARKER.pictures) return !startsWith(body, 'MPF');
   if (marker === MARKER.adobe && startsWith(body, 'Adobe')) return body[11] === ADOBE_YCBCR;
   return marker === MARKER.comment || (marker >= MARKER.firstApplication && marker <= MARKER.lastApplication);
 }
@@ -75,7 +77,7 @@ function describe(
   scan: Buffer,
   steps: ReadonlyMap<number, number>,
   codes: ReadonlyMap<number, number>,
-): Omit<JpegHeader, 'restartInterval' | 'scan'> | null {
+): Omit<JpegHeader, 'restartInterval' | 'orientation' | 'hasOthers' | 'scan'> | null {
   const [height, width, count] = [frame.readUInt16BE(1), frame.readUInt16BE(3), frame[5]];
   if (frame[0] !== 8 || (count !== 1 && count !== 3) || frame.length !== 6 + 3 * count) return null;
   if (Math.min(width, height) < SIDE.least || Math.max(width, height) > SIDE.most) return null;
@@ -102,17 +104,22 @@ function walk(file: Buffer): JpegHeader | null {
   if (file.readUInt16BE(0) !== MARKER.start) return null;
   const [steps, codes] = [new Map<number, number>(), new Map<number, number>()];
   let frame: Buffer | undefined;
-  let restartInterval = 0;
+  let [restartInterval, orientation, hasOthers] = [0, 1, false];
   for (let at = 2; ; ) {
     const [marker, start, end] = [file.readUInt16BE(at), at + 4, at + 2 + file.readUInt16BE(at + 2)];
     if (end < start || end > file.length) return null;
     const body = file.subarray(start, end);
     if (marker === MARKER.scan) {
       const described = frame && describe(frame, body, steps, codes);
-      return described ? { ...described, restartInterval, scan: end } : null;
+      return described && orientation <= 8
+        ? { ...described, restartInterval, orientation, hasOthers, scan: end }
+        : null;
     }
     if (marker === MARKER.baseline && !frame) frame = body;
     else if (marker === MARKER.restartInterval && body.length === 2) restartInterval = body.readUInt16BE(0);
+    else if (marker === MARKER.exif && startsWith(body, 'Exif'))
+      orientation = Math.max(orientation, orientationIn(body));
+    else if (marker === MARKER.pictures && startsWith(body, 'MPF')) hasOthers = true;
     else if (marker === MARKER.huffman || marker === MARKER.quantisation) {
       if (!findTables(marker, body, start, marker === MARKER.huffman ? codes : steps)) return null;
     } else if (!isHarmless(marker, body)) return null;

@@ -1,14 +1,16 @@
 // Decodes plain JPEGs on the calling thread, to the same bits as libjpeg, and only as far as a crop needs.
 // sharp spends longer on setting up a small image than this does on all of it, and works in a pool that threads share.
 
-import type { Box, Dimensions, Picture } from '../../../src/augment/picture.ts';
+import { upright, uprightSize } from '../../../src/augment/orientation.ts';
+import { type Dimensions, type Needed, type Picture, reducedBy, wholeOf } from '../../../src/augment/picture.ts';
 import { inWholeVectors, workspace } from '../../../src/augment/simd.ts';
+import { MOST_PIXELS } from '../../../src/util/limits.ts';
 import type { Allocate } from './bytes.ts';
 import { readJpegHeader } from './jpeg-header.ts';
 
 /** assembly/jpeg/decode.ts */
 interface Kernels {
-  setFrame(width: number, height: number, components: number, across: number, down: number): void;
+  setFrame(width: number, height: number, components: number, across: number, down: number, reduction: number): void;
   setComponent(component: number, steps: number, dc: number, ac: number): void;
   setPlanes(start: number, bytesEach: number, rowBytes: number): void;
   setBox(left: number, top: number, width: number, height: number): void;
@@ -27,14 +29,21 @@ const SPARE_PIXELS = 16;
  * Null unless the file is a plain JPEG, and sound as far as it is read. Only the box that `needed` gives is sure to be
  * filled in the array that `allocate` gives.
  */
-export function decodePlainJpeg(file: Buffer, needed: (size: Dimensions) => Box, allocate: Allocate): Picture | null {
+export function decodePlainJpeg(
+  file: Buffer,
+  needed: (size: Dimensions) => Needed,
+  allocate: Allocate,
+): Picture | null {
   const header = readJpegHeader(file);
   if (!header) return null;
-  const { width, height, components } = header;
+  const { components, orientation } = header;
   // A block takes two bits at the least.
-  if (width * height > Math.min(MOST.pixels, 256 * file.length) || file.length > MOST.bytes) return null;
+  if (header.width * header.height > Math.min(MOST_PIXELS, 256 * file.length) || file.length > MOST.bytes) return null;
 
-  const box = needed({ width, height });
+  const { reduction = 1, ...wanted } = needed(uprightSize(header, orientation));
+  const { width, height } = reducedBy(header, reduction);
+  if (width * height > MOST.pixels || (reduction === 1 && (orientation > 1 || header.hasOthers))) return null;
+  const box = orientation > 1 ? wholeOf({ width, height }) : wanted;
   const stride = inWholeVectors(width) + SPARE_PIXELS;
   const planeBytes = stride * inWholeVectors(height);
   const rgbBytes = 3 * width * box.height;
@@ -47,7 +56,7 @@ export function decodePlainJpeg(file: Buffer, needed: (size: Dimensions) => Box,
   };
   const { kernels, bytes, at } = workspace<Kernels, keyof typeof sizes>(sizes);
   bytes.set(file, at.file);
-  kernels.setFrame(width, height, components.length, header.across, header.down);
+  kernels.setFrame(width, height, components.length, header.across, header.down, reduction);
   for (const [index, { steps, dc, ac }] of components.entries()) {
     kernels.setComponent(index, at.file + steps, at.file + dc, at.file + ac);
   }
@@ -59,5 +68,5 @@ export function decodePlainJpeg(file: Buffer, needed: (size: Dimensions) => Box,
 
   const data = allocate(3 * width * height);
   data.set(bytes.subarray(at.rgb, at.rgb + rgbBytes), 3 * width * box.top);
-  return { width, height, data };
+  return orientation > 1 ? upright({ width, height, data }, orientation) : { width, height, data };
 }

@@ -11,6 +11,7 @@ import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { option, say } from '../../../src/util/wording.ts';
 // sharp must be loaded in the main thread too, or its libraries are unloaded under the workers.
 import { pictureReader } from './decode.ts';
+import { keepingDecoded } from './decoded.ts';
 import { drawingOf, type Job, writeJob } from './job.ts';
 import { SharedMemoryPool } from './shared-memory.ts';
 
@@ -23,16 +24,17 @@ const YOUNG_GENERATION_MB = 4;
 
 /** Plain messages, not comlink's: the main thread sends one to every thread for each batch. */
 class LoaderThread {
-  private readonly worker = new Worker(new URL('./worker.js', import.meta.url), {
-    // The flags of a program that uses the library, such as --input-type, may not suit a thread.
-    execArgv: [],
-    resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
-  });
+  private readonly worker: Worker;
   /** What to call with the answer to each job that it holds. */
   readonly waiting: ((gaps: Gap[]) => void)[] = [];
 
-  constructor(onEnd: (reason: string) => void) {
-    this.worker
+  constructor(onEnd: (reason: string) => void, decoded?: SharedArrayBuffer) {
+    this.worker = new Worker(new URL('./worker.js', import.meta.url), {
+      workerData: decoded,
+      // The flags of a program that uses the library, such as --input-type, may not suit a thread.
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
+    })
       .on('message', (gaps: Gap[]) => this.waiting.shift()!(gaps))
       .on('error', (error) => onEnd(messageOf(error)))
       .on('exit', (status) => onEnd(`exit status ${status}`));
@@ -60,9 +62,9 @@ class ThreadedLoader implements Loader {
     return Math.max(AHEAD.batches, Math.ceil((AHEAD.picturesPerThread * this.threads.length) / this.largestBatch));
   }
 
-  constructor(count: number) {
+  constructor(count: number, decoded?: SharedArrayBuffer) {
     try {
-      while (this.threads.length < count) this.threads.push(new LoaderThread((reason) => this.fail(reason)));
+      while (this.threads.length < count) this.threads.push(new LoaderThread((reason) => this.fail(reason), decoded));
     } catch (error) {
       void this.close();
       throw error;
@@ -97,10 +99,10 @@ class ThreadedLoader implements Loader {
   }
 }
 
-/** With no threads, the caller's does the loading. */
-export function openLoader(threads: number): Loader & { close(): unknown } {
-  if (threads > 0) return new ThreadedLoader(threads);
-  return { capacity: 0, load: (request) => makeBatch(request, pictureReader()), close() {} };
+/** With no threads, the caller's does the loading. `decoded` is memory in which to keep the images. */
+export function openLoader(threads: number, decoded?: SharedArrayBuffer): Loader & { close(): unknown } {
+  if (threads > 0) return new ThreadedLoader(threads, decoded);
+  return { capacity: 0, load: (request) => makeBatch(request, keepingDecoded(pictureReader(), decoded)), close() {} };
 }
 
 export async function withLoader<Result>(threads: number, work: (loader: Loader) => Promise<Result>): Promise<Result> {

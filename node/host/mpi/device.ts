@@ -8,6 +8,7 @@ import type { BackendFlags, OpenBackend } from '../backends/choose.ts';
 import { openBackend } from '../backends/choose.ts';
 import { replicaCount } from '../backends/devices.ts';
 import { bindingFolder, installedRuntime } from '../backends/tensorflow/runtime.ts';
+import { decodedMemory } from '../loader/decoded.ts';
 import { openLoader } from '../loader/threads.ts';
 import { memoryLimit } from '../system/memory.ts';
 import { report } from '../system/report.ts';
@@ -48,7 +49,7 @@ async function openDevice(
   return {
     ...(linked ?? own),
     division: used,
-    openLoader: () => openLoader(own.workers),
+    openLoader: () => openLoader(own.workers, settings.epochs > 1 ? decodedMemory() : undefined),
   };
 }
 

@@ -1,6 +1,6 @@
 // From samples to uint8 batches: what a loader thread does, and how the loop keeps it busy.
 
-import type { Box, Dimensions, Picture } from '../../augment/picture.ts';
+import type { Dimensions, Needed, Picture } from '../../augment/picture.ts';
 import { applyTransform, neededBox, placesOf, type Transform } from '../../augment/transform.ts';
 import { sizeOf } from '../../graph/shape.ts';
 import type { Problem, Sample } from '../dataset.ts';
@@ -36,7 +36,7 @@ export interface Loader {
  * Only the box that `needed` gives has to be decoded, and the image has to last only until the next is read. A bad
  * file is an `UnreadablePicture`.
  */
-export type PictureReader = (file: string, needed: (size: Dimensions) => Box) => Promise<Picture>;
+export type PictureReader = (file: string, needed: (size: Dimensions) => Needed) => Promise<Picture>;
 
 /** The part of a batch that is drawn from the images. */
 export type Drawing = Pick<Batch, 'pixels' | 'places'>;

@@ -3,6 +3,7 @@
 import { imageMeta } from 'image-meta';
 import { withEndMarker } from '../../../src/augment/jpeg-end.ts';
 import { decodeNetpbm } from '../../../src/augment/netpbm.ts';
+import { TURNS, uprightSize } from '../../../src/augment/orientation.ts';
 import { type Dimensions, isDeepPng, type Picture } from '../../../src/augment/picture.ts';
 import { pictureOfBytes } from '../../../src/augment/rendering.ts';
 import {
@@ -14,7 +15,7 @@ import {
 import { isCanvasReadable } from '../canvas.ts';
 import { causeOf, reasonOf } from '../data/failures.ts';
 import { mayBeCut } from './endings.ts';
-import { TURNS, takeOrientation } from './orientation.ts';
+import { takeOrientation } from './orientation.ts';
 
 /** A large image passes through the canvas in bands, so that it is not held three times over. */
 const BAND_PIXELS = 2 ** 22;
@@ -23,7 +24,7 @@ let hasCanvas: boolean | undefined;
 
 function pixelsOf(bitmap: ImageBitmap, orientation: number, channels: 3 | 4): Picture {
   const turn = TURNS[orientation - 1]!;
-  const [width, height] = turn[0] === 0 ? [bitmap.height, bitmap.width] : [bitmap.width, bitmap.height];
+  const { width, height } = uprightSize(bitmap, orientation);
   const rows = Math.min(height, Math.ceil(BAND_PIXELS / width));
   // This keeps the canvas off the GPU, which is busy training.
   const context = new OffscreenCanvas(width, rows).getContext('2d', { willReadFrequently: true })!;

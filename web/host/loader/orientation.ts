@@ -3,18 +3,6 @@
 const ORIENTATION_TAG = 0x112;
 const TAG_LENGTH = 12;
 
-/** For EXIF orientations 1 to 8, the matrix that takes stored pixels upright, about their centre. */
-export const TURNS: readonly (readonly [number, number, number, number])[] = [
-  [1, 0, 0, 1],
-  [-1, 0, 0, 1],
-  [-1, 0, 0, -1],
-  [1, 0, 0, -1],
-  [0, 1, 1, 0],
-  [0, 1, -1, 0],
-  [0, -1, -1, 0],
-  [0, -1, 1, 0],
-];
-
 function wordAt(view: DataView, at: number): string {
   return String.fromCharCode(...[0, 1, 2, 3].map((byte) => view.getUint8(at + byte)));
 }

@@ -4,12 +4,13 @@ import startJpeg, { type MozJPEGModule } from '@jsquash/jpeg/codec/dec/mozjpeg_d
 import decodeWebp from '@jsquash/webp/decode.js';
 import { decode as decodePng } from 'fast-png';
 import { GifReader } from 'omggif';
+import { TURNS } from '../../../src/augment/orientation.ts';
 import type { Dimensions, Picture } from '../../../src/augment/picture.ts';
 import { pictureOf, pictureOfBytes } from '../../../src/augment/rendering.ts';
 import { damagedPicture, UnreadablePicture } from '../../../src/data/batches/unreadable.ts';
 import { HOW_TO_ALLOW_CANVAS, isCanvasReadable } from '../canvas.ts';
 import { reasonOf } from '../data/failures.ts';
-import { TURNS, takeOrientation } from './orientation.ts';
+import { takeOrientation } from './orientation.ts';
 
 type Bytes = Uint8Array<ArrayBuffer>;
 
