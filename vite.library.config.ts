@@ -20,7 +20,7 @@ const inlineWorkers: Plugin = {
 const INLINE_URL = /(new URL\("data:[^"]*"), import\.meta\.url/g;
 
 /** The decoders' WebAssembly is inline by now, and with a base a user's bundler would take its address for a file's. */
-const withoutBases: Plugin = { name: 'without-bases', renderChunk: (code) => code.replace(INLINE_URL, '$1') };
+export const withoutBases: Plugin = { name: 'without-bases', renderChunk: (code) => code.replace(INLINE_URL, '$1') };
 
 export default defineConfig({
   plugins: [inlineWorkers, withoutBases, listWorkerLicences],

@@ -14,7 +14,7 @@ export const noteWorkerModules: Plugin = {
 };
 
 /** Nor does it see those of the C libraries within a package's WebAssembly. */
-function codecLicences(): string {
+export function codecLicences(): string {
   const texts = ['jpeg', 'webp'].map((name) =>
     readFileSync(`node_modules/@jsquash/${name}/codec/LICENSE.codec.md`, 'utf8'),
   );

@@ -4,7 +4,7 @@ import { Command } from 'commander';
 import { printable } from '../../src/util/printable.ts';
 import { PACKAGE } from '../host/system/package.ts';
 import { examples } from './arguments/common.ts';
-import { addData, addMean, addPack } from './arguments/data.ts';
+import { addAudit, addData, addMean, addPack } from './arguments/data.ts';
 import { addExport } from './arguments/export.ts';
 import { addInference } from './arguments/inference.ts';
 import { addDoctor, addServe, addSetup } from './arguments/machine.ts';
@@ -19,6 +19,7 @@ const COMMANDS = [
   addServe,
   addCompat,
   addData,
+  addAudit,
   addPack,
   addMean,
   addModels,
@@ -56,7 +57,7 @@ export function createProgram(): Command {
     .exitOverride()
     .hook('preAction', loadOwnModel)
     .configureOutput({ outputError: (message, write) => write(printable(message + hintOnPattern(message))) })
-    .addHelpText('after', examples('setup', 'train ./photos --pretrained', 'predict runs/photos-resnet18 new.jpg'));
+    .addHelpText('after', examples('setup', 'train ./photos --out runs/photos', 'predict runs/photos new.jpg'));
   for (const add of COMMANDS) add(program);
   return program;
 }

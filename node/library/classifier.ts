@@ -1,5 +1,5 @@
 import { checkOptions } from '../../src/library/check.ts';
-import { keepingWarnings, type Pictures, startClassifier } from '../../src/library/classifier.ts';
+import { keepingWarnings, startClassifier } from '../../src/library/classifier.ts';
 import { CLASSIFIER_OPTIONS, settingsAmong } from '../../src/library/options.ts';
 import { deviceInWords } from '../../src/session/host.ts';
 import { openClassifier } from '../../src/session/weights.ts';
@@ -7,17 +7,10 @@ import { UserError } from '../../src/util/errors.ts';
 import { AS_OPTIONS, inWords } from '../../src/util/wording.ts';
 import { openBackend } from '../host/backends/choose.ts';
 import { fileHost } from '../host/host.ts';
-import { decodePicture, pictureReader } from '../host/loader/decode.ts';
 import { reportingTo } from '../host/system/report.ts';
 import { checkHardware, HARDWARE_OPTIONS, openingDevice } from './hardware.ts';
+import { PICTURES } from './pictures.ts';
 import type { Classifier, ClassifierOptions } from './types.ts';
-
-const PICTURES: Pictures<string | Uint8Array> = {
-  kinds: "paths, or of files' bytes",
-  isOne: (given) => typeof given === 'string' || given instanceof Uint8Array,
-  nameOf: (given) => (typeof given === 'string' ? given : undefined),
-  read: (given, needed) => (typeof given === 'string' ? pictureReader()(given, needed) : decodePicture(given, needed)),
-};
 
 /** `checkpoint` is a file, a run's folder, or a hub id such as `timm/resnet18.a1_in1k`. */
 export async function loadClassifier(checkpoint: string, options: ClassifierOptions = {}): Promise<Classifier> {

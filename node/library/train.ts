@@ -12,6 +12,7 @@ import { nodeSession } from '../host/session.ts';
 import { explainFileError } from '../host/system/files.ts';
 import { report, reportingTo } from '../host/system/report.ts';
 import { checkHardware, HARDWARE_OPTIONS, openingDevice, warnOfSmallPool } from './hardware.ts';
+import { DATA_OPTIONS } from './jobs.ts';
 import type { TrainOptions } from './types.ts';
 
 const path = z.string().optional();
@@ -21,11 +22,7 @@ const OPTIONS = {
   ...TRAIN_OPTIONS,
   ...HARDWARE_OPTIONS,
   val: path,
-  root: path,
-  index: path,
-  labelColumn: z.string().optional(),
-  splitColumn: z.string().optional(),
-  group: z.string().optional(),
+  ...DATA_OPTIONS,
   out: path,
   resume: path,
   startEpoch: z.number().int().min(0).optional(),

@@ -1,4 +1,11 @@
-import type { ClassifierOf, CommonClassifierOptions, CommonTrainOptions } from '../../src/library/types.ts';
+import type {
+  ClassifierOf,
+  CommonAuditOptions,
+  CommonClassifierOptions,
+  CommonEmbedOptions,
+  CommonEvaluateOptions,
+  CommonTrainOptions,
+} from '../../src/library/types.ts';
 
 interface Hardware {
   /** `auto`, the default, takes CUDA, WebGPU on a GPU, TensorFlow on the CPU, or wasm. */
@@ -51,3 +58,9 @@ export interface ClassifierOptions extends CommonClassifierOptions, Hardware {}
 
 /** An image is a file's path or its bytes. */
 export type Classifier = ClassifierOf<string | Uint8Array>;
+
+type DataOptions = Pick<TrainOptions, 'root' | 'index' | 'labelColumn' | 'splitColumn' | 'group'>;
+
+export interface EvaluateOptions extends CommonEvaluateOptions, DataOptions, Hardware {}
+export interface EmbedOptions extends CommonEmbedOptions, Hardware {}
+export interface AuditOptions extends CommonAuditOptions, DataOptions, Pick<TrainOptions, 'val'>, Hardware {}

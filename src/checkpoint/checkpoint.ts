@@ -12,14 +12,17 @@ import { fitted, parseJson } from '../util/json.ts';
 import { damaged } from './damaged.ts';
 import { toFileLayout } from './layout.ts';
 import { checkMeanImage, MEAN_IMAGE } from './mean-image.ts';
+import { type Narrow, narrowed, scaleRows, type WeightType } from './narrow.ts';
 import { decodeNpy } from './npy.ts';
 import type { OutOfFold } from './out-of-fold.ts';
 import { outOfFoldSchema } from './out-of-fold.ts';
 import { progressSchema } from './progress.ts';
-import { decodeSafetensors, encodeSafetensors, type StoredTensor } from './safetensors.ts';
+import { decodeSafetensors, encodeSafetensors, type FileTensor, type StoredTensor } from './safetensors.ts';
 import type { Weights } from './weights.ts';
 
 const FORMAT_VERSION = 1;
+/** Begins the name of what an int8 tensor's rows are multiplied by. */
+const SCALES = 'scales/';
 
 const trainingSchema = z.object({
   settings: settingsSchema,
@@ -82,12 +85,32 @@ export type Checkpoint = Weights & Partial<Description>;
 export type Resumable = Checkpoint & { readonly training: Training };
 
 /** `tensors` are laid out as on the device. */
-export function encodeCheckpoint(tensors: ReadonlyMap<string, StoredTensor>, description: Description): Uint8Array {
+export function encodeCheckpoint(
+  tensors: ReadonlyMap<string, StoredTensor>,
+  description: Description,
+  type: WeightType = 'fp32',
+): Uint8Array {
   const { isOwnModel = false } = description;
+  const written = [...tensors].flatMap(([name, onDevice]): [string, FileTensor][] => {
+    const tensor = toFileLayout(onDevice);
+    const { values, scales }: Partial<Narrow> = narrowed(tensor, type) ?? {};
+    const own: [string, FileTensor] = [name, { shape: tensor.shape, values: values ?? tensor.values }];
+    return scales ? [own, [SCALES + name, { shape: [scales.length], values: scales }]] : [own];
+  });
   return encodeSafetensors({
-    tensors: new Map([...tensors].map(([name, tensor]) => [name, toFileLayout(tensor)])),
+    tensors: new Map(written),
     metadata: { format: 'pt', tandem: JSON.stringify({ version: FORMAT_VERSION, ...description, isOwnModel }) },
   });
+}
+
+function withScalesApplied(stored: ReadonlyMap<string, StoredTensor>, source: string): Map<string, StoredTensor> {
+  const tensors = new Map([...stored].filter(([name]) => !name.startsWith(SCALES)));
+  for (const [name, { shape, values }] of tensors) {
+    const scales = stored.get(SCALES + name)?.values;
+    if (scales && scales.length !== shape[0]) throw damaged(source, `the scales of ${name} do not fit it`);
+    if (scales) scaleRows(values, scales);
+  }
+  return tensors;
 }
 
 function splitTensors(stored: ReadonlyMap<string, StoredTensor>, source: string): Weights {
@@ -110,7 +133,7 @@ const ONCE_NOT_BUILT_IN = /^(vit|deit|convnext(v2)?|(tf_)?efficientnet(v2)?|mobi
 
 export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint {
   const { tensors, metadata } = decodeSafetensors(bytes, source);
-  const weights = splitTensors(tensors, source);
+  const weights = splitTensors(withScalesApplied(tensors, source), source);
   if (metadata.tandem === undefined) return { ...weights, tensors: unwrapped(weights.tensors) };
   const content = parseJson(metadata.tandem);
   const version = fitted(z.object({ version: z.number().int().min(1) }), content)?.version;

@@ -35,6 +35,7 @@ const DTYPES = new Map<string, ElementType>([
   ['F16', ELEMENTS.f2],
   ['BF16', ELEMENTS.bfloat16],
   ['I64', ELEMENTS.i8],
+  ['I8', ELEMENTS.i1],
   ['U8', ELEMENTS.u1],
 ]);
 
@@ -112,16 +113,32 @@ export function decodeSafetensors(bytes: Uint8Array, source: string): Safetensor
   return { tensors, metadata };
 }
 
-export function encodeSafetensors({ tensors, metadata }: Safetensors): Uint8Array {
+/** A tensor as it is written. */
+export interface FileTensor {
+  readonly shape: Shape;
+  /** Uint16 holds the bits of float16. */
+  readonly values: Float32Array | Uint16Array | Int8Array;
+}
+
+const DTYPE_BY_WIDTH: Readonly<Record<number, string>> = { 4: 'F32', 2: 'F16', 1: 'I8' };
+
+export function encodeSafetensors({
+  tensors,
+  metadata,
+}: Pick<Safetensors, 'metadata'> & { readonly tensors: ReadonlyMap<string, FileTensor> }): Uint8Array {
+  // The widest first, so that each is aligned.
+  const parts = [...tensors]
+    .sort(([, a], [, b]) => b.values.BYTES_PER_ELEMENT - a.values.BYTES_PER_ELEMENT)
+    .map(([name, { shape, values }]) => ({
+      ...{ name, shape, dtype: DTYPE_BY_WIDTH[values.BYTES_PER_ELEMENT] },
+      data: new Uint8Array(values.buffer, values.byteOffset, values.byteLength),
+    }));
   let dataLength = 0;
-  const entries = [...tensors].map(([name, { shape, values }]) => {
-    dataLength += values.byteLength;
-    return [name, { dtype: 'F32', shape, data_offsets: [dataLength - values.byteLength, dataLength] }];
+  const entries = parts.map(({ name, dtype, shape, data }) => {
+    dataLength += data.length;
+    return [name, { dtype, shape, data_offsets: [dataLength - data.length, dataLength] }];
   });
-  const checksums = [...tensors].map(([name, { values }]) => [
-    name,
-    checksumOf(new Uint8Array(values.buffer, values.byteOffset, values.byteLength)),
-  ]);
+  const checksums = parts.map(({ name, data }) => [name, checksumOf(data)]);
   const __metadata__ = { ...metadata, [CHECKSUMS]: JSON.stringify(Object.fromEntries(checksums)) };
   const header = new TextEncoder().encode(JSON.stringify({ __metadata__, ...Object.fromEntries(entries) }));
   const headerLength = Math.ceil(header.length / 8) * 8;
@@ -129,11 +146,10 @@ export function encodeSafetensors({ tensors, metadata }: Safetensors): Uint8Arra
   const bytes = new Uint8Array(8 + headerLength + dataLength);
   new DataView(bytes.buffer).setBigUint64(0, BigInt(headerLength), true);
   bytes.fill(' '.charCodeAt(0), 8, 8 + headerLength).set(header, 8);
-  const data = new Float32Array(bytes.buffer, 8 + headerLength);
-  let position = 0;
-  for (const { values } of tensors.values()) {
-    data.set(values, position);
-    position += values.length;
+  let position = 8 + headerLength;
+  for (const { data } of parts) {
+    bytes.set(data, position);
+    position += data.length;
   }
   return bytes;
 }

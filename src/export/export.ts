@@ -1,15 +1,17 @@
 // A trained model as the files of a format, with its description alongside.
 
 import { MEAN_IMAGE } from '../checkpoint/mean-image.ts';
+import { rounded, type WeightType } from '../checkpoint/narrow.ts';
 import { encodeNpy } from '../checkpoint/npy.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import type { Classifier } from '../inference/classifier.ts';
 import { trainedNetwork } from '../inference/classifier.ts';
 import { preprocessingOf } from '../settings/recipes.ts';
 import { UserError } from '../util/errors.ts';
+import { option, say } from '../util/wording.ts';
 import { jsonBytes } from './bytes.ts';
 import { DESCRIPTION_VERSION, describePreprocessing } from './description.ts';
-import { FORMATS, type FormatName, type TrainedModel, type Written } from './formats.ts';
+import { FORMATS, type FormatName, type TrainedModel, type Writing, type Written } from './formats.ts';
 
 export interface Export extends Required<Written> {
   readonly format: FormatName;
@@ -45,12 +47,28 @@ export function trainedModel(classifier: Classifier): TrainedModel {
   };
 }
 
-/** `fileName` is for a format that is one file. Those alongside are named after it, since they share its folder. */
-export async function exportModel(trained: TrainedModel, format: FormatName, fileName?: string): Promise<Export> {
-  const { extension = '', layout, load } = FORMATS[format];
+/** The classifier as an export with such weights runs it. */
+export function withRoundedWeights(classifier: Classifier, type: WeightType): Classifier {
+  const { weights } = classifier;
+  const tensors = new Map([...weights.tensors].map(([name, tensor]) => [name, rounded(tensor, type)]));
+  return { ...classifier, weights: { ...weights, tensors } };
+}
+
+/** The files alongside a format that is one file are named after it, since they share its folder. */
+export async function exportModel(
+  trained: TrainedModel,
+  format: FormatName,
+  { fileName, weights = 'fp32', readRuntime }: Partial<Writing> = {},
+): Promise<Export> {
+  const { extension = '', layout, narrows, title, load } = FORMATS[format];
+  if (weights !== 'fp32' && !narrows)
+    throw new UserError(
+      'cannot-export',
+      say`${title} is written in fp32 only. Leave out ${option('weights')}, or export to js or onnx.`,
+    );
   const name = fileName ?? `model${extension}`;
   const prefix = extension && `${name.endsWith(extension) ? name.slice(0, -extension.length) : name}.`;
-  const { files: own, warnings = [] } = (await load()).write(trained, name);
+  const { files: own, warnings = [] } = await (await load()).write(trained, { fileName: name, weights, readRuntime });
 
   const files = new Map(own);
   const [description, meanImage] = [`${prefix}tandem.json`, `${prefix}${MEAN_IMAGE}.npy`];

@@ -3,6 +3,7 @@
 import type { Preprocessing } from '../augment/transform.ts';
 import type { Tensors } from '../backends/backend.ts';
 import type { Description } from '../checkpoint/checkpoint.ts';
+import type { WeightType } from '../checkpoint/narrow.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import type { Model } from '../models/model.ts';
 import type { Network } from '../models/network.ts';
@@ -24,20 +25,38 @@ export interface Written {
   readonly warnings?: readonly string[];
 }
 
+export interface Writing {
+  /** For a format that is one file. */
+  readonly fileName: string;
+  readonly weights: WeightType;
+  /** Gives a file that "npm run build" has made for the `js` format. */
+  readonly readRuntime?: (name: string) => Promise<Uint8Array>;
+}
+
 interface Format {
   readonly title: string;
   /** What runs it. */
   readonly runtime: string;
-  /** Of its input. */
-  readonly layout: 'NCHW' | 'NHWC';
+  /** Of its input. One that takes images as they are has none. */
+  readonly layout?: 'NCHW' | 'NHWC';
+  /** Whether its weights can be in fp16 or int8. */
+  readonly narrows?: true;
   /** Where it is one file, which holds the description too, rather than a folder. */
   readonly extension?: string;
-  /** A writer is loaded when it is needed. `fileName` is for a format that is one file. */
-  load(): Promise<{ write(trained: TrainedModel, fileName: string): Written }>;
+  /** A writer is loaded when it is needed. */
+  load(): Promise<{ write(trained: TrainedModel, writing: Writing): Written | Promise<Written> }>;
 }
 
 const ROWS = {
-  onnx: { title: 'ONNX', runtime: 'ONNX Runtime', layout: 'NCHW', extension: '.onnx', load: () => import('./onnx.ts') },
+  js: { title: 'JavaScript', runtime: 'Node and browsers', narrows: true, load: () => import('./js.ts') },
+  onnx: {
+    title: 'ONNX',
+    runtime: 'ONNX Runtime',
+    layout: 'NCHW',
+    narrows: true,
+    extension: '.onnx',
+    load: () => import('./onnx.ts'),
+  },
   tfjs: { title: 'tfjs', runtime: 'TensorFlow.js', layout: 'NHWC', load: () => import('./tfjs.ts') },
   savedmodel: { title: 'SavedModel', runtime: 'TensorFlow', layout: 'NHWC', load: () => import('./saved-model.ts') },
   timm: { title: 'timm', runtime: 'PyTorch', layout: 'NCHW', load: () => import('./timm.ts') },

@@ -2,6 +2,7 @@
 // operator needs our order.
 
 import { toFileLayout } from '../checkpoint/layout.ts';
+import { narrowed, type WeightType } from '../checkpoint/narrow.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import { type Shape, sameShape, type Window } from '../graph/shape.ts';
 import { bytesOf } from './bytes.ts';
@@ -37,6 +38,8 @@ class OnnxWriter {
   scope = '';
   private readonly transposes = new Map<string, string>();
 
+  constructor(private readonly weightType: WeightType) {}
+
   node(opType: string, input: readonly string[], attributes: OnnxAttributes = {}): string {
     const name = `${this.scope}/${opType}_${this.nodes.length}`;
     this.nodes.push({ name, opType, input, attributes });
@@ -52,6 +55,19 @@ class OnnxWriter {
 
   floats({ shape, values }: StoredTensor, role = 'constant'): string {
     return this.tensor(role, shape, ONNX_TYPES.float32, values);
+  }
+
+  /** A runtime widens a narrow one as it loads the graph, which it would not do for `DequantizeLinear`. */
+  weight(tensor: StoredTensor, axis: 0 | -1): string {
+    const { values, scales } = narrowed(tensor, this.weightType, axis) ?? {};
+    if (!values) return this.floats(tensor, 'weight');
+    const stored = this.tensor('weight', tensor.shape, scales ? ONNX_TYPES.int8 : ONNX_TYPES.float16, values);
+    const wide = this.node('Cast', [stored], { to: ONNX_TYPES.float32 });
+    if (!scales) return wide;
+    return this.node('Mul', [
+      wide,
+      this.floats({ shape: tensor.shape.map(() => 1).with(axis, scales.length), values: scales }, 'scales'),
+    ]);
   }
 
   integers(values: readonly number[]): string {
@@ -99,7 +115,7 @@ function lowerReshape(graph: OnnxWriter, x: Tensor, to: Shape): string {
 }
 
 function lowerDense(graph: OnnxWriter, { weight, bias, shape }: StepOf<'dense'>, x: string): string {
-  const [matrix, offsets] = [graph.floats(weight, 'weight'), bias ? [graph.floats(bias, 'bias')] : []];
+  const [matrix, offsets] = [graph.weight(weight, -1), bias ? [graph.floats(bias, 'bias')] : []];
   if (shape.length === 2) return graph.node('Gemm', [x, matrix, ...offsets]);
   const product = graph.node('MatMul', [x, matrix]);
   return bias ? graph.node('Add', [product, ...offsets]) : product;
@@ -149,7 +165,7 @@ function lowerStep(graph: OnnxWriter, step: Step, inputs: readonly Tensor[], isC
       return '';
     case 'conv': {
       const { weight, bias, window } = step;
-      const weights = [graph.floats(toFileLayout(weight), 'weight'), ...(bias ? [graph.floats(bias, 'bias')] : [])];
+      const weights = [graph.weight(toFileLayout(weight), 0), ...(bias ? [graph.floats(bias, 'bias')] : [])];
       return graph.node('Conv', [operand(), ...weights], { ...windowAttributes(window), group: window.groups });
     }
     case 'dense':
@@ -194,8 +210,8 @@ function lowerStep(graph: OnnxWriter, step: Step, inputs: readonly Tensor[], isC
   }
 }
 
-export function onnxGraph(logits: Step, size: Shape): OnnxGraph {
-  const graph = new OnnxWriter();
+export function onnxGraph(logits: Step, size: Shape, weights: WeightType = 'fp32'): OnnxGraph {
+  const graph = new OnnxWriter(weights);
   convertSteps<Tensor>(logits, (step, inputs) => {
     const isChannelsFirst = worksChannelsFirst(step, inputs);
     return { name: lowerStep(graph, step, inputs, isChannelsFirst), shape: step.shape, isChannelsFirst };

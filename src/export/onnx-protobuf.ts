@@ -36,7 +36,7 @@ const { root } = protobuf.parse(`
 const VERSIONS = { usual: { irVersion: 7, opset: 13 }, withLayerNorm: { irVersion: 8, opset: 17 } };
 
 /** `TensorProto.DataType`. */
-export const ONNX_TYPES = { float32: 1, int64: 7, bool: 9 } as const;
+export const ONNX_TYPES = { float32: 1, int8: 3, int64: 7, bool: 9, float16: 10 } as const;
 /** `AttributeProto.AttributeType`. */
 const ATTRIBUTE_TYPES = { float: 1, integer: 2, integers: 7 };
 

@@ -3,12 +3,12 @@ import { encodeNpy } from '../checkpoint/npy.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import { base64, requireOneMessage } from './bytes.ts';
 import { describePreprocessing } from './description.ts';
-import type { TrainedModel, Written } from './formats.ts';
+import type { TrainedModel, Writing, Written } from './formats.ts';
 import { freeze } from './freeze.ts';
 import { onnxGraph } from './onnx-graph.ts';
 import { encodeOnnx } from './onnx-protobuf.ts';
 
-export function write(trained: TrainedModel, fileName: string): Written {
+export function write(trained: TrainedModel, { fileName, weights }: Writing): Written {
   const { model, network, state, classes, meanImage } = trained;
   const logits = freeze(network, state, { hasLayerNorm: true });
   requireOneMessage(logits);
@@ -19,5 +19,5 @@ export function write(trained: TrainedModel, fileName: string): Written {
     preprocessing: JSON.stringify(describePreprocessing(trained)),
     ...(meanImage && { [MEAN_IMAGE]: base64(encodeNpy(meanImage)) }),
   };
-  return { files: new Map([[fileName, encodeOnnx(model.name, onnxGraph(logits, network.size), metadata)]]) };
+  return { files: new Map([[fileName, encodeOnnx(model.name, onnxGraph(logits, network.size, weights), metadata)]]) };
 }

@@ -3,6 +3,7 @@
 import type { Picture } from '../augment/picture.ts';
 import type { Backend } from '../backends/backend.ts';
 import { makeBatch, type PictureReader } from '../data/batches/batches.ts';
+import type { Problem } from '../data/dataset.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import type { Classifier } from '../inference/classifier.ts';
 import { compileEvaluator } from '../inference/classifier.ts';
@@ -25,6 +26,22 @@ export interface Pictures<Given> {
   read(given: Given, needed: Parameters<PictureReader>[1]): Promise<Picture>;
 }
 
+export function checkImages<Given>(caller: string, given: readonly Given[], pictures: Pictures<Given>): Given[] {
+  if (Array.isArray(given) && given.every(pictures.isOne)) return [...given];
+  throw new UserError('invalid-option', `${caller} takes an array of ${pictures.kinds}, even for one image.`);
+}
+
+/** A problem's `file` is its image's place. */
+export function refuseUnreadable<Given>(
+  [first]: readonly Problem[],
+  all: readonly Given[],
+  pictures: Pictures<Given>,
+): void {
+  if (!first) return;
+  const name = pictures.nameOf(all[Number(first.file)]!) ?? `images[${first.file}]`;
+  throw new UserError('invalid-data', `${name} ${first.problem}. Leave it out.`);
+}
+
 export async function startClassifier<Given>(
   backend: Backend,
   classifier: Classifier,
@@ -41,12 +58,7 @@ export async function startClassifier<Given>(
     const batch = await makeBatch({ transform, items, size: batchSize }, (place, needed) =>
       pictures.read(all[Number(place)]!, needed),
     );
-    for (const { file: place, problem } of batch.unreadable) {
-      throw new UserError(
-        'invalid-data',
-        `${pictures.nameOf(all[Number(place)]!) ?? `images[${place}]`} ${problem}. Leave it out.`,
-      );
-    }
+    refuseUnreadable(batch.unreadable, all, pictures);
     const logits = requireFinite((await compiled.run('evaluate', batchInputs(batch))).logits!, source);
     return items.map((_, at) =>
       topClasses(logits.subarray(at * classes.length, (at + 1) * classes.length), top).map(
@@ -63,10 +75,7 @@ export async function startClassifier<Given>(
     classes: [...classes],
     async predict(given, options = {}) {
       const { top } = checkOptions('predict', { top: count.default(5) }, options);
-      if (!Array.isArray(given) || !given.every(pictures.isOne)) {
-        throw new UserError('invalid-option', `predict takes an array of ${pictures.kinds}, even for one image.`);
-      }
-      const all = [...given];
+      const all = checkImages('predict', given, pictures);
       return inTurn(async () => {
         if (isDisposed) throw new UserError('invalid-option', 'This classifier has been disposed of. Load it again.');
         const answers: Prediction[][] = [];

@@ -221,3 +221,34 @@ export interface ClassifierOf<Picture> {
   /** Frees the device, once the calls under way are answered. */
   dispose(): Promise<void>;
 }
+
+export type { Audit } from '../report/audit.ts';
+export type { Evaluation } from '../report/evaluation.ts';
+
+export interface Warned {
+  /** Such as an image that was skipped. */
+  readonly warnings: readonly string[];
+}
+
+export interface CommonEvaluateOptions extends CommonClassifierOptions {
+  /** Scores the images that the weights were trained on too. */
+  readonly all?: boolean;
+}
+
+export interface CommonEmbedOptions extends Omit<CommonClassifierOptions, 'flipAverage'>, Pick<Settings, 'size'> {}
+
+export interface CommonAuditOptions extends Pick<Settings, 'size'> {
+  /** The hub id of the weights whose features judge the labels. By default, DINOv2-S. */
+  readonly backbone?: string;
+}
+
+export interface ExportOptions extends Pick<CommonClassifierOptions, 'model'> {
+  readonly format: 'js' | 'onnx' | 'tfjs' | 'savedmodel' | 'timm';
+  /** For `js` and `onnx`. Default: `fp32`. */
+  readonly weights?: 'fp32' | 'fp16' | 'int8';
+}
+
+export interface Exported extends Warned {
+  /** By name. The first is the one to open. */
+  readonly files: ReadonlyMap<string, Uint8Array>;
+}

@@ -47,6 +47,18 @@ export interface Host extends FileHost {
   hasWeights(id: string): Promise<boolean>;
 }
 
+/** Enough for work that is one pass over some images. */
+export interface JobHost extends FileHost, Pick<Host, 'openData' | 'readPicture' | 'imageBytes' | 'lasting'> {
+  /** The loader lasts as long as `work`. Without a precision, the device takes its faster one. */
+  withEngine<Result>(precision: Precision | undefined, work: (engine: Engine) => Promise<Result>): Promise<Result>;
+}
+
+export interface Engine {
+  readonly backend: Backend;
+  readonly precision: Precision;
+  readonly loader: Loader;
+}
+
 export interface Machine extends Pick<Device, 'backend' | 'workers'> {
   readonly isGpu: boolean;
   readonly precision: Precision;

@@ -15,6 +15,8 @@ import { UserError } from '../util/errors.ts';
 import { counted } from '../util/format.ts';
 import { option, say } from '../util/wording.ts';
 import { refuseUntrainable } from './data.ts';
+import type { Host } from './host.ts';
+import { type Likeness, likenessIn, pairsAmong } from './near-copies.ts';
 import type { ImageHost, Learner } from './trained.ts';
 import { idsOfPaths, trainedAmong } from './trained.ts';
 
@@ -28,6 +30,7 @@ interface Compared {
   readonly val: Float64Array;
   /** Whether every image was read. */
   readonly isWhole: boolean;
+  readonly likeness: Likeness;
 }
 
 const isSmall = ({ train, val }: Dataset): boolean => train.length + val.length <= MOST_COMPARED;
@@ -36,7 +39,7 @@ async function compareImages(dataset: Dataset, host: ImageHost, isWhole: boolean
   const [train, val] = isWhole
     ? [await contentIds(dataset.train, host), await contentIds(dataset.val, host)]
     : await cheapIds([dataset.train, dataset.val], host, (samples) => idsOfPaths(samples, dataset, host));
-  return { train: train!, val: val!, isWhole };
+  return { train: train!, val: val!, isWhole, likeness: new Map() };
 }
 
 /** Each image whose bytes an earlier one has, validation images first. A row that is repeated is no copy. */
@@ -61,13 +64,13 @@ export async function copiesIn(dataset: Dataset, host: ImageHost): Promise<Probl
 
 async function holdOut(
   dataset: Dataset,
-  { train: ids, isWhole }: Compared,
+  { train: ids, isWhole, likeness }: Compared,
   settings: SplitSettings,
   weights: Learner | undefined,
   host: ImageHost,
 ): Promise<Split> {
   const isTrained = await trainedAmong(dataset.train, dataset, weights, host, isWhole ? ids : undefined);
-  const ties = tiedBy(ids, groupsOf(dataset.train, dataset));
+  const ties = tiedBy(ids, groupsOf(dataset.train, dataset), pairsAmong(dataset.train, likeness));
   const places = drawHoldOut(dataset, { ids, ties, isTrained }, settings.holdOut, settings.seed);
   if (places.length === 0 && ids.some((_, place) => isTrained(place)))
     host.report.warn(`${weights!.source} was trained on all that could be held out, so the run has no validation.`);
@@ -83,7 +86,12 @@ async function keepApart(
 ): Promise<Split> {
   const { train, val, root } = dataset;
   const [groups, scored] = [groupsOf(train, dataset), new Set([...ids.val, ...(groupsOf(val, dataset) ?? [])])];
-  const leftOut = placesWhere(train.length, (at) => scored.has(ids.train[at]!) || scored.has(groups?.[at] ?? ''));
+  const alike = new Set(ids.likeness.size > 0 ? [...val].flatMap(({ file }) => ids.likeness.get(file) ?? []) : []);
+  const isAlike = (at: number): boolean => alike.size > 0 && alike.has(ids.likeness.get(train.at(at).file) ?? -1);
+  const leftOut = placesWhere(
+    train.length,
+    (at) => scored.has(ids.train[at]!) || scored.has(groups?.[at] ?? '') || isAlike(at),
+  );
   const shared = `a copy${groups ? ' or their group' : ''} among the validation images`;
   if (leftOut.length === train.length) {
     throw new UserError(
@@ -129,9 +137,12 @@ export async function splitAnew(
   dataset: Dataset,
   settings: SplitSettings,
   weights: Learner | undefined,
-  host: ImageHost,
+  host: ImageHost & Pick<Host, 'readPicture'>,
 ): Promise<Dataset> {
-  const ids = await compareImages(dataset, host, isSmall(dataset) || Boolean(weights?.trainedOn?.contents));
+  const ids = {
+    ...(await compareImages(dataset, host, isSmall(dataset) || Boolean(weights?.trainedOn?.contents))),
+    ...(settings.probe && isSmall(dataset) && { likeness: await likenessIn(dataset, host) }),
+  };
   const isTest = dataset.isTest === true && !settings.chooseOnTest;
   const stopsEarly = isTest && settings.epochs > 0 && settings.patience !== null;
   const mustChoose = stopsEarly || (isTest && settings.epochs > 0 && settings.probe && settings.holdOut > 0);
@@ -150,6 +161,7 @@ export async function splitAnew(
   if (val.length > (settings.valImages ?? Infinity))
     split.scored = encodeNumbers(drawSubset(val, settings.valImages!, settings.seed));
   const divided = applySplit(dataset, split);
+  if (ids.likeness.size > 0) split.alike = pairsAmong(probedSamples({ dataset: divided, settings }), ids.likeness);
   if (settings.probe && weights?.trainedOn) {
     const probed = probedSamples({ dataset: divided, settings });
     split.unfolded = encodeNumbers(placesWhere(probed.length, await trainedAmong(probed, dataset, weights, host)));

@@ -45,7 +45,7 @@ export function logitsIn(
 
 export function answerTo({ topClasses }: Task, { logits, label }: HeldOut): Answer {
   const [top] = topClasses(logits, 1);
-  return [label, top!.index === label, top!.probability];
+  return [label, top!.index, top!.probability];
 }
 
 /** What `evaluate` would give, for logits that did not come from it. */
@@ -90,4 +90,30 @@ export async function gatherScores(
     answers: all.flatMap((own) => own.answers),
     unreadable: all.flatMap((own) => own.unreadable),
   };
+}
+
+/** Scores as they add up, from logits that are already known and then from batches. */
+export class Scoring {
+  readonly tally: AnswerTally;
+  private totals: Totals;
+
+  constructor(
+    private readonly task: Task,
+    known: readonly HeldOut[],
+  ) {
+    this.tally = new AnswerTally().add(known.map((image) => answerTo(task, image)));
+    this.totals = totalsOfLogits(task, known);
+  }
+
+  get metrics(): Metrics {
+    return this.task.metrics(this.totals);
+  }
+
+  /** Gives the images that no rank could read. */
+  async add(ranks: Ranks, batch: Batch, outputs: Tensors): Promise<Problem[]> {
+    const { totals, answers, unreadable } = await gatherScores(this.task, ranks, batch, outputs);
+    this.totals = addSums(this.totals, totals);
+    this.tally.add(answers);
+    return unreadable;
+  }
 }

@@ -70,10 +70,10 @@ test("the temperature is PyTorch's", () => {
 
 test('the calibration error sets probabilities against hits, bin by bin', () => {
   const answers = [
-    [0, true, 0.9],
-    [0, false, 0.9],
-    [1, true, 0.5],
-    [1, true, 1],
+    [0, 0, 0.9],
+    [0, 1, 0.9],
+    [1, 1, 0.5],
+    [1, 1, 1],
   ];
   expect(new AnswerTally().add(answers).calibrationError()).toBeCloseTo((0.8 + 0.5 + 0) / 4, 12);
 });

@@ -93,6 +93,8 @@ describeWith(['tensorflow'], 'eval, predict and bench', () => {
       top5: null,
       top1Interval: [expect.any(Number), expect.any(Number)],
       calibrationError: expect.any(Number),
+      f1: expect.any(Number),
+      confusion: expect.any(Array),
     });
   });
 

@@ -96,8 +96,8 @@ test('an export replaces an earlier one of its format, and nothing else', async 
 
 test('an export does not take the description of another with a like name', async () => {
   const [folder, trained] = [scratch(), trainedOf(NARROW.vgg)];
-  await writeExport(folder, await exportModel(trained, 'onnx', 'm'));
-  const second = await exportModel(trained, 'onnx', 'm.onnx');
+  await writeExport(folder, await exportModel(trained, 'onnx', { fileName: 'm' }));
+  const second = await exportModel(trained, 'onnx', { fileName: 'm.onnx' });
   await expect(writeExport(folder, second)).rejects.toThrow(/m.tandem.json describes m, and/);
   expect(readdirSync(folder).sort()).toEqual(['m', 'm.tandem.json']);
 });

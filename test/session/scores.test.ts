@@ -224,7 +224,7 @@ test("intervals are Wilson's, as SciPy's binomtest gives them", () => {
 });
 
 test('always answering the common class has a balanced accuracy of a half', () => {
-  const answers = (label, count) => Array(count).fill([label, label === 0]);
+  const answers = (label, count) => Array(count).fill([label, 0]);
   expect(new AnswerTally().add([...answers(0, 22), ...answers(1, 2)]).balancedAccuracy()).toBe(0.5);
   expect(new AnswerTally().add([...answers(0, 5), ...answers(1, 4)]).balancedAccuracy()).toBeUndefined();
 });

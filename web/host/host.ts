@@ -3,7 +3,7 @@
 import { decodeWeights } from '../../src/checkpoint/open.ts';
 import { readDataset } from '../../src/data/formats.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
-import type { FileHost, Host, Output, Recorder } from '../../src/session/host.ts';
+import type { FileHost, Host, JobHost, Output, Recorder } from '../../src/session/host.ts';
 import type { DataRequest, Request } from '../../src/session/request.ts';
 import type { ImageHost } from '../../src/session/trained.ts';
 import { ALONE } from '../../src/train/distributed/ranks.ts';
@@ -52,6 +52,34 @@ export function imageHostOf(source: Source, files: FileHost): FileHost & ImageHo
   return { ...files, imageBytes: (file) => readEncoded(data, file), lasting: ({ data, val }) => ({ data, val }) };
 }
 
+function dataHostOf(
+  { source, names }: ReturnType<typeof together>,
+  data: OpenData | undefined,
+  files: FileHost,
+): Omit<JobHost, 'withEngine'> {
+  return {
+    ...imageHostOf(source, files),
+    openData: async (name) =>
+      (name === names.data && data?.dataset) || readDataset(filesOf(source, files.report.progress), name),
+    readPicture: (file) => pictureContent(source, file).then(decodeContent),
+  };
+}
+
+/** Gives the names of its data, too. */
+export function browserJob(
+  files: FileHost,
+  hardware: Hardware,
+  data?: OpenData,
+  val?: OpenData,
+): { host: JobHost; names: DataRequest } {
+  const held = together(data, val);
+  const withEngine: JobHost['withEngine'] = async (precision = 'fp32', work) => {
+    const [backend, loader] = [await openBackend(hardware), createLoader(held.source, loaderCount())];
+    return work({ backend, precision, loader }).finally(() => loader.close());
+  };
+  return { host: { ...dataHostOf(held, data, files), withEngine }, names: held.names };
+}
+
 interface Holdings {
   readonly data?: OpenData;
   readonly val?: OpenData;
@@ -72,16 +100,13 @@ export function browserSession({ data, val, files, resume, hardware, recorder, r
   const { source, names } = together(data, val);
   const output = async (): Promise<Output> => ({ open: async () => recorder });
   const host: Host = {
-    ...imageHostOf(source, fileHostOf(files, report, signal)),
+    ...dataHostOf({ source, names }, data, fileHostOf(files, report, signal)),
     ranks: ALONE,
     store: {
       find: (name) => fileHostOf([resume], report).openWeights(name, {}, 'file'),
       forNew: output,
       forResumed: output,
     },
-    openData: async (name) =>
-      (name === names.data && data?.dataset) || readDataset(filesOf(source, report.progress), name),
-    readPicture: (file) => pictureContent(source, file).then(decodeContent),
     fitBatch: (settings, classes, model) => suitableBatchSize(hardware, settings, classes, model),
     hasWeights: isCached,
     async openMachine(precision = 'fp32') {

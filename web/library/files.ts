@@ -1,9 +1,14 @@
 // What the library's caller gives, as the page's own code takes it.
 
 import { z } from 'zod';
+import { keepingWarnings } from '../../src/library/classifier.ts';
+import type { FileHost } from '../../src/session/host.ts';
+import { UserError } from '../../src/util/errors.ts';
+import { Reporter } from '../../src/util/messages.ts';
 import { snapshotSource } from '../host/data/snapshot.ts';
 import type { OnProgress } from '../host/data/source.ts';
 import type { OpenData } from '../host/data/together.ts';
+import { fileHostOf } from '../host/host.ts';
 
 export const blobSchema = z.instanceof(Blob, { error: 'expected a File or a Blob' });
 
@@ -34,4 +39,16 @@ export async function withData<Result>(
   const { forget, openFiles } = await import('../host/data/open.ts');
   const { source, origin } = await openFiles(data, onProgress);
   return work({ source, root: origin.root }).finally(() => forget(origin));
+}
+
+/** A host that has the checkpoint under `name`, and keeps its warnings. */
+export function holding(
+  caller: string,
+  checkpoint: Blob | string,
+): { name: string; host: FileHost; warnings: string[] } {
+  if (typeof checkpoint !== 'string' && !(checkpoint instanceof Blob))
+    throw new UserError('invalid-option', `${caller} takes a checkpoint as a File or a Blob, or a hub id.`);
+  const { warnings, listen } = keepingWarnings();
+  const file = typeof checkpoint === 'string' ? undefined : asFile(checkpoint, 'The checkpoint');
+  return { name: file?.name ?? (checkpoint as string), host: fileHostOf([file], new Reporter(listen)), warnings };
 }

@@ -1,4 +1,11 @@
-import type { ClassifierOf, CommonClassifierOptions, CommonTrainOptions } from '../../src/library/types.ts';
+import type {
+  ClassifierOf,
+  CommonAuditOptions,
+  CommonClassifierOptions,
+  CommonEmbedOptions,
+  CommonEvaluateOptions,
+  CommonTrainOptions,
+} from '../../src/library/types.ts';
 
 interface Hardware {
   /** `auto`, the default, takes WebGPU on a GPU, or else wasm with a warning. */
@@ -6,7 +13,7 @@ interface Hardware {
 }
 
 /** What a file input gave, such as a folder's files or an archive; or the images of each class, by its name. */
-type Data = FileList | readonly File[] | Readonly<Record<string, readonly Blob[]>>;
+export type Data = FileList | readonly File[] | Readonly<Record<string, readonly Blob[]>>;
 
 export interface TrainOptions extends CommonTrainOptions, Hardware {
   readonly data: Data;
@@ -26,5 +33,24 @@ export interface TrainOptions extends CommonTrainOptions, Hardware {
 
 export interface ClassifierOptions extends CommonClassifierOptions, Hardware {}
 
-/** An image is a file, or a blob with a file's bytes. */
-export type Classifier = ClassifierOf<Blob>;
+/** A file or its bytes, an address to fetch it from, or anything that a canvas can draw. */
+export type Image =
+  | Blob
+  | string
+  | URL
+  | HTMLImageElement
+  | HTMLCanvasElement
+  | HTMLVideoElement
+  | OffscreenCanvas
+  | VideoFrame
+  | ImageBitmap
+  | ImageData;
+
+export type Classifier = ClassifierOf<Image>;
+
+export interface EvaluateOptions extends CommonEvaluateOptions, Hardware {}
+export interface EmbedOptions extends CommonEmbedOptions, Hardware {}
+export interface AuditOptions extends CommonAuditOptions, Hardware {
+  /** Data to take the validation split from instead. */
+  readonly val?: Data;
+}

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import type { Group } from '../../../src/settings/settings.ts';
 import { wholeNumber } from '../values.ts';
-import { addDataFlags, DATA_HELP, examples, JSON_HELP, lazily } from './common.ts';
+import { addDataFlags, DATA_HELP, examples, JSON_HELP, lazily, withRuntime } from './common.ts';
+import { addBackendFlags } from './flags.ts';
 import { addSettingFlags } from './settings.ts';
 
 /** Whether a setting can change what a preview shows. The model and its weights bring defaults. */
@@ -31,6 +32,25 @@ export function addData(program: Command): void {
       ),
     )
     .action(lazily(() => import('../commands/data.ts')));
+}
+
+export function addAudit(program: Command): void {
+  const audit = addDataFlags(program.command('audit'))
+    .summary('find likely wrong labels, near copies and outliers')
+    .description('Find likely wrong labels, near copies and outliers, in all splits. The data is not changed.')
+    .argument('<data>', DATA_HELP)
+    .option('--val <data>', 'take the validation split from this data instead')
+    .option('--report <file|folder>', 'write a page with thumbnails')
+    .option(
+      '--corrected <file>',
+      'write a CSV list for "tandem train", without blank images, extra copies and the surest wrong labels',
+    )
+    .option('--backbone <id|file>', 'whose features judge the labels (default: DINOv2-S, 88 MB)')
+    .option('--size <N|HxW>', "of its input, in pixels (default: 224, or the backbone's own)")
+    .option('--json', JSON_HELP);
+  addBackendFlags(audit)
+    .addHelpText('after', examples('audit ./photos --report audit.html', 'audit ./photos --corrected photos.csv'))
+    .action(withRuntime(() => import('../commands/audit.ts')));
 }
 
 export function addPack(program: Command): void {

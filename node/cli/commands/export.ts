@@ -1,18 +1,29 @@
-import { basename, dirname, join, sep } from 'node:path';
+import { basename, dirname, join, resolve, sep } from 'node:path';
+import type { WeightType } from '../../../src/checkpoint/narrow.ts';
 import { exportModel, trainedModel } from '../../../src/export/export.ts';
 import { FORMATS, type FormatName } from '../../../src/export/formats.ts';
+import { costOfRounding } from '../../../src/session/export.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { bytes, counted } from '../../../src/util/format.ts';
+import { bytes, counted, decimal, percent, shellWord } from '../../../src/util/format.ts';
 import { isFolder } from '../../host/system/files.ts';
+import { readRuntime } from '../../host/system/js-runtime.ts';
 import { writeExport } from '../results/export-folder.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { classifierFor, type InferenceFlags } from './inference.ts';
+import { classifierFor, jobHostFor } from './inference.ts';
+import { settingsIn } from './settings.ts';
+
+const ANY_HARDWARE = { backend: 'auto', mode: 'compiled', device: 'auto' } as const;
 
 export async function run(
   checkpoint: string,
-  flags: InferenceFlags & { format: FormatName; out: string },
+  flags: { format: FormatName; out: string; weights: WeightType; data?: string },
 ): Promise<void> {
-  const { format, out } = flags;
+  const { format, out, data, weights: type } = flags;
+  if (data !== undefined && type === 'fp32')
+    throw new UserError(
+      'invalid-option',
+      '--data measures what narrower weights cost. Add --weights fp16 or int8, or leave it out.',
+    );
   if (out === '') throw new UserError('invalid-option', '--out is empty. Give a path.');
   const { extension, layout } = FORMATS[format];
   const namesFile = extension !== undefined && !['/', sep].includes(out.at(-1)!) && !(await isFolder(out));
@@ -20,7 +31,13 @@ export async function run(
 
   const classifier = await classifierFor(checkpoint, flags);
   const { weights, settings, task } = classifier;
-  const exported = await exportModel(trainedModel(classifier), format, namesFile ? basename(out) : undefined);
+  const exported = await exportModel(trainedModel(classifier), format, {
+    fileName: namesFile ? basename(out) : undefined,
+    weights: type,
+    readRuntime,
+  });
+  const cost =
+    data !== undefined && (await costOfRounding(checkpoint, data, settingsIn(flags), type, jobHostFor(ANY_HARDWARE)));
   for (const warning of exported.warnings) terminal.warn(warning);
   await writeExport(folder, exported);
 
@@ -30,7 +47,19 @@ export async function run(
   const shape = layout === 'NCHW' ? [3, ...settings.size] : [...settings.size, 3];
   terminal.result(
     `${extension ? join(folder, first!) : folder} holds ${settings.model} with ${classes} (${size}).`,
-    `It takes normalised float32 [batch, ${shape.join(', ')}] and gives logits, for a ${task.description.activation}.`,
-    `${join(folder, exported.description)} has the class names and the preprocessing.`,
+    ...(layout
+      ? [
+          `It takes normalised float32 [batch, ${shape.join(', ')}] and gives logits, for a ${task.description.activation}.`,
+          `${join(folder, exported.description)} has the class names and the preprocessing.`,
+        ]
+      : [
+          `Install it with: npm install --install-links ${shellWord(resolve(folder))}`,
+          "Then: import { load } from 'image-classifier'; await (await load()).predict([image]);",
+        ]),
+  );
+  if (!cost) return;
+  const { full, narrow } = cost;
+  terminal.result(
+    `On ${counted(full.count, 'image')}, top-1 is ${percent(narrow.top1)} in ${type} and ${percent(full.top1)} in fp32. The loss is ${decimal(narrow.loss)} and ${decimal(full.loss)}.`,
   );
 }

@@ -5,13 +5,14 @@ import type { Batch } from '../../../src/data/batches/batches.ts';
 import type { Samples } from '../../../src/data/samples.ts';
 import type { Classifier } from '../../../src/inference/classifier.ts';
 import { compileEvaluator } from '../../../src/inference/classifier.ts';
-import { deviceInWords } from '../../../src/session/host.ts';
+import { deviceInWords, type JobHost } from '../../../src/session/host.ts';
 import { openClassifier } from '../../../src/session/weights.ts';
 import { evaluateBatches, requireFinite } from '../../../src/train/evaluate.ts';
 import { grouped } from '../../../src/util/format.ts';
 import { say } from '../../../src/util/wording.ts';
-import type { BackendFlags } from '../../host/backends/choose.ts';
+import { type BackendFlags, openBackend } from '../../host/backends/choose.ts';
 import { fileHost } from '../../host/host.ts';
+import { jobHost } from '../../host/jobs.ts';
 import { withLoader } from '../../host/loader/threads.ts';
 import { openBackendInJob } from '../../host/mpi/backend.ts';
 import type { Job } from '../../host/mpi/job.ts';
@@ -25,9 +26,13 @@ export interface InferenceFlags extends BackendFlags {
 
 const DEFAULT_BATCH_SIZE = 32;
 
-/** `classes` are those of the data, if there is any. */
-export function classifierFor(name: string, flags: object, classes?: readonly string[]): Promise<Classifier> {
-  return openClassifier(name, { batchSize: DEFAULT_BATCH_SIZE, ...settingsIn(flags) }, fileHost, classes);
+export function classifierFor(name: string, flags: object): Promise<Classifier> {
+  return openClassifier(name, { batchSize: DEFAULT_BATCH_SIZE, ...settingsIn(flags) }, fileHost);
+}
+
+/** One pass over some images seldom repays XLA's wait. */
+export function jobHostFor(flags: BackendFlags): JobHost {
+  return jobHost((precision) => openBackend({ xla: false, ...flags }, precision));
 }
 
 /** Calls `use` with each of this rank's batches, its outputs, and the number of samples that all ranks did before. */
@@ -39,7 +44,6 @@ export async function classify(
   use: (batch: Batch, outputs: Tensors, start: number) => unknown,
 ): Promise<void> {
   const { weights, settings } = classifier;
-  // One pass over some images seldom repays XLA's wait.
   const hardware = { xla: false, ...flags };
   const opened = await openBackendInJob(job, hardware, settings.precision);
   const { backend, workers } = opened;

@@ -8,7 +8,7 @@ import { UserError } from '../../../src/util/errors.ts';
 import { counted, percent } from '../../../src/util/format.ts';
 import { pictureFiles } from '../../host/data/image-files.ts';
 import { NO_JOB } from '../../host/mpi/job.ts';
-import { type Prediction, PredictionsCsv } from '../results/csv.ts';
+import { type Csv, type Prediction, PredictionsCsv, submissionCsv } from '../results/csv.ts';
 import { prepareResultFile, writeResultFile } from '../results/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { classifierFor, classify, type InferenceFlags } from './inference.ts';
@@ -16,6 +16,7 @@ import { classifierFor, classify, type InferenceFlags } from './inference.ts';
 interface PredictFlags extends InferenceFlags {
   readonly top: number;
   readonly csv?: string;
+  readonly submission?: string | true;
 }
 
 /** One form of the results. It gets them batch by batch. */
@@ -51,7 +52,7 @@ function asJson(classes: readonly string[]): Output {
   };
 }
 
-function asPrintedCsv(csv: PredictionsCsv): Output {
+function asPrintedCsv(csv: Csv): Output {
   let header = csv.header;
   return {
     add(predictions) {
@@ -64,7 +65,7 @@ function asPrintedCsv(csv: PredictionsCsv): Output {
   };
 }
 
-async function asCsvFile(csv: PredictionsCsv, path: string): Promise<Output> {
+async function asCsvFile(csv: Csv, path: string): Promise<Output> {
   await prepareResultFile(path, '--csv');
   const parts = [Buffer.from(csv.header)];
   let count = 0;
@@ -82,9 +83,13 @@ async function asCsvFile(csv: PredictionsCsv, path: string): Promise<Output> {
   };
 }
 
-async function outputsFor({ json, csv: path, top }: PredictFlags, classes: readonly string[]): Promise<Output[]> {
+async function outputsFor(
+  { json, csv: path, top, submission }: PredictFlags,
+  classes: readonly string[],
+): Promise<Output[]> {
   if (path === undefined) return [(json ? asJson : asText)(classes)];
-  const csv = new PredictionsCsv(classes, { top, hasTruth: false });
+  const titles = submission === true ? ['id', 'label'] : submission?.split(',');
+  const csv = titles ? submissionCsv(classes, titles) : new PredictionsCsv(classes, { top, hasTruth: false });
   if (path === STANDARD_OUTPUT) return [asPrintedCsv(csv)];
   return [...(json ? [asJson(classes)] : []), await asCsvFile(csv, path)];
 }
@@ -97,6 +102,15 @@ export async function run(checkpoint: string, paths: string[], flags: PredictFla
     throw new UserError(
       'invalid-option',
       '--json and --csv - would both go to standard output. Choose one, or give --csv a file.',
+    );
+  const { submission } = flags;
+  if (
+    submission !== undefined &&
+    (flags.csv === undefined || (submission !== true && submission.split(',').length !== 2))
+  )
+    throw new UserError(
+      'invalid-option',
+      '--submission goes with --csv, and takes two titles or none, as in --submission id,label.',
     );
   const classifier = await classifierFor(checkpoint, flags);
   const files = await pictureFiles(paths);

@@ -1,5 +1,6 @@
 // Predictions as CSV, with a row for each image. docs/reports.md describes the columns.
 
+import { parse } from 'node:path';
 import { stringify } from 'csv-stringify/sync';
 import type { Guess } from '../../../src/train/task/task.ts';
 
@@ -15,9 +16,24 @@ export interface Prediction {
 const DIGITS = 6;
 
 // Where spreadsheets split at semicolons or tabs, a formula could otherwise begin after one.
-const lines = (rows: unknown[][]): string => stringify(rows, { escape_formulas: true, quoted_match: /[;\t]/ });
+export const csvLines = (rows: unknown[][]): string =>
+  stringify(rows, { escape_formulas: true, quoted_match: /[;\t]/ });
 
-export class PredictionsCsv {
+export interface Csv {
+  readonly header: string;
+  rows(predictions: readonly Prediction[]): string;
+}
+
+/** As competitions ask for it: each image's name without its folder and ending, and its label. */
+export function submissionCsv(classes: readonly string[], titles: readonly string[]): Csv {
+  const idOf = (file: string): string => parse(file).name;
+  return {
+    header: csvLines([[...titles]]),
+    rows: (predictions) => csvLines(predictions.map(({ file, guesses }) => [idOf(file), classes[guesses[0]!.index]])),
+  };
+}
+
+export class PredictionsCsv implements Csv {
   readonly header: string;
 
   /** `classes` are named as they are shown. */
@@ -29,12 +45,12 @@ export class PredictionsCsv {
     const ofGuesses = Array.from({ length: Math.min(top, classes.length) }, (_, at) =>
       ['label', 'index', 'probability'].map((name) => `${name}_${at + 1}`),
     );
-    this.header = lines([[...ofPicture, ...ofGuesses.flat()]]);
+    this.header = csvLines([[...ofPicture, ...ofGuesses.flat()]]);
   }
 
   rows(predictions: readonly Prediction[]): string {
     const { classes } = this;
-    return lines(
+    return csvLines(
       predictions.map(({ file, truth, guesses }) => [
         file,
         ...(truth === undefined ? [] : [classes[truth], truth, Number(truth === guesses[0]!.index)]),

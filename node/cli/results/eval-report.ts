@@ -2,10 +2,7 @@
 
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
-import sharp from 'sharp';
 import { z } from 'zod';
-import type { Rendering } from '../../../src/augment/rendering.ts';
-import { rendered } from '../../../src/augment/rendering.ts';
 import type { LogRow } from '../../../src/checkpoint/progress.ts';
 import type { Dataset } from '../../../src/data/dataset.ts';
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
@@ -20,19 +17,19 @@ import {
 import type { PageData } from '../../../src/report/page-data.ts';
 import type { Metrics } from '../../../src/train/task/task.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
-import { readPicture } from '../../host/loader/decode.ts';
 import { readHistory, readJson } from '../../host/run/folder.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { type Prediction, PredictionsCsv } from './csv.ts';
 import { prepareResultFile, writeResultFile } from './files.ts';
 import { pageHtml, readViewer, type Viewer } from './page.ts';
+import { thumbnailUrl } from './thumbnails.ts';
 
 /** For each image in the CSV. */
 export const REPORT_GUESSES = 5;
 
 const [PAGE, PREDICTIONS] = ['report.html', 'predictions.csv'];
 /** These bound the page's size. */
-const THUMBNAILS = { surest: 240, perFrequentMistake: 6, side: 160, quality: 70 };
+const THUMBNAILS = { surest: 240, perFrequentMistake: 6 };
 
 /** The checkpoint's own, or that of the run in whose folder it lies. */
 async function logOf({ weights, settings }: Classifier): Promise<readonly LogRow[]> {
@@ -40,15 +37,6 @@ async function logOf({ weights, settings }: Classifier): Promise<readonly LogRow
   const folder = dirname(weights.source);
   const isItsRun = await readJson(join(folder, 'args.json'), z.object({ model: z.literal(settings.model) }));
   return (isItsRun && (await readHistory(folder))) ?? [];
-}
-
-async function thumbnailUrl(file: string, rendering: Rendering): Promise<string> {
-  const { width, height, data } = rendered(await readPicture(file), rendering);
-  const webp = await sharp(data, { raw: { width, height, channels: 3 } })
-    .resize(THUMBNAILS.side, THUMBNAILS.side)
-    .webp({ quality: THUMBNAILS.quality })
-    .toBuffer();
-  return `data:image/webp;base64,${webp.toString('base64')}`;
 }
 
 export class EvalReport {

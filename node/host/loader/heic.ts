@@ -1,8 +1,8 @@
 // HEIC, which sharp's binaries leave out. libheif's own functions are called, since its classes print their errors.
 
+import { createRequire } from 'node:module';
 import type { Dimensions, Picture } from '../../../src/augment/picture.ts';
 import { pictureOfBytes } from '../../../src/augment/rendering.ts';
-import { require } from '../system/package.ts';
 
 interface Failure {
   readonly code: unknown;
@@ -38,7 +38,7 @@ function sound<Result extends object>(result: Result | Failure): Result {
 
 /** Loading takes a while, and most data has no HEIC. */
 export function heicDecoder(): (bytes: Uint8Array, checkSize: (size: Dimensions) => void) => Picture {
-  const heif: Libheif = require('libheif-js/wasm-bundle');
+  const heif: Libheif = createRequire(import.meta.url)('libheif-js/wasm-bundle');
   return (bytes, checkSize) => {
     const context = heif.heif_context_alloc();
     const releases = [() => heif.heif_context_free(context)];

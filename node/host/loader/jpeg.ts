@@ -68,5 +68,5 @@ export function decodePlainJpeg(
 
   const data = allocate(3 * width * height);
   data.set(bytes.subarray(at.rgb, at.rgb + rgbBytes), 3 * width * box.top);
-  return orientation > 1 ? upright({ width, height, data }, orientation) : { width, height, data };
+  return upright({ width, height, data }, orientation);
 }

@@ -33,17 +33,42 @@ export function groupsOf(samples: Samples, { groups, options }: Dataset): string
   });
 }
 
-/** For each image, the place of one that stands for all which it is tied to, directly or not, by any of these keys. */
-export function tiedBy(ids: Float64Array, groups?: readonly string[]): Uint32Array {
-  const parents = new Uint32Array(ids.length).map((_, place) => place);
-  const rootOf = (start: number): number => {
+export class DisjointSets {
+  private readonly parents: Uint32Array;
+
+  constructor(count: number) {
+    this.parents = new Uint32Array(count).map((_, place) => place);
+  }
+
+  rootOf(start: number): number {
+    const { parents } = this;
     let place = start;
     for (; parents[place] !== place; place = parents[place]!) parents[place] = parents[parents[place]!]!;
     return place;
-  };
+  }
+
+  join(place: number, other: number): void {
+    this.parents[this.rootOf(place)] = this.rootOf(other);
+  }
+
+  roots(): Uint32Array {
+    return this.parents.map((_, place) => this.rootOf(place));
+  }
+}
+
+/**
+ * For each image, the place of one that stands for all which it is tied to, directly or not, by any of these keys.
+ * `pairs` are places that are tied besides.
+ */
+export function tiedBy(
+  ids: Float64Array,
+  groups?: readonly string[],
+  pairs: readonly (readonly [number, number])[] = [],
+): Uint32Array {
+  const sets = new DisjointSets(ids.length);
   const first = new Map<number | string, number>();
   const tie = (key: number | string, place: number): void => {
-    if (first.has(key)) parents[rootOf(place)] = rootOf(first.get(key)!);
+    if (first.has(key)) sets.join(place, first.get(key)!);
     else first.set(key, place);
   };
   const isCopy = repeatedIn(ids);
@@ -51,5 +76,6 @@ export function tiedBy(ids: Float64Array, groups?: readonly string[]): Uint32Arr
     if (isCopy(id)) tie(id, place);
   });
   groups?.forEach(tie);
-  return parents.map((_, place) => rootOf(place));
+  for (const pair of pairs) sets.join(...pair);
+  return sets.roots();
 }

@@ -21,6 +21,8 @@ export const splitSchema = z.object({
   scored: z.string().optional(),
   /** With `probe`: of the images that the head is fitted on, those that the initial weights were trained on. */
   unfolded: z.string().optional(),
+  /** With `probe`: pairs of near copies among those images. */
+  alike: z.array(z.tuple([z.number().int().min(0), z.number().int().min(0)])).optional(),
   isTest: z.boolean().optional(),
 });
 

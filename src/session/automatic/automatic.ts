@@ -3,6 +3,7 @@
 import type { OpenedWeights } from '../../checkpoint/open.ts';
 import type { Dataset } from '../../data/dataset.ts';
 import { countByClass } from '../../data/dataset.ts';
+import { MOST_COMPARED } from '../../data/holdout/identity.ts';
 import { IMAGENET_CLASSES } from '../../data/labels/imagenet.ts';
 import type { Glance } from '../../settings/framing.ts';
 import type { Recipe } from '../../settings/settings.ts';
@@ -152,7 +153,8 @@ export async function plannerFor(
   // A step takes longer to time, so that is left out where even the best case would not fit.
   const hopeful = { ...known, seconds: budget, step: { ...known.forward, flops: known.forward.flops / 3 } };
   const step = wouldFineTune(known) && chooseWithin(hopeful)!.epochs > 0 ? await timed(false) : undefined;
-  const spent = secondsSince(start);
+  // Every image is read once more, to look for near copies.
+  const spent = secondsSince(start) + (train + val <= MOST_COMPARED ? (train + val) * glance.secondsEach : 0);
   // The usual time is for the images, and a slow start or a GPU's compiler takes none of it.
   const limit = time ?? budget + spent + known.forward.compiling + (step?.compiling ?? 0);
   const seconds = Math.max(LEAST_FRACTION * limit, PLANNED_FRACTION * limit - spent);

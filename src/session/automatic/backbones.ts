@@ -42,7 +42,7 @@ const CONVNEXT = backbone('ConvNeXt-T', 'convnext_tiny', 'fb_in22k', 178, {
   fineTuning: { lr: 1e-4, layerDecay: 0.9 },
 });
 // Its config.json names the licence of the first release. Meta has since changed that, as the model card says.
-const SMALL = backbone('DINOv2-S', 'vit_small_patch14_dinov2', 'lvd142m', 88, TRANSFORMER);
+export const SMALL = backbone('DINOv2-S', 'vit_small_patch14_dinov2', 'lvd142m', 88, TRANSFORMER);
 const BASE = backbone('DINOv2-B', 'vit_base_patch14_reg4_dinov2', 'lvd142m', 346, {
   ...TRANSFORMER,
   ...WITH_REGISTERS,

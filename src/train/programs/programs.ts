@@ -49,7 +49,7 @@ type ForwardSpec = Normalisation &
   Partial<Pick<Settings, 'cacheFeatures' | 'flipAverage' | 'probe'>>;
 
 /** The network's input: normalised images. */
-function fromPixels(builder: ProgramBuilder, spec: ForwardSpec, batch: number): TraceStart {
+function fromPixels(builder: ProgramBuilder, spec: Omit<ForwardSpec, 'task'>, batch: number): TraceStart {
   const { network } = spec;
   builder.origin = 'input';
   const pixels = builder.input('pixels', [batch, ...network.size, 3], 'uint8');
@@ -140,6 +140,13 @@ export function evaluateProgram(spec: ForwardSpec, batch: number): Program {
   const scores = spec.task.score(builder, logits, ...answers(builder, logits));
   const features = spec.cacheFeatures && { features: values.get(spec.network.features)! };
   return replicate(builder.finish({ logits, ...scores, ...features, ...(spec.probe && { headInput }) }), spec, scores);
+}
+
+/** Gives a layer's values as `features`. It reads no tensor of a later layer. */
+export function featureProgram(spec: Omit<ForwardSpec, 'task'>, batch: number, layer: Layer): Program {
+  const builder = new ProgramBuilder();
+  const { values } = forward(builder, spec.network, fromPixels(builder, spec, batchPerReplica(spec, batch)));
+  return replicate(builder.finish({ features: values.get(layer)! }), spec);
 }
 
 /** Gives the scores and the logits from pooled features. */

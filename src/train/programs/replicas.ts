@@ -76,7 +76,7 @@ export function averageStatistics(builder: ProgramBuilder, spec: Replicated, ten
 }
 
 /** For a program whose inputs and outputs are all either scalars or one row for each sample. */
-export function replicate(program: Program, { replicas = 1 }: Replicated, scores: Scores): Program {
+export function replicate(program: Program, { replicas = 1 }: Replicated, scores?: Scores): Program {
   if (replicas === 1) return program;
   const inputs = nodesOfKind(program, 'input').map(({ name, outputs: [value] }) => [name, value!] as const);
   const perSample = (values: readonly (readonly [string, Value])[]): string[] =>
@@ -84,6 +84,6 @@ export function replicate(program: Program, { replicas = 1 }: Replicated, scores
   const joined = perSample(Object.entries(program.outputs));
   return {
     ...program,
-    replication: { count: replicas, divided: perSample(inputs), joined, summed: Object.keys(scores) },
+    replication: { count: replicas, divided: perSample(inputs), joined, summed: Object.keys(scores ?? {}) },
   };
 }

@@ -72,7 +72,10 @@ async function fitOnFeatures(run: Run, samples: Samples, options: LoopOptions): 
   const classWeights = balancesClasses(settings) ? 'balanced' : settings.classWeights;
   const ofClass = lossWeightsOf({ ...settings, classWeights }, used);
   const weights = readable.map((weight, place) => weight * (ofClass?.[labels[place]!] ?? 1));
-  const [ties, trained] = [tiedBy(ids, groupsOf(samples, dataset)), new Set(decodeNumbers(dataset.split?.unfolded))];
+  const [ties, trained] = [
+    tiedBy(ids, groupsOf(samples, dataset), dataset.split?.alike),
+    new Set(decodeNumbers(dataset.split?.unfolded)),
+  ];
   const folds = drawFolds(used, { ids, ties, isTrained: (place) => trained.has(place) }, FOLDS, settings.seed);
   const head = await fitHead(
     backend,

@@ -25,30 +25,51 @@ export function areUneven(counts: readonly number[]): boolean {
   return sorted.at(-1)! >= UNEVEN * sorted[0]!;
 }
 
-/** An image's class, whether the model named it, and the probability of the class that it named. */
-export type Answer = readonly [label: number, isRight: boolean, probability: number];
+/** An image's class, the one that the model named, and the probability of that. */
+export type Answer = readonly [label: number, predicted: number, probability: number];
 
 export class AnswerTally {
   /** By bin, the probabilities less the hits. */
   private readonly excess = new Float64Array(BINS);
   private count = 0;
-  private readonly classes = new Map<number, { count: number; right: number }>();
+  /** Counts, by the true class and then the predicted one. */
+  private readonly confusion = new Map<number, Map<number, number>>();
 
   add(answers: Iterable<Answer>): this {
-    for (const [label, isRight, probability] of answers) {
+    for (const [label, predicted, probability] of answers) {
+      const [isRight, row] = [label === predicted, this.confusion.get(label) ?? new Map<number, number>()];
+      this.confusion.set(label, row.set(predicted, (row.get(predicted) ?? 0) + 1));
       this.excess[Math.max(0, Math.ceil(probability * BINS) - 1)]! += probability - Number(isRight);
       this.count++;
-      const { count = 0, right = 0 } = this.classes.get(label) ?? {};
-      this.classes.set(label, { count: count + 1, right: right + Number(isRight) });
     }
     return this;
   }
 
   /** Of the classes that have images, weakest first. */
   recalls(): { label: number; count: number; recall: number }[] {
-    return Array.from(this.classes, ([label, { count, right }]) => ({ label, count, recall: right / count })).sort(
-      (a, b) => a.recall - b.recall || a.label - b.label,
+    return Array.from(this.confusion, ([label, row]) => {
+      const count = [...row.values()].reduce((sum, each) => sum + each);
+      return { label, count, recall: (row.get(label) ?? 0) / count };
+    }).sort((a, b) => a.recall - b.recall || a.label - b.label);
+  }
+
+  /** Those of the confusion matrix that hold images, row by row. */
+  cells(): { label: number; predicted: number; count: number }[] {
+    return [...this.confusion]
+      .flatMap(([label, row]) => Array.from(row, ([predicted, count]) => ({ label, predicted, count })))
+      .sort((a, b) => a.label - b.label || a.predicted - b.predicted);
+  }
+
+  /** The mean over the classes that have images or were predicted, as scikit-learn's macro F1 is. */
+  f1(): number {
+    const totals = new Map<number, number>();
+    for (const { label, predicted, count } of this.cells())
+      for (const each of [label, predicted]) totals.set(each, (totals.get(each) ?? 0) + count);
+    const sum = [...totals].reduce(
+      (all, [label, total]) => all + (2 * (this.confusion.get(label)?.get(label) ?? 0)) / total,
+      0,
     );
+    return sum / Math.max(1, totals.size);
   }
 
   /** The mean of the recalls. Undefined unless the classes are uneven. */

@@ -22,7 +22,7 @@ const BAND_PIXELS = 2 ** 22;
 
 let hasCanvas: boolean | undefined;
 
-function pixelsOf(bitmap: ImageBitmap, orientation: number, channels: 3 | 4): Picture {
+export function pixelsOf(bitmap: ImageBitmap, orientation: number, channels: 3 | 4): Picture {
   const turn = TURNS[orientation - 1]!;
   const { width, height } = uprightSize(bitmap, orientation);
   const rows = Math.min(height, Math.ceil(BAND_PIXELS / width));

@@ -4,7 +4,7 @@ import startJpeg, { type MozJPEGModule } from '@jsquash/jpeg/codec/dec/mozjpeg_d
 import decodeWebp from '@jsquash/webp/decode.js';
 import { decode as decodePng } from 'fast-png';
 import { GifReader } from 'omggif';
-import { TURNS } from '../../../src/augment/orientation.ts';
+import { upright } from '../../../src/augment/orientation.ts';
 import type { Dimensions, Picture } from '../../../src/augment/picture.ts';
 import { pictureOf, pictureOfBytes } from '../../../src/augment/rendering.ts';
 import { damagedPicture, UnreadablePicture } from '../../../src/data/batches/unreadable.ts';
@@ -92,21 +92,6 @@ const READERS = {
   gif: readGif,
 };
 
-function turned(stored: Rgba, orientation: number): Rgba {
-  if (orientation === 1) return stored;
-  const [a, b, c, d] = TURNS[orientation - 1]!;
-  const [width, height] = a === 0 ? [stored.height, stored.width] : [stored.width, stored.height];
-  const [left, top] = [a + c < 0 ? width - 1 : 0, b + d < 0 ? height - 1 : 0];
-  const data = stored.data.slice();
-  for (let y = 0, from = 0; y < stored.height; y++) {
-    for (let x = 0; x < stored.width; x++) {
-      const to = 4 * ((top + b * x + d * y) * width + left + a * x + c * y);
-      for (let channel = 0; channel < 4; channel++) data[to + channel] = stored.data[from++]!;
-    }
-  }
-  return { width, height, data };
-}
-
 /** `bytes` fill their buffer, and may be changed. With `isStrict`, any of libjpeg's warnings means damage. */
 export async function decodeWithoutCanvas(
   bytes: Bytes,
@@ -122,8 +107,8 @@ export async function decodeWithoutCanvas(
   } catch (error) {
     throw error instanceof UnreadablePicture ? error : damagedPicture(format, reasonOf(error));
   }
-  const upright = turned(rgba, orientation);
-  const { data } = upright;
-  if (data instanceof Uint16Array) return pictureOf(upright, { values: data, channels: 4, full: 0xffff });
-  return pictureOfBytes(upright, data, 4);
+  const turned = upright(rgba, orientation);
+  const { data } = turned;
+  if (data instanceof Uint16Array) return pictureOf(turned, { values: data, channels: 4, full: 0xffff });
+  return pictureOfBytes(turned, data, 4);
 }

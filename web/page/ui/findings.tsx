@@ -149,7 +149,7 @@ export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOu
   const balanced = useMemo(
     () =>
       new AnswerTally()
-        .add(verdicts.map(({ label, predicted, probability }) => [label, label === predicted, probability]))
+        .add(verdicts.map(({ label, predicted, probability }) => [label, predicted, probability]))
         .balancedAccuracy(),
     [verdicts],
   );

@@ -90,8 +90,8 @@ function Exports({ run }: { run: ListedRun }): JSX.Element {
       {warnings.length > 0 && <Notice tone="warning">{warnings.join(' ')}</Notice>}
       <p class="hint">
         Each has the {run.checkpoints.includes('best') ? 'best' : 'latest'} weights, the class names and the
-        preprocessing. It takes normalised {run.preprocessing.size.join('×')} images, in batches of any size, and gives
-        logits.
+        preprocessing. The JavaScript package takes a photograph and gives labels. The others take normalised{' '}
+        {run.preprocessing.size.join('×')} images, in batches of any size, and give logits.
       </p>
     </>
   );

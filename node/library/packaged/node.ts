@@ -1,0 +1,27 @@
+// What the `js` export gives in Node.
+
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { Worker } from 'node:worker_threads';
+import { connect, type Line, type Packaged } from '../../../src/library/remote.ts';
+
+export function load({
+  weights = join(import.meta.dirname, 'model.safetensors'),
+}: {
+  weights?: string | URL;
+} = {}): Promise<Packaged<string | Uint8Array>> {
+  const worker = new Worker(join(import.meta.dirname, 'node-worker.js'), { execArgv: [] });
+  const failed = once(worker, 'error').then(([error]) => Promise.reject(error));
+  const line: Line<string | Uint8Array, string> = {
+    async ask(question) {
+      worker.postMessage(question);
+      // An idle classifier lets the process end.
+      worker.ref();
+      const [answer] = await Promise.race([failed, once(worker, 'message')]).finally(() => worker.unref());
+      return answer;
+    },
+    end: () => worker.terminate(),
+  };
+  return connect(line, weights instanceof URL ? fileURLToPath(weights) : weights);
+}
