@@ -2,7 +2,7 @@
 
 /** Each list has its worst first. */
 export interface Audit {
-  /** `score` is the probability that `label` is wrong, by a model that was fitted without the image. */
+  /** A model that was fitted without the image takes it for another class. `score` is 1 less its probability of `label`. */
   readonly labels: readonly {
     readonly file: string;
     readonly label: string;

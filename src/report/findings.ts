@@ -5,19 +5,18 @@ import { addScaled, dot } from '../util/vectors.ts';
 
 export interface Doubt {
   readonly place: number;
-  /** The likeliest class but its own. */
   readonly suggested: number;
-  /** The probability that its label is wrong. */
+  /** 1 less the probability of its label. */
   readonly score: number;
   /** The probability of the suggested class. */
   readonly confidence: number;
 }
 
-const LEAST_DOUBT = 0.5;
 /** In standard deviations, as the median absolute deviation gives them. */
 const OUTLYING = 4;
 const DEVIATIONS_PER_MAD = 1.4826;
 
+/** Undefined where the model agrees. */
 export function doubtAbout(
   { topClasses }: Task,
   place: number,
@@ -27,7 +26,7 @@ export function doubtAbout(
   const guesses = topClasses(logits, logits.length);
   const score = 1 - guesses.find(({ index }) => index === label)!.probability;
   const other = guesses.find(({ index }) => index !== label)!;
-  return score > LEAST_DOUBT ? { place, suggested: other.index, score, confidence: other.probability } : undefined;
+  return other === guesses[0] ? { place, suggested: other.index, score, confidence: other.probability } : undefined;
 }
 
 const median = (values: ArrayLike<number>): number => Float64Array.from(values).sort()[values.length >> 1] ?? 0;

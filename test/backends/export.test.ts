@@ -7,11 +7,14 @@ import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { openWasm } from '../../node/host/backends/wasm.ts';
 import { registerTfjsWebGpu } from '../../src/backends/eager/webgpu.ts';
+import { toDeviceLayout, toFileLayout } from '../../src/checkpoint/layout.ts';
+import { rounded } from '../../src/checkpoint/narrow.ts';
 import { exportModel } from '../../src/export/export.ts';
 import { ProgramBuilder } from '../../src/graph/builder.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
 import { traceNetwork } from '../../src/models/network.ts';
+import { findModel } from '../../src/models/registry.ts';
 import { onDawn } from '../support/backends.ts';
 import { loadTfjs, runOnnx, trainedOf, UNUSUAL } from '../support/exports.ts';
 import { CLASSES, NARROW } from '../support/families.ts';
@@ -114,3 +117,28 @@ describeWith(['tensorflow'], "TensorFlow gives our logits from a SavedModel's si
     });
   });
 });
+
+test.each([
+  ['fp16', 0.55],
+  ['int8', 0.33],
+])(
+  'an ONNX file in %s is that much smaller, and gives the logits of its rounded weights',
+  async (weights, fraction) => {
+    const trained = trainedOf({ ...findModel('convnext_atto'), size: 32 });
+    const state = Object.fromEntries(
+      trained.network.tensors.map(({ name, shape }) => [
+        name,
+        toDeviceLayout(rounded(toFileLayout({ shape, values: trained.state[name] }), weights)).values,
+      ]),
+    );
+    const [full, narrow] = await Promise.all(
+      ['fp32', weights].map(async (type) => (await exportModel(trained, 'onnx', { weights: type })).files),
+    );
+    expect(narrow.get('model.onnx').length).toBeLessThan(fraction * full.get('model.onnx').length);
+    const batch = await batchOf(await openWasm(1), { ...trained, state }, 1);
+    // fp16 is rounded after the layer scales are folded in.
+    expectClose((await runOnnx(narrow.get('model.onnx'), [batch]))[0], batch.logits, {
+      relative: weights === 'int8' ? 1e-3 : 1e-2,
+    });
+  },
+);

@@ -43,13 +43,21 @@ const unbundled = () =>
   });
 
 describeWith(['browser'], 'the library in a browser', () => {
-  test("the docs' example runs on picked files, a run that is left resumes exactly, and a batch is fitted", async () => {
+  test("the docs' example runs on picked files, a run that is left resumes exactly, a batch is fitted, and the result is put to use", async () => {
     const project = await unbundled();
     const page = await runExample(project, project);
     await expectExactResuming(page, 'auto', /software adapter, so WebAssembly/);
     const stepsWith = (options) =>
       page.evaluate(`import('./resuming.js').then((it) => it.stepsAtLargeSize(${options}))`);
     expect([await stepsWith('{}'), await stepsWith('{ batchSize: 4 }')]).toEqual([6, 3]);
+
+    const { scores, logged, features, files } = await page.evaluate(
+      "import('./resuming.js').then((it) => it.useTrained())",
+    );
+    expect(scores).toEqual(logged);
+    expect(features[0]).toHaveLength(16);
+    expect(features).toEqual(Array(4).fill(features[0]));
+    expect(files).toEqual(['model.onnx', 'model.tandem.json']);
   });
 });
 

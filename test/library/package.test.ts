@@ -23,7 +23,7 @@ const bin = join(installed, bins.tandem);
 const packed = readdirSync(installed, { recursive: true }).filter((path) => statSync(join(installed, path)).isFile());
 
 /** Every later release must keep these. */
-const VALUES = ['UserError', 'loadClassifier', 'train'];
+const VALUES = ['UserError', 'audit', 'embed', 'evaluate', 'exportModel', 'loadClassifier', 'train'];
 const TYPES =
   'Classifier ClassifierOptions ErrorCode Layer Layers ModelDefinition Prediction Settings TrainOptions TrainingEvent TrainingResult TrainingRun';
 

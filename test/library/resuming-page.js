@@ -1,11 +1,18 @@
 // Runs in the page of the docs' example, once its files are picked.
 
-import { train, UserError } from 'tandem-train/browser';
+import { embed, evaluate, exportModel, train, UserError } from 'tandem-train/browser';
 import model from './my-model.js';
 
 export async function stepsAtLargeSize(options) {
   const data = [...document.querySelector('input').files];
-  for await (const event of train({ data, model, backend: 'wasm', size: 448, save() {}, ...options })) {
+  for await (const event of train({
+    data,
+    model: 'mobilenetv2_100',
+    backend: 'wasm',
+    size: 768,
+    save() {},
+    ...options,
+  })) {
     if (event.type === 'start') return event.stepsPerEpoch;
   }
 }
@@ -32,4 +39,27 @@ export async function stopAndResume(backend) {
   for (const options of [{ resume: left.last, model: undefined }, { resume: whole.best }, { save: undefined }])
     refusals.push(await refusal(options));
   return { whole: whole.losses, resumed: resumed.losses, warnings: whole.warnings, refusals };
+}
+
+export async function useTrained() {
+  const data = [...document.querySelector('input').files];
+  const [saved, given] = [{}, { model, backend: 'wasm' }];
+  const { best } = await train({
+    data,
+    ...given,
+    epochs: 1,
+    save: (name, blob) => Object.assign(saved, { [name]: blob }),
+  }).result;
+  const { top1, count } = await evaluate(saved.best, data, given);
+  const bitmap = await createImageBitmap(data[0]);
+  const canvas = new OffscreenCanvas(bitmap.width, bitmap.height);
+  canvas.getContext('2d').drawImage(bitmap, 0, 0);
+  const { features } = await embed(saved.best, [data[0], URL.createObjectURL(data[0]), bitmap, canvas], given);
+  const { files } = await exportModel(saved.best, { model, format: 'onnx' });
+  return {
+    scores: [top1, count],
+    logged: [best.valTop1, best.valCount],
+    features: features.map((row) => [...row]),
+    files: [...files.keys()],
+  };
 }

@@ -120,6 +120,14 @@ describeWith(['tensorflow'], 'a run with --ema', () => {
     expect(dataIn(folder).log).toEqual([]);
   });
 
+  test("predict --submission gives each image's bare name and its label", async () => {
+    const args = ['predict', out, join(data, 'disc', '2.png'), ...CPU];
+    const [{ predictions }] = JSON.parse((await tandemHere([...args, '--json'])).stdout);
+    expect((await tandemHere([...args, '--csv', '-', '--submission', 'Id,Category'])).stdout).toBe(
+      `Id,Category\n2,${predictions[0].label}\n`,
+    );
+  });
+
   test('predict --csv has the figures of --json, in a file or on standard output', async () => {
     const [file, args] = [join(scratch(), 'new.csv'), ['predict', out, join(data, 'disc'), ...CPU, '--top', 2]];
     const results = JSON.parse((await tandemHere([...args, '--json', '--csv', file])).stdout);

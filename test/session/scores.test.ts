@@ -228,3 +228,19 @@ test('always answering the common class has a balanced accuracy of a half', () =
   expect(new AnswerTally().add([...answers(0, 22), ...answers(1, 2)]).balancedAccuracy()).toBe(0.5);
   expect(new AnswerTally().add([...answers(0, 5), ...answers(1, 4)]).balancedAccuracy()).toBeUndefined();
 });
+
+test("macro F1 and the confusion matrix are scikit-learn's", () => {
+  const [truth, predicted] = [
+    [0, 0, 0, 1, 1, 2],
+    [0, 0, 1, 1, 3, 0],
+  ];
+  const tally = new AnswerTally().add(truth.map((label, at) => [label, predicted[at], 1]));
+  expect(tally.f1()).toBeCloseTo(0.2916666667, 9);
+  expect(tally.cells().map(Object.values)).toEqual([
+    [0, 0, 2],
+    [0, 1, 1],
+    [1, 1, 1],
+    [1, 3, 1],
+    [2, 0, 1],
+  ]);
+});

@@ -30,5 +30,7 @@ describeWith(['browser'], 'the page', () => {
     await shoot('imported-weights');
     await button('Start').click();
     await until(/Finished/);
+    // The host is a plain one, so the page's service worker has given it threads.
+    expect(await page.evaluate(() => crossOriginIsolated)).toBe(true);
   });
 });

@@ -2,6 +2,7 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Uint8ArrayReader, ZipReader } from '@zip.js/zip.js/lib/zip-core-native.js';
 import { expect, test } from 'vitest';
+import { readRuntime } from '../../node/host/system/js-runtime.ts';
 import { hubFile } from '../../node/host/weights/hub.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { classifierOf } from '../../src/inference/classifier.ts';
@@ -50,12 +51,12 @@ function expectSameLosses(actual, expected) {
 async function expectSameExports(download, best) {
   const weights = checkpointAt(best);
   const trained = trainedModel(classifierOf(weights));
-  for (const [format, title] of Object.entries({ onnx: 'ONNX', tfjs: 'tfjs' })) {
+  for (const [format, title] of Object.entries({ js: 'JavaScript', onnx: 'ONNX', tfjs: 'tfjs' })) {
     const file = await download(`Download ${title}`);
     expect(file).toMatch(new RegExp(`three-dishes.*-${format}\\.zip$`));
     const zip = new Uint8ArrayReader(new Uint8Array(readFileSync(file)));
     const entries = await new ZipReader(zip, { useWebWorkers: false }).getEntries();
-    const { files } = await exportModel(trained, format);
+    const { files } = await exportModel(trained, format, { readRuntime });
     expect(entries.map(({ filename }) => filename)).toEqual([...files.keys()]);
     for (const entry of entries) {
       expect(Buffer.from(await entry.arrayBuffer()).equals(files.get(entry.filename)), entry.filename).toBe(true);

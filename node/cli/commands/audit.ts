@@ -30,7 +30,7 @@ function section<Item>(title: string, items: readonly Item[], lineOf: (item: Ite
 function inLines({ labels, duplicates, outliers }: Audit): string[] {
   return [
     ...section(
-      'Labels that are more likely wrong than right',
+      'Doubtful labels',
       labels,
       ({ file, label, suggested, score }) =>
         `${percent(score).padStart(6)}  ${file} is labelled ${label}, and looks like ${suggested}`,

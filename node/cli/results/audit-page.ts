@@ -55,7 +55,7 @@ export async function auditHtml(
 <body>
 <h1>Audit of ${escapeHtml(root)}</h1>
 <p>${counted(images.length, 'image')}. Each list has its worst first.</p>
-<h2>Labels that are more likely wrong than right: ${grouped(labels.length)}</h2>
+<h2>Doubtful labels: ${grouped(labels.length)}</h2>
 <p>Each image was judged by a model that had not seen it. Hard images are among them, so look before you change one.</p>
 <div>${await each(labels, MOST.labels, ({ file, label, suggested, score }) => figure(file, `${label} → ${suggested}, ${percent(score)} doubt`))}</div>
 <h2>Groups of near copies: ${grouped(duplicates.length)}</h2>

@@ -8,12 +8,15 @@ import { DisjointSets } from './groups.ts';
 
 export const THUMBNAIL_SIDE = 24;
 const PIXELS = THUMBNAIL_SIDE ** 2;
-/** The least correlation of two copies' details, and the most that their levels differ on average. */
-const ALIKE = { correlation: 0.97, levels: 6 };
+/** The least correlation of two copies' details, and the greatest root mean square of their levels' differences. */
+const ALIKE = { correlation: 0.8, levels: 8 };
 /** In levels. An image with less detail than this could be a copy of any other. */
 const LEAST_DETAIL = 0.5;
-/** Copies agree in all bits of one of the bands, with a chance above 0.99 even where they are least alike. */
-const HASH = { bands: 24, bits: 18, length: 1024 };
+/**
+ * Only images that agree in all bits of some band are compared. More images get more bits: with the most, copies whose
+ * correlation is 0.9 still meet with a chance of 0.98.
+ */
+const HASH = { bands: 48, leastBits: 8, mostBits: 16, length: 1024 };
 /** Of the earlier images that share a band. It keeps the search linear. */
 const MOST_RIVALS = 32;
 
@@ -38,7 +41,7 @@ function detailOf(rgb: Uint8Array, detail: Float32Array): number {
   for (let row = 1; row < THUMBNAIL_SIDE - 1; row++) {
     for (let at = row * THUMBNAIL_SIDE + 1; at < (row + 1) * THUMBNAIL_SIDE - 1; at++) {
       detail[at] = grey(at) - (grey(at - 1) + grey(at + 1) + grey(at - THUMBNAIL_SIDE) + grey(at + THUMBNAIL_SIDE)) / 4;
-      squares += detail[at]! ** 2;
+      squares += detail[at]! * detail[at]!;
     }
   }
   return Math.sqrt(squares);
@@ -49,8 +52,8 @@ const [FIRST, SECOND] = [new Float32Array(HASH.length), new Float32Array(HASH.le
 function areAlike(a: Uint8Array, b: Uint8Array): boolean {
   let distance = 0;
   for (let at = 0; at < a.length; at++) {
-    distance += Math.abs(a[at]! - b[at]!);
-    if (distance > ALIKE.levels * a.length) return false;
+    distance += (a[at]! - b[at]!) * (a[at]! - b[at]!);
+    if (distance > ALIKE.levels * ALIKE.levels * a.length) return false;
   }
   let product = 0;
   const lengths = detailOf(a, FIRST) * detailOf(b, SECOND);
@@ -58,61 +61,81 @@ function areAlike(a: Uint8Array, b: Uint8Array): boolean {
   return product >= ALIKE.correlation * lengths;
 }
 
-/** The signs of random projections of the detail, by a Walsh-Hadamard transform. Undefined for a blank image. */
-function bandsOf(rgb: Uint8Array, signs: Float32Array): number[] | undefined {
-  if (detailOf(rgb, FIRST) < LEAST_DETAIL * THUMBNAIL_SIDE) return undefined;
-  for (let at = 0; at < PIXELS; at++) FIRST[at]! *= signs[at]!;
-  for (let span = 1; span < HASH.length; span *= 2) {
-    for (let start = 0; start < HASH.length; start += 2 * span) {
+/** The signs of random projections of the detail, by a Walsh-Hadamard transform. False for a blank image. */
+function writeSignature(rgb: Uint8Array, signs: Float32Array, signature: Uint16Array): boolean {
+  const values = FIRST;
+  if (detailOf(rgb, values) < LEAST_DETAIL * THUMBNAIL_SIDE) return false;
+  for (let at = 0; at < PIXELS; at++) values[at]! *= signs[at]!;
+  for (let span = 1; span < values.length; span *= 2) {
+    for (let start = 0; start < values.length; start += 2 * span) {
       for (let at = start; at < start + span; at++) {
-        const a = FIRST[at]!;
-        FIRST[at] = a + FIRST[at + span]!;
-        FIRST[at + span] = a - FIRST[at + span]!;
+        const a = values[at]!;
+        values[at] = a + values[at + span]!;
+        values[at + span] = a - values[at + span]!;
       }
     }
   }
-  return Array.from({ length: HASH.bands }, (_, band) => {
-    let key = band;
+  for (let band = 0, bit = 0; band < signature.length; band++) {
+    let key = 0;
     // Far apart, since neighbouring projections of a short signal are alike.
-    for (let bit = 0; bit < HASH.bits; bit++)
-      key = 2 * key + Number(FIRST[((band * HASH.bits + bit) * 397) % HASH.length]! > 0);
-    return key;
-  });
+    for (const end = bit + HASH.mostBits; bit < end; bit++)
+      key = 2 * key + (values[(bit * 397) & (values.length - 1)]! > 0 ? 1 : 0);
+    signature[band] = key;
+  }
+  return true;
+}
+
+const BITS_SET = new Uint8Array(2 ** HASH.mostBits);
+for (let key = 1; key < BITS_SET.length; key++) BITS_SET[key] = BITS_SET[key >> 1]! + (key & 1);
+
+/** Far quicker than a look at the pixels. The least alike copies differ in a fifth of their bits, and strangers in half. */
+function mayBeAlike(signature: Uint16Array, all: Uint16Array, other: number): boolean {
+  const bands = HASH.bands / 2;
+  let differing = 0;
+  for (let band = 0, at = other * HASH.bands; band < bands; band++)
+    differing += BITS_SET[signature[band]! ^ all[at++]!]!;
+  return differing < 0.3 * bands * HASH.mostBits;
 }
 
 /** For each thumbnail, the place of one that stands for all its near copies. One that is undefined has none. */
 export function nearCopies(thumbnails: readonly (Uint8Array | undefined)[]): Uint32Array {
-  const random = new Random(hash('near copies'));
+  const [{ length: count }, { bands }, random] = [thumbnails, HASH, new Random(hash('near copies'))];
   const signs = new Float32Array(PIXELS).map(() => (random.uniform() < 0.5 ? -1 : 1));
-  const sets = new DisjointSets(thumbnails.length);
-  // Each band's latest image, and from each image the one before it there. 0 is none, and a place counts from 1.
-  const [latest, earlier] = [
-    new Int32Array(HASH.bands * 2 ** HASH.bits),
-    new Int32Array(HASH.bands * thumbnails.length),
+  const bits = Math.max(HASH.leastBits, Math.min(HASH.mostBits, Math.floor(Math.log2(count))));
+  const bucketOf = (signature: Uint16Array, band: number): number =>
+    (band << bits) | (signature[band]! >> (HASH.mostBits - bits));
+  const [sets, signatures, ofMirror] = [
+    new DisjointSets(count),
+    new Uint16Array(bands * count),
+    new Uint16Array(bands),
   ];
-  for (const [place, own] of thumbnails.entries()) {
-    const keys = own && bandsOf(own, signs);
-    if (!keys) continue;
-    const mirror = mirrored(own);
-    for (const [form, bands] of [
-      [own, keys],
-      [mirror, bandsOf(mirror, signs) ?? []],
-    ] as const) {
-      const tried = new Set<number>();
-      for (const [band, key] of bands.entries()) {
-        for (
-          let other = latest[key]! - 1, rivals = 0;
-          other >= 0 && rivals < MOST_RIVALS;
-          other = earlier[other * HASH.bands + band]! - 1, rivals++
-        ) {
-          if (tried.has(other) || sets.rootOf(other) === sets.rootOf(place)) continue;
-          tried.add(other);
-          if (areAlike(form, thumbnails[other]!)) sets.join(place, other);
-        }
+  // Each bucket's latest image, and from each image the one before it there.
+  const [latest, earlier] = [new Int32Array(bands << bits).fill(-1), new Int32Array(bands * count)];
+  const triedIn = new Int32Array(count);
+  let search = 0;
+
+  function joinCopies(place: number, form: Uint8Array, signature: Uint16Array): void {
+    search++;
+    for (let band = 0; band < bands; band++) {
+      let other = latest[bucketOf(signature, band)]!;
+      for (let rivals = 0; other >= 0 && rivals < MOST_RIVALS; rivals++, other = earlier[other * bands + band]!) {
+        if (triedIn[other] === search || !mayBeAlike(signature, signatures, other)) continue;
+        triedIn[other] = search;
+        if (sets.rootOf(other) !== sets.rootOf(place) && areAlike(form, thumbnails[other]!)) sets.join(place, other);
       }
     }
-    for (const [band, key] of keys.entries())
-      [earlier[place * HASH.bands + band], latest[key]] = [latest[key]!, place + 1];
+  }
+
+  for (const [place, own] of thumbnails.entries()) {
+    const signature = signatures.subarray(place * bands, (place + 1) * bands);
+    if (!own || !writeSignature(own, signs, signature)) continue;
+    joinCopies(place, own, signature);
+    const mirror = mirrored(own);
+    if (writeSignature(mirror, signs, ofMirror)) joinCopies(place, mirror, ofMirror);
+    for (let band = 0; band < bands; band++) {
+      earlier[place * bands + band] = latest[bucketOf(signature, band)]!;
+      latest[bucketOf(signature, band)] = place;
+    }
   }
   return sets.roots();
 }
