@@ -11,6 +11,7 @@ import type { Text } from '../util/wording.ts';
 import type { Row } from './row.ts';
 import { row } from './row.ts';
 import {
+  anyNumber,
   belowOne,
   between,
   chance,
@@ -45,7 +46,7 @@ const classWeights = z.union(
   'expected balanced, or a number for each class, such as 1,2.5,1',
 );
 
-const valueRange = range(number(z.number())).refine(([low, high]) => low < high, 'expected two different numbers');
+const valueRange = range(anyNumber).refine(([low, high]) => low < high, 'expected two different numbers');
 
 /** Over which a learning rate that is scaled to the batch rises, as in Goyal et al., "Accurate, Large Minibatch SGD". */
 export const SCALING_WARMUP_EPOCHS = 5;
@@ -71,7 +72,7 @@ export const TABLE = {
     linearInit: row(choice(INITIALISERS), DEFAULT_INITIALISERS.linearInit, '<rule>', "the rule for fully connected layers' random weights"),
   },
   training: {
-    epochs: row(whole(0, Number.MAX_SAFE_INTEGER), 30, '<N>', 'passes over the data; with a probe, 0 leaves it at that', { fromWeights: 10, mayChange: true, isCommon: true }),
+    epochs: row(whole(0), 30, '<N>', 'passes over the data; with a probe, 0 leaves it at that', { fromWeights: 10, mayChange: true, isCommon: true }),
     batchSize: row(whole(1, 2 ** 17), undefined, '<N>', 'images per step, over all devices and ranks', { defaultInWords: '32, or fewer for under 256 images', isCommon: true }),
     accumulate: row(count, 1, '<N>', 'gradient accumulation: compute each batch in this many micro-batches, to save memory', { mayChange: true }),
     keepShortBatch: toggle("train on an epoch's short last batch too"),
@@ -81,7 +82,7 @@ export const TABLE = {
     chooseOnTest: toggle('let a test split choose the best epoch, as a validation split does'),
     seed: row(whole(0, 2 ** 32 - 1), 0, '<N>', 'decides initial weights, order, crops and the hold-out'),
     sampling: row(choice(['shuffled', 'balanced']), 'shuffled', '<name>', 'shuffled takes each image once an epoch; balanced takes each class equally often', METHOD),
-    ema: row(orNone(number(z.number().positive().lt(1))), null, '<decay>', 'also score an exponential moving average of the weights, such as 0.999, and keep the better', METHOD),
+    ema: row(orNone(number('a number between 0 and 1', (value) => value > 0 && value < 1)), null, '<decay>', 'also score an exponential moving average of the weights, such as 0.999, and keep the better', METHOD),
     patience: row(orNone(count), null, '<epochs>', 'early stopping: end after this many epochs without a better validation score', { ...METHOD, mayChange: true }),
   },
   loss: {
@@ -127,7 +128,7 @@ export const TABLE = {
     reducedDecode: toggle('decode a large JPEG at a half, a quarter or an eighth of its size, where that leaves twice the pixels needed along each side', { defaultInWords: "on in a new run with a default recipe, or the weights' own" }),
     background: row(whole(0, 255), WHITE, '<0-255>', 'the grey behind transparent pixels', { defaultInWords: "the weights' own or 255, unless the images' marks would vanish on it" }),
     valueRange: row(orNone(valueRange), null, '<low,high>', 'the values that become black and white in images of more than 8 bits; none is all that the format holds', { defaultInWords: "the weights' own or none, unless the images use another range" }),
-    mean: row(rgb(number(z.number())), [0.485, 0.456, 0.406], '<r,g,b>', 'subtracted from pixels of 0 to 1', { ...weightsOr("ImageNet's"), unless: { meanImage: true } }),
+    mean: row(rgb(anyNumber), [0.485, 0.456, 0.406], '<r,g,b>', 'subtracted from pixels of 0 to 1', { ...weightsOr("ImageNet's"), unless: { meanImage: true } }),
     meanImage: row(orNone(z.string().min(1)), null, '<file>', 'a .npy image to subtract in place of the mean, as "tandem mean" writes'),
     std: row(rgb(positive), [0.229, 0.224, 0.225], '<r,g,b>', 'divides the pixels after that', weightsOr("ImageNet's")),
   },

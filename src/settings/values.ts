@@ -6,10 +6,10 @@ import { NONE } from '../util/wording.ts';
 export const MAX_SIDE = 4096;
 
 /** Flags are text, and people quote numbers in files. */
-export function number(schema: z.ZodNumber): z.ZodType<number> {
+export function number(allowed: string, isAllowed: (value: number) => boolean = () => true): z.ZodType<number> {
   const fromText = (value: unknown): unknown =>
     typeof value === 'string' && value.trim() !== '' && Number.isFinite(Number(value)) ? Number(value) : value;
-  return z.preprocess(fromText, schema);
+  return z.preprocess(fromText, z.number(`expected ${allowed}`).refine(isAllowed, `expected ${allowed}`));
 }
 
 /** An array, or its items separated by commas. */
@@ -31,7 +31,10 @@ export function range(item: z.ZodType<number>): z.ZodType<[number, number]> {
 }
 
 export function choice<const Names extends readonly string[]>(names: Names): z.ZodType<Names[number]> {
-  return z.preprocess((value) => (typeof value === 'string' ? value.toLowerCase() : value), z.enum(names));
+  return z.preprocess(
+    (value) => (typeof value === 'string' ? value.toLowerCase() : value),
+    z.enum(names, `expected one of ${names.join(', ')}`),
+  );
 }
 
 export function orNone<Value>(schema: z.ZodType<Value>): z.ZodType<Value | null> {
@@ -40,15 +43,26 @@ export function orNone<Value>(schema: z.ZodType<Value>): z.ZodType<Value | null>
   return z.preprocess(fromText, schema.nullable());
 }
 
-export const positive = number(z.number().positive());
-export const nonNegative = number(z.number().min(0));
-export const belowOne = number(z.number().min(0).lt(1));
-export const fraction = number(z.number().positive().max(1));
-export const between = (least: number, most: number): z.ZodType<number> => number(z.number().min(least).max(most));
+export const anyNumber = number('a number');
+export const positive = number('a number above 0', (value) => value > 0);
+export const nonNegative = number('a number of 0 or more', (value) => value >= 0);
+export const belowOne = number('a number from 0 to below 1', (value) => value >= 0 && value < 1);
+export const fraction = number('a number above 0 and up to 1', (value) => value > 0 && value <= 1);
+
+export function between(least: number, most: number): z.ZodType<number> {
+  return number(`a number from ${least} to ${most}`, (value) => value >= least && value <= most);
+}
+
+export function whole(least: number, most: number = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
+  const span = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
+  return number(`a whole number ${span}`, (value) => Number.isInteger(value) && value >= least && value <= most);
+}
+
 export const chance = between(0, 1);
-export const count = number(z.number().int().min(1));
-const side = number(z.number().int().min(1).max(MAX_SIDE));
-export const rgb = (item: z.ZodType<number>): z.ZodType<number[]> => list(z.array(item).length(3));
+export const count = whole(1);
+const side = whole(1, MAX_SIDE);
+export const rgb = (item: z.ZodType<number>): z.ZodType<number[]> =>
+  list(z.array(item).length(3, 'expected three numbers, such as 0.5,0.5,0.5'));
 
 export const size = z.preprocess(
   (value) => {
@@ -57,5 +71,3 @@ export const size = z.preprocess(
   },
   z.tuple([side, side], 'expected a side such as 224, or height and width such as 160x224'),
 );
-
-export const whole = (least: number, most: number): z.ZodType<number> => number(z.number().int().min(least).max(most));

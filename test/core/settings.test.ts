@@ -24,7 +24,10 @@ test('flags are read from text', () => {
 test.each([
   [{ epochs: '-1' }, '"epochs" cannot be "-1"'],
   [{ batchSize: '2.5' }, '"batchSize" cannot be "2.5"'],
-  [{ lr: '0,01' }, '"lr" cannot be "0,01": expected number'],
+  [{ lr: '0,01' }, '"lr" cannot be "0,01": expected a number above 0'],
+  [{ momentum: 1 }, 'expected a number from 0 to below 1'],
+  [{ batchSize: 2.5 }, 'expected a whole number of 1 or more'],
+  [{ optimizer: 'adam' }, 'expected one of sgd, adamw, lamb, lars'],
   [{ lr: '' }, '"lr" cannot be ""'],
   [{ size: '1x2x3' }, 'height and width such as 160x224'],
   [{ size: '99999' }, '4096'],

@@ -13,7 +13,7 @@ describeWith(['browser'], 'the page', () => {
     const says = (pattern) => page.locator('.notice').filter({ hasText: pattern }).waitFor();
     await choose('Open checkpoint', join(FIXTURES, 'mobilenetv2_food101.npz'));
     await says(/holds Chainer's weights for mobilenetv2_food101\. Assuming 10 numbered classes/);
-    const converted = checkpointAt(await download());
+    const converted = checkpointAt(await download('Download best weights'));
     const original = await decodeWeights(readFixture('mobilenetv2_food101.npz'), 'f', { model: converted.model });
     expect(converted.preprocessing).toEqual(original.preprocessing);
     expect(converted.tensors.get('conv_stem.weight')).toEqual(original.tensors.get('conv_stem.weight'));

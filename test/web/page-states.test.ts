@@ -105,7 +105,7 @@ describeWith(['browser'], 'the page', () => {
     await page.getByText(/storage is full/).waitFor();
     expect(checkpointAt(await download('Download it now')).classes).toEqual(['Class 1', 'Class 2']);
     await button('Use the webcam').click();
-    await page.getByRole('img', { name: 'Class activation map' }).waitFor();
+    await page.getByText('last feature map is a single cell').waitFor();
     await shoot('wasm-full-storage');
     await button('Delete').click();
     await page.getByText('Runs are saved in this browser').waitFor();

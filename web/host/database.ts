@@ -15,6 +15,8 @@ export interface RunRecord extends Description {
   readonly checkpoints: readonly CheckpointName[];
   /** Absent in a checkpoint that came from elsewhere and has not trained here. */
   readonly origin?: Origin;
+  /** The images that could not be read. Once they are deleted, the run goes on as if they were still there. */
+  readonly unreadable?: readonly string[];
 }
 
 interface Schema extends DBSchema {

@@ -45,6 +45,10 @@ export function lostBatch(example?: Problem): TooManyUnreadable {
   );
 }
 
+export function areTooMany(unreadable: number, total: number): boolean {
+  return unreadable >= total || unreadable > Math.max(MOST_UNREADABLE.count, MOST_UNREADABLE.share * total);
+}
+
 /** Keeps count of the images of one split that could not be read. */
 export class UnreadableTally {
   private readonly files = new Set<string>();
@@ -57,7 +61,7 @@ export class UnreadableTally {
     if (lost) throw lostBatch(lost);
     const fresh = problems.filter(({ file }) => !this.files.has(file) && this.files.add(file));
     const { size } = this.files;
-    if (size < this.total && size <= Math.max(MOST_UNREADABLE.count, MOST_UNREADABLE.share * this.total)) return fresh;
+    if (!areTooMany(size, this.total)) return fresh;
     const { file, problem } = problems.at(-1)!;
     throw new TooManyUnreadable('invalid-data', [
       `${size} of ${this.total} images cannot be read, which is too many to skip. The latest: ${file} ${problem}. `,

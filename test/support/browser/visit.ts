@@ -13,6 +13,8 @@ import { scratch } from '../scratch.ts';
 import { FLAGS } from './open.ts';
 
 const SUB_PATH = '/some/where';
+/** The answer to any prompt. */
+export const TYPED = 'typed <b>name';
 const PATIENCE = 300_000;
 const FAKE_CAMERA = ['--use-fake-device-for-media-stream', '--use-fake-ui-for-media-stream'];
 
@@ -63,7 +65,7 @@ function helpersFor(page) {
       expect(await failure.allTextContents()).toEqual([]);
       return state.textContent();
     },
-    async download(name = 'Download checkpoint') {
+    async download(name = 'Download for resuming') {
       const [download] = await Promise.all([page.waitForEvent('download'), button(name).click()]);
       const file = join(scratch(), download.suggestedFilename());
       await download.saveAs(file);
@@ -100,7 +102,7 @@ export async function visit(query, { hasWebGpu = true, hub, url, built = 'dist/w
   context.on('weberror', (error) => surprises.push(error.error().stack));
   context.on('dialog', (dialog) => {
     if (dialog.type() === 'alert') surprises.push(`alert ${dialog.message()}`);
-    return dialog.accept();
+    return dialog.accept(dialog.type() === 'prompt' ? TYPED : undefined);
   });
   const storage = hub && (await storageOf(hub));
   await context.route(/^https:/, (route) => {

@@ -6,7 +6,7 @@ import { missing } from './failures.ts';
 import { entryIn } from './mount.ts';
 import type { Source } from './source.ts';
 
-const ROOT = 'my-classes';
+export const HANDMADE_ROOT = 'my-classes';
 
 /** Decoding goes by content, but without an image's extension every file would be opened to list it. */
 function fileName({ type }: Blob, index: number): string {
@@ -15,11 +15,11 @@ function fileName({ type }: Blob, index: number): string {
 
 /** Paths are looked up whole, so a class's name may have slashes. */
 export function snapshotSource(classes: readonly HandmadeClass[]): { root: string; source: Source } {
-  const top = classes.map(({ name }) => entryIn(ROOT, name, true));
-  const folders = new Map<string, Entry[]>([ROOT, `${ROOT}/`].map((path) => [path, top]));
+  const top = classes.map(({ name }) => entryIn(HANDMADE_ROOT, name, true));
+  const folders = new Map<string, Entry[]>([HANDMADE_ROOT, `${HANDMADE_ROOT}/`].map((path) => [path, top]));
   const files = new Map<string, Blob>();
   for (const { name, pictures } of classes) {
-    const folder = `${ROOT}/${name}`;
+    const folder = `${HANDMADE_ROOT}/${name}`;
     const names = pictures.map(fileName);
     folders.set(
       folder,
@@ -37,5 +37,5 @@ export function snapshotSource(classes: readonly HandmadeClass[]): { root: strin
     },
     records: async () => null,
   };
-  return { root: ROOT, source };
+  return { root: HANDMADE_ROOT, source };
 }

@@ -11,7 +11,7 @@ export interface ListedRun extends RunRecord {
   readonly isLocked: boolean;
 }
 
-export type RunIdentity = Pick<RunRecord, 'id' | 'name' | 'origin'>;
+export type RunIdentity = Pick<RunRecord, 'id' | 'name' | 'origin' | 'unreadable'>;
 
 type Blobs = Partial<Record<CheckpointName, Blob>>;
 
@@ -60,6 +60,8 @@ export async function saveCheckpoint(identity: RunIdentity, bytes: Uint8Array): 
   const earlier = (await listRuns()).find(({ id }) => id === identity.id);
   const record: RunRecord = {
     ...identity,
+    // It may have been renamed meanwhile.
+    name: earlier?.name ?? identity.name,
     ...{ model, classes, preprocessing, training: training ?? earlier?.training },
     savedAt: Date.now(),
     checkpoints: [...new Set([...(earlier?.checkpoints ?? []), name] as const)],
@@ -79,6 +81,14 @@ async function tryStoring(record: RunRecord, blobs: Blobs): Promise<void> {
   } catch {
     unsaved.set(record.id, { record, blobs });
   }
+}
+
+export async function renameRun(id: string, name: string): Promise<void> {
+  const inMemory = unsaved.get(id);
+  if (inMemory) return void unsaved.set(id, { ...inMemory, record: { ...inMemory.record, name } });
+  const transaction = (await database()).transaction('runs', 'readwrite');
+  const record = await transaction.store.get(id);
+  await Promise.all([record && transaction.store.put({ ...record, name }), transaction.done]);
 }
 
 export async function checkpointBlob(id: string, name: CheckpointName): Promise<Blob> {

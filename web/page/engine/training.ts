@@ -11,6 +11,7 @@ import { type RunEvent, run } from '../../../src/session/run.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import type { Message } from '../../../src/util/messages.ts';
 import { Reporter } from '../../../src/util/messages.ts';
+import { withStandIns } from '../../host/data/stand-ins.ts';
 import type { Hardware } from '../../host/device.ts';
 import { browserSession } from '../../host/host.ts';
 import { heldData, openedData } from './data.ts';
@@ -22,6 +23,8 @@ export interface PageRequest extends Pick<Request, 'recipe' | 'settings' | 'time
   readonly id?: string;
   /** Those that the settings name. */
   readonly files: readonly (File | undefined)[];
+  /** The images that are known to be broken. */
+  readonly unreadable: readonly string[];
 }
 
 export interface TrainingOptions extends Hardware {
@@ -64,6 +67,7 @@ class Session {
   private halt = new AbortController();
   private onWish: (() => void) | undefined;
   private toldAt = 0;
+  private readonly unreadable = new Set<string>();
 
   constructor(
     private readonly options: TrainingOptions,
@@ -76,15 +80,17 @@ class Session {
     this.onWish?.();
   }
 
-  async run({ id: resumed, files, ...request }: PageRequest): Promise<void> {
+  async run({ id: resumed, files, unreadable, ...request }: PageRequest): Promise<void> {
     const id = resumed ?? crypto.randomUUID();
     const { signal } = this.halt;
     await holdingRun(id, async () => {
       const { data, val } = heldData();
       const earlier = resumed === undefined ? undefined : await findRun(id);
       const identity = { id, name: earlier?.name ?? openedData().root.split('/').at(-1)!, origin: data?.origin };
+      const broken = earlier?.unreadable ?? [];
+      for (const file of earlier ? broken : unreadable) this.unreadable.add(file);
       const { host, names } = browserSession({
-        data,
+        data: data && broken.length > 0 ? { root: data.root, source: withStandIns(data.source, broken) } : data,
         // Validation data may be open for the sake of another run.
         val: earlier?.training?.data.sources.length === 1 ? undefined : val,
         files,
@@ -92,7 +98,7 @@ class Session {
         hardware: this.options,
         recorder: {
           saveEverySeconds: this.options.saveEverySeconds,
-          save: (_, bytes) => saveCheckpoint(identity, bytes),
+          save: (_, bytes) => saveCheckpoint({ ...identity, unreadable: [...this.unreadable] }, bytes),
         },
         report: new Reporter((said) =>
           said.type === 'progress' ? this.show(said.activity, said.share) : this.tell({ remark: said }),
@@ -141,8 +147,10 @@ class Session {
       } else if (event.type === 'validation') this.show('validating', event.done / training.dataset.val.length);
       else if (event.type === 'features')
         this.show('computing features', event.done / event.total, { imagesPerSecond, secondsLeft });
-      else if (event.type === 'unreadable') this.tell({ unreadable: event.problem });
-      else if (event.type === 'epoch') this.tell({ log: event.log, activity: null, secondsLeft });
+      else if (event.type === 'unreadable') {
+        this.unreadable.add(event.problem.file);
+        this.tell({ unreadable: event.problem });
+      } else if (event.type === 'epoch') this.tell({ log: event.log, activity: null, secondsLeft });
       else if (event.type === 'saved') this.tell({ isSaved: true });
     }
   }

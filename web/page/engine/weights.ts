@@ -5,7 +5,7 @@ import { toDeviceLayout } from '../../../src/checkpoint/layout.ts';
 import { decodeWeights, type OpenedWeights, type WeightsChoice } from '../../../src/checkpoint/open.ts';
 import { heldModel } from '../../../src/models/registry.ts';
 import { UserError } from '../../../src/util/errors.ts';
-import { saveCheckpoint } from './runs.ts';
+import { listRuns, saveCheckpoint } from './runs.ts';
 
 export type WeightsSummary = Pick<OpenedWeights, 'model' | 'preprocessing' | 'imported'>;
 
@@ -18,7 +18,7 @@ export async function describeWeights(file: File, chosen: WeightsChoice): Promis
   return { model, preprocessing, imported };
 }
 
-/** Gives the new run's id. Gluon's and Chainer's weights are stored as a checkpoint of Tandem's. */
+/** Gives the run's id. Gluon's and Chainer's weights are stored as a checkpoint of Tandem's. */
 export async function importCheckpoint(
   file: Blob,
   name: string,
@@ -43,7 +43,11 @@ export async function importCheckpoint(
       classes,
       preprocessing,
     });
-  const id = crypto.randomUUID();
-  await saveCheckpoint({ id, name }, imported ? converted() : bytes);
+  const stored = imported ? converted() : bytes;
+  const digest = new BigUint64Array(await crypto.subtle.digest('SHA-256', stored as Uint8Array<ArrayBuffer>)).join('-');
+  // One that has trained here since has an origin, and is no longer this file.
+  const same = (await listRuns()).find(({ id, origin }) => id.startsWith(digest) && !origin);
+  const id = same?.id ?? `${digest} ${crypto.randomUUID()}`;
+  if (!same) await saveCheckpoint({ id, name }, stored);
   return { id, imported };
 }

@@ -6,7 +6,7 @@ import { keepUserErrors } from '../../host/errors.ts';
 import { findUnreadable, openData, openValidation, previewAugmentation } from './data.ts';
 import { exportRun } from './export.ts';
 import { examine, explain } from './inspection.ts';
-import { checkpointBlob, deleteRun, listRuns } from './runs.ts';
+import { checkpointBlob, deleteRun, listRuns, renameRun } from './runs.ts';
 import { askTraining, runTraining } from './training.ts';
 import { describeWeights, importCheckpoint } from './weights.ts';
 
@@ -24,6 +24,7 @@ const engine = {
   exportRun,
   describeWeights,
   importCheckpoint,
+  renameRun,
   deleteRun,
   examine,
   explain,

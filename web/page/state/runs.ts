@@ -16,10 +16,13 @@ import { startFromFile, weightsChoice } from './settings.ts';
 import { Task } from './task.ts';
 
 const POLL_MILLISECONDS = 3000;
+const PATIENCE_MILLISECONDS = 30_000;
 const SHOWN_KEY = 'tandem shown run';
 
 export const runs = signal<readonly ListedRun[]>([]);
 export const served = signal<ServedIndex>({ datasets: [], runs: [] });
+/** Whether the server has stopped answering, so that `served` is as it last was. */
+export const isContactLost = signal(false);
 export const managing = new Task();
 export const sharing = new Task();
 export const exporting = new Task();
@@ -32,6 +35,12 @@ export const lastExport = signal<{ readonly id: string; readonly warnings: reado
 /** It outlives a reload of this tab. */
 export const shownId = signal<string | null>(sessionStorage.getItem(SHOWN_KEY));
 effect(() => (shownId.value ? sessionStorage.setItem(SHOWN_KEY, shownId.value) : sessionStorage.removeItem(SHOWN_KEY)));
+
+// A failure that was about another run no longer holds.
+effect(() => {
+  void shownId.value;
+  for (const { error } of [sharing, exporting]) error.value = null;
+});
 
 export const shownRun = computed(() => runs.value.find(({ id }) => id === shownId.value));
 
@@ -51,8 +60,12 @@ export async function refreshRuns(): Promise<void> {
 
 /** False on a plain file host. */
 async function refreshServed(): Promise<boolean> {
-  const response = await fetch(SERVED_INDEX, { cache: 'no-store' });
-  if (response.status >= 500) return true;
+  const response = await fetch(SERVED_INDEX, {
+    cache: 'no-store',
+    signal: AbortSignal.timeout(PATIENCE_MILLISECONDS),
+  }).catch(() => undefined);
+  isContactLost.value = !response || response.status >= 500;
+  if (!response || isContactLost.value) return true;
   if (!response.ok || !response.headers.get('content-type')?.includes('json')) return false;
   update(served, await response.json());
   return true;
@@ -68,13 +81,18 @@ export function watchRuns(): void {
   void repeat(refreshServed);
 }
 
-/** Opens the run's own images again, unless they are open or only the user can find them. */
-export async function reopenDataOf({ origin }: ListedRun, mayAsk: boolean): Promise<void> {
+/** Whether the run's own images are those that are open. */
+export function isOpen({ origin }: ListedRun): boolean {
   const open = data.value?.origin;
   // A folder that has been given again comes first: its server may be gone, and Chromium's handles hide some names.
   const isFromDisk = open?.kind === 'picked' || open?.kind === 'handle';
-  const isOpen = isFromDisk ? open.root === origin?.root : JSON.stringify(open) === JSON.stringify(origin);
-  if (origin && !isOpen) await chooseData((onProgress) => reopen(origin, { mayAsk, onProgress }));
+  return isFromDisk ? open.root === origin?.root : JSON.stringify(open) === JSON.stringify(origin);
+}
+
+/** Opens the run's own images again, unless they are open or only the user can find them. */
+export async function reopenDataOf(run: ListedRun, mayAsk: boolean): Promise<void> {
+  const { origin } = run;
+  if (origin && !isOpen(run)) await chooseData((onProgress) => reopen(origin, { mayAsk, onProgress }));
 }
 
 export async function showRun(run: ListedRun): Promise<void> {
@@ -98,6 +116,10 @@ async function forgetUnusedData(): Promise<void> {
   const origins = [data.value?.origin, validation.value?.origin, ...runs.value.map(({ origin }) => origin)];
   const used = origins.flatMap((origin) => (origin?.kind === 'stored' ? [origin.id] : []));
   for (const id of await storedIds()) if (!used.includes(id) && !opening.activity.value) await forget(id);
+}
+
+export async function renameRun({ id }: ListedRun, name: string): Promise<void> {
+  await managing.attempt('renaming', () => engine.renameRun(id, name).then(refreshRuns));
 }
 
 export async function deleteRun({ id }: ListedRun): Promise<void> {

@@ -66,11 +66,25 @@ function meanImageOf({ meanImage: name }: Recipe): StoredTensor | undefined {
   throw new UserError('not-found', `Choose the mean image ${name}, under More settings.`);
 }
 
+/** What is wrong with a setting's own text. */
+export function faultIn(name: keyof Settings): string | undefined {
+  const text = query.value[kebabCase(name)];
+  try {
+    if (text !== undefined) recipeFromQuery([[kebabCase(name), text]]);
+    return undefined;
+  } catch (error) {
+    return wordsFor(error);
+  }
+}
+
+export const isSample = computed(() => data.value?.origin.kind === 'generated');
+
 /** Drawn shapes need no download, and little training. That would do photographs no good, so the address omits it. */
 export const effectiveQuery = computed((): Readonly<Record<string, string>> => {
-  const { pretrained, init, freeze } = query.value;
-  const isSample = data.value?.origin.kind === 'generated' && !pretrained && !init && !freeze;
-  return isSample ? { recipe: 'quick', pretrained: 'false', ...query.value } : query.value;
+  const { init, freeze, time } = query.value;
+  const quick = isSample.value && !time && { recipe: 'quick', ...(!init && !freeze && { pretrained: 'false' }) };
+  const { recipe, ...others }: Record<string, string> = { ...quick, ...query.value };
+  return recipe === undefined || recipe === NONE ? others : { recipe, ...others };
 });
 
 /** What the recipe that the address names says for its model, under the address's names. */

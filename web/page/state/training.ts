@@ -1,13 +1,24 @@
 import { computed, effect, signal } from '@preact/signals';
 import { proxy } from 'comlink';
 import { epochsDone } from '../../../src/checkpoint/progress.ts';
+import { mapValues } from '../../../src/util/records.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { News, PageRequest, Remark, Status } from '../engine/training.ts';
-import { data, noteUnreadable, stopChecking, validation } from './data.ts';
+import { data, noteUnreadable, stopChecking, unreadable, validation } from './data.ts';
 import { engine } from './engine.ts';
+import { isDataBeingEdited, takeClasses } from './handmade.ts';
 import { examine, stopExamining } from './inspection.ts';
 import { isResumable, refreshRuns, reopenDataOf, runs, shownId, shownRun } from './runs.ts';
-import { choice, effectiveQuery, firstWeights, meanImageFile, options, query, resumeChanges } from './settings.ts';
+import {
+  changeQuery,
+  choice,
+  effectiveQuery,
+  firstWeights,
+  meanImageFile,
+  options,
+  query,
+  resumeChanges,
+} from './settings.ts';
 import { Task } from './task.ts';
 
 /** Of the run under way, if there is one. */
@@ -41,7 +52,27 @@ effect(() => {
   if (!isRunning.peek()) remarks.value = [];
 });
 
-async function follow(request: PageRequest): Promise<void> {
+const UNSAVED_KEY = 'tandem unsaved run';
+
+interface Unsaved {
+  readonly name: string;
+  readonly query: Readonly<Record<string, string>>;
+}
+
+/** The run that a reload broke off before its first save. */
+export const brokenOff = signal<Unsaved | null>(JSON.parse(sessionStorage.getItem(UNSAVED_KEY) ?? 'null'));
+
+export function forgetBrokenOff(): void {
+  sessionStorage.removeItem(UNSAVED_KEY);
+  brokenOff.value = null;
+}
+
+export function startAgain({ query: asked }: Unsaved): Promise<void> {
+  changeQuery({ ...mapValues(query.value, () => ''), ...asked });
+  return start();
+}
+
+async function follow(request: Omit<PageRequest, 'unreadable'>): Promise<void> {
   let latest: Partial<Status> | null = { phase: 'preparing', activity: { name: 'preparing' } };
   status.value = latest;
   remarks.value = [];
@@ -50,22 +81,24 @@ async function follow(request: PageRequest): Promise<void> {
     status.value = latest;
     if (latest) extendTrail(latest);
   }, REDRAW_MILLISECONDS);
-  const hear = ({ isSaved, unreadable, remark, ...changes }: News): void => {
+  const hear = ({ isSaved, unreadable: problem, remark, ...changes }: News): void => {
     if (remark) remarks.value = [...remarks.value, remark];
     if (!latest) return;
     latest = { ...latest, ...changes };
     if (changes.id) shownId.value = changes.id;
     if (changes.phase === 'paused' && pending.value === 'pause') pending.value = null;
     if (changes.phase) status.value = latest;
-    if (unreadable) noteUnreadable([unreadable]);
-    if (isSaved) void refreshRuns();
+    if (problem) noteUnreadable([problem]);
+    if (!isSaved) return;
+    if (request.id === undefined) forgetBrokenOff();
+    void refreshRuns();
   };
   stopChecking();
   stopExamining();
   // Or the browser may evict the runs when the disk fills.
   void navigator.storage.persist();
   try {
-    await engine.runTraining(request, options.value, proxy(hear));
+    await engine.runTraining({ ...request, unreadable: [...unreadable.value.keys()] }, options.value, proxy(hear));
   } finally {
     clearInterval(redraw);
     latest = null;
@@ -79,11 +112,19 @@ async function follow(request: PageRequest): Promise<void> {
 
 export async function start(): Promise<void> {
   await training.attempt('starting', async () => {
+    if (isDataBeingEdited() && !(await takeClasses())) return;
     const chosen = choice.value;
     if ('error' in chosen) return;
     shownId.value = null;
+    brokenOff.value = null;
+    sessionStorage.setItem(
+      UNSAVED_KEY,
+      JSON.stringify({ name: data.value!.origin.root, query: query.value } satisfies Unsaved),
+    );
     const files = [firstWeights.value?.file, meanImageFile.value?.file];
-    await follow({ recipe: effectiveQuery.value.recipe, settings: chosen.given, time: chosen.time, files });
+    await follow({ recipe: effectiveQuery.value.recipe, settings: chosen.given, time: chosen.time, files }).finally(
+      forgetBrokenOff,
+    );
   });
 }
 

@@ -1,5 +1,6 @@
 import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
+import { areTooMany } from '../../../src/data/batches/unreadable.ts';
 import { counted, grouped } from '../../../src/util/format.ts';
 import { openDrop, openFiles, openGenerated, openServed } from '../../host/data/open.ts';
 import {
@@ -12,6 +13,7 @@ import {
   unreadable,
   validation,
 } from '../state/data.ts';
+import { isDataBeingEdited, isEditing, takeClasses } from '../state/handmade.ts';
 import { served } from '../state/runs.ts';
 import { isRunning } from '../state/training.ts';
 import { Handmade } from './handmade.tsx';
@@ -23,7 +25,7 @@ type Data = NonNullable<typeof data.value>;
 const CLASSES_AT_FIRST = 12;
 const MOST_PROBLEMS = 200;
 
-function Problems({ problems, problemCount }: Data): JSX.Element {
+function Problems({ problems, problemCount, train, val }: Data): JSX.Element {
   const broken = [...unreadable.value.values()].map(({ file, problem }) => ({
     file,
     problem: `${problem}, so it is skipped`,
@@ -35,8 +37,11 @@ function Problems({ problems, problemCount }: Data): JSX.Element {
       {count > 0 && (
         <details class="notice warning" open={count <= 5}>
           <summary>
-            {counted(count, 'problem')}. Training goes on without these; mend or remove them, and choose the images
-            again.
+            {counted(count, 'problem')}.{' '}
+            {areTooMany(broken.length, train + val)
+              ? 'Too many images are broken for training to skip'
+              : 'Training skips broken images, unless they are over 5% of those for training or for validation'}
+            ; mend or remove them, and choose the images again.
           </summary>
           <ul>
             {[...broken, ...problems].slice(0, MOST_PROBLEMS).map(({ file, problem }) => (
@@ -93,7 +98,7 @@ function Summary(open: Data): JSX.Element {
     ? `${grouped(train)} for training`
     : val > 0
       ? `${grouped(train)} for training and ${grouped(val)} for validation`
-      : 'of which some are held out for validation';
+      : 'each scored only while it is held out';
   return (
     <>
       <p>
@@ -134,7 +139,6 @@ function Summary(open: Data): JSX.Element {
 }
 
 export function DataStep(): JSX.Element {
-  const isHandmade = useSignal(false);
   const isBusy = isRunning.value || opening.activity.value !== null;
   const pick = (files: FileList): Promise<void> => chooseData((onProgress) => openFiles(files, onProgress));
   return (
@@ -163,7 +167,11 @@ export function DataStep(): JSX.Element {
             accept=".rec,.idx,.txt,.tar,.index,.json"
             onFiles={pick}
           />
-          <button type="button" aria-expanded={isHandmade.value} onClick={() => (isHandmade.value = !isHandmade.value)}>
+          <button
+            type="button"
+            aria-expanded={isEditing.value}
+            onClick={() => (isDataBeingEdited() ? takeClasses() : (isEditing.value = !isEditing.value))}
+          >
             Make classes by hand
           </button>
           <button type="button" onClick={() => chooseData(async () => openGenerated())}>
@@ -176,7 +184,7 @@ export function DataStep(): JSX.Element {
           ))}
         </div>
       </DropZone>
-      {isHandmade.value && !isRunning.value && <Handmade onUsed={() => (isHandmade.value = false)} />}
+      {isEditing.value && !isRunning.value && <Handmade />}
       <TaskState task={opening} />
       {data.value && <Summary {...data.value} />}
     </Step>

@@ -1,46 +1,26 @@
 // Classes made by hand, from files or the webcam.
 
-import { signal, useSignal } from '@preact/signals';
+import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { counted } from '../../../src/util/format.ts';
+import { type HandmadeClass, loadHandmade } from '../../host/data/handmade.ts';
 import {
-  deleteHandmadeClass,
-  type HandmadeClass,
-  loadHandmade,
-  openHandmade,
-  saveHandmadeClass,
-} from '../../host/data/handmade.ts';
-import { chooseData } from '../state/data.ts';
-import { Task } from '../state/task.ts';
+  addClass,
+  change,
+  classes,
+  removals,
+  removeClass,
+  removePicture,
+  saving,
+  takeClasses,
+  undoRemoval,
+} from '../state/handmade.ts';
 import { DropZone, FileButton, TaskState } from './parts.tsx';
 import { Thumbnail } from './pictures.tsx';
 import { type Capture, Webcam } from './webcam.tsx';
 
-const SHOWN = 12;
 const BURST = { pictures: 20, milliseconds: 150 };
-
-const classes = signal<readonly HandmadeClass[]>([]);
-const saving = new Task();
-
-function change(id: string, edit: (each: HandmadeClass) => Partial<HandmadeClass>): void {
-  classes.value = classes.value.map((each) => (each.id === id ? { ...each, ...edit(each) } : each));
-  const changed = classes.value.find((each) => each.id === id);
-  if (changed) void saving.attempt('saving', () => saveHandmadeClass(changed));
-}
-
-/** Saved at once, since classes open again in the order in which they were first saved. */
-function addClass(): void {
-  const added = { id: crypto.randomUUID(), name: `Class ${classes.value.length + 1}`, pictures: [] };
-  classes.value = [...classes.value, added];
-  void saving.attempt('saving', () => saveHandmadeClass(added));
-}
-
-function removeClass({ id, name, pictures }: HandmadeClass): void {
-  if (pictures.length > 0 && !confirm(`Remove ${name} and its ${counted(pictures.length, 'image')}?`)) return;
-  classes.value = classes.value.filter((each) => each.id !== id);
-  void saving.attempt('saving', () => deleteHandmadeClass(id));
-}
 
 function ClassEditor({
   each,
@@ -61,8 +41,6 @@ function ClassEditor({
       await new Promise((resolve) => setTimeout(resolve, BURST.milliseconds));
     }
   };
-  const remove = (picture: Blob): void =>
-    change(id, (now) => ({ pictures: now.pictures.filter((other) => other !== picture) }));
   return (
     <DropZone label={name} onDrop={({ files }) => add(files)}>
       <div class="row">
@@ -94,15 +72,16 @@ function ClassEditor({
           )}
         </Webcam>
       )}
-      <div class="strip">
-        {pictures.slice(-SHOWN).map((picture, at) => (
+      <div class="strip editable">
+        {pictures.map((picture, at) => (
           <button
-            key={pictures.length - Math.min(SHOWN, pictures.length) + at}
+            key={picture}
             type="button"
             class="bare"
-            onClick={() => remove(picture)}
+            aria-label={`Remove image ${at + 1} of ${name}`}
+            onClick={() => removePicture(each, at)}
           >
-            <Thumbnail of={picture} alt={`Remove this image of ${name}`} />
+            <Thumbnail of={picture} alt="Remove this image" />
           </button>
         ))}
       </div>
@@ -110,7 +89,7 @@ function ClassEditor({
   );
 }
 
-export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
+export function Handmade(): JSX.Element {
   const filming = useSignal<string | null>(null);
   const closing = useRef(() => {});
   const isOurs = useSignal(false);
@@ -121,7 +100,7 @@ export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
     });
     void navigator.locks.request('tandem handmade', async () => {
       await saving.attempt('loading', async () => {
-        classes.value = await loadHandmade();
+        [classes.value, removals.value] = [await loadHandmade(), []];
       });
       while (classes.value.length < 2) addClass();
       isOurs.value = true;
@@ -129,12 +108,6 @@ export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
     });
     return () => closing.current();
   }, []);
-  const use = (): Promise<void> =>
-    chooseData(async () => {
-      const opened = await openHandmade(classes.value);
-      onUsed();
-      return opened;
-    });
   if (!isOurs.value) return <p class="hint">Opening your classes. If another tab is editing them, close it first.</p>;
   return (
     <div class="handmade">
@@ -150,7 +123,12 @@ export function Handmade({ onUsed }: { onUsed(): void }): JSX.Element {
         <button type="button" onClick={addClass}>
           Add a class
         </button>
-        <button type="button" class="primary" onClick={use}>
+        {removals.value.length > 0 && (
+          <button type="button" onClick={undoRemoval}>
+            Undo the removal
+          </button>
+        )}
+        <button type="button" class="primary" onClick={takeClasses}>
           Use these classes
         </button>
         <span class="hint">Twenty or more varied images a class work well. They are kept in this browser.</span>

@@ -1,6 +1,6 @@
 import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
-import { useEffect, useMemo } from 'preact/hooks';
+import { useEffect, useMemo, useRef } from 'preact/hooks';
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
 import type { Explanation } from '../../../src/report/activation-map.ts';
 import { percent } from '../../../src/util/format.ts';
@@ -27,13 +27,20 @@ function Answer({ predictions, view, maps, classes }: Explanation & { classes: r
         <PictureView picture={view} label="What the model saw" />
         <figcaption class="hint">What the model saw</figcaption>
       </figure>
-      <figure>
-        <div class="layers">
-          <PictureView picture={view} label="" />
-          <Pixels width={map.width} height={map.height} of={map} colour={shade} label="Class activation map" />
-        </div>
-        <figcaption class="hint">Bright parts speak for {nameOf(chosen.value)}</figcaption>
-      </figure>
+      {map.values.length === 1 ? (
+        <p class="hint">
+          At this size the model's last feature map is a single cell, so it cannot show where it looked. Train at a
+          larger size for a map.
+        </p>
+      ) : (
+        <figure>
+          <div class="layers">
+            <PictureView picture={view} label="" />
+            <Pixels width={map.width} height={map.height} of={map} colour={shade} label="Class activation map" />
+          </div>
+          <figcaption class="hint">Bright parts speak for {nameOf(chosen.value)}</figcaption>
+        </figure>
+      )}
       <ol aria-label="Predictions">
         {predictions.map(({ index, probability }, at) => (
           <li key={index}>
@@ -73,6 +80,7 @@ export function Predict({ run }: { run: ListedRun }): JSX.Element {
   const task = useMemo(() => new Task(), []);
   const answer = useSignal<Explanation | undefined>(undefined);
   const isFilming = useSignal(false);
+  const taken = useRef<File | undefined>(undefined);
   const predict = async (picture: Blob, name: string): Promise<boolean> => {
     answer.value = await task.attempt('looking', () => engine.explain(run.id, options.value, picture, name));
     return answer.value !== undefined;
@@ -81,15 +89,24 @@ export function Predict({ run }: { run: ListedRun }): JSX.Element {
     if (!file) return;
     isFilming.value = false;
     answer.value = undefined;
+    taken.current = file;
     void predict(file, file.name);
   };
+  // A run that trains on has other weights with each save.
+  useEffect(() => {
+    if (taken.current && !isFilming.value) void predict(taken.current, taken.current.name);
+  }, [run.savedAt]);
   return (
     <>
       <DropZone label="An image to classify" onDrop={({ files }) => take(files)}>
         <div class="row centred">
           <span>Drop an image to try the model</span>
           <FileButton label="Choose an image" accept="image/*" onFiles={take} />
-          <button type="button" aria-pressed={isFilming.value} onClick={() => (isFilming.value = !isFilming.value)}>
+          <button
+            type="button"
+            aria-pressed={isFilming.value}
+            onClick={() => ([isFilming.value, taken.current] = [!isFilming.value, undefined])}
+          >
             Use the webcam
           </button>
         </div>

@@ -99,20 +99,16 @@ function Exports({ run }: { run: ListedRun }): JSX.Element {
 
 export function ShareStep(): JSX.Element {
   const run = shownRun.value;
+  const hasBest = run?.checkpoints.includes('best') ?? true;
   return (
     <Step id="share" number={5} title="Share">
       <div class="row">
-        <button
-          type="button"
-          class="primary"
-          disabled={!run}
-          onClick={() => download(run!, run!.training ? 'last' : 'best')}
-        >
-          Download checkpoint
+        <button type="button" class="primary" disabled={!run} onClick={() => download(run!, hasBest ? 'best' : 'last')}>
+          Download {hasBest ? 'best' : 'latest'} weights
         </button>
-        {run?.checkpoints.length === 2 && (
-          <button type="button" onClick={() => download(run, 'best')}>
-            Download best weights
+        {run?.training && (
+          <button type="button" onClick={() => download(run, 'last')}>
+            Download for resuming
           </button>
         )}
         {run && (
@@ -130,9 +126,8 @@ export function ShareStep(): JSX.Element {
       <TaskState task={sharing} />
       {lastImport.value?.id === run?.id && <ImportNotice imported={lastImport.value?.imported} hasMeanImage={false} />}
       <p class="hint">
-        The checkpoint is the run's latest step, and <code>tandem train DATA --resume FILE</code> goes on from it. The
-        best weights are what Understand uses once an epoch is done: take those for{' '}
-        <code>tandem predict FILE IMAGE</code> or timm.
+        The weights are those that Understand shows, for <code>tandem predict FILE IMAGE</code> or timm. The file for
+        resuming is the run's latest step, and <code>tandem train DATA --resume FILE</code> goes on from it.
       </p>
       {run && <Exports run={run} />}
     </Step>

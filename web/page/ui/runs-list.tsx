@@ -3,28 +3,34 @@ import type { JSX } from 'preact';
 import { bestRow, epochsDone, isFinished, keptScores, type LogRow } from '../../../src/checkpoint/progress.ts';
 import { validationTrace } from '../../../src/report/curves.ts';
 import type { ServedRun } from '../../../src/report/served.ts';
+import { recipeToQuery } from '../../../src/settings/arguments.ts';
+import { listSome } from '../../../src/util/errors.ts';
 import { percent } from '../../../src/util/format.ts';
 import type { ListedRun } from '../engine/runs.ts';
-import { opening } from '../state/data.ts';
+import { data, opening } from '../state/data.ts';
 import {
   deleteRun,
+  isContactLost,
   isResumable,
   managing,
   openServedCheckpoint,
+  renameRun,
   runs,
   served,
   shownId,
   showRun,
 } from '../state/runs.ts';
-import { isRunning } from '../state/training.ts';
+import { brokenOff, forgetBrokenOff, isRunning, startAgain } from '../state/training.ts';
 import { Curves } from './curves.tsx';
-import { Step, TaskState } from './parts.tsx';
+import { Notice, Step, TaskState } from './parts.tsx';
 
 interface Row extends Pick<ServedRun, 'name' | 'model' | 'epochs'> {
   readonly key: string;
   readonly log: readonly LogRow[];
   /** When or where it ran. */
   readonly place: string;
+  /** The settings that tell it from the other runs of its model. */
+  readonly differences?: string;
   readonly state: string;
   readonly actions: JSX.Element;
   /** Its curves are drawn unless they are turned off. */
@@ -33,15 +39,60 @@ interface Row extends Pick<ServedRun, 'name' | 'model' | 'epochs'> {
 
 const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
+const MOST_DIFFERENCES = 6;
+
+function differencesOf({ model, training }: ListedRun): string {
+  const others = runs.value.flatMap((run) =>
+    run.model === model && run.training ? [new Map(recipeToQuery(run.training.settings))] : [],
+  );
+  const differing = recipeToQuery(training?.settings ?? {}).filter(([name, text]) =>
+    others.some((other) => other.get(name) !== text),
+  );
+  return listSome(
+    differing.map((pair) => pair.join(' ')),
+    MOST_DIFFERENCES,
+  );
+}
+
+function brokenOffRow(run: NonNullable<typeof brokenOff.value>): Row {
+  const hasData = data.value?.origin.root === run.name;
+  return {
+    ...{ key: 'broken off', name: run.name, model: run.query.model ?? '', epochs: 0, log: [], state: 'not yet saved' },
+    place: hasData ? 'broken off by a reload' : 'broken off by a reload: choose its images again',
+    actions: (
+      <>
+        <button
+          type="button"
+          disabled={!hasData || isRunning.value}
+          onClick={() => {
+            location.hash = 'train';
+            void startAgain(run);
+          }}
+        >
+          Start again
+        </button>
+        <button type="button" class="quiet" onClick={forgetBrokenOff}>
+          Delete
+        </button>
+      </>
+    ),
+  };
+}
+
 function storedRow(run: ListedRun): Row {
   const { id, name, model, training, isLocked } = run;
   const remove = (): unknown =>
     confirm(
       `Delete the ${model} run on ${name} of ${WHEN.format(run.savedAt)}, and any copy of images that only it uses?`,
     ) && deleteRun(run);
+  const rename = (): unknown => {
+    const given = prompt('A name for this run', name)?.trim();
+    return given && renameRun(run, given);
+  };
   return {
     ...{ key: id, name, model, epochs: training?.settings.epochs ?? 0, log: training?.progress.log ?? [] },
     place: WHEN.format(run.savedAt),
+    differences: differencesOf(run),
     state: isLocked ? 'training' : !training ? 'weights' : isResumable(run) ? 'stopped' : 'finished',
     actions: (
       <>
@@ -51,6 +102,9 @@ function storedRow(run: ListedRun): Row {
           onClick={() => showRun(run).then(() => (location.hash = 'train'))}
         >
           Reopen
+        </button>
+        <button type="button" class="quiet" onClick={rename}>
+          Rename
         </button>
         <button type="button" class="quiet" disabled={isLocked} onClick={remove}>
           Delete
@@ -79,7 +133,13 @@ function servedRow(run: ServedRun): Row {
     ...run,
     key: `served ${name}`,
     place: `on the server: ${run.device}`,
-    state: isLive ? 'training' : isFinished({ log }, { epochs, patience }) ? 'finished' : 'stopped',
+    state: isLive
+      ? isContactLost.value
+        ? 'contact lost'
+        : 'training'
+      : isFinished({ log }, { epochs, patience })
+        ? 'finished'
+        : 'stopped',
     actions: (
       <>
         {open('best')}
@@ -97,7 +157,11 @@ function bestTop1(log: readonly LogRow[]): string {
 
 export function RunsList(): JSX.Element {
   const ticks = useSignal<Readonly<Record<string, boolean>>>({});
-  const rows = [...runs.value.map(storedRow), ...served.value.runs.map(servedRow)];
+  const rows = [
+    ...(brokenOff.value ? [brokenOffRow(brokenOff.value)] : []),
+    ...runs.value.map(storedRow),
+    ...served.value.runs.map(servedRow),
+  ];
   const isTicked = ({ key, isWatched = false }: Row): boolean => ticks.value[key] ?? isWatched;
   const compared = rows.filter(isTicked);
   return (
@@ -130,6 +194,7 @@ export function RunsList(): JSX.Element {
                       />
                       <span>
                         {row.name} <span class="hint">{row.place}</span>
+                        {row.differences && <span class="hint">{row.differences}</span>}
                       </span>
                     </label>
                   </th>
@@ -145,6 +210,12 @@ export function RunsList(): JSX.Element {
             </tbody>
           </table>
         </div>
+      )}
+      {isContactLost.value && served.value.runs.length > 0 && (
+        <Notice tone="warning">
+          Contact with the server is lost, so its runs are shown as they last were. Check that "tandem serve" still
+          runs.
+        </Notice>
       )}
       <TaskState task={managing} />
       {compared.length > 0 && (

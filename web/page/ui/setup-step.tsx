@@ -16,8 +16,10 @@ import {
   chooseMeanImage,
   command,
   effectiveQuery,
+  faultIn,
   firstWeights,
   isAutomatic,
+  isSample,
   query,
   queryOverRecipe,
   recipeQuery,
@@ -125,21 +127,32 @@ function Select({
   );
 }
 
-/** Empty, a field shows the value that it then has. */
+/** Empty, it shows the value that the setting then has. */
+function Field({ name, placeholder }: { name: keyof Settings; placeholder?: string }): JSX.Element {
+  const [key, fault] = [kebabCase(name), faultIn(name)];
+  return (
+    <div class="field" title={inWords(ROWS[name].help, AS_LABELS)}>
+      <label for={`setting-${key}`}>{labelOf(name)}</label>
+      <input
+        id={`setting-${key}`}
+        value={query.value[key] ?? ''}
+        placeholder={placeholder}
+        spellcheck={false}
+        aria-invalid={fault !== undefined}
+        aria-describedby={fault && `fault-${key}`}
+        onInput={({ currentTarget }) => changeQuery({ [key]: currentTarget.value.trim() })}
+      />
+      {fault && <small id={`fault-${key}`}>{fault}</small>}
+    </div>
+  );
+}
+
 function Fields({ names, settings }: { names: readonly (keyof Settings)[]; settings?: Settings }): JSX.Element {
   const shown = Object.fromEntries(recipeToQuery(settings ?? {}));
   return (
     <>
       {names.map((name) => (
-        <label key={name} class="field" title={inWords(ROWS[name].help, AS_LABELS)}>
-          <span>{labelOf(name)}</span>
-          <input
-            value={query.value[kebabCase(name)] ?? ''}
-            placeholder={shown[kebabCase(name)]}
-            spellcheck={false}
-            onInput={({ currentTarget }) => changeQuery({ [kebabCase(name)]: currentTarget.value.trim() })}
-          />
-        </label>
+        <Field key={name} name={name} placeholder={shown[kebabCase(name)]} />
       ))}
     </>
   );
@@ -154,7 +167,7 @@ function toAutomatic(): Changes {
 const AUTOMATIC: Option = [
   '',
   'Automatic',
-  () => ({ ...toAutomatic(), ...(data.value?.origin.kind === 'generated' && { pretrained: 'true' }) }),
+  () => ({ ...toAutomatic(), ...(isSample.value && { recipe: NONE, pretrained: 'true' }) }),
 ];
 
 function TimeField(): JSX.Element {
@@ -207,7 +220,11 @@ function MainChoices(): JSX.Element {
       <Select
         label="Recipe"
         value={recipe}
-        options={['', ...RECIPES.keys()].map((name) => [name, name || 'Default', { recipe: name }])}
+        options={['', ...RECIPES.keys()].map((name) => [
+          name,
+          name || 'Default',
+          { recipe: name || (isSample.value ? NONE : '') },
+        ])}
       />
     </>
   );

@@ -4,12 +4,12 @@ import { stepsPerEpoch } from '../../../src/data/batches/order.ts';
 import { validationTrace } from '../../../src/report/curves.ts';
 import { outcomeInWords } from '../../../src/report/run-summary.ts';
 import { trainCommand } from '../../../src/settings/arguments.ts';
-import { decimal, duration, grouped, percent } from '../../../src/util/format.ts';
+import { counted, decimal, duration, grouped, percent } from '../../../src/util/format.ts';
 import { inWords } from '../../../src/util/wording.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { Status } from '../engine/training.ts';
 import { data, opening } from '../state/data.ts';
-import { download, isResumable, shownRun } from '../state/runs.ts';
+import { download, isOpen, isResumable, shownRun } from '../state/runs.ts';
 import { choice, hasHardware, resumeChanges } from '../state/settings.ts';
 import { ask, pending, remarks, resume, start, status, trail, training } from '../state/training.ts';
 import { AS_LABELS } from '../state/wording.ts';
@@ -118,7 +118,8 @@ export function TrainStep(): JSX.Element {
       <TaskState task={training} isQuiet />
       {remarks.value.map(({ type, text }) => (
         <Notice key={text} tone={type === 'note' ? 'info' : 'warning'}>
-          <span class="remark">{inWords(text, AS_LABELS)}</span>
+          {/* The terminal's columns need a font of one width. */}
+          <span class="remark">{inWords(text, AS_LABELS).replace(/^ +/gm, '').replace(/ {2,}/, ': ')}</span>
         </Notice>
       ))}
       {run?.training && run.training.settings.epochs > 0 && !status.value && !isResumable(run, resumeChanges.value) && (
@@ -134,6 +135,13 @@ export function TrainStep(): JSX.Element {
             Download it now
           </button>
         </Notice>
+      )}
+      {run?.training && (
+        <p class="hint">
+          The run <strong>{run.name}</strong>, on {counted(run.training.data.train, 'training image')} of{' '}
+          {run.training.data.sources.join(' and ')}
+          {data.value && run.origin && !isOpen(run) && '. The images now under Data are others'}.
+        </p>
       )}
       {now.step !== undefined && <Standing {...(now as Status)} />}
       {run?.training && (
