@@ -7,6 +7,7 @@ import { BACKBONES, BF16, FORWARD, WEBGPU_BACKBONES } from './parts/backbones.ts
 import { FINETUNE } from './parts/finetune.ts';
 import { WEBGPU_BESIDE_CUDA } from './parts/gpu.ts';
 import { LOADER } from './parts/loader.ts';
+import { PEAK } from './parts/peak.ts';
 import { STARTUP } from './parts/startup.ts';
 import { CUDA, PYTORCH, TFJS_NODE, WEBGPU } from './parts/steps.ts';
 import { EXCHANGE, LARGE_DATA, LONG_RUN, PARITY, RECIPES, SCRATCH } from './parts/studies.ts';
@@ -19,6 +20,7 @@ const USUAL: Record<string, Part> = {
   automatic: AUTOMATIC,
   pytorch: PYTORCH,
   bf16: BF16,
+  peak: PEAK,
   backbones: BACKBONES,
   forward: FORWARD,
   'tfjs-node': TFJS_NODE,

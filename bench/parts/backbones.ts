@@ -11,6 +11,7 @@ import { networkOf, onnxStepper, pytorchStepper, type Step, tandemStepper } from
 import { reportOf } from '../tables.ts';
 
 const [VIT, CONVNEXT] = ['vit_small_patch16_224', 'convnext_tiny'];
+export const CPU_MODELS: readonly string[] = ['resnet18', 'resnet50', 'mobilenetv2_100', VIT, CONVNEXT];
 
 const TARGETS = {
   eachStep: { ratio: 1, memoryShare: 1 },
@@ -45,8 +46,7 @@ export const BF16: Part = {
       const each = heats.map(({ model, ours, peers }) => compareWithFastest(model, ours, peers, { ratio: 1 }));
       return [...each, meanOf('The fastest', each, options.models ? undefined : TARGETS.meanStep)];
     };
-    const models = ['resnet18', 'resnet50', 'mobilenetv2_100', VIT, CONVNEXT];
-    return hold({ models, shape: ON_CPU, precision: 'bf16', contenders, rows }, options);
+    return hold({ models: CPU_MODELS, shape: ON_CPU, precision: 'bf16', contenders, rows }, options);
   },
 };
 

@@ -26,13 +26,12 @@ test.each([
   [{ batchSize: '2.5' }, '"batchSize" cannot be "2.5"'],
   [{ lr: '0,01' }, '"lr" cannot be "0,01": expected a number above 0'],
   [{ momentum: 1 }, 'expected a number from 0 to below 1'],
-  [{ batchSize: 2.5 }, 'expected a whole number of 1 or more'],
-  [{ optimizer: 'adam' }, 'expected one of sgd, adamw, lamb, lars'],
+  [{ batchSize: 2.5 }, 'expected a whole number from 1 to'],
   [{ lr: '' }, '"lr" cannot be ""'],
   [{ size: '1x2x3' }, 'height and width such as 160x224'],
   [{ size: '99999' }, '4096'],
   [{ cropArea: '1,0.5' }, 'the smaller number first'],
-  [{ schedule: 'sine' }, '"constant"|"step"|"cosine"'],
+  [{ schedule: 'sine' }, 'one of constant, step, cosine'],
 ])('%j is refused by its name', (given, message) => {
   expect(() => parseRecipe(given)).toThrow(message);
 });

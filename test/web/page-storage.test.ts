@@ -58,7 +58,7 @@ describeWith(['browser'], "the browser's storage of version 1", () => {
     for (const name of ['Class 1', 'Ø/2']) await page.getByRole('group', { name }).locator('img').nth(2).waitFor();
 
     await reopen('zoo.params');
-    expect(await classesIn()).toHaveLength(10);
+    expect(await classesIn('Download best weights')).toHaveLength(10);
     await reopen('generated-shapes');
     await page.getByText('4 classes, 1,000 images').waitFor();
     expect(await classesIn()).toHaveLength(4);

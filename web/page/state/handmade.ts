@@ -58,3 +58,8 @@ export async function takeClasses(): Promise<boolean> {
 export function isDataBeingEdited(): boolean {
   return isEditing.value && data.value?.origin.kind === 'stored' && data.value.origin.root === HANDMADE_ROOT;
 }
+
+export function toggleEditor(): void {
+  if (isDataBeingEdited()) void takeClasses();
+  else isEditing.value = !isEditing.value;
+}

@@ -13,7 +13,7 @@ import {
   unreadable,
   validation,
 } from '../state/data.ts';
-import { isDataBeingEdited, isEditing, takeClasses } from '../state/handmade.ts';
+import { isEditing, toggleEditor } from '../state/handmade.ts';
 import { served } from '../state/runs.ts';
 import { isRunning } from '../state/training.ts';
 import { Handmade } from './handmade.tsx';
@@ -167,11 +167,7 @@ export function DataStep(): JSX.Element {
             accept=".rec,.idx,.txt,.tar,.index,.json"
             onFiles={pick}
           />
-          <button
-            type="button"
-            aria-expanded={isEditing.value}
-            onClick={() => (isDataBeingEdited() ? takeClasses() : (isEditing.value = !isEditing.value))}
-          >
+          <button type="button" aria-expanded={isEditing.value} onClick={toggleEditor}>
             Make classes by hand
           </button>
           <button type="button" onClick={() => chooseData(async () => openGenerated())}>
