@@ -7,7 +7,7 @@
 
 #include "../../native/pairs.h"
 
-constexpr long TURNS = 200'000'000;
+constexpr long TURNS = 2'000'000;
 constexpr int SUMS = LANES == 16 ? 24 : 12;
 
 template <Arithmetic ARITHMETIC>
@@ -23,13 +23,20 @@ void spin() {
   UNROLL for (int at = 0; at < SUMS; at++) asm volatile("" : : "v"(sums[at]));
 }
 
-double flops(void (*work)(), int perLane) {
+double once(void (*work)(), int perLane) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::thread> threads;
   while (threads.size() < std::thread::hardware_concurrency()) threads.emplace_back(work);
   for (std::thread& thread : threads) thread.join();
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   return double(TURNS) * SUMS * LANES * perLane * threads.size() / time.count();
+}
+
+/** The best of many short tries, since a virtual machine's neighbours take their part. */
+double flops(void (*work)(), int perLane) {
+  double best = 0;
+  for (int tries = 0; tries < 200; tries++) best = std::max(best, once(work, perLane));
+  return best;
 }
 
 int main() {

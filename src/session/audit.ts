@@ -5,7 +5,7 @@ import type { DataOptions, Dataset } from '../data/dataset.ts';
 import { drawFolds, drawSubset } from '../data/holdout/draw.ts';
 import { groupsOf, tiedBy } from '../data/holdout/groups.ts';
 import { contentIds } from '../data/holdout/identity.ts';
-import { isBlank, nearCopies, thumbnailOf } from '../data/holdout/near-copies.ts';
+import { copiesByClass, isBlank, nearCopies, thumbnailOf } from '../data/holdout/near-copies.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import { Samples } from '../data/samples.ts';
 import type { Extractor } from '../inference/features.ts';
@@ -17,7 +17,7 @@ import { MOST_PROBED } from '../settings/table.ts';
 import { fitHead } from '../train/probe/head.ts';
 import { FOLDS } from '../train/run/probe.ts';
 import { createTask } from '../train/task/task.ts';
-import { skippedInWords } from '../util/format.ts';
+import { counted, skippedInWords } from '../util/format.ts';
 import { dot } from '../util/vectors.ts';
 import { SMALL } from './automatic/backbones.ts';
 import { openSplits, refuseUntrainable } from './data.ts';
@@ -59,17 +59,17 @@ async function extractorFor(
   return { ...extractor, settings };
 }
 
-/** Each image is judged by a head that was fitted without it and its copies. */
+/** Each image is judged by a head that was fitted without it and its copies, on the first `trained` alone. */
 async function doubtsIn(
   { backend }: Engine,
   dataset: Dataset,
   { features, width }: Embedded,
-  { ids, ties }: { ids: Float64Array; ties: Uint32Array },
+  { ids, ties, trained }: { ids: Float64Array; ties: Uint32Array; trained: number },
   host: JobHost,
 ): Promise<Doubt[]> {
   const { train: samples, classes } = dataset;
   const folds = drawFolds(dataset, { ids, ties, isTrained: () => false }, FOLDS, 0);
-  const fitted = drawSubset(samples, MOST_PROBED, 0);
+  const fitted = drawSubset(samples.slice(0, trained), MOST_PROBED, 0);
   const rowAt = (place: number): Float32Array => features.subarray(place * width, (place + 1) * width);
   const rows = new Float32Array(fitted.length * width);
   for (const [at, place] of fitted.entries()) rows.set(rowAt(place), at * width);
@@ -89,6 +89,11 @@ async function doubtsIn(
     new Map(outOfFold.map(({ place, logits }) => [fitted[place]!, logits])),
     new Set(fitted),
   ];
+  const unjudged = fitted.length - heldOut.size;
+  if (unjudged > 0)
+    host.report.warn(
+      `The labels of ${counted(unjudged, 'image')} are not judged: without them and their copies or group, their class has no other.`,
+    );
   const byHead = (place: number): Float32Array =>
     bias.map((offset, label) => offset + dot(rowAt(place), weight.subarray(label * width)));
   return [...samples.labels]
@@ -122,24 +127,32 @@ export async function auditData(
 ): Promise<{ audit: Audit; images: Audited[]; dataset: Dataset; settings: Settings }> {
   const dataset = await openSplits(request.data, request, host);
   const all = Samples.from(dataset.train, dataset.val);
-  refuseUntrainable({ ...dataset, train: all });
+  refuseUntrainable(dataset.train.length > 0 ? dataset : { ...dataset, train: all });
   const extractor = await extractorFor(request, all, host);
   const [height, width] = extractor.settings.size;
   return host.withEngine(request.settings.precision, async (engine) => {
-    const thumbnails: Uint8Array[] = [];
-    const embedded = await embedImages(engine, extractor, all, host.report, ({ pixels }, place) =>
-      thumbnails.push(thumbnailOf({ width, height, data: pixels.subarray(place * width * height * 3) })),
-    );
+    const [thumbnails, blanks] = [[] as Uint8Array[], new Set<number>()];
+    const embedded = await embedImages(engine, extractor, all, host.report, ({ pixels }, place) => {
+      const data = pixels.subarray(place * width * height * 3, (place + 1) * width * height * 3);
+      if (isBlank(data)) blanks.add(thumbnails.length);
+      thumbnails.push(thumbnailOf({ width, height, data }));
+    });
     for (const problem of new UnreadableTally(all.length).add(embedded.unreadable))
       host.report.warn(skippedInWords(problem));
     const samples = all.select(embedded.places);
     const isTraining = (place: number): boolean => embedded.places[place]! < dataset.train.length;
     const ids = await contentIds(samples, host);
     const pairs = [...nearCopies(thumbnails).entries()].filter(([place, root]) => place !== root);
-    const ties = tiedBy(ids, groupsOf(samples, dataset), pairs);
-    const doubts = await doubtsIn(engine, { ...dataset, train: samples }, embedded, { ids, ties }, host);
-    const copies = groupsOfCopies(tiedBy(ids, undefined, pairs), samples.labels, isTraining);
-    const blanks = new Set([...thumbnails.keys()].filter((place) => isBlank(thumbnails[place]!)));
+    const alike = tiedBy(ids, undefined, pairs);
+    const { copies: withinClasses } = copiesByClass(alike, samples.labels);
+    const ties = tiedBy(
+      ids,
+      groupsOf(samples, dataset),
+      withinClasses.flatMap((group) => group.map((place) => [place, group[0]!] as const)),
+    );
+    const trained = embedded.places.filter((place) => place < dataset.train.length).length || samples.length;
+    const doubts = await doubtsIn(engine, { ...dataset, train: samples }, embedded, { ids, ties, trained }, host);
+    const copies = groupsOfCopies(alike, samples.labels, isTraining);
     const outliers = outliersAmong(embedded.features, samples.labels, doubts).filter(({ place }) => !blanks.has(place));
 
     const [fileAt, nameOf] = [
@@ -166,7 +179,7 @@ export async function auditData(
       ),
     );
     // The last of a group is a validation image, if any is.
-    const dropped = new Set([...blanks, ...copies.flatMap((group) => group.slice(0, -1))]);
+    const dropped = new Set([...blanks, ...withinClasses.flatMap((group) => group.slice(0, -1))]);
     const images = [...samples].map(({ file, label }, place): Audited => {
       // A model must not correct the images that it will be scored on.
       const corrected = !isTraining(place)

@@ -4,8 +4,9 @@ import type { Dimensions, Needed } from '../augment/picture.ts';
 import { neededBox, squashedTo } from '../augment/transform.ts';
 import { problemOf } from '../data/batches/unreadable.ts';
 import type { Dataset } from '../data/dataset.ts';
-import { nearCopies, THUMBNAIL_SIDE, thumbnailOf } from '../data/holdout/near-copies.ts';
+import { copiesByClass, nearCopies, THUMBNAIL_SIDE, thumbnailOf } from '../data/holdout/near-copies.ts';
 import type { Samples } from '../data/samples.ts';
+import { grouped } from '../util/format.ts';
 import type { Host } from './host.ts';
 
 /** By file, a number that an image shares with its near copies in the same class. Most images have none. */
@@ -26,14 +27,17 @@ export async function likenessIn(
     if (thumbnails.push(picture && thumbnailOf(picture)) % 64 === 0)
       report.progress('looking for near copies', thumbnails.length / samples.length);
   }
-  const byKey = new Map<string, string[]>();
-  for (const [place, root] of nearCopies(thumbnails).entries()) {
-    const key = `${root} ${samples[place]!.label}`;
-    if (!byKey.has(key)) byKey.set(key, []);
-    byKey.get(key)!.push(samples[place]!.file);
+  const { copies, scenes } = copiesByClass(
+    nearCopies(thumbnails),
+    samples.map(({ label }) => label),
+  );
+  if (scenes.length > 0) {
+    report.warn(
+      `${grouped(scenes.flat().length)} images, such as ${samples[scenes[0]![0]!]!.file}, look nearly like many others of their class. ` +
+        'They are too many to keep on one side of a split, so the score says little about other scenes.',
+    );
   }
-  const groups = [...byKey.values()].filter((files) => files.length > 1);
-  return new Map(groups.flatMap((files, group) => files.map((file) => [file, group] as const)));
+  return new Map(copies.flatMap((places, group) => places.map((place) => [samples[place]!.file, group] as const)));
 }
 
 /** For `tiedBy`. */

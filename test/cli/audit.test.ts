@@ -20,7 +20,7 @@ import { scratch } from '../support/scratch.ts';
 runCommandsHere();
 
 const BACKBONE = 'timm/resnet18.a1_in1k';
-const CLASSES = { crazing: 'crazing', patches: 'patches', scratches: '<b>scratches' };
+const CLASSES = { crazing: 'crazing', patches: 'patches', scratches: '=<b>scratches' };
 
 function steel(name, index) {
   const folder = join(DATA, 'neu-steel-mini/train', name);
@@ -63,16 +63,17 @@ describeWith(['tensorflow', 'data', 'weights'], 'on steel with faults planted', 
     expect(found.labels[0]).toMatchObject({
       file: join(data, 'train/patches/swapped.jpg'),
       label: 'patches',
-      suggested: '<b>scratches',
+      suggested: '=<b>scratches',
     });
     expect(found.duplicates.map((files) => files.map(short))).toEqual([
       ['train/crazing/leaked.png', 'val/crazing/13.jpg'],
       ['train/patches/0.jpg', 'train/patches/small.jpg'],
     ]);
     expect(found.outliers[0]).toEqual({ file: join(data, 'train/crazing/blank.png'), score: 1 });
-    expect(readFileSync(page, 'utf8')).toContain('patches → &lt;b&gt;scratches');
+    expect(readFileSync(page, 'utf8')).toContain('patches → =&lt;b&gt;scratches');
     expect(readFileSync(page, 'utf8')).not.toContain('<b>');
-    const { train, val } = await openDataset(list);
+    const { train, val, classes } = await openDataset(list);
+    expect(classes).toContain('=<b>scratches');
     expect([train.length, val.length]).toEqual([37, 6]);
     expect([...train].map(({ file }) => short(file)).filter((name) => /blank|leaked|patches.0/.test(name))).toEqual([]);
     expect(await audit(data, { backbone: BACKBONE, size: 96 })).toEqual({ ...found, warnings: [] });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { tiedBy } from '../../src/data/holdout/groups.ts';
-import { isBlank, nearCopies, THUMBNAIL_SIDE as SIDE } from '../../src/data/holdout/near-copies.ts';
+import { copiesByClass, isBlank, nearCopies, THUMBNAIL_SIDE as SIDE } from '../../src/data/holdout/near-copies.ts';
 import { drawn } from '../support/oracle.ts';
 
 /** Under the same lighting. */
@@ -25,4 +25,14 @@ test('the same shape in another colour is no copy, and neither is a blank or a m
 
 test('a pair ties all that either is tied to', () => {
   expect(new Set(tiedBy(Float64Array.of(1, 1, 2, 3, 4), ['a', 'b', 'c', 'c', 'd'], [[1, 2]])).size).toBe(2);
+});
+
+test('photographs from a fixed camera with a mark at different places are no copies', () => {
+  const marked = (place) => texture('scene').fill(0, 3 * place, 3 * place + 3);
+  expect([...nearCopies([marked(300), marked(400)])]).toEqual([0, 1]);
+});
+
+test("copies are a class's own, and much of a class is a scene", () => {
+  const roots = Uint32Array.of(0, 0, 0, 3, 3, 3, 3, 3, 8);
+  expect(copiesByClass(roots, [0, 0, 1, 2, 2, 2, 2, 2, 2])).toEqual({ copies: [[0, 1]], scenes: [[3, 4, 5, 6, 7]] });
 });

@@ -37,7 +37,9 @@ export function addData(program: Command): void {
 export function addAudit(program: Command): void {
   const audit = addDataFlags(program.command('audit'))
     .summary('find likely wrong labels, near copies and outliers')
-    .description('Find likely wrong labels, near copies and outliers, in all splits. The data is not changed.')
+    .description(
+      'Find likely wrong labels, near copies and outliers, in the training and validation splits. The data is not changed.',
+    )
     .argument('<data>', DATA_HELP)
     .option('--val <data>', 'take the validation split from this data instead')
     .option('--report <file|folder>', 'write a page with thumbnails')

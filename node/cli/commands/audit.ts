@@ -1,4 +1,5 @@
 import { join, resolve } from 'node:path';
+import type { Dataset } from '../../../src/data/dataset.ts';
 import { locate } from '../../../src/data/ranges.ts';
 import type { Audit } from '../../../src/report/audit.ts';
 import { type Audited, type AuditRequest, auditData } from '../../../src/session/audit.ts';
@@ -44,7 +45,11 @@ function inLines({ labels, duplicates, outliers }: Audit): string[] {
   ];
 }
 
-async function writeCorrected(path: string, images: readonly Audited[], heldOut: string): Promise<void> {
+async function writeCorrected(
+  path: string,
+  images: readonly Audited[],
+  { isTest, groups, options }: Dataset,
+): Promise<void> {
   const kept = images.filter(({ corrected }) => corrected !== null);
   if (kept.some(({ file }) => locate(file)))
     throw new UserError(
@@ -55,9 +60,14 @@ async function writeCorrected(path: string, images: readonly Audited[], heldOut:
   const rows = kept.map(({ file, corrected, isTraining }) => [
     resolve(file),
     corrected,
-    ...(hasSplits ? [isTraining ? 'train' : heldOut] : []),
+    ...(hasSplits ? [isTraining ? 'train' : isTest ? 'test' : 'val'] : []),
+    ...(groups ? [groups.get(file)] : []),
   ]);
-  await writeResultFile(path, csvLines([['path', 'label', ...(hasSplits ? ['split'] : [])], ...rows]), '--corrected');
+  await writeResultFile(
+    path,
+    csvLines([['path', 'label', ...(hasSplits ? ['split'] : []), ...(groups ? [options!.group] : [])], ...rows]),
+    '--corrected',
+  );
   const changed = kept.filter(({ label, corrected }) => label !== corrected).length;
   terminal.note(
     `Wrote ${path}, with ${counted(changed, 'training label')} changed by the model, and ${counted(images.length - kept.length, 'training image')} left out.`,
@@ -83,5 +93,5 @@ export async function run(data: string, flags: AuditFlags): Promise<void> {
     terminal.note(`Wrote ${page}.`);
   } else if (!json)
     terminal.note('--report audit.html shows the images, and --corrected list.csv writes a list to train on.');
-  if (corrected) await writeCorrected(corrected, images, dataset.isTest ? 'test' : 'val');
+  if (corrected) await writeCorrected(corrected, images, dataset);
 }

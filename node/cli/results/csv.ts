@@ -26,10 +26,12 @@ export interface Csv {
 
 /** As competitions ask for it: each image's name without its folder and ending, and its label. */
 export function submissionCsv(classes: readonly string[], titles: readonly string[]): Csv {
-  const idOf = (file: string): string => parse(file).name;
+  // A negative number is no formula, and a grader would not know it with a mark.
+  const cell = (text: string): string | bigint => (/^-[1-9]\d*$/.test(text) ? BigInt(text) : text);
   return {
     header: csvLines([[...titles]]),
-    rows: (predictions) => csvLines(predictions.map(({ file, guesses }) => [idOf(file), classes[guesses[0]!.index]])),
+    rows: (predictions) =>
+      csvLines(predictions.map(({ file, guesses }) => [parse(file).name, classes[guesses[0]!.index]!].map(cell))),
   };
 }
 

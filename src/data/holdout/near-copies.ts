@@ -8,8 +8,13 @@ import { DisjointSets } from './groups.ts';
 
 export const THUMBNAIL_SIDE = 24;
 const PIXELS = THUMBNAIL_SIDE ** 2;
-/** The least correlation of two copies' details, and the greatest root mean square of their levels' differences. */
-const ALIKE = { correlation: 0.8, levels: 8 };
+/**
+ * The least correlation of two copies' details, and the most that their levels differ: as a root mean square, and at any
+ * one place, where two photographs from a fixed camera would.
+ */
+const ALIKE = { correlation: 0.8, levels: 8, anywhere: 32 };
+/** More alike images than this, and than this fraction of their class, are views of one scene and not copies. */
+const MOST_COPIES = { count: 4, fraction: 0.1 };
 /** In levels. An image with less detail than this could be a copy of any other. */
 const LEAST_DETAIL = 0.5;
 /**
@@ -52,8 +57,9 @@ const [FIRST, SECOND] = [new Float32Array(HASH.length), new Float32Array(HASH.le
 function areAlike(a: Uint8Array, b: Uint8Array): boolean {
   let distance = 0;
   for (let at = 0; at < a.length; at++) {
-    distance += (a[at]! - b[at]!) * (a[at]! - b[at]!);
-    if (distance > ALIKE.levels * ALIKE.levels * a.length) return false;
+    const difference = Math.abs(a[at]! - b[at]!);
+    distance += difference * difference;
+    if (difference > ALIKE.anywhere || distance > ALIKE.levels * ALIKE.levels * a.length) return false;
   }
   let product = 0;
   const lengths = detailOf(a, FIRST) * detailOf(b, SECOND);
@@ -140,7 +146,24 @@ export function nearCopies(thumbnails: readonly (Uint8Array | undefined)[]): Uin
   return sets.roots();
 }
 
+/** The places of each class's near copies, and apart from those, of its scenes. `roots` are from `nearCopies`. */
+export function copiesByClass(roots: Uint32Array, labels: ArrayLike<number>): Record<'copies' | 'scenes', number[][]> {
+  const [byKey, sizes] = [new Map<string, number[]>(), [] as number[]];
+  for (const [place, root] of roots.entries()) {
+    const [label, key] = [labels[place]!, `${root} ${labels[place]}`];
+    sizes[label] = (sizes[label] ?? 0) + 1;
+    byKey
+      .set(key, byKey.get(key) ?? [])
+      .get(key)!
+      .push(place);
+  }
+  const groups = [...byKey.values()].filter(({ length }) => length > 1);
+  const isScene = (group: number[]): boolean =>
+    group.length > Math.max(MOST_COPIES.count, MOST_COPIES.fraction * sizes[labels[group[0]!]!]!);
+  return { copies: groups.filter((group) => !isScene(group)), scenes: groups.filter(isScene) };
+}
+
 /** Whether it is nearly one colour. */
-export function isBlank(thumbnail: Uint8Array): boolean {
-  return thumbnail.every((level, at) => Math.abs(level - thumbnail[at % 3]!) <= ALIKE.levels);
+export function isBlank(rgb: Uint8Array): boolean {
+  return rgb.every((level, at) => Math.abs(level - rgb[at % 3]!) <= ALIKE.levels);
 }

@@ -17,6 +17,9 @@ import type { Locator } from './locate.ts';
 /** What pandas, spreadsheets and databases write for an empty cell. */
 const NO_VALUE = /^(|nan|null|#n\/a)$/i;
 
+/** What keeps a spreadsheet from running a cell, in the tables that Tandem and others write. */
+const AGAINST_FORMULAS = /^'(?=[-=+@＝＋－＠])/;
+
 export interface TableEntries {
   readonly entries: ListEntries;
   /** The word for each entry's split, and its group, where the table has such columns. */
@@ -63,7 +66,7 @@ function readRow(file: string, width: number, { path, labels }: Columns, row: Ta
   if (marked.length > 1) throw severalLabels(`${file}, line ${number},`, marked.join(', '));
   const label = (labels.length > 1 ? marked[0] : cells[labels[0]!.at]) ?? '';
   if (NO_VALUE.test(label)) return `${excerpt(image)} has no label`;
-  return listedCells(image, label) ?? `${excerpt(text)} has too long a path or label`;
+  return listedCells(image, label.replace(AGAINST_FORMULAS, '')) ?? `${excerpt(text)} has too long a path or label`;
 }
 
 export function tableEntries(file: string, table: Table, columns: Columns, leftOut: LineProblems): TableEntries {

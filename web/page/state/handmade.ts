@@ -4,7 +4,7 @@ import { signal } from '@preact/signals';
 import { counted } from '../../../src/util/format.ts';
 import { deleteHandmadeClass, type HandmadeClass, openHandmade, saveHandmadeClass } from '../../host/data/handmade.ts';
 import { HANDMADE_ROOT } from '../../host/data/snapshot.ts';
-import { chooseData, data, opening } from './data.ts';
+import { chooseData, chooseValidation, data, opening, validation } from './data.ts';
 import { Task } from './task.ts';
 
 export const isEditing = signal(false);
@@ -46,11 +46,13 @@ export function undoRemoval(): void {
 
 /** They become the data, and the editor closes. False if they cannot. */
 export async function takeClasses(): Promise<boolean> {
+  const kept = isDataBeingEdited() && validation.value;
   await chooseData(async () => {
     const opened = await openHandmade(classes.value);
     isEditing.value = false;
     return opened;
   });
+  if (kept && !opening.error.value) await chooseValidation(async () => kept);
   return !opening.error.value;
 }
 

@@ -56,6 +56,8 @@ const UNSAVED_KEY = 'tandem unsaved run';
 
 interface Unsaved {
   readonly name: string;
+  /** Of the validation data, if that was given apart. */
+  readonly val?: string;
   readonly query: Readonly<Record<string, string>>;
 }
 
@@ -119,7 +121,11 @@ export async function start(): Promise<void> {
     brokenOff.value = null;
     sessionStorage.setItem(
       UNSAVED_KEY,
-      JSON.stringify({ name: data.value!.origin.root, query: query.value } satisfies Unsaved),
+      JSON.stringify({
+        name: data.value!.origin.root,
+        val: validation.value?.origin.root,
+        query: query.value,
+      } satisfies Unsaved),
     );
     const files = [firstWeights.value?.file, meanImageFile.value?.file];
     await follow({ recipe: effectiveQuery.value.recipe, settings: chosen.given, time: chosen.time, files }).finally(

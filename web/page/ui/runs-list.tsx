@@ -7,7 +7,7 @@ import { recipeToQuery } from '../../../src/settings/arguments.ts';
 import { listSome } from '../../../src/util/errors.ts';
 import { percent } from '../../../src/util/format.ts';
 import type { ListedRun } from '../engine/runs.ts';
-import { data, opening } from '../state/data.ts';
+import { data, opening, validation } from '../state/data.ts';
 import {
   deleteRun,
   isContactLost,
@@ -55,10 +55,12 @@ function differencesOf({ model, training }: ListedRun): string {
 }
 
 function brokenOffRow(run: NonNullable<typeof brokenOff.value>): Row {
-  const hasData = data.value?.origin.root === run.name;
+  const hasData = data.value?.origin.root === run.name && validation.value?.origin.root === run.val;
   return {
     ...{ key: 'broken off', name: run.name, model: run.query.model ?? '', epochs: 0, log: [], state: 'not yet saved' },
-    place: hasData ? 'broken off by a reload' : 'broken off by a reload: choose its images again',
+    place: hasData
+      ? 'broken off by a reload'
+      : `broken off by a reload: choose ${run.name}${run.val ? `, and ${run.val} for validation,` : ''} again`,
     actions: (
       <>
         <button
