@@ -27,7 +27,8 @@ function memoryCell(outcome: Outcome): string {
 }
 
 function targetCell({ ratio, memoryShare }: Target): string {
-  const memory = memoryShare === 1 ? 'no more memory' : memoryShare && `1/${1 / memoryShare} of the memory`;
+  const memory =
+    memoryShare === 1 ? 'no more memory' : memoryShare && `at most ${Math.round(100 * memoryShare)}% of the memory`;
   return memory ? `${ratio}×, in ${memory}` : `${ratio}×`;
 }
 

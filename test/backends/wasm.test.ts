@@ -23,6 +23,17 @@ test('the committed modules are those of the sources: "npm run build:wasm" makes
   expect(readFileSync(join(ROOT, 'wasm/sources.sha256'), 'utf8')).toBe(digestOfSources());
 });
 
+test('the memory of programs that are disposed of does not pile up', async () => {
+  const [backend, x] = [await openWasm(), new Float32Array(5e7).fill(1)];
+  const before = process.memoryUsage.rss();
+  for (let round = 0; round < 12; round++) {
+    const compiled = await backend.compile({ state: { x: [x.length] }, programs: {}, precision: 'fp32' });
+    await compiled.writeState({ x });
+    compiled.dispose();
+  }
+  expect(process.memoryUsage.rss() - before).toBeLessThan(6 * x.byteLength);
+});
+
 test('a chain of layers takes the memory of two', () => {
   const set = setOf((builder) => {
     let x = builder.input('x', [1000, 8]);

@@ -30,6 +30,7 @@ const MOST_PAGES = 2 ** 16;
 const FIRST_PAGES = 32;
 /** A thread's own variables, and then its stack. */
 const THREAD_BYTES = 2 ** 20;
+const MOST_BALLAST = 2 ** 29;
 
 /** As text, so that no bundler has to carry a file along. */
 const SERVE = `({ module, memory, start, end }, answer) => {
@@ -64,6 +65,11 @@ export class Instance {
 
   private constructor(
     private readonly memory: WasmMemory,
+    /**
+     * Only the garbage collector frees a memory, and V8's does not count a shared one towards its
+     * next run. It counts this buffer, whose pages are never touched and so take no room.
+     */
+    readonly ballast: ArrayBuffer,
     private readonly exports: Exports,
     private readonly threads: readonly Thread[],
     /** Of the caller's bytes, which begin as zeros. */
@@ -83,7 +89,7 @@ export class Instance {
         end: own + (index + 1) * THREAD_BYTES,
       }),
     );
-    const instance = new Instance(memory, exports, others, address);
+    const instance = new Instance(memory, new ArrayBuffer(Math.min(bytes, MOST_BALLAST)), exports, others, address);
     await Promise.all(others.map(({ started }) => started)).catch((error: unknown) => {
       instance.close();
       throw error;
