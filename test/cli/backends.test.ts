@@ -24,7 +24,7 @@ test('with nothing set up, auto trains on wasm, and says why', async () => {
 });
 
 test('in eager mode, a run that diverges names the layer', async () => {
-  const flags = ['--backend', 'wasm', '--optimizer', 'sgd', '--lr', 1e30, '--out', scratch()];
+  const flags = ['--backend', 'wasm', '--mode', 'eager', '--optimizer', 'sgd', '--lr', 1e30, '--out', scratch()];
   await refuses(
     ['train', data, ...SMALL, ...flags],
     /first appeared in .* (conv1|bn1|layer\d\.\d\.\w+)\b.*checkpoint/s,
@@ -35,7 +35,7 @@ test.each([
   [['--backend', 'webgpu', '--device', 'cpu'], /--device chooses among the CPU and CUDA GPUs/],
   [['--backend', 'wasm', '--device', 0], /--backend wasm runs on the CPU/],
   [['--backend', 'wasm', '--precision', 'mixed'], /--precision mixed needs --backend tensorflow or webgpu/],
-  [['--backend', 'wasm', '--profile'], /--profile .* --backend webgpu/],
+  [['--backend', 'wasm', '--mode', 'eager', '--profile'], /--profile .* --backend webgpu/],
   [['--precision', 'fp8'], /--precision cannot be "fp8"/],
 ])('bench %j is refused', async (flags, message) => {
   await refuses(['bench', ...SMALL, ...flags], message);

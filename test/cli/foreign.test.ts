@@ -28,7 +28,10 @@ test("Gluon's weights are scored on, and go on training with, data that has as m
   await succeeds(['train', data, '--init', weights, ...flags, '--lr', 1e-9, '--epochs', 1, '--out', out]);
   const trained = checkpointAt(join(out, 'last.safetensors'));
   const first = await decodeWeights(PARAMS, 'f', { model });
-  expect(trained).toMatchObject({ classes, preprocessing: { ...first.preprocessing, size: [32, 32] } });
+  expect(trained).toMatchObject({
+    classes,
+    preprocessing: { ...first.preprocessing, size: [32, 32], reducedDecode: true },
+  });
   const [after, before] = [trained, first].map(({ tensors }) => tensors.get('classifier.weight').values);
   expectClose(after, before, { absolute: 1e-6 });
 });

@@ -25,7 +25,7 @@ const packed = readdirSync(installed, { recursive: true }).filter((path) => stat
 /** Every later release must keep these. */
 const VALUES = ['UserError', 'audit', 'embed', 'evaluate', 'exportModel', 'loadClassifier', 'train'];
 const TYPES =
-  'Classifier ClassifierOptions ErrorCode Layer Layers ModelDefinition Prediction Settings TrainOptions TrainingEvent TrainingResult TrainingRun';
+  'Audit AuditOptions Classifier ClassifierOptions EmbedOptions ErrorCode EvaluateOptions Evaluation ExportOptions Exported Layer Layers ModelDefinition Prediction Settings TrainOptions TrainingEvent TrainingResult TrainingRun';
 
 test.each(['.', './browser'])('the entry point %s exports these names alone', (name) => {
   const { types, default: code } = entries[name];
@@ -50,7 +50,7 @@ test('there is no other entry point, and no example that the tests do not run', 
 
 test('what Node loads is a dependency, and each dependency is loaded', () => {
   const loading =
-    /(?:^import |^import .* from |^} from |import\(|require\(|resolve\()['`]((?:@[\w.-]+\/)?[\w.-]+)['/]/gm;
+    /(?:^import |^import .* from |^} from |import\(|require\(|\.url\)\(|resolve\()['`]((?:@[\w.-]+\/)?[\w.-]+)['/]/gm;
   const loaded = packed
     .filter((path) => /^dist\/(cli|curves|node|src)\/.*js$/.test(path) && !path.includes('command-line-'))
     .flatMap((path) => Array.from(readFileSync(join(installed, path), 'utf8').matchAll(loading), ([, name]) => name))
@@ -83,8 +83,8 @@ test("the browser's modules leave a bundler nothing to look for", () => {
 });
 
 test.each([
-  ['web', ['preact', '@tanstack/charts', '@tensorflow/tfjs-backend-wasm', '@zip.js/zip.js', 'modern-tar']],
-  ['browser', ['@tensorflow/tfjs-backend-wasm', 'modern-tar']],
+  ['web', ['preact', '@tanstack/charts', 'comlink', '@zip.js/zip.js', 'modern-tar']],
+  ['browser', ['@jsquash/jpeg', 'modern-tar']],
   ['cli', ['commander']],
   ['curves', ['@tanstack/charts']],
 ])("dist/%s has the licences of what it bundles, its workers' too", (bundle, packages) => {

@@ -1,7 +1,9 @@
 // Each request gives the same plan, messages and result through the command, both libraries and the page.
 
 import { readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { runCommand } from '../../node/cli/run-command.ts';
 import { train } from '../../node/library/index.ts';
@@ -15,6 +17,10 @@ import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { scratch } from '../support/scratch.ts';
 import { FILES, parsed, REQUESTS, statedIn } from './requests.ts';
+
+// Batch norm over so few values magnifies rounding, so each run is compared with one of the same arithmetic:
+// Chromium's fused multiply-add, which Node 20 has behind a flag, and as many threads, which set the order of sums.
+if (process.version.startsWith('v20.')) setFlagsFromString('--experimental-wasm-relaxed-simd');
 
 const folder = scratch(FILES);
 
@@ -142,12 +148,14 @@ const stepsIn = (events) =>
 
 const fromMemory = new Map();
 
-function suite(through, wording) {
+function suite(through, wording, threads = availableParallelism()) {
   for (const [name, { request, notInPage }] of Object.entries(REQUESTS)) {
     test(name, async ({ skip }) => {
       skip(through === byPage && notInPage !== undefined, notInPage);
-      if (!fromMemory.has(name)) fromMemory.set(name, (async () => trainInMemory(FILES, parsed(request)))());
-      const expected = await fromMemory.get(name).catch((error) => ({ error, messages: [], events: [] }));
+      const key = `${name} ${threads}`;
+      if (!fromMemory.has(key))
+        fromMemory.set(key, (async () => trainInMemory(FILES, parsed(request), undefined, threads))());
+      const expected = await fromMemory.get(key).catch((error) => ({ error, messages: [], events: [] }));
       const { events, error, code, last, ...shown } = await through(request, statedIn(request));
       const said = shown.said ?? events.flatMap(({ message }) => (message && !isSummary(message) ? [message] : []));
 
@@ -164,5 +172,6 @@ function suite(through, wording) {
 
 describe('the command', () => suite(byCommand, AS_FLAGS));
 describe('the Node library', () => suite(byNodeLibrary, AS_OPTIONS));
-describeWith(['browser'], 'the browser library', () => suite(byBrowserLibrary, AS_OPTIONS));
+// Its page is not isolated.
+describeWith(['browser'], 'the browser library', () => suite(byBrowserLibrary, AS_OPTIONS, 1));
 describeWith(['browser'], 'the page', () => suite(byPage, AS_LABELS));

@@ -14,10 +14,10 @@ import { Reporter } from '../../src/util/messages.ts';
 import { memoryFiles } from './memory-files.ts';
 
 const opened = {};
-const backend = () => (opened.backend ??= openWasm(1));
 
 /** `contents` are by path. `saved` gets the checkpoints, `messages` the notes and warnings, and `reads` the data sets. */
-export function memoryHost(contents) {
+export function memoryHost(contents, threads = 1) {
+  const backend = () => (opened[threads] ??= openWasm(threads));
   const files = memoryFiles(contents, '');
   const [saved, messages, reads] = [{}, [], []];
   const openWeights = async (name, choice) => decodeWeights(await files.read(name), name, choice);
@@ -49,8 +49,8 @@ export function memoryHost(contents) {
 }
 
 /** Gives the plan, the events and the `last` checkpoint, or the `error`; and all that the host has kept. */
-export async function trainInMemory(contents, request, control) {
-  const host = memoryHost(contents);
+export async function trainInMemory(contents, request, control, threads) {
+  const host = memoryHost(contents, threads);
   const events = [];
   try {
     const prepared = await plan(request, host);

@@ -16,6 +16,8 @@ import { scratch, shapeFiles } from '../support/scratch.ts';
 const HOSTILE = '<img src=x onerror=alert(1)>';
 /** float32's, through a deep network. The page shows a probability to a tenth of a per cent. */
 const [ROUNDING, SHOWN_DIGITS] = [2e-5, 5e-4 + 2e-5];
+/** A browser cannot decode a JPEG at a fraction of its size, so the command must not either. */
+const FULL_SIZE = 'reduced-decode=false';
 const ON_CPU = ['--device', 'cpu'];
 const logOf = (file) => checkpointAt(file).training.progress.log;
 
@@ -91,7 +93,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     const data = someDishes();
     const hub = await hubOf('timm/resnet18.a1_in1k');
     const { page, button, choose, until, download, shoot } = await visit(
-      'model=resnet18&size=40&epochs=2&batch-size=6&tune=false',
+      `model=resnet18&size=40&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`,
       {
         hub,
       },
@@ -125,7 +127,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
 
   test('with no model chosen, plans the run as the command line does, and shows each image as it was held out', async () => {
     const [data, hub] = [someDishes(), await hubOf('timm/vit_small_patch14_dinov2.lvd142m')];
-    const { page, button, choose, until, download, shoot } = await visit('backend=wasm&size=42', { hub });
+    const { page, button, choose, until, download, shoot } = await visit(`backend=wasm&size=42&${FULL_SIZE}`, { hub });
     await choose('Choose a folder', data);
     await page.getByLabel('time', { exact: true }).fill('1h');
     await button('Start').click();
@@ -148,7 +150,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
 
   test("trains a head on DINOv2's features as the command line does, and its checkpoint predicts the same there", async () => {
     const [data, id] = [someDishes(), 'facebook/dinov2-small'];
-    const query = `pretrained=${id}&size=56&epochs=2&batch-size=6&tune=false`;
+    const query = `pretrained=${id}&size=56&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`;
     const { page, button, choose, until, download, shoot } = await visit(query, { hub: await hubOf(id) });
     await choose('Choose a folder', data);
     await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });

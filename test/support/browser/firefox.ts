@@ -25,6 +25,8 @@ const QUIET = {
 /** Each request brings the last script's outcome, and is answered with the next script. */
 const SERVANT = `<script>
   onload = async () => {
+    // Tandem's page is about to reload itself, for WebAssembly's threads.
+    if (location.search.includes('backend=wasm') && !crossOriginIsolated) return;
     for (let outcome = {}; !outcome.value?.isLeaving; ) {
       const script = await (await fetch('/next', { method: 'POST', body: JSON.stringify(outcome) })).text();
       outcome = await (0, eval)(script).then((value) => ({ value }), (error) => ({ error: String(error) }));
