@@ -5,7 +5,8 @@ import { didYouMean, UserError } from '../util/errors.ts';
 import { shellWord } from '../util/format.ts';
 import { flagOf, kebabCase, NONE } from '../util/wording.ts';
 import { applyRecipe, RECIPES } from './recipes.ts';
-import { DEFAULTS, parseRecipe, type Recipe, SETTING_NAMES, type Settings, SIZE_NAMES } from './settings.ts';
+import type { Row } from './row.ts';
+import { DEFAULTS, parseRecipe, type Recipe, ROWS, SETTING_NAMES, type Settings, SIZE_NAMES } from './settings.ts';
 
 function statedIn(recipe: Recipe): (keyof Settings)[] {
   return SETTING_NAMES.filter((name) => recipe[name] !== undefined);
@@ -54,10 +55,11 @@ export function trainCommand(data: string, recipe: Recipe, recipeName?: string, 
   const stated = named && applyRecipe(named, recipe.model === undefined ? {} : { model: recipe.model });
   const flags = statedIn(recipe).flatMap((name) => {
     const [flag, value] = [flagOf(name), recipe[name]];
-    // Starting weights bring a `resize`, as a recipe may.
-    if (value === null && name !== 'resize' && stated && !stated[name]) return [];
-    // Switches are off unless the recipe turns them on, as one in a file may.
-    if (value === false) return stated && !stated[name] ? [] : [flagOf(`no-${name}`)];
+    // A recipe in a file may turn anything on. So may the data or the starting weights, where the default depends on them.
+    const { defaultInWords }: Row = ROWS[name];
+    const isOffAnyway = stated && !stated[name] && !defaultInWords && name !== 'resize';
+    if ((value === null || value === false) && isOffAnyway) return [];
+    if (value === false) return [flagOf(`no-${name}`)];
     return [value === true ? flag : withValue(flag, toText(recipe, name))];
   });
   if (recipeName !== undefined) flags.unshift(withValue(flagOf('recipe'), recipeName));

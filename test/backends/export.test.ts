@@ -3,6 +3,7 @@
 import * as tf from '@tensorflow/tfjs';
 import protobuf from 'protobufjs';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { openEagerWasm } from '../../node/host/backends/eager-wasm.ts';
 import { loadBinding } from '../../node/host/backends/tensorflow/binding.ts';
 import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts';
 import { openWasm } from '../../node/host/backends/wasm.ts';
@@ -28,7 +29,6 @@ const TOLERANCE = 1e-4;
 
 /** By model: what is exported, and batches with our own logits. */
 const cases = new Map();
-let wasm = '';
 
 async function batchOf(backend, { network, state }, size) {
   const shape = [size, ...network.size, 3];
@@ -53,7 +53,6 @@ beforeAll(async () => {
     for (const size of BATCH_SIZES) batches.push(await batchOf(backend, trained, size));
     cases.set(model, { trained, batches });
   }
-  wasm = tf.getBackend();
 });
 
 /** `run` takes the export's files and the batches, and gives each one's logits. */
@@ -85,7 +84,11 @@ function onTfjs(backendName) {
 }
 
 describe('tfjs in plain JavaScript gives our logits', () => onTfjs(() => 'cpu'));
-describe('tfjs on wasm gives our logits', () => onTfjs(() => wasm));
+describe('tfjs on wasm gives our logits', () =>
+  onTfjs(async () => {
+    await openEagerWasm(1);
+    return Object.keys(tf.engine().registryFactory).find((name) => name.startsWith('wasm-'));
+  }));
 describeWith(['webgpu', 'thorough'], 'tfjs on WebGPU gives our logits', () =>
   onTfjs(async () => (await onDawn(registerTfjsWebGpu)).registered),
 );

@@ -124,6 +124,12 @@ test('the command says no more than it must', () => {
   expect(trainCommand('a', { nesterov: false }, 'mine.json')).toBe('tandem train a --recipe mine.json --no-nesterov');
 });
 
+test('the command turns off what the run would turn on by itself', () => {
+  expect(trainCommand('a', { reducedDecode: false, normWarmup: false })).toBe(
+    'tandem train a --no-norm-warmup --no-reduced-decode',
+  );
+});
+
 test("a choice of weights replaces the recipe's, and brings the recipe for fine-tuning", () => {
   expect(mergeRecipes({ pretrained: true, lr: 1, seed: 1 }, { init: 'a', lr: 2 })).toEqual({
     ...RECIPES.get('finetune'),
