@@ -105,6 +105,8 @@ describeWith(['browser'], 'the page', () => {
     await page.getByText('4 classes, 1,000 images').waitFor();
     await page.getByLabel('First weights').selectOption('Random');
     expect(await page.locator('.command code').textContent()).toContain('--recipe quick');
+    // A script's click does not wait for the button, which is disabled until the hardware is open.
+    await button('Start').click({ trial: true });
     await button('Start').evaluate((start) => {
       start.click();
       location.reload();
