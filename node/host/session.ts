@@ -6,6 +6,7 @@ import type { Request } from '../../src/session/request.ts';
 import { AUTO } from '../../src/session/request.ts';
 import { UserError } from '../../src/util/errors.ts';
 import { option, say } from '../../src/util/wording.ts';
+import { pictureFiles } from './data/image-files.ts';
 import { dataHost } from './host.ts';
 import type { Devices, Hardware } from './mpi/device.ts';
 import { devicesOf } from './mpi/device.ts';
@@ -29,6 +30,7 @@ export async function nodeSession(
     ranks: job.ranks,
     store,
     ...devicesOf(job, given),
+    findImages: (folder: string) => pictureFiles([folder]),
     hasWeights: isCached,
   };
   if (given.resume === undefined || given.resume === AUTO || job.ranks.rank > 0) return { request: given, host };

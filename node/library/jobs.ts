@@ -28,7 +28,14 @@ import { PICTURES } from './pictures.ts';
 import type { AuditOptions, EmbedOptions, EvaluateOptions } from './types.ts';
 
 const text = z.string().optional();
-export const DATA_OPTIONS = { root: text, index: text, labelColumn: text, splitColumn: text, group: text };
+export const DATA_OPTIONS = {
+  root: text,
+  index: text,
+  labelColumn: text,
+  multiLabel: z.boolean().optional(),
+  splitColumn: text,
+  group: text,
+};
 
 function hostFor(flags: BackendFlags): JobHost {
   checkHardware(flags);

@@ -13,15 +13,16 @@ import { explainFileError } from '../host/system/files.ts';
 import { report, reportingTo } from '../host/system/report.ts';
 import { checkHardware, HARDWARE_OPTIONS, openingDevice, warnOfSmallPool } from './hardware.ts';
 import { DATA_OPTIONS } from './jobs.ts';
+import { dataSchema, heldInMemory } from './memory-data.ts';
 import type { TrainOptions } from './types.ts';
 
 const path = z.string().optional();
 
 const OPTIONS = {
-  data: path,
+  data: dataSchema.optional(),
   ...TRAIN_OPTIONS,
   ...HARDWARE_OPTIONS,
-  val: path,
+  val: dataSchema.optional(),
   ...DATA_OPTIONS,
   out: path,
   resume: path,
@@ -43,14 +44,15 @@ async function work(options: TrainOptions, tell: Tell, signal: AbortSignal): Ret
   checkHardware(given);
   if ((launchedAs()?.leastSize ?? 1) > 1)
     report.warn('The library does not join an MPI job, so this rank trains alone. "tandem train" does.');
-  const { request, host } = await nodeSession({ ...given, settings });
+  const held = heldInMemory(given);
+  const { request, host } = await nodeSession({ ...given, ...held.names, settings });
   const openDevice: Host['openDevice'] = async (training) => {
     const device = await openingDevice(given, () => host.openDevice(training));
     warnOfSmallPool(device.workers);
     return device;
   };
   const openMachine: Host['openMachine'] = (precision) => openingDevice(given, () => host.openMachine(precision));
-  return runRequest(request, { ...host, openDevice, openMachine }, tell, signal);
+  return runRequest(request, held.extend({ ...host, openDevice, openMachine }), tell, signal);
 }
 
 const unread = new Set<() => void>();

@@ -19,17 +19,22 @@ interface Hardware {
 }
 
 /** Each means what the flag of that name means to `tandem train`. */
+/** A data set's path or name; or the images of each class, by its name, as their files' bytes. */
+type Data = string | Readonly<Record<string, readonly Uint8Array[]>>;
+
 export interface TrainOptions extends CommonTrainOptions, Hardware {
   /** A path, or a data set's name. Only a resumed run can do without. */
-  readonly data?: string;
+  readonly data?: Data;
   /** Data to validate on instead. */
-  readonly val?: string;
+  readonly val?: Data;
   /** Where the paths in a list start from. */
   readonly root?: string;
   /** The .idx of the data's RecordIO file. */
   readonly index?: string;
-  /** The table's column of labels. */
+  /** The table's column of labels, or its 0/1 columns with commas between them. */
   readonly labelColumn?: string;
+  /** Whether an image may have several labels. By default the labels show it. */
+  readonly multiLabel?: boolean;
   /** The table's column of splits. */
   readonly splitColumn?: string;
   /** A column, or a regular expression for paths. A group stays on one side of a split. */
@@ -50,6 +55,10 @@ export interface TrainOptions extends CommonTrainOptions, Hardware {
   readonly init?: string;
   /** A .npy image to subtract. */
   readonly meanImage?: string;
+  /** A checkpoint or a run's folder to distil. */
+  readonly teacher?: string;
+  /** A folder of further images to train on, which the teacher labels. */
+  readonly unlabelled?: string;
   /** Threads that decode images. */
   readonly workers?: number;
 }
@@ -59,8 +68,11 @@ export interface ClassifierOptions extends CommonClassifierOptions, Hardware {}
 /** An image is a file's path or its bytes. */
 export type Classifier = ClassifierOf<string | Uint8Array>;
 
-type DataOptions = Pick<TrainOptions, 'root' | 'index' | 'labelColumn' | 'splitColumn' | 'group'>;
+type DataOptions = Pick<TrainOptions, 'root' | 'index' | 'labelColumn' | 'multiLabel' | 'splitColumn' | 'group'>;
 
 export interface EvaluateOptions extends CommonEvaluateOptions, DataOptions, Hardware {}
 export interface EmbedOptions extends CommonEmbedOptions, Hardware {}
-export interface AuditOptions extends CommonAuditOptions, DataOptions, Pick<TrainOptions, 'val'>, Hardware {}
+export interface AuditOptions extends CommonAuditOptions, DataOptions, Hardware {
+  /** Data to take the validation split from instead. */
+  readonly val?: string;
+}

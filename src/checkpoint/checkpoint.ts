@@ -32,6 +32,7 @@ const trainingSchema = z.object({
     root: z.string().optional(),
     index: z.string().optional(),
     labelColumn: z.string().optional(),
+    multiLabel: z.boolean().optional(),
     splitColumn: z.string().optional(),
     group: z.string().optional(),
     split: splitSchema.optional(),
@@ -42,12 +43,26 @@ const trainingSchema = z.object({
   kernels: z.object({ device: z.string(), variants: z.record(z.string(), z.string()) }).optional(),
 });
 
-const taskSchema = z.object({ kind: z.literal('single-label'), activation: z.enum(['softmax', 'sigmoid']) });
+const taskSchema = z.object({
+  kind: z.enum(['single-label', 'multi-label']),
+  activation: z.enum(['softmax', 'sigmoid']),
+  /** Multi-label: the probability from which each class is present. By default, a half. */
+  thresholds: z.array(z.number()).optional(),
+});
+
+/** What `src/train/task/novelty.ts` makes. */
+const prototypesSchema = z.object({
+  int8: z.base64(),
+  width: z.number().int().min(1),
+  threshold: z.number().positive(),
+});
 
 export type TaskDescription = z.infer<typeof taskSchema>;
+export type Prototypes = z.infer<typeof prototypesSchema>;
 export type Training = z.infer<typeof trainingSchema>;
 
-export function describeTask({ loss }: Recipe): TaskDescription {
+export function describeTask({ loss }: Recipe, isMultiLabel = false): TaskDescription {
+  if (isMultiLabel) return { kind: 'multi-label', activation: 'sigmoid' };
   return { kind: 'single-label', activation: loss === 'binary' ? 'sigmoid' : 'softmax' };
 }
 
@@ -60,6 +75,7 @@ const descriptionSchema = z.object({
   flipAverage: z.boolean().optional(),
   trainedOn: trainedOnSchema.nullish(),
   outOfFold: outOfFoldSchema.optional(),
+  prototypes: prototypesSchema.optional(),
   training: trainingSchema.optional(),
 });
 
@@ -76,6 +92,8 @@ export interface Description {
   readonly trainedOn?: TrainedOn | null;
   /** Only for a head that `probe` fitted, in a run without validation images. */
   readonly outOfFold?: OutOfFold;
+  /** For "none of these", where the run had images that it was not trained on. */
+  readonly prototypes?: Prototypes;
   /** Only in a checkpoint that can be resumed. */
   readonly training?: Training;
 }
@@ -142,6 +160,9 @@ export function decodeCheckpoint(bytes: Uint8Array, source: string): Checkpoint 
   }
   const description = version && fitted(descriptionSchema, content);
   if (!description) throw damaged(source, 'its description cannot be read');
+  const { length } = description.classes;
+  if ((description.task?.thresholds?.length ?? length) !== length)
+    throw damaged(source, 'its thresholds do not fit its classes');
   // A file that does not say how it is scored may still have its run's settings.
   const settings = description.training?.settings;
   const scoring = settings && { task: describeTask(settings), flipAverage: settings.flipAverage };

@@ -12,8 +12,13 @@ const DIGITS = 4;
 const LEAST_LOGIT = -700;
 
 /** The probabilities of the classes in `kept` stay as they are. */
-export function compactLogits(id: number, logits: Float32Array, kept: readonly number[]): OutOfFold[number] {
-  const most = logits.reduce((a, b) => Math.max(a, b));
+export function compactLogits(
+  id: number,
+  logits: Float32Array,
+  kept: readonly number[],
+  isSoftmax: boolean,
+): OutOfFold[number] {
+  const most = isSoftmax ? logits.reduce((a, b) => Math.max(a, b)) : 0;
   const rest = logits.reduce((sum, logit, at) => (kept.includes(at) ? sum : sum + Math.exp(logit - most)), 0);
   const shared = Math.max(LEAST_LOGIT, Math.log(rest / Math.max(1, logits.length - kept.length)));
   return [id, [...kept], [...kept.map((at) => logits[at]! - most), shared].map((each) => Number(each.toFixed(DIGITS)))];

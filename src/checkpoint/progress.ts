@@ -22,6 +22,9 @@ const logRowSchema = z.object({
   valBalanced: z.number().optional(),
   /** Whether that, and not the top-1, chooses the epoch. */
   choosesBalanced: z.boolean().optional(),
+  /** Multi-label: the mean average precision, which chooses the epoch, and the macro F1 at the thresholds. */
+  valMap: z.number().optional(),
+  valF1: z.number().optional(),
   /** Whether they are a test split, which chooses neither the epoch nor between the weights and their average. */
   isTest: z.boolean().optional(),
   /** Whether they are the training images, each scored by a head that was fitted without its fold. */
@@ -36,6 +39,8 @@ const logRowSchema = z.object({
   emaTop1: z.number().optional(),
   emaTop5: z.number().nullable().optional(),
   emaBalanced: z.number().optional(),
+  emaMap: z.number().optional(),
+  emaF1: z.number().optional(),
   /** Of training alone. */
   imagesPerSecond: z.number(),
   /** With validation. */
@@ -72,13 +77,15 @@ interface KeptScores {
   readonly top1: number | null;
   /** Where it chooses. */
   readonly balanced?: number;
+  readonly map?: number;
   /** Whether they are those of the average of the weights. */
   readonly isAverage: boolean;
 }
 
 /** Positive if `a` has the higher accuracy, or else the lower loss. */
 function compare(a: KeptScores, b: KeptScores): number {
-  return (a.balanced ?? a.top1 ?? 0) - (b.balanced ?? b.top1 ?? 0) || (b.loss ?? 0) - (a.loss ?? 0);
+  const [first, second] = [a, b].map(({ map, balanced, top1 }) => map ?? balanced ?? top1 ?? 0);
+  return first! - second! || (b.loss ?? 0) - (a.loss ?? 0);
 }
 
 /** The validation scores of the better of an epoch's weights and their average. */
@@ -88,6 +95,7 @@ export function keptScores(row: Pick<LogRow, 'valLoss' | 'valTop1'> & Partial<Lo
     loss: valLoss,
     top1: valTop1,
     ...(choosesBalanced && { balanced: row.valBalanced }),
+    map: row.valMap,
     isAverage: false,
   };
   if (emaLoss === undefined || emaTop1 === undefined) return plain;
@@ -95,6 +103,7 @@ export function keptScores(row: Pick<LogRow, 'valLoss' | 'valTop1'> & Partial<Lo
     loss: emaLoss,
     top1: emaTop1,
     ...(choosesBalanced && { balanced: row.emaBalanced }),
+    map: row.emaMap,
     isAverage: true,
   };
   return isTest || compare(average, plain) > 0 ? average : plain;

@@ -6,10 +6,16 @@ import { classLabel } from './labels/imagenet.ts';
 import { partsOf } from './paths.ts';
 import type { Samples } from './samples.ts';
 
-export interface Sample {
+export interface Labelled {
+  /** In multi-label data, the rarest of `labels` or `NO_LABEL`, by which splits and sampling are stratified. */
+  readonly label: number;
+  /** In multi-label data, all the image's classes. */
+  readonly labels?: readonly number[];
+}
+
+export interface Sample extends Labelled {
   /** An image's path, or a record's name (see `recordName`). */
   readonly file: string;
-  readonly label: number;
 }
 
 export interface Problem {
@@ -23,16 +29,18 @@ export interface DataOptions {
   readonly root?: string;
   /** A RecordIO file's index. In a folder, the training file's. */
   readonly index?: string;
-  /** The column of a table that holds the labels. */
+  /** The column of a table that holds the labels, or its 0/1 columns with commas between them. */
   readonly labelColumn?: string;
+  /** Whether an image may have several labels. By default the labels show it. */
+  readonly multiLabel?: boolean;
   /** The column of a table that holds each image's split. */
   readonly splitColumn?: string;
   /** What keeps images on one side of a split, such as a patient: a table's column, or a pattern in their paths. */
   readonly group?: string;
 }
 
-export function dataOptionsOf({ root, index, labelColumn, splitColumn, group }: DataOptions): DataOptions {
-  const stated = Object.entries({ root, index, labelColumn, splitColumn, group });
+export function dataOptionsOf({ root, index, labelColumn, multiLabel, splitColumn, group }: DataOptions): DataOptions {
+  const stated = Object.entries({ root, index, labelColumn, multiLabel, splitColumn, group });
   return Object.fromEntries(stated.filter(([, value]) => value !== undefined));
 }
 
@@ -66,9 +74,12 @@ export interface Dataset {
 
 export function countByClass(samples: Samples, classCount: number): number[] {
   const counts = new Array<number>(classCount).fill(0);
-  for (const label of samples.labels) counts[label]!++;
+  for (const label of samples.multi?.sets.flat() ?? samples.labels) if (label >= 0) counts[label]!++;
   return counts;
 }
+
+export const isMultiLabel = ({ train, val }: Pick<Dataset, 'train' | 'val'>): boolean =>
+  Boolean(train.multi ?? val.multi);
 
 function untrainedClasses({ classes, train, val }: Dataset): string[] {
   const trainCounts = countByClass(train, classes.length);
@@ -90,15 +101,16 @@ export function obstaclesToTraining(dataset: Dataset): Problem[] {
         : ', in a file with train in its name';
     return [{ file: root, problem: `has ${found}. Training needs two or more classes${where}` }];
   }
-  const untrained = hasNumbers ? [] : untrainedClasses(dataset);
+  const untrained = hasNumbers || isMultiLabel(dataset) ? [] : untrainedClasses(dataset);
   if (untrained.length === 0) return [];
   const problem = `has validation images but no training images of ${listSome(untrained)}`;
   return [{ file: root, problem: `${problem}. Give each class the same name in both splits` }];
 }
 
-/** Numbers cannot be misspelt, so a class with validation images alone is no obstacle. It is worth a warning. */
+/** Numbers cannot be misspelt, and tags are often rare, so one with validation images alone is only worth a warning. */
 export function cautionsOnTraining(dataset: Dataset): Problem[] {
-  const untrained = dataset.hasNumbers && dataset.train.length > 0 ? untrainedClasses(dataset) : [];
+  const untrained =
+    (dataset.hasNumbers || isMultiLabel(dataset)) && dataset.train.length > 0 ? untrainedClasses(dataset) : [];
   if (untrained.length === 0) return [];
   const which = `${untrained.length === 1 ? 'class' : 'classes'} ${listSome(untrained)}`;
   return [{ file: dataset.root, problem: `has no training images of ${which}, but validation has some` }];
@@ -110,7 +122,8 @@ const digests = new WeakMap<Samples, number>();
 function digest(samples: Samples): number {
   if (!digests.has(samples)) {
     let key = 0;
-    for (const { file, label } of samples) key = hash(key, `/${partsOf(file)[1].normalize()}`, label);
+    for (const { file, label, labels } of samples)
+      key = hash(key, `/${partsOf(file)[1].normalize()}`, labels?.join() ?? label);
     digests.set(samples, key);
   }
   return digests.get(samples)!;

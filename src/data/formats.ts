@@ -5,7 +5,7 @@ import { counted } from '../util/format.ts';
 import { option, say } from '../util/wording.ts';
 import { PICTURE_EXTENSION } from './cells.ts';
 import type { DataFiles } from './data-files.ts';
-import type { DataOptions, Dataset } from './dataset.ts';
+import { type DataOptions, type Dataset, isMultiLabel } from './dataset.ts';
 import { type Entry, entriesIfAny, findEntry, joinPath, listVisible, splitPath, utf16In } from './files.ts';
 import { IMAGENET_CLASSES } from './labels/imagenet.ts';
 import { areNumbers } from './labels/labels.ts';
@@ -83,7 +83,8 @@ async function withSplit(
       ...options,
       index: undefined,
       splitColumn: undefined,
-      trainedOn: train.labelTitles?.length === 1 ? train.labelTitles[0] : undefined,
+      multiLabel: isMultiLabel(train) || options.multiLabel,
+      trainedOn: train.labelTitles,
       isTest,
     });
     return joinSplits(train.root, train, val, isTest);

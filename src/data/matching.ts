@@ -2,8 +2,9 @@
 
 import { didYouMean, listSome, UserError } from '../util/errors.ts';
 import { counted } from '../util/format.ts';
+import { option, say } from '../util/wording.ts';
 import { labelText } from './cells.ts';
-import type { Dataset, Problem } from './dataset.ts';
+import { type Dataset, isMultiLabel, type Problem } from './dataset.ts';
 import { classLabel, IMAGENET_CLASSES } from './labels/imagenet.ts';
 import { areNumbers, areSparse, numberedClasses } from './labels/labels.ts';
 import { ambiguity, misnumbering } from './labels/numbering.ts';
@@ -22,7 +23,8 @@ const areSparseNames = (classes: readonly string[]): boolean => areDigits(classe
 
 /** A table's sparse numbers are names, unless `classes` reach that far and are not named by such numbers themselves. */
 function numberedBy(dataset: Dataset, classes: readonly string[]): Dataset {
-  if (!dataset.hasList || dataset.hasNumbers || !areSparseNames(dataset.classes)) return dataset;
+  if (!dataset.hasList || dataset.hasNumbers || isMultiLabel(dataset) || !areSparseNames(dataset.classes))
+    return dataset;
   const numbers = dataset.classes.map(Number);
   const count = numbers.reduce((most, number) => Math.max(most, number + 1), 0);
   if (count > classes.length || (areDigits(classes) && !areNumbers(classes))) return dataset;
@@ -55,11 +57,20 @@ export function refuseDoubtfulNumbers(dataset: Dataset, classes: readonly string
   if (doubt) throw new UserError('invalid-data', sentenceOf(doubt));
 }
 
-/** `evaluationSamples`, labelled by the place of each one's class among `classes`, which are those of `owner`. */
-export function labelledAs(given: Dataset, classes: readonly string[], owner: string): Samples {
-  const dataset = numberedBy(given, classes);
+/**
+ * `evaluationSamples`, labelled by the place of each one's class among `classes`, which are those of `owner`. With
+ * `isMulti`, that has several labels for an image, and so will these.
+ */
+export function labelledAs(given: Dataset, classes: readonly string[], owner: string, isMulti = false): Samples {
+  if (isMultiLabel(given) && !isMulti) {
+    throw new UserError(
+      'invalid-data',
+      say`${given.root} gives an image several labels, and ${owner} has one class for each. If each of its cells is one class, give ${option('multiLabel', false)}.`,
+    );
+  }
+  const dataset = isMulti ? given : numberedBy(given, classes);
   const samples = evaluationSamples(dataset);
-  if (matchesByNumber(dataset, classes)) {
+  if (!isMulti && matchesByNumber(dataset, classes)) {
     const first = samples.labels.findIndex((label) => label >= classes.length);
     if (first < 0) return samples;
     const beyond = samples.at(first);
@@ -73,7 +84,8 @@ export function labelledAs(given: Dataset, classes: readonly string[], owner: st
     [classes.map(classLabel), classes].flatMap((names) => names.map((name, label) => [labelText(name), label])),
   );
   const names = dataset.classes.map(labelText);
-  const unknown = Array.from(new Set(samples.labels), (label) => names[label]!).filter((name) => !places.has(name));
+  const used = new Set(samples.multi?.sets.flat() ?? samples.labels);
+  const unknown = Array.from(used, (label) => names[label]!).filter((name) => !places.has(name));
   if (unknown.length > 0) {
     const fix = areNumbers(classes)
       ? 'Its classes are only numbered, so give a list of the images with those numbers'
@@ -84,7 +96,7 @@ export function labelledAs(given: Dataset, classes: readonly string[], owner: st
       `${dataset.root} has classes that ${owner} does not: ${listSome(unknown)}.${hint} ${fix}.`,
     );
   }
-  return samples.relabelled((label) => places.get(names[label]!)!);
+  return samples.relabelled((label) => places.get(names[label]!)!, isMulti ? classes.length : undefined);
 }
 
 export function beginsWith(classes: readonly string[], first: readonly string[]): boolean {
@@ -104,6 +116,7 @@ export function withClasses(given: Dataset, classes: readonly string[]): Dataset
 /** The classes of the training images and, where they go by number, any more that `other` needs. */
 function classesWith(dataset: Dataset, other: Dataset): readonly string[] {
   const { classes, train, hasNumbers } = dataset;
+  if (train.multi) return classes;
   // Classes that only the former validation split had come last.
   if (!hasNumbers) return classes.slice(0, classesUsed(train));
   const numbered = numberedBy(other, IMAGENET_CLASSES);
@@ -115,7 +128,7 @@ function classesWith(dataset: Dataset, other: Dataset): readonly string[] {
 /** Validates on `other` instead, which is no test split whatever it is called. */
 export function withValidation({ isTest: _, ...dataset }: Dataset, other: Dataset): Dataset {
   const classes = classesWith(dataset, other);
-  const val = labelledAs(other, classes, dataset.root);
+  const val = labelledAs(other, classes, dataset.root, isMultiLabel(dataset));
   refuseDoubtfulNumbers(other, classes);
   const groups = other.groups && { groups: new Map([...(dataset.groups ?? []), ...other.groups]) };
   return { ...dataset, classes, val, ...groups };

@@ -7,6 +7,17 @@ import { Paths } from './paths.ts';
 /** Paths, or anything else that names an image by its row. */
 export type Names = Pick<Paths, 'at' | 'byteLength'>;
 
+/** The `label` of an image of multi-label data that is of no class. */
+export const NO_LABEL = -1;
+/** That of an image whose classes a teacher gives. */
+export const UNLABELLED = -2;
+
+/** Each sample's classes, in ascending order. */
+export interface LabelSets {
+  readonly classCount: number;
+  readonly sets: readonly (readonly number[])[];
+}
+
 /** Never changes. What is selected from it or relabelled shares its names. */
 export class Samples implements Iterable<Sample> {
   static readonly NONE = new Samples(new Paths(), new Int32Array());
@@ -16,9 +27,10 @@ export class Samples implements Iterable<Sample> {
     private readonly paths: Names,
     readonly labels: Readonly<Int32Array>,
     private readonly rows?: Uint32Array,
+    readonly multi?: LabelSets,
   ) {}
 
-  /** The parts, one after another. */
+  /** The parts, one after another, each sample with its `label` alone. */
   static from(...parts: readonly Iterable<Sample>[]): Samples {
     const builder = new SamplesBuilder();
     for (const part of parts) for (const { file, label } of part) builder.add(file, label);
@@ -37,7 +49,8 @@ export class Samples implements Iterable<Sample> {
   at(index: number): Sample {
     const label = this.labels[index];
     if (label === undefined) throw new RangeError(`There is no sample ${index} among ${this.length}.`);
-    return { file: this.paths.at(this.rowOf(index)), label };
+    const file = this.paths.at(this.rowOf(index));
+    return this.multi ? { file, label, labels: this.multi.sets[index] } : { file, label };
   }
 
   *[Symbol.iterator](): Generator<Sample, void> {
@@ -51,7 +64,9 @@ export class Samples implements Iterable<Sample> {
       labels[at] = this.labels[places[at]!]!;
       rows[at] = this.rowOf(places[at]!);
     }
-    return new Samples(this.paths, labels, rows);
+    const { multi } = this;
+    const selected = multi && { ...multi, sets: Array.from(places, (place) => multi.sets[place]!) };
+    return new Samples(this.paths, labels, rows, selected);
   }
 
   /** As an array's, for places that are not negative. */
@@ -67,8 +82,21 @@ export class Samples implements Iterable<Sample> {
     return this.select(places.toArray());
   }
 
-  relabelled(labelFor: (label: number) => number): Samples {
-    return new Samples(this.paths, this.labels.map(labelFor), this.rows);
+  withUnlabelled(files: readonly string[]): Samples {
+    const { paths, labels } = Samples.from(
+      this,
+      files.map((file) => ({ file, label: UNLABELLED })),
+    );
+    const { multi } = this;
+    return new Samples(paths, labels, undefined, multi && { ...multi, sets: [...multi.sets, ...files.map(() => [])] });
+  }
+
+  /** With `classCount`, they are multi-label, whatever they were. */
+  relabelled(labelFor: (label: number) => number, classCount?: number): Samples {
+    const labels = this.labels.map((label) => (label < 0 ? label : labelFor(label)));
+    if (classCount === undefined) return new Samples(this.paths, labels, this.rows);
+    const sets = this.multi?.sets.map((set) => set.map(labelFor).sort((a, b) => a - b));
+    return new Samples(this.paths, labels, this.rows, { classCount, sets: sets ?? Array.from(labels, (one) => [one]) });
   }
 
   private rowOf(index: number): number {

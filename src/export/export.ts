@@ -7,11 +7,13 @@ import { classLabel } from '../data/labels/imagenet.ts';
 import type { Classifier } from '../inference/classifier.ts';
 import { trainedNetwork } from '../inference/classifier.ts';
 import { preprocessingOf } from '../settings/recipes.ts';
+import { createTask } from '../train/task/task.ts';
 import { UserError } from '../util/errors.ts';
 import { option, say } from '../util/wording.ts';
 import { jsonBytes } from './bytes.ts';
 import { DESCRIPTION_VERSION, describePreprocessing } from './description.ts';
 import { FORMATS, type FormatName, type TrainedModel, type Writing, type Written } from './formats.ts';
+import { requirePixelInput } from './pixels.ts';
 
 export interface Export extends Required<Written> {
   readonly format: FormatName;
@@ -35,7 +37,7 @@ export function trainedModel(classifier: Classifier): TrainedModel {
     );
   }
   const meanImage = settings.meanImage ? weights.meanImage : undefined;
-  const scoring = { task: task.description, flipAverage: settings.flipAverage };
+  const scoring = { task: task.description, flipAverage: settings.flipAverage, prototypes: weights.prototypes };
   return {
     model,
     network,
@@ -58,9 +60,15 @@ export function withRoundedWeights(classifier: Classifier, type: WeightType): Cl
 export async function exportModel(
   trained: TrainedModel,
   format: FormatName,
-  { fileName, weights = 'fp32', readRuntime }: Partial<Writing> = {},
+  { fileName, weights = 'fp32', pixels = false, readRuntime }: Partial<Writing> = {},
 ): Promise<Export> {
-  const { extension = '', layout, narrows, title, load } = FORMATS[format];
+  const { extension = '', layout, isGraph, narrows, title, load } = FORMATS[format];
+  if (pixels && !isGraph)
+    throw new UserError(
+      'cannot-export',
+      say`${option('pixels')} is for onnx, tfjs and savedmodel. ${title} has its own preprocessing, so leave it out.`,
+    );
+  if (pixels) requirePixelInput(trained);
   if (weights !== 'fp32' && !narrows)
     throw new UserError(
       'cannot-export',
@@ -68,7 +76,12 @@ export async function exportModel(
     );
   const name = fileName ?? `model${extension}`;
   const prefix = extension && `${name.endsWith(extension) ? name.slice(0, -extension.length) : name}.`;
-  const { files: own, warnings = [] } = await (await load()).write(trained, { fileName: name, weights, readRuntime });
+  const { files: own, warnings = [] } = await (await load()).write(trained, {
+    fileName: name,
+    weights,
+    pixels,
+    readRuntime,
+  });
 
   const files = new Map(own);
   const [description, meanImage] = [`${prefix}tandem.json`, `${prefix}${MEAN_IMAGE}.npy`];
@@ -78,10 +91,12 @@ export async function exportModel(
     format,
     files: [...files.keys()],
     model: trained.model.name,
-    layout,
+    layout: pixels ? 'NHWC' : layout,
+    ...(pixels && { pixels }),
     preprocessing: describePreprocessing(trained),
     meanImage: trained.meanImage ? meanImage : null,
     activation: trained.scoring.task.activation,
+    thresholds: createTask(trained.scoring.task, trained.classes.length).thresholds,
     flipAverage: trained.scoring.flipAverage,
     classes: trained.classes,
     labels: trained.classes.map(classLabel),

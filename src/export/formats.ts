@@ -14,7 +14,7 @@ export interface TrainedModel {
   /** Laid out as on the device. */
   readonly state: Tensors;
   readonly classes: readonly string[];
-  readonly scoring: Required<Pick<Description, 'task' | 'flipAverage'>>;
+  readonly scoring: Required<Pick<Description, 'task' | 'flipAverage'>> & Pick<Description, 'prototypes'>;
   readonly preprocessing: Preprocessing;
   readonly meanImage?: StoredTensor;
 }
@@ -29,6 +29,8 @@ export interface Writing {
   /** For a format that is one file. */
   readonly fileName: string;
   readonly weights: WeightType;
+  /** Whether a graph takes uint8 images of any size, and gives probabilities. */
+  readonly pixels: boolean;
   /** Gives a file that "npm run build" has made for the `js` format. */
   readonly readRuntime?: (name: string) => Promise<Uint8Array>;
 }
@@ -39,6 +41,8 @@ interface Format {
   readonly runtime: string;
   /** Of its input. One that takes images as they are has none. */
   readonly layout?: 'NCHW' | 'NHWC';
+  /** Whether it is a graph, which can take pixels. */
+  readonly isGraph?: true;
   /** Whether its weights can be in fp16 or int8. */
   readonly narrows?: true;
   /** Where it is one file, which holds the description too, rather than a folder. */
@@ -53,12 +57,19 @@ const ROWS = {
     title: 'ONNX',
     runtime: 'ONNX Runtime',
     layout: 'NCHW',
+    isGraph: true,
     narrows: true,
     extension: '.onnx',
     load: () => import('./onnx.ts'),
   },
-  tfjs: { title: 'tfjs', runtime: 'TensorFlow.js', layout: 'NHWC', load: () => import('./tfjs.ts') },
-  savedmodel: { title: 'SavedModel', runtime: 'TensorFlow', layout: 'NHWC', load: () => import('./saved-model.ts') },
+  tfjs: { title: 'tfjs', runtime: 'TensorFlow.js', layout: 'NHWC', isGraph: true, load: () => import('./tfjs.ts') },
+  savedmodel: {
+    title: 'SavedModel',
+    runtime: 'TensorFlow',
+    layout: 'NHWC',
+    isGraph: true,
+    load: () => import('./saved-model.ts'),
+  },
   timm: { title: 'timm', runtime: 'PyTorch', layout: 'NCHW', load: () => import('./timm.ts') },
 } satisfies Record<string, Format>;
 

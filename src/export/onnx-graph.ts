@@ -2,12 +2,13 @@
 // operator needs our order.
 
 import { toFileLayout } from '../checkpoint/layout.ts';
-import { narrowed, type WeightType } from '../checkpoint/narrow.ts';
-import type { StoredTensor } from '../checkpoint/safetensors.ts';
+import type { WeightType } from '../checkpoint/narrow.ts';
 import { type Shape, sameShape, type Window } from '../graph/shape.ts';
-import { bytesOf } from './bytes.ts';
 import { filled, transposed, withRank } from './constants.ts';
-import { ONNX_TYPES, type OnnxAttributes, type OnnxGraph, type OnnxNode, type OnnxTensor } from './onnx-protobuf.ts';
+import type { TrainedModel } from './formats.ts';
+import { ONNX_TYPES, type OnnxAttributes, type OnnxGraph } from './onnx-protobuf.ts';
+import { OnnxWriter, onnxOperations } from './onnx-writer.ts';
+import { normalisedPixels, PIXELS, PROBABILITIES, probabilitiesOf } from './pixels.ts';
 import { convertSteps, type ForwardOperator, INPUT, OUTPUT, type Step, type StepOf, withFreeBatch } from './steps.ts';
 
 const TO_CHANNELS_FIRST = [0, 3, 1, 2];
@@ -30,56 +31,6 @@ const OPERATORS: Record<ForwardOperator, string> = {
   equal: 'Equal',
   where: 'Where',
 };
-
-class OnnxWriter {
-  readonly nodes: OnnxNode[] = [];
-  readonly initializer: OnnxTensor[] = [];
-  /** Begins the names that follow. */
-  scope = '';
-  private readonly transposes = new Map<string, string>();
-
-  constructor(private readonly weightType: WeightType) {}
-
-  node(opType: string, input: readonly string[], attributes: OnnxAttributes = {}): string {
-    const name = `${this.scope}/${opType}_${this.nodes.length}`;
-    this.nodes.push({ name, opType, input, attributes });
-    return name;
-  }
-
-  /** Once for all its readers. */
-  transposed(x: string, perm: readonly number[]): string {
-    const key = `${x} ${perm}`;
-    if (!this.transposes.has(key)) this.transposes.set(key, this.node('Transpose', [x], { perm }));
-    return this.transposes.get(key)!;
-  }
-
-  floats({ shape, values }: StoredTensor, role = 'constant'): string {
-    return this.tensor(role, shape, ONNX_TYPES.float32, values);
-  }
-
-  /** A runtime widens a narrow one as it loads the graph, which it would not do for `DequantizeLinear`. */
-  weight(tensor: StoredTensor, axis: 0 | -1): string {
-    const { values, scales } = narrowed(tensor, this.weightType, axis) ?? {};
-    if (!values) return this.floats(tensor, 'weight');
-    const stored = this.tensor('weight', tensor.shape, scales ? ONNX_TYPES.int8 : ONNX_TYPES.float16, values);
-    const wide = this.node('Cast', [stored], { to: ONNX_TYPES.float32 });
-    if (!scales) return wide;
-    return this.node('Mul', [
-      wide,
-      this.floats({ shape: tensor.shape.map(() => 1).with(axis, scales.length), values: scales }, 'scales'),
-    ]);
-  }
-
-  integers(values: readonly number[]): string {
-    return this.tensor('constant', [values.length], ONNX_TYPES.int64, BigInt64Array.from(values, BigInt));
-  }
-
-  private tensor(role: string, dims: Shape, dataType: number, values: ArrayBufferView): string {
-    const name = `${this.scope}/${role}_${this.initializer.length}`;
-    this.initializer.push({ name, dims, dataType, rawData: bytesOf(values) });
-    return name;
-  }
-}
 
 /** One of ONNX's, with our shape for it. */
 interface Tensor {
@@ -154,12 +105,18 @@ function worksChannelsFirst(step: Step, inputs: readonly Tensor[]): boolean {
   return suitsEither && inputs[step.inputs.findIndex(({ kind }) => kind !== 'constant')]!.isChannelsFirst;
 }
 
-function lowerStep(graph: OnnxWriter, step: Step, inputs: readonly Tensor[], isChannelsFirst: boolean): string {
+function lowerStep(
+  graph: OnnxWriter,
+  step: Step,
+  inputs: readonly Tensor[],
+  isChannelsFirst: boolean,
+  first: string,
+): string {
   const operand = (index = 0): string => inLayout(graph, inputs[index]!, isChannelsFirst);
   graph.scope = step.origin;
   switch (step.kind) {
     case 'input':
-      return INPUT;
+      return first;
     case 'constant':
       // Its layout depends on its reader, which writes it.
       return '';
@@ -210,16 +167,28 @@ function lowerStep(graph: OnnxWriter, step: Step, inputs: readonly Tensor[], isC
   }
 }
 
-export function onnxGraph(logits: Step, size: Shape, weights: WeightType = 'fp32'): OnnxGraph {
+/** With `fromPixels`, the graph has that model's preprocessing and activation too. */
+export function onnxGraph(
+  logits: Step,
+  size: Shape,
+  weights: WeightType = 'fp32',
+  fromPixels?: TrainedModel,
+): OnnxGraph {
   const graph = new OnnxWriter(weights);
-  convertSteps<Tensor>(logits, (step, inputs) => {
+  graph.scope = PIXELS;
+  const first = fromPixels ? normalisedPixels(onnxOperations(graph), fromPixels) : INPUT;
+  const last = convertSteps<Tensor>(logits, (step, inputs) => {
     const isChannelsFirst = worksChannelsFirst(step, inputs);
-    return { name: lowerStep(graph, step, inputs, isChannelsFirst), shape: step.shape, isChannelsFirst };
+    return { name: lowerStep(graph, step, inputs, isChannelsFirst, first), shape: step.shape, isChannelsFirst };
   });
+  if (fromPixels) probabilitiesOf(onnxOperations(graph), last.name, fromPixels);
+  const output = fromPixels ? PROBABILITIES : OUTPUT;
   return {
-    nodes: graph.nodes.with(-1, { ...graph.nodes.at(-1)!, name: OUTPUT }),
+    nodes: graph.nodes.with(-1, { ...graph.nodes.at(-1)!, name: output }),
     initializer: graph.initializer,
-    input: { name: INPUT, shape: [3, ...size] },
-    output: { name: OUTPUT, shape: logits.shape.slice(1) },
+    input: fromPixels
+      ? { name: PIXELS, type: 'uint8', shape: ['height', 'width', 3] }
+      : { name: INPUT, shape: [3, ...size] },
+    output: { name: output, shape: logits.shape.slice(1) },
   };
 }

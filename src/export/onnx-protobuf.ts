@@ -36,7 +36,7 @@ const { root } = protobuf.parse(`
 const VERSIONS = { usual: { irVersion: 7, opset: 13 }, withLayerNorm: { irVersion: 8, opset: 17 } };
 
 /** `TensorProto.DataType`. */
-export const ONNX_TYPES = { float32: 1, int8: 3, int64: 7, bool: 9, float16: 10 } as const;
+export const ONNX_TYPES = { float32: 1, uint8: 2, int8: 3, int64: 7, bool: 9, float16: 10 } as const;
 /** `AttributeProto.AttributeType`. */
 const ATTRIBUTE_TYPES = { float: 1, integer: 2, integers: 7 };
 
@@ -57,10 +57,12 @@ export interface OnnxTensor {
   readonly rawData: Uint8Array;
 }
 
-/** Float32. The shape leaves out the batch. */
 interface OnnxEnd {
   readonly name: string;
-  readonly shape: Shape;
+  /** By default, float32. */
+  readonly type?: keyof typeof ONNX_TYPES;
+  /** Without the batch. A free length is a name. */
+  readonly shape: readonly (number | string)[];
 }
 
 export interface OnnxGraph {
@@ -81,9 +83,11 @@ function nodeProto({ attributes, ...node }: OnnxNode): object {
   return { ...node, output: [node.name], attribute };
 }
 
-function valueInfo({ name, shape }: OnnxEnd): object {
-  const dim = [{ dimParam: 'batch' }, ...shape.map((dimValue) => ({ dimValue }))];
-  return { name, type: { tensorType: { elemType: ONNX_TYPES.float32, shape: { dim } } } };
+function valueInfo({ name, type = 'float32', shape }: OnnxEnd): object {
+  const dim = ['batch', ...shape].map((length) =>
+    typeof length === 'string' ? { dimParam: length } : { dimValue: length },
+  );
+  return { name, type: { tensorType: { elemType: ONNX_TYPES[type], shape: { dim } } } };
 }
 
 export function encodeOnnx(name: string, graph: OnnxGraph, metadata: Readonly<Record<string, string>>): Uint8Array {

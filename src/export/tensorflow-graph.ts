@@ -4,11 +4,20 @@ import { lowerExpression } from '../backends/tensorflow/elementwise.ts';
 import { attribute, GraphWriter, type NodeDef } from '../backends/tensorflow/graph-def.ts';
 import { planPadding } from '../backends/tensorflow/padding.ts';
 import { lowerAveragePool } from '../backends/tensorflow/pooling.ts';
-import type { Signature } from '../backends/tensorflow/protobuf.ts';
+import type { Signature, SignedTensor } from '../backends/tensorflow/protobuf.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import { suitsDepthwiseKernels, type Value } from '../graph/program.ts';
 import type { Shape } from '../graph/shape.ts';
 import { sliced } from './constants.ts';
+import type { TrainedModel } from './formats.ts';
+import {
+  type Arithmetic,
+  normalisedPixels,
+  type Operations,
+  PIXELS,
+  PROBABILITIES,
+  probabilitiesOf,
+} from './pixels.ts';
 import { convertSteps, INPUT, OUTPUT, type Step, type StepOf, withFreeBatch } from './steps.ts';
 
 const ANY_DEVICE = '';
@@ -51,13 +60,13 @@ function lowerDense(graph: GraphWriter, { weight, bias, shape }: StepOf<'dense'>
   return graph.reshape(multiply(graph.reshape(x, [-1, weight.shape[0]!])), withFreeBatch(shape));
 }
 
-function lowerStep(graph: GraphWriter, step: Step, inputs: readonly string[]): string {
+function lowerStep(graph: GraphWriter, step: Step, inputs: readonly string[], first: string): string {
   const [x, { shape }] = [inputs[0]!, step];
   // A name must begin with a letter or a digit, which a layer's need not.
   graph.scope = `model/${step.origin}`;
   switch (step.kind) {
     case 'input':
-      return INPUT;
+      return first;
     case 'constant':
       return graph.weights(shape, step.values);
     case 'conv':
@@ -99,17 +108,60 @@ function lowerStep(graph: GraphWriter, step: Step, inputs: readonly string[]): s
   }
 }
 
-export function tensorflowGraph(logits: Step, size: Shape): { nodes: NodeDef[]; signature: Signature } {
+const ARITHMETIC: Record<Arithmetic, string> = {
+  ...{ add: 'AddV2', subtract: 'Sub', multiply: 'Mul', divide: 'RealDiv', max: 'Maximum', min: 'Minimum' },
+  ...{ floor: 'Floor', matmul: 'BatchMatMulV2', sigmoid: 'Sigmoid', softmax: 'Softmax' },
+};
+
+function operationsOf(graph: GraphWriter): Operations {
+  const [float32, int32] = [attribute.type('float32'), attribute.type('int32')];
+  const gather = (table: string, places: string): string =>
+    graph.node('GatherV2', [table, places, graph.scalar(0, 'int32')], {
+      Tparams: float32,
+      Tindices: int32,
+      Taxis: int32,
+    });
+  const sides = (): string =>
+    graph.cast(graph.node('Shape', [PIXELS], { T: attribute.type('uint8') }), 'int32', 'float32');
+  return {
+    pixels: () => graph.cast(PIXELS, 'uint8', 'float32'),
+    side: (axis) => gather(sides(), graph.scalar(axis, 'int32')),
+    constant: ({ shape, values }) => graph.weights(shape, values),
+    apply: (operator, operands) => graph.float(ARITHMETIC[operator], operands),
+    range: (end) => graph.node('Range', [graph.scalar(0), end, graph.scalar(1)], { Tidx: float32 }),
+    lookup: (table, places) => gather(table, graph.cast(places, 'float32', 'int32')),
+    sum: (x) => graph.float('Sum', [x, graph.integers([0])], { keep_dims: attribute.flag(false) }),
+    reshape: (x, shape) => graph.reshape(x, shape),
+    transpose: (x, order) => graph.float('Transpose', [x, graph.integers(order)]),
+    concat: (parts) => graph.concat(parts, 0),
+  };
+}
+
+/** With `fromPixels`, the graph has that model's preprocessing and activation too. */
+export function tensorflowGraph(
+  logits: Step,
+  size: Shape,
+  fromPixels?: TrainedModel,
+): { nodes: NodeDef[]; signature: Signature } {
   const graph = new GraphWriter(ANY_DEVICE);
-  const result = convertSteps<string>(logits, (step, inputs) => lowerStep(graph, step, inputs));
-  const [float32, shape] = [attribute.type('float32'), [-1, ...size, 3]];
-  const placeholder = { dtype: float32, shape: attribute.shape(shape) };
+  const operations = operationsOf(graph);
+  const first = fromPixels ? operations.transpose(normalisedPixels(operations, fromPixels), [0, 2, 3, 1]) : INPUT;
+  const last = convertSteps<string>(logits, (step, inputs) => lowerStep(graph, step, inputs, first));
+  const result = fromPixels ? probabilitiesOf(operations, last, fromPixels) : last;
+  const input: SignedTensor = fromPixels
+    ? { type: 'uint8', shape: [-1, -1, -1, 3] }
+    : { type: 'float32', shape: [-1, ...size, 3] };
+  const [from, to] = fromPixels ? [PIXELS, PROBABILITIES] : [INPUT, OUTPUT];
+  const placeholder = { dtype: attribute.type(input.type), shape: attribute.shape(input.shape) };
   return {
     nodes: [
-      { name: INPUT, op: 'Placeholder', input: [], device: ANY_DEVICE, attr: placeholder },
+      { name: from, op: 'Placeholder', input: [], device: ANY_DEVICE, attr: placeholder },
       ...graph.nodes,
-      { name: OUTPUT, op: 'Identity', input: [result], device: ANY_DEVICE, attr: { T: float32 } },
+      { name: to, op: 'Identity', input: [result], device: ANY_DEVICE, attr: { T: attribute.type('float32') } },
     ],
-    signature: { inputs: { [INPUT]: shape }, outputs: { [OUTPUT]: withFreeBatch(logits.shape) } },
+    signature: {
+      inputs: { [from]: input },
+      outputs: { [to]: { type: 'float32', shape: withFreeBatch(logits.shape) } },
+    },
   };
 }

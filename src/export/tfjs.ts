@@ -5,7 +5,7 @@ import { graphOf, signatureDef } from '../backends/tensorflow/protobuf.ts';
 import { joined } from '../util/bytes.ts';
 import { mapValues } from '../util/records.ts';
 import { base64, jsonBytes } from './bytes.ts';
-import type { TrainedModel, Written } from './formats.ts';
+import type { TrainedModel, Writing, Written } from './formats.ts';
 import { freeze } from './freeze.ts';
 import { tensorflowGraph } from './tensorflow-graph.ts';
 
@@ -60,8 +60,9 @@ function shardsOf(parts: readonly Uint8Array[]): Map<string, Uint8Array> {
   );
 }
 
-export function write({ network, state }: TrainedModel): Written {
-  const { nodes, signature } = tensorflowGraph(freeze(network, state), network.size);
+export function write(trained: TrainedModel, { pixels }: Writing): Written {
+  const { network, state } = trained;
+  const { nodes, signature } = tensorflowGraph(freeze(network, state), network.size, pixels ? trained : undefined);
   const constants = nodes
     .filter(({ op }) => op === 'Const')
     .map(({ name, attr }) => ({ name, ...(attr.value!.tensor as ConstantTensor) }));

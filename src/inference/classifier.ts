@@ -7,7 +7,7 @@ import { describeTask } from '../checkpoint/checkpoint.ts';
 import { assumeClasses } from '../checkpoint/classes.ts';
 import type { StoredTensor } from '../checkpoint/safetensors.ts';
 import { fitWeights, NAME_THE_MODEL } from '../checkpoint/weights.ts';
-import { programSet } from '../graph/program.ts';
+import { type ProgramSet, programSet } from '../graph/program.ts';
 import type { Model } from '../models/model.ts';
 import type { Network } from '../models/network.ts';
 import { buildNetwork } from '../models/network.ts';
@@ -17,7 +17,7 @@ import type { Chosen, Settings } from '../settings/settings.ts';
 import type { Evaluator } from '../train/evaluate.ts';
 import { normalisationState } from '../train/programs/normalise.ts';
 import { evaluateProgram } from '../train/programs/programs.ts';
-import { paddedBatch } from '../train/programs/replicas.ts';
+import { paddedBatch, type Replicated } from '../train/programs/replicas.ts';
 import { headSize, lacksHeadAlone } from '../train/run/classes.ts';
 import type { Task } from '../train/task/task.ts';
 import { createTask } from '../train/task/task.ts';
@@ -69,19 +69,39 @@ export function trainedNetwork({ weights, model, settings }: Classifier): { netw
   return { network, state };
 }
 
-export async function compileEvaluator(
+/** All that a device needs to run a classifier, as plain data. */
+export interface Evaluable extends Omit<Evaluator, 'compiled'> {
+  readonly programs: ProgramSet;
+  readonly state: Tensors;
+}
+
+export function evaluableOf(
+  classifier: Classifier,
+  { replicas }: Replicated,
+  wanted = classifier.settings.batchSize,
+): Evaluable {
+  const { settings, task } = classifier;
+  const batchSize = paddedBatch({ replicas }, wanted);
+  const { network, state } = trainedNetwork(classifier);
+  const evaluate = evaluateProgram({ ...settings, network, task, replicas }, batchSize);
+  const programs = programSet({ evaluate }, settings.precision, network.tensors);
+  return { programs, state, preprocessing: preprocessingOf(settings), batchSize };
+}
+
+export async function compileEvaluable(
+  backend: Backend,
+  { programs, state, preprocessing, batchSize }: Evaluable,
+  onProgress?: CompileOptions['onProgress'],
+): Promise<Evaluator> {
+  const compiled = await backend.compile(programs, { onProgress });
+  await giveFirstState(compiled, state);
+  return { compiled, preprocessing, batchSize };
+}
+
+export function compileEvaluator(
   backend: Backend,
   classifier: Classifier,
-  {
-    batchSize: wanted = classifier.settings.batchSize,
-    onProgress,
-  }: { batchSize?: number } & Pick<CompileOptions, 'onProgress'> = {},
+  { batchSize, onProgress }: { batchSize?: number } & Pick<CompileOptions, 'onProgress'> = {},
 ): Promise<Evaluator> {
-  const { settings, task } = classifier;
-  const batchSize = paddedBatch(backend, wanted);
-  const { network, state } = trainedNetwork(classifier);
-  const evaluate = evaluateProgram({ ...settings, network, task, replicas: backend.replicas }, batchSize);
-  const compiled = await backend.compile(programSet({ evaluate }, settings.precision, network.tensors), { onProgress });
-  await giveFirstState(compiled, state);
-  return { compiled, preprocessing: preprocessingOf(settings), batchSize };
+  return compileEvaluable(backend, evaluableOf(classifier, backend, batchSize), onProgress);
 }

@@ -2,13 +2,16 @@
 
 import type { Picture } from '../augment/picture.ts';
 import type { Backend } from '../backends/backend.ts';
+import type { TaskDescription } from '../checkpoint/checkpoint.ts';
 import { makeBatch, type PictureReader } from '../data/batches/batches.ts';
 import type { Problem } from '../data/dataset.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
-import type { Classifier } from '../inference/classifier.ts';
-import { compileEvaluator } from '../inference/classifier.ts';
+import { answererOf } from '../inference/answers.ts';
+import { type Classifier, compileEvaluable, type Evaluable, evaluableOf } from '../inference/classifier.ts';
 import { requireFinite } from '../train/evaluate.ts';
 import { batchInputs } from '../train/programs/programs.ts';
+import type { Replicated } from '../train/programs/replicas.ts';
+import { createTask } from '../train/task/task.ts';
 import { UserError } from '../util/errors.ts';
 import type { Message } from '../util/messages.ts';
 import { oneAtATime } from '../util/turns.ts';
@@ -42,39 +45,50 @@ export function refuseUnreadable<Given>(
   throw new UserError('invalid-data', `${name} ${first.problem}. Leave it out.`);
 }
 
+/** A classifier as plain data, which another process can run even if the model is the caller's own code. */
+export interface Portable extends Evaluable, Pick<Classifier['weights'], 'classes' | 'source' | 'prototypes'> {
+  readonly task: TaskDescription;
+}
+
+export function portable(classifier: Classifier, replicated: Replicated = {}): Portable {
+  const { classes, source, prototypes } = classifier.weights;
+  return { ...evaluableOf(classifier, replicated), classes, source, prototypes, task: classifier.task.description };
+}
+
 export async function startClassifier<Given>(
   backend: Backend,
-  classifier: Classifier,
+  classifier: Portable,
   pictures: Pictures<Given>,
 ): Promise<Pick<ClassifierOf<Given>, 'classes' | 'predict' | 'dispose'>> {
-  const { compiled, preprocessing: transform, batchSize } = await compileEvaluator(backend, classifier);
+  const { compiled, preprocessing: transform, batchSize } = await compileEvaluable(backend, classifier);
   // Only these are kept, so that the host's copy of the weights is freed.
-  const [{ classes, source }, { topClasses }] = [classifier.weights, classifier.task];
+  const { classes, source } = classifier;
+  const answersTo = answererOf(createTask(classifier.task, classes.length), classifier.prototypes);
   const inTurn = oneAtATime();
   let isDisposed = false;
 
-  async function predictBatch(all: readonly Given[], start: number, top: number): Promise<Prediction[][]> {
+  async function predictBatch(all: readonly Given[], start: number, top?: number): Promise<Prediction[][]> {
     const items = all.slice(start, start + batchSize).map((_, at) => ({ file: String(start + at), label: 0, key: 0 }));
     const batch = await makeBatch({ transform, items, size: batchSize }, (place, needed) =>
       pictures.read(all[Number(place)]!, needed),
     );
     refuseUnreadable(batch.unreadable, all, pictures);
-    const logits = requireFinite((await compiled.run('evaluate', batchInputs(batch))).logits!, source);
-    return items.map((_, at) =>
-      topClasses(logits.subarray(at * classes.length, (at + 1) * classes.length), top).map(
-        ({ index, probability }) => ({
-          index,
-          label: classLabel(classes[index]!),
-          probability,
-        }),
-      ),
+    const outputs = await compiled.run('evaluate', batchInputs(batch));
+    requireFinite(outputs.logits!, source);
+    return answersTo(batch, outputs, top).map(({ guesses, novelty, isNovel }) =>
+      guesses.map(({ index, ...rest }) => ({
+        index,
+        label: classLabel(classes[index]!),
+        ...rest,
+        ...(novelty !== undefined && { novelty, isNovel }),
+      })),
     );
   }
 
   return {
     classes: [...classes],
     async predict(given, options = {}) {
-      const { top } = checkOptions('predict', { top: count.default(5) }, options);
+      const { top } = checkOptions('predict', { top: count.optional() }, options);
       const all = checkImages('predict', given, pictures);
       return inTurn(async () => {
         if (isDisposed) throw new UserError('invalid-option', 'This classifier has been disposed of. Load it again.');

@@ -21,7 +21,12 @@ const [batchSize, size] = [count.optional(), z.unknown().optional()];
 export const EVALUATE_OPTIONS = { model, flipAverage, batchSize, all: z.boolean().optional() };
 export const EMBED_OPTIONS = { model, batchSize, size };
 export const AUDIT_OPTIONS = { backbone: z.string().optional(), size };
-export const EXPORT_OPTIONS = { format: z.enum(FORMAT_NAMES), weights: z.enum(WEIGHT_TYPES).optional(), model };
+export const EXPORT_OPTIONS = {
+  format: z.enum(FORMAT_NAMES),
+  weights: z.enum(WEIGHT_TYPES).optional(),
+  pixels: z.boolean().optional(),
+  model,
+};
 
 /** An image that cannot be read fails the call, so that each vector is at its image's place. */
 export async function embedGiven<Given>(
@@ -52,6 +57,7 @@ export async function exportGiven(
   const classifier = await openClassifier(checkpoint, settingsAmong(given), host);
   const { files, warnings } = await exportModel(trainedModel(classifier), given.format, {
     weights: given.weights,
+    pixels: given.pixels,
     readRuntime,
   });
   for (const warning of warnings) host.report.warn(warning);

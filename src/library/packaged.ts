@@ -1,26 +1,26 @@
-// The `js` export's worker, in Node and in a browser.
+// A classifier's worker or process, which does its caller's work.
 
 import type { Backend } from '../backends/backend.ts';
 import { decodeCheckpoint } from '../checkpoint/checkpoint.ts';
 import { classifierOf } from '../inference/classifier.ts';
 import { messageOf, UserError } from '../util/errors.ts';
-import { type Pictures, startClassifier } from './classifier.ts';
+import { type Pictures, type Portable, portable, startClassifier } from './classifier.ts';
 import type { Answer, Question } from './remote.ts';
 
-/** `open` gives the back end, and the checkpoint from what the caller sent for it. */
+/** Of the `js` export's weights. */
+export function packagedClassifier(bytes: Uint8Array): Portable {
+  return portable(classifierOf(decodeCheckpoint(bytes, 'model.safetensors'), { batchSize: 1 }));
+}
+
+/** `open` gives the back end and the classifier, from what the caller sent for them. */
 export function answerer<Given, Source>(
   pictures: Pictures<Given>,
-  open: (weights: Source) => Promise<[Backend, Uint8Array]>,
+  open: (weights: Source) => Promise<[Backend, Portable]>,
 ): (question: Question<Given, Source>) => Promise<Answer> {
   let classifier: Awaited<ReturnType<typeof startClassifier<Given>>>;
   async function work(question: Question<Given, Source>): Promise<unknown> {
     if ('images' in question) return classifier.predict(question.images, question.options);
-    const [backend, bytes] = await open(question.weights);
-    classifier = await startClassifier(
-      backend,
-      classifierOf(decodeCheckpoint(bytes, 'model.safetensors'), { batchSize: 1 }),
-      pictures,
-    );
+    classifier = await startClassifier(...(await open(question.weights)), pictures);
     return classifier.classes;
   }
   return (question) =>

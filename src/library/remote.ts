@@ -1,5 +1,6 @@
-// The `js` export on its caller's thread, which does no work of its own.
+// A classifier on its caller's thread, which does no work of its own.
 
+import { type ErrorCode, UserError } from '../util/errors.ts';
 import { oneAtATime } from '../util/turns.ts';
 import type { ClassifierOf, Prediction } from './types.ts';
 
@@ -8,7 +9,7 @@ export type Question<Given, Source> =
 
 export interface Answer {
   readonly value?: unknown;
-  readonly failure?: { readonly message: string; readonly code?: string };
+  readonly failure?: { readonly message: string; readonly code?: ErrorCode };
 }
 
 export interface Line<Given, Source> {
@@ -24,9 +25,9 @@ export async function connect<Given, Source>(line: Line<Given, Source>, weights:
   let isDisposed = false;
   const ask = (question: Question<Given, Source>): Promise<unknown> =>
     inTurn(async () => {
-      if (isDisposed) throw new Error('This classifier has been disposed of. Load it again.');
+      if (isDisposed) throw new UserError('invalid-option', 'This classifier has been disposed of. Load it again.');
       const { value, failure } = await line.ask(question);
-      if (failure) throw Object.assign(new Error(failure.message), { code: failure.code });
+      if (failure) throw failure.code ? new UserError(failure.code, failure.message) : new Error(failure.message);
       return value;
     });
   const dispose = (): Promise<void> =>

@@ -80,7 +80,7 @@ type SizeName = 'size' | 'startSize' | 'evalSize' | 'resize';
 
 /** The settings of `tandem train`, in camel case. A size is a side, or height and width. */
 export type Settings = {
-  readonly [Name in Exclude<keyof Recipe, 'model' | 'init' | 'meanImage'>]?:
+  readonly [Name in Exclude<keyof Recipe, 'model' | 'init' | 'meanImage' | 'teacher' | 'unlabelled'>]?:
     | Readonly<Recipe[Name]>
     | (Name extends SizeName ? number : never);
 };
@@ -117,6 +117,9 @@ export interface Epoch {
   readonly valCount?: number;
   /** Balanced accuracy, where their classes are uneven. */
   readonly valBalanced?: number;
+  /** Multi-label: the mean average precision, and the macro F1. */
+  readonly valMap?: number;
+  readonly valF1?: number;
   /** Whether they are a test split, which chooses nothing. */
   readonly isTest?: boolean;
   /** Whether they are the training images, each scored by a head that was fitted without its fold. */
@@ -131,6 +134,8 @@ export interface Epoch {
   readonly emaTop1?: number;
   readonly emaTop5?: number | null;
   readonly emaBalanced?: number;
+  readonly emaMap?: number;
+  readonly emaF1?: number;
   readonly imagesPerSecond: number;
   readonly seconds: number;
 }
@@ -208,6 +213,12 @@ export interface Prediction {
   readonly index: number;
   readonly label: string;
   readonly probability: number;
+  /** Multi-label: whether the probability reaches the class's threshold. */
+  readonly isPresent?: boolean;
+  /** How unlike the training images this one is, the same in all its predictions. Not every checkpoint can tell. */
+  readonly novelty?: number;
+  /** Whether that is above 1: the image may be of none of the classes. */
+  readonly isNovel?: boolean;
 }
 
 export interface ClassifierOf<Picture> {
@@ -216,7 +227,7 @@ export interface ClassifierOf<Picture> {
   readonly device: string;
   /** Those that arose while it was loaded. */
   readonly warnings: readonly string[];
-  /** For each image, its `top` most probable classes (default: 5), best first. */
+  /** For each image, its `top` most probable classes (default: 5, and all that are present), best first. */
   predict(pictures: readonly Picture[], options?: { readonly top?: number }): Promise<Prediction[][]>;
   /** Frees the device, once the calls under way are answered. */
   dispose(): Promise<void>;
@@ -246,6 +257,8 @@ export interface ExportOptions extends Pick<CommonClassifierOptions, 'model'> {
   readonly format: 'js' | 'onnx' | 'tfjs' | 'savedmodel' | 'timm';
   /** For `js` and `onnx`. Default: `fp32`. */
   readonly weights?: 'fp32' | 'fp16' | 'int8';
+  /** For `onnx`, `tfjs` and `savedmodel`: the graph takes uint8 images of any size, and gives probabilities. */
+  readonly pixels?: boolean;
 }
 
 export interface Exported extends Warned {

@@ -1,10 +1,13 @@
 // What a model gets right and wrong, image by image.
 
-import type { Batch, Loader } from '../data/batches/batches.ts';
+import type { Loader } from '../data/batches/batches.ts';
 import type { Problem } from '../data/dataset.ts';
 import type { Samples } from '../data/samples.ts';
 import { type Evaluator, evaluateBatches, requireFinite } from '../train/evaluate.ts';
-import type { Guess, Task } from '../train/task/task.ts';
+import { logitsIn, tagged } from '../train/metrics.ts';
+import type { HeldOut } from '../train/task/calibration.ts';
+import type { Tagged } from '../train/task/multi-label.ts';
+import type { Task } from '../train/task/task.ts';
 
 export interface Verdict {
   readonly file: string;
@@ -12,6 +15,8 @@ export interface Verdict {
   readonly predicted: number;
   /** Of the predicted class. */
   readonly probability: number;
+  /** Of a multi-label model. */
+  readonly tags?: Tagged;
 }
 
 /** Of the confusion matrix. */
@@ -32,19 +37,15 @@ interface ClassScores {
   readonly support: number;
 }
 
-/** The `count` most probable classes of each image in the batch that could be read. */
-export function guessesIn(
-  { topClasses }: Task,
-  { weights }: Pick<Batch, 'weights'>,
-  logits: Float32Array,
-  count: number,
-): { place: number; guesses: Guess[] }[] {
-  const classCount = logits.length / weights.length;
-  return Array.from(weights).flatMap((weight, place) =>
-    weight === 0
-      ? []
-      : { place, guesses: topClasses(logits.subarray(place * classCount, (place + 1) * classCount), count) },
-  );
+export function verdictOn(task: Task, file: string, image: HeldOut): Verdict {
+  const { index, probability } = task.topClasses(image.logits, 1)[0]!;
+  return {
+    file,
+    label: image.label,
+    predicted: index,
+    probability,
+    ...(task.thresholds && { tags: tagged(task, image) }),
+  };
 }
 
 /** A verdict for each readable sample, in order. If the signal cuts it short, those made so far. */
@@ -61,13 +62,8 @@ export async function judge(
   let done = 0;
   for await (const { batch, outputs } of evaluateBatches(evaluator, loader, samples)) {
     unreadable.push(...batch.unreadable);
-    for (const { place, guesses } of guessesIn(task, batch, requireFinite(outputs.logits!), 1)) {
-      verdicts.push({
-        ...samples.at(done + place),
-        predicted: guesses[0]!.index,
-        probability: guesses[0]!.probability,
-      });
-    }
+    for (const image of logitsIn(batch, requireFinite(outputs.logits!)))
+      verdicts.push(verdictOn(task, samples.at(done + image.place).file, image));
     done = Math.min(samples.length, done + evaluator.batchSize);
     onProgress?.(done / samples.length);
     if (signal?.aborted) break;
@@ -139,4 +135,30 @@ export function confidentMistakes(verdicts: readonly Verdict[], count: number): 
     .filter(({ label, predicted }) => label !== predicted)
     .sort((a, b) => b.probability - a.probability)
     .slice(0, count);
+}
+
+export interface WrongLabels {
+  readonly file: string;
+  readonly missed: readonly number[];
+  readonly added: readonly number[];
+  /** The farthest that one of those classes' probabilities is from the truth. */
+  readonly error: number;
+}
+
+/** The images that a multi-label model gives other classes than their own, the worst first. */
+export function wrongLabels(verdicts: readonly Verdict[], thresholds: readonly number[]): WrongLabels[] {
+  return verdicts
+    .flatMap(({ file, tags }) => {
+      const { labels, probabilities } = tags!;
+      const missed = labels.filter((label) => probabilities[label]! < thresholds[label]!);
+      const added = [...thresholds.keys()].filter(
+        (label) => probabilities[label]! >= thresholds[label]! && !labels.includes(label),
+      );
+      const errors = [
+        ...missed.map((label) => 1 - probabilities[label]!),
+        ...added.map((label) => probabilities[label]!),
+      ];
+      return errors.length > 0 ? { file, missed, added, error: errors.reduce((a, b) => Math.max(a, b)) } : [];
+    })
+    .sort((a, b) => b.error - a.error);
 }

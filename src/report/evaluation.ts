@@ -16,6 +16,18 @@ export interface Evaluation {
   /** These two are there where the classes are uneven. The weakest class comes first. */
   readonly balanced?: number;
   readonly recalls?: readonly { readonly class: string; readonly count: number; readonly recall: number }[];
-  /** The cells of the confusion matrix that hold images. */
+  /** These two are there for a multi-label model: the mean average precision, and each class's scores. */
+  readonly map?: number;
+  readonly labels?: readonly {
+    readonly class: string;
+    readonly count: number;
+    /** Null where there is nothing to divide by. */
+    readonly averagePrecision: number | null;
+    readonly precision: number | null;
+    readonly recall: number | null;
+    readonly f1: number | null;
+    readonly threshold: number;
+  }[];
+  /** The cells of the confusion matrix that hold images. A multi-label model has none. */
   readonly confusion: readonly { readonly truth: string; readonly predicted: string; readonly count: number }[];
 }

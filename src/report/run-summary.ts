@@ -1,8 +1,10 @@
 // A run in words: a summary before it, a row for each epoch, and how it ended.
 
+import type { TaskDescription } from '../checkpoint/checkpoint.ts';
 import type { LogRow, Progress } from '../checkpoint/progress.ts';
 import { bestRow, epochsDone, isFinished, keptScores } from '../checkpoint/progress.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
+import { UNLABELLED } from '../data/samples.ts';
 import { tensorsOf } from '../models/layer.ts';
 import { countParameters } from '../models/network.ts';
 import { peakRate } from '../settings/schedules.ts';
@@ -34,7 +36,7 @@ function describeSizes(settings: Settings, patch?: number): string[] {
 }
 
 export function describePlan(
-  { settings, dataset, spec, division }: TrainingPlan,
+  { settings, dataset, spec, division, teacher }: TrainingPlan,
   details: { isHeldOut: boolean; weights: string },
 ): string[] {
   const { length: val } = dataset.val;
@@ -64,6 +66,11 @@ export function describePlan(
     ...describeSizes(settings, spec.network.patch).map((line) => `         ${line}`),
     ...(settings.cacheFeatures ? ['         features are computed once, so there is no augmentation'] : []),
     `Weights  ${details.weights}`,
+    ...(teacher
+      ? [
+          `Teacher  ${teacher.source}${settings.unlabelled ? `, which labels ${grouped(dataset.train.labels.filter((label) => label === UNLABELLED).length)} of the images` : ''}`,
+        ]
+      : []),
     ...(settings.meanImage ? [`Mean     the image in ${settings.meanImage}`] : []),
     ...(settings.epochs === 0
       ? [`Recipe   the head alone, batch ${settings.batchSize}, seed ${settings.seed}`]
@@ -85,22 +92,35 @@ const SCORES: readonly Column[] = [
   ['    loss', (row) => decimal(row.loss)],
   [' top-1', (row) => percent(row.top1)],
   ['val loss', (row) => decimal(row.valLoss)],
-  ['val top-1', (row) => percent(row.valTop1)],
-  ['val top-5', (row) => percent(row.valTop5)],
 ];
 
-const SCORES_OF_AVERAGE: readonly Column[] = [
-  ['EMA loss', (row) => decimal(row.emaLoss ?? null)],
-  ['EMA top-1', (row) => percent(row.emaTop1 ?? null)],
-];
+const ACCURACIES: Record<TaskDescription['kind'], Record<'own' | 'average', readonly Column[]>> = {
+  'single-label': {
+    own: [
+      ['val top-1', (row) => percent(row.valTop1)],
+      ['val top-5', (row) => percent(row.valTop5)],
+    ],
+    average: [['EMA top-1', (row) => percent(row.emaTop1 ?? null)]],
+  },
+  'multi-label': {
+    own: [
+      ['val mAP', (row) => percent(row.valMap ?? null)],
+      ['val F1', (row) => percent(row.valF1 ?? null)],
+    ],
+    average: [['EMA mAP', (row) => percent(row.emaMap ?? null)]],
+  },
+};
+
+const LOSS_OF_AVERAGE: Column = ['EMA loss', (row) => decimal(row.emaLoss ?? null)];
 
 const TIMES: readonly Column[] = [
   ['images/s', (row) => row.imagesPerSecond.toFixed(1)],
   ['  time', (row) => duration(row.seconds)],
 ];
 
-function columnsOf({ settings }: TrainingPlan): Column[] {
-  return [...SCORES, ...(settings.ema === null ? [] : SCORES_OF_AVERAGE), ...TIMES];
+function columnsOf({ settings, spec }: TrainingPlan): Column[] {
+  const { own, average } = ACCURACIES[spec.task.description.kind];
+  return [...SCORES, ...own, ...(settings.ema === null ? [] : [LOSS_OF_AVERAGE, ...average]), ...TIMES];
 }
 
 export function epochHeader(plan: TrainingPlan): string {
@@ -121,11 +141,16 @@ export function epochLine(plan: TrainingPlan, { log, isBest }: { log: readonly L
   return [...cells, ...exchange, ...(isBest && row.valTop1 !== null && !row.isTest ? ['best'] : [])].join('  ');
 }
 
+function f1InWords({ epoch, valF1, emaF1, isTest, isCrossValidated }: LogRow, isAverage: boolean): string {
+  const hasChosen = isCrossValidated || (epoch > 0 && !isTest);
+  return `macro F1 was ${percent((isAverage ? emaF1 : valF1) ?? null)}${hasChosen ? ', at thresholds that were chosen on them' : ''}`;
+}
+
 export function outcomeInWords(progress: Progress, settings: Settings): string {
   if (!isFinished(progress, settings)) return `Saved and stopped at step ${progress.step}.`;
   const best = bestRow(progress.log);
   if (!best) return 'Finished.';
-  const { top1, isAverage } = keptScores(best);
+  const { top1, map, isAverage } = keptScores(best);
   const isEarly = epochsDone(progress) < settings.epochs;
   const early = isEarly ? ` early, after ${counted(settings.patience!, 'epoch')} without a better score` : '';
   const whose = isAverage ? ", by the weights' average" : '';
@@ -143,9 +168,11 @@ export function outcomeInWords(progress: Progress, settings: Settings): string {
   const balanced = isAverage ? best.emaBalanced : best.valBalanced;
   return [
     `Finished${early}.`,
-    `The ${kind} top-1 was ${percent(top1)}${isOnly ? '' : `, ${when}${whose}`}.`,
+    `The ${kind} ${map === undefined ? 'top-1' : 'mAP'} was ${percent(map ?? top1)}${isOnly ? '' : `, ${when}${whose}`}.`,
     ...(best.valCount
-      ? [`On ${counted(best.valCount, 'image')}, that has a ${intervalInWords(top1, best.valCount)}.`]
+      ? [
+          `On ${counted(best.valCount, 'image')}, ${map === undefined ? `that has a ${intervalInWords(top1, best.valCount)}` : f1InWords(best, isAverage)}.`,
+        ]
       : []),
     ...(balanced === undefined ? [] : [`The classes are uneven: balanced accuracy was ${percent(balanced)}.`]),
     ...(hasChosen

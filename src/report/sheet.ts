@@ -51,7 +51,7 @@ export function drawSheet(rows: readonly PreviewRow[], { classes, headings, font
     caption(headings[0], lefts[0]!, GAP, lefts[1]! - MARGIN),
     caption(headings[1], lefts[1]!, GAP, width - lefts[1]!),
   ];
-  const nameOf = (label: number): string => classLabel(classes[label]!);
+  const nameOf = (label: number): string => classLabel(classes[label] ?? 'no label');
   const mixOf = ({ partner }: Draw): string =>
     partner ? `with ${Math.round(100 * partner.share) || '<1'}% ${nameOf(partner.label)}` : '';
   for (const [row, { label, evaluated, draws }] of rows.entries()) {

@@ -19,6 +19,8 @@ interface Scores {
   readonly loss?: number | null;
   readonly top1?: number | null;
   readonly top5?: number | null;
+  readonly map?: number;
+  readonly f1?: number;
 }
 
 const now = (): number => Date.now() / 1000;
@@ -80,9 +82,10 @@ export class TensorBoardLog {
     });
   }
 
-  private closeEpoch({ step, valLoss, valTop1, valTop5, emaLoss, emaTop1, emaTop5 }: LogRow): Uint8Array[] {
-    const average = { loss: emaLoss, top1: emaTop1, top5: emaTop5 };
-    return this.validation(step, { loss: valLoss, top1: valTop1, top5: valTop5 }, average);
+  private closeEpoch(row: LogRow): Uint8Array[] {
+    const own = { loss: row.valLoss, top1: row.valTop1, top5: row.valTop5, map: row.valMap, f1: row.valF1 };
+    const average = { loss: row.emaLoss, top1: row.emaTop1, top5: row.emaTop5, map: row.emaMap, f1: row.emaF1 };
+    return this.validation(row.step, own, average);
   }
 
   private training(row: Pick<LogRow, 'step' | 'loss' | 'top1' | 'lr' | 'imagesPerSecond'>): Uint8Array[] {
@@ -95,10 +98,12 @@ export class TensorBoardLog {
   }
 
   private validation(step: number, scores: Scores, ofAverage: Scores = {}): Uint8Array[] {
-    const tagged = (group: string, { loss, top1, top5 }: Scores): Record<string, Scores['loss']> => ({
+    const tagged = (group: string, { loss, top1, top5, map, f1 }: Scores): Record<string, Scores['loss']> => ({
       [`${group}/loss`]: loss,
       [`${group}/top1`]: top1,
       [`${group}/top5`]: top5,
+      [`${group}/map`]: map,
+      [`${group}/f1`]: f1,
     });
     return this.record(step, { ...tagged('val', scores), ...tagged('val_ema', ofAverage) });
   }

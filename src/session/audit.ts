@@ -20,7 +20,7 @@ import { createTask } from '../train/task/task.ts';
 import { counted, skippedInWords } from '../util/format.ts';
 import { dot } from '../util/vectors.ts';
 import { SMALL } from './automatic/backbones.ts';
-import { openSplits, refuseUntrainable } from './data.ts';
+import { openSplits, refuseMultiLabel, refuseUntrainable } from './data.ts';
 import { type Embedded, embedImages, openExtractor } from './embed.ts';
 import type { Engine, JobHost } from './host.ts';
 
@@ -126,6 +126,7 @@ export async function auditData(
   host: JobHost,
 ): Promise<{ audit: Audit; images: Audited[]; dataset: Dataset; settings: Settings }> {
   const dataset = await openSplits(request.data, request, host);
+  refuseMultiLabel(dataset, 'an audit');
   const all = Samples.from(dataset.train, dataset.val);
   refuseUntrainable(dataset.train.length > 0 ? dataset : { ...dataset, train: all });
   const extractor = await extractorFor(request, all, host);

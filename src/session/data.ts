@@ -1,18 +1,20 @@
 // A run's data: opened, checked and split.
 
 import type { Dataset } from '../data/dataset.ts';
-import { cautionsOnTraining, dataOptionsOf, obstaclesToTraining } from '../data/dataset.ts';
+import { cautionsOnTraining, dataOptionsOf, isMultiLabel, obstaclesToTraining } from '../data/dataset.ts';
 import { withValidation } from '../data/matching.ts';
 import { MOST_PROBLEMS_SHOWN, sentenceOf, someProblems } from '../data/problems.ts';
 import { UserError } from '../util/errors.ts';
 import { shellWord } from '../util/format.ts';
 import type { Reporter } from '../util/messages.ts';
-import { flagOf, option, say } from '../util/wording.ts';
+import { AS_FLAGS, flagOf, inWords, option, say } from '../util/wording.ts';
 import type { Host } from './host.ts';
 import type { DataRequest } from './request.ts';
 
 export function warnOfProblems({ problems, root, options = {} }: Dataset, { warn }: Reporter): void {
-  const flags = Object.entries(options).flatMap(([name, value]) => (value ? [flagOf(name), value] : []));
+  const flags = Object.entries(options).flatMap(([name, value]) =>
+    typeof value === 'boolean' ? inWords(option(name, value), AS_FLAGS) : value ? [flagOf(name), value] : [],
+  );
   const command = ['tandem', 'data', root, ...flags].map(shellWord).join(' ');
   const lines = someProblems(problems);
   const rest = problems.length > MOST_PROBLEMS_SHOWN ? lines.pop() : undefined;
@@ -41,7 +43,12 @@ export async function openSplits(
   const other =
     request.val === undefined
       ? undefined
-      : await host.openData(request.val, { ...options, index: undefined, splitColumn: undefined });
+      : await host.openData(request.val, {
+          ...options,
+          index: undefined,
+          splitColumn: undefined,
+          multiLabel: isMultiLabel(dataset) || options.multiLabel,
+        });
   warnOfIdleRoot([dataset, other ?? dataset], host.report);
   if (!other) return dataset;
   onOpened(other, host.report);
@@ -55,6 +62,15 @@ export async function openSplits(
 export function refuseUntrainable(dataset: Dataset): void {
   const [obstacle] = obstaclesToTraining(dataset);
   if (obstacle) throw new UserError('invalid-data', sentenceOf(obstacle));
+}
+
+/** `work` is what knows only one class for each image. */
+export function refuseMultiLabel(dataset: Dataset, work: string): void {
+  if (!isMultiLabel(dataset)) return;
+  throw new UserError(
+    'invalid-data',
+    say`${dataset.root} gives an image several labels, and ${work} takes one. With ${option('multiLabel', false)}, each combination of them is a class.`,
+  );
 }
 
 export interface RunData {

@@ -2,7 +2,7 @@
 
 import { UnreadableTally } from '../data/batches/unreadable.ts';
 import type { DataOptions, Dataset } from '../data/dataset.ts';
-import { dataOptionsOf } from '../data/dataset.ts';
+import { dataOptionsOf, isMultiLabel } from '../data/dataset.ts';
 import { classLabel } from '../data/labels/imagenet.ts';
 import { doubtsOnNumbers, labelledAs } from '../data/matching.ts';
 import type { Samples } from '../data/samples.ts';
@@ -41,7 +41,7 @@ function refuseChanges(changes: Chosen, source: string): void {
 
 async function chooseImages(
   dataset: Dataset,
-  { weights }: Classifier,
+  { weights, task }: Classifier,
   { all, only, settings }: EvalRequest,
   host: ImageHost,
 ): Promise<{ samples: Samples; stored: CrossValidated[] }> {
@@ -54,10 +54,12 @@ async function chooseImages(
       `${only} names no image of ${root}. Give the data that the list was made from.`,
     );
   const named = listed ? { ...dataset, val: train.where((_, place) => listed.has(place)) } : dataset;
-  const samples = labelledAs(named, classes, source);
+  const samples = labelledAs(named, classes, source, Boolean(task.thresholds));
   if (all) return { samples, stored: [] };
   const { fresh, stored } = await fairlyScored(dataset, weights, host, samples);
   const trained = samples.length - fresh.length;
+  if (trained > 0 && task.description.thresholds)
+    host.report.note('Its thresholds were chosen on its own held-out images, so expect a little less F1 on new ones.');
   if (stored.length > 0) {
     refuseChanges(settings, source);
     const more = fresh.length > 0 ? `, and scoring ${counted(fresh.length, 'new one')}` : '';
@@ -97,14 +99,19 @@ export async function openExamination(
   host: ImageHost & FileHost & Pick<JobHost, 'openData'>,
 ): Promise<Examination> {
   const options = dataOptionsOf(request);
-  const dataset = { options, ...(await host.openData(data, options)) };
-  warnOfIdleRoot([dataset], host.report);
+  const open = async (given: DataOptions): Promise<Dataset> => ({ options, ...(await host.openData(data, given)) });
+  const first = await open(options);
+  warnOfIdleRoot([first], host.report);
   const classifier = await openClassifier(
     checkpoint,
     { batchSize: DEFAULT_BATCH_SIZE, ...request.settings },
     host,
-    dataset.classes,
+    first.classes,
   );
+  // The model knows better than a few rows whether a cell is a list, and an empty one an image of no class.
+  const multiLabel = options.multiLabel ?? Boolean(classifier.task.thresholds);
+  const isMisread = first.hasList && !isMultiLabel(first) && multiLabel;
+  const dataset = isMisread ? await open({ ...options, multiLabel }) : first;
   const chosen = await chooseImages(dataset, classifier, request, host);
   // Weights may have been trained on these very numbers, whatever their classes are taken to be called.
   warnOfProblems(
@@ -114,14 +121,17 @@ export async function openExamination(
   return { dataset, classifier, ...chosen };
 }
 
-export function evaluationOf({ metrics, tally }: Scoring, classes: readonly string[]): Evaluation {
-  const [balanced, nameOf] = [tally.balancedAccuracy(), (label: number): string => classLabel(classes[label]!)];
+export function evaluationOf(scoring: Scoring, classes: readonly string[]): Evaluation {
+  const { metrics, tally } = scoring;
+  const { balanced, calibrationError, f1 = tally.f1(), map, byClass } = scoring.scores();
+  const nameOf = (label: number): string => classLabel(classes[label]!);
   const recalls = tally.recalls().map(({ label, ...rest }) => ({ class: nameOf(label), ...rest }));
   return {
     ...metrics,
     top1Interval: intervalOf(metrics.top1, metrics.count),
-    calibrationError: tally.calibrationError(),
-    f1: tally.f1(),
+    calibrationError,
+    f1,
+    ...(byClass && { map, labels: byClass.map((scores, label) => ({ class: nameOf(label), ...scores })) }),
     ...(balanced !== undefined && { balanced, recalls }),
     confusion: tally
       .cells()

@@ -36,6 +36,8 @@ export interface Host extends FileHost {
   readonly readPicture: PictureReader;
   /** A sample's encoded bytes. */
   imageBytes(file: string): Promise<Uint8Array>;
+  /** The images in a folder and below it, in the order of their names. */
+  findImages(folder: string): Promise<string[]>;
   /** With names that will mean the same when the run resumes. */
   lasting(data: DataRequest): DataRequest;
   /** For a batch size that nothing states, where the hardware may need a smaller one than usual. */

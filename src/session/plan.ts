@@ -26,6 +26,7 @@ import type { Request, Start } from './request.ts';
 import { AUTO, takesPlan } from './request.ts';
 import { resumeRun } from './resume.ts';
 import { startAnew, tellAutomaticPlan } from './start.ts';
+import { openTeacher, withLastingTeacher, withUnlabelled } from './teacher.ts';
 
 /** Where a setting's value came from, if it is not a default. */
 export type Origin = 'request' | 'recipe' | 'plan' | 'weights' | 'run';
@@ -70,7 +71,8 @@ function whyIdle({ settings, dataset, progress }: TrainingPlan, stopAfter = Infi
     : undefined;
 }
 
-async function decide(request: Request, host: Host): Promise<Prepared> {
+async function decide(given: Request, host: Host): Promise<Prepared> {
+  const request = { ...given, settings: withLastingTeacher(given.settings, host) };
   const { resume, stopAfter } = request;
   const last = resume === undefined ? undefined : await host.store.find(resume);
   const { start, output, sources, ...decided } = await (last
@@ -109,10 +111,11 @@ async function adopt(plan: Plan, request: Request, host: Host): Promise<Prepared
   const { settings, progress, classes, data: given } = plan;
   const { data = given.sources[0]!, val = given.sources[1] } = request;
   const opened = await openRunData({ data, val, ...dataOptionsOf(given), ...dataOptionsOf(request) }, host);
-  const dataset = withClasses(applySplit(opened.dataset, given.split), classes);
+  const dataset = await withUnlabelled(withClasses(applySplit(opened.dataset, given.split), classes), settings, host);
+  const teacher = await openTeacher({ ...settings, ownModel: request.settings.ownModel }, dataset, host);
   const model = findModel(settings.model, request.settings.ownModel);
   const output = { open: async () => ({ save: async () => {} }) };
-  return { plan, training: planPrograms({ settings, model, dataset, progress }), output };
+  return { plan, training: { ...planPrograms({ settings, model, dataset, progress }), teacher }, output };
 }
 
 /** Of several ranks, the first alone reads the run's store and the first weights, and tells the others its plan. */

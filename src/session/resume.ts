@@ -25,6 +25,7 @@ import type { Decision, Plan } from './plan.ts';
 import type { DataRequest, Request } from './request.ts';
 import { AUTO, takesPlan } from './request.ts';
 import { firstRecord } from './split.ts';
+import { openTeacher, withUnlabelled } from './teacher.ts';
 
 const differs = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
 
@@ -78,6 +79,7 @@ export function repeatedSettings(recipe: WholeRecipe, stated: Chosen, checkpoint
   // The images and the first weights decided these, and are not looked at again.
   const decided: string[] = [
     'reducedDecode',
+    ...(checkpoint.task?.kind === 'multi-label' ? ['loss'] : []),
     'background',
     'valueRange',
     ...FRAMING_NAMES,
@@ -109,11 +111,13 @@ function describeChange(dataset: Dataset, classes: readonly string[], { train, v
 }
 
 /** `opened` with the run's classes and split. Those and its order go by each image's place, so any change is refused. */
-export function resumedData(opened: Dataset, { source, classes = [], training }: Resumable): Dataset {
-  const dataset = withClasses(
-    applySplit(opened, training.data.split ?? migratedSplit(opened, training.settings)),
-    classes,
-  );
+async function resumedData(
+  opened: Dataset,
+  { source, classes = [], training }: Resumable,
+  host: Host,
+): Promise<Dataset> {
+  const divided = applySplit(opened, training.data.split ?? migratedSplit(opened, training.settings));
+  const dataset = await withUnlabelled(withClasses(divided, classes), training.settings, host);
   if (training.data.fingerprint === fingerprint(dataset)) return dataset;
   throw new UserError('data-changed', [
     `${dataset.root} is not the data that ${source} was trained on: ${describeChange(dataset, classes, training.data)}. `,
@@ -175,7 +179,7 @@ export async function resumeRun(last: Checkpoint, request: Request, host: Host):
   const output = await host.store.forResumed(checkpoint);
   const named = isRepeated ? { ...request, data } : dataToResume(request, checkpoint, host);
   const { dataset, ...found } = await openRunData(named, host);
-  const divided = resumedData(dataset, checkpoint);
+  const divided = await resumedData(dataset, checkpoint, host);
   if (divided.isTest && settings.epochs > 0 && settings.patience !== null) {
     throw new UserError(
       'cannot-resume',
@@ -188,7 +192,10 @@ export async function resumeRun(last: Checkpoint, request: Request, host: Host):
   const origins = column((_, name) => (differs(settings[name], saved[name]) ? 'request' : 'run')) as Plan['origins'];
   return {
     action: 'resume',
-    start,
+    start: {
+      ...start,
+      plan: { ...start.plan, teacher: await openTeacher({ ...settings, ownModel: stated.ownModel }, divided, host) },
+    },
     output,
     origins,
     weights: `${source}, resumed at step ${training.progress.step}`,

@@ -100,6 +100,7 @@ export async function* run(prepared: Prepared, host: Host, control: Control = {}
   } finally {
     await loader?.close();
     started.compiled.dispose();
+    started.teaching?.evaluator.compiled.dispose();
     await recorder?.close?.(failure);
   }
 }

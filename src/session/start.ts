@@ -4,7 +4,7 @@ import type { OpenedWeights } from '../checkpoint/open.ts';
 import { START } from '../checkpoint/progress.ts';
 import type { Weights } from '../checkpoint/weights.ts';
 import { stepsPerEpoch } from '../data/batches/order.ts';
-import type { Dataset } from '../data/dataset.ts';
+import { type Dataset, isMultiLabel } from '../data/dataset.ts';
 import { doubtsOnNumbers } from '../data/matching.ts';
 import { unfrozenLayers } from '../models/freezing.ts';
 import { buildNetwork } from '../models/network.ts';
@@ -32,6 +32,7 @@ import type { Decision, Origin, Plan } from './plan.ts';
 import type { Request, Start } from './request.ts';
 import { takesPlan } from './request.ts';
 import { splitAnew } from './split.ts';
+import { bothLearners, openTeacher, takeUnlabelled } from './teacher.ts';
 import { openFirstWeights, readMeanImage, tellOfImport } from './weights.ts';
 
 /**
@@ -158,7 +159,9 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const foreign = await foreignRun?.(chosen, whole.classes);
   const opened = foreign?.weights ?? planned?.weights ?? early ?? (await openFirstWeights(chosen, host, whole.classes));
   if (opened) tellOfImport(opened, chosen, report);
-  const dataset = await splitAnew(whole, { ...DEFAULTS, ...chosen }, opened, host);
+  const teacher = await openTeacher(chosen, whole, host);
+  const labelled = await splitAnew(whole, { ...DEFAULTS, ...chosen }, bothLearners(opened, teacher), host);
+  const dataset = await takeUnlabelled(labelled, whole, chosen, host);
   const goesOn = foreign !== undefined || startEpoch > 0;
   const weights = opened && goesOn ? withSpareClasses(opened, dataset) : opened;
 
@@ -169,6 +172,7 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const mayAdapt = !goesOn && DEFAULT_RECIPES.includes(request.recipe?.toLowerCase());
   const surveyed = {
     ...(!goesOn && (await surveyImages(dataset.train, usual, chosen, host))),
+    ...(isMultiLabel(whole) && { loss: stated.loss ?? 'binary' }),
     ...(mayAdapt && { reducedDecode: chosen.reducedDecode ?? true }),
     ...(mayAdapt && weights && suitableFineTuning(weights, model, usual, chosen)),
     ...(mayAdapt && (await suitableFraming(glance, dataset.classes, usual, stated, report))),
@@ -191,7 +195,7 @@ export async function startAnew(request: Request, host: Host): Promise<Decision>
   const origins = originsOf(stated, recipe, weights, surveyed, planned?.settings);
   return {
     action: 'start',
-    start,
+    start: { ...start, plan: { ...start.plan, teacher } },
     output,
     origins,
     weights: weightsInWords(start.plan, hasNewHead, weights),

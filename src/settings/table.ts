@@ -35,6 +35,7 @@ const AUGMENTS = { unless: { cacheFeatures: true } } as const;
 const RAND_AUGMENT = { ...AUGMENTS, needs: { autoAugment: ['rand'] } };
 const RESIZED_CROP = { unless: { ...AUGMENTS.unless, trainCrop: ['window', 'padded'] } };
 const STEP_SCHEDULE = { needs: { schedule: ['step'] } };
+const HAS_TEACHER = { needs: { teacher: true } } as const;
 const METHOD = { isMethod: true } as const;
 
 const weightsOr = (usual: string): { defaultInWords: string } => ({ defaultInWords: `the weights' own, or ${usual}` });
@@ -86,10 +87,16 @@ export const TABLE = {
     patience: row(orNone(count), null, '<epochs>', 'early stopping: end after this many epochs without a better validation score', { ...METHOD, mayChange: true }),
   },
   loss: {
-    loss: row(choice(['cross-entropy', 'binary']), 'cross-entropy', '<name>', 'cross-entropy, or binary cross-entropy with a sigmoid for each class', METHOD),
+    loss: row(choice(['cross-entropy', 'binary']), 'cross-entropy', '<name>', 'cross-entropy, or binary cross-entropy with a sigmoid for each class', { ...METHOD, defaultInWords: 'cross-entropy, or binary for multi-label data' }),
     labelSmoothing: row(belowOne, 0, '<fraction>', 'of each target that is spread over all classes', METHOD),
     targetThreshold: row(orNone(belowOne), null, '<fraction>', 'a smoothed or mixed target above this is 1, and any other 0', { needs: { loss: ['binary'] } }),
     classWeights: row(orNone(classWeights), null, '<a,b,...>', 'one for each class, in their order; or balanced, for rare classes to count as much', METHOD),
+  },
+  distillation: {
+    teacher: row(orNone(z.string().min(1)), null, '<checkpoint>', "also learn from this trained model's probabilities for each augmented image"),
+    unlabelled: row(orNone(z.string().min(1)), null, '<folder>', 'further images to train on, which the teacher labels'),
+    teacherWeight: row(fraction, 0.9, '<fraction>', "of the loss that is the teacher's; the rest is the labels'", HAS_TEACHER),
+    teacherTemperature: row(positive, 2, '<value>', "divides both models' logits in that part", HAS_TEACHER),
   },
   optimizer: {
     optimizer: row(choice(['sgd', 'adamw', 'lamb', 'lars']), 'adamw', '<name>', 'adamw, sgd, lamb or lars'),

@@ -9,6 +9,7 @@ import { learningRate } from '../settings/schedules.ts';
 import { secondsSince } from '../util/timing.ts';
 import { ALONE, onAnyRank, type Ranks } from './distributed/ranks.ts';
 import { addSums, type Sums } from './metrics.ts';
+import { keepsAverage } from './programs/average.ts';
 import { MOST_SKIPPED_STEPS } from './programs/loss-scale.ts';
 import { probe, probedSamples } from './run/probe.ts';
 import type { Run } from './run/run.ts';
@@ -97,9 +98,9 @@ async function* probeEpoch(
     savedAt = performance.now();
   }
   const probed = (await onAnyRank(ranks, signal?.aborted)) ? undefined : await probe(run, samples, options);
-  const val = probed && (yield* validate(run, options, unreadableVal));
+  const val = probed && (yield* validate(run, options, unreadableVal, probed.findings));
   if (!probed || val === undefined) return yield* saveLast(run, options, progress);
-  const { scores, outOfFold, ...fit } = probed;
+  const { scores, findings, ...fit } = probed;
   const isCrossValidated = run.dataset.val.length === 0 && scores !== null;
   const row = {
     ...{ epoch: 0, step: 0, lr: 0, ...fit },
@@ -107,7 +108,7 @@ async function* probeEpoch(
     ...(isCrossValidated && { isCrossValidated }),
     ...{ imagesPerSecond, seconds: secondsSince(start) },
   };
-  yield* closeEpoch(run, options, progress, row, isCrossValidated ? outOfFold : undefined);
+  yield* closeEpoch(run, options, progress, row, { ...findings, ...(!isCrossValidated && { outOfFold: undefined }) });
 }
 
 /** `progress` is kept up to date with the state, so that the two can be saved together however the loop ends. */
@@ -174,7 +175,7 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
 
     const { step, totals, seconds } = progress;
     const start = performance.now();
-    const val = yield* validate(run, options, unreadable.val, settings.probe && !dataset.isTest);
+    const val = yield* validate(run, options, unreadable.val, { decides: !dataset.isTest });
     if (val === undefined || (await onAnyRank(ranks, signal?.aborted))) return;
     if (val && !Number.isFinite(val.loss + (val.average?.loss ?? 0)))
       throw new DivergenceError('The validation loss is', step, settings);
@@ -191,7 +192,7 @@ async function* runEpochs(run: Run, options: LoopOptions, progress: Progress): A
       ...(exchanges.seconds > 0 && { exchangeSeconds: exchanges.seconds / exchanges.count }),
     };
     Object.assign(exchanges, { count: 0, seconds: 0 });
-    yield* closeEpoch(run, options, progress, row);
+    yield* closeEpoch(run, options, progress, row, (keepsAverage(row) ? val?.average : val)?.findings);
     savedAt = performance.now();
   }
 }

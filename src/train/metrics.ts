@@ -10,6 +10,7 @@ import type { Ranks } from './distributed/ranks.ts';
 import { countOf } from './programs/programs.ts';
 import type { HeldOut } from './task/calibration.ts';
 import { scaledLoss } from './task/calibration.ts';
+import { type LabelScores, labelScores, type Tagged } from './task/multi-label.ts';
 import type { Answer } from './task/scores.ts';
 import { AnswerTally } from './task/scores.ts';
 import type { Metrics, Task } from './task/task.ts';
@@ -26,32 +27,45 @@ export function addSums<Each extends Sums>(a: Each, b: Sums): Each {
   return mapValues(a, (sum, name) => sum + b[name]!) as Each;
 }
 
-function addBatch(totals: Totals, batch: Pick<Batch, 'weights'>, outputs: Tensors): Totals {
-  return addSums(totals, { ...sumsOf(outputs), count: countOf(batch) });
+type Truth = Pick<Batch, 'weights' | 'labels' | 'targets'>;
+
+/** One image's part of a batch's values. */
+export function rowAt(values: Float32Array, place: number, { weights }: Pick<Batch, 'weights'>): Float32Array {
+  const width = values.length / weights.length;
+  return values.subarray(place * width, (place + 1) * width);
 }
 
 /** The images of a batch that could be read. */
-export function logitsIn(
-  { weights, labels }: Pick<Batch, 'weights' | 'labels'>,
-  logits: Float32Array,
-): (HeldOut & { readonly place: number })[] {
-  const classes = logits.length / weights.length;
-  return placesWhere(weights.length, (place) => weights[place]! > 0).map((place) => ({
-    place,
-    label: labels[place]!,
-    logits: logits.subarray(place * classes, (place + 1) * classes),
-  }));
+export function logitsIn(batch: Truth, logits: Float32Array): (HeldOut & { readonly place: number })[] {
+  const { weights, labels, targets } = batch;
+  return placesWhere(weights.length, (place) => weights[place]! > 0).map((place) => {
+    const marks = targets && rowAt(targets, place, batch);
+    return {
+      place,
+      label: labels[place]!,
+      ...(marks && { labels: placesWhere(marks.length, (label) => marks[label] === 1) }),
+      logits: rowAt(logits, place, batch),
+    };
+  });
 }
 
-export function answerTo({ topClasses }: Task, { logits, label }: HeldOut): Answer {
+function answerTo({ topClasses }: Task, { logits, label }: HeldOut): Answer {
   const [top] = topClasses(logits, 1);
   return [label, top!.index, top!.probability];
 }
 
-/** What `evaluate` would give, for logits that did not come from it. */
-export function totalsOfLogits({ topClasses }: Task, images: readonly HeldOut[]): Totals {
+export const tagged = ({ probabilities }: Task, { labels, logits }: HeldOut): Tagged => ({
+  labels: labels!,
+  probabilities: probabilities(logits),
+});
+
+/** What the task's `score` would give. */
+function totalsOfLogits({ topClasses }: Task, images: readonly HeldOut[]): Totals {
   return images.reduce((totals, image) => {
-    const rank = topClasses(image.logits, 5).findIndex(({ index }) => index === image.label);
+    const { logits, label, labels = [label] } = image;
+    const top = topClasses(logits, 5);
+    const rank =
+      labels.length === 0 && logits[top[0]!.index]! <= 0 ? 0 : top.findIndex(({ index }) => labels.includes(index));
     return addSums(totals, {
       count: 1,
       loss: scaledLoss(image, 1)[0],
@@ -61,59 +75,61 @@ export function totalsOfLogits({ topClasses }: Task, images: readonly HeldOut[])
   }, NO_TOTALS);
 }
 
-export interface Scores extends Metrics {
+export interface Scores extends Metrics, Partial<LabelScores> {
   readonly balanced?: number;
   readonly calibrationError: number;
 }
 
-export function scoresOf(task: Task, totals: Totals, tally: AnswerTally): Scores {
-  return { ...task.metrics(totals), balanced: tally.balancedAccuracy(), calibrationError: tally.calibrationError() };
-}
-
-export function scoreLogits(task: Task, images: readonly HeldOut[]): Scores {
-  const tally = new AnswerTally().add(images.map((image) => answerTo(task, image)));
-  return scoresOf(task, totalsOfLogits(task, images), tally);
-}
-
-/** What all ranks made of one round of evaluation. */
-export async function gatherScores(
-  task: Task,
-  ranks: Ranks,
-  batch: Pick<Batch, 'weights' | 'labels' | 'unreadable'>,
-  outputs: Tensors,
-): Promise<{ totals: Totals; answers: Answer[]; unreadable: Problem[] }> {
-  const totals = addBatch(NO_TOTALS, batch, outputs);
-  const answers = logitsIn(batch, outputs.logits!).map((image) => answerTo(task, image));
-  const all = await ranks.gather({ totals, answers, unreadable: batch.unreadable });
-  return {
-    totals: all.map((own) => own.totals).reduce(addSums),
-    answers: all.flatMap((own) => own.answers),
-    unreadable: all.flatMap((own) => own.unreadable),
-  };
+/** What a rank made of a batch. A multi-label model's scores need every image's probabilities. */
+interface Round {
+  readonly totals: Totals;
+  readonly answers?: readonly Answer[];
+  readonly tags?: readonly Tagged[];
 }
 
 /** Scores as they add up, from logits that are already known and then from batches. */
 export class Scoring {
-  readonly tally: AnswerTally;
-  private totals: Totals;
+  readonly tally = new AnswerTally();
+  readonly tags: Tagged[] = [];
+  private totals = NO_TOTALS;
 
   constructor(
-    private readonly task: Task,
-    known: readonly HeldOut[],
+    readonly task: Task,
+    known: readonly HeldOut[] = [],
   ) {
-    this.tally = new AnswerTally().add(known.map((image) => answerTo(task, image)));
-    this.totals = totalsOfLogits(task, known);
+    this.take(this.roundOf(known));
   }
 
   get metrics(): Metrics {
     return this.task.metrics(this.totals);
   }
 
+  scores(thresholds = this.task.thresholds): Scores {
+    const { metrics, tally, tags } = this;
+    return thresholds
+      ? { ...metrics, ...labelScores(tags, thresholds) }
+      : { ...metrics, balanced: tally.balancedAccuracy(), calibrationError: tally.calibrationError() };
+  }
+
   /** Gives the images that no rank could read. */
-  async add(ranks: Ranks, batch: Batch, outputs: Tensors): Promise<Problem[]> {
-    const { totals, answers, unreadable } = await gatherScores(this.task, ranks, batch, outputs);
+  async add(ranks: Ranks, batch: Truth & Pick<Batch, 'unreadable'>, outputs: Tensors): Promise<Problem[]> {
+    const ofDevice = outputs.loss && addSums(NO_TOTALS, { ...sumsOf(outputs), count: countOf(batch) });
+    const own = this.roundOf(logitsIn(batch, outputs.logits!), ofDevice);
+    const all = await ranks.gather({ ...own, unreadable: batch.unreadable });
+    for (const round of all) this.take(round);
+    return all.flatMap(({ unreadable }) => unreadable);
+  }
+
+  private roundOf(images: readonly HeldOut[], totals = totalsOfLogits(this.task, images)): Round {
+    const { task } = this;
+    return task.thresholds
+      ? { totals, tags: images.map((image) => tagged(task, image)) }
+      : { totals, answers: images.map((image) => answerTo(task, image)) };
+  }
+
+  private take({ totals, answers = [], tags = [] }: Round): void {
     this.totals = addSums(this.totals, totals);
     this.tally.add(answers);
-    return unreadable;
+    for (const each of tags) this.tags.push(each);
   }
 }

@@ -1,7 +1,6 @@
 // A run's checkpoints, as the loop saves them.
 
 import type { Tensors } from '../backends/backend.ts';
-import type { OutOfFold } from '../checkpoint/out-of-fold.ts';
 import type { LogRow, Progress } from '../checkpoint/progress.ts';
 import { bestRow, NO_TOTALS } from '../checkpoint/progress.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -13,6 +12,7 @@ import { linearHead } from './run/probe.ts';
 import type { Run } from './run/run.ts';
 import { checkpointOf, savedNames } from './run/run.ts';
 import { dividedBy } from './task/calibration.ts';
+import type { Findings } from './validation.ts';
 
 export class DivergenceError extends UserError {
   constructor(what: string, step: number, { lr }: Settings) {
@@ -61,7 +61,7 @@ export async function* closeEpoch(
   options: LoopOptions,
   progress: Progress,
   row: LogRow,
-  outOfFold?: OutOfFold,
+  findings?: Findings,
 ): AsyncGenerator<TrainEvent, void> {
   Object.assign(progress, { log: [...progress.log, row], totals: NO_TOTALS, seconds: 0 });
   const isBest = bestRow(progress.log) === row;
@@ -71,8 +71,8 @@ export async function* closeEpoch(
     const encode = (content: 'weights' | 'state'): Uint8Array => {
       encoded[content] ??=
         content === 'state'
-          ? checkpointOf(run, state, { progress, sources: options.sources }, outOfFold)
-          : checkpointOf(run, weightsOf(run, state, row), undefined, outOfFold);
+          ? checkpointOf(run, state, { progress, sources: options.sources }, row.epoch === 0 ? findings : undefined)
+          : checkpointOf(run, weightsOf(run, state, row), undefined, findings);
       return encoded[content];
     };
     if (isBest) await options.save('best', encode('weights'));

@@ -2,10 +2,11 @@
 
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import esbuild from 'esbuild';
 import send from 'send';
 import { build } from 'vite';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -40,6 +41,21 @@ describeWith(['tensorflow', 'data', 'weights'], 'the js export', () => {
     }
   }
 
+  test.each(['esm', 'cjs'])('bundled by esbuild as %s, it runs in Node', async (format) => {
+    const contents = `import { load } from 'image-classifier';
+      load().then((classifier) => classifier.predict(${JSON.stringify(images)})).then((all) => console.log(JSON.stringify(all)));`;
+    const outfile = join(project, 'out', format === 'esm' ? 'app.mjs' : 'app.cjs');
+    await esbuild.build({
+      stdin: { contents, resolveDir: project },
+      bundle: true,
+      platform: 'node',
+      format,
+      outfile,
+      logLevel: 'error',
+    });
+    expectPredictions(JSON.parse(execFileSync(process.execPath, [outfile], { timeout: 120_000 })), 1e-4);
+  });
+
   test.each(['image-classifier', './node_modules/image-classifier/index.js'])(
     "%s gives predict's answers in Node, and lets it end",
     (name) => {
@@ -58,38 +74,59 @@ describeWith(['tensorflow', 'data', 'weights'], 'the js export', () => {
     },
   );
 
-  describeWith(['browser'], 'bundled by Vite', () => {
-    test("gives predict's answers in Chromium, for addresses and for an <img>, in under 1 MB gzipped", async () => {
-      expect(gzipSync(readFileSync(join(folder, 'index.js'))).length).toBeLessThan(1e6);
-      writeFileSync(
-        join(project, 'index.html'),
-        `<script type="module">import { load } from 'image-classifier'; globalThis.load = load;</script>`,
-      );
-      await build({ root: project, configFile: false, logLevel: 'error', build: { reportCompressedSize: false } });
-      const root = join(project, 'dist');
-      mkdirSync(join(root, 'images'));
-      for (const [at, file] of images.entries()) writeFileSync(join(root, 'images', String(at)), readFileSync(file));
-      const server = createServer((request, response) =>
-        send(request, request.url.split('?')[0], { root }).pipe(response),
-      );
-      await once(server.listen(0, '127.0.0.1'), 'listening');
-      onTestFinished(() => server.close().closeAllConnections());
-      const { page } = await visit('', { url: `http://127.0.0.1:${server.address().port}/` });
-      const photograph = images.findIndex((file) => file.endsWith('progressive.jpg'));
-      const [all, [ofElement]] = await page.evaluate(
-        async ([count, photograph]) => {
-          const classifier = await load();
-          const element = Object.assign(new Image(), { src: `images/${photograph}` });
-          return [
-            await classifier.predict(Array.from({ length: count }, (_, at) => `images/${at}`)),
-            await classifier.predict([element]),
-          ];
-        },
-        [images.length, photograph],
-      );
-      expectPredictions(all, 0.01);
-      expect(ofElement).toEqual(all[photograph]);
-    });
+  const BUNDLERS = {
+    async Vite(root, script) {
+      writeFileSync(join(project, 'index.html'), `<script type="module">${script}</script>`);
+      await build({
+        root: project,
+        configFile: false,
+        logLevel: 'error',
+        build: { outDir: root, reportCompressedSize: false },
+      });
+    },
+    async esbuild(root, contents) {
+      await esbuild.build({
+        stdin: { contents, resolveDir: project },
+        bundle: true,
+        format: 'esm',
+        outfile: join(root, 'app.js'),
+      });
+      writeFileSync(join(root, 'index.html'), '<script type="module" src="app.js"></script>');
+      cpSync(join(folder, 'model.safetensors'), join(root, 'model.safetensors'));
+    },
+  };
+
+  describeWith(['browser'], 'in Chromium', () => {
+    test.each(Object.keys(BUNDLERS))(
+      "bundled by %s, gives predict's answers for addresses and an <img>, in under 1 MB gzipped",
+      async (bundler) => {
+        expect(gzipSync(readFileSync(join(folder, 'index.js'))).length).toBeLessThan(1e6);
+        const root = join(project, bundler);
+        await BUNDLERS[bundler](root, `import { load } from 'image-classifier'; globalThis.load = load;`);
+        mkdirSync(join(root, 'images'));
+        for (const [at, file] of images.entries()) writeFileSync(join(root, 'images', String(at)), readFileSync(file));
+        const server = createServer((request, response) =>
+          send(request, request.url.split('?')[0], { root }).pipe(response),
+        );
+        await once(server.listen(0, '127.0.0.1'), 'listening');
+        onTestFinished(() => server.close().closeAllConnections());
+        const { page } = await visit('', { url: `http://127.0.0.1:${server.address().port}/` });
+        const photograph = images.findIndex((file) => file.endsWith('progressive.jpg'));
+        const [all, [ofElement]] = await page.evaluate(
+          async ([count, photograph]) => {
+            const classifier = await load();
+            const element = Object.assign(new Image(), { src: `images/${photograph}` });
+            return [
+              await classifier.predict(Array.from({ length: count }, (_, at) => `images/${at}`)),
+              await classifier.predict([element]),
+            ];
+          },
+          [images.length, photograph],
+        );
+        expectPredictions(all, 0.01);
+        expect(ofElement).toEqual(all[photograph]);
+      },
+    );
   });
 
   test('in int8 it is under a third of the size, and says what that costs', async () => {

@@ -51,9 +51,6 @@ describe('a table', () => {
   });
 
   test.each([
-    ['image,cat,dog\na.jpg,1,0\nb.jpg,1,1', /line 3, gives an image several labels, "cat, dog"/],
-    ['image,label\na.jpg,x\nb.jpg,y\nc.jpg,x|y', /several labels, "x\|y"/],
-    ['{"image":"a.jpg","label":["x","y"]}', /several labels/],
     ['[\n{"image":"a.jpg","label":"x"}\n]', /is one JSON value. Save it as CSV/],
     ['left,right,label\na.jpg,b.jpg,x\nc.jpg,d.jpg,y', /several columns that name images: "left", "right"/],
   ])('%j is refused', async (text, message) => {
@@ -233,5 +230,60 @@ describe('the layout of', () => {
     ],
   ])('%s is read', async (_, images, tables, expected, options) => {
     expect(outline(await folder({ ...empty(images), ...tables }, options))).toBe(expected);
+  });
+});
+
+describe('a table with several labels for an image', () => {
+  const sets = ({ classes, train, val }) =>
+    [...train, ...val].map(({ labels }) => labels.map((label) => classes[label]).join('+')).join(' ');
+  const withCells = (...cells) => `image,tags\n${cells.map((cell, at) => `${'abcd'[at]}.jpg,${cell}`).join('\n')}`;
+
+  test.each(
+    Object.entries({
+      '0/1 columns': 'image,x,y\na.jpg,1,0\nb.jpg,0,1\nc.jpg,1,1\nd.jpg,0,0',
+      'blank for no': 'image;y;x\na.jpg;;TRUE\nb.jpg;TRUE;\nc.jpg;TRUE;TRUE\nd.jpg;;',
+      '-1 for no': 'image,x,y\na.jpg,1,-1\nb.jpg,-1,1\nc.jpg,1,1\nd.jpg,-1,-1',
+      bars: withCells('x', 'y', 'y | x', ''),
+      commas: withCells('x', 'y', '"x, y, x"', 'NaN'),
+      "Python's lists": withCells(`['x']`, `['y']`, `"['x', 'y']"`, '[]'),
+      'JSON lines': [['x'], ['y'], ['x', 'y'], []]
+        .map((tags, at) => JSON.stringify({ image: `${'abcd'[at]}.jpg`, tags }))
+        .join('\n'),
+    }),
+  )('is read from %s', async (_, text) => {
+    const dataset = await table(text);
+    expect([sets(dataset), dataset.problems]).toEqual(['x y x+y ', []]);
+    expect(dataset.layout).toMatch(/^multi-label/);
+  });
+
+  test('keeps numbers, spaces and escapes in its labels', async () => {
+    expect(sets(await table(withCells('1', '2', '"1,2"', '"10,2"')))).toBe('1 2 1+2 2+10');
+    expect((await table(withCells('sea bird', 'rock', 'rock|sea bird'))).classes).toEqual(['rock', 'sea bird']);
+    expect((await table(withCells(String.raw`"[""caf\u00e9"", ""a, b""]"`))).classes).toEqual(['a, b', 'café']);
+  });
+
+  test('takes flags beside numbers, but asks where words could be the label', async () => {
+    const withOther = (a, b) => `image,other,x,y,z\na.jpg,${a},1,1,0\nb.jpg,${b},0,0,1\nc.jpg,${a},0,1,1`;
+    expect(sets(await table(withOther(2, 3)))).toBe('x+y z y+z');
+    await expect(table(withOther('cat', 'dog'))).rejects.toThrow(/could be the label.*or several 0\/1 columns/);
+    expect(sets(await table(withOther('cat', 'dog'), { labelColumn: 'x, Z' }))).toBe('x z z');
+    await expect(table(withOther('cat', 'dog'), { labelColumn: 'x,other' })).rejects.toThrow(/must hold 0 or 1/);
+  });
+
+  test('is read as it is stated to be', async () => {
+    expect(sets(await table(withCells('x y', 'z'), { multiLabel: true }))).toBe('x+y z');
+    expect((await table(withCells('x', 'y', 'x|y'), { multiLabel: false })).classes).toEqual(['x', 'x|y', 'y']);
+    expect((await table('image,x,y\na.jpg,1,1\nb.jpg,0,1', { multiLabel: false })).classes).toEqual(['x + y', 'y']);
+  });
+
+  test('gives its form to a validation table that does not show it', async () => {
+    const dataset = await folder({
+      ...IMAGES,
+      'train.csv': 'image,x,y\na.jpg,1,1\nb.jpg,1,0',
+      'val.csv': 'image,y,x\nc.jpg,1,0\nd.jpg,0,0',
+    });
+    expect(sets(dataset)).toBe('x+y x y ');
+    expect(() => labelledAs(dataset, ['x', 'y'], 'm')).toThrow(/several labels, and m has one class for each/);
+    expect(labelledAs(dataset, ['w', 'y', 'x'], 'm', true).multi).toEqual({ classCount: 3, sets: [[1], []] });
   });
 });

@@ -10,6 +10,7 @@ import { exampleProject } from '../support/examples.ts';
 import { expectSameRun, newFolder, readJson } from '../support/folders.ts';
 import { describeWith } from '../support/needs.ts';
 import { ROOT } from '../support/paths.ts';
+import { expectSameTensors } from '../support/runs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -44,7 +45,9 @@ test.each([
 test('a TensorFlow that needs a library preloaded is refused, not passed over', async () => {
   const runtime = { kind: 'linked', libraries: ['none'], headers: '', preload: '/conda/libstdc++.so.6' };
   vi.stubEnv('TANDEM_CACHE', scratch({ 'runtime.json': JSON.stringify(runtime) }));
-  await expect(loadClassifier('run')).rejects.toThrow(/Start Node with LD_PRELOAD='?\/conda\/libstdc/);
+  await expect(train({ data: 'photos', out: 'run' }).result).rejects.toThrow(
+    /Start Node with LD_PRELOAD='?\/conda\/libstdc/,
+  );
 });
 
 const project = await exampleProject();
@@ -170,13 +173,31 @@ describeWith(['tensorflow'], 'the library in Node', () => {
     expect(await Promise.all(calls)).toEqual([expected, expected.map(([best]) => [best]), []]);
     await expect(classifier.predict(files)).rejects.toThrow(/disposed of/);
   });
+
+  test.each(['tensorflow', 'wasm'])('predicting on %s leaves the event loop idle', async (backend) => {
+    const classifier = await loadClassifier(whole, { model, backend, device: 'cpu', batchSize: 16 });
+    const before = performance.eventLoopUtilization();
+    await classifier.predict(new Array(512).fill(join(project, 'new.jpg')), { top: 1 });
+    expect(performance.eventLoopUtilization(before).utilization).toBeLessThan(0.5);
+    await classifier.dispose();
+  });
+
+  test('images in memory train as their files do, and resume once they are given again', async () => {
+    const imagesOf = (name) => [0, 1, 2, 3, 4].map((at) => readFileSync(join(common.data, name, `${at}.png`)));
+    const data = Object.fromEntries(['ring', 'cross', 'disc'].map((name) => [name, imagesOf(name)]));
+    const out = newFolder();
+    await train({ ...common, data, out, stopAfter: 2 }).result;
+    await expect(train({ model, resume: out }).result).rejects.toThrow(/Give it as "data"/);
+    await train({ ...common, data, resume: out }).result;
+    expectSameTensors(...[out, whole].map((run) => checkpointAt(join(run, 'last.safetensors'))));
+  });
 });
 
 describeWith(['tensorflow', 'thorough'], 'the library in a worker thread', () => {
   test('TensorFlow, which cannot be tuned there, is refused', async () => {
     const script = join(project, 'thread.js');
     const entry = pathToFileURL(join(ROOT, 'dist/node/library/index.js'));
-    writeFileSync(script, `await (await import('${entry}')).loadClassifier('run');`);
+    writeFileSync(script, `await (await import('${entry}')).train({ data: 'photos', out: 'run' }).result;`);
     const [error] = await once(new Worker(script), 'error');
     expect(error.message).toMatch(/a worker thread cannot set/);
   });

@@ -74,10 +74,16 @@ describeWith(['data'], 'the case', () => {
     expect(await outline(path, options)).toMatchObject({ ...usual, ...expected });
   });
 
+  test('oxford-pets/data is refused', async () => {
+    await expect(outline('oxford-pets/data')).rejects.toThrow(
+      /trainval.txt has several columns that could be the label: "2", "3", "4". Name one/,
+    );
+  });
+
   test.each([
-    ['oxford-pets/data', /trainval.txt has several columns that could be the label: "2", "3", "4". Name one/],
-    ['multi-label-spaces/data', /train.csv gives an image several labels, "rust scab"/],
-  ])('%s is refused', async (path, message) => {
-    await expect(outline(path)).rejects.toThrow(message);
+    ['multi-label-spaces/data', { classes: ['complex', 'healthy', 'rust', 'scab'] }],
+    ['../data/coffee-leaves-mini', { classes: ['cercospora', 'miner', 'phoma', 'rust'], train: [145, 164, 82, 257] }],
+  ])('%s is multi-label', async (path, expected) => {
+    expect(await outline(path)).toMatchObject({ ...expected, problems: [] });
   });
 });

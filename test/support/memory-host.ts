@@ -6,6 +6,7 @@ import { decodeCheckpoint } from '../../src/checkpoint/checkpoint.ts';
 import { decodeWeights } from '../../src/checkpoint/open.ts';
 import { makeBatch } from '../../src/data/batches/batches.ts';
 import { readDataset } from '../../src/data/formats.ts';
+import { picturesUnder } from '../../src/data/layouts/class-folders.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
 import { plan } from '../../src/session/plan.ts';
 import { run } from '../../src/session/run.ts';
@@ -33,6 +34,7 @@ export function memoryHost(contents, threads = 1) {
     store: { find: (name) => openWeights(name, {}), forNew: output, forResumed: output },
     openData: (name) => reads.push(name) && readDataset(files, name),
     imageBytes: (file) => readEncoded(files, file),
+    findImages: async (folder) => (await picturesUnder(files, folder, folder)).pictures,
     lasting: (names) => names,
     hasWeights: async (id) => id in contents,
     // With so little memory, the plan has only its smallest backbone.

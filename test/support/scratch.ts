@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import sharp from 'sharp';
 import { afterAll } from 'vitest';
 import { drawShape } from '../../src/data/generated.ts';
+import { hash, uniformAt } from '../../src/util/random.ts';
 
 const folders = [];
 afterAll(() => {
@@ -26,6 +27,22 @@ export function shapePng(name = 'disc', index = 0) {
   return sharp(data, { raw: { width, height, channels: 3 } })
     .png()
     .toBuffer();
+}
+
+/** Files for `scratch`: noisy images with some of three colours in them or none, and `tags.csv`, which says which. */
+export async function taggedFiles(prefix, count, seed = 0) {
+  const [files, lines] = [{}, ['image,tags']];
+  for (let index = 0; index < count; index++) {
+    const isLit = (channel) => (index >> channel) & 1;
+    const data = new Uint8Array(16 * 16 * 3).map(
+      (_, at) => 150 * isLit(at % 3) + 100 * uniformAt(hash(seed, index), at),
+    );
+    files[`${prefix}${index}.png`] = await sharp(data, { raw: { width: 16, height: 16, channels: 3 } })
+      .png()
+      .toBuffer();
+    lines.push(`${index}.png,${['red', 'green', 'blue'].filter((_, channel) => isLit(channel)).join('|')}`);
+  }
+  return { ...files, [`${prefix}tags.csv`]: lines.join('\n') };
 }
 
 /** Files for `scratch`: `count` images of each shape in class folders under `prefix`. Those to score are no copies. */

@@ -40,7 +40,7 @@ describeWith(['browser'], 'the page', () => {
 
     const image = { shape: [3, 36, 36], values: drawn('mean', [3, 36, 36], 90, 140) };
     await page.getByLabel('Recipe').selectOption('chainermn');
-    await page.getByText('More settings').click();
+    await page.getByText('Every other setting', { exact: true }).click();
     await page.getByLabel('resize', { exact: true }).fill('36');
     await choose('Choose a mean image', join(scratch({ 'mean.npy': encodeNpy(image) }), 'mean.npy'));
     await expect.poll(command).toContain('--resize 36 --mean-image mean.npy');

@@ -20,7 +20,7 @@ describeWith(['browser'], 'the page', () => {
     await choose('Choose a folder', scratch({ 'notes/readme.txt': 'nothing' }));
     await says(/has no class folders with images\. Put each class/);
     // For a folder with no files at all, a browser gives an empty list.
-    await page.locator('input[webkitdirectory]').dispatchEvent('change');
+    await page.locator('input[webkitdirectory]').first().dispatchEvent('change');
     await says(/That folder is empty.* Choose a folder with/);
     await choose('Choose a folder', scratch(await shapeFiles('', 3, ['disc'])));
     await says(/one class only \(disc\)\. Training needs two or more/);

@@ -3,14 +3,13 @@ import { join } from 'node:path';
 import { Uint8ArrayReader, ZipReader } from '@zip.js/zip.js/lib/zip-core-native.js';
 import { expect, test } from 'vitest';
 import { readRuntime } from '../../node/host/system/js-runtime.ts';
-import { hubFile } from '../../node/host/weights/hub.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { classifierOf } from '../../src/inference/classifier.ts';
 import { visit } from '../support/browser/visit.ts';
 import { checkpointAt, jsonOf, succeeds } from '../support/command.ts';
 import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
-import { DATA, FETCHED } from '../support/paths.ts';
+import { DATA } from '../support/paths.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 const HOSTILE = '<img src=x onerror=alert(1)>';
@@ -84,14 +83,10 @@ async function expectSamePredictions({ page, choose }, checkpoint) {
   }
 }
 
-async function hubOf(id) {
-  return Object.fromEntries(await Promise.all(FETCHED[id].map(async (name) => [name, await hubFile(id, name)])));
-}
-
 describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photographs', () => {
   test('fine-tunes as the command line does, and each predicts as the other', async () => {
     const data = someDishes();
-    const hub = await hubOf('timm/resnet18.a1_in1k');
+    const hub = 'timm/resnet18.a1_in1k';
     const { page, button, choose, until, download, shoot } = await visit(
       `model=resnet18&size=40&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`,
       {
@@ -126,7 +121,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
   });
 
   test('with no model chosen, plans the run as the command line does, and shows each image as it was held out', async () => {
-    const [data, hub] = [someDishes(), await hubOf('timm/vit_small_patch14_dinov2.lvd142m')];
+    const [data, hub] = [someDishes(), 'timm/vit_small_patch14_dinov2.lvd142m'];
     const { page, button, choose, until, download, shoot } = await visit(`backend=wasm&size=42&${FULL_SIZE}`, { hub });
     await choose('Choose a folder', data);
     await page.getByLabel('time', { exact: true }).fill('1h');
@@ -151,7 +146,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
   test("trains a head on DINOv2's features as the command line does, and its checkpoint predicts the same there", async () => {
     const [data, id] = [someDishes(), 'facebook/dinov2-small'];
     const query = `pretrained=${id}&size=56&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`;
-    const { page, button, choose, until, download, shoot } = await visit(query, { hub: await hubOf(id) });
+    const { page, button, choose, until, download, shoot } = await visit(query, { hub: id });
     await choose('Choose a folder', data);
     await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
     await page.getByRole('combobox', { name: 'Model' }).selectOption('vit_small_patch14_dinov2');

@@ -3,6 +3,7 @@
 import { type DBSchema, type IDBPDatabase, openDB } from 'idb';
 import type { Variants } from '../../src/backends/webgpu/tuning.ts';
 import type { Description } from '../../src/checkpoint/checkpoint.ts';
+import type { Corrections } from '../../src/data/corrections.ts';
 import type { Origin } from './data/source.ts';
 
 export type CheckpointName = 'last' | 'best';
@@ -17,6 +18,8 @@ export interface RunRecord extends Description {
   readonly origin?: Origin;
   /** The images that could not be read. Once they are deleted, the run goes on as if they were still there. */
   readonly unreadable?: readonly string[];
+  /** Those that its data had when it began. */
+  readonly corrections?: Corrections;
 }
 
 interface Schema extends DBSchema {

@@ -1,7 +1,9 @@
 // The session's host in a browser, where a name is that of a file or a data set that the user has handed over.
 
 import { decodeWeights } from '../../src/checkpoint/open.ts';
+import { corrected } from '../../src/data/corrections.ts';
 import { readDataset } from '../../src/data/formats.ts';
+import { picturesUnder } from '../../src/data/layouts/class-folders.ts';
 import { readEncoded } from '../../src/data/ranges.ts';
 import type { FileHost, Host, JobHost, Output, Recorder } from '../../src/session/host.ts';
 import type { DataRequest, Request } from '../../src/session/request.ts';
@@ -59,8 +61,13 @@ function dataHostOf(
 ): Omit<JobHost, 'withEngine'> {
   return {
     ...imageHostOf(source, files),
-    openData: async (name) =>
-      (name === names.data && data?.dataset) || readDataset(filesOf(source, files.report.progress), name),
+    async openData(name) {
+      const own = name === names.data ? data : undefined;
+      return corrected(
+        own?.dataset ?? (await readDataset(filesOf(source, files.report.progress), name)),
+        own?.corrections,
+      );
+    },
     readPicture: (file) => pictureContent(source, file).then(decodeContent),
   };
 }
@@ -83,6 +90,8 @@ export function browserJob(
 interface Holdings {
   readonly data?: OpenData;
   readonly val?: OpenData;
+  /** Images for a teacher to label. */
+  readonly unlabelled?: OpenData;
   readonly files: readonly (File | undefined)[];
   /** A `last` checkpoint. It may have the name of another file. */
   readonly resume?: File;
@@ -93,11 +102,22 @@ interface Holdings {
 }
 
 /** Gives the part of the request that names what it holds, too. */
-export function browserSession({ data, val, files, resume, hardware, recorder, report, signal }: Holdings): {
+export function browserSession({
+  data,
+  val,
+  unlabelled,
+  files,
+  resume,
+  hardware,
+  recorder,
+  report,
+  signal,
+}: Holdings): {
   host: Host;
   names: DataRequest & Pick<Request, 'resume'>;
 } {
-  const { source, names } = together(data, val);
+  const { source: labelled, names } = together(data, val);
+  const { source } = together({ source: labelled, root: '' }, unlabelled);
   const output = async (): Promise<Output> => ({ open: async () => recorder });
   const host: Host = {
     ...dataHostOf({ source, names }, data, fileHostOf(files, report, signal)),
@@ -109,6 +129,11 @@ export function browserSession({ data, val, files, resume, hardware, recorder, r
     },
     fitBatch: (settings, classes, model) => suitableBatchSize(hardware, settings, classes, model),
     hasWeights: isCached,
+    async findImages(folder) {
+      if (folder !== unlabelled?.root)
+        throw new UserError('not-found', `The unlabelled images of ${folder} have not been given.`);
+      return (await picturesUnder(filesOf(source), folder, folder)).pictures;
+    },
     async openMachine(precision = 'fp32') {
       const isGpu = hardware.backend === 'webgpu' && (await describeAdapter())?.isSoftware === false;
       return {

@@ -1,5 +1,5 @@
 import { checkOptions } from '../../src/library/check.ts';
-import { startClassifier } from '../../src/library/classifier.ts';
+import { portable, startClassifier } from '../../src/library/classifier.ts';
 import { CLASSIFIER_OPTIONS, settingsAmong } from '../../src/library/options.ts';
 import { openClassifier } from '../../src/session/weights.ts';
 import { openBackend } from '../host/device.ts';
@@ -16,5 +16,5 @@ export async function loadClassifier(checkpoint: Blob | string, options: Classif
   const given = checkOptions('loadClassifier', OPTIONS, options);
   const classifier = await openClassifier(name, settingsAmong(given), host);
   const backend = await openBackend({ backend: await chooseBackend(given.backend, host.report.warn), tune: false });
-  return { ...(await startClassifier(backend, classifier, PICTURES)), device: backend.device, warnings };
+  return { ...(await startClassifier(backend, portable(classifier), PICTURES)), device: backend.device, warnings };
 }

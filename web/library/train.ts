@@ -6,6 +6,7 @@ import { publicMessage, runRequest, trainingRun } from '../../src/library/traini
 import type { TrainingRun } from '../../src/library/types.ts';
 import type { Recorder } from '../../src/session/host.ts';
 import { Reporter } from '../../src/util/messages.ts';
+import { snapshotSource } from '../host/data/snapshot.ts';
 import { browserSession } from '../host/host.ts';
 import { asFile, blobSchema, dataSchema, withData } from './files.ts';
 import { chooseBackend, HARDWARE_OPTIONS } from './hardware.ts';
@@ -25,6 +26,8 @@ const OPTIONS = {
   resume: blobSchema.optional(),
   init: blobSchema.optional(),
   meanImage: blobSchema.optional(),
+  teacher: blobSchema.optional(),
+  unlabelled: z.array(blobSchema).optional(),
 };
 
 async function work(options: TrainOptions, tell: Tell, signal: AbortSignal): ReturnType<typeof runRequest> {
@@ -34,7 +37,12 @@ async function work(options: TrainOptions, tell: Tell, signal: AbortSignal): Ret
   );
   // A resumed run has its first weights and its mean image, whatever their files are now called.
   const named = resume ? {} : { init: init?.name, meanImage: meanImage?.name };
-  const settings = settingsAmong({ ...given, init: undefined, meanImage: undefined, ...named });
+  // These two are needed again when a run resumes, so their names do not depend on their files'.
+  const teacher = given.teacher && new File([given.teacher], '"teacher"');
+  const unlabelled =
+    given.unlabelled && snapshotSource([{ id: '', name: 'images', pictures: given.unlabelled }], '"unlabelled"');
+  const taught = { teacher: teacher?.name, unlabelled: unlabelled?.root };
+  const settings = settingsAmong({ ...given, init: undefined, meanImage: undefined, ...named, ...taught });
   const report = new Reporter((message) => tell(publicMessage(message)));
   const hardware = { backend: await chooseBackend(given.backend, report.warn), tune: given.tune };
   const recorder: Recorder = {
@@ -46,7 +54,8 @@ async function work(options: TrainOptions, tell: Tell, signal: AbortSignal): Ret
       const { host, names } = browserSession({
         data,
         val,
-        files: [init, meanImage],
+        unlabelled,
+        files: [init, meanImage, teacher],
         resume,
         hardware,
         recorder,

@@ -29,6 +29,10 @@ export interface TrainOptions extends CommonTrainOptions, Hardware {
   readonly init?: Blob;
   /** A .npy image to subtract. */
   readonly meanImage?: Blob;
+  /** A checkpoint to distil. A resumed run needs it again. */
+  readonly teacher?: Blob;
+  /** Further images to train on, which the teacher labels. */
+  readonly unlabelled?: readonly Blob[];
 }
 
 export interface ClassifierOptions extends CommonClassifierOptions, Hardware {}

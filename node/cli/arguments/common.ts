@@ -27,7 +27,9 @@ export function addDataFlags(command: Command): Command {
   return command
     .option('--root <folder>', "where the paths in a list start from (default: the list's folder)")
     .option('--index <file>', "the .idx of the data's RecordIO file (default: the one beside it, if any)")
-    .option('--label-column <name>', "the table's column of labels (default: worked out)")
+    .option('--label-column <name>', "the table's column of labels, or its 0/1 columns as a,b,c (default: worked out)")
+    .option('--multi-label', 'an image may have several labels, or none (default: as the table shows)')
+    .option('--no-multi-label', 'each combination of labels is one class')
     .option('--split-column <name>', "the table's column of splits (default: worked out)")
     .option('--group <column|pattern>', 'keeps images of one patient or video on one side of a split');
 }

@@ -15,6 +15,7 @@ export function addExport(program: Command): void {
     .addOption(
       oneOf('--weights <type>', 'fp16 halves the size of js and onnx, and int8 quarters it', WEIGHT_TYPES, 'fp32'),
     )
+    .option('--pixels', 'onnx, tfjs and savedmodel take uint8 images of any size, and give probabilities')
     .option('--data <data>', 'images on which to measure what those weights cost')
     .option(...MODEL_FLAG)
     .option('--size <N|HxW>', "of the input, which the export is fixed to (default: the checkpoint's)")
@@ -24,7 +25,7 @@ export function addExport(program: Command): void {
       'after',
       examples(
         'export runs/photos --format js --out classifier --weights int8 --data ./photos',
-        'export runs/photos --format onnx --out photos.onnx',
+        'export runs/photos --format onnx --pixels --out photos.onnx',
         'export timm/resnet18.a1_in1k --format tfjs --out site/model',
       ),
     )

@@ -44,7 +44,7 @@ export function addInference(program: Command): void {
 
   const predict = inferenceCommand(program, 'predict', 'name the most probable classes of images')
     .argument('<image...>', 'image files, or folders to search for them')
-    .option('--top <N>', 'classes to show for each image', wholeNumber(1), 5)
+    .option('--top <N>', 'classes to show for each image (default: 5)', wholeNumber(1))
     .option('--csv <file>', 'write a row for each image; - is standard output')
     .option(
       '--submission [columns]',

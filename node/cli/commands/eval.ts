@@ -1,15 +1,14 @@
 import { UnreadableTally } from '../../../src/data/batches/unreadable.ts';
 import { Samples } from '../../../src/data/samples.ts';
-import { guessesIn } from '../../../src/report/analysis.ts';
 import type { Evaluation } from '../../../src/report/evaluation.ts';
 import { type EvalRequest, evaluationOf, openExamination } from '../../../src/session/evaluate.ts';
-import { Scoring } from '../../../src/train/metrics.ts';
+import { logitsIn, Scoring } from '../../../src/train/metrics.ts';
 import { intervalInWords } from '../../../src/train/task/scores.ts';
 import { decimal, grouped, percent, skippedInWords } from '../../../src/util/format.ts';
 import { dataHost } from '../../host/host.ts';
 import { requireSame, requireSameClassifier, requireSameData } from '../../host/mpi/agreement.ts';
 import type { Job } from '../../host/mpi/job.ts';
-import { EvalReport, REPORT_GUESSES } from '../results/eval-report.ts';
+import { EvalReport } from '../results/eval-report.ts';
 import { table } from '../terminal/table.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { inJob } from './in-job.ts';
@@ -40,6 +39,29 @@ function printScores({ count, loss, top1, top5, f1, calibrationError, balanced, 
   );
 }
 
+function printLabelScores({ count, loss, map, f1, calibrationError, labels = [] }: Evaluation): void {
+  const shown = labels
+    .toSorted((a, b) => (a.averagePrecision ?? 2) - (b.averagePrecision ?? 2))
+    .slice(0, MOST_RECALLS_SHOWN);
+  const rows = shown.map((each) => [
+    grouped(each.count),
+    ...[each.averagePrecision, each.precision, each.recall, each.f1].map(percent),
+    each.threshold.toFixed(2),
+  ]);
+  const names = ['class, weakest first', ...shown.map((each) => each.class)];
+  terminal.result(
+    ...table([
+      ['images', 'loss', 'mAP', 'macro F1'],
+      [grouped(count), decimal(loss), percent(map!), percent(f1)],
+    ]),
+    `The expected calibration error is ${percent(calibrationError)}.`,
+    '',
+    ...table([['images', 'AP', 'precision', 'recall', 'F1', 'threshold'], ...rows], 0).map(
+      (line, at) => `${line}  ${names[at]}`,
+    ),
+  );
+}
+
 async function score(job: Job, checkpoint: string, data: string, flags: EvalFlags): Promise<void> {
   const request = { ...flags, settings: settingsIn(flags) };
   const { dataset, classifier, samples, stored } = await openExamination(checkpoint, data, request, dataHost);
@@ -63,26 +85,24 @@ async function score(job: Job, checkpoint: string, data: string, flags: EvalFlag
   const unreadable = new UnreadableTally(samples.length);
   const { task } = classifier;
   const scoring = new Scoring(task, stored);
-  written?.add(
-    stored.map(({ file, label, logits }) => ({ file, truth: label, guesses: task.topClasses(logits, REPORT_GUESSES) })),
-  );
+  written?.add(stored);
   if (samples.length > 0)
     await classify(job, classifier, samples, flags, async (batch, outputs, start) => {
       for (const problem of unreadable.add(await scoring.add(ranks, batch, outputs)))
         terminal.warn(skippedInWords(problem));
       if (flags.report === undefined) return;
       const first = start + ranks.rank * batch.weights.length;
-      const own = guessesIn(classifier.task, batch, outputs.logits!, REPORT_GUESSES).map(({ place, guesses }) => {
-        const { file, label } = samples.at(first + place);
-        return { file, truth: label, guesses };
-      });
+      const own = logitsIn(batch, outputs.logits!).map(({ place, logits }) => ({
+        ...samples.at(first + place),
+        logits: logits.slice(),
+      }));
       const all = await ranks.gather(own);
       written?.add(all.flat());
     });
 
   const [evaluation, { metrics }] = [evaluationOf(scoring, classifier.weights.classes), scoring];
   if (flags.json) terminal.json(evaluation);
-  else printScores(evaluation);
+  else (evaluation.labels ? printLabelScores : printScores)(evaluation);
   await written?.write(metrics, stored.length + samples.length - metrics.count);
 }
 

@@ -16,9 +16,9 @@ const ANY_HARDWARE = { backend: 'auto', mode: 'compiled', device: 'auto' } as co
 
 export async function run(
   checkpoint: string,
-  flags: { format: FormatName; out: string; weights: WeightType; data?: string },
+  flags: { format: FormatName; out: string; weights: WeightType; pixels?: boolean; data?: string },
 ): Promise<void> {
-  const { format, out, data, weights: type } = flags;
+  const { format, out, data, pixels, weights: type } = flags;
   if (data !== undefined && type === 'fp32')
     throw new UserError(
       'invalid-option',
@@ -34,6 +34,7 @@ export async function run(
   const exported = await exportModel(trainedModel(classifier), format, {
     fileName: namesFile ? basename(out) : undefined,
     weights: type,
+    pixels,
     readRuntime,
   });
   const cost =
@@ -49,7 +50,9 @@ export async function run(
     `${extension ? join(folder, first!) : folder} holds ${settings.model} with ${classes} (${size}).`,
     ...(layout
       ? [
-          `It takes normalised float32 [batch, ${shape.join(', ')}] and gives logits, for a ${task.description.activation}.`,
+          pixels
+            ? 'It takes uint8 [batch, height, width, 3] of any size and gives probabilities.'
+            : `It takes normalised float32 [batch, ${shape.join(', ')}] and gives logits, for a ${task.description.activation}.`,
           `${join(folder, exported.description)} has the class names and the preprocessing.`,
         ]
       : [
@@ -60,6 +63,6 @@ export async function run(
   if (!cost) return;
   const { full, narrow } = cost;
   terminal.result(
-    `On ${counted(full.count, 'image')}, top-1 is ${percent(narrow.top1)} in ${type} and ${percent(full.top1)} in fp32. The loss is ${decimal(narrow.loss)} and ${decimal(full.loss)}.`,
+    `On ${counted(full.count, 'image')}, ${task.thresholds ? 'mAP' : 'top-1'} is ${percent(narrow.map ?? narrow.top1)} in ${type} and ${percent(full.map ?? full.top1)} in fp32. The loss is ${decimal(narrow.loss)} and ${decimal(full.loss)}.`,
   );
 }

@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import type { Dataset } from '../../../src/data/dataset.ts';
 import { holderOf } from '../../../src/data/ranges.ts';
 import type { PackOptions } from '../../../src/data/shards/manifest.ts';
-import { openSplits } from '../../../src/session/data.ts';
+import { openSplits, refuseMultiLabel } from '../../../src/session/data.ts';
 import type { DataRequest } from '../../../src/session/request.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { bytes, counted, grouped, shellWord, skippedInWords } from '../../../src/util/format.ts';
@@ -46,6 +46,7 @@ export async function run(data: string, flags: PackFlags): Promise<void> {
   const { out, workers = availableParallelism(), overwrite = false } = flags;
   const options = optionsOf(flags);
   const dataset = await openSplits(data, flags, dataHost);
+  refuseMultiLabel(dataset, 'a pack');
   await refuseOwnSource(dataset, out);
   const { unreadable, ...summary } = await writePack(dataset, { out, options, workers, overwrite }, (problem) =>
     terminal.warn(skippedInWords(problem)),

@@ -3,18 +3,20 @@ import type { Problem } from '../../../src/data/dataset.ts';
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
 import { someProblems } from '../../../src/data/problems.ts';
 import { Samples } from '../../../src/data/samples.ts';
-import { guessesIn } from '../../../src/report/analysis.ts';
+import { answererOf } from '../../../src/inference/answers.ts';
+import type { Classifier } from '../../../src/inference/classifier.ts';
+import { USUAL_TOP } from '../../../src/train/task/task.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { counted, percent } from '../../../src/util/format.ts';
 import { pictureFiles } from '../../host/data/image-files.ts';
 import { NO_JOB } from '../../host/mpi/job.ts';
-import { type Csv, type Prediction, PredictionsCsv, submissionCsv } from '../results/csv.ts';
+import { type Csv, type Prediction, predictionsCsv, submissionCsv } from '../results/csv.ts';
 import { prepareResultFile, writeResultFile } from '../results/files.ts';
 import { terminal } from '../terminal/terminal.ts';
 import { classifierFor, classify, type InferenceFlags } from './inference.ts';
 
 interface PredictFlags extends InferenceFlags {
-  readonly top: number;
+  readonly top?: number;
   readonly csv?: string;
   readonly submission?: string | true;
 }
@@ -31,9 +33,15 @@ const MOST_FAILURES_SHOWN = 20;
 function asText(classes: readonly string[]): Output {
   return {
     add(predictions) {
-      for (const { file, guesses } of predictions) {
-        const lines = guesses.map(({ index, probability }) => `${percent(probability).padStart(8)}  ${classes[index]}`);
-        terminal.result(file, ...lines);
+      for (const { file, guesses, present, novelty, isNovel } of predictions) {
+        const labels = present && `: ${present.map((label) => classes[label]).join(', ') || 'no label'}`;
+        terminal.result(
+          file + (labels ?? ''),
+          ...guesses.map(({ index, probability }) => `${percent(probability).padStart(8)}  ${classes[index]}`),
+          ...(isNovel
+            ? [`  It may be none of these: it is unlike the training images (novelty ${novelty!.toFixed(2)}).`]
+            : []),
+        );
       }
     },
   };
@@ -43,9 +51,9 @@ function asJson(classes: readonly string[]): Output {
   const results: object[] = [];
   return {
     add(predictions) {
-      for (const { file, guesses } of predictions) {
-        const named = guesses.map(({ index, probability }) => ({ index, label: classes[index], probability }));
-        results.push({ file, predictions: named });
+      for (const { file, guesses, present, novelty, isNovel } of predictions) {
+        const named = guesses.map(({ index, ...rest }) => ({ index, label: classes[index], ...rest }));
+        results.push({ file, labels: present?.map((label) => classes[label]), predictions: named, novelty, isNovel });
       }
     },
     end: () => terminal.json(results),
@@ -84,12 +92,13 @@ async function asCsvFile(csv: Csv, path: string): Promise<Output> {
 }
 
 async function outputsFor(
-  { json, csv: path, top, submission }: PredictFlags,
-  classes: readonly string[],
+  { json, csv: path, top = USUAL_TOP, submission }: PredictFlags,
+  classifier: Classifier,
 ): Promise<Output[]> {
+  const classes = classifier.weights.classes.map(classLabel);
   if (path === undefined) return [(json ? asJson : asText)(classes)];
   const titles = submission === true ? ['id', 'label'] : submission?.split(',');
-  const csv = titles ? submissionCsv(classes, titles) : new PredictionsCsv(classes, { top, hasTruth: false });
+  const csv = titles ? submissionCsv(classes, titles) : predictionsCsv(classifier, { top, hasTruth: false });
   if (path === STANDARD_OUTPUT) return [asPrintedCsv(csv)];
   return [...(json ? [asJson(classes)] : []), await asCsvFile(csv, path)];
 }
@@ -114,15 +123,16 @@ export async function run(checkpoint: string, paths: string[], flags: PredictFla
     );
   const classifier = await classifierFor(checkpoint, flags);
   const files = await pictureFiles(paths);
-  const outputs = await outputsFor(flags, classifier.weights.classes.map(classLabel));
+  const outputs = await outputsFor(flags, classifier);
+  const answersTo = answererOf(classifier.task, classifier.weights.prototypes);
   const samples = Samples.from(files.map((file) => ({ file, label: 0 })));
   const failures: Problem[] = [];
 
-  await classify(NO_JOB, classifier, samples, flags, (batch, { logits }, start) => {
+  await classify(NO_JOB, classifier, samples, flags, (batch, tensors, start) => {
     for (const problem of batch.unreadable) failures.push(problem);
-    const predictions = guessesIn(classifier.task, batch, logits!, flags.top).map(({ place, guesses }) => ({
-      file: files[start + place]!,
-      guesses,
+    const predictions = answersTo(batch, tensors, flags.top).map((answer) => ({
+      ...answer,
+      file: files[start + answer.place]!,
     }));
     for (const output of outputs) output.add(predictions);
   });

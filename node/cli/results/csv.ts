@@ -2,14 +2,15 @@
 
 import { parse } from 'node:path';
 import { stringify } from 'csv-stringify/sync';
-import type { Guess } from '../../../src/train/task/task.ts';
+import type { Labelled } from '../../../src/data/dataset.ts';
+import { classLabel } from '../../../src/data/labels/imagenet.ts';
+import type { Answer } from '../../../src/inference/answers.ts';
+import type { Classifier } from '../../../src/inference/classifier.ts';
 
-export interface Prediction {
+export interface Prediction extends Answer {
   readonly file: string;
-  /** Its class, where that is known. */
-  readonly truth?: number;
-  /** Best first. */
-  readonly guesses: readonly Guess[];
+  /** Where that is known. */
+  readonly truth?: Labelled;
 }
 
 /** All that float32 logits can tell. */
@@ -24,44 +25,58 @@ export interface Csv {
   rows(predictions: readonly Prediction[]): string;
 }
 
-/** As competitions ask for it: each image's name without its folder and ending, and its label. */
+/** As competitions ask for it: each image's name without its folder and ending, and its label, or its labels with spaces between. */
 export function submissionCsv(classes: readonly string[], titles: readonly string[]): Csv {
   // A negative number is no formula, and a grader would not know it with a mark.
   const cell = (text: string): string | bigint => (/^-[1-9]\d*$/.test(text) ? BigInt(text) : text);
   return {
     header: csvLines([[...titles]]),
     rows: (predictions) =>
-      csvLines(predictions.map(({ file, guesses }) => [parse(file).name, classes[guesses[0]!.index]!].map(cell))),
+      csvLines(
+        predictions.map(({ file, guesses, present = [guesses[0]!.index] }) =>
+          [parse(file).name, present.map((label) => classes[label]).join(' ')].map(cell),
+        ),
+      ),
   };
 }
 
-export class PredictionsCsv implements Csv {
-  readonly header: string;
+type Column = readonly [title: string, cell: (prediction: Prediction) => unknown];
 
-  /** `classes` are named as they are shown. */
-  constructor(
-    private readonly classes: readonly string[],
-    { top, hasTruth }: { top: number; hasTruth: boolean },
-  ) {
-    const ofPicture = ['file', ...(hasTruth ? ['truth', 'truth_index', 'correct'] : [])];
-    const ofGuesses = Array.from({ length: Math.min(top, classes.length) }, (_, at) =>
-      ['label', 'index', 'probability'].map((name) => `${name}_${at + 1}`),
-    );
-    this.header = csvLines([[...ofPicture, ...ofGuesses.flat()]]);
-  }
+const rounded = (value?: number): number | undefined => value && Number(value.toPrecision(DIGITS));
+const ascending = (labels: readonly number[] = []): string => labels.toSorted((a, b) => a - b).join();
 
-  rows(predictions: readonly Prediction[]): string {
-    const { classes } = this;
-    return csvLines(
-      predictions.map(({ file, truth, guesses }) => [
-        file,
-        ...(truth === undefined ? [] : [classes[truth], truth, Number(truth === guesses[0]!.index)]),
-        ...guesses.flatMap(({ index, probability }) => [
-          classes[index],
-          index,
-          Number(probability.toPrecision(DIGITS)),
-        ]),
-      ]),
-    );
-  }
+export function predictionsCsv(
+  { weights, task }: Classifier,
+  { top, hasTruth }: { top: number; hasTruth: boolean },
+): Csv {
+  const classes = weights.classes.map(classLabel);
+  const listed = (labels: readonly number[] = []): string => labels.map((label) => classes[label]).join('|');
+  const ofTruth: Column[] = task.thresholds
+    ? [
+        ['truth', ({ truth }) => listed(truth!.labels)],
+        ['correct', ({ truth, present }) => Number(ascending(truth!.labels) === ascending(present))],
+      ]
+    : [
+        ['truth', ({ truth }) => classes[truth!.label]],
+        ['truth_index', ({ truth }) => truth!.label],
+        ['correct', ({ truth, guesses }) => Number(truth!.label === guesses[0]!.index)],
+      ];
+  const ofGuesses = Array.from({ length: Math.min(top, classes.length) }, (_, at): Column[] => [
+    [`label_${at + 1}`, ({ guesses }) => classes[guesses[at]!.index]],
+    [`index_${at + 1}`, ({ guesses }) => guesses[at]!.index],
+    [`probability_${at + 1}`, ({ guesses }) => rounded(guesses[at]!.probability)],
+  ]);
+  const ofPresent: Column[] = task.thresholds ? [['labels', ({ present }) => listed(present)]] : [];
+  const ofNovelty: Column[] = weights.prototypes && !hasTruth ? [['novelty', ({ novelty }) => rounded(novelty)]] : [];
+  const columns: Column[] = [
+    ['file', ({ file }) => file],
+    ...(hasTruth ? ofTruth : []),
+    ...ofPresent,
+    ...ofGuesses.flat(),
+    ...ofNovelty,
+  ];
+  return {
+    header: csvLines([columns.map(([title]) => title)]),
+    rows: (predictions) => csvLines(predictions.map((prediction) => columns.map(([, cell]) => cell(prediction)))),
+  };
 }

@@ -4,28 +4,32 @@ import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { z } from 'zod';
 import type { LogRow } from '../../../src/checkpoint/progress.ts';
-import type { Dataset } from '../../../src/data/dataset.ts';
+import type { Dataset, Sample } from '../../../src/data/dataset.ts';
 import { classLabel } from '../../../src/data/labels/imagenet.ts';
+import { answerFrom } from '../../../src/inference/answers.ts';
 import type { Classifier } from '../../../src/inference/classifier.ts';
 import {
   confidentMistakes,
   confusionCells,
   frequentMistakes,
   type Verdict,
+  verdictOn,
   verdictsIn,
+  wrongLabels,
 } from '../../../src/report/analysis.ts';
 import type { PageData } from '../../../src/report/page-data.ts';
+import type { HeldOut } from '../../../src/train/task/calibration.ts';
 import type { Metrics } from '../../../src/train/task/task.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { readHistory, readJson } from '../../host/run/folder.ts';
 import { terminal } from '../terminal/terminal.ts';
-import { type Prediction, PredictionsCsv } from './csv.ts';
+import { type Csv, predictionsCsv } from './csv.ts';
 import { prepareResultFile, writeResultFile } from './files.ts';
 import { pageHtml, readViewer, type Viewer } from './page.ts';
 import { thumbnailUrl } from './thumbnails.ts';
 
 /** For each image in the CSV. */
-export const REPORT_GUESSES = 5;
+const REPORT_GUESSES = 5;
 
 const [PAGE, PREDICTIONS] = ['report.html', 'predictions.csv'];
 /** These bound the page's size. */
@@ -41,7 +45,7 @@ async function logOf({ weights, settings }: Classifier): Promise<readonly LogRow
 
 export class EvalReport {
   private readonly classes: readonly string[];
-  private readonly csv: PredictionsCsv;
+  private readonly csv: Csv;
   private readonly csvParts: Buffer[];
   private readonly verdicts: Verdict[] = [];
 
@@ -52,7 +56,7 @@ export class EvalReport {
     private readonly dataset: Dataset,
   ) {
     this.classes = classifier.weights.classes.map(classLabel);
-    this.csv = new PredictionsCsv(this.classes, { top: REPORT_GUESSES, hasTruth: true });
+    this.csv = predictionsCsv(classifier, { top: REPORT_GUESSES, hasTruth: true });
     this.csvParts = [Buffer.from(this.csv.header)];
   }
 
@@ -65,11 +69,15 @@ export class EvalReport {
     return report;
   }
 
-  add(predictions: readonly Required<Prediction>[]): void {
-    this.csvParts.push(Buffer.from(this.csv.rows(predictions)));
-    for (const { file, truth, guesses } of predictions) {
-      this.verdicts.push({ file, label: truth, predicted: guesses[0]!.index, probability: guesses[0]!.probability });
-    }
+  add(images: readonly (HeldOut & Sample)[]): void {
+    const { task } = this.classifier;
+    const rows = images.map((image) => ({
+      file: image.file,
+      truth: image,
+      ...answerFrom(task, image.logits, REPORT_GUESSES),
+    }));
+    this.csvParts.push(Buffer.from(this.csv.rows(rows)));
+    for (const image of images) this.verdicts.push(verdictOn(task, image.file, image));
   }
 
   async write(metrics: Metrics, unreadable: number): Promise<void> {
@@ -86,12 +94,11 @@ export class EvalReport {
       unreadable,
       log: await logOf(classifier),
       classes,
-      verdicts: verdicts.map(({ file, label, predicted, probability }) => [
-        this.shortName(file),
-        label,
-        predicted,
-        Number(probability.toFixed(4)),
-      ]),
+      thresholds: classifier.task.thresholds,
+      verdicts: verdicts.map(({ file, label, predicted, probability, tags }) => {
+        const row = [this.shortName(file), label, predicted, Number(probability.toFixed(4))] as const;
+        return tags ? [...row, tags] : row;
+      }),
       thumbnails: await this.thumbnails(),
     };
     await writeResultFile(page, pageHtml(this.viewer, data), '--report');
@@ -103,13 +110,18 @@ export class EvalReport {
     return file.startsWith(prefix) ? file.slice(prefix.length) : file;
   }
 
-  private async thumbnails(): Promise<PageData['thumbnails']> {
-    const { verdicts, classes } = this;
+  private pictured(): Iterable<{ readonly file: string }> {
+    const [{ verdicts, classes }, { thresholds }] = [this, this.classifier.task];
+    if (thresholds) return wrongLabels(verdicts, thresholds).slice(0, THUMBNAILS.surest);
     const ofFrequent = frequentMistakes(confusionCells(verdicts, classes.length)).flatMap((cell) =>
       verdictsIn(cell, verdicts).slice(0, THUMBNAILS.perFrequentMistake),
     );
+    return new Set([...confidentMistakes(verdicts, THUMBNAILS.surest), ...ofFrequent]);
+  }
+
+  private async thumbnails(): Promise<PageData['thumbnails']> {
     const made: [string, string][] = [];
-    for (const { file } of new Set([...confidentMistakes(verdicts, THUMBNAILS.surest), ...ofFrequent])) {
+    for (const { file } of this.pictured()) {
       try {
         made.push([this.shortName(file), await thumbnailUrl(file, this.classifier.settings)]);
       } catch (error) {

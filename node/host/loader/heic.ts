@@ -38,6 +38,7 @@ function sound<Result extends object>(result: Result | Failure): Result {
 
 /** Loading takes a while, and most data has no HEIC. */
 export function heicDecoder(): (bytes: Uint8Array, checkSize: (size: Dimensions) => void) => Picture {
+  // Not the package's own `require`, which the `js` export cannot load.
   const heif: Libheif = createRequire(import.meta.url)('libheif-js/wasm-bundle');
   return (bytes, checkSize) => {
     const context = heif.heif_context_alloc();

@@ -48,8 +48,8 @@ function shapeProto(shape: Shape): ShapeProto {
   return { dim: shape.map((size) => ({ size })) };
 }
 
-export function floatTensorType(shape: Shape): Omit<ConstantTensor, 'tensorContent'> {
-  return { dtype: TYPES.float32, tensorShape: shapeProto(shape) };
+export function tensorType(type: TypeName, shape: Shape): Omit<ConstantTensor, 'tensorContent'> {
+  return { dtype: TYPES[type], tensorShape: shapeProto(shape) };
 }
 
 export const attribute = {
@@ -154,7 +154,7 @@ export class GraphWriter {
     const known = this.constants.get(key);
     if (known) return known;
     const tensorContent = new Uint8Array(ARRAYS[type].from(values).buffer);
-    const tensor = { dtype: TYPES[type], tensorShape: shapeProto(shape), tensorContent };
+    const tensor = { ...tensorType(type, shape), tensorContent };
     const name = this.node('Const', [], { dtype: attribute.type(type), value: { tensor } }, device);
     this.constants.set(key, name);
     return name;
@@ -162,7 +162,7 @@ export class GraphWriter {
 
   /** A constant that may be large: it is neither copied nor shared. */
   weights(shape: Shape, { buffer, byteOffset, byteLength }: Float32Array): string {
-    const tensor = { ...floatTensorType(shape), tensorContent: new Uint8Array(buffer, byteOffset, byteLength) };
+    const tensor = { ...tensorType('float32', shape), tensorContent: new Uint8Array(buffer, byteOffset, byteLength) };
     return this.node('Const', [], { dtype: attribute.type('float32'), value: { tensor } });
   }
 

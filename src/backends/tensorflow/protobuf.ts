@@ -3,7 +3,7 @@
 import protobuf from 'protobufjs';
 import type { Shape } from '../../graph/shape.ts';
 import { mapValues } from '../../util/records.ts';
-import { floatTensorType, type NodeDef } from './graph-def.ts';
+import { type NodeDef, tensorType } from './graph-def.ts';
 
 const { root } = protobuf.parse(`
   syntax = "proto3";
@@ -57,14 +57,23 @@ export function encodeGraph(nodes: readonly NodeDef[]): Uint8Array {
   return root.lookupType('GraphDef').encode(graphOf(nodes)).finish();
 }
 
-/** The shapes of float32 nodes, by name. A length of -1 is free. */
+export interface SignedTensor {
+  readonly type: 'float32' | 'uint8';
+  /** A length of -1 is free. */
+  readonly shape: Shape;
+}
+
+/** By the nodes' names. */
 export interface Signature {
-  readonly inputs: Readonly<Record<string, Shape>>;
-  readonly outputs: Readonly<Record<string, Shape>>;
+  readonly inputs: Readonly<Record<string, SignedTensor>>;
+  readonly outputs: Readonly<Record<string, SignedTensor>>;
 }
 
 export function signatureDef({ inputs, outputs }: Signature): object {
-  const info = (shape: Shape, node: string): object => ({ name: `${node}:0`, ...floatTensorType(shape) });
+  const info = ({ type, shape }: SignedTensor, node: string): object => ({
+    name: `${node}:0`,
+    ...tensorType(type, shape),
+  });
   return {
     inputs: mapValues(inputs, info),
     outputs: mapValues(outputs, info),

@@ -3,7 +3,7 @@
 import type { Dimensions, Needed, Picture } from '../../augment/picture.ts';
 import { applyTransform, neededBox, placesOf, type Transform } from '../../augment/transform.ts';
 import { sizeOf } from '../../graph/shape.ts';
-import type { Problem, Sample } from '../dataset.ts';
+import type { Labelled, Problem, Sample } from '../dataset.ts';
 import { problemOf } from './unreadable.ts';
 
 export interface BatchRequest {
@@ -12,6 +12,8 @@ export interface BatchRequest {
   readonly items: readonly (Sample & { readonly key: number })[];
   /** The batch is padded to this many places. */
   readonly size: number;
+  /** For multi-label items. */
+  readonly classCount?: number;
 }
 
 export interface Batch {
@@ -20,6 +22,8 @@ export interface Batch {
   /** [size, height + width], where the transform has a `resize`: `placesOf` each image, for a mean image. */
   readonly places?: Float32Array;
   readonly labels: Int32Array;
+  /** [size, classes], for multi-label data: 1 for each class of an image. */
+  readonly targets?: Float32Array;
   /** 1, or 0 for padding and for an image that could not be read. */
   readonly weights: Float32Array;
   readonly unreadable: readonly Problem[];
@@ -70,8 +74,21 @@ export async function drawPictures(
   return gaps;
 }
 
+export function targetsOf({
+  items,
+  size,
+  classCount,
+}: Omit<BatchRequest, 'transform' | 'items'> & { items: readonly Labelled[] }): Pick<Batch, 'targets'> {
+  if (classCount === undefined) return {};
+  const targets = new Float32Array(size * classCount);
+  for (const [place, { labels }] of items.entries())
+    for (const label of labels!) targets[place * classCount + label] = 1;
+  return { targets };
+}
+
 /** Fills every place that was not drawn, whatever it held, and adds the labels. */
-export function finishBatch({ transform, items, size }: BatchRequest, drawing: Drawing, gaps: readonly Gap[]): Batch {
+export function finishBatch(request: BatchRequest, drawing: Drawing, gaps: readonly Gap[]): Batch {
+  const { transform, items, size } = request;
   const labels = new Int32Array(size);
   const weights = new Float32Array(size).fill(1, 0, items.length);
   for (const [place] of gaps) weights[place] = 0;
@@ -90,7 +107,7 @@ export function finishBatch({ transform, items, size }: BatchRequest, drawing: D
     }
   }
   const unreadable = gaps.toSorted(([a], [b]) => a - b).map(([at, problem]) => ({ file: items[at]!.file, problem }));
-  return { ...drawing, labels, weights, unreadable };
+  return { ...drawing, labels, ...targetsOf(request), weights, unreadable };
 }
 
 /** A whole batch, on this thread. */

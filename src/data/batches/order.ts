@@ -57,7 +57,7 @@ export function* trainingRequests(
         const draw = sampling === 'balanced' || repeats > 1 ? [step, place] : [];
         return { ...samples.at(index), key: hash('augment', seed, epoch, index, ...draw) };
       });
-      yield { transform, items, size: length };
+      yield { transform, items, size: length, classCount: samples.multi?.classCount };
     }
   }
 }
@@ -75,6 +75,7 @@ export function* evaluationRequests(
       transform,
       items: Array.from(samples.slice(start, start + size), (sample) => ({ ...sample, key: 0 })),
       size,
+      classCount: samples.multi?.classCount,
     };
   }
 }

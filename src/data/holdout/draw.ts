@@ -1,14 +1,22 @@
 // Draws hold-outs and folds. An image's side depends on the image and the seed, not on its name or its place in a list.
 
 import { hash, Random } from '../../util/random.ts';
-import { countByClass, type Dataset } from '../dataset.ts';
-import type { Samples } from '../samples.ts';
+import type { Dataset } from '../dataset.ts';
+import { NO_LABEL, type Samples } from '../samples.ts';
 
 interface Candidates {
   readonly ids: Float64Array;
   /** From `tiedBy`. */
   readonly ties: Uint32Array;
   isTrained(place: number): boolean;
+}
+
+/** What is spread evenly: the classes, and after them the images that have none. */
+function strataOf({ classes, train }: Dataset): { strata: Int32Array; sizes: number[] } {
+  const strata = train.labels.map((label) => (label === NO_LABEL ? classes.length : label));
+  const sizes = new Array<number>(classes.length + 1).fill(0);
+  for (const stratum of strata) sizes[stratum]!++;
+  return { strata, sizes };
 }
 
 /** The places of each set of tied images that has no trained one, in a seeded order. */
@@ -37,20 +45,15 @@ function* untrainedUnits({ ids, ties, isTrained }: Candidates, seed: number): Ge
 }
 
 /** The places of about `fraction` of each class. Every class keeps a training image. */
-export function drawHoldOut(
-  { classes, train }: Dataset,
-  candidates: Candidates,
-  fraction: number,
-  seed: number,
-): number[] {
-  const sizes = countByClass(train, classes.length);
+export function drawHoldOut(dataset: Dataset, candidates: Candidates, fraction: number, seed: number): number[] {
+  const { strata, sizes } = strataOf(dataset);
   const left = [...sizes];
   const wanted = sizes.map((size) => Math.max(1, Math.round(fraction * size)));
   const held: number[] = [];
   for (const places of untrainedUnits(candidates, seed)) {
-    if (places.every((place) => wanted[train.labels[place]!]! <= 0)) continue;
+    if (places.every((place) => wanted[strata[place]!]! <= 0)) continue;
     const counts = new Map<number, number>();
-    for (const place of places) counts.set(train.labels[place]!, (counts.get(train.labels[place]!) ?? 0) + 1);
+    for (const place of places) counts.set(strata[place]!, (counts.get(strata[place]!) ?? 0) + 1);
     const each = [...counts];
     // A class takes its first unit, and then any that brings it nearer to its fraction.
     const isWanted = each.some(([label, count]) => left[label] === sizes[label] || 2 * wanted[label]! > count);
@@ -65,17 +68,17 @@ export function drawHoldOut(
 }
 
 /** Each image's fold, with every class spread evenly. It is -1 for a trained image, or if its class would be left untaught. */
-export function drawFolds({ classes, train }: Dataset, candidates: Candidates, count: number, seed: number): Int8Array {
-  const sizes = countByClass(train, classes.length);
-  const folds = new Int8Array(train.length).fill(-1);
+export function drawFolds(dataset: Dataset, candidates: Candidates, count: number, seed: number): Int8Array {
+  const { strata, sizes } = strataOf(dataset);
+  const folds = new Int8Array(strata.length).fill(-1);
   const tallies = Array.from({ length: count }, (_, fold) => ({
     fold,
     all: 0,
-    byClass: new Uint32Array(classes.length),
+    byClass: new Uint32Array(sizes.length),
   }));
   const units = [...untrainedUnits(candidates, seed)].sort((a, b) => b.length - a.length);
   for (const places of units) {
-    const labels = places.map((place) => train.labels[place]!);
+    const labels = places.map((place) => strata[place]!);
     const crowding = ({ byClass }: (typeof tallies)[0]): number =>
       labels.reduce((sum, label) => sum + byClass[label]!, 0);
     const least = tallies.toSorted((a, b) => crowding(a) - crowding(b) || a.all - b.all)[0]!;
@@ -91,14 +94,14 @@ export function drawFolds({ classes, train }: Dataset, candidates: Candidates, c
 /** The places of at most `most` samples, in order. Each class has one, and then its proportion. */
 export function drawSubset({ labels, length }: Samples, most: number, seed: number): Uint32Array {
   if (length <= most) return new Uint32Array(length).map((_, place) => place);
-  const [sizes, seen] = [[] as number[], [] as number[]];
-  for (const label of labels) sizes[label] = (sizes[label] ?? 0) + 1;
+  const [sizes, seen] = [new Map<number, number>(), new Map<number, number>()];
+  for (const label of labels) sizes.set(label, (sizes.get(label) ?? 0) + 1);
   const order = Uint32Array.from(new Random(hash('subset', seed)).permutation(length));
   const turns = new Float32Array(length);
   for (const place of order) {
     const label = labels[place]!;
-    seen[label] = (seen[label] ?? -1) + 1;
-    turns[place] = seen[label] / sizes[label]!;
+    seen.set(label, (seen.get(label) ?? -1) + 1);
+    turns[place] = seen.get(label)! / sizes.get(label)!;
   }
   return order
     .sort((a, b) => turns[a]! - turns[b]!)

@@ -23,6 +23,8 @@ export const splitSchema = z.object({
   unfolded: z.string().optional(),
   /** With `probe`: pairs of near copies among those images. */
   alike: z.array(z.tuple([z.number().int().min(0), z.number().int().min(0)])).optional(),
+  /** With `unlabelled`: of those images, the copies of validation images. */
+  unused: z.string().optional(),
   isTest: z.boolean().optional(),
 });
 

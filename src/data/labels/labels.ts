@@ -3,6 +3,7 @@
 import { UserError } from '../../util/errors.ts';
 import { grouped } from '../../util/format.ts';
 import type { Dataset } from '../dataset.ts';
+import type { LabelSets } from '../samples.ts';
 
 /** What matters of an image's labels. */
 export interface Labels {
@@ -36,6 +37,7 @@ export interface ClassNames {
 /** A file's classes, and the place among them of each image's. */
 export interface Labelling extends Pick<Dataset, 'classes' | 'hasNumbers' | 'namesFile' | 'problems'> {
   readonly labels: Int32Array;
+  readonly multi?: LabelSets;
 }
 
 function faultOf(label: number, most: number, named: ClassNames | undefined): string | undefined {

@@ -1,12 +1,12 @@
 // The classes of a list's or a table's entries.
 
 import { UserError } from '../../util/errors.ts';
-import { excerpt } from '../cells.ts';
-import type { Problem } from '../dataset.ts';
+import { excerpt, labelText } from '../cells.ts';
+import type { DataOptions, Problem } from '../dataset.ts';
 import { compareNames, type Files } from '../files.ts';
 import { readClassNames } from '../labels/class-names.ts';
 import { areSparse, classNumbers, type Labelling } from '../labels/labels.ts';
-import { compoundAmong, severalLabels } from '../labels/several.ts';
+import { areLists, labelSetsOf } from '../labels/several.ts';
 import type { ListEntries } from './list-entries.ts';
 
 /** "Cat" beside "cat" is a slip more often than not, but "A" beside "a" may be meant. */
@@ -33,16 +33,24 @@ function sparseNumbers(entries: ListEntries, places: Uint32Array): Labelling | u
   return { labels: Int32Array.from(numbers, (number) => labels.get(number)!), classes, problems: [] };
 }
 
-/** Of the entries at `places`. With `isNamed`, the user chose the column, and its values are taken whole. */
+interface Kind extends Pick<DataOptions, 'multiLabel'> {
+  readonly isTable: boolean;
+  /** Whether the user chose the column, so that names and numbers may stand side by side in it. */
+  readonly isNamed: boolean;
+  /** The titles of 0/1 columns. */
+  readonly flags?: readonly string[];
+}
+
+/** Of the entries at `places`. */
 export async function labelsOf(
   files: Files,
   path: string,
   entries: ListEntries,
   places: Uint32Array,
-  { isTable = false, isNamed = false },
+  { isTable, isNamed, multiLabel, flags }: Kind,
 ): Promise<Labelling> {
   const worded = places.find((place) => entries.classNameAt(place) !== undefined);
-  if (worded === undefined) {
+  if (worded === undefined && !multiLabel) {
     const named = await readClassNames(files, path);
     const placeOf = (at: number): string => `${path}, line ${entries.lines.at(places[at]!)}`;
     return (
@@ -54,13 +62,16 @@ export async function labelsOf(
   const names = new Set<string>();
   for (const place of places) names.add(textAt(place));
   const classes = [...names].sort(compareNames);
-  const compound = isNamed ? undefined : compoundAmong(classes);
-  if (compound) throw severalLabels(path, compound);
-  const numbered = isNamed ? undefined : places.find((place) => entries.classNameAt(place) === undefined);
+  if (multiLabel ?? areLists(classes)) {
+    const labelling = labelSetsOf(classes, places.length, (at) => textAt(places[at]!), flags?.map(labelText));
+    return { ...labelling, problems: lookAlikes(path, labelling.classes) };
+  }
+  const numbered =
+    isNamed || multiLabel === false ? undefined : places.find((place) => entries.classNameAt(place) === undefined);
   if (numbered !== undefined) {
     throw new UserError(
       'invalid-data',
-      `${path}, line ${entries.lines.at(worded)}: the label ${excerpt(textAt(worded))} is not a number, ` +
+      `${path}, line ${entries.lines.at(worded!)}: the label ${excerpt(textAt(worded!))} is not a number, ` +
         `but that of line ${entries.lines.at(numbered)} is. Give every image a number, or every image a name.`,
     );
   }

@@ -85,7 +85,11 @@ export function parseListLine(line: string): Listed | undefined {
 }
 
 /** An entry from a table's two cells. Kaggle's boxes follow a synset. */
-export function listedCells(path: string, label: string): Listed | undefined {
+export function listedCells(path: string, label: string, isList: boolean): Listed | undefined {
+  if (isList) {
+    const listed = tidied({ path, className: '' });
+    return listed && { ...listed, className: label };
+  }
   const number = numberIn(label);
   const className = /^n\d{8}(?= )/.exec(label)?.[0] ?? label;
   return tidied(number === undefined ? { path, className } : withLabels(path, [number]));

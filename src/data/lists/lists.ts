@@ -130,13 +130,15 @@ function usedSplits(splits: readonly string[]): string[] {
   return [...TRAIN_NAMES.filter((word) => words.has(word)), ...(val ? [val] : [])];
 }
 
-function describe(path: string, columns: Columns | undefined, used: readonly string[]): string {
-  const listed = `images listed in ${splitPath(path).name}`;
+function describe(path: string, columns: Columns | undefined, used: readonly string[], isMulti: boolean): string {
+  const listed = `${isMulti ? 'multi-label ' : ''}images listed in ${splitPath(path).name}`;
   if (!columns) return listed;
   const { labels, split, group } = columns;
   const taken = [
     `images: ${columns.path.title}`,
-    labels.length > 1 ? `labels: ${labels.length} one-hot columns` : `labels: ${labels[0]!.title}`,
+    labels.length > 1 && !isMulti
+      ? `labels: ${labels.length} one-hot columns`
+      : `labels: ${listSome(labels.map(({ title }) => title))}`,
     split && `splits: ${used.join(' and ')} under ${split.title}`,
     group && `groups: ${group.title}`,
   ];
@@ -178,13 +180,18 @@ export async function readList(files: Files, path: string, options: ListOptions 
     if (isThere || PICTURE_NAME.test(entries.paths.at(at))) counted.push(at);
   }
   const places = counted.view();
-  const kind = { isTable: columns !== undefined, isNamed: columns && options.labelColumn !== undefined };
-  const { labels, classes, ...labelling } = await labelsOf(files, path, entries, places, kind);
+  const labelTitles = columns?.labels.map(({ title }) => title);
+  const { labels, multi, classes, ...labelling } = await labelsOf(files, path, entries, places, {
+    isTable: columns !== undefined,
+    isNamed: columns !== undefined && options.labelColumn !== undefined,
+    multiLabel: columns?.multiLabel ?? options.multiLabel,
+    flags: labelTitles?.length === 1 ? undefined : labelTitles,
+  });
   const samplesOf = (words: readonly string[]): Samples[] =>
     [...parts.values()]
       .filter(({ word }) => words.includes(word))
       .map((part) =>
-        new Samples(part.found, labels, places).where(
+        new Samples(part.found, labels, places, multi).where(
           (_, at) => partAt(places[at]!) === part && part.found.has(places[at]!),
         ),
       );
@@ -203,7 +210,7 @@ export async function readList(files: Files, path: string, options: ListOptions 
   );
   return {
     ...labelling,
-    layout: describe(path, columns, used),
+    layout: describe(path, columns, used, multi !== undefined),
     root: path,
     classes: labelling.hasNumbers ? asSynsets(classes, train.length > 0 ? train : val) : classes,
     hasList: true,
@@ -211,7 +218,7 @@ export async function readList(files: Files, path: string, options: ListOptions 
     val,
     ...(used.some(isTestName) && { isTest: true }),
     ...(columns?.group && { groups: new Map(grouped) }),
-    ...(columns && { labelTitles: columns.labels.map(({ title }) => title) }),
+    ...(columns && { labelTitles }),
     problems: [...labelling.problems, ...problems],
   };
 }

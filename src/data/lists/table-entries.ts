@@ -2,10 +2,9 @@
 
 import { UserError } from '../../util/errors.ts';
 import { MOST_CLASSES } from '../../util/limits.ts';
-import { excerpt } from '../cells.ts';
+import { excerpt, PICTURE_EXTENSION } from '../cells.ts';
 import { tooManyClasses } from '../labels/class-names.ts';
 import { knownValidationSynset } from '../labels/imagenet.ts';
-import { severalLabels } from '../labels/several.ts';
 import { type Columns, isYes, pathCandidates, splitIn, type TableColumn, titlesOf } from '../tables/columns.ts';
 import type { Table, TableRow } from '../tables/table.ts';
 import { withoutDevkitIds } from './devkit.ts';
@@ -55,18 +54,20 @@ export async function pathColumn(
 }
 
 /** A row's image and label, or else what is wrong with it. */
-function readRow(file: string, width: number, { path, labels }: Columns, row: TableRow): Listed | string {
-  const { cells, text, number } = row;
+function readRow(width: number, { path, labels, multiLabel }: Columns, row: TableRow): Listed | string {
+  const { cells, text } = row;
   // A separator in a name that has no quotes shifts the cells. Of two, the end of the image's name tells them apart.
-  if (cells.length <= 1 || cells.slice(width).some(Boolean))
+  if ((cells.length <= 1 && !(multiLabel && PICTURE_EXTENSION.test(text))) || cells.slice(width).some(Boolean))
     return (width === 2 && path.at === 0 && parseListLine(text)) || `${excerpt(text)} does not fit the columns`;
   const image = cells[path.at];
   if (!image) return `${excerpt(text)} names no image`;
   const marked = labels.length > 1 ? labels.filter(({ at }) => isYes(cells[at] ?? '')).map(({ title }) => title) : [];
-  if (marked.length > 1) throw severalLabels(`${file}, line ${number},`, marked.join(', '));
-  const label = (labels.length > 1 ? marked[0] : cells[labels[0]!.at]) ?? '';
-  if (NO_VALUE.test(label)) return `${excerpt(image)} has no label`;
-  return listedCells(image, label.replace(AGAINST_FORMULAS, '')) ?? `${excerpt(text)} has too long a path or label`;
+  const isList = multiLabel ?? marked.length > 1;
+  const cell =
+    labels.length === 1 ? (cells[labels[0]!.at] ?? '') : isList ? JSON.stringify(marked) : marked.join(' + ');
+  const label = NO_VALUE.test(cell) ? '' : cell.replace(AGAINST_FORMULAS, '');
+  if (!label && !isList) return `${excerpt(image)} has no label`;
+  return listedCells(image, label, isList) ?? `${excerpt(text)} has too long a path or label`;
 }
 
 export function tableEntries(file: string, table: Table, columns: Columns, leftOut: LineProblems): TableEntries {
@@ -77,7 +78,7 @@ export function tableEntries(file: string, table: Table, columns: Columns, leftO
   for (const row of table.rows()) {
     // Tables that were joined end to end repeat their header.
     if (row.cells[0] === table.titles[0] && row.cells.join() === header) continue;
-    const listed = readRow(file, table.titles.length, columns, row);
+    const listed = readRow(table.titles.length, columns, row);
     const word = split && splitIn(split.title, row.cells[split.at] ?? '');
     if (typeof listed === 'string') {
       if (!row.text.startsWith('#')) leftOut.add(row.number, () => listed);

@@ -63,7 +63,8 @@ function settingsOf(choice: Choice, dataset: Dataset, machine: Machine, situatio
     ...(stated.cropMode !== 'center' && { cropMode: 'squash', cropFraction: 1 }),
     ...(probeImages < Math.min(trained, MOST_PROBED) && { probeImages }),
     ...(epochs === 0 && valImages < val.length + train.length - trained && { valImages }),
-    ...(areUneven([...countByClass(train, classes.length)]) &&
+    ...(!train.multi &&
+      areUneven([...countByClass(train, classes.length)]) &&
       stated.sampling !== 'balanced' && { classWeights: 'balanced' }),
   };
 }

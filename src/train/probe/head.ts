@@ -2,6 +2,7 @@
 
 import type { Backend } from '../../backends/backend.ts';
 import { addScaled, dot } from '../../util/vectors.ts';
+import { logitsIn } from '../metrics.ts';
 import type { HeldOut } from '../task/calibration.ts';
 import { dividedBy, doubtAfter, fitTemperature, scaledLoss } from '../task/calibration.ts';
 import type { Examples } from './regression.ts';
@@ -14,6 +15,8 @@ export interface FoldedExamples extends Examples {
   readonly folds: Int8Array;
 }
 
+type Scored = HeldOut & { readonly place: number };
+
 export interface Head {
   /** [classes, width]. It and the bias are divided by the temperature. */
   readonly weight: Float32Array;
@@ -21,8 +24,8 @@ export interface Head {
   readonly penalty: number;
   readonly temperature: number;
   /** Of the final head, on the images that it was fitted on. */
-  readonly fitted: readonly HeldOut[];
-  readonly outOfFold: readonly (HeldOut & { readonly place: number })[];
+  readonly fitted: readonly Scored[];
+  readonly outOfFold: readonly Scored[];
 }
 
 /** For features whose mean squared length is 1. Each fit starts from the one before. */
@@ -53,8 +56,6 @@ function standardised({ features, labels, weights }: FoldedExamples): {
   }
   return { features: result, mean, scale };
 }
-
-type Scored = Head['outOfFold'][number];
 
 interface Calibration {
   readonly temperature: number;
@@ -95,8 +96,8 @@ const sumOf = (values: readonly number[]): number => values.reduce((sum, value) 
 function candidateOf(penalty: number, byFold: readonly (readonly Scored[])[], classes: number): Candidate {
   const all = byFold.flat();
   const [calibration, doubt] = [calibrationOf(all, classes), doubtAfter(all.length)];
-  const lossOf = ({ logits, label, weight }: Scored): number =>
-    weight! * scaledLoss({ label, logits: calibrated(logits, calibration) }, 1, doubt)[0];
+  const lossOf = (image: Scored): number =>
+    image.weight! * scaledLoss({ ...image, logits: calibrated(image.logits, calibration) }, 1, doubt)[0];
   return { penalty, byFold, losses: byFold.map((fold) => sumOf(fold.map(lossOf))) };
 }
 
@@ -118,11 +119,12 @@ export async function fitHead(
   const width = mean.length;
   const usable = [...labels.keys()].filter((place) => weights[place]! > 0);
   const inUse = [...new Set(usable.map((place) => folds[place]!))].filter((fold) => fold >= 0).sort();
-  const regression = await Regression.open(backend, { features, labels, classes });
+  const regression = await Regression.open(backend, { ...examples, features });
   const scored = async (head: Float32Array, places: readonly number[]): Promise<Scored[]> => {
-    const all = await regression.logits(head);
-    const logitsAt = (place: number): Float32Array => all.slice(place * classes, (place + 1) * classes);
-    return places.map((place) => ({ place, logits: logitsAt(place), label: labels[place]!, weight: weights[place]! }));
+    const wanted = new Float32Array(labels.length);
+    for (const place of places) wanted[place] = 1;
+    const images = logitsIn({ ...examples, weights: wanted }, await regression.logits(head));
+    return images.map((image) => ({ ...image, logits: image.logits.slice(), weight: weights[image.place]! }));
   };
   try {
     const zeros: Float32Array = new Float32Array(classes * (width + 1));

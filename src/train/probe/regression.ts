@@ -1,8 +1,9 @@
-// Multinomial logistic regression on features that stay on the device.
+// Logistic regression, multinomial or one for each class, on features that stay on the device.
 
 import type { Backend, Compiled } from '../../backends/backend.ts';
 import { giveFirstState } from '../../backends/backend.ts';
 import { ProgramBuilder } from '../../graph/builder.ts';
+import { multiply } from '../../graph/expression.ts';
 import { differentiate } from '../../graph/gradients.ts';
 import type { Program } from '../../graph/program.ts';
 import { programSet } from '../../graph/program.ts';
@@ -15,6 +16,8 @@ export interface Examples {
   /** [images, width] */
   readonly features: Float32Array;
   readonly labels: Int32Array;
+  /** [images, classes], for multi-label data. */
+  readonly targets?: Float32Array;
   readonly classes: number;
 }
 
@@ -24,11 +27,14 @@ export const CONVERGENCE = { iterations: 100, tolerance: 1e-4 };
 
 type Piece = readonly [first: number, end: number];
 
-function programsOf([first, end]: Piece, width: number, classes: number): [string, Program][] {
+function programsOf([first, end]: Piece, width: number, { classes, targets }: Examples): [string, Program][] {
   const [builder, rows] = [new ProgramBuilder(), end - first];
   const head = builder.input('head', [classes, width]);
   const logits = builder.matmul(builder.state(`features${first}`, [rows, width]), head, false, true);
-  const { loss } = score(builder, logits, builder.input('labels', [rows], 'int32'), builder.input('weights', [rows]));
+  const truth = targets ? builder.input('truth', [rows, classes]) : builder.input('truth', [rows], 'int32');
+  const mean = score(builder, logits, truth, builder.input('weights', [rows])).loss;
+  // Summed over the classes, so that each has a regression of its own.
+  const loss = targets ? builder.map(multiply(mean, classes)) : mean;
   const [gradient] = differentiate(builder, loss, 1, [head]);
   return [
     [`logits${first}`, builder.finish({ logits })],
@@ -44,18 +50,19 @@ export class Regression {
     private readonly examples: Omit<Examples, 'features'>,
   ) {}
 
-  static async open(backend: Backend, { features, labels, classes }: Examples): Promise<Regression> {
+  static async open(backend: Backend, examples: Examples): Promise<Regression> {
+    const { features, labels, targets, classes } = examples;
     const width = features.length / labels.length;
     const rows = Math.floor(MOST_ELEMENTS / Math.max(width, classes));
     const pieces = Array.from(
       { length: Math.ceil(labels.length / rows) },
       (_, at): Piece => [at * rows, Math.min(labels.length, (at + 1) * rows)],
     );
-    const programs = Object.fromEntries(pieces.flatMap((piece) => programsOf(piece, width, classes)));
+    const programs = Object.fromEntries(pieces.flatMap((piece) => programsOf(piece, width, examples)));
     const compiled = await backend.compile(programSet(programs), { isBrief: true });
     const state = pieces.map(([first, end]) => [`features${first}`, features.subarray(first * width, end * width)]);
     await giveFirstState(compiled, Object.fromEntries(state));
-    return new Regression(compiled, pieces, { labels, classes });
+    return new Regression(compiled, pieces, { labels, targets, classes });
   }
 
   /** The head with the least sum of weighted losses plus `penalty` times half its squared norm. */
@@ -63,9 +70,10 @@ export class Regression {
     const slopeAt = async (head: Float32Array): Promise<Slope> => {
       let value = (penalty * dot(head, head)) / 2;
       const gradient = addScaled(new Float32Array(head.length), penalty, head);
-      for (const piece of this.pieces) {
-        const inputs = { head, labels: this.examples.labels.slice(...piece), weights: weights.slice(...piece) };
-        const outputs = await this.compiled.run(`slope${piece[0]}`, inputs);
+      const { labels, targets, classes } = this.examples;
+      for (const [first, end] of this.pieces) {
+        const truth = targets?.slice(first * classes, end * classes) ?? labels.slice(first, end);
+        const outputs = await this.compiled.run(`slope${first}`, { head, truth, weights: weights.slice(first, end) });
         value += outputs.loss![0]!;
         addScaled(gradient, 1, outputs.gradient!);
       }

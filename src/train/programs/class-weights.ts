@@ -3,10 +3,15 @@ import type { Settings } from '../../settings/settings.ts';
 import { UserError } from '../../util/errors.ts';
 import { option, say } from '../../util/wording.ts';
 
-/** `balanced` is scikit-learn's: every class counts the same in all, and the average image counts as 1. */
+/**
+ * `balanced` is scikit-learn's: every class counts the same in all, and the average image counts as 1. In multi-label data,
+ * the images that have a class count as much in all as those that lack it.
+ */
 export function lossWeightsOf({ classWeights }: Settings, { classes, train }: Dataset): readonly number[] | undefined {
   if (classWeights === 'balanced') {
     const counts = countByClass(train, classes.length);
+    if (train.multi)
+      return counts.map((count) => (count > 0 && count < train.length ? (train.length - count) / count : 1));
     const each = train.length / counts.filter(Boolean).length;
     return Array.from(counts, (count) => (count > 0 ? each / count : 1));
   }

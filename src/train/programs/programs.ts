@@ -13,6 +13,7 @@ import type { Settings } from '../../settings/settings.ts';
 import { hash } from '../../util/random.ts';
 import { mapValues } from '../../util/records.ts';
 import type { Objective, Scores } from '../task/loss.ts';
+import { noveltyWidth } from '../task/novelty.ts';
 import type { Task } from '../task/task.ts';
 import { averageScalars } from './average.ts';
 import { lossScale } from './loss-scale.ts';
@@ -27,12 +28,15 @@ export interface TrainingSpec
     UpdateSpec,
     Objective,
     MixSettings,
-    Pick<Settings, 'dropPath' | 'flipAverage' | 'normWarmup'> {
+    Pick<Settings, 'dropPath' | 'flipAverage' | 'normWarmup' | 'teacher'> {
   readonly task: Task;
 }
 
 /** Images, or with `cacheFeatures` their pooled features, [size, channels]. */
-export type StepBatch = Batch | (Omit<Batch, 'pixels'> & { readonly features: Float32Array });
+export type StepBatch = (Batch | (Omit<Batch, 'pixels'> & { readonly features: Float32Array })) & {
+  /** A teacher's probabilities, [size, classes]. */
+  readonly soft?: Float32Array;
+};
 
 /** Where `gradients` leaves a parameter's gradient for `apply`. */
 export function gradientName(parameter: string): string {
@@ -98,9 +102,9 @@ function predict(
   return { ...own, logits: meanOf(head), headInput: meanOf(head.inputs[0]!) };
 }
 
-/** The labels and the weights. */
-function answers(builder: ProgramBuilder, { shape: [batch] }: Value): [Value, Value] {
-  return [builder.input('labels', [batch!], 'int32'), builder.input('weights', [batch!])];
+/** A multi-label model's are worked out on the host, so that it can predict without targets. */
+function evaluationScores(builder: ProgramBuilder, { task }: ForwardSpec, logits: Value): Record<string, Value> {
+  return task.thresholds ? {} : task.score(builder, logits, ...task.truthFor(builder, logits));
 }
 
 function trainingScores(builder: ProgramBuilder, spec: TrainingSpec, batch: number): Scores {
@@ -118,8 +122,8 @@ function trainingScores(builder: ProgramBuilder, spec: TrainingSpec, batch: numb
   return spec.task.score(
     builder,
     logits,
-    ...answers(builder, logits),
-    { ...spec, mixTargets: mixed?.targets },
+    ...spec.task.truthFor(builder, logits),
+    { ...spec, mixTargets: mixed?.targets, soft: spec.teacher ? builder.input('soft', logits.shape) : undefined },
     auxiliary,
   );
 }
@@ -133,13 +137,14 @@ function backward(builder: ProgramBuilder, spec: TrainingSpec, batch: number): {
   return { scores, gradients: differentiate(builder, scores.loss, upstream, parameters) };
 }
 
-/** Gives the scores, the logits, with `cacheFeatures` the `features`, and with `probe` the `headInput`. It changes nothing. */
+/** Gives the scores, the logits, with `cacheFeatures` the `features`, and for `probe` or novelty the `headInput`. It changes nothing. */
 export function evaluateProgram(spec: ForwardSpec, batch: number): Program {
   const builder = new ProgramBuilder();
   const { logits, values, headInput } = predict(builder, spec, batchPerReplica(spec, batch));
-  const scores = spec.task.score(builder, logits, ...answers(builder, logits));
+  const scores = evaluationScores(builder, spec, logits);
   const features = spec.cacheFeatures && { features: values.get(spec.network.features)! };
-  return replicate(builder.finish({ logits, ...scores, ...features, ...(spec.probe && { headInput }) }), spec, scores);
+  const input = (spec.probe || noveltyWidth(spec.network) !== undefined) && { headInput };
+  return replicate(builder.finish({ logits, ...scores, ...features, ...input }), spec, scores);
 }
 
 /** Gives a layer's values as `features`. It reads no tensor of a later layer. */
@@ -149,12 +154,13 @@ export function featureProgram(spec: Omit<ForwardSpec, 'task'>, batch: number, l
   return replicate(builder.finish({ features: values.get(layer)! }), spec);
 }
 
-/** Gives the scores and the logits from pooled features. */
+/** Gives what `evaluateProgram` does, from pooled features. */
 export function evaluateHeadProgram(spec: ForwardSpec, batch: number): Program {
   const builder = new ProgramBuilder();
-  const { logits } = forward(builder, spec.network, fromFeatures(builder, spec, batchPerReplica(spec, batch)));
-  const scores = spec.task.score(builder, logits, ...answers(builder, logits));
-  return replicate(builder.finish({ logits, ...scores }), spec, scores);
+  const { logits, values } = forward(builder, spec.network, fromFeatures(builder, spec, batchPerReplica(spec, batch)));
+  const input = noveltyWidth(spec.network) && { headInput: values.get(spec.network.layers.at(-1)!.inputs[0]!)! };
+  const scores = evaluationScores(builder, spec, logits);
+  return replicate(builder.finish({ logits, ...scores, ...(input || {}) }), spec, scores);
 }
 
 /** What the logits follow from, once the activation maps' source is known: that `map`, and what bypasses it. */
@@ -163,12 +169,12 @@ function explained(network: Network): [name: string, layer: Layer][] {
   return [['map', layer], ...bypassing(network, layer).map((each, index): [string, Layer] => [`bypass${index}`, each])];
 }
 
-/** Gives one image's logits, and what `evidenceProgram` takes. */
+/** Gives one image's logits, its `headInput`, and what `evidenceProgram` takes. */
 export function explainProgram(spec: ForwardSpec): Program {
   const builder = new ProgramBuilder();
-  const { logits, values } = predict(builder, spec, 1);
+  const { logits, values, headInput } = predict(builder, spec, 1);
   const kept = explained(spec.network).map(([name, layer]) => [name, values.get(layer)!]);
-  return builder.finish({ logits, ...Object.fromEntries(kept) });
+  return builder.finish({ logits, headInput, ...Object.fromEntries(kept) });
 }
 
 /** Gives the `evidence` at each place of the map's grid for the class that `chosen` marks: the map times its gradient. */
@@ -239,14 +245,15 @@ export function countOf({ weights }: Pick<Batch, 'weights'>): number {
   return weights.reduce((sum, weight) => sum + weight, 0);
 }
 
-type BatchArrays = Pick<Batch, 'labels' | 'weights'> &
+type BatchArrays = Pick<StepBatch, 'labels' | 'weights' | 'targets' | 'soft'> &
   (Pick<Batch, 'pixels' | 'places'> | { readonly features: Float32Array });
 
 export function batchInputs(batch: BatchArrays): Inputs {
-  const { labels, weights } = batch;
+  const { labels, weights, targets, soft } = batch;
+  const truth = { ...(targets ? { targets } : { labels }), weights, ...(soft && { soft }) };
   return 'features' in batch
-    ? { features: batch.features, labels, weights }
-    : { pixels: batch.pixels, ...(batch.places && { places: batch.places }), labels, weights };
+    ? { features: batch.features, ...truth }
+    : { pixels: batch.pixels, ...(batch.places && { places: batch.places }), ...truth };
 }
 
 /** What `apply` takes. */

@@ -5,7 +5,6 @@ import { divide } from '../../graph/expression.ts';
 import { nodesOfKind, type Program, type Value } from '../../graph/program.ts';
 import { sizeOf } from '../../graph/shape.ts';
 import { isParameter, type NamedTensor } from '../../models/layer.ts';
-import type { Scores } from '../task/loss.ts';
 
 export interface Replicated {
   /** The devices that share each batch, which must be a multiple of this. By default 1. */
@@ -76,7 +75,11 @@ export function averageStatistics(builder: ProgramBuilder, spec: Replicated, ten
 }
 
 /** For a program whose inputs and outputs are all either scalars or one row for each sample. */
-export function replicate(program: Program, { replicas = 1 }: Replicated, scores?: Scores): Program {
+export function replicate(
+  program: Program,
+  { replicas = 1 }: Replicated,
+  scores?: Readonly<Record<string, Value>>,
+): Program {
   if (replicas === 1) return program;
   const inputs = nodesOfKind(program, 'input').map(({ name, outputs: [value] }) => [name, value!] as const);
   const perSample = (values: readonly (readonly [string, Value])[]): string[] =>

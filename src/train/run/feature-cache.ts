@@ -1,6 +1,6 @@
 // Features, computed once. Where the head alone trains they never change, so no later step needs an image.
 
-import type { BatchRequest } from '../../data/batches/batches.ts';
+import { type BatchRequest, targetsOf } from '../../data/batches/batches.ts';
 import type { UnreadableTally } from '../../data/batches/unreadable.ts';
 import type { Dataset, Sample } from '../../data/dataset.ts';
 import type { Samples } from '../../data/samples.ts';
@@ -114,7 +114,7 @@ export class FeatureCache {
   }
 
   /** What a loader would give, with features for pixels. `fill` has reported what is unreadable. */
-  batchOf(items: readonly Sample[], size: number): Extract<StepBatch, { features: unknown }> {
+  batchOf(items: readonly Sample[], size: number, classCount?: number): Extract<StepBatch, { features: unknown }> {
     const features = new Float32Array(size * this.width);
     const [labels, weights] = [new Int32Array(size), new Float32Array(size)];
     for (const [place, { file, label }] of items.entries()) {
@@ -124,10 +124,10 @@ export class FeatureCache {
       labels[place] = label;
       weights[place] = 1;
     }
-    return { features, labels, weights, unreadable: [] };
+    return { features, labels, ...targetsOf({ items, size, classCount }), weights, unreadable: [] };
   }
 
   *batches(requests: Iterable<BatchRequest>): Generator<StepBatch, void> {
-    for (const { items, size } of requests) yield this.batchOf(items, size);
+    for (const { items, size, classCount } of requests) yield this.batchOf(items, size, classCount);
   }
 }

@@ -11,10 +11,9 @@ import {
 import type { Resumable } from '../../checkpoint/checkpoint.ts';
 import { describeTask, encodeCheckpoint } from '../../checkpoint/checkpoint.ts';
 import { MEAN_IMAGE } from '../../checkpoint/mean-image.ts';
-import type { OutOfFold } from '../../checkpoint/out-of-fold.ts';
 import { awaitsProbe, type Progress, START } from '../../checkpoint/progress.ts';
 import { asBackbone, fitWeights, type Weights } from '../../checkpoint/weights.ts';
-import { type Dataset, fingerprint } from '../../data/dataset.ts';
+import { type Dataset, fingerprint, isMultiLabel } from '../../data/dataset.ts';
 import { type ProgramSet, programSet } from '../../graph/program.ts';
 import { type Pair, sameShape, sizeOf } from '../../graph/shape.ts';
 import { unfrozenLayers } from '../../models/freezing.ts';
@@ -30,7 +29,7 @@ import { UserError } from '../../util/errors.ts';
 import { bytes } from '../../util/format.ts';
 import { MOST_CHECKPOINT_BYTES } from '../../util/limits.ts';
 import { option, say } from '../../util/wording.ts';
-import { checkDivision, type Division, UNDIVIDED } from '../distributed/division.ts';
+import { callSize, checkDivision, type Division, UNDIVIDED } from '../distributed/division.ts';
 import { firstAverages } from '../programs/average.ts';
 import { lossWeightsOf } from '../programs/class-weights.ts';
 import { LOSS_SCALE } from '../programs/loss-scale.ts';
@@ -38,10 +37,12 @@ import { normalisationState } from '../programs/normalise.ts';
 import { createOptimizer } from '../programs/optimizers.ts';
 import { isGradient, type TrainingSpec } from '../programs/programs.ts';
 import { createTask } from '../task/task.ts';
+import type { Findings } from '../validation.ts';
 import { headFits, withClassesOf, withKeptRows } from './classes.ts';
 import { checkCacheable, FeatureCache } from './feature-cache.ts';
 import { checkProbe, probedSamples } from './probe.ts';
 import { programsOfRun, replicationOf, withSameTensors } from './run-programs.ts';
+import type { Teacher, Teaching } from './teacher.ts';
 
 /** All that is known before a device is touched. Every mistake in the settings or the weights shows by now. */
 export interface TrainingPlan {
@@ -56,6 +57,8 @@ export interface TrainingPlan {
   readonly kernels?: KernelChoices;
   /** Those that `probe` had computed when the run stopped. */
   readonly storedFeatures?: Float32Array;
+  /** The one that the settings name. */
+  readonly teacher?: Teacher;
 }
 
 export interface Run extends TrainingPlan {
@@ -64,6 +67,7 @@ export interface Run extends TrainingPlan {
   readonly features?: FeatureCache;
   /** With `probe`, until the head is fitted. */
   readonly headInputs?: FeatureCache;
+  readonly teaching?: Teaching;
   readonly backend: Backend;
 }
 
@@ -105,7 +109,14 @@ export function planPrograms(
   division = UNDIVIDED,
 ): TrainingPlan {
   checkDivision(division, settings);
-  const common = { ...replicationOf(division), lossWeights: lossWeightsOf(settings, dataset) };
+  const task = createTask(describeTask(settings, isMultiLabel(dataset)), dataset.classes.length);
+  if (task.thresholds && settings.loss !== 'binary') {
+    throw new UserError(
+      'invalid-option',
+      say`${dataset.root} gives an image several labels, which needs ${option('loss', 'binary')}. For each combination of them to be one class, give ${option('multiLabel', false)}.`,
+    );
+  }
+  const common = { ...replicationOf(division), task, lossWeights: lossWeightsOf(settings, dataset) };
   const spec = { ...trainingSpec(settings, dataset.classes.length, model), ...common };
   if (settings.dropPath > 0 && !spec.layers.some(({ isResidual }) => isResidual)) {
     throw new UserError(
@@ -235,7 +246,15 @@ export async function startRun(
     ? new FeatureCache('headInput', channelsOf(layers.at(-1)!.inputs[0]!))
     : undefined;
   if (storedFeatures) headInputs?.restore(probedSamples(planned), storedFeatures);
-  return { ...planned, backend, compiled, features, headInputs, kernels: compiled.kernels ?? kernels };
+  const { teacher, division } = planned;
+  const teaching = teacher && {
+    ...teacher,
+    evaluator: await teacher.compile(backend, callSize(division, settings), onProgress).catch((error: unknown) => {
+      compiled.dispose();
+      throw error;
+    }),
+  };
+  return { ...planned, backend, compiled, features, headInputs, teaching, kernels: compiled.kernels ?? kernels };
 }
 
 /** The run's weights, or with `resumable`, all that it needs to go on. */
@@ -243,7 +262,7 @@ export function checkpointOf(
   run: TrainingPlan & Pick<Run, 'headInputs'>,
   state: Tensors,
   resumable?: { readonly progress: Progress; readonly sources: readonly string[] },
-  outOfFold?: OutOfFold,
+  { thresholds, prototypes, outOfFold }: Findings = {},
 ): Uint8Array {
   const { settings, model, dataset, spec, programs, kernels } = run;
   const names = resumable ? savedNames(run, resumable.progress.step) : weightNames(run);
@@ -256,10 +275,11 @@ export function checkpointOf(
     isOwnModel: model.origin === 'own',
     classes: dataset.classes,
     preprocessing: preprocessingOf(settings),
-    task: spec.task.description,
+    task: { ...spec.task.description, thresholds },
     flipAverage: settings.flipAverage,
     trainedOn: dataset.trainedOn?.(),
     outOfFold,
+    prototypes,
     training: resumable && {
       settings,
       progress: resumable.progress,

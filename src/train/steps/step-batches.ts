@@ -11,6 +11,7 @@ import { callCount, intoCalls, placesOfRank } from '../distributed/division.ts';
 import type { Ranks } from '../distributed/ranks.ts';
 import { countOf, type StepBatch } from '../programs/programs.ts';
 import type { Run, TrainingPlan } from '../run/run.ts';
+import { taughtBy } from '../run/teacher.ts';
 
 interface OwnPart {
   readonly calls: readonly StepBatch[];
@@ -38,7 +39,7 @@ function* atTheirSizes(run: Run, requests: Iterable<BatchRequest>, from: number)
 }
 
 async function* ownParts(run: Run, loader: Loader, from: number): AsyncGenerator<OwnPart, undefined> {
-  const { settings, dataset, division, features } = run;
+  const { settings, dataset, division, features, teaching } = run;
   const deal = placesOfRank.bind(null, division, settings);
   // Features are not augmented, so their repeats would be mere copies.
   const order = features ? { ...settings, repeats: 1 } : settings;
@@ -48,7 +49,8 @@ async function* ownParts(run: Run, loader: Loader, from: number): AsyncGenerator
     from,
   );
   let step = from;
-  for await (const batch of features ? features.batches(requests) : prefetch(loader, requests)) {
+  const source = teaching ? taughtBy(teaching, settings.teacherTemperature, loader) : loader;
+  for await (const batch of features ? features.batches(requests) : prefetch(source, requests)) {
     const size = batchSizeAt(dataset.train.length, settings, step++);
     const { first } = deal(size);
     yield { first, calls: intoCalls(batch, size - first, callCount(division, settings, size)) };

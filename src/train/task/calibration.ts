@@ -1,9 +1,10 @@
 // Temperature scaling: Guo et al., "On Calibration of Modern Neural Networks".
 
+import type { Labelled } from '../../data/dataset.ts';
+
 /** What a model said of an image that it was not trained on. */
-export interface HeldOut {
+export interface HeldOut extends Labelled {
   readonly logits: Float32Array;
-  readonly label: number;
   /** How much it counts. By default, 1. */
   readonly weight?: number;
 }
@@ -12,11 +13,29 @@ const TEMPERATURES = { least: 0.02, most: 50 };
 const MOST_ITERATIONS = 30;
 const CLOSE_ENOUGH = 1e-3;
 
+type WithSlopes = [loss: number, first: number, second: number];
+
+export const sigmoid = (logit: number): number => 1 / (1 + Math.exp(-logit));
+
+/** The mean over the classes. */
+function scaledBinaryLoss(logits: Float32Array, labels: readonly number[], scale: number, doubt: number): WithSlopes {
+  let [loss, first, second] = [0, 0, 0];
+  for (let at = 0; at < logits.length; at++) {
+    const [logit, target] = [logits[at]!, labels.includes(at) ? 1 - doubt : doubt];
+    const probability = sigmoid(scale * logit);
+    loss += Math.max(0, scale * logit) + Math.log1p(Math.exp(-Math.abs(scale * logit))) - scale * logit * target;
+    first += (probability - target) * logit;
+    second += probability * (1 - probability) * logit * logit;
+  }
+  return [loss / logits.length, first / logits.length, second / logits.length];
+}
+
 /**
  * The cross-entropy of `scale` times the logits, with its two derivatives by the scale. The other classes share
  * `doubt` of the target.
  */
-export function scaledLoss({ logits, label }: HeldOut, scale: number, doubt = 0): [number, number, number] {
+export function scaledLoss({ logits, label, labels }: HeldOut, scale: number, doubt = 0): WithSlopes {
+  if (labels) return scaledBinaryLoss(logits, labels, scale, doubt);
   let [most, total, sum, first, second] = [-Infinity, 0, 0, 0, 0];
   for (let at = 0; at < logits.length; at++) most = Math.max(most, logits[at]!);
   for (let at = 0; at < logits.length; at++) {

@@ -18,7 +18,12 @@ import type { Settings } from '../../settings/settings.ts';
 export type Scores = Record<'loss' | 'top1' | 'top5', Value> & Record<string, Value>;
 
 /** What training minimises. Evaluation has none of it, so that its loss is plain cross-entropy for every recipe. */
-export interface Objective extends Partial<Pick<Settings, 'loss' | 'labelSmoothing' | 'targetThreshold'>> {
+export interface Objective
+  extends Partial<
+    Pick<Settings, 'loss' | 'labelSmoothing' | 'targetThreshold' | 'teacherWeight' | 'teacherTemperature'>
+  > {
+  /** The teacher's probabilities at that temperature, [batch, classes]. */
+  readonly soft?: Value;
   /** One for each class. */
   readonly lossWeights?: readonly number[];
   mixTargets?(own: Value): Value;
@@ -39,7 +44,50 @@ function binaryLoss(
   return multiply(sum, 1 / logits.shape[1]!);
 }
 
-/** The loss and the hits, from logits [batch, classes], labels [batch] and weights [batch]. */
+const weightedBy =
+  (builder: ProgramBuilder, lossWeights?: readonly number[]) =>
+  (x: Expression): Expression =>
+    lossWeights ? multiply(x, builder.constant(lossWeights)) : x;
+
+/** An image is a hit if one of its classes is among the top ones or, having none, if no logit is positive. */
+function scoreTargets(
+  builder: ProgramBuilder,
+  logits: Value,
+  own: Value,
+  weights: Value,
+  objective: Objective,
+): Scores {
+  const { labelSmoothing = 0, targetThreshold = null, lossWeights, mixTargets } = objective;
+  const weight = builder.reshape(weights, [logits.shape[0]!, 1]);
+  const smoothed = add(multiply(mixTargets?.(own) ?? own, 1 - labelSmoothing), labelSmoothing / 2);
+  const targets = targetThreshold === null ? smoothed : greater(smoothed, targetThreshold);
+  const loss = binaryLoss(builder, logits, targets, weightedBy(builder, lossWeights));
+
+  const hasAny = builder.reduce('max', own, [1]);
+  const least = builder.map(subtract(0, builder.reduce('max', subtract(0, logits), [1])));
+  const ofBest = builder.reduce('max', add(multiply(own, logits), multiply(subtract(1, own), least)), [1]);
+  const rank = builder.reduce('sum', greater(logits, multiply(ofBest, hasAny)), [1]);
+  const hits = (count: number): Value =>
+    builder.total(multiply(greater(add(1, multiply(hasAny, count - 1)), rank), weight));
+  return { loss: builder.total(multiply(loss, weight)), top1: hits(1), top5: hits(5) };
+}
+
+/** Hinton et al., "Distilling the Knowledge in a Neural Network". The square keeps the gradient's size at any temperature. */
+function distillationLoss(builder: ProgramBuilder, logits: Value, weights: Value, objective: Objective): Value {
+  const { teacherTemperature: temperature = 1, mixTargets } = objective;
+  const [soft, cooled] = [
+    mixTargets?.(objective.soft!) ?? objective.soft!,
+    builder.map(multiply(logits, 1 / temperature)),
+  ];
+  const crossEntropy = (): Expression => {
+    const shifted = builder.map(subtract(cooled, detach(builder.reduce('max', cooled, [1]))));
+    return subtract(log(builder.reduce('sum', exp(shifted), [1])), builder.reduce('sum', multiply(soft, shifted), [1]));
+  };
+  const each = objective.loss === 'binary' ? binaryLoss(builder, cooled, soft, (x) => x) : crossEntropy();
+  return builder.total(multiply(multiply(each, temperature ** 2), builder.reshape(weights, [logits.shape[0]!, 1])));
+}
+
+/** The loss and the hits, from logits [batch, classes], weights [batch], and labels [batch] or multi-label [batch, classes]. */
 export function score(
   builder: ProgramBuilder,
   logits: Value,
@@ -48,6 +96,20 @@ export function score(
   objective: Objective = {},
 ): Scores {
   builder.origin = 'loss';
+  const scores = (labels.shape.length === 2 ? scoreTargets : scoreLabels)(builder, logits, labels, weights, objective);
+  const { soft, teacherWeight = 0 } = objective;
+  if (!soft) return scores;
+  const taught = multiply(distillationLoss(builder, logits, weights, objective), teacherWeight);
+  return { ...scores, loss: builder.map(add(multiply(scores.loss, 1 - teacherWeight), taught)) };
+}
+
+function scoreLabels(
+  builder: ProgramBuilder,
+  logits: Value,
+  labels: Value,
+  weights: Value,
+  objective: Objective,
+): Scores {
   const { labelSmoothing = 0, targetThreshold = null, lossWeights, mixTargets } = objective;
   const [batch, classCount] = logits.shape as [number, number];
   const classes = builder.constant(Array.from({ length: classCount }, (_, index) => index));
@@ -65,7 +127,7 @@ export function score(
 
   const lossOfEach = (): Expression => {
     const targets = add(multiply(mixed ?? equal(classes, own), 1 - labelSmoothing), labelSmoothing / classCount);
-    const weighted = (x: Expression): Expression => (lossWeights ? multiply(x, builder.constant(lossWeights)) : x);
+    const weighted = weightedBy(builder, lossWeights);
     if (objective.loss === 'binary')
       return binaryLoss(
         builder,

@@ -2,7 +2,11 @@
 
 import type { TaskDescription } from '../../checkpoint/checkpoint.ts';
 import type { Totals } from '../../checkpoint/progress.ts';
+import type { ProgramBuilder } from '../../graph/builder.ts';
+import type { Value } from '../../graph/program.ts';
+import { sigmoid } from './calibration.ts';
 import { scoreHeads } from './loss.ts';
+import { USUAL_THRESHOLD } from './multi-label.ts';
 
 export interface Metrics {
   readonly count: number;
@@ -15,16 +19,23 @@ export interface Metrics {
 export interface Guess {
   readonly index: number;
   readonly probability: number;
+  /** Multi-label: whether the probability reaches the class's threshold. */
+  readonly isPresent?: boolean;
 }
 
 export interface Task {
   /** As a checkpoint keeps it. */
   readonly description: TaskDescription;
+  /** One for each class if the task is multi-label, and else none. */
+  readonly thresholds?: readonly number[];
+  /** Adds the inputs that `score` takes to a program: the truth about each image, and its weight. */
+  truthFor(builder: ProgramBuilder, logits: Value): [Value, Value];
   /** Adds the loss and the hits to a program. */
   readonly score: typeof scoreHeads;
   metrics(totals: Totals): Metrics;
-  /** The most probable classes of one image, best first. */
-  topClasses(logits: Float32Array, count: number): Guess[];
+  probabilities(logits: Float32Array): number[];
+  /** The most probable classes of one image, best first. By default five, or as many as it takes to have all that are present. */
+  topClasses(logits: Float32Array, count?: number): Guess[];
 }
 
 /** Each gives the step from one of these logits to its probability. */
@@ -35,7 +46,7 @@ const ACTIVATIONS: Record<TaskDescription['activation'], (logits: Float32Array) 
     for (let at = 0; at < logits.length; at++) sum += Math.exp(logits[at]! - most);
     return (logit) => Math.exp(logit - most) / sum;
   },
-  sigmoid: () => (logit) => 1 / (1 + Math.exp(-logit)),
+  sigmoid: () => sigmoid,
 };
 
 /** The places of the `count` greatest values, greatest first, and the earlier of equals. Only candidates are sorted. */
@@ -52,17 +63,34 @@ function greatest(values: Float32Array, count: number): number[] {
   return places;
 }
 
+export const USUAL_TOP = 5;
+
 export function createTask(description: TaskDescription, classes: number): Task {
+  const thresholds =
+    description.kind === 'multi-label'
+      ? (description.thresholds ?? new Array(classes).fill(USUAL_THRESHOLD))
+      : undefined;
   return {
     description,
+    thresholds,
+    truthFor: (builder, { shape }) => [
+      thresholds ? builder.input('targets', shape) : builder.input('labels', [shape[0]!], 'int32'),
+      builder.input('weights', [shape[0]!]),
+    ],
     score: scoreHeads,
     metrics({ count, loss, top1, top5 }) {
       const mean = (sum: number): number => sum / Math.max(1, count);
       return { count, loss: mean(loss), top1: mean(top1), top5: classes > 5 ? mean(top5) : null };
     },
+    probabilities: (logits) => Array.from(logits, ACTIVATIONS[description.activation](logits)),
     topClasses(logits, count) {
       const probabilityOf = ACTIVATIONS[description.activation](logits);
-      return greatest(logits, count).map((index) => ({ index, probability: probabilityOf(logits[index]!) }));
+      const guessOf = (index: number): Guess => ({ index, probability: probabilityOf(logits[index]!) });
+      if (!thresholds) return greatest(logits, count ?? USUAL_TOP).map(guessOf);
+      const guesses = greatest(logits, count ?? classes)
+        .map(guessOf)
+        .map((guess) => ({ ...guess, isPresent: guess.probability >= thresholds[guess.index] }));
+      return guesses.slice(0, count ?? Math.max(USUAL_TOP, guesses.findLastIndex(({ isPresent }) => isPresent) + 1));
     },
   };
 }

@@ -1,15 +1,17 @@
 // The built site in Chromium, as a visitor meets it: from a sub-path of a plain file host.
 
 import { once } from 'node:events';
-import { createReadStream, existsSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 import send from 'send';
 import { expect, onTestFinished } from 'vitest';
 import { findChromium } from '../adapters.ts';
 import { ROOT } from '../paths.ts';
 import { scratch } from '../scratch.ts';
+import { HUB_HOSTS, serveHub } from './hub.ts';
 import { FLAGS } from './open.ts';
 
 const SUB_PATH = '/some/where';
@@ -39,13 +41,12 @@ async function plainHost(built) {
   return `${origin}${SUB_PATH}/`;
 }
 
-const FOR_ANY_PAGE = { 'access-control-allow-origin': '*' };
-
-/** The hub's storage, which it redirects to. Playwright itself cannot hand the browser a large file. */
-function storageOf(hub) {
-  return listening(({ url }, response) =>
-    createReadStream(hub[url.slice(1)]).pipe(response.writeHead(200, FOR_ANY_PAGE)),
-  );
+/** What axe finds serious or critical. */
+async function barriersIn(page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => globalThis.axe.run({ resultTypes: ['violations'] }));
+  const grave = violations.filter(({ impact }) => ['serious', 'critical'].includes(impact));
+  return grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
 }
 
 function helpersFor(page) {
@@ -71,23 +72,33 @@ function helpersFor(page) {
       await download.saveAs(file);
       return file;
     },
-    /** With TANDEM_TEST_SCREENSHOTS naming a folder, each state is drawn there to be looked at. */
+    /** Checks a state's accessibility. With TANDEM_TEST_SCREENSHOTS naming a folder, it is drawn there too, wide and narrow. */
     async shoot(name) {
+      expect(await barriersIn(page), name).toEqual([]);
       const folder = process.env.TANDEM_TEST_SCREENSHOTS;
       if (!folder) return;
-      await page.evaluate(() => scrollTo(0, 0));
-      await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
+      const own = page.viewportSize();
+      for (const width of [1100, 360]) {
+        await page.setViewportSize({ ...own, width });
+        await page.evaluate(() => scrollTo(0, 0));
+        await page.screenshot({ path: join(folder, `${name}-${width}.png`), fullPage: true });
+      }
+      await page.setViewportSize(own);
     },
   };
 }
 
 /**
- * Any dialog, uncaught error or request to another host fails the test. `hub` gives the files of the hub's models.
+ * Any dialog, uncaught error or request to another host fails the test. `hub` is the one repository that the hub has.
  * `before` gets an empty page of the site's origin.
  */
 export async function visit(query, { hasWebGpu = true, hub, url, built = 'dist/web', before, ...options } = {}) {
   const site = url ?? (await plainHost(built));
-  const args = [...FLAGS.filter((flag) => hasWebGpu || !flag.includes('webgpu')), ...FAKE_CAMERA];
+  const args = [
+    ...FLAGS.filter((flag) => hasWebGpu || !flag.includes('webgpu')),
+    ...FAKE_CAMERA,
+    ...(hub ? await serveHub(hub) : []),
+  ];
   const context = await chromium.launchPersistentContext(scratch(), {
     executablePath: findChromium(),
     args,
@@ -104,14 +115,15 @@ export async function visit(query, { hasWebGpu = true, hub, url, built = 'dist/w
     if (dialog.type() === 'alert') surprises.push(`alert ${dialog.message()}`);
     return dialog.accept(dialog.type() === 'prompt' ? TYPED : undefined);
   });
-  const storage = hub && (await storageOf(hub));
-  await context.route(/^https:/, (route) => {
-    const name = route.request().url().split('/').at(-1);
-    if (hub?.[name])
-      return route.fulfill({ status: 302, headers: { ...FOR_ANY_PAGE, location: `${storage}/${name}` } });
-    surprises.push(route.request().url());
-    return route.abort();
-  });
+  await context.route(
+    ({ protocol, host }) => protocol === 'https:' && !(hub && HUB_HOSTS.includes(host)),
+    (route) => {
+      surprises.push(route.request().url());
+      return route.abort();
+    },
+  );
+  // Playwright cannot answer a directory picker.
+  await context.addInitScript(() => delete globalThis.showDirectoryPicker);
   const openTab = async () => {
     const page = await context.newPage();
     await page.goto(`${site}?${query}`);

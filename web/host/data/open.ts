@@ -82,7 +82,7 @@ async function openHandles(handles: readonly FileSystemHandle[]): Promise<OpenSo
  * A folder, or an archive. Chromium leaves out of a handle's listing, without a sign, every name that Windows would
  * refuse: one with any of `<>:"\|?*`, a space at either end or a dot at the end.
  */
-async function openHandle(handle: FileSystemHandle, onProgress: OnProgress): Promise<OpenSource> {
+export async function openHandle(handle: FileSystemHandle, onProgress: OnProgress): Promise<OpenSource> {
   if (handle.kind === 'file') {
     const archive = handle as FileSystemFileHandle;
     const file = await naming(handle.name, () => archive.getFile());

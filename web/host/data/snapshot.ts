@@ -14,12 +14,15 @@ function fileName({ type }: Blob, index: number): string {
 }
 
 /** Paths are looked up whole, so a class's name may have slashes. */
-export function snapshotSource(classes: readonly HandmadeClass[]): { root: string; source: Source } {
-  const top = classes.map(({ name }) => entryIn(HANDMADE_ROOT, name, true));
-  const folders = new Map<string, Entry[]>([HANDMADE_ROOT, `${HANDMADE_ROOT}/`].map((path) => [path, top]));
+export function snapshotSource(
+  classes: readonly HandmadeClass[],
+  root = HANDMADE_ROOT,
+): { root: string; source: Source } {
+  const top = classes.map(({ name }) => entryIn(root, name, true));
+  const folders = new Map<string, Entry[]>([root, `${root}/`].map((path) => [path, top]));
   const files = new Map<string, Blob>();
   for (const { name, pictures } of classes) {
-    const folder = `${HANDMADE_ROOT}/${name}`;
+    const folder = `${root}/${name}`;
     const names = pictures.map(fileName);
     folders.set(
       folder,
@@ -37,5 +40,5 @@ export function snapshotSource(classes: readonly HandmadeClass[]): { root: strin
     },
     records: async () => null,
   };
-  return { root: HANDMADE_ROOT, source };
+  return { root, source };
 }

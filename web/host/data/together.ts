@@ -1,3 +1,4 @@
+import type { Corrections } from '../../../src/data/corrections.ts';
 import type { Dataset } from '../../../src/data/dataset.ts';
 import type { DataRequest } from '../../../src/session/request.ts';
 import type { Source } from './source.ts';
@@ -7,6 +8,8 @@ export interface OpenData {
   readonly root: string;
   /** If it has been read already. */
   readonly dataset?: Dataset;
+  /** Not yet applied to that. */
+  readonly corrections?: Corrections;
 }
 
 /** The training and validation data under one source. They may have one name, so the second's gets a folder before it. */

@@ -1,4 +1,4 @@
-import { answerer } from '../../../src/library/packaged.ts';
+import { answerer, packagedClassifier } from '../../../src/library/packaged.ts';
 import { UserError } from '../../../src/util/errors.ts';
 import { openWasm } from '../../host/wasm.ts';
 import { PICTURES } from '../pictures.ts';
@@ -14,6 +14,8 @@ async function download(address: string): Promise<Uint8Array> {
   );
 }
 
-const answer = answerer(PICTURES, (weights: string) => Promise.all([openWasm(), download(weights)]));
+const answer = answerer(PICTURES, (weights: string) =>
+  Promise.all([openWasm(), download(weights).then(packagedClassifier)]),
+);
 
 addEventListener('message', async ({ data }) => postMessage(await answer(data)));

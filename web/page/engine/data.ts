@@ -3,10 +3,12 @@
 import type { Picture } from '../../../src/augment/picture.ts';
 import { type Loader, prefetch } from '../../../src/data/batches/batches.ts';
 import { evaluationRequests } from '../../../src/data/batches/order.ts';
+import { type Corrections, corrected } from '../../../src/data/corrections.ts';
 import {
   cautionsOnTraining,
   countByClass,
   type Dataset,
+  isMultiLabel,
   obstaclesToTraining,
   type Problem,
 } from '../../../src/data/dataset.ts';
@@ -33,6 +35,7 @@ interface ClassSummary {
 
 export interface DataSummary {
   readonly layout: string;
+  readonly isMultiLabel: boolean;
   readonly classes: readonly ClassSummary[];
   readonly train: number;
   readonly val: number;
@@ -79,17 +82,29 @@ export async function withLoader<Result>(source: Source, work: (loader: Loader) 
 export async function openData(source: Source, origin: Origin, onProgress?: OnProgress): Promise<DataSummary> {
   const dataset = await readDataset(filesOf(source, onProgress), origin.root);
   [current, validation] = [{ source, origin, root: origin.root, dataset }, undefined];
+  return summaryOf(dataset);
+}
+
+/** They replace any earlier ones. No file is changed. */
+export function correctData(corrections: Corrections): DataSummary {
+  const data = Object.assign(openedData(), { corrections });
+  return summaryOf(corrected(data.dataset, corrections));
+}
+
+function summaryOf(dataset: Dataset): DataSummary {
   const { layout, classes, train, val } = dataset;
   const problems = [...cautionsOnTraining(dataset), ...dataset.problems];
   const [trainCounts, valCounts] = [train, val].map((samples) => countByClass(samples, classes.length));
   const examples = classes.map((): string[] => []);
   for (const samples of [train, val]) {
     samples.labels.forEach((label, at) => {
-      if (examples[label]!.length < EXAMPLES) examples[label]!.push(samples.at(at).file);
+      for (const each of samples.multi?.sets[at] ?? [label])
+        if (examples[each]!.length < EXAMPLES) examples[each]!.push(samples.at(at).file);
     });
   }
   return {
     layout,
+    isMultiLabel: isMultiLabel(dataset),
     classes: classes.map((name, at) => ({
       name: classLabel(name),
       train: trainCounts![at]!,

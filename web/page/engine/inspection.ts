@@ -1,5 +1,6 @@
 // A stored run's model, put to the validation images or to one image.
 
+import { corrected } from '../../../src/data/corrections.ts';
 import type { Dataset } from '../../../src/data/dataset.ts';
 import { readDataset } from '../../../src/data/formats.ts';
 import { applySplit, migratedSplit } from '../../../src/data/holdout/split.ts';
@@ -8,7 +9,7 @@ import type { Samples } from '../../../src/data/samples.ts';
 import type { Classifier } from '../../../src/inference/classifier.ts';
 import { classifierOf, compileEvaluator } from '../../../src/inference/classifier.ts';
 import { compileExplainer, type Explainer, type Explanation } from '../../../src/report/activation-map.ts';
-import { judge, type Verdict } from '../../../src/report/analysis.ts';
+import { judge, type Verdict, verdictOn } from '../../../src/report/analysis.ts';
 import { type CrossValidated, fairlyScored } from '../../../src/session/trained.ts';
 import { messageOf, UserError } from '../../../src/util/errors.ts';
 import { Reporter } from '../../../src/util/messages.ts';
@@ -23,7 +24,6 @@ import { heldData, openedData, withLoader } from './data.ts';
 import { bestWeights, findRun } from './runs.ts';
 
 const MOST_BATCH_SIZE = 32;
-const TOP = 5;
 
 async function classifierFor(run: RunRecord): Promise<Classifier> {
   // The run's own, where it can be, since those kernels are compiled already.
@@ -35,17 +35,19 @@ export interface Scoring {
   readonly verdicts: readonly Verdict[];
   /** Otherwise the model was trained on these images, or may have been. */
   readonly isHeldOut: boolean;
+  /** Of a multi-label model. */
+  readonly thresholds?: readonly number[];
 }
 
 async function chooseImages(
   opened: Dataset,
   { training }: RunRecord,
-  { weights }: Classifier,
+  { weights, task }: Classifier,
   source: Source,
 ): Promise<{ samples: Samples; isHeldOut: boolean; stored?: CrossValidated[] }> {
   const hasRecord = Boolean(weights.trainedOn);
   const dataset = training && !hasRecord ? applySplit(opened, migratedSplit(opened, training.settings)) : opened;
-  const all = labelledAs(dataset, weights.classes, 'this model');
+  const all = labelledAs(dataset, weights.classes, 'this model', Boolean(task.thresholds));
   if (!hasRecord) return { samples: all, isHeldOut: dataset.val.length > 0 };
   const host = imageHostOf(source, fileHostOf([], new Reporter(() => {})));
   const { fresh, stored } = await fairlyScored(dataset, weights, host, all);
@@ -64,21 +66,23 @@ export async function examine(
   const { source, names } = together(data, heldData().val);
   const val = names.val && (await readDataset(filesOf(source), names.val));
   const classifier = await classifierFor(run);
-  const { samples, isHeldOut, stored = [] } = await chooseImages(val || data.dataset, run, classifier, source);
-  const known = stored.map(({ logits, ...sample }) => {
-    const { index, probability } = classifier.task.topClasses(logits, 1)[0]!;
-    return { ...sample, predicted: index, probability };
-  });
-  if (samples.length === 0) return { verdicts: known, isHeldOut };
+  const {
+    samples,
+    isHeldOut,
+    stored = [],
+  } = await chooseImages(val || corrected(data.dataset, data.corrections), run, classifier, source);
+  const { task } = classifier;
+  const [known, { thresholds }] = [stored.map((image) => verdictOn(task, image.file, image)), task];
+  if (samples.length === 0) return { verdicts: known, isHeldOut, thresholds };
   const batchSize = await suitableBatchSize(hardware, classifier.settings, run.classes.length);
   const evaluator = await compileEvaluator(await openBackend({ ...hardware, tune: false }), classifier, { batchSize });
   const halt = new AbortController();
   const report = (share: number): void => void onProgress(share).then((goesOn) => goesOn || halt.abort());
   try {
     const { verdicts } = await withLoader(source, (loader) =>
-      judge(classifier.task, evaluator, loader, samples, report, halt.signal),
+      judge(task, evaluator, loader, samples, report, halt.signal),
     );
-    return { verdicts: [...known, ...verdicts], isHeldOut };
+    return { verdicts: [...known, ...verdicts], isHeldOut, thresholds };
   } finally {
     evaluator.compiled.dispose();
   }
@@ -107,7 +111,7 @@ export async function explain(id: string, hardware: Hardware, file: Blob, name: 
     kept = { key, explainer: explainerFor(run, hardware) };
   }
   try {
-    return await (await kept.explainer).explain(picture, TOP);
+    return await (await kept.explainer).explain(picture);
   } catch (error) {
     // Its device may be lost.
     forgetExplainer();

@@ -11,7 +11,7 @@ export interface ListedRun extends RunRecord {
   readonly isLocked: boolean;
 }
 
-export type RunIdentity = Pick<RunRecord, 'id' | 'name' | 'origin' | 'unreadable'>;
+export type RunIdentity = Pick<RunRecord, 'id' | 'name' | 'origin' | 'unreadable' | 'corrections'>;
 
 type Blobs = Partial<Record<CheckpointName, Blob>>;
 

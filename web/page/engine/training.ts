@@ -86,11 +86,20 @@ class Session {
     await holdingRun(id, async () => {
       const { data, val } = heldData();
       const earlier = resumed === undefined ? undefined : await findRun(id);
-      const identity = { id, name: earlier?.name ?? openedData().root.split('/').at(-1)!, origin: data?.origin };
+      const { corrections } = earlier ?? openedData();
+      const identity = {
+        id,
+        name: earlier?.name ?? openedData().root.split('/').at(-1)!,
+        origin: data?.origin,
+        corrections,
+      };
       const broken = earlier?.unreadable ?? [];
       for (const file of earlier ? broken : unreadable) this.unreadable.add(file);
       const { host, names } = browserSession({
-        data: data && broken.length > 0 ? { root: data.root, source: withStandIns(data.source, broken) } : data,
+        data: data && {
+          ...(broken.length > 0 ? { root: data.root, source: withStandIns(data.source, broken) } : data),
+          corrections,
+        },
         // Validation data may be open for the sake of another run.
         val: earlier?.training?.data.sources.length === 1 ? undefined : val,
         files,

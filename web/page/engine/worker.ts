@@ -3,7 +3,8 @@
 import { expose } from 'comlink';
 import { describeAdapter, suitableBatchSize } from '../../host/device.ts';
 import { keepUserErrors } from '../../host/errors.ts';
-import { findUnreadable, openData, openValidation, previewAugmentation } from './data.ts';
+import { auditOpenData, stopAudit } from './audit.ts';
+import { correctData, findUnreadable, openData, openValidation, previewAugmentation } from './data.ts';
 import { exportRun } from './export.ts';
 import { examine, explain } from './inspection.ts';
 import { checkpointBlob, deleteRun, listRuns, renameRun } from './runs.ts';
@@ -16,6 +17,9 @@ const engine = {
   openData,
   openValidation,
   findUnreadable,
+  correctData,
+  auditOpenData,
+  stopAudit,
   previewAugmentation,
   runTraining,
   askTraining,

@@ -7,12 +7,12 @@ import { Curves, EpochTable } from '../ui/curves.tsx';
 import { Findings } from '../ui/findings.tsx';
 import { Notice, Step } from '../ui/parts.tsx';
 
-function Summary({ checkpoint, model, size, data, metrics, unreadable }: PageData): JSX.Element {
+function Summary({ checkpoint, model, size, data, metrics, unreadable, thresholds }: PageData): JSX.Element {
   const figures = [
     ['Images', grouped(metrics.count)],
     ['Loss', decimal(metrics.loss)],
-    ['Top-1', percent(metrics.top1)],
-    ...(metrics.top5 === null ? [] : [['Top-5', percent(metrics.top5)]]),
+    ...(thresholds ? [] : [['Top-1', percent(metrics.top1)]]),
+    ...(thresholds || metrics.top5 === null ? [] : [['Top-5', percent(metrics.top5)]]),
   ];
   return (
     <section class="step">
@@ -36,12 +36,13 @@ function Summary({ checkpoint, model, size, data, metrics, unreadable }: PageDat
 }
 
 export function ReportPage(page: PageData): JSX.Element {
-  const { log, classes, isHeldOut } = page;
-  const verdicts = page.verdicts.map(([file, label, predicted, probability]) => ({
+  const { log, classes, isHeldOut, thresholds } = page;
+  const verdicts = page.verdicts.map(([file, label, predicted, probability, tags]) => ({
     file,
     label,
     predicted,
     probability,
+    tags,
   }));
   const thumbnails = new Map(page.thumbnails);
   const pictureOf = (file: string): JSX.Element => (
@@ -62,7 +63,13 @@ export function ReportPage(page: PageData): JSX.Element {
         </Step>
       )}
       <Step id="findings" title="Right and wrong">
-        <Findings verdicts={verdicts} classes={classes} isHeldOut={isHeldOut} pictureOf={pictureOf} />
+        <Findings
+          verdicts={verdicts}
+          classes={classes}
+          isHeldOut={isHeldOut}
+          thresholds={thresholds}
+          pictureOf={pictureOf}
+        />
       </Step>
     </>
   );

@@ -1,5 +1,6 @@
 import { signal } from '@preact/signals';
 import { proxy } from 'comlink';
+import type { Corrections } from '../../../src/data/corrections.ts';
 import type { Problem } from '../../../src/data/dataset.ts';
 import { reopen } from '../../host/data/open.ts';
 import type { OpenSource, Origin } from '../../host/data/source.ts';
@@ -11,10 +12,13 @@ import { Task } from './task.ts';
 const MOST_CHECKED_UNASKED = 2000;
 
 const ORIGIN_KEY = 'tandem open data';
+const correctionsKey = ({ root }: Origin): string => `tandem corrections of ${root}`;
 
 export const data = signal<(OpenSource & DataSummary) | null>(null);
 /** Given apart from `data`, and dropped with it. */
 export const validation = signal<(OpenSource & { readonly count: number }) | null>(null);
+/** Of `data`, whose summary has them applied. */
+export const corrections = signal<Corrections>({});
 export const opening = new Task();
 
 /** The images that could not be decoded, by file. */
@@ -28,10 +32,10 @@ export function noteUnreadable(found: readonly Problem[]): void {
 }
 
 export async function checkPictures(): Promise<void> {
-  const checked = data.value;
+  const checked = data.value?.source;
   checkedShare.value = 0;
   const onProgress = async (share: number, found: readonly Problem[]): Promise<boolean> => {
-    if (data.value !== checked || checkedShare.value === null) return false;
+    if (data.value?.source !== checked || checkedShare.value === null) return false;
     noteUnreadable(found);
     checkedShare.value = share;
     return true;
@@ -43,6 +47,25 @@ export function stopChecking(): void {
   if (checkedShare.value !== 1) checkedShare.value = null;
 }
 
+/** Corrections outlive a reload, for data of the same name and classes. */
+interface Kept {
+  readonly classes: readonly string[];
+  readonly corrections: Corrections;
+}
+
+const classNames = (): string[] => data.value!.classes.map(({ name }) => name);
+
+export async function correct(all: Corrections): Promise<void> {
+  const { origin, source } = data.value!;
+  corrections.value = all;
+  sessionStorage.setItem(
+    correctionsKey(origin),
+    JSON.stringify({ classes: classNames(), corrections: all } satisfies Kept),
+  );
+  const summary = await engine.correctData(all);
+  if (data.value?.source === source) data.value = { origin, source, ...summary };
+}
+
 /** `open` is called at once, since a drop's items last only as long as its event. Null leaves things as they are. */
 export async function chooseData(open: (onProgress: Task['report']) => Promise<OpenSource | null>): Promise<void> {
   await opening.attempt('reading the images', async () => {
@@ -50,6 +73,9 @@ export async function chooseData(open: (onProgress: Task['report']) => Promise<O
     if (!opened) return;
     const summary = await engine.openData(proxy(opened.source), opened.origin, proxy(opening.report));
     data.value = { ...opened, ...summary };
+    corrections.value = {};
+    const kept: Kept | null = JSON.parse(sessionStorage.getItem(correctionsKey(opened.origin)) ?? 'null');
+    if (kept && JSON.stringify(kept.classes) === JSON.stringify(classNames())) await correct(kept.corrections);
     validation.value = null;
     sessionStorage.setItem(ORIGIN_KEY, JSON.stringify(opened.origin));
     unreadable.value = new Map();

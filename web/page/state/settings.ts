@@ -63,7 +63,7 @@ export async function chooseMeanImage(file: File): Promise<void> {
 function meanImageOf({ meanImage: name }: Recipe): StoredTensor | undefined {
   if (!name) return undefined;
   if (meanImageFile.value?.file.name === name) return meanImageFile.value.image;
-  throw new UserError('not-found', `Choose the mean image ${name}, under More settings.`);
+  throw new UserError('not-found', `Choose the mean image ${name}, under Every other setting.`);
 }
 
 /** What is wrong with a setting's own text. */

@@ -4,6 +4,7 @@ import { hasAverage } from '../../../src/report/curves.ts';
 import { epochName } from '../../../src/report/run-summary.ts';
 import { decimal, duration, percent } from '../../../src/util/format.ts';
 import { Chart, type CurvesProps } from './chart.tsx';
+import { Scroll } from './parts.tsx';
 
 export function Curves(props: CurvesProps): JSX.Element {
   return (
@@ -22,6 +23,10 @@ const SCORES: Columns = {
   'Validation loss': (row) => decimal(row.valLoss),
   'Validation top-1': (row) => percent(row.valTop1),
 };
+const LABEL_SCORES: Columns = {
+  'Validation mAP': (row) => percent(row.valMap ?? null),
+  'Validation F1': (row) => percent(row.valF1 ?? null),
+};
 const AVERAGE_SCORES: Columns = {
   'EMA loss': (row) => decimal(row.emaLoss ?? null),
   'EMA top-1': (row) => percent(row.emaTop1 ?? null),
@@ -29,11 +34,16 @@ const AVERAGE_SCORES: Columns = {
 
 export function EpochTable({ log }: { log: readonly LogRow[] }): JSX.Element {
   const best = bestRow(log);
-  const columns: Columns = { ...SCORES, ...(hasAverage(log) && AVERAGE_SCORES), Time: (row) => duration(row.seconds) };
+  const columns: Columns = {
+    ...SCORES,
+    ...(best?.valMap !== undefined && LABEL_SCORES),
+    ...(hasAverage(log) && AVERAGE_SCORES),
+    Time: (row) => duration(row.seconds),
+  };
   return (
     <details>
       <summary>Figures by epoch</summary>
-      <div class="scroll">
+      <Scroll label="Epochs">
         <table aria-label="Epochs">
           <thead>
             <tr>
@@ -57,7 +67,7 @@ export function EpochTable({ log }: { log: readonly LogRow[] }): JSX.Element {
             ))}
           </tbody>
         </table>
-      </div>
+      </Scroll>
     </details>
   );
 }

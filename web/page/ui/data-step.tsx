@@ -2,7 +2,8 @@ import { useSignal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { areTooMany } from '../../../src/data/batches/unreadable.ts';
 import { counted, grouped } from '../../../src/util/format.ts';
-import { openDrop, openFiles, openGenerated, openServed } from '../../host/data/open.ts';
+import { openDrop, openFiles, openGenerated, openHandle, openServed } from '../../host/data/open.ts';
+import type { Source } from '../../host/data/source.ts';
 import {
   checkedShare,
   checkPictures,
@@ -16,6 +17,7 @@ import {
 import { isEditing, toggleEditor } from '../state/handmade.ts';
 import { served } from '../state/runs.ts';
 import { isRunning } from '../state/training.ts';
+import { Audit } from './audit.tsx';
 import { Handmade } from './handmade.tsx';
 import { DropZone, FileButton, Notice, Progress, Step, TaskState } from './parts.tsx';
 import { Thumbnail } from './pictures.tsx';
@@ -112,7 +114,7 @@ function Summary(open: Data): JSX.Element {
       )}
       <ul class="classes">
         {pictured.slice(0, showsAll.value ? undefined : CLASSES_AT_FIRST).map(({ name, examples, ...counts }) => (
-          <li key={examples[0]}>
+          <li key={`${name} ${examples[0]}`}>
             <div class="strip">
               {examples.map((file) => (
                 <Thumbnail key={file} of={{ source, file }} alt={file} />
@@ -134,6 +136,7 @@ function Summary(open: Data): JSX.Element {
       )}
       <Validation />
       <Problems {...open} />
+      {!open.isMultiLabel && !obstacle && <Audit />}
     </>
   );
 }
@@ -141,6 +144,13 @@ function Summary(open: Data): JSX.Element {
 export function DataStep(): JSX.Element {
   const isBusy = isRunning.value || opening.activity.value !== null;
   const pick = (files: FileList): Promise<void> => chooseData((onProgress) => openFiles(files, onProgress));
+  const picked = useSignal<Source | undefined>(undefined);
+  const takeHandle = (handle: FileSystemDirectoryHandle): Promise<void> =>
+    chooseData(async (onProgress) => {
+      const opened = await openHandle(handle, onProgress);
+      picked.value = opened.source;
+      return opened;
+    });
   return (
     <Step id="data" number={1} title="Data">
       <DropZone
@@ -153,13 +163,18 @@ export function DataStep(): JSX.Element {
             <p class="lead">Drop a folder or an archive here</p>
             <p class="hint">
               One folder of images for each class, images with a list of their labels, RecordIO files, or Food-101's
-              layout. Dropping is best: it is far quicker for a large folder. Your browser may say "upload", but nothing
-              leaves this machine.
+              layout. Your browser may say "upload", but nothing leaves this machine.
             </p>
           </>
         )}
         <div class="row centred">
-          <FileButton label="Choose a folder" kind="folder" class={data.value ? '' : 'primary'} onFiles={pick} />
+          <FileButton
+            label="Choose a folder"
+            kind="folder"
+            class={data.value ? '' : 'primary'}
+            onFiles={pick}
+            onFolder={takeHandle}
+          />
           <FileButton label="Choose an archive" accept=".zip,.tar,.gz,.tgz" onFiles={pick} />
           <FileButton
             label="Choose RecordIO files or shards"
@@ -182,6 +197,15 @@ export function DataStep(): JSX.Element {
       </DropZone>
       {isEditing.value && !isRunning.value && <Handmade />}
       <TaskState task={opening} />
+      {data.value && data.value.source === picked.value && (
+        <div class="row">
+          <span class="hint">
+            This browser's folder picker hides names with any of <code>{'<>:"\\|?*'}</code>. If yours have those, drop
+            the folder, or
+          </span>
+          <FileButton label="List every file" kind="folder" class="quiet" disabled={isBusy} onFiles={pick} />
+        </div>
+      )}
       {data.value && <Summary {...data.value} />}
     </Step>
   );

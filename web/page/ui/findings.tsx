@@ -10,50 +10,33 @@ import {
   confusionCells,
   frequentMistakes,
   perClass,
-  type Verdict,
   verdictsIn,
   withClassesInUse,
 } from '../../../src/report/analysis.ts';
 import { AnswerTally, intervalInWords } from '../../../src/train/task/scores.ts';
 import { counted, grouped, percent } from '../../../src/util/format.ts';
 import { Confusion, describeCell, MOST_MATRIX_CLASSES } from './confusion.tsx';
+import { ClassTable, Gallery, type Judged, type Pictured } from './galleries.tsx';
+import { LabelFindings } from './label-findings.tsx';
 import { Notice } from './parts.tsx';
 
-interface Judged {
-  readonly verdicts: readonly Verdict[];
-  readonly classes: readonly string[];
-}
-
-interface Pictured extends Judged {
-  pictureOf(file: string): JSX.Element;
-}
-
-const PICTURES = { first: 24, more: 72 };
 /** With more, the matrix needs the page's width, and its largest cells take finding. */
 const MOST_NARROW_CLASSES = 12;
 
-function Gallery({ verdicts, classes, pictureOf }: Pictured): JSX.Element {
-  const shown = useSignal(PICTURES.first);
+function Verdicts({ verdicts, classes, pictureOf }: Pictured): JSX.Element {
   return (
-    <>
-      <ul class="gallery">
-        {verdicts.slice(0, shown.value).map(({ file, label, predicted, probability }) => (
-          <li key={file}>
-            {pictureOf(file)}
-            <span class="name">{classes[label]}</span>
-            <span class="hint">
-              {label === predicted ? '' : `taken for ${classes[predicted]}, `}
-              {percent(probability)}
-            </span>
-          </li>
-        ))}
-      </ul>
-      {verdicts.length > shown.value && (
-        <button type="button" class="quiet" onClick={() => (shown.value += PICTURES.more)}>
-          Show more of the {grouped(verdicts.length)}
-        </button>
+    <Gallery items={verdicts}>
+      {({ file, label, predicted, probability }) => (
+        <>
+          {pictureOf(file)}
+          <span class="name">{classes[label]}</span>
+          <span class="hint">
+            {label === predicted ? '' : `taken for ${classes[predicted]}, `}
+            {percent(probability)}
+          </span>
+        </>
       )}
-    </>
+    </Gallery>
   );
 }
 
@@ -62,28 +45,16 @@ function PerClass({ verdicts, classes }: Judged): JSX.Element {
     .map((row, label) => ({ ...row, label }))
     .sort((a, b) => (a.recall ?? 2) - (b.recall ?? 2));
   return (
-    <div class="scroll per-class">
-      <table aria-label="Precision and recall">
-        <thead>
-          <tr>
-            <th>Class</th>
-            <th>Precision</th>
-            <th>Recall</th>
-            <th>Images</th>
-          </tr>
-        </thead>
-        <tbody>
-          {rows.map(({ label, precision, recall, support }) => (
-            <tr key={label}>
-              <th>{classes[label]}</th>
-              <td>{percent(precision)}</td>
-              <td>{percent(recall)}</td>
-              <td>{grouped(support)}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
+    <ClassTable
+      label="Precision and recall"
+      titles={['Precision', 'Recall', 'Images']}
+      rows={rows.map(({ label, precision, recall, support }) => [
+        classes[label]!,
+        percent(precision),
+        percent(recall),
+        grouped(support),
+      ])}
+    />
   );
 }
 
@@ -131,12 +102,12 @@ function InCell({ cell, verdicts, ...rest }: Pictured & { cell: Cell }): JSX.Ele
       <h3>
         {describeCell(cell, rest.classes)}: {counted(inCell.length, 'image')}
       </h3>
-      <Gallery key={cell} verdicts={inCell} {...rest} />
+      <Verdicts key={cell} verdicts={inCell} {...rest} />
     </section>
   );
 }
 
-export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOut: boolean }): JSX.Element {
+function ClassFindings({ pictureOf, ...all }: Pictured): JSX.Element {
   const selected = useSignal<Cell | null>(null);
   const select = (cell: Cell): void => {
     selected.value = cell;
@@ -174,11 +145,6 @@ export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOu
         {balanced !== undefined && ` The classes are uneven: balanced accuracy is ${percent(balanced)}.`}
         {unused > 0 && ` Left out below: ${counted(unused, 'class', 'classes')} with no image and no guess.`}
       </p>
-      {!isHeldOut && (
-        <Notice tone="warning">
-          These images are not known to be new to the model. If it was trained on some, the figures flatter it.
-        </Notice>
-      )}
       <div class="pair">
         <div>
           <h3>By class, weakest first</h3>
@@ -199,9 +165,26 @@ export function Findings({ isHeldOut, pictureOf, ...all }: Pictured & { isHeldOu
       {mistakes.length > 0 && (
         <section aria-label="Most confident mistakes">
           <h3>Most confident mistakes</h3>
-          <Gallery verdicts={mistakes} classes={classes} pictureOf={pictureOf} />
+          <Verdicts verdicts={mistakes} classes={classes} pictureOf={pictureOf} />
         </section>
       )}
+    </>
+  );
+}
+
+export function Findings({
+  isHeldOut,
+  thresholds,
+  ...rest
+}: Pictured & { isHeldOut: boolean; thresholds?: readonly number[] }): JSX.Element {
+  return (
+    <>
+      {!isHeldOut && (
+        <Notice tone="warning">
+          These images are not known to be new to the model. If it was trained on some, the figures flatter it.
+        </Notice>
+      )}
+      {thresholds ? <LabelFindings thresholds={thresholds} {...rest} /> : <ClassFindings {...rest} />}
     </>
   );
 }

@@ -38,6 +38,16 @@ export function Notice({ tone, children }: Parent & { tone: 'error' | 'warning' 
   );
 }
 
+/** It takes the focus, so that the keyboard can scroll it. */
+export function Scroll({ label, class: kind = '', children }: Parent & { label: string; class?: string }): JSX.Element {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: WCAG 2.1.1 asks it of what scrolls.
+    <section class={`scroll ${kind}`} aria-label={`${label}, which scrolls`} tabIndex={0}>
+      {children}
+    </section>
+  );
+}
+
 export function Progress({ name, share }: Activity): JSX.Element {
   return (
     <label class="progress">
@@ -63,9 +73,14 @@ interface FileButtonProps {
   readonly class?: string;
   readonly disabled?: boolean;
   onFiles(files: FileList): unknown;
+  /** Where the browser has a directory picker, which unlike an input does not first list every file. */
+  onFolder?(folder: FileSystemDirectoryHandle): unknown;
 }
 
-export function FileButton({ label, kind, accept, onFiles, ...rest }: FileButtonProps): JSX.Element {
+// Chromium's addition, which the DOM's types lack.
+type Picking = { showDirectoryPicker?(): Promise<FileSystemDirectoryHandle> };
+
+export function FileButton({ label, kind, accept, onFiles, onFolder, ...rest }: FileButtonProps): JSX.Element {
   const input = useRef<HTMLInputElement>(null);
   const take = async ({ currentTarget }: { currentTarget: HTMLInputElement }): Promise<void> => {
     const files = currentTarget.files!;
@@ -73,10 +88,17 @@ export function FileButton({ label, kind, accept, onFiles, ...rest }: FileButton
     // So that the same choice can be made again. It empties the list.
     currentTarget.value = '';
   };
+  const open = (): unknown =>
+    (onFolder &&
+      (window as Picking).showDirectoryPicker?.().then(onFolder, ({ name }: Error) => {
+        // A frame of another origin may not use it.
+        if (name !== 'AbortError') input.current!.click();
+      })) ??
+    input.current!.click();
   const picks = { multiple: kind === 'many', ...(kind === 'folder' && { webkitdirectory: true }) };
   return (
     <>
-      <button type="button" {...rest} onClick={() => input.current!.click()}>
+      <button type="button" {...rest} onClick={open}>
         {label}
       </button>
       <input ref={input} type="file" hidden aria-label={label} accept={accept} {...picks} onChange={take} />

@@ -8,7 +8,7 @@ import type { ListedRun } from '../engine/runs.ts';
 import { engine } from '../state/engine.ts';
 import { options } from '../state/settings.ts';
 import { Task } from '../state/task.ts';
-import { DropZone, FileButton, TaskState } from './parts.tsx';
+import { DropZone, FileButton, Notice, TaskState } from './parts.tsx';
 import { PictureView, Pixels } from './pictures.tsx';
 import { type Capture, Webcam } from './webcam.tsx';
 
@@ -42,7 +42,7 @@ function Answer({ predictions, view, maps, classes }: Explanation & { classes: r
         </figure>
       )}
       <ol aria-label="Predictions">
-        {predictions.map(({ index, probability }, at) => (
+        {predictions.map(({ index, probability, isPresent }, at) => (
           <li key={index}>
             <button
               type="button"
@@ -51,7 +51,10 @@ function Answer({ predictions, view, maps, classes }: Explanation & { classes: r
               onClick={() => (chosen.value = at)}
             >
               <span class="name">{nameOf(at)}</span>
-              <span>{percent(probability)}</span>
+              <span>
+                {isPresent && 'present, '}
+                {percent(probability)}
+              </span>
             </button>
           </li>
         ))}
@@ -117,6 +120,9 @@ export function Predict({ run }: { run: ListedRun }): JSX.Element {
         )}
       </DropZone>
       <TaskState task={task} isQuiet={answer.value !== undefined} />
+      {answer.value?.isNovel && (
+        <Notice tone="info">It may be none of these: this image is unlike those that the model was trained on.</Notice>
+      )}
       {answer.value && <Answer {...answer.value} classes={run.classes} />}
     </>
   );

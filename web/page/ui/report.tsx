@@ -7,8 +7,8 @@ import type { Examination } from '../state/inspection.ts';
 import { Findings } from './findings.tsx';
 import { Thumbnail } from './pictures.tsx';
 
-export function Report({ run, source, verdicts, isHeldOut }: Examination): JSX.Element {
+export function Report({ run, source, ...scoring }: Examination): JSX.Element {
   const classes = useMemo(() => run.classes.map(classLabel), [run]);
   const pictureOf = (file: string): JSX.Element => <Thumbnail of={{ source, file }} alt={file} />;
-  return <Findings verdicts={verdicts} classes={classes} isHeldOut={isHeldOut} pictureOf={pictureOf} />;
+  return <Findings {...scoring} classes={classes} pictureOf={pictureOf} />;
 }

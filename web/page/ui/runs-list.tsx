@@ -22,7 +22,7 @@ import {
 } from '../state/runs.ts';
 import { brokenOff, forgetBrokenOff, isRunning, startAgain } from '../state/training.ts';
 import { Curves } from './curves.tsx';
-import { Notice, Step, TaskState } from './parts.tsx';
+import { Notice, Scroll, Step, TaskState } from './parts.tsx';
 
 interface Row extends Pick<ServedRun, 'name' | 'model' | 'epochs'> {
   readonly key: string;
@@ -154,7 +154,8 @@ function servedRow(run: ServedRun): Row {
 
 function bestTop1(log: readonly LogRow[]): string {
   const best = bestRow(log);
-  return percent(best ? keptScores(best).top1 : null);
+  const { map, top1 = null } = best ? keptScores(best) : {};
+  return map === undefined ? percent(top1) : `${percent(map)} mAP`;
 }
 
 export function RunsList(): JSX.Element {
@@ -171,7 +172,7 @@ export function RunsList(): JSX.Element {
       {rows.length === 0 ? (
         <p class="hint">Runs are saved in this browser as they go, and are listed here.</p>
       ) : (
-        <div class="scroll">
+        <Scroll label="The runs">
           <table aria-label="Runs" class="runs">
             <thead>
               <tr>
@@ -211,7 +212,7 @@ export function RunsList(): JSX.Element {
               ))}
             </tbody>
           </table>
-        </div>
+        </Scroll>
       )}
       {isContactLost.value && served.value.runs.length > 0 && (
         <Notice tone="warning">

@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
 import { type FreezePoints, freezePoints } from '../../../src/models/freezing.ts';
 import type { Model } from '../../../src/models/model.ts';
 import { findModel, MODELS } from '../../../src/models/registry.ts';
@@ -195,7 +196,6 @@ function MainChoices(): JSX.Element {
   return (
     <>
       <Select label="Model" value={isAutomatic.value ? '' : model} options={[AUTOMATIC, ...modelOptions(scope)]} />
-      {isAutomatic.value && <TimeField />}
       <Select
         label="First weights"
         value={weights}
@@ -234,65 +234,83 @@ export function SetupStep(): JSX.Element {
   const chosen = choice.value;
   const settings = 'error' in chosen || chosen.isPlanned ? undefined : chosen.settings;
   const { model = DEFAULTS.model, init, freeze, 'cache-features': caches } = queryOverRecipe.value;
+  const more = useRef<HTMLDetailsElement>(null);
+  // What is set must not be out of sight.
+  const hasChoices = !isAutomatic.value || SETTING_NAMES.some((name) => kebabCase(name) in query.value);
+  useEffect(() => {
+    if (hasChoices) more.current!.open = true;
+  }, [hasChoices]);
   return (
     <Step id="set-up" number={2} title="Set up">
       <fieldset class="plain" aria-label="Settings" disabled={isRunning.value}>
-        <div class="fields">
-          <MainChoices />
-          <Fields names={IN_SIGHT} settings={settings} />
-        </div>
         {isAutomatic.value && (
-          <p class="hint">
-            Tandem times this device, and takes the strongest pretrained model that fits. Choose a model, other weights
-            or a recipe to decide yourself.
-          </p>
+          <>
+            <div class="fields">
+              <TimeField />
+            </div>
+            <p class="hint">Tandem times this device, and takes the strongest pretrained model that fits the time.</p>
+          </>
         )}
-        {init !== undefined && (
-          <div class="row">
-            <FileButton
-              label="Choose the weights"
-              accept={WEIGHTS_FILES}
-              onFiles={([file]) => choosingWeights.attempt('reading the weights', () => startFromFile(file!))}
-            />
-            <span class="hint">
-              {firstWeights.value?.file.name ??
-                "A Tandem checkpoint, a timm model's safetensors file, Gluon's .params or Chainer's .npz."}
-            </span>
-          </div>
-        )}
-        {init !== undefined && (
-          <ImportNotice imported={firstWeights.value?.imported} hasMeanImage={'mean-image' in query.value} />
-        )}
-        {(freeze === pointsOf(model).head || caches !== undefined) && (
-          <label class="row">
-            <input
-              type="checkbox"
-              checked={caches === 'true'}
-              onChange={({ currentTarget }) => changeQuery({ 'cache-features': currentTarget.checked ? 'true' : '' })}
-            />
-            Compute features once, without augmentation, so that later epochs take moments
-          </label>
-        )}
-        {init !== undefined && <TaskState task={choosingWeights} />}
-        <details>
+        <details ref={more}>
           <summary>More settings</summary>
-          {GROUPS.map((group) => (
-            <section key={group}>
-              <h3>{titleOf(group)}</h3>
-              <div class="fields">
-                <Fields names={namesIn(group).filter((name) => !WITH_CONTROLS.includes(name))} settings={settings} />
+          <div class="stack">
+            <div class="fields">
+              <MainChoices />
+              <Fields names={IN_SIGHT} settings={settings} />
+            </div>
+            {init !== undefined && (
+              <div class="row">
+                <FileButton
+                  label="Choose the weights"
+                  accept={WEIGHTS_FILES}
+                  onFiles={([file]) => choosingWeights.attempt('reading the weights', () => startFromFile(file!))}
+                />
+                <span class="hint">
+                  {firstWeights.value?.file.name ??
+                    "A Tandem checkpoint, a timm model's safetensors file, Gluon's .params or Chainer's .npz."}
+                </span>
               </div>
-            </section>
-          ))}
-          <div class="row">
-            <FileButton
-              label="Choose a mean image"
-              accept=".npy"
-              onFiles={([file]) => choosingMean.attempt('reading the mean image', () => chooseMeanImage(file!))}
-            />
-            <span class="hint">A .npy image to subtract in place of the mean.</span>
+            )}
+            {init !== undefined && (
+              <ImportNotice imported={firstWeights.value?.imported} hasMeanImage={'mean-image' in query.value} />
+            )}
+            {(freeze === pointsOf(model).head || caches !== undefined) && (
+              <label class="row">
+                <input
+                  type="checkbox"
+                  checked={caches === 'true'}
+                  onChange={({ currentTarget }) =>
+                    changeQuery({ 'cache-features': currentTarget.checked ? 'true' : '' })
+                  }
+                />
+                Compute features once, without augmentation, so that later epochs take moments
+              </label>
+            )}
+            {init !== undefined && <TaskState task={choosingWeights} />}
+            <details>
+              <summary>Every other setting</summary>
+              {GROUPS.filter((group) => group !== 'distillation').map((group) => (
+                <section key={group}>
+                  <h3>{titleOf(group)}</h3>
+                  <div class="fields">
+                    <Fields
+                      names={namesIn(group).filter((name) => !WITH_CONTROLS.includes(name))}
+                      settings={settings}
+                    />
+                  </div>
+                </section>
+              ))}
+              <div class="row">
+                <FileButton
+                  label="Choose a mean image"
+                  accept=".npy"
+                  onFiles={([file]) => choosingMean.attempt('reading the mean image', () => chooseMeanImage(file!))}
+                />
+                <span class="hint">A .npy image to subtract in place of the mean.</span>
+              </div>
+              <TaskState task={choosingMean} />
+            </details>
           </div>
-          <TaskState task={choosingMean} />
         </details>
       </fieldset>
       {'error' in chosen && (

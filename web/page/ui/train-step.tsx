@@ -8,6 +8,7 @@ import { counted, decimal, duration, grouped, percent } from '../../../src/util/
 import { inWords } from '../../../src/util/wording.ts';
 import type { ListedRun } from '../engine/runs.ts';
 import type { Status } from '../engine/training.ts';
+import { auditing } from '../state/audit.ts';
 import { data, opening } from '../state/data.ts';
 import { download, isOpen, isResumable, shownRun } from '../state/runs.ts';
 import { choice, hasHardware, resumeChanges } from '../state/settings.ts';
@@ -33,7 +34,7 @@ function storedStatus({ training: saved }: ListedRun): Partial<Status> {
 
 function Controls(): JSX.Element {
   const [phase, run] = [status.value?.phase, shownRun.value];
-  const isIdle = !phase && !training.activity.value && !opening.activity.value && hasHardware.value;
+  const isIdle = !phase && [training, opening, auditing].every(({ activity }) => !activity.value) && hasHardware.value;
   const mayResume = isIdle && run !== undefined && isResumable(run, resumeChanges.value) && !run.isLocked;
   const mayStart = isIdle && data.value !== null && !data.value.obstacle && !('error' in choice.value);
   const isPaused = phase === 'paused' && !pending.value;
@@ -76,13 +77,16 @@ function stateInWords(): string {
 function Standing(now: Partial<Status> & Pick<Status, 'epochs' | 'stepsPerEpoch' | 'step' | 'log'>): JSX.Element {
   const { epochs, stepsPerEpoch: steps, step, log, loss = null, imagesPerSecond, secondsLeft } = now;
   const underWay = trail.value.filter(({ epoch }) => epoch > epochsDone({ log }));
+  const { isCrossValidated, valMap, valTop1 = null } = log.at(-1) ?? {};
   const figures = {
     ...(epochs > 0 && {
       Epoch: `${Math.max(1, Math.ceil(step / steps))} / ${epochs}`,
       Step: `${grouped(step)} / ${grouped(epochs * steps)}`,
       Loss: decimal(loss),
     }),
-    [log.at(-1)?.isCrossValidated ? 'Cross-validated top-1' : 'Validation top-1']: percent(log.at(-1)?.valTop1 ?? null),
+    [`${isCrossValidated ? 'Cross-validated' : 'Validation'} ${valMap === undefined ? 'top-1' : 'mAP'}`]: percent(
+      valMap ?? valTop1,
+    ),
     'Images/s': (imagesPerSecond || log.at(-1)?.imagesPerSecond)?.toFixed(1) ?? '-',
     'Time left': secondsLeft ? duration(secondsLeft) : '-',
   };
@@ -140,6 +144,8 @@ export function TrainStep(): JSX.Element {
         <p class="hint">
           The run <strong>{run.name}</strong>, on {counted(run.training.data.train, 'training image')} of{' '}
           {run.training.data.sources.join(' and ')}
+          {Object.keys(run.corrections ?? {}).length > 0 &&
+            `, with ${counted(Object.keys(run.corrections!).length, 'correction')}`}
           {data.value && run.origin && !isOpen(run) && '. The images now under Data are others'}.
         </p>
       )}
