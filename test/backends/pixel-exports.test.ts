@@ -78,11 +78,11 @@ describe.each(Object.keys(RUNTIMES))('%s', (format) => {
       expect(Math.max(...expected.slice(CLASSES).map((value, at) => Math.abs(value - expected[at])))).toBeGreaterThan(
         0.02,
       );
-      // A few pixels round the other way.
+      // The filter is a table, so about one pixel of noise in twenty rounds the other way. That moves a logit by 0.005.
       expectClose(
         await RUNTIMES[format](files, Uint8Array.from(Buffer.concat(images)), [2, height, width, 3]),
         expected,
-        { absolute: 2e-3 },
+        { absolute: 5e-3 },
         `${height}×${width}`,
       );
     }

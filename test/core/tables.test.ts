@@ -257,7 +257,7 @@ describe('a table with several labels for an image', () => {
   });
 
   test('keeps numbers, spaces and escapes in its labels', async () => {
-    expect(sets(await table(withCells('1', '2', '"1,2"', '"10,2"')))).toBe('1 2 1+2 2+10');
+    expect(sets(await table(withCells('1', '2', '"1,2"', '"10,2"')))).toBe('1 2 1+2 10+2');
     expect((await table(withCells('sea bird', 'rock', 'rock|sea bird'))).classes).toEqual(['rock', 'sea bird']);
     expect((await table(withCells(String.raw`"[""caf\u00e9"", ""a, b""]"`))).classes).toEqual(['a, b', 'café']);
   });
@@ -266,7 +266,7 @@ describe('a table with several labels for an image', () => {
     const withOther = (a, b) => `image,other,x,y,z\na.jpg,${a},1,1,0\nb.jpg,${b},0,0,1\nc.jpg,${a},0,1,1`;
     expect(sets(await table(withOther(2, 3)))).toBe('x+y z y+z');
     await expect(table(withOther('cat', 'dog'))).rejects.toThrow(/could be the label.*or several 0\/1 columns/);
-    expect(sets(await table(withOther('cat', 'dog'), { labelColumn: 'x, Z' }))).toBe('x z z');
+    expect(sets(await table(withOther('cat', 'dog'), { labelColumn: 'x, Y' }))).toBe('x+y  y');
     await expect(table(withOther('cat', 'dog'), { labelColumn: 'x,other' })).rejects.toThrow(/must hold 0 or 1/);
   });
 

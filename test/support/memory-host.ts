@@ -32,7 +32,7 @@ export function memoryHost(contents, threads = 1) {
     report: new Reporter((message) => message.type !== 'progress' && messages.push(message)),
     exists: (name) => Object.keys(contents).some((path) => `${path}/`.startsWith(`${name}/`)),
     store: { find: (name) => openWeights(name, {}), forNew: output, forResumed: output },
-    openData: (name) => reads.push(name) && readDataset(files, name),
+    openData: (name, options) => reads.push(name) && readDataset(files, name, options),
     imageBytes: (file) => readEncoded(files, file),
     findImages: async (folder) => (await picturesUnder(files, folder, folder)).pictures,
     lasting: (names) => names,
