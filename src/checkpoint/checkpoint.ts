@@ -1,4 +1,4 @@
-// Tandem's checkpoint: a safetensors file whose metadata explains it. docs/checkpoints.md describes the format.
+// Tandem's checkpoint: a safetensors file whose metadata explains it. See docs/contributing/formats.md.
 
 import { z } from 'zod';
 import type { Preprocessing } from '../augment/transform.ts';

@@ -1,16 +1,13 @@
 // The `js` export, away from the checkout.
 
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import esbuild from 'esbuild';
-import send from 'send';
 import { build } from 'vite';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { visit } from '../support/browser/visit.ts';
+import { beforeAll, expect, test } from 'vitest';
+import { hosted, visit } from '../support/browser/visit.ts';
 import { jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
 import { describeWith } from '../support/needs.ts';
@@ -105,12 +102,7 @@ describeWith(['tensorflow', 'data', 'weights'], 'the js export', () => {
         await BUNDLERS[bundler](root, `import { load } from 'image-classifier'; globalThis.load = load;`);
         mkdirSync(join(root, 'images'));
         for (const [at, file] of images.entries()) writeFileSync(join(root, 'images', String(at)), readFileSync(file));
-        const server = createServer((request, response) =>
-          send(request, request.url.split('?')[0], { root }).pipe(response),
-        );
-        await once(server.listen(0, '127.0.0.1'), 'listening');
-        onTestFinished(() => server.close().closeAllConnections());
-        const { page } = await visit('', { url: `http://127.0.0.1:${server.address().port}/` });
+        const { page } = await visit('', { url: await hosted(root) });
         const photograph = images.findIndex((file) => file.endsWith('progressive.jpg'));
         const [all, [ofElement]] = await page.evaluate(
           async ([count, photograph]) => {

@@ -38,11 +38,11 @@ test.each(['.', './browser'])('the entry point %s exports these names alone', (n
 test('there is no other entry point, and no example that the tests do not run', () => {
   expect(Object.keys(entries)).toEqual(['.', './browser', './package.json']);
   expect(Object.keys(EXAMPLES)).toEqual([
-    'my-model.js',
-    'my-transformer.js',
     'train.js',
     'result.js',
     'predict.js',
+    'my-model.js',
+    'my-transformer.js',
     'index.html',
     'page.js',
   ]);

@@ -1,18 +1,14 @@
 // The examples of docs/library.md, as the project of someone who has installed the package.
 
-import { readFileSync, symlinkSync } from 'node:fs';
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { installedPackage } from './installed.ts';
-import { ROOT } from './paths.ts';
+import { blocksOf, filesAmong } from './manual.ts';
 import { scratch, shapeFiles, shapePng } from './scratch.ts';
 
-const PAGE = readFileSync(join(ROOT, 'docs/library.md'), 'utf8');
-const BLOCKS = Array.from(PAGE.matchAll(/^```(\w+)\n(.*?)^```/gms), ([, language, code]) => ({ language, code }));
+const BLOCKS = blocksOf('library.md');
 
-/** By the name in each one's first line. */
-export const EXAMPLES = Object.fromEntries(
-  BLOCKS.filter(({ language }) => language !== 'sh').map(({ code }) => [/^\S+ ([\w.-]+)/.exec(code)[1], code]),
-);
+export const EXAMPLES = filesAmong(BLOCKS);
 
 /** Each one's words after `tandem`. */
 export const COMMANDS = BLOCKS.filter(({ language }) => language === 'sh').flatMap(({ code }) =>

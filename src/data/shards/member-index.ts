@@ -1,5 +1,5 @@
 // Where each image of a split lies among its tars, in the split's order. It is used as it is stored, without parsing.
-// docs/data.md describes the bytes.
+// docs/contributing/formats.md describes the bytes.
 
 import { UserError } from '../../util/errors.ts';
 import type { ByteRange } from '../files.ts';

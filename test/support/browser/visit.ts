@@ -27,6 +27,11 @@ async function listening(answer) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
+/** Serves a folder for the length of the test, and gives its address. */
+export async function hosted(root) {
+  return `${await listening((request, response) => send(request, request.url.split('?')[0], { root }).pipe(response))}/`;
+}
+
 /** A folder without a page gets an empty one. */
 async function plainHost(built) {
   const root = join(ROOT, built);
