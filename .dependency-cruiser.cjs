@@ -1,4 +1,4 @@
-// Which folder may import which. docs/architecture.md draws it.
+// Which folder may import which. docs/contributing/architecture.md draws it.
 
 /** From the bottom up. A folder imports only those before it, so no two can import each other. */
 const LAYERS = {

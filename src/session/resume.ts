@@ -111,7 +111,7 @@ function describeChange(dataset: Dataset, classes: readonly string[], { train, v
 }
 
 /** `opened` with the run's classes and split. Those and its order go by each image's place, so any change is refused. */
-async function resumedData(
+export async function resumedData(
   opened: Dataset,
   { source, classes = [], training }: Resumable,
   host: Host,

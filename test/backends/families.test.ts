@@ -52,9 +52,21 @@ function expectAgreement({ actual, expected }) {
 }
 
 const tagsOf = tagCases(Object.keys(NARROW), {
-  xla: ['vit', 'convnext v2', 'resnet v2', 'efficientnet'],
-  'slow-webgpu': ['inception', 'googlenet'],
-  'f16-webgpu': ['vgg', 'vit'],
+  xla: ['vit', 'convnext v2', 'resnet v2'],
+  'slow-webgpu': [
+    'inception',
+    'googlenet',
+    'googlenetbn',
+    'densenet',
+    'squeezenet',
+    'alexnet',
+    'seresnext of Paddle',
+    'mobilenet v1',
+    'mobilenet v3',
+    'vit',
+    'convnext',
+  ],
+  'f16-webgpu': ['vgg', 'dinov2 with registers'],
   'cuda-graph': ['vgg with batch norm', 'vit', 'convnext'],
 });
 
@@ -69,7 +81,9 @@ function families(_, opened) {
       expect(idle, 'layers that no gradient reaches').toEqual([]);
     });
 
-  test('a frozen auxiliary head has no loss, and keeps its tensors though no program reads them', async () => {
+  test('a frozen auxiliary head has no loss, and keeps its tensors though no program reads them', {
+    tags: ['slow-webgpu'],
+  }, async () => {
     const runs = await trainBoth(opened.backend, NARROW.googlenetbn, { freeze: 'inc3c' });
     expectAgreement(runs);
     expect(runs.actual.outputs[0]).not.toHaveProperty('loss1');

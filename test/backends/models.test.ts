@@ -16,6 +16,10 @@ const { models, tensors, batch, stride } = readOracle('models');
 const tagsOf = tagCases(Object.keys(models), {
   // These only repeat another's blocks.
   thorough: [
+    'tf_efficientnetv2_s',
+    'vgg11',
+    'convnext_tiny',
+    'vit_small_patch14_dinov2',
     'resnet34',
     'resnet101',
     'resnet152',

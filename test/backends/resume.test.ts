@@ -14,9 +14,6 @@ import { describeWith } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { shapesDataset, trainUntil as trainAny } from '../support/runs.ts';
 
-// A whole model spends longer running than compiling.
-delete process.env.GALLIVM_PERF;
-
 const OTHERS = {
   webgpu: { needs: ['webgpu'], open: () => onDawn(openWebGpu) },
   wasm: { needs: [], open: openWasm },
@@ -73,14 +70,16 @@ describeWith(['webgpu'], 'a device that is destroyed in mid-run', () => {
     const dataset = await shapesDataset(8);
     const [doomed, result] = [await onDawn(openWebGpu), {}];
     const onEvent = ({ step }) => step === 4 && doomed.close();
-    const failure = await trainAny(doomed, dataset, {}, 9, { result, onEvent }).catch((error) => error);
+    const failure = await trainAny(doomed, dataset, {}, 9, { result, onEvent, ownModel: SMOOTH }).catch(
+      (error) => error,
+    );
     expect(failure).toBeInstanceOf(DeviceError);
     expect(failure.message).toMatch(/^The GPU was lost \(.*destroyed/);
     expect(result.last.training.progress.step).toBe(3);
 
     const backend = await onDawn(openWebGpu);
-    const whole = await trainAny(backend, dataset, {}, 5);
-    const resumed = await trainAny(backend, dataset, result.last, 5);
+    const whole = await trainAny(backend, dataset, {}, 5, { ownModel: SMOOTH });
+    const resumed = await trainAny(backend, dataset, result.last, 5, { ownModel: SMOOTH });
     backend.close();
     expect(result.losses).toEqual(whole.losses.slice(0, result.losses.length));
     expect(resumed.losses).toEqual(whole.losses.slice(3));

@@ -15,7 +15,7 @@ const nameOf = ({ model, settings }) => `${model} ${settings.optimizer}`;
 // Each of these models takes a software adapter many shaders.
 const tagsOf = tagCases(oracle.cases.map(nameOf), {
   chromium: ['mobilenet sgd'],
-  'slow-webgpu': ['bottleneck sgd'],
+  'slow-webgpu': ['bottleneck sgd', 'mobilenet sgd', 'mobilenet adamw'],
   'slow-eager-webgpu': ['basic sgd', 'bottleneck sgd', 'mobilenet sgd', 'mobilenet adamw'],
 });
 

@@ -167,7 +167,7 @@ describeWith(['tensorflow'], 'setup and doctor', () => {
     });
   });
 
-  test.runIf(usableKernels().includes('avx2'))(
+  test.runIf(IS_THOROUGH && usableKernels().includes('avx2'))(
     'kernels that do not compile, or do not load, are done without',
     async () => {
       const compiler = join(scratch(), 'compiler');
@@ -206,7 +206,7 @@ describeWith(['tensorflow'], 'setup and doctor', () => {
   );
 });
 
-describeWith(['tensorflow', 'clang'], 'another compiler', () => {
+describeWith(['tensorflow', 'thorough', 'clang'], 'another compiler', () => {
   test('builds kernels that run', async () => {
     const env = { TANDEM_CACHE: scratch(), CXX: 'clang++' };
     const { stdout, stderr } = await succeeds(['setup', '--tensorflow', dirname(installedRuntime().headers)], { env });

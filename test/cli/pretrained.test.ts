@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { openHubWeights } from '../../node/host/weights/files.ts';
 import { jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
-import { describeWith } from '../support/needs.ts';
+import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { expectClose, readOracle } from '../support/oracle.ts';
 import { DATA, FETCHED } from '../support/paths.ts';
 import { prepareRun } from '../support/prepared.ts';
@@ -42,7 +42,7 @@ describeWith(['tensorflow', 'data', 'weights', 'thorough'], 'weights that are do
 describeWith(['tensorflow', 'data', 'weights'], 'published weights', () => {
   for (const id of oracle.repositories.filter((each) => each in FETCHED)) predictsAsPublished(id, { env });
 
-  test("DINOv2's features, at another size than its own, give a good head", async () => {
+  test.runIf(IS_THOROUGH)("DINOv2's features, at another size than its own, give a good head", async () => {
     const flags = [
       '--pretrained',
       'facebook/dinov2-small',

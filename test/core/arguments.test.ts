@@ -43,7 +43,7 @@ const VALUES = {
   ...each('zeroInitResidual flipAverage chooseOnTest probe normWarmup reducedDecode', fc.boolean()),
   probeImages: fc.integer({ min: 2, max: 20000 }),
   ...each('dropPath labelSmoothing layerDecay trustCoefficient mixup cutmix mixChance', share),
-  ...each('randMagnitude randDeviation erasing', share),
+  ...each('randMagnitude randDeviation erasing teacherWeight', share),
   background: fc.nat(255),
   valueRange: fc.option(fc.tuple(fc.integer({ min: -99, max: 0 }), count)),
   rotation: fc.nat(180),
@@ -54,11 +54,11 @@ const VALUES = {
   size: fc.oneof(fc.tuple(count, count), fc.constant([64, 64])),
   mean: fc.tuple(between(-1, 1), between(-1, 1), between(-1, 1)),
   std: fc.tuple(positive, positive, positive),
-  ...each('init freeze meanImage', fc.option(text)),
+  ...each('init freeze meanImage teacher unlabelled', fc.option(text)),
   ...each('epochs batchSize accumulate seed repeats cropPadding', count),
   ...each('cacheFeatures keepShortBatch nesterov rateInVelocity rotationExpands decayNormsAndBiases', fc.boolean()),
   ...each('dropout holdOut momentum cropFraction flip cropChance colorJitter colorDistortion', share),
-  ...each('lr headLrFactor epsilon weightDecay warmupEpochs minLr milestoneFactor', positive),
+  ...each('lr headLrFactor epsilon weightDecay warmupEpochs minLr milestoneFactor teacherTemperature', positive),
   ...each('betas cropArea cropAspect growth', range),
 };
 const recipes = fc.record(VALUES, { requiredKeys: [] });

@@ -23,7 +23,12 @@ describeWith(['tensorflow', 'data', 'weights', 'browser'], "the manual's tfjs sn
     symlinkSync(join(DATA, 'real-files/images'), join(root, 'images'));
     await succeeds(['export', ...MODEL, '--format', 'tfjs', '--pixels', '--out', join(root, 'model')]);
     const { code } = blocksOf('export.md').find(({ language }) => language === 'js');
-    await esbuild.build({ stdin: { contents: code, resolveDir: ROOT }, bundle: true, format: 'esm', outfile: join(root, 'app.js') });
+    await esbuild.build({
+      stdin: { contents: code, resolveDir: ROOT },
+      bundle: true,
+      format: 'esm',
+      outfile: join(root, 'app.js'),
+    });
     const { page } = await visit('', { url: await hosted(root) });
 
     const names = readdirSync(join(root, 'images')).filter((name) => IS_THOROUGH || AWKWARD.test(name));

@@ -39,7 +39,7 @@ test('there is no guide that is not run', () => {
 });
 
 describeWith(['tensorflow', 'data', 'weights'], 'the guides', () => {
-  let cwd;
+  let cwd = '';
   beforeAll(async () => {
     const scripts = filesAmong(GUIDES.flatMap((guide) => blocksOf(`guides/${guide}`)));
     cwd = scratch({ ...photographs(), ...scripts, 'package.json': '{}' });
@@ -51,7 +51,9 @@ describeWith(['tensorflow', 'data', 'weights'], 'the guides', () => {
   async function follow(guide) {
     const commands = blocksOf(`guides/${guide}`).flatMap(({ language, code }) => (language === 'sh' ? code : []));
     // npm hands the tests its own project's settings.
-    const own = Object.entries(process.env).filter(([name]) => !/^npm_(config_(local_)?prefix|package|lifecycle)/.test(name));
+    const own = Object.entries(process.env).filter(
+      ([name]) => !/^npm_(config_(local_)?prefix|package|lifecycle)/.test(name),
+    );
     const env = { ...Object.fromEntries(own), ...ENVIRONMENT };
     return (await promisify(execFile)('sh', ['-ec', commands.join('')], { cwd, env })).stdout;
   }

@@ -54,7 +54,7 @@ test('what Node loads is a dependency, and each dependency is loaded', () => {
   const loaded = packed
     .filter((path) => /^dist\/(cli|curves|node|src)\/.*js$/.test(path) && !path.includes('command-line-'))
     .flatMap((path) => Array.from(readFileSync(join(installed, path), 'utf8').matchAll(loading), ([, name]) => name))
-    .filter((name) => !name.startsWith('.') && name !== 'tandem-train');
+    .filter((name) => !name.startsWith('.') && !['tandem-train', 'image-classifier'].includes(name));
   // tfjs-node-gpu's kernels, which setup fetches, are given our tfjs.
   expect([...new Set([...loaded, '@tensorflow/tfjs'])].sort()).toEqual(Object.keys(dependencies));
 });

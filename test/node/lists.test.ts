@@ -346,7 +346,7 @@ describe("ImageNet's flat validation folder", () => {
     const refusal = `an image of sea snake, the label ${labels[0]}, which stands for`;
     await expect(open(files)).rejects.toThrow(refusal);
     const [train, val] = [
-      { classes: IMAGENET_CLASSES, train: Samples.from([{ file: 'x', label: 999 }]) },
+      { classes: IMAGENET_CLASSES, train: Samples.from([{ file: 'x', label: 999 }]), val: Samples.NONE },
       await open(files, 'val'),
     ];
     expect(() => withValidation(train, val)).toThrow(refusal);

@@ -4,7 +4,7 @@ import { cpSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync
 import { join, relative } from 'node:path';
 import sharp from 'sharp';
 import { beforeAll, expect, test } from 'vitest';
-import { PredictionsCsv } from '../../node/cli/results/csv.ts';
+import { predictionsCsv } from '../../node/cli/results/csv.ts';
 import { pictureFiles } from '../../node/host/data/image-files.ts';
 import { EVENTS } from '../../node/host/run/file-names.ts';
 import { reportingTo } from '../../node/host/system/report.ts';
@@ -30,9 +30,9 @@ function rowsOf(csv) {
 const dataIn = (folder) => JSON.parse(text(folder, 'report.html').match(/id="page-data">(.*?)<\/script>/)[1]);
 
 test('no name in a CSV is a formula, or spills into another cell', () => {
-  const csv = new PredictionsCsv(['=1+1', '@a,"b"\n'], { top: 5, hasTruth: true });
+  const csv = predictionsCsv({ weights: { classes: ['=1+1', '@a,"b"\n'] }, task: {} }, { top: 5, hasTruth: true });
   const guesses = [1, 0].map((index) => ({ index, probability: (1 + index) / 3 }));
-  expect(csv.header + csv.rows([{ file: '-a;=b.png', truth: 0, guesses }])).toBe(
+  expect(csv.header + csv.rows([{ file: '-a;=b.png', truth: { label: 0 }, guesses }])).toBe(
     'file,truth,truth_index,correct,label_1,index_1,probability_1,label_2,index_2,probability_2\n' +
       `"'-a;=b.png",'=1+1,0,0,"'@a,""b""\n",1,0.666667,'=1+1,0,0.333333\n`,
   );

@@ -58,7 +58,7 @@ async function byNodeLibrary({ settings: _, ...request }, stated) {
 }
 
 async function byBrowserLibrary(request, stated) {
-  const { page } = await visit('', { built: 'dist/browser', hasWebGpu: false });
+  const { page } = await visit('', { built: 'dist/browser', hasWebGpu: false, isPrivate: true });
   const files = Object.fromEntries(
     Object.entries(FILES)
       .filter(([path]) => [request.data, request.val, request.resume, stated.init].includes(path.split('/')[0]))
@@ -105,7 +105,7 @@ async function byPage({ data, val, resume, recipe }, stated) {
   });
   const { page, button, choose, download, shoot } = await visit(
     new URLSearchParams(typed.map(([name, value]) => [kebabCase(name), value])),
-    { hasWebGpu: false },
+    { hasWebGpu: false, isPrivate: true },
   );
   const errors = page.locator('.notice.error');
   const settled = (locator) => locator.or(errors).first().waitFor();

@@ -8,7 +8,7 @@ import { decodePicture } from '../../node/host/loader/decode.ts';
 import { squashedTo, transformed } from '../../src/augment/transform.ts';
 import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { classifierOf } from '../../src/inference/classifier.ts';
-import { startClassifier } from '../../src/library/classifier.ts';
+import { portable, startClassifier } from '../../src/library/classifier.ts';
 import { chosenModel } from '../../src/library/own-model.ts';
 import { plan } from '../../src/session/plan.ts';
 import { repeatedSettings } from '../../src/session/resume.ts';
@@ -107,7 +107,7 @@ describeWith(['data'], 'the cases', () => {
 
     const classifier = classifierOf(last, MODEL);
     const pictures = { isOne: () => true, read: decodePicture };
-    const { predict } = await startClassifier((await openDevice()).backend, classifier, pictures);
+    const { predict } = await startClassifier((await openDevice()).backend, portable(classifier), pictures);
     const labels = (await predict(Object.values(files))).map(([{ label }]) => label);
     expect(labels).toEqual(Object.keys(files).map((name) => name.split('/')[1]));
 

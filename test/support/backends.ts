@@ -15,10 +15,10 @@ import { SHARES } from '../../src/backends/webgpu/kernels/rows.ts';
 import { TILINGS } from '../../src/backends/webgpu/kernels/tilings.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { openInBrowser } from './browser/open.ts';
-import { describeWith, skipForCost } from './needs.ts';
+import { describeWith, IS_THOROUGH, skipForCost } from './needs.ts';
 
 // lavapipe then compiles in under half the time, which is most of what small shapes cost.
-process.env.GALLIVM_PERF = 'nopt';
+Object.assign(process.env, { GALLIVM_PERF: 'nopt', LP_NATIVE_VECTOR_WIDTH: IS_THOROUGH ? '256' : '128' });
 
 /** Opens a back end on a device of its own, which is destroyed when the back end is closed. */
 export async function onDawn(open, lowered) {

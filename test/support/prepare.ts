@@ -26,7 +26,8 @@ export default async function prepare(project) {
     missing.weights = error.message;
   }
 
-  if (spawnSync('clang++', ['--version']).status !== 0) missing.clang = 'no clang++ on PATH';
+  if (process.env.TANDEM_TEST_THOROUGH && spawnSync('clang++', ['--version']).status !== 0)
+    missing.clang = 'no clang++ on PATH';
   if (spawnSync('naga', ['--version']).status !== 0)
     missing.naga = 'no naga on PATH; "cargo install naga-cli" builds it';
 

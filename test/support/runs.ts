@@ -37,7 +37,7 @@ export async function trainUntil(
   { result = {}, onEvent, weights, meanImage, ownModel, division = UNDIVIDED, ...options } = {},
 ) {
   const { plan, state } = from.training
-    ? planResumed(from.training.settings, resumedData(dataset, undivided(from)), from, ownModel)
+    ? planResumed(from.training.settings, await resumedData(dataset, undivided(from)), from, ownModel)
     : planRun(
         resolveSettings({ ...SHAPES, ...from, ownModel }, dataset.train.length),
         dataset,

@@ -7,7 +7,7 @@ import { exportModel, trainedModel } from '../../src/export/export.ts';
 import { classifierOf } from '../../src/inference/classifier.ts';
 import { visit } from '../support/browser/visit.ts';
 import { checkpointAt, jsonOf, succeeds } from '../support/command.ts';
-import { describeWith } from '../support/needs.ts';
+import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { DATA } from '../support/paths.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
@@ -88,7 +88,7 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     const data = someDishes();
     const hub = 'timm/resnet18.a1_in1k';
     const { page, button, choose, until, download, shoot } = await visit(
-      `model=resnet18&size=40&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`,
+      `model=resnet18&size=40&epochs=2&batch-size=6&${IS_THOROUGH ? 'tune=false' : 'backend=wasm'}&${FULL_SIZE}`,
       {
         hub,
       },
@@ -143,23 +143,26 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     await shoot('automatic');
   });
 
-  test("trains a head on DINOv2's features as the command line does, and its checkpoint predicts the same there", async () => {
-    const [data, id] = [someDishes(), 'facebook/dinov2-small'];
-    const query = `pretrained=${id}&size=56&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`;
-    const { page, button, choose, until, download, shoot } = await visit(query, { hub: id });
-    await choose('Choose a folder', data);
-    await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
-    await page.getByRole('combobox', { name: 'Model' }).selectOption('vit_small_patch14_dinov2');
-    await button('Start').click();
-    await until(/Finished/);
-    expectSameLosses(logOf(await download()), logOf(join(await runShownCommand(page, data), 'last.safetensors')));
-    await expectSamePredictions({ page, choose }, await download('Download best weights'));
-    await shoot('dinov2');
-  });
+  test.runIf(IS_THOROUGH)(
+    "trains a head on DINOv2's features as the command line does, and its checkpoint predicts the same there",
+    async () => {
+      const [data, id] = [someDishes(), 'facebook/dinov2-small'];
+      const query = `pretrained=${id}&size=56&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`;
+      const { page, button, choose, until, download, shoot } = await visit(query, { hub: id });
+      await choose('Choose a folder', data);
+      await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
+      await page.getByRole('combobox', { name: 'Model' }).selectOption('vit_small_patch14_dinov2');
+      await button('Start').click();
+      await until(/Finished/);
+      expectSameLosses(logOf(await download()), logOf(join(await runShownCommand(page, data), 'last.safetensors')));
+      await expectSamePredictions({ page, choose }, await download('Download best weights'));
+      await shoot('dinov2');
+    },
+  );
 });
 
 describeWith(['browser', 'tensorflow'], 'the page', () => {
-  test('trains every layer as the command line does', async () => {
+  test.runIf(IS_THOROUGH)('trains every layer as the command line does', async () => {
     const data = scratch(await shapeFiles('', 6));
     // One step: where rounding takes a value across ReLU's corner, a second step magnifies the difference twentyfold.
     const query = 'pretrained=false&size=32&epochs=1&batch-size=18&hold-out=0&optimizer=sgd&lr=0.001&tune=false';

@@ -91,7 +91,9 @@ export async function run(data: string, flags: DataFlags): Promise<void> {
   if (flags.json) return printJson(dataset, problems);
   printClasses(dataset);
   if (dataset.val.length === 0)
-    terminal.result(`There is no validation split: training holds out ${100 * DEFAULTS.holdOut}% of each class.`);
+    terminal.result(
+      `There is no validation split: a run cross-validates, or holds out ${100 * DEFAULTS.holdOut}% of each class.`,
+    );
   terminal.result(problems.length === 0 ? 'No problems found.' : `${counted(problems.length, 'problem')}:`);
   for (const problem of problems) terminal.result(`  ${sentenceOf(problem)}`);
 }

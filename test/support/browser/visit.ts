@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 import send from 'send';
-import { expect, onTestFinished } from 'vitest';
+import { afterAll, expect, onTestFinished } from 'vitest';
 import { findChromium } from '../adapters.ts';
 import { ROOT } from '../paths.ts';
 import { scratch } from '../scratch.ts';
@@ -93,22 +93,32 @@ function helpersFor(page) {
   };
 }
 
+const shared = {};
+afterAll(() => shared.browser?.close());
+
+async function privateContext(launch, options) {
+  shared.browser ??= await chromium.launch(launch);
+  return shared.browser.newContext(options);
+}
+
 /**
  * Any dialog, uncaught error or request to another host fails the test. `hub` is the one repository that the hub has.
- * `before` gets an empty page of the site's origin.
+ * `before` gets an empty page of the site's origin. A file's private visits share the browser of the first, which is quicker.
  */
-export async function visit(query, { hasWebGpu = true, hub, url, built = 'dist/web', before, ...options } = {}) {
+export async function visit(
+  query,
+  { hasWebGpu = true, hub, url, built = 'dist/web', before, isPrivate, ...options } = {},
+) {
   const site = url ?? (await plainHost(built));
   const args = [
     ...FLAGS.filter((flag) => hasWebGpu || !flag.includes('webgpu')),
     ...FAKE_CAMERA,
     ...(hub ? await serveHub(hub) : []),
   ];
-  const context = await chromium.launchPersistentContext(scratch(), {
-    executablePath: findChromium(),
-    args,
-    ...options,
-  });
+  const launch = { executablePath: findChromium(), args };
+  const context = isPrivate
+    ? await privateContext(launch, options)
+    : await chromium.launchPersistentContext(scratch(), { ...launch, ...options });
   const surprises = [];
   onTestFinished(async () => {
     await context.close();

@@ -35,7 +35,7 @@ function Answer({ predictions, view, maps, classes }: Explanation & { classes: r
       ) : (
         <figure>
           <div class="layers">
-            <PictureView picture={view} label="" />
+            <PictureView picture={view} label="The image as the model sees it" />
             <Pixels width={map.width} height={map.height} of={map} colour={shade} label="Class activation map" />
           </div>
           <figcaption class="hint">Bright parts speak for {nameOf(chosen.value)}</figcaption>
