@@ -11,7 +11,8 @@ import { PEAK } from './parts/peak.ts';
 import { STARTUP } from './parts/startup.ts';
 import { CUDA, PYTORCH, TFJS_NODE, WEBGPU } from './parts/steps.ts';
 import { EXCHANGE, LARGE_DATA, LONG_RUN, PARITY, RECIPES, SCRATCH } from './parts/studies.ts';
-import { WASM, WASM_FORWARD } from './parts/wasm.ts';
+import { DISTILLATION, MULTI_LABEL, NOVELTY } from './parts/tasks.ts';
+import { JS_EXPORT, WASM, WASM_FORWARD } from './parts/wasm.ts';
 import { WEBGPU_COUNTS } from './parts/webgpu-counts.ts';
 import { XLA_COUNTS } from './parts/xla-counts.ts';
 import { benchCommand } from './runner.ts';
@@ -26,6 +27,7 @@ const USUAL: Record<string, Part> = {
   'tfjs-node': TFJS_NODE,
   wasm: WASM,
   'wasm-forward': WASM_FORWARD,
+  'js-export': JS_EXPORT,
   finetune: FINETUNE,
   webgpu: WEBGPU,
   'webgpu-backbones': WEBGPU_BACKBONES,
@@ -36,6 +38,9 @@ const USUAL: Record<string, Part> = {
 };
 const STUDIES: Record<string, Part> = {
   'more-time': MORE_TIME,
+  'multi-label': MULTI_LABEL,
+  novelty: NOVELTY,
+  distillation: DISTILLATION,
   scratch: SCRATCH,
   recipes: RECIPES,
   parity: PARITY,

@@ -1,9 +1,8 @@
 // The automatic plan against a careful PyTorch user: top-1 on test images, and seconds from start to exit.
 
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { dataHost } from '../../node/host/host.ts';
-import { sharedData, temporaryFolder } from '../folders.ts';
+import { apart, type Folders, temporaryFolder } from '../folders.ts';
 import { figure, markdownList, markdownTable } from '../markdown.ts';
 import type { Options, Part, Report } from '../part.ts';
 import { notRun } from '../part.ts';
@@ -15,22 +14,6 @@ import { KEEPING_MALLOC } from '../steppers.ts';
 const SETS = ['food-101-mini', 'second-sample/food', 'coffee-symptoms-mini', 'neu-steel-mini'];
 /** A strong choice for little time and data: it has seen ImageNet-22k, and has no batch norm. */
 const FINE_TUNED = { model: 'convnext_tiny.fb_in22k', lr: 1e-4 };
-
-type Folders = Record<'train' | 'val', string>;
-
-/** Each split as class folders of its own, so that no trainer sees a test image. */
-async function apart(name: string): Promise<Folders> {
-  const dataset = await dataHost.openData(sharedData(name), {});
-  const folders = { train: temporaryFolder(), val: temporaryFolder() };
-  for (const split of ['train', 'val'] as const) {
-    for (const [place, { file, label }] of [...dataset[split]].entries()) {
-      const folder = join(folders[split], dataset.classes[label]!);
-      mkdirSync(folder, { recursive: true });
-      writeFileSync(join(folder, `${place}.jpg`), await dataHost.imageBytes(file));
-    }
-  }
-  return folders;
-}
 
 async function planned({ train, val }: Folders, seed: number, seconds?: number): Promise<Sample> {
   const out = temporaryFolder();

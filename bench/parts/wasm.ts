@@ -1,16 +1,27 @@
 // Compiled WebAssembly against the same kernels in native code, and against onnxruntime-web.
 
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { PACKAGE_ROOT } from '../../node/host/system/package.ts';
+import type { Packaged } from '../../src/library/remote.ts';
 import { type Comparison, compare, type Target } from '../comparison.ts';
 import { type Heat, hold, ON_CPU } from '../contest.ts';
+import { sharedData, temporaryFolder } from '../folders.ts';
 import type { Part } from '../part.ts';
-import { builtScript, node } from '../processes.ts';
+import { builtScript, node, runToEnd, tandem } from '../processes.ts';
 import type { Contender } from '../rounds.ts';
 import { type Step, stepper, tandemStepper } from '../steppers.ts';
+
+const FORWARD_MODELS = ['vit_small_patch14_dinov2', 'mobilenetv3_large_100'];
 
 const withTarget =
   (target: Target) =>
   (heats: readonly Heat[]): Comparison[] =>
     heats.map(({ model, ours, peers }) => compare(model, ours, peers[0]!, { target }));
+
+const onnxWeb = (step: Step): Contender =>
+  stepper('onnxruntime-web', step, node(builtScript('peers/onnx-web-forward.js'), JSON.stringify(step)));
 
 export const WASM: Part = {
   title: "A step on WebAssembly, against Tandem's native kernels",
@@ -29,9 +40,43 @@ export const WASM_FORWARD: Part = {
   run(options) {
     const contenders = (step: Step): Contender[] => [
       tandemStepper({ ...step, forward: true }, '--backend', 'wasm'),
-      stepper('onnxruntime-web', step, node(builtScript('peers/onnx-web-forward.js'), JSON.stringify(step))),
+      onnxWeb(step),
     ];
-    const models = ['vit_small_patch14_dinov2', 'mobilenetv3_large_100'];
-    return hold({ models, shape: ON_CPU, contenders, rows: withTarget({ ratio: 1 }) }, options);
+    return hold({ models: FORWARD_MODELS, shape: ON_CPU, contenders, rows: withTarget({ ratio: 1 }) }, options);
+  },
+};
+
+/** From a JPEG file to its labels. */
+function packaged({ model, size, seconds }: Step): Contender {
+  const [folder, data] = [temporaryFolder(), sharedData('second-sample/food/test')];
+  const image = sharedData('imagenet-mini/images/n01440764_tench.JPEG');
+  let classifier: Packaged<string>;
+  return {
+    name: 'Tandem',
+    async warmUp() {
+      const [run, out] = [join(folder, 'run'), join(folder, 'package')];
+      const flags = ['--model', model, '--size', size, '--batch-size', 2, '--stop-after', 1];
+      await runToEnd(tandem('train', data, ...flags, '--out', run));
+      await runToEnd(tandem('export', join(run, 'last.safetensors'), '--format', 'js', '--out', out));
+      symlinkSync(join(PACKAGE_ROOT, 'node_modules'), join(folder, 'node_modules'));
+      classifier = await (await import(pathToFileURL(join(out, 'node.js')).href)).load();
+      await classifier.predict([image, image, image]);
+    },
+    async measure() {
+      const start = performance.now();
+      let done = 0;
+      for (; performance.now() - start < 1000 * seconds; done++) await classifier.predict([image]);
+      return { value: (1000 * done) / (performance.now() - start), description: 'the js export, with decoding' };
+    },
+    stop: async () => classifier?.dispose(),
+  };
+}
+
+export const JS_EXPORT: Part = {
+  title: "One image through the js export, against onnxruntime-web's forward pass alone",
+  run(options) {
+    const contenders = (step: Step): Contender[] => [packaged(step), onnxWeb(step)];
+    const shape = { ...ON_CPU, batchSize: 1 };
+    return hold({ models: FORWARD_MODELS, shape, contenders, rows: withTarget({ ratio: 1 }) }, options);
   },
 };

@@ -96,7 +96,7 @@ export const TABLE = {
     teacher: row(orNone(z.string().min(1)), null, '<checkpoint>', "also learn from this trained model's probabilities for each augmented image"),
     unlabelled: row(orNone(z.string().min(1)), null, '<folder>', 'further images to train on, which the teacher labels'),
     teacherWeight: row(fraction, 0.9, '<fraction>', "of the loss that is the teacher's; the rest is the labels'", HAS_TEACHER),
-    teacherTemperature: row(positive, 2, '<value>', "divides both models' logits in that part", HAS_TEACHER),
+    teacherTemperature: row(positive, 10, '<value>', "divides both models' logits in that part", HAS_TEACHER),
   },
   optimizer: {
     optimizer: row(choice(['sgd', 'adamw', 'lamb', 'lars']), 'adamw', '<name>', 'adamw, sgd, lamb or lars'),

@@ -70,15 +70,17 @@ describeWith(['webgpu'], 'a device that is destroyed in mid-run', () => {
     const dataset = await shapesDataset(8);
     const [doomed, result] = [await onDawn(openWebGpu), {}];
     const onEvent = ({ step }) => step === 4 && doomed.close();
-    const failure = await trainAny(doomed, dataset, {}, 9, { result, onEvent, ownModel: SMOOTH }).catch(
-      (error) => error,
-    );
+    const failure = await trainAny(doomed, dataset, { model: SMOOTH.name }, 9, {
+      result,
+      onEvent,
+      ownModel: SMOOTH,
+    }).catch((error) => error);
     expect(failure).toBeInstanceOf(DeviceError);
     expect(failure.message).toMatch(/^The GPU was lost \(.*destroyed/);
     expect(result.last.training.progress.step).toBe(3);
 
     const backend = await onDawn(openWebGpu);
-    const whole = await trainAny(backend, dataset, {}, 5, { ownModel: SMOOTH });
+    const whole = await trainAny(backend, dataset, { model: SMOOTH.name }, 5, { ownModel: SMOOTH });
     const resumed = await trainAny(backend, dataset, result.last, 5, { ownModel: SMOOTH });
     backend.close();
     expect(result.losses).toEqual(whole.losses.slice(0, result.losses.length));

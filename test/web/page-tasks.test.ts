@@ -32,7 +32,7 @@ describeWith(['browser', 'data', 'weights'], 'the page', () => {
       .getByRole('listitem')
       .filter({ hasText: 'Group 1' })
       .getByLabel(/copy.jpg/)
-      .selectOption('Leave it out');
+      .selectOption('Leave out');
     await page.getByText('2 classes, 13 images').waitFor();
     expect(await page.locator('.classes > li > .hint').allTextContents()).toEqual(['6', '7']);
     await shoot('audit');

@@ -28,7 +28,7 @@ function Choice({ image }: { image: Flagged }): JSX.Element {
         value={chosen === null ? LEFT_OUT : (chosen ?? label)}
         onChange={({ currentTarget: { value } }) => relabel(image, value === LEFT_OUT ? null : Number(value))}
       >
-        <option value={LEFT_OUT}>Leave it out</option>
+        <option value={LEFT_OUT}>Leave out</option>
         {classes.map(({ name }, at) => (
           <option key={at} value={at}>
             {name}

@@ -31,7 +31,7 @@ export function LabelFindings({
     <>
       <p>
         The mean average precision (mAP) is <strong>{percent(map)}</strong> on {counted(verdicts.length, 'image')}, and
-        macro F1 {percent(f1)}. {percent(1 - mistakes.length / verdicts.length)} get just their own labels.
+        macro F1 {percent(f1)}. Every label is right for {percent(1 - mistakes.length / verdicts.length)} of them.
       </p>
       <h3>By class, weakest first</h3>
       <p class="hint">

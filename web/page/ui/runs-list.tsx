@@ -179,7 +179,7 @@ export function RunsList(): JSX.Element {
                 <th>Compare</th>
                 <th>Model</th>
                 <th>Epochs</th>
-                <th>Best top-1</th>
+                <th>Best score</th>
                 <th>State</th>
                 <td />
               </tr>
