@@ -20,8 +20,8 @@ const withTarget =
   (heats: readonly Heat[]): Comparison[] =>
     heats.map(({ model, ours, peers }) => compare(model, ours, peers[0]!, { target }));
 
-const onnxWeb = (step: Step): Contender =>
-  stepper('onnxruntime-web', step, node(builtScript('peers/onnx-web-forward.js'), JSON.stringify(step)));
+const onnxWeb = (step: Step, ...image: string[]): Contender =>
+  stepper('onnxruntime-web', step, node(builtScript('peers/onnx-web-forward.js'), JSON.stringify(step), ...image));
 
 export const WASM: Part = {
   title: "A step on WebAssembly, against Tandem's native kernels",
@@ -47,9 +47,8 @@ export const WASM_FORWARD: Part = {
 };
 
 /** From a JPEG file to its labels. */
-function packaged({ model, size, seconds }: Step): Contender {
+function packaged({ model, size, seconds }: Step, image: string): Contender {
   const [folder, data] = [temporaryFolder(), sharedData('second-sample/food/test')];
-  const image = sharedData('imagenet-mini/images/n01440764_tench.JPEG');
   let classifier: Packaged<string>;
   return {
     name: 'Tandem',
@@ -66,16 +65,17 @@ function packaged({ model, size, seconds }: Step): Contender {
       const start = performance.now();
       let done = 0;
       for (; performance.now() - start < 1000 * seconds; done++) await classifier.predict([image]);
-      return { value: (1000 * done) / (performance.now() - start), description: 'the js export, with decoding' };
+      return { value: (1000 * done) / (performance.now() - start), description: 'the js export' };
     },
     stop: async () => classifier?.dispose(),
   };
 }
 
 export const JS_EXPORT: Part = {
-  title: "One image through the js export, against onnxruntime-web's forward pass alone",
+  title: 'One JPEG through the js export, against sharp and onnxruntime-web',
   run(options) {
-    const contenders = (step: Step): Contender[] => [packaged(step), onnxWeb(step)];
+    const image = sharedData('imagenet-mini/images/n01440764_tench.JPEG');
+    const contenders = (step: Step): Contender[] => [packaged(step, image), onnxWeb(step, image)];
     const shape = { ...ON_CPU, batchSize: 1 };
     return hold({ models: FORWARD_MODELS, shape, contenders, rows: withTarget({ ratio: 1 }) }, options);
   },

@@ -1,11 +1,12 @@
 // The peer of `tandem bench --forward --backend wasm`: onnxruntime-web on every core, with PyTorch's export of timm's model.
-// Its argument is the step as JSON.
+// Its arguments are the step as JSON, and any image that it is to decode and resize for each pass, with sharp.
 
 import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { env, InferenceSession, Tensor } from 'onnxruntime-web';
+import sharp from 'sharp';
 import { Random } from '../../src/util/random.ts';
 import { temporaryFolder } from '../folders.ts';
 import { jsonFrom, python } from '../processes.ts';
@@ -24,9 +25,19 @@ const input = new Tensor(Float32Array.from(new Random(0).normals(batchSize * 3 *
   size,
 ]);
 
+async function readImage(image: string): Promise<void> {
+  const pixels = await sharp(image).resize(size, size, { kernel: 'cubic' }).raw().toBuffer();
+  for (let channel = 0; channel < 3; channel++)
+    for (let at = 0; at < size * size; at++)
+      input.data[channel * size * size + at] = pixels[3 * at + channel]! / 128 - 1;
+}
+
 for await (const line of createInterface(process.stdin)) {
   const start = performance.now();
-  for (let done = 0; done < Number(line); done++) await session.run({ input });
+  for (let done = 0; done < Number(line); done++) {
+    if (process.argv[3]) await readImage(process.argv[3]);
+    await session.run({ input });
+  }
   const answer: StepAnswer = {
     imagesPerSecond: (1000 * Number(line) * batchSize) / (performance.now() - start),
     peakMemoryBytes: 1024 * process.resourceUsage().maxRSS,
