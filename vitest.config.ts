@@ -22,7 +22,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/prepare.ts',
-    setupFiles: 'test/support/seed.ts',
+    setupFiles: 'test/support/setup.ts',
     tags: Object.entries(TAGS).map(([name, description]) => ({ name, description })),
     // In the C locale Chromium loses files whose names are not ASCII.
     env: { LC_ALL: 'C.UTF-8' },

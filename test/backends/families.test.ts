@@ -52,11 +52,16 @@ function expectAgreement({ actual, expected }) {
 }
 
 const tagsOf = tagCases(Object.keys(NARROW), {
-  xla: ['vit', 'convnext v2', 'resnet v2'],
+  xla: ['vit', 'resnet v2'],
   'slow-webgpu': [
     'inception',
     'googlenet',
     'googlenetbn',
+    'nin',
+    'alex',
+    'vgg with batch norm',
+    'mobilenet v4',
+    'resnet v1, thumbnail',
     'densenet',
     'squeezenet',
     'alexnet',
@@ -180,7 +185,7 @@ onEveryBackend('mixed precision', mixedPrecision, [
   ...['bfloat16', 'float16'].flatMap((half) =>
     [false, true].map((xla) => ({
       name: `tensorflow in ${half}${xla ? ' with XLA' : ''}`,
-      needs: xla ? ['tensorflow', 'thorough'] : ['tensorflow'],
+      needs: xla || half === 'float16' ? ['tensorflow', 'thorough'] : ['tensorflow'],
       open: () => onCpu({ half, xla, cpuKernels: 'tensorflow' }),
     })),
   ),

@@ -16,6 +16,10 @@ const { models, tensors, batch, stride } = readOracle('models');
 const tagsOf = tagCases(Object.keys(models), {
   // These only repeat another's blocks.
   thorough: [
+    'vgg11_bn',
+    'tf_efficientnet_b2',
+    'alexnet',
+    'inceptionv3',
     'tf_efficientnetv2_s',
     'vgg11',
     'convnext_tiny',

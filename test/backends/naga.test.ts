@@ -3,14 +3,13 @@
 import { expect, test } from 'vitest';
 import { validateWithNaga } from '../../bench/webgpu/compilers.ts';
 import { CARD_IN_FIREFOX, dispatchesOf, distinct } from '../../bench/webgpu/plans.ts';
-import { describeWith } from '../support/needs.ts';
+import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 
 const MODELS = [
   'resnet18',
-  'seresnext50_32x4d',
-  'mobilenetv3_small_100',
   'vit_tiny_patch16_224@depth=2',
   'convnextv2_atto',
+  ...(IS_THOROUGH ? ['seresnext50_32x4d', 'mobilenetv3_small_100'] : []),
 ];
 
 describeWith(['naga'], 'naga', () => {

@@ -44,7 +44,7 @@ function suite(_, opened) {
     expectSameGradients(actual.last, expected.last, 1e-4);
   });
 
-  test('follow its losses in mixed precision', async () => {
+  test('follow its losses in mixed precision', { tags: ['thorough'] }, async () => {
     expectClose(lossesOf(await train('mixed')), lossesOf(expected), { relative: 1e-2 }, 'losses');
   });
 }

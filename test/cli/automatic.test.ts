@@ -36,7 +36,9 @@ describeWith(['tensorflow', 'data', 'weights'], 'the automatic plan', () => {
     expect(row.valTop1).toBeGreaterThan(0.9);
   });
 
-  test("puts a fine-tuned epoch's temperature into its weights, and leaves the state as it is", async () => {
+  test("puts a fine-tuned epoch's temperature into its weights, and leaves the state as it is", {
+    tags: ['thorough'],
+  }, async () => {
     const out = scratch();
     const flags = ['--size', 28, '--time', '1h', '--epochs', 1, '--keep-weights', 'kept-{epoch}', '--out', out];
     const [, { temperature }] = await jsonOf(['train', caseData('class-imbalance'), ...flags]);

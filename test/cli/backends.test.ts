@@ -64,7 +64,7 @@ describeWith(['webgpu'], 'on webgpu', () => {
     );
   });
 
-  test('bench --profile lists time and GFLOP/s per kernel', async () => {
+  test('bench --profile lists time and GFLOP/s per kernel', { tags: ['thorough'] }, async () => {
     const { stdout } = await succeeds(['bench', ...ON_WEBGPU, '--steps', 1, '--profile']);
     expect(stdout).toMatch(/^kernel +calls +ms +share +GFLOP\/s +GB\/s\n/);
     expect(stdout).toMatch(/^conv filter gradient 3×3 pad 1 \[8, 8, 8, 64\]→64 +4 +[\d.]+ +[\d.]+% +[\d.]+ +[\d.]+$/m);

@@ -121,7 +121,7 @@ describeWith(['tensorflow', 'data', 'weights'], 'the js export', () => {
     );
   });
 
-  test('in int8 it is under a third of the size, and says what that costs', async () => {
+  test('in int8 it is under a third of the size, and says what that costs', { tags: ['thorough'] }, async () => {
     const [out, data] = [scratch(), join(DATA, 'imagenet-mini/val.txt')];
     const { stdout } = await succeeds([
       'export',

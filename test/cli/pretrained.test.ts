@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { openHubWeights } from '../../node/host/weights/files.ts';
 import { jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
-import { describeWith, IS_THOROUGH } from '../support/needs.ts';
+import { describeWith } from '../support/needs.ts';
 import { expectClose, readOracle } from '../support/oracle.ts';
 import { DATA, FETCHED } from '../support/paths.ts';
 import { prepareRun } from '../support/prepared.ts';
@@ -42,7 +42,7 @@ describeWith(['tensorflow', 'data', 'weights', 'thorough'], 'weights that are do
 describeWith(['tensorflow', 'data', 'weights'], 'published weights', () => {
   for (const id of oracle.repositories.filter((each) => each in FETCHED)) predictsAsPublished(id, { env });
 
-  test.runIf(IS_THOROUGH)("DINOv2's features, at another size than its own, give a good head", async () => {
+  test("DINOv2's features, at another size than its own, give a good head", { tags: ['thorough'] }, async () => {
     const flags = [
       '--pretrained',
       'facebook/dinov2-small',
@@ -57,7 +57,7 @@ describeWith(['tensorflow', 'data', 'weights'], 'published weights', () => {
     expect(log.at(-1).valTop1).toBeGreaterThan(0.7);
   });
 
-  test('fine-tune on Food-101 to a checkpoint that names dishes by itself', async () => {
+  test('fine-tune on Food-101 to a checkpoint that names dishes by itself', { tags: ['thorough'] }, async () => {
     const [data, out] = [join(DATA, 'food-101-mini'), scratch()];
     const flags = [
       '--pretrained',

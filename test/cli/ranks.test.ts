@@ -81,7 +81,7 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
     expect(stderr.match(/^ +1 .* exchange \d+ ms/gm)).toHaveLength(1);
   });
 
-  test('two ranks that accumulate do too, and resume bit for bit', async () => {
+  test('two ranks that accumulate do too, and resume bit for bit', { tags: ['thorough'] }, async () => {
     const [flags, job] = [[...CPU, '--accumulate', 2], { launcher: mpirun(2) }];
     const { out } = await trained(flags, job);
     expectAsAlone(out);
@@ -172,7 +172,7 @@ describeWith(['tensorflow', 'mpi'], 'ranks', () => {
   });
 
   describeWith(['data', 'namespaces'], 'on two hosts', () => {
-    test('CIFAR-10 is learned, with gradients in 16 bits', async () => {
+    test('CIFAR-10 is learned, with gradients in 16 bits', { tags: ['thorough'] }, async () => {
       const out = newFolder();
       const launcher = [
         'unshare',

@@ -14,8 +14,8 @@ import { scratch } from '../support/scratch.ts';
 
 runCommandsHere();
 
-const MODEL = ['timm/resnet18.a1_in1k', '--size', 64];
-const AWKWARD = /16-bit|alpha|can-opener|progressive/;
+const MODEL = ['timm/resnet18.a1_in1k', '--size', 32];
+const AWKWARD = /16-bit|alpha|can-opener/;
 
 describeWith(['tensorflow', 'data', 'weights', 'browser'], "the manual's tfjs snippet", () => {
   test("gives predict's probabilities, for transparent, turned and 16-bit images too", async () => {
@@ -33,7 +33,7 @@ describeWith(['tensorflow', 'data', 'weights', 'browser'], "the manual's tfjs sn
 
     const names = readdirSync(join(root, 'images')).filter((name) => IS_THOROUGH || AWKWARD.test(name));
     const expected = await jsonOf(['predict', ...MODEL, ...names.map((name) => join(root, 'images', name))]);
-    expect(expected.length).toBeGreaterThan(3);
+    expect(expected.length).toBeGreaterThan(2);
     for (const { file, predictions } of expected) {
       const classify = `async (image) => (await import('./app.js')).classify(await (await fetch(image)).blob())`;
       const all = await page.evaluate(`(${classify})('images/${basename(file)}')`);

@@ -2,20 +2,20 @@
 
 import { execFile } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect, test } from 'vitest';
+import { hubFile } from '../../node/host/weights/hub.ts';
 import { readJson } from '../support/folders.ts';
 import { installedPackage } from '../support/installed.ts';
 import { blocksOf, filesAmong } from '../support/manual.ts';
 import { describeWith } from '../support/needs.ts';
-import { DATA, ROOT } from '../support/paths.ts';
+import { DATA, FETCHED, ROOT } from '../support/paths.ts';
 import { scratch } from '../support/scratch.ts';
 
 const GUIDES = ['app.md', 'cluster.md', 'first-model.md', 'from-timm.md'];
 
 const ENVIRONMENT = {
-  // The plan then takes the backbone that the tests have, and downloads no larger one.
   HF_HUB_OFFLINE: '1',
   OMPI_ALLOW_RUN_AS_ROOT: '1',
   OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1',
@@ -23,6 +23,16 @@ const ENVIRONMENT = {
   npm_config_prefer_offline: 'true',
   npm_config_audit: 'false',
 };
+
+/** Of the tests' weights alone, so that the plan takes no larger backbone. */
+async function smallCache() {
+  const cache = scratch();
+  for (const id of Object.keys(FETCHED)) {
+    const [repository] = (await hubFile(id, 'config.json')).split('/snapshots/');
+    symlinkSync(repository, join(cache, basename(repository)));
+  }
+  return cache;
+}
 
 function photographs() {
   const files = {};
@@ -54,7 +64,7 @@ describeWith(['tensorflow', 'data', 'weights'], 'the guides', () => {
     const own = Object.entries(process.env).filter(
       ([name]) => !/^npm_(config_(local_)?prefix|package|lifecycle)/.test(name),
     );
-    const env = { ...Object.fromEntries(own), ...ENVIRONMENT };
+    const env = { ...Object.fromEntries(own), ...ENVIRONMENT, HF_HUB_CACHE: await smallCache() };
     return (await promisify(execFile)('sh', ['-ec', commands.join('')], { cwd, env })).stdout;
   }
 

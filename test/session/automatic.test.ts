@@ -99,7 +99,7 @@ describe('a request without a model', () => {
     expect((await plan(asking(), memoryHost(files))).plan.settings.classWeights).toBe('balanced');
   });
 
-  test('weighs the classes of the head where the steps would draw them evenly', async () => {
+  test('weighs the classes of the head where the steps would draw them evenly', { tags: ['thorough'] }, async () => {
     const files = { ...FILES, ...(await shapeFiles('shapes/', 14, ['disc'])) };
     const [weighted, drawn] = [
       await trainInMemory(files, asking()),

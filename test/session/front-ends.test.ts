@@ -13,7 +13,7 @@ import { AS_LABELS } from '../../web/page/state/wording.ts';
 import { visit } from '../support/browser/visit.ts';
 import { capturing } from '../support/in-process.ts';
 import { trainInMemory } from '../support/memory-host.ts';
-import { describeWith } from '../support/needs.ts';
+import { describeWith, IS_THOROUGH } from '../support/needs.ts';
 import { expectClose } from '../support/oracle.ts';
 import { scratch } from '../support/scratch.ts';
 import { FILES, parsed, REQUESTS, statedIn } from './requests.ts';
@@ -125,7 +125,7 @@ async function byPage({ data, val, resume, recipe }, stated) {
     // A finished run is scored at once.
     await settled(page.locator('.confusion'));
   }
-  await shoot(expect.getState().currentTestName.replace(/\W+/g, '-'));
+  if (IS_THOROUGH) await shoot(expect.getState().currentTestName.replace(/\W+/g, '-'));
   const [error] = await errors.allTextContents();
   return {
     said: await page.locator('#train .remark').allTextContents(),

@@ -79,7 +79,7 @@ export const BACKENDS = [
   },
   {
     name: 'eager webgpu in Chromium',
-    needs: ['browser'],
+    needs: ['browser', 'thorough'],
     only: ['chromium'],
     except: ['slow-eager-webgpu', 'slow-eager-chromium'],
     open: () => openInBrowser('eager webgpu'),

@@ -8,7 +8,7 @@ import { describeWith } from '../support/needs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
 describeWith(['browser'], 'the page', () => {
-  test("opens Chainer's weights as a run, and trains from Gluon's", async () => {
+  test("opens Chainer's weights as a run, and trains from Gluon's", { tags: ['thorough'] }, async () => {
     const { page, button, choose, until, download, shoot } = await visit('backend=wasm&size=32&epochs=1&batch-size=4');
     const says = (pattern) => page.locator('.notice').filter({ hasText: pattern }).waitFor();
     await choose('Open checkpoint', join(FIXTURES, 'mobilenetv2_food101.npz'));

@@ -73,7 +73,9 @@ describeWith(['browser'], 'the page', () => {
     },
   );
 
-  test('without WebGPU it explains and offers wasm, where classes from the webcam train, and full storage warns', async () => {
+  test('without WebGPU it explains and offers wasm, where classes from the webcam train, and full storage warns', {
+    tags: ['thorough'],
+  }, async () => {
     const { page, context, button, until, download, shoot } = await visit(TINY, { hasWebGpu: false });
     await page.getByText(/This browser has no WebGPU.*chrome:\/\/flags/).waitFor();
     // Room for the images, and none for a checkpoint.
@@ -111,7 +113,9 @@ describeWith(['browser'], 'the page', () => {
     await page.getByText('Runs are saved in this browser').waitFor();
   });
 
-  test("from tandem serve, it shows a server's run, opens its checkpoint and takes its data", async () => {
+  test("from tandem serve, it shows a server's run, opens its checkpoint and takes its data", {
+    tags: ['thorough'],
+  }, async () => {
     const [data, runs] = [join(scratch(await shapeFiles('shapes/', 5)), 'shapes'), scratch()];
     const flags = ['--model', 'mobilenetv2_100', '--size', 32, '--epochs', 2, '--stop-after', 3, '--backend', 'wasm'];
     await succeeds(['train', data, ...flags, '--out', join(runs, 'night')]);

@@ -93,6 +93,9 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
         hub,
       },
     );
+    // On wasm, the page first reloads itself.
+    if (!IS_THOROUGH) await page.waitForFunction('crossOriginIsolated');
+    await button('Choose a folder').waitFor();
     await shoot('empty');
     await choose('Choose a folder', data);
     await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
@@ -120,7 +123,9 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     await expectSamePredictions({ page, choose }, join(theirs, 'best.safetensors'));
   });
 
-  test('with no model chosen, plans the run as the command line does, and shows each image as it was held out', async () => {
+  test('with no model chosen, plans the run as the command line does, and shows each image as it was held out', {
+    tags: ['thorough'],
+  }, async () => {
     const [data, hub] = [someDishes(), 'timm/vit_small_patch14_dinov2.lvd142m'];
     const { page, button, choose, until, download, shoot } = await visit(`backend=wasm&size=42&${FULL_SIZE}`, { hub });
     await choose('Choose a folder', data);
@@ -143,26 +148,43 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
     await shoot('automatic');
   });
 
-  test.runIf(IS_THOROUGH)(
-    "trains a head on DINOv2's features as the command line does, and its checkpoint predicts the same there",
-    async () => {
-      const [data, id] = [someDishes(), 'facebook/dinov2-small'];
-      const query = `pretrained=${id}&size=56&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`;
-      const { page, button, choose, until, download, shoot } = await visit(query, { hub: id });
-      await choose('Choose a folder', data);
-      await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
-      await page.getByRole('combobox', { name: 'Model' }).selectOption('vit_small_patch14_dinov2');
-      await button('Start').click();
-      await until(/Finished/);
-      expectSameLosses(logOf(await download()), logOf(join(await runShownCommand(page, data), 'last.safetensors')));
-      await expectSamePredictions({ page, choose }, await download('Download best weights'));
-      await shoot('dinov2');
-    },
-  );
+  test("trains a head on DINOv2's features as the command line does, and its checkpoint predicts the same there", {
+    tags: ['thorough'],
+  }, async () => {
+    const [data, id] = [someDishes(), 'facebook/dinov2-small'];
+    const query = `pretrained=${id}&size=56&epochs=2&batch-size=6&tune=false&${FULL_SIZE}`;
+    const { page, button, choose, until, download, shoot } = await visit(query, { hub: id });
+    await choose('Choose a folder', data);
+    await page.getByLabel('Layers to train').selectOption({ label: 'Head only (fastest)' });
+    await page.getByRole('combobox', { name: 'Model' }).selectOption('vit_small_patch14_dinov2');
+    await button('Start').click();
+    await until(/Finished/);
+    expectSameLosses(logOf(await download()), logOf(join(await runShownCommand(page, data), 'last.safetensors')));
+    await expectSamePredictions({ page, choose }, await download('Download best weights'));
+    await shoot('dinov2');
+  });
+});
+
+describeWith(['browser', 'tensorflow', 'data', 'weights', 'thorough'], 'the page, with no setting touched', () => {
+  test('ends within two test images of the command on the same plan', async () => {
+    const [data, hub] = [join(DATA, 'second-sample/food'), 'timm/vit_small_patch14_dinov2.lvd142m'];
+    const { button, choose, until, download, shoot } = await visit('backend=wasm', { hub });
+    await choose('Choose a folder', data);
+    await shoot('untouched');
+    await button('Start').click();
+    await until(/Finished/);
+    const { settings, progress } = checkpointAt(await download()).training;
+    const recipe = join(scratch({ 'plan.json': JSON.stringify(settings) }), 'plan.json');
+    const theirs = (await jsonOf(['train', data, '--recipe', recipe, ...ON_CPU, '--out', scratch()])).at(-1);
+    const ours = progress.log.at(-1);
+    console.log('FIGURES', settings.model, settings.size, ours, theirs);
+    expect([ours.isTest, ours.valCount]).toEqual([true, theirs.valCount]);
+    expect(Math.round(Math.abs(ours.valTop1 - theirs.valTop1) * ours.valCount)).toBeLessThanOrEqual(2);
+  });
 });
 
 describeWith(['browser', 'tensorflow'], 'the page', () => {
-  test.runIf(IS_THOROUGH)('trains every layer as the command line does', async () => {
+  test('trains every layer as the command line does', async () => {
     const data = scratch(await shapeFiles('', 6));
     // One step: where rounding takes a value across ReLU's corner, a second step magnifies the difference twentyfold.
     const query = 'pretrained=false&size=32&epochs=1&batch-size=18&hold-out=0&optimizer=sgd&lr=0.001&tune=false';
