@@ -4,7 +4,7 @@ export const ROOT = resolve(import.meta.dirname, '..', '..');
 export const LAUNCHER = resolve(ROOT, 'dist/cli/launcher.cjs');
 export const DATA = resolve(process.env.TANDEM_TEST_DATA ?? resolve(ROOT, '../shared/data'));
 
-const OF_TIMM = ['config.json', 'model.safetensors'];
+export const OF_TIMM = ['config.json', 'model.safetensors'];
 const OF_TRANSFORMERS = [...OF_TIMM, 'preprocessor_config.json'];
 
 /** The files that are fetched from the hub before the tests run. */

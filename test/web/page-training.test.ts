@@ -167,7 +167,8 @@ describeWith(['browser', 'tensorflow', 'data', 'weights'], 'the page, with photo
 
 describeWith(['browser', 'tensorflow', 'data', 'weights', 'thorough'], 'the page, with no setting touched', () => {
   test('ends within two test images of the command on the same plan', async () => {
-    const [data, hub] = [join(DATA, 'second-sample/food'), 'timm/vit_small_patch14_dinov2.lvd142m'];
+    const data = join(DATA, 'second-sample/food');
+    const hub = ['small_patch14', 'base_patch14_reg4'].map((name) => `timm/vit_${name}_dinov2.lvd142m`);
     const { button, choose, until, download, shoot } = await visit('backend=wasm', { hub });
     await choose('Choose a folder', data);
     await shoot('untouched');
@@ -177,7 +178,6 @@ describeWith(['browser', 'tensorflow', 'data', 'weights', 'thorough'], 'the page
     const recipe = join(scratch({ 'plan.json': JSON.stringify(settings) }), 'plan.json');
     const theirs = (await jsonOf(['train', data, '--recipe', recipe, ...ON_CPU, '--out', scratch()])).at(-1);
     const ours = progress.log.at(-1);
-    console.log('FIGURES', settings.model, settings.size, ours, theirs);
     expect([ours.isTest, ours.valCount]).toEqual([true, theirs.valCount]);
     expect(Math.round(Math.abs(ours.valTop1 - theirs.valTop1) * ours.valCount)).toBeLessThanOrEqual(2);
   });

@@ -7,7 +7,7 @@ import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { hubFile } from '../../../node/host/weights/hub.ts';
-import { FETCHED } from '../paths.ts';
+import { FETCHED, OF_TIMM } from '../paths.ts';
 import { scratch } from '../scratch.ts';
 
 export const HUB_HOSTS = ['huggingface.co', 'cas-bridge.xethub.hf.co'];
@@ -25,16 +25,16 @@ function certificate() {
   return { key: readFileSync(key), cert: readFileSync(cert) };
 }
 
-/** Serves one repository. Gives the flags that send Chromium's requests for the hub here. */
-export async function serveHub(id) {
-  const files = Object.fromEntries(await Promise.all(FETCHED[id].map(async (name) => [name, await hubFile(id, name)])));
+/** Serves these repositories. Gives the flags that send Chromium's requests for the hub here. */
+export async function serveHub(ids) {
+  const files = new Map();
+  for (const id of ids) for (const name of FETCHED[id] ?? OF_TIMM) files.set(`${id}/${name}`, await hubFile(id, name));
   const server = createServer(certificate(), ({ url, headers: { host, origin } }, response) => {
     const { pathname } = new URL(url, `https://${host}`);
-    const name = pathname.split('/').at(-1);
+    const [id, name] = [ids.find((each) => pathname.includes(`/${each}/`)), pathname.split('/').at(-1)];
+    const file = files.get(`${id}/${name}`);
     const give = (headers) =>
-      createReadStream(files[name]).pipe(
-        response.writeHead(200, { ...headers, 'content-length': statSync(files[name]).size }),
-      );
+      createReadStream(file).pipe(response.writeHead(200, { ...headers, 'content-length': statSync(file).size }));
     // After a redirect to another host, the request's origin is "null".
     if (host !== HUB_HOSTS[0]) return give({ 'access-control-allow-origin': '*' });
     const cors = {
@@ -42,11 +42,10 @@ export async function serveHub(id) {
       'access-control-expose-headers': EXPOSED,
       vary: 'Origin, Accept',
     };
-    if (!files[name] || !pathname.includes(`/${id}/`))
-      return response.writeHead(404, { ...cors, 'x-error-code': 'EntryNotFound' }).end();
+    if (!file) return response.writeHead(404, { ...cors, 'x-error-code': 'EntryNotFound' }).end();
     if (pathname.startsWith('/api/resolve-cache/')) return give(cors);
     const [status, location] = name.endsWith('.safetensors')
-      ? [302, `https://${HUB_HOSTS[1]}/xet-bridge-us/${name}?X-Amz-Expires=3600`]
+      ? [302, `https://${HUB_HOSTS[1]}/xet-bridge-us/${id}/${name}?X-Amz-Expires=3600`]
       : [307, `/api/resolve-cache/models/${id}/${COMMIT}/${name}?etag=%221%22`];
     return response.writeHead(status, { ...cors, location, 'x-repo-commit': COMMIT }).end();
   });

@@ -102,7 +102,7 @@ async function privateContext(launch, options) {
 }
 
 /**
- * Any dialog, uncaught error or request to another host fails the test. `hub` is the one repository that the hub has.
+ * Any dialog, uncaught error or request to another host fails the test. `hub` is the repository or those that the hub has.
  * `before` gets an empty page of the site's origin. A file's private visits share the browser of the first, which is quicker.
  */
 export async function visit(
@@ -113,7 +113,7 @@ export async function visit(
   const args = [
     ...FLAGS.filter((flag) => hasWebGpu || !flag.includes('webgpu')),
     ...FAKE_CAMERA,
-    ...(hub ? await serveHub(hub) : []),
+    ...(hub ? await serveHub([hub].flat()) : []),
   ];
   const launch = { executablePath: findChromium(), args };
   const context = isPrivate
