@@ -15,7 +15,6 @@ const TAGS = {
   shares: "Runs with each of WebGPU's row kernels",
   'slow-webgpu': 'Left out on compiled WebGPU',
   'slow-eager-webgpu': 'Left out on eager WebGPU',
-  'slow-eager-chromium': 'Left out on eager WebGPU in Chromium',
 };
 
 export default defineConfig({

@@ -1,4 +1,4 @@
-// `npm run bench`: Tandem and its peers in turn. docs/contributing/benchmarks.md gives the method.
+// `npm run bench`: Tandem and its peers in turn. docs/performance.md gives the method.
 
 import { wholeNumber } from '../node/cli/values.ts';
 import type { Part } from './part.ts';

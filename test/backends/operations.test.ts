@@ -71,7 +71,6 @@ const tagsOf = tagCases(
     strips: ['conv, depthwise in quads', 'conv, depthwise stride 2'],
     spreads: ['batchNorm, long sums', 'batchNorm, far from zero', 'conv, depthwise in quads', 'sum over [0, 2]', 'max'],
     shares: ['layerNorm of tokens', 'layerNorm of a map, far from zero', 'attention among tokens'],
-    'slow-eager-chromium': cases.filter(({ kind }) => kind === 'conv').map(({ name }) => name),
   },
 );
 

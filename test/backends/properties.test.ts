@@ -232,7 +232,7 @@ const COMPILED = [
   {
     name: 'webgpu',
     needs: ['webgpu'],
-    breadth: 0.25,
+    breadth: IS_THOROUGH ? 0.5 : 0.25,
     open: () => onDawn((gpu) => openWebGpu(asHardware(gpu), { choose })),
   },
   { name: 'wasm', needs: [], breadth: 3, open: () => openWasm(1) },

@@ -19,7 +19,7 @@ import {
   readFixture,
   snapshotMembers,
 } from '../support/foreign.ts';
-import { skipForCost, tagCases } from '../support/needs.ts';
+import { tagCases } from '../support/needs.ts';
 import { drawn, expectClose, readOracle } from '../support/oracle.ts';
 
 /** Each tensor's only value is its place in the listing, so that whole models cost nothing. */
@@ -34,7 +34,6 @@ describe("Gluon's names", () => {
     expect(Object.keys(GLUON_NAMES).sort()).toEqual(names.sort());
   });
 
-  skipForCost();
   const tagsOf = tagCases(Object.keys(GLUON_NAMES), {
     thorough: [34, 101, 152].flatMap((depth) => [`resnet${depth}_v1_thumbnail`, `resnet${depth}_v2_thumbnail`]),
   });

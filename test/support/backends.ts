@@ -81,7 +81,6 @@ export const BACKENDS = [
     name: 'eager webgpu in Chromium',
     needs: ['browser', 'thorough'],
     only: ['chromium'],
-    except: ['slow-eager-webgpu', 'slow-eager-chromium'],
     open: () => openInBrowser('eager webgpu'),
   },
 ];
