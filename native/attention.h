@@ -25,7 +25,7 @@ struct Attention {
   Index start(Index head, Index parts) const { return head / heads * tokens * parts * channels + head % heads * width; }
 
   /** A head's pieces of rows are too far apart for the processor to foresee. */
-  void prefetchToken(const float* packed, Index head, Index token) const {
+  void prefetchToken(Elements packed, Index head, Index token) const {
     for (Index part = 0; part < 3; part++) prefetch(packed + start(head, 3) + token * stride + part * channels, width);
   }
 
@@ -51,7 +51,7 @@ struct Attention {
 /** Queries, keys and values side by side → y */
 inline void attention(Call& call) {
   const Attention shape(call);
-  const float* const packed = call.inputs[0];
+  const Elements packed = call.inputs[0];
   const Index heads = shape.batch * shape.heads, stride = shape.stride, scoreStride = shape.scoreStride;
   const Parts blocks = Parts::ofAtMost(shape.tokens, TILE_ROWS, shape.mostQueries);
   inRanges(heads * blocks.count, blocks.longest() * shape.tokens * 4, [&](Range items) {
@@ -59,18 +59,18 @@ inline void attention(Call& call) {
     for (Index item = items.first; item < items.end; item++) {
       const Index head = item / blocks.count;
       const Range own = blocks[item % blocks.count];
-      const float* const queries = packed + shape.start(head, 3);
+      const Elements queries = packed + shape.start(head, 3);
       if (item == items.first || own.first == 0) {
         shape.across.packTransposed(keys, queries + shape.channels, stride, 0, shape.tokens);
         shape.down.pack(values, queries + 2 * shape.channels, stride, 0, shape.width);
       }
-      multiply({queries + own.first * stride, stride, 1}, own.size(), keys, shape.across, {scores, scoreStride}, false);
+      multiply({queries + own.first * stride, stride, 1}, own.size(), keys, shape.across, {scores, scoreStride});
       for (Index row = 0; row < own.size(); row++) {
         shape.prefetchToken(packed, head + 1, own.first + row);
         shape.softmax(scores + row * scoreStride);
       }
-      float* const y = call.outputs[0] + shape.start(head, 1) + own.first * shape.channels;
-      multiply({scores, scoreStride, 1}, own.size(), values, shape.down, {y, shape.channels}, false);
+      const Elements y = call.outputs[0] + shape.start(head, 1) + own.first * shape.channels;
+      multiply({scores, scoreStride, 1}, own.size(), values, shape.down, {y, shape.channels});
     }
   });
 }
@@ -78,7 +78,7 @@ inline void attention(Call& call) {
 /** dy, and queries, keys and values side by side → their gradients, likewise */
 inline void attentionGradient(Call& call) {
   const Attention shape(call);
-  const float* const packed = call.inputs[1];
+  const Elements packed = call.inputs[1];
   const Index tokens = shape.tokens, width = shape.width, channels = shape.channels;
   const Index stride = shape.stride, scoreStride = shape.scoreStride;
   const Parts blocks = Parts::ofAtMost(tokens, TILE_ROWS, shape.mostQueries);
@@ -87,17 +87,18 @@ inline void attentionGradient(Call& call) {
     const Scratch weights(blocks.longest() * scoreStride), dscores(blocks.longest() * scoreStride);
     const Scratch rows(Panels{blocks.longest(), width}.size());
     for (Index head = heads.first; head < heads.end; head++) {
-      const float *const allQueries = packed + shape.start(head, 3), *const allDy =
-                                                                         call.inputs[0] + shape.start(head, 1);
-      float* const gradients = call.outputs[0] + shape.start(head, 3);
+      const Elements allQueries = packed + shape.start(head, 3), allDy = call.inputs[0] + shape.start(head, 1);
+      const Elements gradients = call.outputs[0] + shape.start(head, 3);
+      const RunningSum dkeys({gradients + channels, stride}, tokens, width, blocks.count);
+      const RunningSum dvalues({gradients + 2 * channels, stride}, tokens, width, blocks.count);
       shape.across.packTransposed(keys, allQueries + channels, stride, 0, tokens);
       shape.across.packTransposed(values, allQueries + 2 * channels, stride, 0, tokens);
       shape.down.pack(keyRows, allQueries + channels, stride, 0, width);
       for (Index block = 0; block < blocks.count; block++) {
         const Range own = blocks[block];
-        const float *const queries = allQueries + own.first * stride, *const dy = allDy + own.first * channels;
-        multiply({queries, stride, 1}, own.size(), keys, shape.across, {weights, scoreStride}, false);
-        multiply({dy, channels, 1}, own.size(), values, shape.across, {dscores, scoreStride}, false);
+        const Elements queries = allQueries + own.first * stride, dy = allDy + own.first * channels;
+        multiply({queries, stride, 1}, own.size(), keys, shape.across, {weights, scoreStride});
+        multiply({dy, channels, 1}, own.size(), values, shape.across, {dscores, scoreStride});
         for (Index row = 0; row < own.size(); row++) {
           float *const weight = weights + row * scoreStride, *const dscore = dscores + row * scoreStride;
           shape.prefetchToken(packed, head + 1, own.first + row);
@@ -108,13 +109,12 @@ inline void attentionGradient(Call& call) {
           for (Index at = 0; at < tokens; at += LANES)
             store(dscore + at, load(weight + at) * shape.scale * (load(dscore + at) - mean));
         }
-        multiply({dscores, scoreStride, 1}, own.size(), keyRows, shape.down, {gradients + own.first * stride, stride},
-                 false);
+        multiply({dscores, scoreStride, 1}, own.size(), keyRows, shape.down, {gradients + own.first * stride, stride});
         const Panels panels{own.size(), width};
         panels.pack(rows, queries, stride, 0, width);
-        multiply({dscores, 1, scoreStride}, tokens, rows, panels, {gradients + channels, stride}, block > 0);
+        multiply({dscores, 1, scoreStride}, tokens, rows, panels, dkeys[block]);
         panels.pack(rows, dy, channels, 0, width);
-        multiply({weights, 1, scoreStride}, tokens, rows, panels, {gradients + 2 * channels, stride}, block > 0);
+        multiply({weights, 1, scoreStride}, tokens, rows, panels, dvalues[block]);
       }
     }
   });

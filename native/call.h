@@ -2,12 +2,11 @@
 
 #include <vector>
 
-#include "simd.h"
+#include "elements.h"
 
 /** What a kernel is given. src/backends/cpu/ writes the numbers in the order that it reads them. */
 struct Call {
-  std::vector<const float*> inputs;
-  std::vector<float*> outputs;
+  std::vector<Elements> inputs, outputs;
   const Index* numbers;
   const float* constants;
 

@@ -46,7 +46,7 @@ struct MergedGroups {
 inline void transposeRows(float* to, Index toStride, const float* from, Index fromStride, Index rows, Index columns) {
   Index column = 0;
   for (; rows == 4 && column + 4 <= columns; column += 4) {
-#ifdef __wasm__
+#ifndef __x86_64__
     Vector block[4];
     UNROLL for (int row = 0; row < 4; row++) block[row] = load(from + row * fromStride + column);
     transpose(block);
@@ -87,8 +87,8 @@ inline void transposeFilter(float* to, const float* filter, const MergedGroups& 
   });
 }
 
-inline void convolve(const Window& window, const Sweep& sweep, Index groups, const float* source, const float* filter,
-                     float* target) {
+inline void convolve(const Window& window, const Sweep& sweep, Index groups, Elements source, const float* filter,
+                     Elements target) {
   (winograd::suits(window, sweep, groups) ? winograd::convolve : convolveByPatches)(sweep, groups, source, filter,
                                                                                     target);
 }
@@ -97,8 +97,8 @@ inline void convolve(const Window& window, const Sweep& sweep, Index groups, con
 inline void conv(Call& call) {
   const Window window(call);
   const Epilogue epilogue(call);
-  const float *const x = call.inputs[0], *const filter = call.inputs[1];
-  float* const y = call.outputs[0];
+  const Elements x = call.inputs[0], y = call.outputs[0];
+  const float* const filter = call.inputs[1].floats();
   if (isDepthwise(window)) return convolveDepthwise({window.forward()}, x, filter, y, epilogue);
   if (window.isPointwise())
     return multiplyRows({window.pixels(), window.x.channels, window.y.channels}, x, filter, false, y, epilogue);
@@ -111,8 +111,8 @@ inline void conv(Call& call) {
 inline void convInputGradient(Call& call) {
   const Window window(call);
   const Epilogue epilogue(call);
-  const float *const dy = call.inputs[0], *const filter = call.inputs[1];
-  float* const dx = call.outputs[0];
+  const Elements dy = call.inputs[0], dx = call.outputs[0];
+  const float* const filter = call.inputs[1].floats();
   if (isDepthwise(window)) return convolveDepthwise(window.backward(), dy, filter, dx, epilogue);
   if (window.isPointwise())
     return multiplyRows({window.pixels(), window.y.channels, window.x.channels}, dy, filter, true, dx, epilogue);
@@ -127,8 +127,8 @@ inline void convInputGradient(Call& call) {
 inline void convFilterGradient(Call& call) {
   const Window window(call);
   const Sweep sweep = window.forward();
-  const float *const dy = call.inputs[0], *const x = call.inputs[1];
-  float* const dfilter = call.outputs[0];
+  const Elements dy = call.inputs[0], x = call.inputs[1];
+  float* const dfilter = call.outputs[0].floats();
   if (isDepthwise(window)) return depthwiseFilterGradient(sweep, x, dy, dfilter);
   if (window.isPointwise())
     return multiplyColumns({window.x.channels, window.pixels(), window.y.channels}, x, dy, false, dfilter);

@@ -29,15 +29,17 @@ struct TapRuns {
   }
 };
 
-/** The code for runs of `WIDTH` taps. With one tap, the stride is not known until it runs. */
-template <int WIDTH, int STRIDE, int STRIP>
+/** The code for runs of `WIDTH` taps over a source of one type. With one tap, the stride is not known until it runs. */
+template <int WIDTH, int STRIDE, int STRIP, class Element>
 struct Strips {
+  static constexpr Index PER_LINE = LINE * sizeof(float) / sizeof(Element);
+
   /** Calls `link(column of the strip, tap, source's vector)` for each pair that falls on the map. */
   template <class Lanes, class Link>
-  INLINE static void eachLink(const Sweep& sweep, const float* row, Index first, Lanes lanes, const Link& link) {
+  INLINE static void eachLink(const Sweep& sweep, const Element* row, Index first, Lanes lanes, const Link& link) {
     const Index spacing = WIDTH == 1 ? sweep.readStride.right : 1, channels = sweep.source.channels;
     const std::size_t width = sweep.source.width;
-    const float* pixel = row + first * channels;
+    const Element* pixel = row + first * channels;
     UNROLL for (int column = 0; column < (STRIP - 1) * STRIDE + WIDTH; column++, pixel += spacing * channels) {
       if (__builtin_expect(std::size_t(first + column * spacing) >= width, 0)) continue;
       const Vector value = load(pixel, lanes);
@@ -50,26 +52,28 @@ struct Strips {
 
   /** Asks for the pixels that the next row's strip is the first to touch. The processor loses track among so many rows.
    */
-  INLINE static void fetchBelow(const Sweep& sweep, Place place, const float* source, const float* target) {
+  INLINE static void fetchBelow(const Sweep& sweep, Place place, const Element* source, Elements target) {
     if (sweep.taps.empty()) return;
     const Index channels = sweep.source.channels, lowest = std::max(sweep.taps[0].down, sweep.taps.back().down);
     place.row++;
     for (Index row = 0; row < sweep.readStride.down; row++) {
-      const float* const pixels = source + sweep.readOffset(place) + sweep.source.offset(0, lowest - row, 0);
+      const Element* const pixels = source + sweep.readOffset(place) + sweep.source.offset(0, lowest - row, 0);
       UNROLL for (int at = 0; at < STRIP * STRIDE; at++) prefetch(pixels + at * channels);
     }
-    const float* const pixels = target + sweep.writeOffset(place);
-    UNROLL for (int at = 0; at < STRIP; at++) prefetch(pixels + at * sweep.writeStride.right * channels);
+    const char* const pixels = (target + sweep.writeOffset(place)).as<char>();
+    const Index step = sweep.writeStride.right * channels * target.width();
+    UNROLL for (int at = 0; at < STRIP; at++) prefetch(pixels + at * step);
   }
 
-  static void convolveRow(const TapRuns& taps, Place place, const float* source, const float* filter, float* target) {
+  static void convolveRow(const TapRuns& taps, Place place, Elements map, const float* filter, Elements target) {
+    const Element* const source = map.as<Element>();
     const Sweep& sweep = taps.sweep;
     const Index channels = taps.channels, step = taps.filterStep, pixelStep = sweep.writeStride.right * channels;
     for (; place.column < sweep.grid.right; place.column += STRIP) {
-      float* const pixels = target + sweep.writeOffset(place);
+      const Elements pixels = target + sweep.writeOffset(place);
       const Index count = sweep.grid.right - place.column, left = place.column * sweep.readStride.right;
       eachVector(channels, [&](Index channel, auto lanes) INLINE {
-        if (channel % LINE == 0) fetchBelow(sweep, place, source + channel, target + channel);
+        if (channel % PER_LINE == 0) fetchBelow(sweep, place, source + channel, target + channel);
         Vector sums[STRIP];
         UNROLL for (int at = 0; at < STRIP; at++) sums[at] = Vector{};
         for (const TapRuns::Run& run : taps.runs) {
@@ -82,24 +86,29 @@ struct Strips {
                    [&](int at, int tap, Vector value)
                        INLINE { sums[at] = multiplyAdd(value, weights[tap], sums[at]); });
         }
-        UNROLL for (int at = 0; at < STRIP; at++) {
-          if (at < count) store(pixels + at * pixelStep + channel, sums[at], lanes);
-        }
+        pixels.visit([&](auto* to) INLINE {
+          UNROLL for (int at = 0; at < STRIP; at++) {
+            if (at < count) store(to + at * pixelStep + channel, sums[at], lanes);
+          }
+        });
       });
     }
   }
 
-  static void addFilterGradient(const TapRuns& taps, Place place, const float* x, const float* dy, float* totals) {
+  static void addFilterGradient(const TapRuns& taps, Place place, Elements map, Elements dy, float* totals) {
+    const Element* const x = map.as<Element>();
     const Sweep& sweep = taps.sweep;
     const Index channels = taps.channels;
     for (; place.column < sweep.grid.right; place.column += STRIP) {
-      const float* const pixels = dy + sweep.writeOffset(place);
+      const Elements pixels = dy + sweep.writeOffset(place);
       const Index count = sweep.grid.right - place.column, left = place.column * sweep.readStride.right;
       eachVector(channels, [&](Index channel, auto lanes) INLINE {
-        if (channel % LINE == 0) fetchBelow(sweep, place, x + channel, dy + channel);
+        if (channel % PER_LINE == 0) fetchBelow(sweep, place, x + channel, dy + channel);
         Vector gradients[STRIP];
-        UNROLL for (int at = 0; at < STRIP; at++) gradients[at] =
-            at < count ? load(pixels + at * channels + channel, lanes) : Vector{};
+        pixels.visit([&](const auto* from) INLINE {
+          UNROLL for (int at = 0; at < STRIP; at++) gradients[at] =
+              at < count ? load(from + at * channels + channel, lanes) : Vector{};
+        });
         for (const TapRuns::Run& run : taps.runs) {
           const Index row = place.row * sweep.readStride.down + run.down;
           if (!sweep.source.holds(row, 0)) continue;
@@ -119,25 +128,28 @@ struct Strips {
 
 /** What `pick` gives for the code that suits the runs. Of two lengths of strip, it takes the one that wastes less. */
 template <class Pick>
-auto withStrips(const TapRuns& taps, const Pick& pick) {
+auto withStrips(const TapRuns& taps, Elements source, const Pick& pick) {
   const Index columns = taps.sweep.grid.right;
-  const auto ofLength = [&](auto length) {
+  const auto ofLength = [&](auto length, auto* typed) {
+    using Element = ElementOf<decltype(typed)>;
     constexpr int STRIP = length;
     const bool isStrided = taps.sweep.readStride.right == 2;
     switch (taps.width) {
-      case 2: return pick(Strips<2, 1, STRIP>{});
-      case 3: return isStrided ? pick(Strips<3, 2, STRIP>{}) : pick(Strips<3, 1, STRIP>{});
-      case 5: return isStrided ? pick(Strips<5, 2, STRIP>{}) : pick(Strips<5, 1, STRIP>{});
-      case 7: return isStrided ? pick(Strips<7, 2, STRIP>{}) : pick(Strips<7, 1, STRIP>{});
-      default: return pick(Strips<1, 1, STRIP>{});
+      case 2: return pick(Strips<2, 1, STRIP, Element>{});
+      case 3: return isStrided ? pick(Strips<3, 2, STRIP, Element>{}) : pick(Strips<3, 1, STRIP, Element>{});
+      case 5: return isStrided ? pick(Strips<5, 2, STRIP, Element>{}) : pick(Strips<5, 1, STRIP, Element>{});
+      case 7: return isStrided ? pick(Strips<7, 2, STRIP, Element>{}) : pick(Strips<7, 1, STRIP, Element>{});
+      default: return pick(Strips<1, 1, STRIP, Element>{});
     }
   };
-  return roundUp(columns, 7) <= roundUp(columns, 8) ? ofLength(std::integral_constant<int, 7>{})
-                                                    : ofLength(std::integral_constant<int, 8>{});
+  return source.visit([&](auto* typed) {
+    return roundUp(columns, 7) <= roundUp(columns, 8) ? ofLength(std::integral_constant<int, 7>{}, typed)
+                                                      : ofLength(std::integral_constant<int, 8>{}, typed);
+  });
 }
 
 /** The sweeps take turns row by row, so that the phases of a stride fill the same part of the target together. */
-inline void convolveDepthwise(const std::vector<Sweep>& sweeps, const float* source, const float* filter, float* target,
+inline void convolveDepthwise(const std::vector<Sweep>& sweeps, Elements source, const float* filter, Elements target,
                               const Epilogue& epilogue) {
   const Sweep& widest = sweeps[0];
   const MapShape shape = widest.target;
@@ -149,20 +161,20 @@ inline void convolveDepthwise(const std::vector<Sweep>& sweeps, const float* sou
       const Place place{row / rows, row % rows, 0};
       for (const TapRuns& taps : phases) {
         if (place.row >= taps.sweep.grid.down) continue;
-        withStrips(taps, [](auto strips) { return &decltype(strips)::convolveRow; })(taps, place, source, filter,
-                                                                                     target);
+        withStrips(taps, source, [](auto strips) { return &decltype(strips)::convolveRow; })(taps, place, source,
+                                                                                             filter, target);
       }
       finisher.finish(widest.writeOffset(place), std::min(height, shape.height - place.row * height), length, length);
     }
   });
 }
 
-inline void depthwiseFilterGradient(const Sweep& sweep, const float* x, const float* dy, float* dfilter) {
+inline void depthwiseFilterGradient(const Sweep& sweep, Elements x, Elements dy, float* dfilter) {
   // So many pixels are summed apart, which keeps the rounding of long sums small.
   constexpr Index MOST_PIXELS = 512;
   const Index channels = sweep.source.channels, area = sweep.taps.size(), rows = sweep.grid.down;
   const TapRuns taps(sweep);
-  const auto addRow = withStrips(taps, [](auto strips) { return &decltype(strips)::addFilterGradient; });
+  const auto addRow = withStrips(taps, x, [](auto strips) { return &decltype(strips)::addFilterGradient; });
   const Parts shares(sweep.batch * rows, 1, std::min(enoughTasks(), sweep.places() * channels / LEAST_TASK));
   const PartialSums sums(dfilter, area * channels, shares.count);
   inParallel(shares.count, [&](Index share) {

@@ -14,7 +14,7 @@ void eachBlock(const Expression& expression, const Work& work) {
   });
 }
 
-inline void evaluate(const Expression& expression, float* y) {
+inline void evaluate(const Expression& expression, Elements y) {
   eachBlock(expression, [y](Evaluator& evaluator, Index at, Index count) {
     prefetchAfter(y + at, count);
     evaluator.advance(count, y + at);
@@ -29,31 +29,31 @@ inline void update(Call& call) {
   eachBlock(expression, [&](Evaluator& evaluator, Index at, Index count) {
     evaluator.advance(count);
     for (Index index = 0; index < Index(expression.results.size()); index++) {
-      copy(const_cast<float*>(call.inputs[expression.inputCount + index]) + at, evaluator.result(index), count);
+      copy(call.inputs[expression.inputCount + index] + at, evaluator.result(index), count);
     }
   });
-  *call.outputs[0] = 0;
+  *call.outputs[0].floats() = 0;
 }
 
 /** Joins a piece of each input's rows: both concatenation and slicing. */
 inline void joinRows(Call& call) {
   struct Piece {
-    const float* data;
+    Elements data;
     Index stride, length;
   };
   const Index rows = call.next();
   std::vector<Piece> pieces;
   Index width = 0;
-  for (const float* input : call.inputs) {
+  for (const Elements input : call.inputs) {
     pieces.push_back({input + call.next(), call.next(), call.next()});
     width += pieces.back().length;
   }
   inRanges(rows, width, [&](Range range) {
-    float* to = call.outputs[0] + range.first * width;
+    Elements to = call.outputs[0] + range.first * width;
     for (Index row = range.first; row < range.end; row++) {
       for (const Piece& piece : pieces) {
         copy(to, piece.data + row * piece.stride, piece.length);
-        to += piece.length;
+        to = to + piece.length;
       }
     }
   });

@@ -51,11 +51,11 @@ class Epilogue {
     }
 
    private:
-    float* const result;
+    const Elements result;
     std::optional<Evaluator> evaluator;
   };
 
  private:
-  float* result = nullptr;
+  Elements result;
   std::optional<Expression> expression;
 };

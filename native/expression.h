@@ -42,7 +42,7 @@ struct Operand {
   struct Axis {
     Index length, stride;
   };
-  const float* data;
+  Elements data;
   /** Innermost first. A stride of 0 stretches. */
   std::vector<Axis> axes;
 
@@ -55,6 +55,8 @@ struct Operand {
     return period <= 16 * BLOCK ? period : 0;
   }
 
+  float valueAt(Index offset) const { return data.isHalf() ? load(data + offset, Index{1})[0] : data.floats()[offset]; }
+
   void read(float* to, Index first, Index count) const {
     for (const float* end = to + count; to < end;) {
       Index offset = 0, rest = first;
@@ -63,7 +65,7 @@ struct Operand {
         rest /= axis.length;
       }
       const Index run = std::min(end - to, axes[0].length - first % axes[0].length);
-      if (axes[0].stride == 0) fill(to, data[offset], run);
+      if (axes[0].stride == 0) fill(to, valueAt(offset), run);
       else copy(to, data + offset, run);
       to += run;
       first += run;
@@ -133,7 +135,7 @@ inline void execute(Operator operation, float* to, const float* a, const float* 
 }
 
 /** Asks for the block that follows the next one. Memory then works while the instructions run. */
-inline void prefetchAfter(const float* block, Index count) { prefetch(block + 2 * BLOCK, count); }
+inline void prefetchAfter(Elements block, Index count) { prefetch(block + 2 * BLOCK, count); }
 
 /** One thread's walk through an expression's elements. */
 class Evaluator {
@@ -157,17 +159,19 @@ class Evaluator {
   }
 
   /** Works out the next `count` elements, at most a block. The last instruction writes to `destination`, if given. */
-  void advance(Index count, float* destination = nullptr) {
+  void advance(Index count, Elements destination = {}) {
     const float** slot = slots.data();
     const Operand* operand = expression.operands.data();
     for (Source& source : sources) *slot++ = fetch(*operand++, source, count);
+    const bool writesInPlace = destination && !destination.isHalf();
     float* to = temporaries;
     for (const Expression::Instruction& instruction : expression.instructions) {
-      if (destination && &instruction == &expression.instructions.back()) to = destination;
+      if (writesInPlace && &instruction == &expression.instructions.back()) to = destination.floats();
       execute(instruction.operation, to, slots[instruction.a], slots[instruction.b], slots[instruction.c], count);
       *slot++ = to;
       to += BLOCK;
     }
+    if (destination.isHalf()) copy(destination, slots.back(), count);
     position += count;
   }
 
@@ -202,14 +206,14 @@ class Evaluator {
 
   static void repeat(float* to, const Operand& operand, Index count) {
     const Index period = operand.shortPeriod();
-    if (period == 1) return fill(to, *operand.data, count);
+    if (period == 1) return fill(to, operand.valueAt(0), count);
     for (Index at = 0; at < count; at += period) copy(to + at, operand.data, std::min(period, count - at));
   }
 
   const float* fetch(const Operand& operand, Source& source, Index count) {
     if (source.isWhole) {
       prefetchAfter(operand.data + position, count);
-      return operand.data + position;
+      return asFloats(operand.data + position, source.block, count);
     }
     const float* block = source.block + source.phase;
     if (source.period == 0) operand.read(source.block, position, count);

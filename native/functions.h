@@ -7,7 +7,6 @@ constexpr float LOG2_E = 1.44269504f;
 
 /** Within 2e-7, for an exponent of at most 127. It goes no lower than the least normal number. */
 INLINE inline Vector powerOfTwo(Vector exponent) {
-  using Bits = std::uint32_t __attribute__((vector_size(sizeof(Vector))));
   // Adding this leaves a whole number, and the exponent's bias, in the low bits.
   constexpr float ROUNDER = 0x1.8p23f + 127;
   const Vector x = atLeast(exponent, -126), shifted = x + ROUNDER, rest = x - (shifted - ROUNDER);

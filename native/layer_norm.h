@@ -26,19 +26,21 @@ struct NormalisedRow {
   }
 };
 
-/** How far ahead rows are fetched, in floats. */
+/** How far ahead rows are fetched, in elements. */
 constexpr Index ROWS_AHEAD = 1024;
 
 /** x, scale, shift → y */
 inline void layerNorm(Call& call) {
   const Index rows = call.next(), channels = call.next();
   const float epsilon = call.nextConstant();
-  const float *const x = call.inputs[0], *const scale = call.inputs[1], *const shift = call.inputs[2];
+  const Elements x = call.inputs[0];
+  const float *const scale = call.inputs[1].floats(), *const shift = call.inputs[2].floats();
   inRanges(rows, channels, [&](Range range) {
+    const Scratch room(channels);
     for (Index start = range.first * channels; start < range.end * channels; start += channels) {
-      float* const y = call.outputs[0] + start;
+      const Elements y = call.outputs[0] + start;
       prefetch(x + start + ROWS_AHEAD, channels);
-      const NormalisedRow row(x + start, channels, epsilon);
+      const NormalisedRow row(asFloats(x + start, room, channels), channels, epsilon);
       eachVector(channels, [&](Index at, auto lanes) INLINE {
         store(y + at, row(at, lanes) * load(scale + at, lanes) + load(shift + at, lanes), lanes);
       });
@@ -51,21 +53,22 @@ inline void layerNormGradient(Call& call) {
   constexpr Index MOST_ROWS_IN_SUM = 2048;
   const Index rows = call.next(), channels = call.next();
   const float epsilon = call.nextConstant();
-  const float* const scale = call.inputs[2];
+  const float* const scale = call.inputs[2].floats();
   const Index least = std::min(2 * enoughTasks(), rows * channels / LEAST_TASK);
   const Parts shares(rows, 1, std::max(least, ceilDivide(rows, MOST_ROWS_IN_SUM)));
-  const PartialSums dscales(call.outputs[1], channels, shares.count), dshifts(call.outputs[2], channels, shares.count);
+  const PartialSums dscales(call.outputs[1].floats(), channels, shares.count),
+      dshifts(call.outputs[2].floats(), channels, shares.count);
   inParallel(shares.count, [&](Index share) {
     // The threads' sums lie side by side, and would share cache lines.
-    const Scratch dscale(channels), dshift(channels);
+    const Scratch dscale(channels), dshift(channels), ofDy(channels), ofX(channels);
     fill(dscale, 0, channels);
     fill(dshift, 0, channels);
     for (Index start = shares[share].first * channels; start < shares[share].end * channels; start += channels) {
-      const float *const dy = call.inputs[0] + start, *const x = call.inputs[1] + start;
-      float* const dx = call.outputs[0] + start;
-      prefetch(dy + ROWS_AHEAD, channels);
-      prefetch(x + ROWS_AHEAD, channels);
-      const NormalisedRow row(x, channels, epsilon);
+      prefetch(call.inputs[0] + start + ROWS_AHEAD, channels);
+      prefetch(call.inputs[1] + start + ROWS_AHEAD, channels);
+      const float* const dy = asFloats(call.inputs[0] + start, ofDy, channels);
+      const NormalisedRow row(asFloats(call.inputs[1] + start, ofX, channels), channels, epsilon);
+      const Elements dx = call.outputs[0] + start;
       Vector sum{}, weighted{};
       eachVector(channels, [&](Index at, auto lanes) INLINE {
         const Vector gradient = load(dy + at, lanes), normalised = row(at, lanes);

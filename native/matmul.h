@@ -11,7 +11,7 @@ struct Extent {
 
 /** c = a × b, with b stored as [depth, columns] or transposed. b is packed once, and each task takes some of a's rows.
  */
-inline void multiplyRows(Extent extent, const float* a, const float* b, bool isTransposed, float* c,
+inline void multiplyRows(Extent extent, Elements a, Elements b, bool isTransposed, Elements c,
                          const Epilogue& epilogue) {
   constexpr Index MOST_ROWS = 120, MOST_COLUMNS = 512;
   const Index depth = extent.depth, columns = extent.columns, width = roundUp(columns, LANES);
@@ -38,11 +38,11 @@ inline void multiplyRows(Extent extent, const float* a, const float* b, bool isT
       const Index block = item / strips.count, strip = item % strips.count;
       const Range rows = blocks[block], own = strips[strip], later = blocks[block + 1];
       const Upcoming upcoming{a + later.first * depth, std::max<Index>(0, later.size()), depth, depth};
+      const RunningSum sum({c + rows.first * columns + own.first, columns}, rows.size(), own.size(), depths.count);
       for (Index part = 0; part < depths.count; part++) {
         const Range terms = depths[part];
         multiply({a + rows.first * depth + terms.first, depth, 1}, rows.size(),
-                 packed + terms.first * width + own.first * terms.size(), {terms.size(), own.size()},
-                 {c + rows.first * columns + own.first, columns}, part > 0,
+                 packed + terms.first * width + own.first * terms.size(), {terms.size(), own.size()}, sum[part],
                  upcoming.part(strip * depths.count + part, strips.count * depths.count));
       }
       finisher.finish(rows.first * columns + own.first, rows.size(), own.size(), columns);
@@ -51,7 +51,7 @@ inline void multiplyRows(Extent extent, const float* a, const float* b, bool isT
 }
 
 /** c = aᵀ × b, as a weight's gradient is. The depth is long, so both are copied into the cache a piece at a time. */
-inline void multiplyColumns(Extent extent, const float* a, const float* b, bool isTransposed, float* c) {
+inline void multiplyColumns(Extent extent, Elements a, Elements b, bool isTransposed, float* c) {
   constexpr Index MOST_ROWS = 384, MOST_COLUMNS = 384, MOST_DEPTH = 128;
   const Parts rows = Parts::ofAtMost(extent.rows, TILE_ROWS, MOST_ROWS);
   const Parts columns = Parts::ofAtMost(extent.columns, PANEL, MOST_COLUMNS);
@@ -69,14 +69,13 @@ inline void multiplyColumns(Extent extent, const float* a, const float* b, bool 
     for (Index part = 0; part < depths.count; part++) {
       const Index first = terms.first + depths[part].first, count = depths[part].size();
       const Index later = std::max<Index>(0, depths[part + 1].size());
-      const float *const ofA = a + first * extent.rows + ownRows.first, *const ofB =
-                                                                            b + first * extent.columns + own.first;
+      const Elements ofA = a + first * extent.rows + ownRows.first, ofB = b + first * extent.columns + own.first;
       const Panels panels{count, own.size()};
       for (Index row = 0; row < count; row++) copy(left + row * stride, ofA + row * extent.rows, ownRows.size());
       if (isTransposed) panels.packTransposed(right, b + own.first * extent.depth + first, extent.depth, 0, own.size());
       else panels.pack(right, ofB, extent.columns, 0, own.size());
       multiply({left, 1, stride}, ownRows.size(), right, panels,
-               {sums[share] + ownRows.first * extent.columns + own.first, extent.columns}, part > 0,
+               Result::inPlace(sums[share] + ownRows.first * extent.columns + own.first, extent.columns, part > 0),
                {ofA + count * extent.rows, later, ownRows.size(), extent.rows},
                {ofB + count * extent.columns, later, own.size(), extent.columns});
     }
@@ -91,10 +90,10 @@ inline void matmul(Call& call) {
   const bool transposesA = call.next(), transposesB = call.next(), finishesInPieces = count == 1 && !transposesA;
   const Epilogue epilogue(call), none;
   for (Index index = 0; index < count; index++) {
-    const float* const a = call.inputs[0] + index * extent.rows * extent.depth;
-    const float* const b = call.inputs[1] + index * extent.depth * extent.columns;
-    float* const c = call.outputs[0] + index * extent.rows * extent.columns;
-    if (transposesA) multiplyColumns(extent, a, b, transposesB, c);
+    const Elements a = call.inputs[0] + index * extent.rows * extent.depth;
+    const Elements b = call.inputs[1] + index * extent.depth * extent.columns;
+    const Elements c = call.outputs[0] + index * extent.rows * extent.columns;
+    if (transposesA) multiplyColumns(extent, a, b, transposesB, c.floats());
     else multiplyRows(extent, a, b, transposesB, c, finishesInPieces ? epilogue : none);
   }
   if (!finishesInPieces) epilogue.finishAll();

@@ -19,7 +19,7 @@ struct Node {
    * kernel's own numbers. */
   std::vector<Index> numbers;
   std::vector<float> constants;
-  /** Inputs whose memory the last output may take, if nothing else reads them. */
+  /** Inputs whose memory the last output may take, if they are of its type and nothing else reads them. */
   std::vector<std::int32_t> spent;
 };
 
@@ -50,11 +50,11 @@ void compute(void* created, TF_OpKernelContext* context) {
   const Node& node = *static_cast<Node*>(created);
   const Status status(TF_NewStatus(), TF_DeleteStatus);
   Call call{{}, {}, node.numbers.data(), node.constants.data()};
-  const Index kernel = call.next(), timer = call.next(), isHalf = call.next();
+  const Index kernel = call.next(), timer = call.next(), pairsFactors = call.next();
   std::vector<Tensor> held;
   const auto hold = [&](TF_Tensor* tensor) {
     held.emplace_back(tensor, TF_DeleteTensor);
-    return static_cast<float*>(TF_TensorData(tensor));
+    return Elements(TF_TensorData(tensor), TF_TensorType(tensor) == TF_BFLOAT16);
   };
 
   // Outputs come first: an input that is held here counts as still being read.
@@ -78,7 +78,7 @@ void compute(void* created, TF_OpKernelContext* context) {
   const std::lock_guard<std::mutex> lock(oneAtATime);
   const FlushedDenormals flushed;
   static const Arithmetic pairs = hasPairs() ? Arithmetic::PAIRS : Arithmetic::PORTABLE_PAIRS;
-  productArithmetic = isHalf ? pairs : Arithmetic::FLOATS;
+  productArithmetic = pairsFactors ? pairs : Arithmetic::FLOATS;
   const auto start = std::chrono::steady_clock::now();
   try {
     KERNELS[kernel](call);
@@ -104,10 +104,10 @@ TF_Code registerOperation(const char* name, Index threads) {
   }
   const Status status(TF_NewStatus(), TF_DeleteStatus);
   TF_OpDefinitionBuilder* definition = TF_NewOpDefinitionBuilder(name);
-  TF_OpDefinitionBuilderAddInput(definition, "inputs: N * float");
-  TF_OpDefinitionBuilderAddOutput(definition, "outputs: M * float");
-  for (const char* attribute :
-       {"N: int >= 0", "M: int >= 1", "numbers: list(int)", "constants: list(float)", "spent: list(int)"}) {
+  TF_OpDefinitionBuilderAddInput(definition, "inputs: Tin");
+  TF_OpDefinitionBuilderAddOutput(definition, "outputs: Tout");
+  for (const char* attribute : {"Tin: list({float, bfloat16}) >= 0", "Tout: list({float, bfloat16}) >= 1",
+                                "numbers: list(int)", "constants: list(float)", "spent: list(int)"}) {
     TF_OpDefinitionBuilderAddAttr(definition, attribute);
   }
   TF_OpDefinitionBuilderSetShapeInferenceFunction(definition, TF_ShapeInferenceContextSetUnknownShape);

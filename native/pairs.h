@@ -2,7 +2,7 @@
 // sum's terms are paired with those half its length further on, so that pairing moves nothing across lanes.
 #pragma once
 
-#include "simd.h"
+#include "elements.h"
 
 /** `PORTABLE_PAIRS` does with floats what the instruction does, so that any processor can test the rest. */
 enum class Arithmetic { FLOATS, PAIRS, PORTABLE_PAIRS };
@@ -19,8 +19,6 @@ inline bool hasPairs() {
 #define ASSEMBLES_PAIRS false
 inline bool hasPairs() { return false; }
 #endif
-
-using Bits = std::uint32_t __attribute__((vector_size(sizeof(Vector))));
 
 constexpr std::uint32_t UPPER_HALF = 0xffff0000, ROUNDING = 0x8000;
 
@@ -45,7 +43,8 @@ INLINE inline Vector withProducts(Vector sum, Vector a, Vector b) {
 constexpr Index pairsIn(Index count) { return ceilDivide(count, 2); }
 
 /** The upper rows with the lower ones. It writes whole vectors. */
-inline void pairRows(float* to, Index toStride, const float* from, Index stride, Index rows, Index columns) {
+template <class Element>
+void pairRows(float* to, Index toStride, const Element* from, Index stride, Index rows, Index columns) {
   const Index half = pairsIn(rows);
   for (Index row = 0; row < half; row++, to += toStride, from += stride) {
     const bool hasPartner = row + half < rows;
@@ -56,7 +55,8 @@ inline void pairRows(float* to, Index toStride, const float* from, Index stride,
 }
 
 /** The left columns with the right ones. It writes whole vectors. */
-inline void pairColumns(float* to, Index toStride, const float* from, Index stride, Index rows, Index columns) {
+template <class Element>
+void pairColumns(float* to, Index toStride, const Element* from, Index stride, Index rows, Index columns) {
   const Index half = pairsIn(columns), partners = columns - half;
   for (Index row = 0; row < rows; row++, to += toStride, from += stride) {
     Index at = 0;

@@ -19,10 +19,22 @@ class Patches {
     }
   }
 
-  void gather(float* rows, Index stride, const float* source, Range places) const {
+  void gather(float* rows, Index stride, Elements source, Range places) const {
+    source.visit([&](const auto* typed) { gather(rows, stride, typed, places); });
+  }
+
+ private:
+  struct Run {
+    Index offset, length, down, right;
+  };
+  const Sweep& sweep;
+  std::vector<Run> byTap, joined;
+
+  template <class Element>
+  void gather(float* rows, Index stride, const Element* source, Range places) const {
     Place place = sweep.place(places.first);
     for (Index index = places.first; index < places.end; index++, rows += stride, sweep.advance(place)) {
-      const float* const window = source + sweep.readOffset(place);
+      const Element* const window = source + sweep.readOffset(place);
       const bool isInside = sweep.isInside(place);
       float* to = rows;
       // A run's last vector is stored whole, and the next run overwrites the excess.
@@ -37,17 +49,10 @@ class Patches {
       }
     }
   }
-
- private:
-  struct Run {
-    Index offset, length, down, right;
-  };
-  const Sweep& sweep;
-  std::vector<Run> byTap, joined;
 };
 
 /** The pixels that these places are the first to read. */
-inline Upcoming sourceOf(const Sweep& sweep, const float* source, Range places) {
+inline Upcoming sourceOf(const Sweep& sweep, Elements source, Range places) {
   if (sweep.taps.empty() || places.size() <= 0) return {};
   const Index channels = sweep.source.channels, lowest = std::max(sweep.taps[0].down, sweep.taps.back().down);
   const Index first = sweep.readOffset(sweep.place(places.first)), end = sweep.readOffset(sweep.place(places.end));
@@ -55,8 +60,7 @@ inline Upcoming sourceOf(const Sweep& sweep, const float* source, Range places) 
 }
 
 /** The filter is [tap, a group's source channels, all target channels]. */
-inline void convolveByPatches(const Sweep& sweep, Index groups, const float* source, const float* filter,
-                              float* target) {
+inline void convolveByPatches(const Sweep& sweep, Index groups, Elements source, const float* filter, Elements target) {
   constexpr Index MOST_ROWS = 120;
   const Index channels = sweep.source.channels / groups, outputs = sweep.target.channels / groups;
   const Index depth = sweep.taps.size() * channels, width = roundUp(outputs, LANES);
@@ -94,12 +98,13 @@ inline void convolveByPatches(const Sweep& sweep, Index groups, const float* sou
                for (Index row = 0; row < places.size(); row++, sweep.advance(place))
                  offsets[row] = sweep.writeOffset(place);
                const Upcoming upcoming = sourceOf(sweep, source, blocks[block + 1]).part(group, groups);
+               const RunningSum sum({target + group * outputs + own.first, 0, offsets}, places.size(), own.size(),
+                                    depths.count);
                for (Index part = 0; part < depths.count; part++) {
                  const Range rows = depths[part];
                  patches[part].gather(gathered, stride, source + group * channels, places);
                  const float* right = packed + (group * depth + rows.first) * width + own.first * rows.size();
-                 const Result result{target + group * outputs + own.first, 0, offsets};
-                 multiply({gathered, stride, 1}, places.size(), right, {rows.size(), own.size()}, result, part > 0,
+                 multiply({gathered, stride, 1}, places.size(), right, {rows.size(), own.size()}, sum[part],
                           upcoming.part(part, depths.count));
                }
              }
@@ -107,7 +112,7 @@ inline void convolveByPatches(const Sweep& sweep, Index groups, const float* sou
 }
 
 /** The patches, transposed, times dy. */
-inline void filterGradientByPatches(const Sweep& sweep, Index groups, const float* x, const float* dy, float* dfilter) {
+inline void filterGradientByPatches(const Sweep& sweep, Index groups, Elements x, Elements dy, float* dfilter) {
   constexpr Index MOST_ROWS = 288, MOST_COLUMNS = 256, MOST_DEPTH = 128;
   const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels,
               outputs = allOutputs / groups;
@@ -134,11 +139,12 @@ inline void filterGradientByPatches(const Sweep& sweep, Index groups, const floa
       for (Index row = 0; row < places.size(); row++)
         panels.packRow(packed, row, dy + (places.first + row) * allOutputs + firstOutput);
       Upcoming nextX = sourceOf(sweep, x + group * channels, later);
-      if (ownRows.size() < channels) nextX.data += ownRows.first % channels;
+      if (ownRows.size() < channels) nextX.data = nextX.data + ownRows.first % channels;
       nextX.length = std::min(ownRows.size(), channels);
       const Upcoming nextDy{dy + later.first * allOutputs + firstOutput, later.size(), own.size(), allOutputs};
-      const Result result{sums[share] + ownRows.first * allOutputs + firstOutput, allOutputs};
-      multiply({gathered, 1, stride}, ownRows.size(), packed, panels, result, part > 0, nextX, nextDy);
+      const Result result =
+          Result::inPlace(sums[share] + ownRows.first * allOutputs + firstOutput, allOutputs, part > 0);
+      multiply({gathered, 1, stride}, ownRows.size(), packed, panels, result, nextX, nextDy);
     }
   });
   sums.addUp();

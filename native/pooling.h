@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cmath>
+#include <cstring>
 #include <type_traits>
 
+#include "scratch.h"
 #include "sweep.h"
 #include "threads.h"
 
@@ -32,8 +34,9 @@ class Reach {
  * Folds each window's taps into the target: `fold(so far, source's vector)`. The sweeps take
  * turns row by row, so that the phases of a stride fill the same part of the target together.
  */
-template <class Fold>
-void foldWindows(const std::vector<Sweep>& sweeps, const float* source, float* target, float start, const Fold& fold) {
+template <class Element, class Fold>
+void foldWindows(const std::vector<Sweep>& sweeps, const Element* source, Elements target, float start,
+                 const Fold& fold) {
   const Sweep& widest = sweeps[0];
   const Index channels = widest.source.channels, rows = widest.grid.down;
   inRanges(widest.batch * rows, widest.grid.right * channels * sweeps.size(), [&](Range range) {
@@ -44,8 +47,8 @@ void foldWindows(const std::vector<Sweep>& sweeps, const float* source, float* t
         for (Place place{row / rows, row % rows, 0}; place.row < sweep.grid.down && place.column < sweep.grid.right;
              place.column++) {
           const auto& taps = reaches[phase].at(place);
-          const float* const window = source + sweep.readOffset(place);
-          float* const pixel = target + sweep.writeOffset(place);
+          const Element* const window = source + sweep.readOffset(place);
+          const Elements pixel = target + sweep.writeOffset(place);
           const auto foldVectors = [&](auto count, Index first, auto lanes) INLINE {
             constexpr int COUNT = count;
             Vector results[COUNT];
@@ -75,8 +78,8 @@ void foldWindows(const std::vector<Sweep>& sweeps, const float* source, float* t
 
 inline void average(const Window& window, const std::vector<Sweep>& sweeps, Call& call) {
   const float share = 1.0f / window.area();
-  foldWindows(sweeps, call.inputs[0], call.outputs[0], 0,
-              [share](Vector sum, Vector value) INLINE { return sum + value * share; });
+  const auto add = [share](Vector sum, Vector value) INLINE { return sum + value * share; };
+  call.inputs[0].visit([&](const auto* source) { foldWindows(sweeps, source, call.outputs[0], 0, add); });
 }
 
 inline void averagePool(Call& call) {
@@ -90,41 +93,51 @@ inline void averagePoolGradient(Call& call) {
 }
 
 inline void maxPool(Call& call) {
-  foldWindows({Window(call).forward()}, call.inputs[0], call.outputs[0], -INFINITY,
-              [](Vector most, Vector value) INLINE { return maximum(most, value); });
+  const std::vector<Sweep> sweeps{Window(call).forward()};
+  const auto greater = [](Vector most, Vector value) INLINE { return maximum(most, value); };
+  call.inputs[0].visit([&](const auto* source) { foldWindows(sweeps, source, call.outputs[0], -INFINITY, greater); });
 }
 
-/** dy, x, y → dx. Windows overlap, so one thread takes a whole picture. */
+/**
+ * dy, x, y → dx. Windows overlap, so one thread takes a whole picture. It sums in float32, in the rows that a window
+ * spans, which stay in the cache and move down with it.
+ */
 inline void maxPoolGradient(Call& call) {
-  const Sweep sweep = Window(call).forward();
+  const Window window(call);
+  const Sweep sweep = window.forward();
   const MapShape shape = sweep.source;
-  const float *const dy = call.inputs[0], *const x = call.inputs[1], *const y = call.inputs[2];
-  float* const dx = call.outputs[0];
-  inRanges(sweep.batch, shape.size(), [&](Range pictures) {
-    Reach reach(sweep);
-    for (Index picture = pictures.first; picture < pictures.end; picture++) {
-      // Rows are cleared just before they are added to, while they are in the cache.
-      Index cleared = 0;
-      const auto clearUpTo = [&](Index end) {
-        for (; cleared < std::min(end, shape.height); cleared++)
-          fill(dx + shape.offset(picture, cleared, 0), 0, shape.width * shape.channels);
-      };
-      for (Place place{picture, 0, 0}; place.picture == picture; sweep.advance(place)) {
-        clearUpTo(place.row * sweep.readStride.down + sweep.taps.back().down + 1);
+  const Elements dy = call.inputs[0], y = call.inputs[2], dx = call.outputs[0];
+  const Index length = shape.width * shape.channels, height = window.kernel.down, stride = window.stride.down;
+  const auto passBack = [&](const auto* x, Index picture, Reach& reach, float* sums) {
+    fill(sums, 0, height * length);
+    for (Index row = 0, top = -window.padding.down; top < shape.height; row++, top += stride) {
+      for (Place place{picture, row, 0}; row < sweep.grid.down && place.column < sweep.grid.right; place.column++) {
         const auto& taps = reach.at(place);
-        const Index window = sweep.readOffset(place), pixel = sweep.writeOffset(place);
+        const Index start = sweep.readOffset(place), pixel = sweep.writeOffset(place);
+        float* const totals = sums + (start - shape.offset(picture, top, 0));
         eachVector(shape.channels, [&](Index at, auto lanes) INLINE {
           const Vector most = load(y + pixel + at, lanes);
           Vector unclaimed = load(dy + pixel + at, lanes);
           for (const Index tap : taps) {
-            const Index offset = window + tap + at;
-            const auto wins = load(x + offset, lanes) == most;
-            store(dx + offset, load(dx + offset, lanes) + (wins ? unclaimed : Vector{}), lanes);
+            const auto wins = load(x + start + tap + at, lanes) == most;
+            store(totals + tap + at, load(totals + tap + at, lanes) + (wins ? unclaimed : Vector{}), lanes);
             unclaimed = wins ? Vector{} : unclaimed;
           }
         });
       }
-      clearUpTo(shape.height);
+      for (Index done = std::max<Index>(top, 0); done < std::min(top + stride, shape.height); done++)
+        copy(dx + shape.offset(picture, done, 0), sums + (done - top) * length, length);
+      const Index kept = std::max<Index>(height - stride, 0) * length;
+      std::memmove(sums, sums + stride * length, kept * sizeof(float));
+      fill(sums + kept, 0, height * length - kept);
     }
+  };
+  inRanges(sweep.batch, shape.size(), [&](Range pictures) {
+    Reach reach(sweep);
+    // A stride may skip rows, whose gradient is zero.
+    const Scratch sums(std::max(height, stride) * length);
+    fill(sums, 0, std::max(height, stride) * length);
+    for (Index picture = pictures.first; picture < pictures.end; picture++)
+      call.inputs[1].visit([&](const auto* x) { passBack(x, picture, reach, sums); });
   });
 }

@@ -13,7 +13,12 @@ constexpr Index TILE_ROWS = 4;
 #else
 constexpr Index TILE_ROWS = 6;
 #endif
-constexpr Index PANEL = LANES == 16 ? 4 * LANES : 2 * LANES;
+#if defined(__AVX512F__) || defined(__aarch64__)
+// These have 32 registers, and the others 16.
+constexpr Index PANEL = 4 * LANES;
+#else
+constexpr Index PANEL = 2 * LANES;
+#endif
 
 /** Of a block of a product. A panel of that depth stays in the first-level cache. */
 constexpr Index PANEL_DEPTH = LANES == 16 ? 512 : 256;
@@ -24,7 +29,7 @@ inline Index oddLines(Index length) { return (ceilDivide(length + LANES, LINE) |
 
 /** The left factor, read where it lies. */
 struct Strided {
-  const float* data;
+  Elements data;
   Index rowStride, depthStride;
 };
 
@@ -41,51 +46,87 @@ struct Panels {
     return start * depth + row * std::min(PANEL, roundUp(columns - start, LANES)) + column - start;
   }
 
-  void packRow(float* packed, Index row, const float* from) const {
-    eachVector(columns, [&](Index column, auto lanes)
-                            INLINE { store(packed + offset(row, column), load(from + column, lanes)); });
-  }
+  void packRow(float* packed, Index row, Elements from) const { packRow(packed, row, from, 0, columns); }
 
   /** Packs the panels from column `first` up to `end`, of a matrix whose rows are `stride` apart. */
-  void pack(float* packed, const float* from, Index stride, Index first, Index end) const {
-    for (Index row = 0; row < depth; row++) {
-      eachVector(end - first, [&](Index at, auto lanes) INLINE {
-        store(packed + offset(row, first + at), load(from + row * stride + first + at, lanes));
-      });
-    }
+  void pack(float* packed, Elements from, Index stride, Index first, Index end) const {
+    for (Index row = 0; row < depth; row++) packRow(packed, row, from + row * stride, first, end);
   }
 
   /** The same where its columns lie along the memory, `stride` apart. */
-  void packTransposed(float* packed, const float* from, Index stride, Index first, Index end) const {
-    for (Index column = first; column < end; column += LANES) {
-      float* const to = packed + offset(0, column);
-      const Index step = offset(1, column) - offset(0, column);
-      eachVector(depth, [&](Index row, auto lanes) INLINE {
-        Vector square[LANES];
-        // Columns past the end repeat the last one, and their products are not stored.
-        UNROLL for (int at = 0; at < LANES; at++) square[at] =
-            load(from + std::min(column + at, end - 1) * stride + row, lanes);
-        transpose(square);
-        UNROLL for (int at = 0; at < LANES; at++) {
-          if (row + at < depth) store(to + (row + at) * step, square[at]);
-        }
+  void packTransposed(float* packed, Elements source, Index stride, Index first, Index end) const {
+    source.visit([&](const auto* from) {
+      for (Index column = first; column < end; column += LANES) {
+        float* const to = packed + offset(0, column);
+        const Index step = offset(1, column) - offset(0, column);
+        eachVector(depth, [&](Index row, auto lanes) INLINE {
+          Vector square[LANES];
+          // Columns past the end repeat the last one, and their products are not stored.
+          UNROLL for (int at = 0; at < LANES; at++) square[at] =
+              load(from + std::min(column + at, end - 1) * stride + row, lanes);
+          transpose(square);
+          UNROLL for (int at = 0; at < LANES; at++) {
+            if (row + at < depth) store(to + (row + at) * step, square[at]);
+          }
+        });
+      }
+    });
+  }
+
+ private:
+  INLINE void packRow(float* packed, Index row, Elements source, Index first, Index end) const {
+    source.visit([=, layout = *this](const auto* from) INLINE {
+      eachVector(end - first, [=](Index at, auto lanes) INLINE {
+        store(packed + layout.offset(row, first + at), load(from + first + at, lanes));
       });
-    }
+    });
   }
 };
 
-/** Rows are `stride` apart or, if given, at `offsets`. */
+/** Where a product goes. Rows are `stride` apart or, if given, at `offsets`. */
 struct Result {
-  float* data;
+  Elements data;
   Index stride;
   const Index* offsets = nullptr;
+  /** If given, it is added to the product. */
+  const float* addend = nullptr;
+  Index addendStride = 0;
 
-  float* row(Index index) const { return data + (offsets ? offsets[index] : index * stride); }
+  Index offset(Index row) const { return offsets ? offsets[row] : row * stride; }
+
+  /** With `adds`, on top of what is there. */
+  static Result inPlace(float* data, Index stride, bool adds) {
+    return {data, stride, nullptr, adds ? data : nullptr, stride};
+  }
 };
 
-/** Memory that is needed next: `rows` runs of `length` floats. It is fetched bit by bit between the multiplications. */
+/** A product whose depth is taken in parts. It is summed in float32 until the last, so that it is rounded once. */
+class RunningSum {
+ public:
+  RunningSum(Result result, Index rows, Index columns, Index parts)
+      : result(result),
+        parts(parts),
+        isInPlace(!result.data.isHalf() && !result.offsets),
+        stride(isInPlace ? result.stride : oddLines(columns)),
+        room(isInPlace || parts == 1 ? 0 : rows * stride) {}
+
+  Result operator[](Index part) const {
+    const Result sums = Result::inPlace(isInPlace ? result.data.floats() : room, stride, part > 0);
+    return part < parts - 1 ? sums : Result{result.data, result.stride, result.offsets, sums.addend, stride};
+  }
+
+ private:
+  const Result result;
+  const Index parts;
+  const bool isInPlace;
+  const Index stride;
+  const Scratch room;
+};
+
+/** Memory that is needed next: `rows` runs of `length` elements. It is fetched bit by bit between the multiplications.
+ */
 struct Upcoming {
-  const float* data = nullptr;
+  Elements data;
   Index rows = 0, length = 0, stride = 0;
 
   Upcoming part(Index index, Index count) const {
@@ -113,14 +154,14 @@ class Fetcher {
       const Index share = ceilDivide(memory.rows * memory.length, tiles);
       this->memory = {memory.data, share ? tiles : 0, share, share};
     }
-    step = std::min<Index>(ceilDivide(this->memory.length * sizeof(float), std::max<Index>(depth, 1)),
+    step = std::min<Index>(ceilDivide(this->memory.length * memory.data.width(), std::max<Index>(depth, 1)),
                            LINE * sizeof(float));
   }
 
   /** With nothing left, a tile fetches `idle`, which it has already. */
   Fetch take(const float* idle) {
     if (memory.rows-- <= 0) return {reinterpret_cast<const char*>(idle), 0};
-    return {reinterpret_cast<const char*>(std::exchange(memory.data, memory.data + memory.stride)), step};
+    return {std::exchange(memory.data, memory.data + memory.stride).as<char>(), step};
   }
 
  private:
@@ -130,20 +171,22 @@ class Fetcher {
 
 struct Tile {
   const float* a[TILE_ROWS];
-  float* c[TILE_ROWS];
-  Index rows, lastLanes;
+  void* c[TILE_ROWS];
+  const float* addend;
+  Index rows, lastLanes, addendStride;
   Fetch fetches[2];
 };
 
-template <int VECTORS, Arithmetic ARITHMETIC>
-void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, bool adds) {
+template <int VECTORS, Arithmetic ARITHMETIC, class Element>
+void multiplyTile(const Tile& tile, Index step, const float* b, Index depth) {
   // Set one by one, and never taken by reference: GCC would keep them in memory.
   Vector sums[TILE_ROWS][VECTORS];
   const float* a[TILE_ROWS];
   UNROLL for (int row = 0; row < TILE_ROWS; row++) {
     a[row] = tile.a[row];
     UNROLL for (int vector = 0; vector < VECTORS; vector++) sums[row][vector] = Vector{};
-    UNROLL for (int column = 0; column < VECTORS * LANES; column += LINE) prefetch(tile.c[row] + column);
+    UNROLL for (int at = 0; at < VECTORS * LANES * sizeof(Element); at += LINE * sizeof(float))
+        prefetch(static_cast<char*>(tile.c[row]) + at);
   }
   Fetch one = tile.fetches[0], other = tile.fetches[1];
   for (Index at = 0, end = depth * step; at != end; at += step, b += VECTORS * LANES) {
@@ -157,30 +200,39 @@ void multiplyTile(const Tile& tile, Index step, const float* b, Index depth, boo
           withProducts<ARITHMETIC>(sums[row][vector], left, right[vector]);
     }
   }
-  const Index rows = tile.rows, lastLanes = tile.lastLanes;
+  const Index rows = tile.rows, lastLanes = tile.lastLanes, addendStride = tile.addendStride;
+  const float* const addend = tile.addend;
   UNROLL for (int row = 0; row < TILE_ROWS; row++) {
     if (row >= rows) continue;
-    float* const c = tile.c[row];
+    Element* const c = static_cast<Element*>(tile.c[row]);
     UNROLL for (int vector = 0; vector < VECTORS; vector++) {
       const Vector sum = sums[row][vector];
-      float* const to = c + vector * LANES;
-      const auto write = [=](auto lanes) INLINE { store(to, adds ? sum + load(to, lanes) : sum, lanes); };
+      const Index at = vector * LANES;
+      const auto write = [=](auto lanes) INLINE {
+        store(c + at, addend ? sum + load(addend + row * addendStride + at, lanes) : sum, lanes);
+      };
       if (vector == VECTORS - 1 && lastLanes < LANES) write(lastLanes);
       else write(AllLanes{});
     }
   }
 }
 
-/** For pairs, `a` has been paired, and each panel of `b` is as its turn comes. */
+/** By its number of vectors, less one. */
+template <Arithmetic ARITHMETIC, class Element>
+constexpr decltype(&multiplyTile<1, ARITHMETIC, Element>) TILES[] = {
+    multiplyTile<1, ARITHMETIC, Element>, multiplyTile<2, ARITHMETIC, Element>,
+    multiplyTile<std::min<int>(3, PANEL / LANES), ARITHMETIC, Element>,
+    multiplyTile<PANEL / LANES, ARITHMETIC, Element>};
+
+/** `a` holds floats. For pairs it has been paired, and each panel of `b` is as its turn comes. */
 template <Arithmetic ARITHMETIC>
-void multiplyIn(Strided a, Index rows, const float* b, Panels panels, Result c, bool adds, Upcoming upcoming = {},
+void multiplyIn(Strided a, Index rows, const float* b, Panels panels, Result c, Upcoming upcoming = {},
                 Upcoming more = {}) {
   constexpr bool IS_PAIRED = ARITHMETIC != Arithmetic::FLOATS;
-  static constexpr decltype(&multiplyTile<1, ARITHMETIC>) BY_VECTORS[] = {
-      multiplyTile<1, ARITHMETIC>, multiplyTile<2, ARITHMETIC>,
-      multiplyTile<std::min<int>(3, PANEL / LANES), ARITHMETIC>, multiplyTile<PANEL / LANES, ARITHMETIC>};
+  const auto* const byVectors = c.data.visit([](auto* to) { return +TILES<ARITHMETIC, ElementOf<decltype(to)>>; });
   const Index depth = IS_PAIRED ? pairsIn(panels.depth) : panels.depth, rowTiles = ceilDivide(rows, TILE_ROWS),
               tiles = rowTiles * ceilDivide(panels.columns, PANEL);
+  const Index bytes = c.data.width();
   const Scratch paired(IS_PAIRED ? depth * PANEL : 0);
   Fetcher one(upcoming, tiles, depth), other(more, tiles, depth);
   for (Index column = 0; column < panels.columns; column += PANEL) {
@@ -199,12 +251,14 @@ void multiplyIn(Strided a, Index rows, const float* b, Panels panels, Result c, 
       UNROLL for (int row = 0; row < TILE_ROWS; row++) {
         // Rows past the end repeat the last one, and are not stored.
         const Index index = std::min(first + row, rows - 1);
-        tile.a[row] = a.data + index * a.rowStride;
-        tile.c[row] = c.row(index) + column;
+        tile.a[row] = a.data.floats() + index * a.rowStride;
+        tile.c[row] = c.data.as<char>() + (c.offset(index) + column) * bytes;
       }
+      tile.addend = c.addend ? c.addend + first * c.addendStride + column : nullptr;
+      tile.addendStride = c.addendStride;
       tile.fetches[0] = one.take(panel);
       tile.fetches[1] = other.take(panel);
-      BY_VECTORS[vectors - 1](tile, a.depthStride, panel, depth, adds);
+      byVectors[vectors - 1](tile, a.depthStride, panel, depth);
     }
   }
 }
@@ -212,21 +266,28 @@ void multiplyIn(Strided a, Index rows, const float* b, Panels panels, Result c, 
 /** Set for each kernel. */
 inline Arithmetic productArithmetic = Arithmetic::FLOATS;
 
-/** c = a × b, or with `adds` c += a × b. Without `more` to fetch, it fetches each panel's successor in memory. */
-inline void multiply(Strided a, Index rows, const float* b, Panels panels, Result c, bool adds, Upcoming upcoming = {},
+/** c = a × b. Without `more` to fetch, it fetches each panel's successor in memory. */
+inline void multiply(Strided a, Index rows, const float* b, Panels panels, Result c, Upcoming upcoming = {},
                      Upcoming more = {}) {
   // Pairing a factor is repaid only if each of its numbers is used often.
   constexpr Index LEAST_FOR_PAIRS = 32;
   const Index depth = panels.depth;
-  if (LANES == 4 || productArithmetic == Arithmetic::FLOATS ||
-      std::min({rows, depth, panels.columns}) < LEAST_FOR_PAIRS)
-    return multiplyIn<Arithmetic::FLOATS>(a, rows, b, panels, c, adds, upcoming, more);
+  const bool isPaired = STORES_HALVES && productArithmetic != Arithmetic::FLOATS &&
+                        std::min({rows, depth, panels.columns}) >= LEAST_FOR_PAIRS;
+  if (!isPaired && !a.data.isHalf()) return multiplyIn<Arithmetic::FLOATS>(a, rows, b, panels, c, upcoming, more);
+
   const bool isByRows = a.depthStride == 1;
-  const Index stride = oddLines(isByRows ? pairsIn(depth) : rows);
-  const Scratch left(stride * (isByRows ? rows : pairsIn(depth)));
-  if (isByRows) pairColumns(left, stride, a.data, a.rowStride, rows, depth);
-  else pairRows(left, stride, a.data, a.depthStride, depth, rows);
-  const auto method =
-      productArithmetic == Arithmetic::PAIRS ? multiplyIn<Arithmetic::PAIRS> : multiplyIn<Arithmetic::PORTABLE_PAIRS>;
-  method({left, isByRows ? stride : 1, isByRows ? 1 : stride}, rows, b, panels, c, adds, upcoming, more);
+  const Index terms = isPaired ? pairsIn(depth) : depth, fromStride = isByRows ? a.rowStride : a.depthStride;
+  const Index runs = isByRows ? rows : terms, length = isByRows ? terms : rows, stride = oddLines(length);
+  const Scratch left(runs * stride);
+  a.data.visit([&](const auto* from) {
+    if (!isPaired) {
+      for (Index run = 0; run < runs; run++) copy(left + run * stride, from + run * fromStride, length);
+    } else if (isByRows) pairColumns(left, stride, from, fromStride, rows, depth);
+    else pairRows(left, stride, from, fromStride, depth, rows);
+  });
+  const auto method = !isPaired                                ? multiplyIn<Arithmetic::FLOATS>
+                      : productArithmetic == Arithmetic::PAIRS ? multiplyIn<Arithmetic::PAIRS>
+                                                               : multiplyIn<Arithmetic::PORTABLE_PAIRS>;
+  method({left, isByRows ? stride : 1, isByRows ? 1 : stride}, rows, b, panels, c, upcoming, more);
 }

@@ -97,7 +97,7 @@ void reduce(Call& call) {
     evaluator.advance(count);
     return [x = evaluator.result()](Index at, auto lanes) INLINE { return std::array<Vector, 1>{load(x + at, lanes)}; };
   });
-  std::copy(totals.begin(), totals.end(), call.outputs[0]);
+  std::copy(totals.begin(), totals.end(), call.outputs[0].floats());
 }
 
 /**
@@ -108,7 +108,9 @@ inline void moments(Call& call) {
   Expression expression(call);
   const Index channels = call.next(), rows = expression.size / channels;
   const float epsilon = call.nextConstant();
-  const float *origin = call.inputs[0] + call.next() * channels, *scale = call.inputs[1];
+  const Scratch room(channels);
+  const float *origin = asFloats(call.inputs[0] + call.next() * channels, room, channels),
+              *scale = call.inputs[1].floats();
   expression.operands.push_back({origin, {{channels, 1}, {rows, 0}}});
   expression.results.push_back(expression.operands.size() - 1);
   const auto sums = reduceRows<Sum, 2>(expression, 1, channels, [](Evaluator& evaluator, Index, Index count) {
@@ -121,9 +123,9 @@ inline void moments(Call& call) {
   for (Index channel = 0; channel < channels; channel++) {
     const double offset = sums[channel] / rows;
     const double variance = std::max(sums[channels + channel] / rows - offset * offset, 0.0);
-    call.outputs[0][channel] = origin[channel] + offset;
-    call.outputs[1][channel] = variance;
-    call.outputs[2][channel] = scale[channel] / std::sqrt(variance + epsilon);
+    call.outputs[0].floats()[channel] = origin[channel] + offset;
+    call.outputs[1].floats()[channel] = variance;
+    call.outputs[2].floats()[channel] = scale[channel] / std::sqrt(variance + epsilon);
   }
 }
 
@@ -132,10 +134,11 @@ inline void gradientSums(Call& call) {
   const Expression expression(call);
   const Index channels = call.next(), rows = expression.size / channels;
   const float epsilon = call.nextConstant();
-  const float *variance = call.inputs[expression.inputCount], *gain = call.inputs[expression.inputCount + 1];
-  float* const kept = call.outputs.size() > 3 ? call.outputs[3] : nullptr;
+  const float *variance = call.inputs[expression.inputCount].floats(),
+              *gain = call.inputs[expression.inputCount + 1].floats();
+  const Elements kept = call.outputs.size() > 3 ? call.outputs[3] : Elements{};
   const auto sums = reduceRows<Sum, 2>(expression, 1, channels, [kept](Evaluator& evaluator, Index first, Index count) {
-    evaluator.advance(count, kept ? kept + first : nullptr);
+    evaluator.advance(count, kept ? kept + first : kept);
     return [dy = evaluator.result(0), x = evaluator.result(1), mean = evaluator.result(2)](Index at, auto lanes)
                INLINE {
                  const Vector gradient = load(dy + at, lanes);
@@ -145,8 +148,8 @@ inline void gradientSums(Call& call) {
   for (Index channel = 0; channel < channels; channel++) {
     const double inverse = 1 / std::sqrt(double(variance[channel]) + epsilon);
     const double dscale = sums[channels + channel] * inverse;
-    call.outputs[0][channel] = dscale;
-    call.outputs[1][channel] = sums[channel];
-    call.outputs[2][channel] = gain[channel] * inverse * dscale / rows;
+    call.outputs[0].floats()[channel] = dscale;
+    call.outputs[1].floats()[channel] = sums[channel];
+    call.outputs[2].floats()[channel] = gain[channel] * inverse * dscale / rows;
   }
 }

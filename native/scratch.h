@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "elements.h"
 #include "system.h"
 
 /** Floats that hold anything at first. They are on a stack, so they end in the reverse of the order made. */
@@ -21,6 +22,7 @@ class Scratch {
   ~Scratch() { depth--; }
 
   operator float*() const { return data; }
+  operator Elements() const { return data; }
 
  private:
   struct Block {

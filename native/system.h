@@ -7,27 +7,45 @@
 
 #include <sys/mman.h>
 
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <new>
 
 #include "simd.h"
 
+#ifdef __aarch64__
+constexpr std::uint64_t FLUSHES_DENORMALS = 1 << 24;
+inline std::uint64_t floatMode() {
+  std::uint64_t mode;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+inline void setFloatMode(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+inline void pauseSpinning() { asm volatile("isb"); }
+#else
+constexpr std::uint64_t FLUSHES_DENORMALS = _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
+inline std::uint64_t floatMode() { return _mm_getcsr(); }
+inline void setFloatMode(std::uint64_t mode) { _mm_setcsr(mode); }
+inline void pauseSpinning() { _mm_pause(); }
+#endif
+
 /** Flushes denormals to zero while it lives, as TensorFlow's threads do: each would cost a hundred cycles. */
 class FlushedDenormals {
  public:
-  FlushedDenormals() { _mm_setcsr(before | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON); }
-  ~FlushedDenormals() { _mm_setcsr(before); }
+  FlushedDenormals() { setFloatMode(before | FLUSHES_DENORMALS); }
+  ~FlushedDenormals() { setFloatMode(before); }
 
  private:
-  const unsigned before = _mm_getcsr();
+  const std::uint64_t before = floatMode();
 };
 
 class Signal {
  public:
   template <class Condition>
   void await(const Condition& isMet) {
-    for (const std::uint64_t start = __rdtsc(); __rdtsc() - start < PATIENCE; _mm_pause()) {
+    using Clock = std::chrono::steady_clock;
+    for (const auto end = Clock::now() + PATIENCE; Clock::now() < end; pauseSpinning()) {
       if (isMet()) return;
     }
     std::unique_lock<std::mutex> lock(mutex);
@@ -41,8 +59,8 @@ class Signal {
   }
 
  private:
-  /** Processor ticks to spin for: longer than TensorFlow takes between two kernels. */
-  static constexpr std::uint64_t PATIENCE = 200'000;
+  /** How long to spin: longer than TensorFlow takes between two kernels. */
+  static constexpr std::chrono::microseconds PATIENCE{80};
 
   std::mutex mutex;
   std::condition_variable changed;

@@ -115,32 +115,37 @@ struct Tiling {
     return {tile / grid.right / grid.down, tile / grid.right % grid.down * OUT, tile % grid.right * OUT};
   }
 
-  /** Each pixel of a square of a map, or `outside` where the map has none. */
-  template <int SIDE, class Float>
-  void locate(Float* (&pixels)[SIDE * SIDE], Index tile, Float* map, MapShape shape, Pair shift, Float* outside) const {
+  /** Calls `work(pixels)` with the address of each pixel of a square of a map, or `outside` where the map has none. */
+  template <int SIDE, class Work>
+  INLINE void withSquare(Index tile, Elements map, MapShape shape, Pair shift, float* outside, const Work& work) const {
     const Place first = origin(tile);
-    for (int place = 0; place < SIDE * SIDE; place++) {
-      const Index row = first.row + shift.down + place / SIDE, column = first.column + shift.right + place % SIDE;
-      pixels[place] = shape.holds(row, column) ? map + shape.offset(first.picture, row, column) : outside;
-    }
+    map.visit([&](auto* typed) INLINE {
+      decltype(typed) pixels[SIDE * SIDE];
+      for (int place = 0; place < SIDE * SIDE; place++) {
+        const Index row = first.row + shift.down + place / SIDE, column = first.column + shift.right + place % SIDE;
+        pixels[place] = shape.holds(row, column) ? typed + shape.offset(first.picture, row, column)
+                                                 : reinterpret_cast<decltype(typed)>(outside);
+      }
+      work(pixels);
+    });
   }
 
   /** Into [tile, channel]. */
-  void transformSource(const Transformed& to, const float* source, Range tiles, Index channels) const {
+  void transformSource(const Transformed& to, Elements source, Range tiles, Index channels) const {
     const Scratch zeros(channels);
     fill(zeros, 0, channels);
     for (Index tile = tiles.first; tile < tiles.end; tile++) {
-      const float* pixels[PLACES];
-      locate<IN, const float>(pixels, tile, source, sweep.source, corner, zeros);
-      for (Index channel = 0; channel < channels; channel += LANES) {
-        transform<FROM_INPUT>([&](int place) INLINE { return pixels[place] + channel; },
-                              to.across((tile - tiles.first) * rowStride(channels) + channel));
-      }
+      withSquare<IN>(tile, source, sweep.source, corner, zeros, [&](const auto& pixels) INLINE {
+        for (Index channel = 0; channel < channels; channel += LANES) {
+          transform<FROM_INPUT>([&](int place) INLINE { return pixels[place] + channel; },
+                                to.across((tile - tiles.first) * rowStride(channels) + channel));
+        }
+      });
     }
   }
 
   /** Some channels of the pixels that these tiles are the first to need, in whole rows of the map. */
-  Upcoming pixelsOf(const float* map, MapShape shape, Index channels, Range tiles, Index down) const {
+  Upcoming pixelsOf(Elements map, MapShape shape, Index channels, Range tiles, Index down) const {
     const auto start = [&](Index tile) {
       const Place place = origin(roundUp(tile, grid.right));
       return shape.offset(place.picture, place.row + down, 0);
@@ -163,8 +168,8 @@ inline bool suits(const Window& window, const Sweep& sweep, Index groups) {
 }
 
 /** Makes `outputs` channels of each group, from those that `filter` and `target` point at. */
-inline void convolveSome(const Sweep& sweep, Index groups, Index outputs, const float* source, const float* filter,
-                         float* target) {
+inline void convolveSome(const Sweep& sweep, Index groups, Index outputs, Elements source, const float* filter,
+                         Elements target) {
   const Tiling tiling{sweep};
   const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels,
               groupStride = allOutputs / groups;
@@ -200,7 +205,7 @@ inline void convolveSome(const Sweep& sweep, Index groups, Index outputs, const 
       const Index group = item % groups, block = item / groups % blocks.count;
       const Range tiles = blocks[block], own = columns[item / groups / blocks.count];
       tiling.transformSource(inputs, source + group * channels, tiles, channels);
-      float* const ownTarget = target + group * groupStride + own.first;
+      const Elements ownTarget = target + group * groupStride + own.first;
       const Upcoming toRead =
           tiling.pixelsOf(source, sweep.source, sweep.source.channels, blocks[block + 1], 1).part(group, groups);
       const Upcoming toWrite = tiling.pixelsOf(ownTarget, sweep.target, own.size(), tiles, 0);
@@ -208,22 +213,22 @@ inline void convolveSome(const Sweep& sweep, Index groups, Index outputs, const 
         const float* right = filters[place] + group * panels.size() + own.first * channels;
         const Upcoming upcoming = (place % 2 ? toWrite : toRead).part(place / 2, PLACES / 2);
         multiplyIn<Arithmetic::FLOATS>({inputs[place], inStride, 1}, tiles.size(), right, {channels, own.size()},
-                                       {products[place], outStride}, false, upcoming);
+                                       {products[place], outStride}, upcoming);
       }
       for (Index tile = tiles.first; tile < tiles.end; tile++) {
-        float* pixels[OUT * OUT];
-        tiling.locate<OUT, float>(pixels, tile, ownTarget, sweep.target, {0, 0}, discarded);
-        for (Index column = 0; column < own.size(); column += LANES) {
-          transform<TO_OUTPUT>(products.across((tile - tiles.first) * outStride + column),
-                               [&](int place) INLINE { return pixels[place] + column; });
-        }
+        tiling.withSquare<OUT>(tile, ownTarget, sweep.target, {0, 0}, discarded, [&](const auto& pixels) INLINE {
+          for (Index column = 0; column < own.size(); column += LANES) {
+            transform<TO_OUTPUT>(products.across((tile - tiles.first) * outStride + column),
+                                 [&](int place) INLINE { return pixels[place] + column; });
+          }
+        });
       }
     }
   });
 }
 
 /** As `convolveByPatches`. A transformed filter is four times the size, so a large one is taken in parts. */
-inline void convolve(const Sweep& sweep, Index groups, const float* source, const float* filter, float* target) {
+inline void convolve(const Sweep& sweep, Index groups, Elements source, const float* filter, Elements target) {
   constexpr Index MOST_PAIRS = 512 * 256;
   const Index outputs = sweep.target.channels / groups;
   const Parts parts(outputs, PANEL, ceilDivide(sweep.source.channels * outputs, MOST_PAIRS));
@@ -234,7 +239,7 @@ inline void convolve(const Sweep& sweep, Index groups, const float* source, cons
 
 /** The transposed algorithm: the products of x's and dy's transforms are summed over the tiles, then transformed back.
  */
-inline void filterGradient(const Sweep& sweep, Index groups, const float* x, const float* dy, float* dfilter) {
+inline void filterGradient(const Sweep& sweep, Index groups, Elements x, Elements dy, float* dfilter) {
   constexpr Index MOST_CHANNELS = 64, MOST_TILES = 64;
   const Tiling tiling{sweep};
   const Index channels = sweep.source.channels / groups, allOutputs = sweep.target.channels,
@@ -259,17 +264,17 @@ inline void filterGradient(const Sweep& sweep, Index groups, const float* x, con
       const Panels panels{tiles.size(), own.size()};
       tiling.transformSource(inputs, x + group * channels + ownRows.first, tiles, ownRows.size());
       for (Index tile = tiles.first; tile < tiles.end; tile++) {
-        const float* pixels[OUT * OUT];
-        tiling.locate<OUT, const float>(pixels, tile, dy + firstOutput, sweep.target, {0, 0}, zeros);
-        for (Index column = 0; column < own.size(); column += LANES) {
-          transform<FROM_OUTPUT>([&](int place) INLINE { return pixels[place] + column; },
-                                 gradients.across(panels.offset(tile - tiles.first, column)));
-        }
+        tiling.withSquare<OUT>(tile, dy + firstOutput, sweep.target, {0, 0}, zeros, [&](const auto& pixels) INLINE {
+          for (Index column = 0; column < own.size(); column += LANES) {
+            transform<FROM_OUTPUT>([&](int place) INLINE { return pixels[place] + column; },
+                                   gradients.across(panels.offset(tile - tiles.first, column)));
+          }
+        });
       }
       for (Index place = 0; place < PLACES; place++) {
         const Upcoming nextInputs{inputs[place + 1], tiles.size(), inStride, inStride};
         multiplyIn<Arithmetic::FLOATS>({inputs[place], 1, inStride}, ownRows.size(), gradients[place], panels,
-                                       {products[place], own.size()}, part > 0, nextInputs);
+                                       Result::inPlace(products[place], own.size(), part > 0), nextInputs);
       }
     }
     for (Index row = 0; row < ownRows.size(); row++) {

@@ -10,13 +10,10 @@ import { programSet } from '../../src/graph/program.ts';
 import { mapValues } from '../../src/util/records.ts';
 import { onCpu } from '../support/backends.ts';
 import { describeWith } from '../support/needs.ts';
-import { drawn, expectClose } from '../support/oracle.ts';
+import { drawn, expectClose, ONE_PIXEL, toBfloat16 } from '../support/oracle.ts';
 
 const WINDOW = { kernel: [3, 3], stride: [1, 1], padding: [1, 1, 1, 1], groups: 1 };
 const SHAPES = { x: [8, 28, 28, 32], filter: [3, 3, 32, 32], point: [1, 1, 32, 32], scale: [32] };
-
-const toBfloat16 = (values) =>
-  new Float32Array(new Uint32Array(values.buffer).map((bits) => (bits + 0x8000) & 0xffff0000).buffer);
 
 /** Every kernel that sums in parts, each with work for several threads. */
 function block() {
@@ -29,7 +26,11 @@ function block() {
 
 const NATIVE = usableKernels()
   .slice(0, -1)
-  .map((cpuKernels) => ({ name: cpuKernels, needs: ['tensorflow'], open: () => onCpu({ cpuKernels, cores: 5 }) }));
+  .map((cpuKernels) => ({
+    name: cpuKernels,
+    needs: ['tensorflow'],
+    open: (options) => onCpu({ cpuKernels, cores: 5, ...options }),
+  }));
 
 const compilerFor = (open) => async (main, precision) => {
   const compiled = await (await open()).compile(programSet({ main }, precision));
@@ -75,7 +76,32 @@ for (const { name, needs, open } of [...NATIVE, { name: 'WebAssembly', needs: []
 
 for (const { name, needs, open } of NATIVE) {
   describeWith(needs, `Tandem's ${name} kernels`, () => {
-    const compile = compilerFor(open);
+    const compile = compilerFor(() => open({ pairsFactors: true }));
+
+    test("in mixed precision, store an activation with the bits of TensorFlow's bfloat16", async () => {
+      const ties = [0x3f808000, 0x3f818000, 0xbf808000, 0x3f807fff, 0x3f808001];
+      const ends = [0x7f7fffff, 0x7f800000, 0xff800000, 0x7fffffff, 0xffffffff, 0x7fc00000];
+      const x = Float32Array.from(drawn('x', [1021]));
+      // Both in whole vectors and in the last, short one.
+      for (const at of [0, x.length - ties.length - ends.length]) new Uint32Array(x.buffer).set([...ties, ...ends], at);
+      const builder = new ProgramBuilder();
+      const pool = (map) => builder.pool('averagePool', map, ONE_PIXEL);
+      const program = builder.finish({ y: pool(pool(builder.input('x', [1, 1, 1, x.length]))) });
+      const theirs = await compilerFor(() => onCpu({ cpuKernels: 'tensorflow' }))(program, 'mixed');
+      const { y } = await (await compile(program, 'mixed')).run('main', { x });
+      expect([...y.subarray(0, 3)]).toEqual([1, 1 + 2 ** -6, -1]);
+      expect([...y]).toEqual([...(await theirs.run('main', { x })).y]);
+    });
+
+    test("in mixed precision, find a pool's winner in a map that is not stored in 16 bits", async () => {
+      const builder = new ProgramBuilder();
+      const x = builder.input('x', [1, 1, 2, 1]);
+      const y = builder.pool('maxPool', x, { ...ONE_PIXEL, kernel: [1, 2] });
+      const [dx] = differentiate(builder, y, builder.input('dy', y.shape), [x]);
+      const compiled = await compile(builder.finish({ dx }), 'mixed');
+      const given = { x: Float32Array.of(0.1, 0.7), dy: Float32Array.of(3) };
+      expect(await compiled.run('main', given)).toEqual({ dx: Float32Array.of(0, 3) });
+    });
 
     // Without the instruction, as with AVX2 on any processor, its portable form runs.
     test.each([

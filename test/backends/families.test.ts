@@ -1,7 +1,6 @@
 // Each family, narrow and shallow, against wasm.
 
 import { expect, test } from 'vitest';
-import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
 import { openWasm } from '../../node/host/backends/wasm.ts';
 import { programSet } from '../../src/graph/program.ts';
 import { classifier } from '../../src/models/heads.ts';
@@ -189,7 +188,7 @@ onEveryBackend('mixed precision', mixedPrecision, [
       open: () => onCpu({ half, xla, cpuKernels: 'tensorflow' }),
     })),
   ),
-  { name: "Tandem's kernels", needs: ['tensorflow'], open: () => onCpu({ cpuKernels: usableKernels()[0] }) },
+  { name: "Tandem's kernels", needs: ['tensorflow'], open: () => onCpu({ pairsFactors: true }) },
 ]);
 
 // The CPU has no gradient for a grouped convolution.

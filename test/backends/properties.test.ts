@@ -1,7 +1,7 @@
 // The compiled back ends against the eager one, on drawn geometries.
 
 import fc from 'fast-check';
-import { afterAll, beforeAll, test } from 'vitest';
+import { afterAll, beforeAll, describe, test } from 'vitest';
 import { openEagerWasm } from '../../node/host/backends/eager-wasm.ts';
 import { usableKernels } from '../../node/host/backends/tensorflow/native.ts';
 import { openWasm } from '../../node/host/backends/wasm.ts';
@@ -11,10 +11,11 @@ import { add, multiply, sigmoid } from '../../src/graph/expression.ts';
 import { gelu, silu } from '../../src/graph/functions.ts';
 import { differentiate } from '../../src/graph/gradients.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
+import { sizeOf } from '../../src/graph/shape.ts';
 import { hash } from '../../src/util/random.ts';
 import { asHardware, onCpu, onDawn } from '../support/backends.ts';
 import { describeWith, IS_THOROUGH } from '../support/needs.ts';
-import { drawn, expectClose } from '../support/oracle.ts';
+import { drawn, expectClose, ONE_PIXEL, toBfloat16 } from '../support/oracle.ts';
 
 const between = (min, max) => fc.noBias(fc.integer({ min, max }));
 /** Whole quads take other paths than the rest. */
@@ -216,9 +217,22 @@ function withGradients(write) {
   return builder.finish({ y, ...Object.fromEntries(inputs.map(({ name }, index) => [name, gradients[index]])) });
 }
 
-async function runOnce(backend, main) {
-  const fed = nodesOfKind(main, 'input').map(({ name, outputs }) => [name, drawn(name, outputs[0].shape)]);
-  const compiled = await backend.compile(programSet({ main }));
+/** Passes each input, and the result, through a pool of one pixel. Mixed precision then takes them for activations. */
+function amongActivations(write) {
+  return (builder, drawing) => {
+    const pooled = (x) => {
+      const map = builder.reshape(x, [1, 1, sizeOf(x.shape.slice(0, -1)), x.shape.at(-1)]);
+      return builder.reshape(builder.pool('averagePool', map, ONE_PIXEL), x.shape);
+    };
+    const input = builder.input.bind(builder);
+    builder.input = (name, shape) => pooled(input(name, shape));
+    return pooled(write(builder, drawing));
+  };
+}
+
+async function runOnce(backend, main, precision, draw) {
+  const fed = nodesOfKind(main, 'input').map(({ name, outputs }) => [name, draw(name, outputs[0].shape)]);
+  const compiled = await backend.compile(programSet({ main }, precision));
   return compiled.run('main', Object.fromEntries(fed)).finally(() => compiled.dispose());
 }
 
@@ -244,14 +258,29 @@ const COMPILED = [
   })),
 ];
 
-function agrees(opened, properties, breadth) {
+const IN_FP32 = {
+  precision: 'fp32',
+  prepare: (write) => write,
+  draw: drawn,
+  // Terms are near 1, and a lone sum of them can cancel.
+  tolerance: { relative: 2e-5, absolute: 2e-6 },
+};
+
+const IN_BF16 = {
+  precision: 'mixed',
+  prepare: amongActivations,
+  draw: (name, shape) => toBfloat16(drawn(name, shape)),
+  // Each stored value is off by up to 2⁻⁸, and none of these programs has more than four on a path.
+  tolerance: { relative: 4 * 2 ** -8, absolute: 2 ** -8 },
+};
+
+function agrees(opened, properties, breadth, { precision, prepare, draw, tolerance } = IN_FP32) {
   test.each(Object.entries(properties))('on %s', async (_, [cases, arbitrary, write]) => {
     const agree = async (drawing) => {
-      const program = withGradients((builder) => write(builder, drawing));
-      const actual = await runOnce(opened.compiled, program);
-      for (const [key, expected] of Object.entries(await runOnce(opened.reference, program))) {
-        // Terms are near 1, and a lone sum of them can cancel.
-        expectClose(actual[key], expected, { relative: 2e-5, absolute: 2e-6 }, key);
+      const program = withGradients((builder) => prepare(write)(builder, drawing));
+      const actual = await runOnce(opened.compiled, program, precision, draw);
+      for (const [key, expected] of Object.entries(await runOnce(opened.reference, program, 'fp32', draw))) {
+        expectClose(actual[key], expected, tolerance, key);
       }
     };
     await fc.assert(fc.asyncProperty(arbitrary, agree), {
@@ -280,6 +309,18 @@ for (const cpuKernels of usableKernels().slice(0, -1)) {
       opened.reference = await onCpu({ cpuKernels: 'tensorflow' });
     });
     agrees(opened, LARGE, 1);
+  });
+
+  // Without the instruction, as with AVX2 on any processor, its portable form multiplies the pairs.
+  describeWith(['tensorflow'], `Tandem's ${cpuKernels} kernels in bfloat16 agree with themselves in fp32`, () => {
+    describe.each([false, true])('with factors in pairs: %s', (pairsFactors) => {
+      const opened = {};
+      beforeAll(async () => {
+        opened.compiled = opened.reference = await onCpu({ cpuKernels, pairsFactors, cores: THREADS });
+      });
+      agrees(opened, PROPERTIES, 1, IN_BF16);
+      agrees(opened, LARGE, 0.3, IN_BF16);
+    });
   });
 }
 

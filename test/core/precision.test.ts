@@ -1,14 +1,16 @@
 // Which values TensorFlow's graph keeps in 16 bits.
 
 import { expect, test } from 'vitest';
+import { NATIVE_ABILITIES } from '../../src/backends/cpu/steps.ts';
 import { TENSORFLOW_SUPPLIES } from '../../src/backends/tensorflow/elementwise.ts';
-import { attribute } from '../../src/backends/tensorflow/graph-def.ts';
+import { attribute, CPU } from '../../src/backends/tensorflow/graph-def.ts';
 import { lowerProgramSet } from '../../src/backends/tensorflow/lower.ts';
 import { Storage } from '../../src/backends/tensorflow/storage.ts';
 import { expandComposites } from '../../src/graph/expand.ts';
 import { activationsIn } from '../../src/graph/precision.ts';
 import { nodesOfKind, programSet } from '../../src/graph/program.ts';
 import { sizeOf } from '../../src/graph/shape.ts';
+import { fuseProgram } from '../../src/graph/updates.ts';
 import { findModel } from '../../src/models/registry.ts';
 import { stepProgram } from '../../src/train/programs/programs.ts';
 import { NARROW, specFor } from '../support/families.ts';
@@ -27,6 +29,23 @@ test("nearly all that a ViT's forward pass keeps for the backward one is in 16 b
   const count = (values) => values.reduce((sum, { shape }) => sum + sizeOf(shape), 0);
   expect(count(kept.filter((value) => storage.typeOf(value) === 'bfloat16')) / count(kept)).toBeGreaterThan(0.98);
 });
+
+test.each(['resnet50', 'mobilenetv3_large_100', 'vit_small_patch16_224', 'convnext_tiny'])(
+  "the CPU's kernels give all of %s's maps in 16 bits, and nothing is cast between them",
+  (name) => {
+    const native = { operation: 'Kernels', pairsFactors: false };
+    const program = stepOf(findModel(name), 8);
+    const { nodes } = lowerProgramSet(programSet({ step: program }, 'mixed'), CPU, { native });
+    const { type: half } = attribute.type('bfloat16');
+    const given = nodes.filter(({ op }) => op === 'Kernels').flatMap(({ attr }) => attr.Tout.list.type);
+    const activations = activationsIn(fuseProgram(program, NATIVE_ABILITIES).steps);
+    const reshapes = nodes.filter(({ op, attr }) => op === 'Reshape' && attr.T.type === half);
+    expect(given.filter((type) => type === half).length + reshapes.length).toBe(activations.size);
+    expect(nodes.filter(({ op, attr }) => op === 'Cast' && [attr.SrcT.type, attr.DstT.type].includes(half))).toEqual(
+      [],
+    );
+  },
+);
 
 test("on a GPU, all its products are in 16 bits but for the head's", () => {
   const { nodes } = lowerProgramSet(programSet({ step: stepOf(VIT, 8) }, 'mixed'), '/device:GPU:0', {

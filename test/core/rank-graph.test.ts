@@ -38,7 +38,7 @@ test('buckets shrink towards the end of the backward pass, and only gradients ma
 });
 
 describe.each([
-  ["the CPU with Tandem's kernels", [CPU], 'MPI', { nativeOperation: 'Kernel' }],
+  ["the CPU with Tandem's kernels", [CPU], 'MPI', { native: { operation: 'Kernel' } }],
   ["the CPU with TensorFlow's", [CPU], 'MPI', {}],
   ['the CPU with XLA', [CPU], 'MPI', { xla: true }],
   ['a GPU with XLA', CARDS.slice(0, 1), 'NCCL', { xla: true }],

@@ -43,3 +43,9 @@ export function expectClose(actual, expected, { relative = 0, absolute = 0 }, wh
   const worst = expected.reduce((most, value, i) => Math.max(most, Math.abs(actual[i] - value)), 0);
   expect(worst, `${what}: largest difference`).toBeLessThanOrEqual(relative * scale + absolute);
 }
+
+/** To the nearest, and away from zero on a tie, as a product's factors are. */
+export const toBfloat16 = (values) =>
+  new Float32Array(new Uint32Array(values.buffer).map((bits) => (bits + 0x8000) & 0xffff0000).buffer);
+
+export const ONE_PIXEL = { kernel: [1, 1], stride: [1, 1], padding: [0, 0, 0, 0] };

@@ -42,8 +42,6 @@ export interface OpenBackend {
   readonly workers: number;
 }
 
-type Wanted = BackendFlags & { readonly precision?: Precision };
-
 interface Opened {
   readonly backend: Backend;
   /** What computes, and how. */
@@ -72,11 +70,11 @@ function onTensorFlow(backend: TensorFlowBackend, mode: Mode): Opened {
   };
 }
 
-function tensorFlowOptions({ xla, precision }: Wanted, place?: Place): OpenOptions {
-  return { xla, cores: place?.cores, onWait: explainWait, isMixed: precision === 'mixed' };
+function tensorFlowOptions({ xla }: BackendFlags, place?: Place): OpenOptions {
+  return { xla, cores: place?.cores, onWait: explainWait };
 }
 
-async function onDevice(device: Device, flags: Wanted, place?: Place): Promise<Opened> {
+async function onDevice(device: Device, flags: BackendFlags, place?: Place): Promise<Opened> {
   const { mode } = flags;
   return onTensorFlow(await openTensorFlow(installedRuntime(), device, mode, tensorFlowOptions(flags, place)), mode);
 }
@@ -86,7 +84,7 @@ function isShared(place?: Place): place is Place {
 }
 
 /** One rank on the CPU would hold all the others back, so a rank without a card of its own stops. */
-async function onRanksGpu(flags: Wanted, place: Place): Promise<Opened> {
+async function onRanksGpu(flags: BackendFlags, place: Place): Promise<Opened> {
   const { mode } = flags;
   const index = gpuOfRank(place);
   const gpu = await tryCuda(installedRuntime(), [index], mode, tensorFlowOptions(flags, place));
@@ -97,7 +95,7 @@ async function onRanksGpu(flags: Wanted, place: Place): Promise<Opened> {
   ]);
 }
 
-async function onWebGpu({ mode, tune }: Wanted): Promise<Opened> {
+async function onWebGpu({ mode, tune }: BackendFlags): Promise<Opened> {
   const gpu = await sharedDawn();
   if (typeof gpu === 'string') {
     throw new UserError(
@@ -119,7 +117,7 @@ async function onWebGpu({ mode, tune }: Wanted): Promise<Opened> {
 /** tfjs never gives its memory and threads back, so a process has one. */
 let eagerWasm: Promise<Backend> | undefined;
 
-async function onWasm({ mode }: Wanted, place?: Place): Promise<Opened> {
+async function onWasm({ mode }: BackendFlags, place?: Place): Promise<Opened> {
   if (mode === 'compiled') return { backend: await openWasm(place?.cores), engine: 'compiled', isGpu: false };
   eagerWasm ??= import('./eager-wasm.ts').then(({ openEagerWasm }) => openEagerWasm());
   return { backend: await eagerWasm, engine: 'tfjs, eager', isGpu: false };
@@ -129,7 +127,7 @@ async function onWasm({ mode }: Wanted, place?: Place): Promise<Opened> {
 const CANDIDATES: readonly {
   name: string;
   isGpu: boolean;
-  open(flags: Wanted, place?: Place): Promise<Opened | Unusable>;
+  open(flags: BackendFlags, place?: Place): Promise<Opened | Unusable>;
 }[] = [
   {
     name: 'CUDA',
@@ -160,7 +158,7 @@ const CANDIDATES: readonly {
   },
 ];
 
-async function choose(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
+async function choose(flags: BackendFlags, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
   const passed: Text[] = [];
   const reason = (): Text | undefined => (passed.length > 0 ? separated(passed, '; ') : undefined);
   for (const { name, open } of CANDIDATES.filter(({ isGpu }) => !isGpu || flags.device === 'auto')) {
@@ -211,7 +209,7 @@ export function checkBackendFlags({ backend, device, mode, xla }: BackendFlags):
   if (backend === 'tensorflow' || xla || needsTensorFlow(device)) installedRuntime();
 }
 
-async function open(flags: Wanted, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
+async function open(flags: BackendFlags, place?: Place): Promise<Opened & Pick<OpenBackend, 'reason'>> {
   const { backend, device } = flags;
   if (backend === 'webgpu') return onWebGpu(flags);
   if (backend === 'wasm') return onWasm(flags, place);
@@ -230,10 +228,7 @@ export async function openBackend(
   place?: Place,
 ): Promise<OpenBackend> {
   checkBackendFlags(flags);
-  const { backend, engine, half, usesTf32, isGpu, isFasterMixed, reason } = await open(
-    { ...flags, precision: stated },
-    place,
-  );
+  const { backend, engine, half, usesTf32, isGpu, isFasterMixed, reason } = await open(flags, place);
   const precision = stated ?? (isFasterMixed ? 'mixed' : 'fp32');
   // GPUs leave the cores to the loader, but for one each and the main thread's; on the CPU, the steps need them.
   const cores = place?.cores ?? availableParallelism();

@@ -25,13 +25,12 @@ export const KERNELS = [
 
 export interface KernelCall<Tensor> {
   readonly kernel: (typeof KERNELS)[number];
-  /** Float32 tensors. */
   readonly inputs: readonly Tensor[];
   /** In the order that the kernel reads them. It checks none. */
   readonly numbers: readonly number[];
   readonly constants?: readonly number[];
   /** The inputs that the last output may overwrite, if nothing else reads them. */
   readonly spent?: readonly number[];
-  /** Whether its products may round their factors to bfloat16. */
-  readonly isHalf?: boolean;
+  /** Whether its products may round their factors to bfloat16, and multiply them in pairs. */
+  readonly pairsFactors?: boolean;
 }

@@ -106,7 +106,7 @@ function compositeCall<Tensor>(
   }
 }
 
-/** `tensorOf` gives float32 tensors. */
+/** `tensorOf` gives float32 tensors, or bfloat16 for the values of `halvesIn`. */
 export function kernelCall<Tensor>(step: NativeStep, tensorOf: TensorOf<Tensor>): KernelCall<Tensor> {
   const [first, second] = step.inputs as [Value, Value];
   const { shape } = step.outputs[0]!;

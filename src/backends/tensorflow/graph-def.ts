@@ -14,8 +14,15 @@ export interface GraphOptions {
   readonly half: HalfType;
   /** Whether XLA is to call cuDNN's attention, which only a card has. */
   readonly fusesAttention?: boolean;
-  /** The operation that runs Tandem's own CPU kernels, if they are to do the work. */
-  readonly nativeOperation?: string;
+  /** Tandem's own CPU kernels, if they are to do the work. Their 16-bit type is bfloat16. */
+  readonly native?: NativeOperation;
+}
+
+export interface NativeOperation {
+  /** The TensorFlow operation that runs the kernels. */
+  readonly operation: string;
+  /** Whether mixed precision multiplies in bfloat16 too. Without an instruction for that, it only stores in it. */
+  readonly pairsFactors: boolean;
 }
 
 export const PLAIN_GRAPH: GraphOptions = { xla: false, half: 'bfloat16' };

@@ -108,16 +108,14 @@ export function lowerProgramSet(
   devices: string | readonly string[],
   options: LoweringOptions = {},
 ): LoweredSet {
-  const { xla = PLAIN_GRAPH.xla, half = PLAIN_GRAPH.half, fusesAttention, nativeOperation } = options;
-  const graphs = [devices]
-    .flat()
-    .map((device) => new GraphWriter(device, { xla, half, fusesAttention, nativeOperation }));
+  const { xla = PLAIN_GRAPH.xla, half = PLAIN_GRAPH.half, fusesAttention, native } = options;
+  const graphs = [devices].flat().map((device) => new GraphWriter(device, { xla, half, fusesAttention, native }));
   const first = graphs[0]!;
   const { stages = !first.isCpu, ranks } = options;
   const variables = mapValues(state, (shape, name) => declareVariable(graphs, name, shape));
   // For Tandem's kernels, fusion expands what they lack.
   const expanded = (program: Program): Program =>
-    nativeOperation ? program : expandComposites(program, suppliedFor(first, program, precision));
+    native ? program : expandComposites(program, suppliedFor(first, program, precision));
   return {
     variables,
     cleared: clearing(graphs, state, variables),

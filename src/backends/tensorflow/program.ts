@@ -6,11 +6,12 @@ import { type Node, type NodeOf, nodesOfKind, type Precision, type Program, type
 import { fuseProgram } from '../../graph/updates.ts';
 import { mapValues } from '../../util/records.ts';
 import type { RankLink } from '../backend.ts';
+import { halvesIn } from '../cpu/halves.ts';
 import { isNative, kernelCall, NATIVE_ABILITIES, updateCall } from '../cpu/steps.ts';
 import { clustersOf, lastCluster } from './clusters.ts';
 import { feed } from './feeds.ts';
 import { completion, type GraphWriter } from './graph-def.ts';
-import { callKernel } from './native.ts';
+import { callKernel, type KernelInput } from './native.ts';
 import { lowerOperation } from './operations.ts';
 import { enterScope, mergeOutput } from './replicas.ts';
 import { Storage } from './storage.ts';
@@ -57,14 +58,14 @@ export class ProgramLowering {
     ranks?: RankLink,
     private readonly staged?: StagedInput,
   ) {
-    const { half, nativeOperation } = graphs[0]!.options;
-    // Tandem's kernels store float32, and round a product's factors as they read them.
-    this.storage = new Storage(program, nativeOperation ? 'fp32' : precision, half);
+    const { half, native } = graphs[0]!.options;
+    // Beside Tandem's kernels, TensorFlow's work in float32 alone.
+    this.storage = new Storage(program, native ? 'fp32' : precision, half);
     this.sums = new SumLowering(graphs, ranks);
   }
 
   lower(): Body {
-    return this.graphs[0]!.options.nativeOperation ? this.fused() : this.asWritten();
+    return this.graphs[0]!.options.native ? this.fused() : this.asWritten();
   }
 
   /** Node by node, with TensorFlow's kernels. */
@@ -107,19 +108,32 @@ export class ProgramLowering {
   /** In fused steps, with Tandem's kernels. */
   private fused(): Body {
     const { graphs, program, variables } = this;
-    const { steps, updates, outputs } = fuseProgram(program, NATIVE_ABILITIES);
-    const activations = activationsIn(this.precision === 'mixed' ? steps : []);
-    const floatsOf =
+    const fused = fuseProgram(program, NATIVE_ABILITIES);
+    const { steps, updates, outputs } = fused;
+    const isMixed = this.precision === 'mixed';
+    const halves = isMixed ? halvesIn(fused) : new Set<Value>();
+    const paired = activationsIn(isMixed && graphs[0]!.options.native!.pairsFactors ? steps : []);
+    const typeOf = (value: Value): 'float32' | 'bfloat16' => (halves.has(value) ? 'bfloat16' : 'float32');
+    const inputOf =
       (replica: number) =>
-      (value: Value): string =>
-        graphs[replica]!.cast(this.tensorOf(replica, value), value.type, 'float32');
+      (value: Value): KernelInput => ({
+        tensor: graphs[replica]!.cast(this.tensorOf(replica, value), value.type, 'float32'),
+        type: typeOf(value),
+      });
     const lowerStep = (step: Exclude<Step, Sum>, cluster: number, timer: number): Outputs => {
+      const values = [...step.inputs, ...step.outputs];
       if (isNative(step)) {
-        const shapes = step.outputs.map(({ shape }) => shape);
-        const isHalf = [...step.inputs, ...step.outputs].some((value) => activations.has(value));
+        const results = step.outputs.map((value) => ({ shape: value.shape, type: typeOf(value) }));
+        const pairsFactors = values.some((value) => paired.has(value));
         return graphs.map((graph, replica) =>
-          callKernel(graph, { ...kernelCall(step, floatsOf(replica)), isHalf }, shapes, timer),
+          callKernel(graph, { ...kernelCall(step, inputOf(replica)), pairsFactors }, results, timer),
         );
+      }
+      if (step.kind === 'reshape' && values.some((value) => halves.has(value))) {
+        const [x, y] = values as [Value, Value];
+        return graphs.map((graph, replica) => [
+          graph.reshape(graph.cast(this.tensorOf(replica, x), typeOf(x), typeOf(y)), y.shape, typeOf(y)),
+        ]);
       }
       const lowered = this.lowerNode(step, cluster);
       // A transpose that moves nothing shares its input's buffer, which may be a variable's.
@@ -133,9 +147,9 @@ export class ProgramLowering {
     return this.finish(outputs, this.tensorOf, (graph, replica) =>
       updates.flatMap((update) => {
         const names = Object.keys(update);
-        const buffers = names.map((name) => variables[name]!.copies[replica]!.read);
-        const call = updateCall(Object.values(update), program.writes[names[0]!]!.shape, buffers, floatsOf(replica));
-        return callKernel(graph, call, [[]], steps.length);
+        const buffers = names.map((name) => ({ tensor: variables[name]!.copies[replica]!.read }));
+        const call = updateCall(Object.values(update), program.writes[names[0]!]!.shape, buffers, inputOf(replica));
+        return callKernel(graph, call, [{ shape: [] }], steps.length);
       }),
     );
   }

@@ -46,16 +46,16 @@ function writerWithKernel(
 ): Omit<Variable, 'copies'> {
   const { placeholder, tensor } = receive(graphs[0]!, 'float32', sizeOf(shape));
   const writes = graphs.map((graph, replica) => {
-    const call = updateCall([newValue(shape)], shape, [copies[replica]!.read], () => tensor);
-    return callKernel(graph, call, [[]])[0]!;
+    const call = updateCall([newValue(shape)], shape, [{ tensor: copies[replica]!.read }], () => ({ tensor }));
+    return callKernel(graph, call, [{ shape: [] }])[0]!;
   });
   return { feed: placeholder, written: writes.length === 1 ? writes[0]! : completion(graphs[0]!, writes) };
 }
 
 /** Tandem's kernel asks for huge pages, which the state then keeps. */
 function zeros(graph: GraphWriter, shape: Shape): string {
-  if (!graph.options.nativeOperation) return graph.float('Fill', [graph.integers(shape), graph.scalar(0)]);
-  return callKernel(graph, fillCall(0, shape), [shape])[0]!;
+  if (!graph.options.native) return graph.float('Fill', [graph.integers(shape), graph.scalar(0)]);
+  return callKernel(graph, fillCall(0, shape), [{ shape }])[0]!;
 }
 
 export function declareVariable(graphs: readonly GraphWriter[], name: string, shape: Shape): Variable {
@@ -65,7 +65,7 @@ export function declareVariable(graphs: readonly GraphWriter[], name: string, sh
     const handle = graph.node('VarHandleOp', [], declared);
     return { handle, read: graph.node('ReadVariableOp', [handle], FLOAT) };
   });
-  if (graphs[0]!.options.nativeOperation) return { copies, ...writerWithKernel(graphs, copies, shape) };
+  if (graphs[0]!.options.native) return { copies, ...writerWithKernel(graphs, copies, shape) };
   // Overwriting a buffer is a copy, and so is the transfer to a card.
   const isCopiedOn = graphs[0]!.usesCpuKernels || !graphs[0]!.isCpu;
   const { placeholders, tensors } = feed(graphs, { type: 'float32', shape }, { isCopiedOn });

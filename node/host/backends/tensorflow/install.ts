@@ -155,9 +155,9 @@ function compileKernels(runtime: Runtime, folder: string): Promise<void>[] {
   return BUILT_SETS.map((set) =>
     compile(runtime, join(folder, kernelsFile(set)), [
       ...['-O2', '-ffp-contract=fast', '-fvisibility=hidden', '-pthread'],
-      ...INSTRUCTION_SETS[set].features.map((feature) => `-m${feature}`),
+      ...[join(NATIVE_SOURCES, 'operation.cc'), ...INSTRUCTION_SETS[set].flags],
       // Its threads never end, so it must stay loaded.
-      ...[join(NATIVE_SOURCES, 'operation.cc'), '-lmvec', '-Wl,-z,nodelete'],
+      '-Wl,-z,nodelete',
     ]).catch((error: unknown) => report.warn(`${messageOf(error)} Going on without it.`)),
   );
 }

@@ -3,21 +3,41 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import koffi from 'koffi';
+import type { NativeOperation } from '../../../../src/backends/tensorflow/graph-def.ts';
 import { UserError } from '../../../../src/util/errors.ts';
 import { report } from '../../system/report.ts';
 import { bindingFolder, type Runtime } from './runtime.ts';
 
-/** Best first, each with the processor's features that it needs. Linux and the compiler call them the same. */
-export const INSTRUCTION_SETS = {
-  // Without avx512bw, which every processor with avx512vl has, GCC 8 writes instructions that do not exist.
-  avx512: { name: 'AVX-512', features: ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl', 'fma'] },
-  avx2: { name: 'AVX2', features: ['avx2', 'fma'] },
-} as const;
+interface Instructions {
+  readonly name: string;
+  /** Node's name for the processors that may have them. */
+  readonly arch: NodeJS.Architecture;
+  /** Linux's names for what they need of the processor. */
+  readonly features: readonly string[];
+  /** The compiler's. */
+  readonly flags: readonly string[];
+}
 
-export type InstructionSet = keyof typeof INSTRUCTION_SETS;
+/** There Linux and the compiler call features the same, and glibc has vector functions. */
+function onX64(name: string, features: readonly string[]): Instructions {
+  return { name, arch: 'x64', features, flags: [...features.map((feature) => `-m${feature}`), '-lmvec'] };
+}
+
+export type InstructionSet = 'avx512' | 'avx2' | 'neon';
+
+/** Best first. */
+export const INSTRUCTION_SETS: Readonly<Record<InstructionSet, Instructions>> = {
+  // Without avx512bw, which every processor with avx512vl has, GCC 8 writes instructions that do not exist.
+  avx512: onX64('AVX-512', ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl', 'fma']),
+  avx2: onX64('AVX2', ['avx2', 'fma']),
+  // Every arm64 processor has it.
+  neon: { name: 'NEON', arch: 'arm64', features: [], flags: [] },
+};
 
 /** Those that "tandem setup" builds here. */
-export const BUILT_SETS = (process.arch === 'x64' ? Object.keys(INSTRUCTION_SETS) : []) as readonly InstructionSet[];
+export const BUILT_SETS: readonly InstructionSet[] = (Object.keys(INSTRUCTION_SETS) as InstructionSet[]).filter(
+  (set) => INSTRUCTION_SETS[set].arch === process.arch,
+);
 
 /** What does a CPU's arithmetic. */
 export type CpuKernels = InstructionSet | 'tensorflow';
@@ -61,11 +81,7 @@ export function chooseKernels(runtime: Runtime): CpuKernels {
   return usable.find(isBuilt)!;
 }
 
-export interface NativeKernels {
-  /** The TensorFlow operation that runs them. */
-  readonly operation: string;
-  /** Whether they take mixed precision, which they do where the processor multiplies in bfloat16. */
-  readonly takesMixed: boolean;
+export interface NativeKernels extends NativeOperation {
   /** From now on each node adds its seconds to its timer. Null ends that. */
   time(timers: Float64Array | null): void;
 }
@@ -93,7 +109,7 @@ export function loadKernels(runtime: Runtime, set: InstructionSet, threads: numb
   const time = library.func('void TimeKernels(void *, int)');
   return {
     operation,
-    takesMixed: library.func('int HasBfloat16()')() !== 0,
+    pairsFactors: library.func('int HasBfloat16()')() !== 0,
     time: (timers) => time(timers, timers?.length ?? 0),
   };
 }

@@ -48,10 +48,10 @@ export interface TensorFlowBackend extends Backend, GraphOptions {
 
 /** By default GPUs get XLA and the best 16-bit type that they have, and the CPU no XLA and bf16. */
 export interface OpenOptions extends Omit<SessionOptions, 'onFirstRun' | 'native'> {
-  /** By default, the best for this processor. Those that are named take mixed precision even where they are slow at it. */
+  /** By default, the best for this processor. */
   readonly cpuKernels?: CpuKernels;
-  /** Whether the programs will be in mixed precision. */
-  readonly isMixed?: boolean;
+  /** Whether their mixed precision multiplies in bfloat16. By default it does where there is an instruction for that. */
+  readonly pairsFactors?: boolean;
   /** Called before a program's first run, where that takes long. */
   onWait?(program: string, cause: 'xla' | 'cudnn'): void;
   /** For the CPU's threads, if not all that the process may use. */
@@ -123,7 +123,7 @@ async function backendOn(
     version: binding.TF_Version,
     isGpu,
     usesTf32,
-    isFasterMixed: mode === 'compiled' && (isGpu || Boolean(given.native?.takesMixed)),
+    isFasterMixed: mode === 'compiled' && (isGpu || Boolean(given.native?.pairsFactors)),
     xla,
     half,
   };
@@ -255,9 +255,8 @@ export async function openTensorFlow(
   }
   const { cpuKernels = chooseKernels(runtime) } = options;
   const threads = threadCount();
-  const kernels = mode === 'eager' || options.xla ? 'tensorflow' : cpuKernels;
+  const kernels = mode === 'eager' || options.xla || options.half === 'float16' ? 'tensorflow' : cpuKernels;
   const loaded = kernels === 'tensorflow' ? undefined : loadKernels(runtime, kernels, threads);
-  const native = loaded && options.cpuKernels ? { ...loaded, takesMixed: true } : loaded;
-  const used = options.isMixed && !native?.takesMixed ? 'tensorflow' : kernels;
-  return backendOn(runtime, binding, cpuDevices(replicaCount(device), threads, used), mode, { ...options, native });
+  const native = loaded && { ...loaded, pairsFactors: options.pairsFactors ?? loaded.pairsFactors };
+  return backendOn(runtime, binding, cpuDevices(replicaCount(device), threads, kernels), mode, { ...options, native });
 }

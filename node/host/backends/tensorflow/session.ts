@@ -71,8 +71,7 @@ function afterOthers(outputs: Tensors): Promise<Tensors> {
   return setImmediate(outputs);
 }
 
-export interface SessionOptions extends Omit<LoweringOptions, 'nativeOperation'> {
-  /** Tandem's own CPU kernels. */
+export interface SessionOptions extends LoweringOptions {
   readonly native?: NativeKernels;
   /** Called before a program's first run, which blocks while it is compiled and tuned. */
   onFirstRun?(program: string): void;
@@ -174,12 +173,8 @@ export async function compileSession(
   devices: readonly string[],
   options: SessionOptions = {},
 ): Promise<Compiled> {
-  const native =
-    set.precision === 'fp32' || (options.native?.takesMixed && options.half !== 'float16') ? options.native : undefined;
-  const { nodes, config, ...lowered } = lowerProgramSet(set, devices, {
-    ...options,
-    nativeOperation: native?.operation,
-  });
+  const { native } = options;
+  const { nodes, config, ...lowered } = lowerProgramSet(set, devices, options);
   const folder = await mkdtemp(join(tmpdir(), 'tandem-graph-')).catch(() => {
     throw new UserError('file-system', `The temporary folder ${tmpdir()} cannot be written. Name another in TMPDIR.`);
   });
