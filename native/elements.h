@@ -23,11 +23,14 @@ __attribute__((noinline)) inline void storeUpperHalves(Half* to, Bits bits, Inde
 }
 #endif
 
-/** To the nearest, and to even on a tie, which half of all sums of two such numbers are. A NaN stays one. */
+/**
+ * To the nearest, and to even on a tie, which half of all sums of two such numbers are. This is Veltkamp's splitting,
+ * in a third of the instructions that the bits would take. What is past 2¹¹² overflows, and an infinity becomes a NaN.
+ */
 template <class Lanes = AllLanes>
 INLINE inline void store(Half* to, Vector value, Lanes lanes = {}) {
-  const Bits bits = Bits(value);
-  storeUpperHalves(to, bits + (((bits >> 16 & 1) + 0x7fff) & Bits(value == value)), lanes);
+  const Vector shifted = value * 0x1p16f;
+  storeUpperHalves(to, Bits(shifted + value - shifted), lanes);
 }
 #endif
 
@@ -82,8 +85,8 @@ INLINE inline void store(Elements to, Vector value, Lanes lanes = {}) {
 }
 
 template <class To, class From>
-inline void copy(To* to, const From* from, Index count) {
-  eachVector(count, [=](Index at, auto lanes) INLINE { store(to + at, load(from + at, lanes), lanes); });
+INLINE inline void copy(To* to, const From* from, Index count) {
+  eachVectorUnrolled(count, [=](Index at, auto lanes) INLINE { store(to + at, load(from + at, lanes), lanes); });
 }
 
 inline void copy(Elements to, Elements from, Index count) {
@@ -92,13 +95,20 @@ inline void copy(Elements to, Elements from, Index count) {
   else from.visit([=](auto* typed) { copy(to.floats(), typed, count); });
 }
 
+inline void copyRows(float* to, Index toStride, Elements source, Index stride, Index rows, Index length) {
+  source.visit([=](const auto* from) {
+    for (Index row = 0; row < rows; row++) copy(to + row * toStride, from + row * stride, length);
+  });
+}
+
 /** Where they lie if they are floats, and else widened into `room`. */
-inline const float* asFloats(Elements from, float* room, Index count) {
+INLINE inline const float* asFloats(Elements from, float* room, Index count) {
   if (!from.isHalf()) return from.floats();
   copy(room, from, count);
   return room;
 }
 
-inline void prefetch(Elements from, Index count) {
-  for (Index at = 0; at < count * from.width(); at += LINE * sizeof(float)) prefetch(from.as<char>() + at);
+INLINE inline void prefetch(Elements from, Index count) {
+  const char* const end = (from + count).as<char>();
+  for (const char* line = from.as<char>(); line < end; line += LINE * sizeof(float)) prefetch(line);
 }

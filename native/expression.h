@@ -102,7 +102,7 @@ struct Expression {
 inline void execute(Operator operation, float* to, const float* a, const float* b, const float* c, Index count) {
   const Vector zero = splat(0), one = splat(1), six = splat(6);
   const auto each = [=](const auto& compute) INLINE {
-    eachVector(count, [=](Index at, auto lanes) INLINE {
+    eachVectorUnrolled(count, [=](Index at, auto lanes) INLINE {
       store(to + at, compute(load(a + at, lanes), load(b + at, lanes), load(c + at, lanes)), lanes);
     });
   };

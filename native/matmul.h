@@ -71,7 +71,7 @@ inline void multiplyColumns(Extent extent, Elements a, Elements b, bool isTransp
       const Index later = std::max<Index>(0, depths[part + 1].size());
       const Elements ofA = a + first * extent.rows + ownRows.first, ofB = b + first * extent.columns + own.first;
       const Panels panels{count, own.size()};
-      for (Index row = 0; row < count; row++) copy(left + row * stride, ofA + row * extent.rows, ownRows.size());
+      copyRows(left, stride, ofA, extent.rows, count, ownRows.size());
       if (isTransposed) panels.packTransposed(right, b + own.first * extent.depth + first, extent.depth, 0, own.size());
       else panels.pack(right, ofB, extent.columns, 0, own.size());
       multiply({left, 1, stride}, ownRows.size(), right, panels,

@@ -46,11 +46,15 @@ struct Panels {
     return start * depth + row * std::min(PANEL, roundUp(columns - start, LANES)) + column - start;
   }
 
-  void packRow(float* packed, Index row, Elements from) const { packRow(packed, row, from, 0, columns); }
+  void packRow(float* packed, Index row, Elements source) const {
+    source.visit([&](const auto* from) INLINE { packRow(packed, row, from, 0, columns); });
+  }
 
   /** Packs the panels from column `first` up to `end`, of a matrix whose rows are `stride` apart. */
-  void pack(float* packed, Elements from, Index stride, Index first, Index end) const {
-    for (Index row = 0; row < depth; row++) packRow(packed, row, from + row * stride, first, end);
+  void pack(float* packed, Elements source, Index stride, Index first, Index end) const {
+    source.visit([&](const auto* from) INLINE {
+      for (Index row = 0; row < depth; row++) packRow(packed, row, from + row * stride, first, end);
+    });
   }
 
   /** The same where its columns lie along the memory, `stride` apart. */
@@ -74,11 +78,12 @@ struct Panels {
   }
 
  private:
-  INLINE void packRow(float* packed, Index row, Elements source, Index first, Index end) const {
-    source.visit([=, layout = *this](const auto* from) INLINE {
-      eachVector(end - first, [=](Index at, auto lanes) INLINE {
-        store(packed + layout.offset(row, first + at), load(from + first + at, lanes));
-      });
+  template <class Element>
+  INLINE void packRow(float* packed, Index row, const Element* from, Index first, Index end) const {
+    const Panels own = *this;
+    for (; first + PANEL <= end; first += PANEL) copy(packed + first * own.depth + row * PANEL, from + first, PANEL);
+    eachVector(end - first, [=](Index at, auto lanes) INLINE {
+      store(packed + own.offset(row, first + at), load(from + first + at, lanes));
     });
   }
 };
@@ -280,12 +285,9 @@ inline void multiply(Strided a, Index rows, const float* b, Panels panels, Resul
   const Index terms = isPaired ? pairsIn(depth) : depth, fromStride = isByRows ? a.rowStride : a.depthStride;
   const Index runs = isByRows ? rows : terms, length = isByRows ? terms : rows, stride = oddLines(length);
   const Scratch left(runs * stride);
-  a.data.visit([&](const auto* from) {
-    if (!isPaired) {
-      for (Index run = 0; run < runs; run++) copy(left + run * stride, from + run * fromStride, length);
-    } else if (isByRows) pairColumns(left, stride, from, fromStride, rows, depth);
-    else pairRows(left, stride, from, fromStride, depth, rows);
-  });
+  if (!isPaired) copyRows(left, stride, a.data, fromStride, runs, length);
+  else if (isByRows) a.data.visit([&](const auto* from) { pairColumns(left, stride, from, fromStride, rows, depth); });
+  else a.data.visit([&](const auto* from) { pairRows(left, stride, from, fromStride, depth, rows); });
   const auto method = !isPaired                                ? multiplyIn<Arithmetic::FLOATS>
                       : productArithmetic == Arithmetic::PAIRS ? multiplyIn<Arithmetic::PAIRS>
                                                                : multiplyIn<Arithmetic::PORTABLE_PAIRS>;

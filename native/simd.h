@@ -37,6 +37,16 @@ INLINE inline void eachVector(Index count, const Work& work) {
   if (first < count) work(first, count - first);
 }
 
+/** The same, four vectors to a turn, for work so light that the loop itself would count. */
+template <class Work>
+INLINE inline void eachVectorUnrolled(Index count, const Work& work) {
+  Index first = 0;
+  for (; first + 4 * LANES <= count; first += 4 * LANES) {
+    UNROLL for (int vector = 0; vector < 4; vector++) work(first + vector * LANES, AllLanes{});
+  }
+  eachVector(count - first, [&](Index at, auto lanes) INLINE { work(first + at, lanes); });
+}
+
 inline void fill(float* to, float value, Index count) {
   eachVector(count, [=](Index at, auto lanes) INLINE { store(to + at, splat(value), lanes); });
 }

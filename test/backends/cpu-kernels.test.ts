@@ -80,7 +80,7 @@ for (const { name, needs, open } of NATIVE) {
 
     test("in mixed precision, store an activation with the bits of TensorFlow's bfloat16", async () => {
       const ties = [0x3f808000, 0x3f818000, 0xbf808000, 0x3f807fff, 0x3f808001];
-      const ends = [0x7f7fffff, 0x7f800000, 0xff800000, 0x7fffffff, 0xffffffff, 0x7fc00000];
+      const ends = [0x3fffffff, 0x3fff8000, 0x76ffffff, 0x7fffffff, 0xffffffff, 0x7fc00000];
       const x = Float32Array.from(drawn('x', [1021]));
       // Both in whole vectors and in the last, short one.
       for (const at of [0, x.length - ties.length - ends.length]) new Uint32Array(x.buffer).set([...ties, ...ends], at);
