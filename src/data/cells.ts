@@ -37,7 +37,7 @@ export interface Row extends Line {
 export function* rowsIn(bytes: Uint8Array, path: string): Generator<Row, void> {
   for (const { untrimmed: whole, number } of linesIn(bytes, path)) {
     const text = trimCells(whole);
-    if (text !== '' && !/^sep=$/i.test(text)) yield { text, whole, number };
+    if (text !== '' && !(text.length === 4 && text.toLowerCase() === 'sep=')) yield { text, whole, number };
   }
 }
 

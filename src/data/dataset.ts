@@ -3,7 +3,6 @@ import { hash } from '../util/random.ts';
 import type { Split } from './holdout/split.ts';
 import type { TrainedOn } from './holdout/trained-on.ts';
 import { classLabel } from './labels/imagenet.ts';
-import { partsOf } from './paths.ts';
 import type { Samples } from './samples.ts';
 
 export interface Labelled {
@@ -122,8 +121,8 @@ const digests = new WeakMap<Samples, number>();
 function digest(samples: Samples): number {
   if (!digests.has(samples)) {
     let key = 0;
-    for (const { file, label, labels } of samples)
-      key = hash(key, `/${partsOf(file)[1].normalize()}`, labels?.join() ?? label);
+    for (let at = 0; at < samples.length; at++)
+      key = hash(key, '/', samples.partsAt(at)[1].normalize(), samples.multi?.sets[at]?.join() ?? samples.labels[at]!);
     digests.set(samples, key);
   }
   return digests.get(samples)!;

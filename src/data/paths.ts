@@ -11,7 +11,7 @@ const encoder = new TextEncoder();
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
 /** The prefix is nothing, or the folder and a slash. */
-type Parts = readonly [prefix: string, name: string];
+export type Parts = readonly [prefix: string, name: string];
 
 export function partsOf(path: string): Parts {
   const cut = path.lastIndexOf('/') + 1;
@@ -72,6 +72,14 @@ function namesAt(pages: readonly Page[], places: Uint32Array): string[] {
   return names;
 }
 
+/** `Paths` as plain data, which a structured clone keeps. */
+export interface StoredPaths {
+  readonly pages: readonly Page[];
+  readonly folders: readonly string[];
+  /** Those that fill no page. */
+  readonly rest: readonly string[];
+}
+
 /** A list that only grows. */
 export class Paths {
   length = 0;
@@ -85,15 +93,32 @@ export class Paths {
   private decoded: { readonly page: Page; readonly text: string } | undefined;
   private latestPage: Page | undefined;
 
+  static restore({ pages, folders, rest }: StoredPaths): Paths {
+    const paths = new Paths();
+    for (const folder of folders) paths.numberOf(folder);
+    for (const page of pages) paths.pages.push(page);
+    paths.length = pages.length * NAMES_PER_PAGE;
+    for (const path of rest) paths.push(path);
+    return paths;
+  }
+
+  stored(): StoredPaths {
+    const { pages, folders } = this;
+    return { pages, folders, rest: this.open.names.map((_, at) => this.at(pages.length * NAMES_PER_PAGE + at)) };
+  }
+
   get hasUnnumberedFolders(): boolean {
     return this.folders.length === MOST_FOLDERS;
   }
 
   push(path: string): void {
-    const [prefix, name] = partsOf(path);
+    this.pushParts(partsOf(path));
+  }
+
+  pushParts([prefix, name]: Parts): void {
     const folder = this.numberOf(prefix);
     const { names, folders } = this.open;
-    names.push(folder === 0 ? path : name);
+    names.push(folder === 0 ? prefix + name : name);
     folders.push(folder);
     if (++this.length % NAMES_PER_PAGE > 0) return;
     this.pages.push(pageOf(names, folders.toArray()));

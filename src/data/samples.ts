@@ -2,10 +2,10 @@
 
 import { Column } from './column.ts';
 import type { Sample } from './dataset.ts';
-import { Paths } from './paths.ts';
+import { type Parts, Paths, partsOf, type StoredPaths } from './paths.ts';
 
 /** Paths, or anything else that names an image by its row. */
-export type Names = Pick<Paths, 'at' | 'byteLength'>;
+export type Names = Pick<Paths, 'at' | 'byteLength'> & Partial<Pick<Paths, 'partsAt'>>;
 
 /** The `label` of an image of multi-label data that is of no class. */
 export const NO_LABEL = -1;
@@ -16,6 +16,13 @@ export const UNLABELLED = -2;
 export interface LabelSets {
   readonly classCount: number;
   readonly sets: readonly (readonly number[])[];
+}
+
+/** `Samples` as plain data, which a structured clone keeps. */
+export interface StoredSamples {
+  readonly paths: StoredPaths;
+  readonly labels: Readonly<Int32Array>;
+  readonly multi?: LabelSets;
 }
 
 /** Never changes. What is selected from it or relabelled shares its names. */
@@ -37,6 +44,16 @@ export class Samples implements Iterable<Sample> {
     return builder.build();
   }
 
+  static restore({ paths, labels, multi }: StoredSamples): Samples {
+    return new Samples(Paths.restore(paths), labels, undefined, multi);
+  }
+
+  stored(): StoredSamples {
+    const paths = new Paths();
+    for (let index = 0; index < this.length; index++) paths.pushParts(this.partsAt(index));
+    return { paths: paths.stored(), labels: this.labels, multi: this.multi };
+  }
+
   get length(): number {
     return this.labels.length;
   }
@@ -51,6 +68,12 @@ export class Samples implements Iterable<Sample> {
     if (label === undefined) throw new RangeError(`There is no sample ${index} among ${this.length}.`);
     const file = this.paths.at(this.rowOf(index));
     return this.multi ? { file, label, labels: this.multi.sets[index] } : { file, label };
+  }
+
+  /** A sample's folder and name. That is several times quicker than joining them and cutting them apart again. */
+  partsAt(index: number): Parts {
+    const row = this.rowOf(index);
+    return this.paths.partsAt?.(row) ?? partsOf(this.paths.at(row));
   }
 
   *[Symbol.iterator](): Generator<Sample, void> {
@@ -77,9 +100,11 @@ export class Samples implements Iterable<Sample> {
 
   /** Goes by label and place, since making every name takes far longer. */
   where(keeps: (label: number, index: number) => boolean): Samples {
-    const places = new Column(Uint32Array);
-    for (let index = 0; index < this.length; index++) if (keeps(this.labels[index]!, index)) places.push(index);
-    return this.select(places.toArray());
+    const { labels } = this;
+    const places = new Uint32Array(labels.length);
+    let count = 0;
+    for (let index = 0; index < labels.length; index++) if (keeps(labels[index]!, index)) places[count++] = index;
+    return this.select(places.subarray(0, count));
   }
 
   withUnlabelled(files: readonly string[]): Samples {

@@ -157,10 +157,11 @@ export async function splitAnew(
   const apart = dataset.val.length > 0 ? await keepApart(dataset, ids, mustChoose ? undefined : weights, host) : {};
   const isDrawn = mustChoose || (dataset.val.length === 0 && settings.holdOut > 0);
   const split: Split = { ...apart, ...(isDrawn ? await holdOut(dataset, ids, settings, weights, host) : { isTest }) };
-  const { val } = applySplit(dataset, split);
-  if (val.length > (settings.valImages ?? Infinity))
-    split.scored = encodeNumbers(drawSubset(val, settings.valImages!, settings.seed));
-  const divided = applySplit(dataset, split);
+  let divided = applySplit(dataset, split);
+  if (divided.val.length > (settings.valImages ?? Infinity)) {
+    split.scored = encodeNumbers(drawSubset(divided.val, settings.valImages!, settings.seed));
+    divided = applySplit(dataset, split);
+  }
   if (ids.likeness.size > 0) split.alike = pairsAmong(probedSamples({ dataset: divided, settings }), ids.likeness);
   if (settings.probe && weights?.trainedOn) {
     const probed = probedSamples({ dataset: divided, settings });

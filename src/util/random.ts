@@ -9,15 +9,15 @@ function mix(word: number): number {
   return second ^ (second >>> MIX.shifts[2]);
 }
 
+/** The sum is written as a signed one, which the engine keeps in an integer. */
+const absorb = (key: number, word: number): number => mix((key + (0x9e3779b9 | 0)) ^ word);
+
 /** Folds 32-bit integers and strings into one signed 32-bit key. */
 export function hash(...parts: readonly (number | string)[]): number {
   let key = 0;
-  const absorb = (word: number): void => {
-    key = mix((key + 0x9e3779b9) ^ word);
-  };
   for (const part of parts) {
-    if (typeof part === 'number') absorb(part);
-    else for (let i = 0; i < part.length; i++) absorb(part.charCodeAt(i));
+    if (typeof part === 'number') key = absorb(key, part);
+    else for (let i = 0; i < part.length; i++) key = absorb(key, part.charCodeAt(i));
   }
   return key;
 }

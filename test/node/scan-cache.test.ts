@@ -1,5 +1,6 @@
 import {
   linkSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   renameSync,
@@ -12,10 +13,13 @@ import {
 } from 'node:fs';
 import { readdir, statfs } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { terminal } from '../../node/cli/terminal/terminal.ts';
 import { openDataset } from '../../node/host/data/datasets.ts';
+import { withKeptIndex } from '../../node/host/data/kept-index.ts';
 import { KeptFile } from '../../node/host/system/kept-file.ts';
+import { readDataset } from '../../src/data/formats.ts';
 import { scratch } from '../support/scratch.ts';
 
 vi.mock('node:fs/promises', async (original) => {
@@ -92,6 +96,55 @@ describe('a folder scan', () => {
     writeFileSync(join(cache, 'folders'), '');
     expect((await open()).files).toHaveLength(10_101);
     expect(warn.mock.calls).toEqual([[expect.stringMatching(/list of files in .* cannot be kept.*TANDEM_CACHE/)]]);
+  });
+});
+
+describe("a large data set's index", () => {
+  const elsewhere = scratch({ 'x.jpg': '' });
+  const root = scratch({ 'a/0.jpg': '', 'é/0.jpg': '', 'links/0.jpg': '', 'classes.txt': 'cat\ndog\n' });
+  const names = ['a', 'é'].flatMap((folder) => Array.from({ length: 5050 }, (_, at) => `${folder}/${at}.jpg`));
+  for (const name of names) if (!name.endsWith('/0.jpg')) linkSync(join(root, 'a/0.jpg'), join(root, name));
+  symlinkSync(join(elsewhere, 'x.jpg'), join(root, 'links/x.jpg'));
+  const lines = [...names, 'A/5.JPG', 'links/x.jpg', 'later/1.jpg'].map((name, at) => `${name} ${at % 2}\n`);
+  writeFileSync(join(root, 'train.txt'), lines.join(''));
+  writeFileSync(join(root, 'val.txt'), 'links/0.jpg 1');
+
+  /** Also tells whether the reader ran. */
+  async function open(options = {}) {
+    vi.spyOn(Date, 'now').mockReturnValue(statSync(root).ctimeMs + 100_000);
+    const reader = vi.fn((files) => readDataset(files, root, options));
+    const { train, val, ...rest } = await withKeptIndex(root, options, reader);
+    return { content: { ...rest, train: [...train], val: [...val] }, isRead: reader.mock.calls.length > 0 };
+  }
+
+  test.each([{}, { multiLabel: true }])('is given back whole, with %j', async (options) => {
+    await open({ multiLabel: false });
+    const first = await open(options);
+    expect([first.isRead, first.content.train.length, first.content.problems.length]).toEqual([true, 10_102, 1]);
+    expect(await open(options)).toEqual({ ...first, isRead: false });
+  });
+
+  test.each(
+    Object.entries({
+      'a label in the list': () => {
+        const { atime, mtime } = statSync(join(root, 'train.txt'));
+        writeFileSync(join(root, 'train.txt'), lines.with(0, 'a/0.jpg 1\n').join(''));
+        utimesSync(join(root, 'train.txt'), atime, mtime);
+      },
+      "a class's name": () => writeFileSync(join(root, 'classes.txt'), 'cat\nfox\n'),
+      "an image's name": () => renameSync(join(root, 'é/7.jpg'), join(root, 'é/z.jpg')),
+      'where a link leads': () => rmSync(join(elsewhere, 'x.jpg')),
+      'a folder that was missing': () => {
+        mkdirSync(join(root, 'later'));
+        writeFileSync(join(root, 'later/1.jpg'), '');
+      },
+    }),
+  )('is made again after a change of %s', async (_, change) => {
+    const before = await open();
+    change();
+    const after = await open();
+    expect([after.isRead, isDeepStrictEqual(after.content, before.content)]).toEqual([true, false]);
+    expect((await open()).isRead).toBe(false);
   });
 });
 

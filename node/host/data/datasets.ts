@@ -7,14 +7,12 @@ import { dataOptionsOf } from '../../../src/data/dataset.ts';
 import { dataPath } from '../../../src/data/files.ts';
 import { readDataFile, readDataset } from '../../../src/data/formats.ts';
 import { GENERATED } from '../../../src/data/generated.ts';
-import { partsOf } from '../../../src/data/paths.ts';
 import { locate } from '../../../src/data/ranges.ts';
 import { didYouMean, UserError } from '../../../src/util/errors.ts';
 import { option, say } from '../../../src/util/wording.ts';
 import { isFolder } from '../system/files.ts';
-import { FolderCache } from './folder-cache.ts';
+import { withKeptIndex } from './kept-index.ts';
 import { ARCHIVES, isDataName, namedFolder } from './named-data.ts';
-import { dataFiles } from './records.ts';
 
 /** `name` in a form that means the same from any working folder. */
 export function lastingName(name: string): string {
@@ -33,10 +31,8 @@ export async function openDataset(name: string, given: DataOptions = {}): Promis
   const { root, index } = given;
   const path = await placeOf(name);
   const options = { ...dataOptionsOf(given), root: root ? dataPath(root) : undefined, index: index && dataPath(index) };
-  const folders = await FolderCache.open(path, options.root);
-  const files = { ...dataFiles, list: folders.list.bind(folders) };
-  const dataset = await ((await isFolder(path)) ? readDataset : readDataFile)(files, path, options);
-  await folders.save();
+  const read = (await isFolder(path)) ? readDataset : readDataFile;
+  const dataset = await withKeptIndex(path, options, (files) => read(files, path, options));
   const { file } = (dataset.train.length > 0 ? dataset.train : dataset.val).at(0);
   if (index !== undefined && !locate(file)?.isRecord) {
     throw new UserError(
@@ -53,8 +49,8 @@ export async function validationList({ root, val, options }: Dataset): Promise<s
   const from = options?.root ?? ((await isFolder(root)) ? root : dirname(root));
   // `relative` is too slow to be asked for each of a million images.
   const prefixes = new Map<string, string>();
-  return Array.from(val, ({ file }) => {
-    const [prefix, name] = partsOf(file);
+  return Array.from(val.labels, (_, at) => {
+    const [prefix, name] = val.partsAt(at);
     if (!prefixes.has(prefix)) {
       const folder = dataPath(relative(from, prefix));
       prefixes.set(prefix, folder && `${folder}/`);

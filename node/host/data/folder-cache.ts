@@ -10,7 +10,7 @@ import { entriesOf, namesIn, naming } from '../system/files.ts';
 import { KeptFile } from '../system/kept-file.ts';
 
 /** Fewer are listed as quickly as they are read back. */
-const LEAST_NAMES = { inFolder: 32, inAll: 10_000 };
+export const LEAST_NAMES = { inFolder: 32, inAll: 10_000 };
 
 /** Linux's numbers for those where a folder's times follow its names. On FAT, SMB or a mounted bucket they need not. */
 const FILE_SYSTEMS = {
@@ -36,8 +36,18 @@ interface Listing {
   readonly packed: Uint8Array;
 }
 
+/** A folder's names are the whole of its entries where all are plain files. */
+interface Plain {
+  readonly stamp: string;
+  readonly count: number;
+}
+
 /** Differs once the folder's names do. Undefined where that cannot be relied on. */
-async function stampOf(folder: string): Promise<string | undefined> {
+export function stampOf(folder: string): Promise<string | undefined> {
+  return readStamp(folder).catch(() => undefined);
+}
+
+async function readStamp(folder: string): Promise<string | undefined> {
   if (!Object.values(FILE_SYSTEMS).includes((await statfs(folder)).type)) return undefined;
   const now = Date.now();
   // Opening makes NFS ask its server. The slash refuses what is no folder.
@@ -50,6 +60,8 @@ async function stampOf(folder: string): Promise<string | undefined> {
 export class FolderCache {
   /** Those that were asked for this time, which are all that is kept. */
   private readonly used = new Map<string, Listing>();
+  /** The folders whose stamp vouches for all that `list` gave. */
+  readonly plain = new Map<string, Plain>();
   private nameCount = 0;
   private hasNews = false;
   /** A list's folder is asked for several times in a row, and may hold all the images. */
@@ -81,11 +93,15 @@ export class FolderCache {
   }
 
   private async names(folder: string): Promise<string[]> {
-    const [key, stamp] = [resolve(folder), await stampOf(folder).catch(() => undefined)];
+    const [key, stamp] = [resolve(folder), await stampOf(folder)];
     const found = this.used.get(key) ?? this.earlier.get(key);
     const known = found?.stamp === stamp ? found : undefined;
     const names: string[] = known ? deserialize(inflateRawSync(known.packed)) : await namesIn(folder);
-    if (stamp === undefined || names.length < LEAST_NAMES.inFolder) return names;
+    if (stamp === undefined) return names;
+    // The first stamp stays, so that a change during the scan shows next time.
+    if (!this.plain.has(folder) && !names.some((name) => name.endsWith('/')))
+      this.plain.set(folder, { stamp, count: names.length });
+    if (names.length < LEAST_NAMES.inFolder) return names;
     if (!this.used.has(key)) this.nameCount += names.length;
     // The copy frees the spare room that zlib leaves.
     this.used.set(key, known ?? { stamp, packed: new Uint8Array(deflateRawSync(serialize(names), { level: 1 })) });

@@ -13,10 +13,29 @@ interface Candidates {
 
 /** What is spread evenly: the classes, and after them the images that have none. */
 function strataOf({ classes, train }: Dataset): { strata: Int32Array; sizes: number[] } {
-  const strata = train.labels.map((label) => (label === NO_LABEL ? classes.length : label));
+  const strata = train.labels.slice();
   const sizes = new Array<number>(classes.length + 1).fill(0);
-  for (const stratum of strata) sizes[stratum]!++;
+  for (let place = 0; place < strata.length; place++) {
+    if (strata[place] === NO_LABEL) strata[place] = classes.length;
+    sizes[strata[place]!]!++;
+  }
   return { strata, sizes };
+}
+
+/** The places that are their own tie, by their keys. They are sorted a quarter at a time, since a hold-out needs few. */
+function* inOrderOf(keys: Int32Array, ties: Uint32Array): Generator<number, void> {
+  const order = new BigInt64Array(keys.length);
+  const halves = new Int32Array(order.buffer);
+  for (let quarter = -2; quarter < 2; quarter++) {
+    let count = 0;
+    for (let place = 0; place < keys.length; place++) {
+      if (keys[place]! >> 30 !== quarter || ties[place] !== place) continue;
+      halves[2 * count] = place;
+      halves[2 * count++ + 1] = keys[place]!;
+    }
+    order.subarray(0, count).sort();
+    for (let at = 0; at < count; at++) yield halves[2 * at]!;
+  }
 }
 
 /** The places of each set of tied images that has no trained one, in a seeded order. */
@@ -24,24 +43,28 @@ function* untrainedUnits({ ids, ties, isTrained }: Candidates, seed: number): Ge
   // Typed arrays, since there may be ten million units. Each is a chain of places from its tie.
   const least = ids.slice();
   const next = new Int32Array(ids.length).fill(-1);
-  ties.forEach((tie, place) => {
-    if (tie === place) return;
+  for (let place = 0; place < ties.length; place++) {
+    const tie = ties[place]!;
+    if (tie === place) continue;
     least[tie] = Math.min(least[tie]!, ids[place]!);
     [next[place], next[tie]] = [next[tie]!, place];
-  });
-  const firsts = ties.filter((tie, place) => tie === place);
-  const order = new BigInt64Array(firsts.length);
-  const halves = new Int32Array(order.buffer);
-  firsts.forEach((first, at) => {
-    halves[2 * at] = first;
-    halves[2 * at + 1] = hash(seed, least[first]! % 2 ** 32, Math.floor(least[first]! / 2 ** 32));
-  });
-  order.sort();
-  for (let at = 0; at < firsts.length; at++) {
+  }
+  const keys = new Int32Array(ties.length);
+  for (let place = 0; place < ties.length; place++)
+    keys[place] = hash(seed, least[place]! | 0, (least[place]! / 2 ** 32) | 0);
+  for (const first of inOrderOf(keys, ties)) {
     const places: number[] = [];
-    for (let place = halves[2 * at]!; place >= 0; place = next[place]!) places.push(place);
+    for (let place = first; place >= 0; place = next[place]!) places.push(place);
     if (!places.some(isTrained)) yield places;
   }
+}
+
+/** Each stratum among the places, with how many of them it has. Nearly every unit is one image. */
+function countsOf(places: readonly number[], strata: Int32Array): [stratum: number, count: number][] {
+  if (places.length === 1) return [[strata[places[0]!]!, 1]];
+  const counts = new Map<number, number>();
+  for (const place of places) counts.set(strata[place]!, (counts.get(strata[place]!) ?? 0) + 1);
+  return [...counts];
 }
 
 /** The places of about `fraction` of each class. Every class keeps a training image. */
@@ -50,15 +73,16 @@ export function drawHoldOut(dataset: Dataset, candidates: Candidates, fraction: 
   const left = [...sizes];
   const wanted = sizes.map((size) => Math.max(1, Math.round(fraction * size)));
   const held: number[] = [];
+  let wanting = sizes.filter((size) => size > 1).length;
   for (const places of untrainedUnits(candidates, seed)) {
+    if (wanting === 0) break;
     if (places.every((place) => wanted[strata[place]!]! <= 0)) continue;
-    const counts = new Map<number, number>();
-    for (const place of places) counts.set(strata[place]!, (counts.get(strata[place]!) ?? 0) + 1);
-    const each = [...counts];
+    const each = countsOf(places, strata);
     // A class takes its first unit, and then any that brings it nearer to its fraction.
     const isWanted = each.some(([label, count]) => left[label] === sizes[label] || 2 * wanted[label]! > count);
     if (!isWanted || each.some(([label, count]) => count >= left[label]!)) continue;
     for (const [label, count] of each) {
+      if (wanted[label]! > 0 && wanted[label]! <= count) wanting--;
       wanted[label]! -= count;
       left[label]! -= count;
     }

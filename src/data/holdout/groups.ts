@@ -37,7 +37,8 @@ export class DisjointSets {
   private readonly parents: Uint32Array;
 
   constructor(count: number) {
-    this.parents = new Uint32Array(count).map((_, place) => place);
+    this.parents = new Uint32Array(count);
+    for (let place = 0; place < count; place++) this.parents[place] = place;
   }
 
   rootOf(start: number): number {
@@ -71,10 +72,9 @@ export function tiedBy(
     if (first.has(key)) sets.join(place, first.get(key)!);
     else first.set(key, place);
   };
-  const isCopy = repeatedIn(ids);
-  ids.forEach((id, place) => {
-    if (isCopy(id)) tie(id, place);
-  });
+  const copies = repeatedIn(ids);
+  if (copies.size > 0)
+    for (let place = 0; place < ids.length; place++) if (copies.has(ids[place]!)) tie(ids[place]!, place);
   groups?.forEach(tie);
   for (const pair of pairs) sets.join(...pair);
   return sets.roots();

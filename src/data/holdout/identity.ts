@@ -4,7 +4,6 @@ import crc32 from 'crc-32';
 import { UserError } from '../../util/errors.ts';
 import type { Reporter } from '../../util/messages.ts';
 import { hash } from '../../util/random.ts';
-import { partsOf } from '../paths.ts';
 import type { Samples } from '../samples.ts';
 import { inLanes } from '../shards/lanes.ts';
 
@@ -42,22 +41,29 @@ export async function contentIds(samples: Samples, reader: ImageReader): Promise
 }
 
 function nameIds(samples: Samples): Float64Array {
-  return new Float64Array(samples.length).map((_, at) => {
-    const { file, label } = samples.at(at);
-    return hash(label, partsOf(file)[1]) >>> 0;
-  });
+  const ids = new Float64Array(samples.length);
+  for (let at = 0; at < ids.length; at++) ids[at] = hash(samples.labels[at]!, samples.partsAt(at)[1]) >>> 0;
+  return ids;
 }
 
-/** Those that occur more than once. A sort finds them in far less memory than a set of them all. */
-export function repeatedIn(...parts: readonly Float64Array[]): (id: number) => boolean {
+/** Those that occur more than once. A table of places finds them in far less memory than a set of them all. */
+export function repeatedIn(...parts: readonly Float64Array[]): Set<number> {
   const all = new Float64Array(parts.reduce((sum, { length }) => sum + length, 0));
   let offset = 0;
   for (const part of parts) {
     all.set(part, offset);
     offset += part.length;
   }
-  const repeated = new Set(all.sort().filter((id, at) => id === all[at - 1] && id !== all[at + 1]));
-  return (id) => repeated.has(id);
+  const spare = Math.clz32(1.5 * all.length + 1);
+  const [places, repeated] = [new Int32Array(2 ** (32 - spare)).fill(-1), new Set<number>()];
+  for (let place = 0; place < all.length; place++) {
+    const id = all[place]!;
+    let slot = Math.imul(id, 0x9e3779b1) >>> spare;
+    while (places[slot]! >= 0 && all[places[slot]!] !== id) slot = (slot + 1) & (places.length - 1);
+    if (places[slot]! >= 0) repeated.add(id);
+    else places[slot] = place;
+  }
+  return repeated;
 }
 
 /** For each split. Only images that share a class and a file name are read, or if those are too many, told `byPath`. */
@@ -67,8 +73,8 @@ export async function cheapIds(
   byPath: (samples: Samples) => Float64Array,
 ): Promise<Float64Array[]> {
   const ids = splits.map(nameIds);
-  const isShared = repeatedIn(...ids);
-  const doubtful = ids.map((own) => placesWhere(own.length, (at) => isShared(own[at]!)));
+  const shared = repeatedIn(...ids);
+  const doubtful = ids.map((own) => placesWhere(own.length, (at) => shared.has(own[at]!)));
   const areFew = doubtful.reduce((sum, { length }) => sum + length, 0) <= MOST_COMPARED;
   for (const [split, places] of doubtful.entries()) {
     const samples = splits[split]!.select(places);

@@ -2,7 +2,6 @@
 
 import { z } from 'zod';
 import { hash } from '../../util/random.ts';
-import { partsOf } from '../paths.ts';
 import type { Samples } from '../samples.ts';
 import { joinedId } from './identity.ts';
 import { decodeNumbers, encodeNumbers } from './numbers.ts';
@@ -25,13 +24,12 @@ export function pathIds(
 ): Float64Array {
   const folders = new Map<string, readonly [number, number]>();
   return new Float64Array(samples.length).map((_, at) => {
-    const { file, label } = samples.at(at);
-    const [folder, name] = partsOf(file);
+    const [folder, name] = samples.partsAt(at);
     if (!folders.has(folder)) {
       const parts = absolute(folder || '.')
         .split(/[\\/]/)
         .filter(Boolean);
-      const above = parts.lastIndexOf(classes[label]!) - 1;
+      const above = parts.lastIndexOf(classes[samples.labels[at]!]!) - 1;
       const end = parts
         .slice(above >= 0 ? above : -2)
         .join('/')

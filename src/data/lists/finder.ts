@@ -2,7 +2,7 @@
 
 import { UserError } from '../../util/errors.ts';
 import { type Entry, type Files, joinPath, rootOf } from '../files.ts';
-import { Paths, partsOf } from '../paths.ts';
+import { type Parts, Paths, partsOf } from '../paths.ts';
 import { Listing } from './listing.ts';
 
 /** Those that the disk lists meanwhile. */
@@ -36,9 +36,14 @@ export class FoundPaths {
   }
 
   at(place: number): string {
+    const [prefix, name] = this.partsAt(place);
+    return prefix + name;
+  }
+
+  partsAt(place: number): Parts {
     const [prefix, name] = this.listed.partsAt(place);
     const state = this.states[place]!;
-    return this.prefixes.get(prefix)! + (state === AS_LISTED ? name : this.respelled.at(state - FIRST_RESPELLED));
+    return [this.prefixes.get(prefix)!, state === AS_LISTED ? name : this.respelled.at(state - FIRST_RESPELLED)];
   }
 }
 
