@@ -3,14 +3,14 @@
 import { wholeNumber } from '../node/cli/values.ts';
 import type { Part } from './part.ts';
 import { AUTOMATIC, MORE_TIME } from './parts/automatic.ts';
-import { BACKBONES, BF16, FORWARD, WEBGPU_BACKBONES } from './parts/backbones.ts';
+import { BACKBONES, FASTEST, FORWARD, MIXED, WEBGPU_BACKBONES } from './parts/backbones.ts';
 import { FINETUNE } from './parts/finetune.ts';
 import { WEBGPU_BESIDE_CUDA } from './parts/gpu.ts';
 import { LOADER } from './parts/loader.ts';
 import { PEAK } from './parts/peak.ts';
 import { STARTUP } from './parts/startup.ts';
 import { CUDA, PYTORCH, TFJS_NODE, WEBGPU } from './parts/steps.ts';
-import { EXCHANGE, LARGE_DATA, LONG_RUN, PARITY, RECIPES, SCRATCH } from './parts/studies.ts';
+import { EXCHANGE, LARGE_DATA, LONG_RUN, PARITY, PRECISIONS, RECIPES, SCRATCH } from './parts/studies.ts';
 import { DISTILLATION, MULTI_LABEL, NOVELTY } from './parts/tasks.ts';
 import { JS_EXPORT, WASM, WASM_FORWARD } from './parts/wasm.ts';
 import { WEBGPU_COUNTS } from './parts/webgpu-counts.ts';
@@ -20,7 +20,8 @@ import { benchCommand } from './runner.ts';
 const USUAL: Record<string, Part> = {
   automatic: AUTOMATIC,
   pytorch: PYTORCH,
-  bf16: BF16,
+  fastest: FASTEST,
+  mixed: MIXED,
   peak: PEAK,
   backbones: BACKBONES,
   forward: FORWARD,
@@ -43,6 +44,7 @@ const STUDIES: Record<string, Part> = {
   distillation: DISTILLATION,
   scratch: SCRATCH,
   recipes: RECIPES,
+  precisions: PRECISIONS,
   parity: PARITY,
   exchange: EXCHANGE,
   'large-data': LARGE_DATA,

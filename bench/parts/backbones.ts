@@ -16,6 +16,8 @@ export const CPU_MODELS: readonly string[] = ['resnet18', 'resnet50', 'mobilenet
 const TARGETS = {
   eachStep: { ratio: 1, memoryShare: 1 },
   meanStep: { ratio: 1.25 },
+  meanWithoutBf16: { ratio: 1.5 },
+  mixed: { ratio: 0.95 },
   forward: { ratio: 1.25 },
   onnx: { ratio: 1 },
   besideResNet: { ratio: 0.7 },
@@ -37,16 +39,34 @@ export const BACKBONES: Part = {
   },
 };
 
-export const BF16: Part = {
-  title: 'A step on the CPU in mixed precision, against PyTorch at its best under bf16 autocast',
-  async run(options) {
-    if (!processorFeatures().includes('avx512_bf16')) return notRun('this processor has no AVX-512 BF16');
-    const contenders = (step: Step): Contender[] => withPyTorch({ ...step, arithmetic: 'mixed' });
+/** Some models are faster in fp32 even where bf16 has an instruction, so there PyTorch runs in both. */
+function withPyTorchInBoth(step: Step): Contender[] {
+  const inFp32 = TUNED.map((form) => pytorchStepper(step, { ...form, name: `${form.name}, in fp32` }));
+  return [...withPyTorch({ ...step, arithmetic: 'mixed' }), ...inFp32];
+}
+
+export const FASTEST: Part = {
+  title: 'A step on the CPU against PyTorch at its best, each in its faster precision',
+  run(options) {
+    const hasBf16 = processorFeatures().includes('avx512_bf16');
+    const mean = hasBf16 ? TARGETS.meanStep : TARGETS.meanWithoutBf16;
     const rows = (heats: readonly Heat[]): Comparison[] => {
       const each = heats.map(({ model, ours, peers }) => compareWithFastest(model, ours, peers, { ratio: 1 }));
-      return [...each, meanOf('The fastest', each, options.models ? undefined : TARGETS.meanStep)];
+      return [...each, meanOf('The fastest', each, options.models ? undefined : mean)];
     };
-    return hold({ models: CPU_MODELS, shape: ON_CPU, precision: 'bf16', contenders, rows }, options);
+    const field = hasBf16 ? { precision: 'bf16', contenders: withPyTorchInBoth } : { contenders: withPyTorch };
+    return hold({ models: CPU_MODELS, shape: ON_CPU, ...field, rows }, options);
+  },
+};
+
+export const MIXED: Part = {
+  title: "A step on the CPU in mixed precision, against Tandem's own in fp32",
+  run(options) {
+    const contenders = (step: Step): Contender[] =>
+      (['mixed', 'fp32'] as const).map((arithmetic) => tandemStepper({ ...step, arithmetic }, '--device', 'cpu'));
+    const rows = (heats: readonly Heat[]): Comparison[] =>
+      heats.map(({ model, ours, peers }) => compare(model, ours, peers[0]!, { target: TARGETS.mixed }));
+    return hold({ models: CPU_MODELS, shape: ON_CPU, precision: 'bf16 and fp32', contenders, rows }, options);
   },
 };
 

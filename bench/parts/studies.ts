@@ -20,18 +20,27 @@ export const SCRATCH: Part = {
   },
 };
 
-export const RECIPES: Part = {
-  title: "The finetune recipe's accuracy, against the food101 recipe's",
-  async run(options) {
-    const job = fineTuning(options);
-    const contenders = ['finetune', 'food101'].map((recipe) =>
-      tandemRunner(`--recipe ${recipe}`, { ...job, flags: [...job.flags, '--recipe', recipe] }),
-    );
-    const rows = await takeTurns(job.model, contenders, options.rounds);
-    const notes = notesOn(rows, failuresOf(job.model, rows));
-    return { paragraphs: [describeJob(job, options), accuracyTable(rows), notes], rows };
-  },
-};
+/** The fine-tuning run's accuracy with each of a flag's values. */
+function varying(title: string, flag: string, values: readonly string[]): Part {
+  return {
+    title,
+    async run(options) {
+      const job = fineTuning(options);
+      const contenders = values.map((value) =>
+        tandemRunner(`${flag} ${value}`, { ...job, flags: [...job.flags, flag, value] }),
+      );
+      const rows = await takeTurns(job.model, contenders, options.rounds);
+      const notes = notesOn(rows, failuresOf(job.model, rows));
+      return { paragraphs: [describeJob(job, options), accuracyTable(rows), notes], rows };
+    },
+  };
+}
+
+export const RECIPES: Part = varying("The finetune recipe's accuracy, against the food101 recipe's", '--recipe', [
+  'finetune',
+  'food101',
+]);
+export const PRECISIONS: Part = varying("Mixed precision's accuracy, against fp32's", '--precision', ['fp32', 'mixed']);
 
 /** A script in studies/, which needs a process to itself. It is given the options, and prints Markdown. */
 function script(title: string, name: string, launch = (command: Command): Command => command): Part {
