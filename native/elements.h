@@ -25,12 +25,13 @@ __attribute__((noinline)) inline void storeUpperHalves(Half* to, Bits bits, Inde
 
 /**
  * To the nearest, and to even on a tie, which half of all sums of two such numbers are. This is Veltkamp's splitting,
- * in a third of the instructions that the bits would take. What is past 2¹¹² overflows, and an infinity becomes a NaN.
+ * in half the instructions that the bits would take. What is past 2¹¹² becomes a NaN, which counts as an overflow.
  */
 template <class Lanes = AllLanes>
 INLINE inline void store(Half* to, Vector value, Lanes lanes = {}) {
-  const Vector shifted = value * 0x1p16f;
-  storeUpperHalves(to, Bits(shifted + value - shifted), lanes);
+  // The product is exact, so it makes no difference whether the compiler fuses it.
+  const Vector large = value * 0x1p16f + value;
+  storeUpperHalves(to, Bits(large - (large - value)), lanes);
 }
 #endif
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { checkpointAt, jsonOf, refuses, succeeds } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
-import { describeWith, IS_THOROUGH } from '../support/needs.ts';
+import { describeWith } from '../support/needs.ts';
 import { SHAPES } from '../support/runs.ts';
 import { scratch, shapeFiles } from '../support/scratch.ts';
 
@@ -50,7 +50,9 @@ test.runIf(process.platform === 'linux')('webgpu without an adapter is refused, 
 describeWith(['webgpu'], 'on webgpu', () => {
   const ON_WEBGPU = [...SMALL, '--backend', 'webgpu', '--no-tune'];
 
-  test.runIf(IS_THOROUGH)('a run trains, and resumes bit for bit with the kernels that it began with', async () => {
+  test('a run trains, and resumes bit for bit with the kernels that it began with', {
+    tags: ['thorough'],
+  }, async () => {
     const [whole, parts, env] = [scratch(), scratch(), { TANDEM_CACHE: scratch() }];
     const flags = [...ON_WEBGPU, '--epochs', 1, '--hold-out', 0];
     await succeeds(['train', data, ...flags, '--out', whole], { env });

@@ -6,7 +6,7 @@ import { installedRuntime } from '../../node/host/backends/tensorflow/runtime.ts
 import { encodeSafetensors } from '../../src/checkpoint/safetensors.ts';
 import { checkpointAt, jsonOf, refuses, succeeds, tandem } from '../support/command.ts';
 import { runCommandsHere } from '../support/in-process.ts';
-import { describeWith, IS_THOROUGH } from '../support/needs.ts';
+import { describeWith } from '../support/needs.ts';
 import { scratch, shapeFiles, shapePng } from '../support/scratch.ts';
 
 runCommandsHere();
@@ -167,8 +167,9 @@ describeWith(['tensorflow'], 'setup and doctor', () => {
     });
   });
 
-  test.runIf(IS_THOROUGH && usableKernels().includes('avx2'))(
+  test.runIf(usableKernels().includes('avx2'))(
     'kernels that do not compile, or do not load, are done without',
+    { tags: ['thorough'] },
     async () => {
       const compiler = join(scratch(), 'compiler');
       const script = `#!/bin/bash
@@ -190,20 +191,19 @@ describeWith(['tensorflow'], 'setup and doctor', () => {
     },
   );
 
-  test.runIf(IS_THOROUGH)(
-    'a linked TensorFlow works after an interrupted setup, and a second setup keeps it',
-    async () => {
-      const env = { TANDEM_CACHE: scratch({ 'staging/package/half-made': '' }) };
-      const linked = join(scratch(), 'tensor,flow');
-      symlinkSync(dirname(installedRuntime().headers), linked);
-      expect((await succeeds(['setup', '--tensorflow', linked], { env })).stdout).toMatch(/^Ready: TensorFlow/);
-      expect((await succeeds(['setup'], { env })).stderr).not.toMatch(/Building|Downloading/);
-      expect(readFileSync(join(env.TANDEM_CACHE, 'runtime.json'), 'utf8')).toContain(linked);
-      const { stdout } = await succeeds(['doctor'], { env });
-      expect(stdout).toMatch(/ok +CPU +TensorFlow .* ran a convolution/);
-      expect(stdout).toMatch(/(ok|NO) +libcudnn.so.9/);
-    },
-  );
+  test('a linked TensorFlow works after an interrupted setup, and a second setup keeps it', {
+    tags: ['thorough'],
+  }, async () => {
+    const env = { TANDEM_CACHE: scratch({ 'staging/package/half-made': '' }) };
+    const linked = join(scratch(), 'tensor,flow');
+    symlinkSync(dirname(installedRuntime().headers), linked);
+    expect((await succeeds(['setup', '--tensorflow', linked], { env })).stdout).toMatch(/^Ready: TensorFlow/);
+    expect((await succeeds(['setup'], { env })).stderr).not.toMatch(/Building|Downloading/);
+    expect(readFileSync(join(env.TANDEM_CACHE, 'runtime.json'), 'utf8')).toContain(linked);
+    const { stdout } = await succeeds(['doctor'], { env });
+    expect(stdout).toMatch(/ok +CPU +TensorFlow .* ran a convolution/);
+    expect(stdout).toMatch(/(ok|NO) +libcudnn.so.9/);
+  });
 });
 
 describeWith(['tensorflow', 'thorough', 'clang'], 'another compiler', () => {

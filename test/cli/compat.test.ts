@@ -7,7 +7,7 @@ import { checkpointAt, refuses, succeeds } from '../support/command.ts';
 import { readJson } from '../support/folders.ts';
 import { npzOf, readFixture, snapshotMembers } from '../support/foreign.ts';
 import { runCommandsHere } from '../support/in-process.ts';
-import { describeWith, IS_THOROUGH } from '../support/needs.ts';
+import { describeWith } from '../support/needs.ts';
 import { drawn } from '../support/oracle.ts';
 import { DATA } from '../support/paths.ts';
 import { scratch } from '../support/scratch.ts';
@@ -88,38 +88,37 @@ describeWith(['tensorflow', 'data'], 'tandem compat', () => {
     expect(classes).toHaveLength(10);
   });
 
-  test.runIf(IS_THOROUGH)(
-    "food101 goes on from the script's snapshot, with its velocities, iteration and log",
-    async () => {
-      const scores = { 'main/loss': 2, 'main/accuracy': 0.2, 'validation/main/loss': 3, 'validation/main/accuracy': 0 };
-      const log = [1, 2].map((epoch) => ({ ...scores, epoch, iteration: 3 * epoch, elapsed_time: 100 * epoch }));
-      const members = snapshotMembers('mobilenetv2_food101', { iteration: 6, epoch: 2, epochLength: 600, log });
-      const cwd = scratch({
-        'trained/snapshot_epoch_2.npz': await npzOf(members),
-        'trained/log.json': JSON.stringify(log),
-      });
-      const line = 'food101 --model mv2 --device -1 --height 32 --width 32 -b 256 -e 3';
-      const last = () => checkpointAt(join(cwd, 'trained/last.safetensors'));
+  test("food101 goes on from the script's snapshot, with its velocities, iteration and log", {
+    tags: ['thorough'],
+  }, async () => {
+    const scores = { 'main/loss': 2, 'main/accuracy': 0.2, 'validation/main/loss': 3, 'validation/main/accuracy': 0 };
+    const log = [1, 2].map((epoch) => ({ ...scores, epoch, iteration: 3 * epoch, elapsed_time: 100 * epoch }));
+    const members = snapshotMembers('mobilenetv2_food101', { iteration: 6, epoch: 2, epochLength: 600, log });
+    const cwd = scratch({
+      'trained/snapshot_epoch_2.npz': await npzOf(members),
+      'trained/log.json': JSON.stringify(log),
+    });
+    const line = 'food101 --model mv2 --device -1 --height 32 --width 32 -b 256 -e 3';
+    const last = () => checkpointAt(join(cwd, 'trained/last.safetensors'));
 
-      // At a rate of next to nothing, one step leaves the velocity that came in, times the momentum.
-      await compat(cwd, `${line} --resume trained/snapshot_epoch_2.npz --lr 1e-12 --stop-after 5`, '--dataset', FOOD);
-      const key = 'updater/optimizer:main/predictor/conv2d_begin/conv/W/v';
-      const before = drawn(key, [32, 3, 3, 3], -1e-3, 1e-3);
-      const after = last().tensors.get('optimizer/velocity/conv_stem.weight').values;
-      expect([...after]).toEqual([...before].map((value) => expect.closeTo(0.9 * value, 8)));
+    // At a rate of next to nothing, one step leaves the velocity that came in, times the momentum.
+    await compat(cwd, `${line} --resume trained/snapshot_epoch_2.npz --lr 1e-12 --stop-after 5`, '--dataset', FOOD);
+    const key = 'updater/optimizer:main/predictor/conv2d_begin/conv/W/v';
+    const before = drawn(key, [32, 3, 3, 3], -1e-3, 1e-3);
+    const after = last().tensors.get('optimizer/velocity/conv_stem.weight').values;
+    expect([...after]).toEqual([...before].map((value) => expect.closeTo(0.9 * value, 8)));
 
-      expect(readJson(cwd, 'trained/earlier/log.json')).toEqual(log);
+    expect(readJson(cwd, 'trained/earlier/log.json')).toEqual(log);
 
-      // Plain "train" keeps what the script's files need.
-      await succeeds(['train', '--resume', 'trained', '--workers', 0], { cwd });
-      const rows = readJson(cwd, 'trained/log.json');
-      expect(rows).toMatchObject([...log, { epoch: 3, iteration: 8, step: 6 }]);
-      expect(rows[2]['main/loss']).toBeCloseTo(rows[2].loss, 5);
-      expect(rows[2].elapsed_time).toBeGreaterThan(200);
-      expect(existsSync(join(cwd, 'trained/model_epoch_3.safetensors'))).toBe(true);
+    // Plain "train" keeps what the script's files need.
+    await succeeds(['train', '--resume', 'trained', '--workers', 0], { cwd });
+    const rows = readJson(cwd, 'trained/log.json');
+    expect(rows).toMatchObject([...log, { epoch: 3, iteration: 8, step: 6 }]);
+    expect(rows[2]['main/loss']).toBeCloseTo(rows[2].loss, 5);
+    expect(rows[2].elapsed_time).toBeGreaterThan(200);
+    expect(existsSync(join(cwd, 'trained/model_epoch_3.safetensors'))).toBe(true);
 
-      const { stderr } = await compat(cwd, `${line} --resume trained/snapshot_epoch_3.npz`, '--dataset', FOOD);
-      expect(stderr).toMatch('trained/snapshot_epoch_3.safetensors, resumed at step 6');
-    },
-  );
+    const { stderr } = await compat(cwd, `${line} --resume trained/snapshot_epoch_3.npz`, '--dataset', FOOD);
+    expect(stderr).toMatch('trained/snapshot_epoch_3.safetensors, resumed at step 6');
+  });
 });

@@ -97,7 +97,7 @@ describeWith(['tensorflow'], 'SIGKILL', () => {
   }
 
   test(`${KILLS} times over, in saves too, changes no weight, no log row and no kept file`, () => killAndCompare(true));
-  test.runIf(IS_THOROUGH)(`nor does one kill in each of ${KILLS} runs`, () => killAndCompare(false));
+  test(`nor does one kill in each of ${KILLS} runs`, { tags: ['thorough'] }, () => killAndCompare(false));
 });
 
 test.runIf(process.platform === 'linux')(

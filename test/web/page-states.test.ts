@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { readStorage } from '../support/browser/storage.ts';
 import { visit } from '../support/browser/visit.ts';
 import { checkpointAt, served, succeeds } from '../support/command.ts';
-import { describeWith, IS_THOROUGH } from '../support/needs.ts';
+import { describeWith } from '../support/needs.ts';
 import { scratch, shapeFiles, shapePng } from '../support/scratch.ts';
 
 const TINY = 'pretrained=false&model=mobilenetv2_100&size=32&epochs=1&batch-size=4';
@@ -36,42 +36,39 @@ describeWith(['browser'], 'the page', () => {
     await shoot('narrow-dark-errors');
   });
 
-  test.runIf(IS_THOROUGH)(
-    'opens the sample in one click, and a confusion matrix of 101 classes by keyboard',
-    async () => {
-      const { page, button, choose, until, shoot } = await visit('backend=wasm', { colorScheme: 'dark' });
-      await button('Try the sample').click();
-      await page.getByText('4 classes, 1,000 images').waitFor();
-      expect(await page.locator('.command code').textContent()).toMatch(
-        /^tandem train generated-shapes --recipe quick/,
-      );
+  test('opens the sample in one click, and a confusion matrix of 101 classes by keyboard', {
+    tags: ['thorough'],
+  }, async () => {
+    const { page, button, choose, until, shoot } = await visit('backend=wasm', { colorScheme: 'dark' });
+    await button('Try the sample').click();
+    await page.getByText('4 classes, 1,000 images').waitFor();
+    expect(await page.locator('.command code').textContent()).toMatch(/^tandem train generated-shapes --recipe quick/);
 
-      await page.reload();
-      await page.getByText('4 classes, 1,000 images').waitFor();
+    await page.reload();
+    await page.getByText('4 classes, 1,000 images').waitFor();
 
-      const files = {};
-      for (let at = 0; at < 202; at++)
-        files[`dish ${String(at >> 1).padStart(3, '0')}/${at}.png`] = await shapePng('disc', at);
-      await choose('Choose a folder', scratch(files));
-      await button('Show all 101 classes').waitFor();
-      expect(await page.locator('.command code').textContent()).not.toContain('--');
-      await page.getByLabel('Model').selectOption('mobilenetv2_100');
-      await page.getByLabel('First weights').selectOption('Random');
-      for (const [name, value] of [
-        ['epochs', '1'],
-        ['size', '32'],
-      ])
-        await page.getByLabel(name, { exact: true }).fill(value);
-      await button('Start').click();
-      await until(/Finished/);
-      await page.locator('.confusion button').press('ArrowDown');
-      await page
-        .getByRole('region', { name: 'Images in the cell' })
-        .getByRole('heading', { name: /^dish \d+/ })
-        .waitFor();
-      await shoot('101-classes');
-    },
-  );
+    const files = {};
+    for (let at = 0; at < 202; at++)
+      files[`dish ${String(at >> 1).padStart(3, '0')}/${at}.png`] = await shapePng('disc', at);
+    await choose('Choose a folder', scratch(files));
+    await button('Show all 101 classes').waitFor();
+    expect(await page.locator('.command code').textContent()).not.toContain('--');
+    await page.getByLabel('Model').selectOption('mobilenetv2_100');
+    await page.getByLabel('First weights').selectOption('Random');
+    for (const [name, value] of [
+      ['epochs', '1'],
+      ['size', '32'],
+    ])
+      await page.getByLabel(name, { exact: true }).fill(value);
+    await button('Start').click();
+    await until(/Finished/);
+    await page.locator('.confusion button').press('ArrowDown');
+    await page
+      .getByRole('region', { name: 'Images in the cell' })
+      .getByRole('heading', { name: /^dish \d+/ })
+      .waitFor();
+    await shoot('101-classes');
+  });
 
   test('without WebGPU it explains and offers wasm, where classes from the webcam train, and full storage warns', {
     tags: ['thorough'],

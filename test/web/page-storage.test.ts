@@ -8,7 +8,7 @@ import { readStorage, writeStorage } from '../support/browser/storage.ts';
 import { visit } from '../support/browser/visit.ts';
 import { checkpointAt } from '../support/command.ts';
 import { readFixture } from '../support/foreign.ts';
-import { describeWith, IS_THOROUGH } from '../support/needs.ts';
+import { describeWith } from '../support/needs.ts';
 import { ROOT } from '../support/paths.ts';
 import { scratch, shapeFiles, shapePng } from '../support/scratch.ts';
 import { tarOf } from '../support/tars.ts';
@@ -72,7 +72,7 @@ describeWith(['browser'], "the browser's storage of version 1", () => {
     expect(stored.databases.flatMap(({ stores }) => stores).filter(({ records }) => records.length === 0)).toEqual([]);
   });
 
-  test.runIf(IS_THOROUGH)("its WebGPU run resumes, with the kernels' timings", async () => {
+  test("its WebGPU run resumes, with the kernels' timings", { tags: ['thorough'] }, async () => {
     const { page, reopen, resumeBriefly } = await visitWithRecord('save-every=0.001');
     await page.getByText('9 images').waitFor();
     await reopen('generated-shapes');
