@@ -25,7 +25,8 @@ __attribute__((noinline)) inline void storeUpperHalves(Half* to, Bits bits, Inde
 
 /**
  * To the nearest, and to even on a tie, which half of all sums of two such numbers are. This is Veltkamp's splitting,
- * in half the instructions that the bits would take. What is past 2¹¹² becomes a NaN, which counts as an overflow.
+ * in half the instructions that the bits would take. An infinity, and whatever is past 2¹¹², becomes a NaN: either is
+ * an overflow to the loss scale.
  */
 template <class Lanes = AllLanes>
 INLINE inline void store(Half* to, Vector value, Lanes lanes = {}) {
@@ -54,7 +55,10 @@ class Elements {
   }
 
   /** For what is never stored in 16 bits: weights, statistics and sums. src/backends/cpu/halves.ts sees to that. */
-  float* floats() const { return as<float>(); }
+  float* floats() const {
+    if (isHalf()) __builtin_trap();
+    return as<float>();
+  }
 
   /** Calls `use` with the plain pointer, so that a loop is compiled for each type. */
   template <class Use>

@@ -39,7 +39,7 @@ export const BACKBONES: Part = {
   },
 };
 
-/** Some models are faster in fp32 even where bf16 has an instruction, so there PyTorch runs in both. */
+/** Tandem runs in the precision that it chooses. PyTorch runs in both, since some models are faster there in fp32. */
 function withPyTorchInBoth(step: Step): Contender[] {
   const inFp32 = TUNED.map((form) => pytorchStepper(step, { ...form, name: `${form.name}, in fp32` }));
   return [...withPyTorch({ ...step, arithmetic: 'mixed' }), ...inFp32];

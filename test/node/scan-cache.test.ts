@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import {
   linkSync,
   mkdirSync,
@@ -11,7 +12,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
-import { readdir, statfs } from 'node:fs/promises';
+import { readdir, statfs, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
@@ -20,6 +21,7 @@ import { openDataset } from '../../node/host/data/datasets.ts';
 import { withKeptIndex } from '../../node/host/data/kept-index.ts';
 import { KeptFile } from '../../node/host/system/kept-file.ts';
 import { readDataset } from '../../src/data/formats.ts';
+import { readList } from '../../src/data/lists/lists.ts';
 import { scratch } from '../support/scratch.ts';
 
 vi.mock('node:fs/promises', async (original) => {
@@ -122,6 +124,16 @@ describe("a large data set's index", () => {
     const first = await open(options);
     expect([first.isRead, first.content.train.length, first.content.problems.length]).toEqual([true, 10_102, 1]);
     expect(await open(options)).toEqual({ ...first, isRead: false });
+  });
+
+  test('is not kept for a list that comes through a pipe', async () => {
+    const pipe = join(scratch(), 'pipe');
+    execFileSync('mkfifo', [pipe]);
+    vi.spyOn(Date, 'now').mockReturnValue(statSync(root).ctimeMs + 100_000);
+    const written = writeFile(pipe, lines.join(''));
+    const dataset = await withKeptIndex(pipe, { root }, (files) => readList(files, pipe, { root }));
+    await written;
+    expect([dataset.train.length, readdirSync(cache)]).toEqual([10_102, ['folders']]);
   });
 
   test.each(

@@ -48,7 +48,7 @@ export async function run(flags: BenchFlags): Promise<void> {
   if (flags.profile && !compiled.profile) {
     throw new UserError(
       'invalid-option',
-      "--profile times Tandem's own kernels. Use it in compiled mode, with --backend webgpu or wasm, or in fp32 with tensorflow on a CPU that has AVX2.",
+      "--profile times Tandem's own kernels. Use it in compiled mode, with --backend webgpu or wasm, or with tensorflow on a CPU that has AVX2 or NEON.",
     );
   }
 

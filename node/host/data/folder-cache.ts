@@ -36,12 +36,6 @@ interface Listing {
   readonly packed: Uint8Array;
 }
 
-/** A folder's names are the whole of its entries where all are plain files. */
-interface Plain {
-  readonly stamp: string;
-  readonly count: number;
-}
-
 /** Differs once the folder's names do. Undefined where that cannot be relied on. */
 export function stampOf(folder: string): Promise<string | undefined> {
   return readStamp(folder).catch(() => undefined);
@@ -60,8 +54,8 @@ async function readStamp(folder: string): Promise<string | undefined> {
 export class FolderCache {
   /** Those that were asked for this time, which are all that is kept. */
   private readonly used = new Map<string, Listing>();
-  /** The folders whose stamp vouches for all that `list` gave. */
-  readonly plain = new Map<string, Plain>();
+  /** The stamps of the folders that hold only plain files, and so vouch for all that `list` gave. */
+  readonly plain = new Map<string, string>();
   private nameCount = 0;
   private hasNews = false;
   /** A list's folder is asked for several times in a row, and may hold all the images. */
@@ -99,8 +93,7 @@ export class FolderCache {
     const names: string[] = known ? deserialize(inflateRawSync(known.packed)) : await namesIn(folder);
     if (stamp === undefined) return names;
     // The first stamp stays, so that a change during the scan shows next time.
-    if (!this.plain.has(folder) && !names.some((name) => name.endsWith('/')))
-      this.plain.set(folder, { stamp, count: names.length });
+    if (!this.plain.has(folder) && !names.some((name) => name.endsWith('/'))) this.plain.set(folder, stamp);
     if (names.length < LEAST_NAMES.inFolder) return names;
     if (!this.used.has(key)) this.nameCount += names.length;
     // The copy frees the spare room that zlib leaves.

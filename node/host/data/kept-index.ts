@@ -2,6 +2,7 @@
 // disk would answer the same.
 
 import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
@@ -15,8 +16,11 @@ import { KeptFile } from '../system/kept-file.ts';
 import { FolderCache, LEAST_NAMES, stampOf } from './folder-cache.ts';
 import { dataFiles } from './records.ts';
 
-/** Of questions that are asked again. A reader that looks into more files than this gains nothing. */
-const MOST_QUESTIONS = 10_000;
+/** What may be asked for again. Past that, it takes as long as reading anew. */
+const MOST_ASKED = { questions: 10_000, entries: 200_000 };
+
+/** Another build of Tandem may read the same files otherwise. */
+const BUILD = [import.meta.url, statSync(new URL(import.meta.url)).ctimeMs, process.versions.v8];
 
 type Question = readonly ['list', folder: string] | readonly ['read', path: string, range?: ByteRange];
 type Answer = Entry[] | Uint8Array;
@@ -54,7 +58,8 @@ async function stillHolds({ stamps, answers }: Kept, files: Files): Promise<bool
 /** Notes what a reader asks. */
 class Witness implements DataFiles {
   /** Undefined once there is something that cannot be vouched for. */
-  answers: [Question, string][] | undefined = [];
+  answers: Map<string, [Question, string]> | undefined = new Map();
+  private entries = 0;
 
   constructor(
     private readonly files: Files,
@@ -73,12 +78,12 @@ class Witness implements DataFiles {
   }
 
   private async noting<Given extends Answer>(question: Question, answer: Promise<Given>): Promise<Given> {
-    await answer.catch(() => {});
-    const [method, path] = question;
-    if (!this.answers || (method === 'list' && this.folders.plain.has(path))) return answer;
-    if (this.answers.length >= MOST_QUESTIONS) return this.unnoted(answer);
-    const digest = await digestOf(answer);
-    this.answers?.push([question, digest]);
+    const given = await answer.catch(() => undefined);
+    const [{ answers }, [method, path], key] = [this, question, JSON.stringify(question)];
+    if (!answers || answers.has(key) || (method === 'list' && this.folders.plain.has(path))) return answer;
+    if (Array.isArray(given)) this.entries += given.length;
+    if (answers.size >= MOST_ASKED.questions || this.entries > MOST_ASKED.entries) return this.unnoted(answer);
+    answers.set(key, [question, await digestOf(answer)]);
     return answer;
   }
 }
@@ -91,10 +96,13 @@ export async function withKeptIndex(
 ): Promise<Dataset> {
   const folders = await FolderCache.open(path, options.root);
   const files = { read: dataFiles.read, list: folders.list.bind(folders) };
-  // Another build of Tandem may read the same files otherwise.
-  const build = [import.meta.url, (await stat(new URL(import.meta.url))).ctimeMs, process.versions.v8];
-  const file = new KeptFile('indexes', [build, path, resolve(path), options], `index of ${path}`);
-  const bytes = await file.read();
+  const file = new KeptFile('indexes', [BUILD, path, resolve(path), options], `index of ${path}`);
+  // A pipe can be read only once.
+  const isLasting = await stat(path).then(
+    (found) => found.isFile() || found.isDirectory(),
+    () => false,
+  );
+  const bytes = isLasting ? await file.read() : undefined;
   const kept: Kept | undefined = bytes && deserialize(bytes);
   if (kept && (await stillHolds(kept, files))) {
     const { train, val, ...rest } = kept.dataset;
@@ -104,13 +112,10 @@ export async function withKeptIndex(
   const witness = new Witness(files, folders);
   const dataset = await read(witness);
   await folders.save();
-  const [{ answers }, { train, val }, plain] = [witness, dataset, [...folders.plain]];
-  const count = train.length + val.length;
-  const vouchedFor = plain.reduce((sum, [, folder]) => sum + folder.count, 0);
-  // Unless stamps vouch for most of the names, asking again takes as long as reading anew.
-  if (!answers || count < LEAST_NAMES.inAll || vouchedFor < count / 2) return dataset;
-  const stamps = plain.map(([folder, { stamp }]) => [folder, stamp] as const);
+  const [{ answers }, { train, val }] = [witness, dataset];
+  const stamps = [...folders.plain];
+  if (!isLasting || !answers || stamps.length === 0 || train.length + val.length < LEAST_NAMES.inAll) return dataset;
   const stored = { ...dataset, train: train.stored(), val: val.stored() };
-  await file.write(serialize({ stamps, answers, dataset: stored } satisfies Kept));
+  await file.write(serialize({ stamps, answers: [...answers.values()], dataset: stored } satisfies Kept));
   return dataset;
 }
