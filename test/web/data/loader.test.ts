@@ -5,6 +5,7 @@ import { openDataset } from '../../../node/host/data/datasets.ts';
 import { readPicture } from '../../../node/host/loader/decode.ts';
 import { makeBatch } from '../../../src/data/batches/batches.ts';
 import { fingerprint } from '../../../src/data/dataset.ts';
+import { Samples } from '../../../src/data/samples.ts';
 import { DEFAULTS } from '../../../src/settings/settings.ts';
 import { describeWith } from '../../support/needs.ts';
 import { spelledOut } from '../../support/samples.ts';
@@ -40,7 +41,8 @@ describeWith(['browser'], "the page's loader", () => {
     vi.stubEnv('TANDEM_CACHE', scratch());
     onTestFinished(() => vi.unstubAllEnvs());
     const [inPage, inNode] = await Promise.all([generate(), openDataset('generated-shapes').then(spelledOut)]);
-    expect(fingerprint(inPage)).toBe(fingerprint(inNode));
+    const indexed = ({ classes, train, val }) => ({ classes, train: Samples.from(train), val: Samples.from(val) });
+    expect(fingerprint(indexed(inPage))).toBe(fingerprint(indexed(inNode)));
     const requests = ({ train, val }) =>
       [train, val, val.toReversed()].map((samples) =>
         requestFor(samples.filter((_, i) => i % (samples.length / 8) === 3)),
