@@ -1,6 +1,6 @@
 // Tandem against its peers, on each of some models.
 
-import type { Comparison } from './comparison.ts';
+import { type Comparison, compare, type Target } from './comparison.ts';
 import type { Options, Report } from './part.ts';
 import { type Contender, type Outcome, takeTurns } from './rounds.ts';
 import type { PyTorchForm, Step } from './steppers.ts';
@@ -22,6 +22,12 @@ export interface Heat {
   readonly ours: Outcome;
   readonly peers: Outcome[];
 }
+
+/** A row for each model, against its one peer. */
+export const withTarget =
+  (target: Target) =>
+  (heats: readonly Heat[]): Comparison[] =>
+    heats.map(({ model, ours, peers }) => compare(model, ours, peers[0]!, { target }));
 
 interface Contest {
   readonly models: readonly string[];

@@ -4,7 +4,7 @@ import { processorFeatures } from '../../node/host/backends/tensorflow/native.ts
 import { probeAdapter } from '../../node/host/backends/webgpu/probe.ts';
 import { summarise, totalFlops } from '../../src/models/describe.ts';
 import { type Comparison, compare, compareWithFastest, meanOf, type Target } from '../comparison.ts';
-import { type Heat, hold, ON_CPU, ON_GPU, ON_SOFTWARE_ADAPTER, TUNED } from '../contest.ts';
+import { type Heat, hold, ON_CPU, ON_GPU, ON_SOFTWARE_ADAPTER, TUNED, withTarget } from '../contest.ts';
 import { notRun, type Part } from '../part.ts';
 import { type Contender, takeTurns } from '../rounds.ts';
 import { networkOf, onnxStepper, pytorchStepper, type Step, tandemStepper } from '../steppers.ts';
@@ -64,8 +64,7 @@ export const MIXED: Part = {
   run(options) {
     const contenders = (step: Step): Contender[] =>
       (['mixed', 'fp32'] as const).map((arithmetic) => tandemStepper({ ...step, arithmetic }, '--device', 'cpu'));
-    const rows = (heats: readonly Heat[]): Comparison[] =>
-      heats.map(({ model, ours, peers }) => compare(model, ours, peers[0]!, { target: TARGETS.mixed }));
+    const rows = withTarget(TARGETS.mixed);
     return hold({ models: CPU_MODELS, shape: ON_CPU, precision: 'bf16 and fp32', contenders, rows }, options);
   },
 };

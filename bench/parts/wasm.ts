@@ -5,8 +5,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { PACKAGE_ROOT } from '../../node/host/system/package.ts';
 import type { Packaged } from '../../src/library/remote.ts';
-import { type Comparison, compare, type Target } from '../comparison.ts';
-import { type Heat, hold, ON_CPU } from '../contest.ts';
+import { hold, ON_CPU, withTarget } from '../contest.ts';
 import { sharedData, temporaryFolder } from '../folders.ts';
 import type { Part } from '../part.ts';
 import { builtScript, node, runToEnd, tandem } from '../processes.ts';
@@ -14,11 +13,6 @@ import type { Contender } from '../rounds.ts';
 import { type Step, stepper, tandemStepper } from '../steppers.ts';
 
 const FORWARD_MODELS = ['vit_small_patch14_dinov2', 'mobilenetv3_large_100'];
-
-const withTarget =
-  (target: Target) =>
-  (heats: readonly Heat[]): Comparison[] =>
-    heats.map(({ model, ours, peers }) => compare(model, ours, peers[0]!, { target }));
 
 const onnxWeb = (step: Step, ...image: string[]): Contender =>
   stepper('onnxruntime-web', step, node(builtScript('peers/onnx-web-forward.js'), JSON.stringify(step), ...image));
